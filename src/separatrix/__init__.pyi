@@ -1,0 +1,1 @@
+from ._solvers.certificate import Certificate as Certificate

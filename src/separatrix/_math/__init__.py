@@ -1,0 +1,1 @@
+"""Definitions: losses, kernels, exponential families and class moments."""

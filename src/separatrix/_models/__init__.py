@@ -1,0 +1,1 @@
+"""Estimators: validate, pose the problem, publish the answer."""

@@ -1,0 +1,58 @@
+"""What every classifier shares."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._models.parameters import Rule, check_parameters
+from separatrix._models.validation import check_rows
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._solvers.certificate import Certificate
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A fitted classifier predicts from its parameters and public attributes alone.
+
+    Those are what a model file holds. Anything private is derived from them on first use.
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {}
+
+    classes_: Array
+    n_features_in_: int
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "classes_" in vars(self)
+
+    def _begin_fit(self) -> None:
+        """Check the parameters. Until `fit` sets `classes_` again, the model counts as not fitted."""
+        check_parameters(self, self._rules)
+        self.__dict__.pop("classes_", None)
+
+    def _rows_to_predict(self, X: Any, *, finite: bool = True) -> Matrix:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return check_rows(self, X, reset=False, finite=finite)
+
+    def _warn_unless_converged(self, certificate: Certificate, *, hit_max_iter: bool) -> None:
+        if certificate.converged:
+            return
+        cause = "reached max_iter" if hit_max_iter else "was stopped by rounding error"
+        state = (
+            "before it found a stationary point"
+            if math.isnan(certificate.gap)
+            else f"at a relative duality gap of {certificate.gap:.1e}"
+        )
+        cure = "Raise max_iter." if hit_max_iter else "Raise tol, lower C or scale the columns."
+        warnings.warn(f"{type(self).__name__} {cause} {state}. {cure}", ConvergenceWarning, stacklevel=3)

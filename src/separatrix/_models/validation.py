@@ -1,0 +1,159 @@
+"""From what a user passes to `fit` or `predict` to arrays that the engines can trust."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from separatrix._runtime.arrays import Array, Matrix
+
+ClassWeight = Mapping[Any, float] | str | None
+
+
+class Targets(NamedTuple):
+    """The labels and weights of a training set.
+
+    A row of zero weight counts as absent, so a class that has only such rows is not among `classes`.
+    Such a row's entry in `labels` is still a valid class number, but means nothing.
+    """
+
+    classes: Array
+    labels: Array  # Positions in `classes`.
+    weights: Array  # Sample weight times class weight.
+    sample_weights: Array
+    class_weights: Array
+
+
+def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True) -> Matrix:
+    """X as a float32 or float64 array, or a canonical CSR matrix. It is copied only if it has to be.
+
+    With `finite=False` the caller's own first pass must notice NaN and infinity, and then call
+    `require_finite`. That saves reading X twice.
+    """
+    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            if finite:
+                require_finite(estimator, X)
+            return X
+    X = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse="csr"
+        if not sp.issparse(X) or estimator.__sklearn_tags__().input_tags.sparse
+        else False,
+        dtype=[np.float64, np.float32],
+        ensure_all_finite=finite,
+    )
+    if sp.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _is_plain(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in (np.float64, np.float32)
+
+
+def require_finite(estimator: Any, X: Matrix) -> None:
+    values = X.data if sp.issparse(X) else X
+    if values.size > 10_000 or not np.isfinite(values).all():  # scikit-learn's check is slow to start.
+        with np.errstate(invalid="ignore"):
+            assert_all_finite(values, estimator_name=type(estimator).__name__, input_name="X")
+
+
+def check_targets(
+    estimator: Any,
+    y: Any,
+    n_rows: int,
+    sample_weight: ArrayLike | None = None,
+    class_weight: ClassWeight = None,
+) -> Targets:
+    """Encode y and combine the weights. At least two classes must carry weight."""
+    classes, labels = encode_labels(estimator, y, n_rows)
+    sample_weights = check_weights(sample_weight, n_rows)
+    totals = np.bincount(labels, None if sample_weight is None else sample_weights, len(classes))
+    class_weights = weigh_classes(class_weight, classes, totals)
+    present = totals * class_weights > 0
+    if present.sum() < 2:
+        found = f"only one class, {classes[present].tolist()[0]!r}" if present.any() else "no class"
+        where = "y has" if len(classes) == 1 else "the rows of positive weight have"
+        raise ValueError(f"{type(estimator).__name__} needs at least two classes, but {where} {found}.")
+    weights = sample_weights if class_weight is None else sample_weights * class_weights[labels]
+    if not present.all():
+        labels = np.maximum(np.cumsum(present) - 1, 0)[labels]
+    return Targets(classes[present], labels, weights, sample_weights, class_weights[present])
+
+
+def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
+    """The sorted classes of y, and each row's position among them."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+    if len(y) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+    if y.dtype.kind in "biu" and 0 <= y.min() <= y.max() < n_rows:  # Counting beats sorting.
+        numbers = y.astype(np.intp, copy=False)
+        present = np.bincount(numbers) > 0
+        classes, labels = np.flatnonzero(present).astype(y.dtype), (np.cumsum(present) - 1)[numbers]
+    else:
+        classes, labels = _encode_by_sorting(y)
+    if y.dtype.kind not in "biuU" or len(classes) > n_rows / 2:  # The second may be a regression target.
+        check_classification_targets(y if len(classes) > n_rows / 2 else classes.repeat(2))
+    return classes, labels
+
+
+def _encode_by_sorting(y: Array) -> tuple[Array, Array]:
+    if y.dtype != object:
+        classes = np.unique(y)
+        return classes, np.searchsorted(classes, y)
+    values = y.tolist()
+    try:
+        ordered = sorted(set(values))
+    except TypeError:
+        kinds = ", ".join(sorted({type(value).__name__ for value in values}))
+        raise ValueError(f"Unknown label type: y holds missing values or mixed types ({kinds}).") from None
+    position = {label: number for number, label in enumerate(ordered)}
+    return np.array(ordered, object), np.fromiter(map(position.__getitem__, values), np.intp, len(values))
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights: Array = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, order="C", copy=True, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if weights.min() < 0:
+        raise ValueError(f"Negative values in sample_weight are not allowed: see row {weights.argmin()}.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero: at least one row must carry weight.")
+    return weights
+
+
+def weigh_classes(class_weight: ClassWeight, classes: Array, totals: Array) -> Array:
+    """The weight of each class, given the total sample weight of its rows."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):
+        return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
+    names = classes.tolist()
+    # A fold may lack a class, so a stray key is a mistake only if some class then goes without a weight.
+    if (unknown := set(class_weight) - set(names)) and set(names) - set(class_weight):
+        raise ValueError(f"class_weight names {sorted(unknown, key=str)}, but the classes are {names}.")
+    weights = np.array([class_weight.get(name, 1.0) for name in names], np.float64)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"class_weight must hold finite weights of at least zero, not {dict(class_weight)}.")
+    return weights

@@ -1,0 +1,1 @@
+"""Comparison, plots and HTML reports."""

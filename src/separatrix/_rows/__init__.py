@@ -1,0 +1,1 @@
+"""Passes over rows. Only this layer knows how rows are stored."""

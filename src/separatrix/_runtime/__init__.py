@@ -1,0 +1,1 @@
+"""What the machine provides: compilation, threads and vector instructions."""

@@ -1,0 +1,27 @@
+"""Array types, and arrays in the form that compiled loops want."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+Matrix = Any  # An Array or a SciPy sparse matrix, with one row for each example.
+
+_CACHE_LINE = 64
+
+
+def aligned_empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Like `np.empty`, but starting on a cache line: a load that straddles two costs double."""
+    size = shape if isinstance(shape, int) else math.prod(shape)
+    memory = np.empty(size + _CACHE_LINE, dtype)
+    skip = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
+    return memory[skip : skip + size].reshape(shape)
+
+
+def read_only(array: Array) -> Array:
+    """A view for compiled loops, which would otherwise compile once for writable input and once for not."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,141 @@
+"""The one thread pool.
+
+Work is cut into pieces by its size, never by the number of threads, and results come back in order.
+So an answer does not depend on how many threads computed it.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+import numpy  # noqa: F401  (loads the BLAS whose limit `thread_count` reads)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SHORTEST_PIECE = 60e3  # Nanoseconds. Waking a thread costs about half of this.
+LONGEST_PIECE = 100e6  # Ctrl-C waits for the piece in hand.
+
+
+def thread_count() -> int:
+    """The process's CPU allowance, or threadpoolctl's limit where that is lower."""
+    return max(1, min([_allowance(), *(library.num_threads for library in _limited_libraries())]))
+
+
+@cache
+def _allowance() -> int:
+    return int(joblib.cpu_count())
+
+
+@cache
+def _limited_libraries() -> list[Any]:
+    return list(ThreadpoolController().lib_controllers)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="separatrix")  # Started only on demand.
+
+
+if hasattr(os, "register_at_fork"):  # A child inherits the pool but not its threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+class _Team:
+    """The threads that one outermost parallel call may use, shared with the calls nested in it."""
+
+    def __init__(self) -> None:
+        self.vacancies = [None] * (thread_count() - 1)  # A list, because pop and append are atomic.
+        self.cancelled = False
+
+    def hire(self) -> bool:
+        try:
+            self.vacancies.pop()
+        except IndexError:
+            return False
+        return True
+
+    def release(self) -> None:
+        self.vacancies.append(None)
+
+
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
+
+
+def check_cancelled() -> None:
+    """Call this in any long loop inside a task: only the main thread hears of Ctrl-C directly."""
+    team = _team.get()
+    if team is not None and team.cancelled:
+        raise CancelledError
+
+
+def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[task(item) for item in items]`, on the caller's thread and any idle ones. Calls may nest."""
+    items = list(items)
+    if len(items) < 2:
+        check_cancelled()
+        return [task(item) for item in items]
+    enclosing = _team.get()
+    team = enclosing or _Team()
+    results: list[Any] = [None] * len(items)
+    queue = iter(range(len(items)))
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            for index in queue:
+                check_cancelled()
+                results[index] = task(items[index])
+        except BaseException as error:
+            errors.append(error)
+            team.cancelled = True
+
+    def assist() -> None:
+        work()
+        team.release()
+
+    token = _team.set(team)
+    helpers: list[Future[None]] = []
+    try:
+        while len(helpers) < len(items) - 1 and team.hire():
+            helpers.append(_pool().submit(copy_context().run, assist))
+        work()
+        if enclosing is None:
+            team.release()  # The caller only waits from here on, so a nested call may have its core.
+        for helper in helpers:
+            if helper.cancel():
+                team.release()
+            else:
+                helper.result()
+    except BaseException:
+        team.cancelled = True
+        raise
+    finally:
+        _team.reset(token)
+    if errors:
+        raise next((error for error in errors if not isinstance(error, CancelledError)), errors[0])
+    return results
+
+
+def parallel_ranges(
+    task: Callable[[int, int], Result], count: int, nanoseconds: float, *, most: int = 64, multiple: int = 1
+) -> list[Result]:
+    """`task(first, last)` over pieces of `range(count)`, which takes about `nanoseconds` on one core.
+
+    There are at most `most` pieces, unless they would be too long for Ctrl-C: lower it when each
+    returns a large partial sum. Pieces start at a `multiple`.
+    """
+    # Small jobs get the fewest pieces that keep two cores busy; large ones get enough for many.
+    wanted = nanoseconds / SHORTEST_PIECE
+    pieces = 1 if wanted < 2 else min(most, 2 * int((wanted / 2) ** 0.5))
+    pieces = max(pieces, int(nanoseconds / LONGEST_PIECE))
+    if pieces == 1 or count <= multiple:
+        check_cancelled()
+        return [task(0, count)]
+    size = -(-count // (pieces * multiple)) * multiple
+    return parallel_map(lambda first: task(first, min(first + size, count)), range(0, count, size))

@@ -1,0 +1,1 @@
+"""The engines, and the certificate that they return."""

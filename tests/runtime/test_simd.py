@@ -1,0 +1,47 @@
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from numba import njit
+
+from separatrix._runtime import simd
+from separatrix._runtime.compiler import inlined
+
+
+class Formulas(NamedTuple):
+    floor: float
+
+    @inlined
+    def evaluate(self, x):
+        softplus = simd.log1p(simd.exp(-x))
+        return (
+            softplus,
+            simd.log(x),
+            simd.exp2(-x),
+            simd.where(x > 1, simd.sqrt(x), simd.maximum(x, self.floor)),
+        )
+
+
+@njit(fastmath=True)
+def by_vector(formulas, x, out):
+    like = simd.narrow(x)
+    for i in range(0, x.size, simd.lanes(like)):
+        for k, value in enumerate(formulas.evaluate(simd.load_first(like, x, i, x.size - i))):
+            simd.store_first(out, k * x.size + i, value, x.size - i)
+
+
+@njit(fastmath=True)
+def by_number(formulas, x, out):
+    for i in range(x.size):
+        out[0, i], out[1, i], out[2, i], out[3, i] = formulas.evaluate(x[i])
+
+
+@pytest.mark.parametrize(
+    ("loop", "dtype", "rtol"),
+    [(by_vector, np.float32, 6e-7), (by_vector, np.float64, 3e-14), (by_number, np.float64, 3e-14)],
+)
+def test_a_formula_means_the_same_compiled_as_in_numpy(loop, dtype, rtol):
+    x = np.geomspace(1e-9, 55, 1003).astype(dtype)
+    out = np.empty((4, len(x)), dtype)
+    loop(Formulas(0.25), x, out)
+    np.testing.assert_allclose(out, Formulas(0.25).evaluate(x.astype(np.float64)), rtol=rtol)
