@@ -1,0 +1,124 @@
+"""Losses of a linear model's score, accurate in both tails.
+
+A two-class loss has one method, `derivatives(score, sign)`, where `sign` is the label as ±1. It returns
+the value, the slope and the curvature with respect to the score. It takes arrays, and in compiled code
+numbers or Vectors; there, a result that is not used costs nothing. Every loss has the infimum 0.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import erfcx
+
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import inlined
+from separatrix._runtime.simd import exp, fma, log, log1p, maximum, minimum, where
+
+Derivatives = tuple[Any, Any, Any]
+Loss = Any  # Any definition in this module or in `links`.
+
+
+class Logistic(NamedTuple):
+    """-ln σ(margin), where margin = sign * score."""
+
+    unused: int = 0  # Numba cannot call a method of an empty tuple.
+
+    @inlined
+    def derivatives(self, score: Any, sign: Any) -> Derivatives:
+        margin = sign * score
+        odds = exp(-abs(margin))
+        likelier = 1.0 / (1.0 + odds)
+        rarer = odds * likelier
+        miss = where(margin < 0.0, likelier, rarer)
+        return log1p(odds) + maximum(-margin, 0.0), -sign * miss, likelier * rarer
+
+
+def _fit_mills_ratio() -> Array:
+    """(x + 5) Φ(-x) / φ(x), for x ≥ 0, as a polynomial in (x - 5) / (x + 5), highest power first."""
+
+    def scaled_ratio(t: Array) -> Array:
+        x = 5 * (1 + t) / (1 - t)
+        return (x + 5) * math.sqrt(math.pi / 2) * erfcx(x / math.sqrt(2))
+
+    chebyshev = np.polynomial.chebyshev
+    nodes = chebyshev.chebpts1(200)
+    return chebyshev.cheb2poly(chebyshev.chebfit(nodes, scaled_ratio(nodes), 22))[::-1].copy()
+
+
+_MILLS_RATIO = _fit_mills_ratio()
+_NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
+
+
+class Probit(NamedTuple):
+    """-ln Φ(margin)."""
+
+    unused: int = 0  # Numba cannot call a method of an empty tuple.
+
+    @inlined
+    def derivatives(self, score: Any, sign: Any) -> Derivatives:
+        margin = sign * score
+        far = minimum(abs(margin), 1e150)
+        shrink = 1.0 / (far + 5.0)
+        t = (far - 5.0) * shrink
+        series = t * _MILLS_RATIO[0] + _MILLS_RATIO[1]
+        for power in range(2, len(_MILLS_RATIO)):
+            series = fma(series, t, _MILLS_RATIO[power])
+        ratio, exponent = series * shrink, 0.5 * far * far
+        density = _NORMAL_PEAK * exp(-exponent)
+        tail, wrong = density * ratio, margin < 0.0
+        value = where(wrong, exponent - log(_NORMAL_PEAK * ratio), -log1p(-tail))
+        hazard = where(wrong, 1.0, density) / where(wrong, ratio, 1.0 - tail)
+        return value, -sign * hazard, where(margin < -1e5, 1.0, hazard * (hazard + margin))
+
+
+class Hinge(NamedTuple):
+    """max(0, threshold - margin). A threshold of 0 gives the perceptron's criterion."""
+
+    threshold: float = 1.0
+
+    @inlined
+    def derivatives(self, score: Any, sign: Any) -> Derivatives:
+        shortfall = self.threshold - sign * score
+        return maximum(shortfall, 0.0), where(shortfall >= 0.0, -sign, 0.0), 0.0 * sign
+
+
+class SmoothHinge(NamedTuple):
+    """The largest a (1 - margin) - width a² / 2 over 0 ≤ a ≤ cap.
+
+    That is zero for margins above 1, then quadratic, and linear once the slope has reached `cap`.
+    """
+
+    width: float
+    cap: float = 1.0
+
+    @inlined
+    def derivatives(self, score: Any, sign: Any) -> Derivatives:
+        shortfall, bend = 1.0 - sign * score, 1.0 / self.width
+        pull = minimum(maximum(shortfall * bend, 0.0), self.cap)
+        curvature = where((pull > 0.0) & (pull < self.cap), bend, 0.0)
+        return pull * (shortfall - 0.5 * self.width * pull), -sign * pull, curvature
+
+
+SQUARED_HINGE = SmoothHinge(0.5, math.inf)
+
+
+class Softmax(NamedTuple):
+    """-ln softmax(scores)[label]."""
+
+    unused: int = 0  # Numba cannot call a method of an empty tuple.
+
+    @inlined
+    def of_row(self, scores: Array, label: int, slopes: Array) -> float:
+        """The loss of one row's scores. Its derivatives with respect to them are written to `slopes`."""
+        top, rivals = scores[0], 0.0
+        for k in range(1, len(scores)):
+            top = max(top, scores[k])
+        for k in range(len(scores)):
+            slopes[k] = exp(scores[k] - top)
+            rivals += slopes[k] if k != label else 0.0
+        own = slopes[label]
+        slopes[label] = -rivals
+        for k in range(len(scores)):
+            slopes[k] /= own + rivals
+        return top - scores[label] + log1p(rivals + (own - 1.0))

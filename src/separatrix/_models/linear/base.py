@@ -1,0 +1,138 @@
+"""Prediction from `coef_`, `intercept_` and `classes_`, for every linear classifier."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+from separatrix._math.losses import Logistic
+from separatrix._models.base import Classifier
+from separatrix._models.validation import require_finite
+from separatrix._rows.linear.scores import linear_scores, softmax, two_class_probabilities, winners
+from separatrix._runtime.arrays import Array, Matrix
+
+_LARGEST_SCORE = 1e300
+
+
+class LinearClassifier(Classifier):
+    """A classifier with the scores `X @ coef_.T + intercept_`: one for two classes, else one for each."""
+
+    coef_: Array
+    intercept_: Any
+
+    def decision_function(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """The score of each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        offset : array-like of the result's shape, optional
+            A known term to add to the scores.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, a positive score stands for `classes_[1]`.
+        """
+        scores = self._decisions(X, offset)
+        return scores[0] if len(scores) == 1 else scores.T
+
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """The class of each row. The parameters are those of `decision_function`."""
+        best = winners(self._decisions(X, offset))
+        return self.classes_.take(best)
+
+    def distance(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """The Euclidean distance of each row from the decision boundary.
+
+        With two classes it is signed like `decision_function`. With more, it is the distance to the
+        nearest boundary of the predicted class. It is infinite where there is no boundary.
+        """
+        scores = self._scores(X, offset)
+        coef = np.atleast_2d(self.coef_)
+        if len(scores) == 1:
+            return _per_length(scores[0] - self._threshold(), _lengths(coef))
+        best = winners(scores)
+        distances = np.empty(len(best))
+        for k in np.unique(best):
+            rows, rivals = best == k, np.arange(len(coef)) != k
+            leads = scores[k, rows] - scores[rivals][:, rows]
+            distances[rows] = _per_length(leads, _lengths(coef[k] - coef[rivals])[:, None]).min(axis=0)
+        return distances
+
+    def _threshold(self) -> float:
+        """The score at which two classes meet."""
+        return 0.0
+
+    def _decisions(self, X: Any, offset: ArrayLike | None) -> Array:
+        return self._scores(X, offset)
+
+    def _scores(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """A fresh array of shape (n_scores, n_samples)."""
+        X = self._rows_to_predict(X, finite=False)
+        coef = self.coef_ if self.coef_.ndim == 2 else self.coef_[None]
+        intercepts = self.intercept_
+        if coef.shape[1] != X.shape[1]:
+            raise ValueError(f"coef_ has {coef.shape[1]} columns, but X has {X.shape[1]}.")
+        if getattr(intercepts, "shape", None) != coef.shape[:1]:
+            intercepts = np.broadcast_to(intercepts, len(coef))
+        scores, finite = linear_scores(X, coef, intercepts)
+        if not finite:
+            require_finite(self, X)
+            scores = _saturated_scores(X, coef, intercepts, scores)
+        if offset is not None:
+            scores += check_offset(offset, scores.shape)
+        return scores
+
+
+class LogisticProbabilities(LinearClassifier):
+    """A linear classifier whose probabilities are the logistic function, or the softmax, of its scores."""
+
+    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """The probability of each class, of shape (n_samples, n_classes)."""
+        return self._probabilities(self._scores(X, offset), log=False).T
+
+    def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """The logarithm of `predict_proba`, accurate where that rounds to 0 or 1."""
+        return self._probabilities(self._scores(X, offset), log=True).T
+
+    def _probabilities(self, scores: Array, *, log: bool) -> Array:
+        return logistic_probabilities(scores, log=log)
+
+
+def logistic_probabilities(scores: Array, *, log: bool) -> Array:
+    """Shape (n_classes, n_samples), from C-ordered scores of shape (n_scores, n_samples), which it spoils."""
+    if len(scores) == 1:
+        return two_class_probabilities(Logistic(), scores[0], log=log)
+    return softmax(scores, log=log)
+
+
+def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """The user's offsets, in the layout of scores of this shape."""
+    n_scores, n_rows = shape
+    values = check_array(offset, ensure_2d=False, dtype=np.float64, input_name="offset")
+    wanted = (n_rows,) if n_scores == 1 else (n_rows, n_scores)
+    if values.shape not in (wanted, (n_rows, n_scores)):
+        raise ValueError(f"offset has shape {values.shape}, but the scores have shape {wanted}.")
+    return values.reshape(n_rows, n_scores).T
+
+
+def _saturated_scores(X: Matrix, coef: Array, intercepts: Array, scores: Array) -> Array:
+    """Mend the rows whose scores overflowed, keeping the order of the classes."""
+    rows = np.flatnonzero(~np.isfinite(scores).all(axis=0))
+    shrink = 2.0**-600
+    small = linear_scores(X[rows].astype(np.float64) * shrink, coef, intercepts * shrink)[0]
+    scores[:, rows] = small / np.maximum(shrink, np.abs(small).max(axis=0) / _LARGEST_SCORE)
+    return scores
+
+
+def _lengths(vectors: Array) -> Array:
+    """Row norms whose squares may underflow."""
+    unit = np.maximum(np.abs(vectors).max(axis=1), np.finfo(float).tiny)
+    return unit * np.linalg.norm(vectors / unit[:, None], axis=1)
+
+
+def _per_length(leads: Array, lengths: Array) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(leads == 0, 0.0, leads / lengths)

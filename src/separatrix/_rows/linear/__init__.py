@@ -1,0 +1,1 @@
+"""Passes over the rows of a linear model."""

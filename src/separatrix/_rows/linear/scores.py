@@ -1,0 +1,151 @@
+"""The passes of prediction. Scores have a line for each class, or one line for two classes."""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._math.losses import Loss
+from separatrix._rows.linear.dense import Dense
+from separatrix._rows.linear.sparse import Sparse
+from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.compiler import compiled, inlined
+from separatrix._runtime.simd import exp, lanes, load_first, log1p, maximum, narrow, store_first, where
+from separatrix._runtime.threads import parallel_ranges
+
+Storage = Dense | Sparse
+
+
+def linear_scores(X: Matrix, coef: Array, intercepts: Array) -> tuple[Array, bool]:
+    """`coef @ X.T + intercepts` in double precision, and whether that is finite: only if X is."""
+    if not isinstance(X, np.ndarray):
+        if len(coef) > 1 and X.nnz < X.shape[1]:  # Too few entries to repay arranging the coefficients.
+            rows = Sparse.of(X)
+            lines = [score_rows(rows, coef[k : k + 1], intercepts[k : k + 1]) for k in range(len(coef))]
+            return np.vstack([line for line, _ in lines]), all(finite for _, finite in lines)
+        return score_rows(Sparse.of(X), coef, intercepts)
+    if X.flags.f_contiguous and not X.flags.c_contiguous:
+        return _score_columns(Dense.of(X.T), coef, intercepts)
+    return score_rows(Dense.of(X), coef, intercepts)
+
+
+def score_rows(X: Storage, coef: Array, intercepts: Array) -> tuple[Array, bool]:
+    n_rows, n_scores = len(X.starts), len(coef)
+    scores, arranged, intercepts = np.empty((n_scores, n_rows)), X.arrange(coef), np.array(intercepts, float)
+    if n_rows == 1:
+        return scores, _score(X, arranged, intercepts, 0, 1, scores)
+    finite = parallel_ranges(
+        lambda first, last: _score(X, arranged, intercepts, first, last, scores),
+        n_rows,
+        n_rows * X.row_cost(n_scores),
+        most=8,
+    )
+    return scores, all(finite)
+
+
+@compiled
+def _score(X: Any, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> bool:
+    X.score(coef, intercepts, first, last, scores)
+    poison = 0.0
+    for k in range(len(scores)):
+        for row in range(np.uint64(first), np.uint64(last)):
+            poison += 0.0 * scores[k, row]
+    return poison == 0
+
+
+def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Array, bool]:
+    """The scores of a Fortran-ordered matrix are the gradient pass of its transpose."""
+    n_scores, n_rows = len(coef), columns.width
+    scores, factors = np.empty((n_scores, n_rows)), np.array(coef, float, order="C")
+
+    def score(first: int, last: int) -> None:
+        for start in range(first, last, block):
+            part = Dense(columns.values, columns.starts + start, min(block, last - start))
+            sums = part.blank_gradient(n_scores)
+            accumulate(part, factors, 0, len(part.starts), sums)
+            np.add(sums, intercepts[:, None], out=scores[:, start : start + part.width])
+
+    block = max(256, 32_768 // n_scores)  # The sums stay in the cache.
+    parallel_ranges(score, n_rows, len(columns.starts) * columns.row_cost(n_scores), most=8)
+    return scores, bool(np.isfinite(scores).all())
+
+
+@compiled
+def accumulate(X: Any, slopes: Array, first: int, last: int, gradient: Array) -> None:
+    for start in range(first, last, 32):
+        X.accumulate(slopes, start, min(start + 32, last), gradient)
+
+
+def winners(scores: Array) -> Array:
+    """The number of each row's predicted class."""
+    if len(scores) == 1:
+        return (scores[0] > 0).view(np.uint8)
+    if scores.size < 2000:
+        return scores.argmax(axis=0)
+    best = np.empty(scores.shape[1])
+    parallel_ranges(
+        lambda first, last: _argmax(scores, first, last, best), len(best), scores.size / 4, most=8
+    )
+    return best.astype(np.intp)
+
+
+@compiled
+def _argmax(scores: Array, first: int, last: int, best: Array) -> None:
+    zero = narrow(scores)
+    for row in range(first, last, lanes(zero)):
+        store_first(best, row, _top(scores, row, last - row)[1], last - row)
+
+
+@inlined
+def _top(scores: Array, row: int, count: int) -> Any:
+    zero = narrow(scores)
+    top, winner = load_first(zero, scores, row, count), zero
+    for k in range(1, len(scores)):
+        score = load_first(zero, scores, k * scores.shape[1] + row, count)
+        top, winner = maximum(score, top), where(score > top, k, winner)
+    return top, winner
+
+
+def softmax(scores: Array, *, log: bool) -> Array:
+    """Turn scores into probabilities or their logarithms, in place."""
+    parallel_ranges(
+        lambda first, last: _softmax(scores, first, last, log), scores.shape[1], scores.size, most=8
+    )
+    return scores
+
+
+@compiled
+def _softmax(scores: Array, first: int, last: int, log: bool) -> None:
+    zero = narrow(scores)
+    for row in range(first, last, lanes(zero)):
+        count, rivals = last - row, zero
+        top, winner = _top(scores, row, count)
+        for k in range(len(scores)):
+            index = k * scores.shape[1] + row
+            behind = load_first(zero, scores, index, count) - top
+            odds = where(behind < -690.0, 0.0, exp(maximum(behind, -690.0)))
+            rivals += where(winner == k, 0.0, odds)
+            store_first(scores, index, behind if log else odds, count)
+        normaliser = log1p(rivals) if log else 1.0 / (1.0 + rivals)
+        for k in range(len(scores)):
+            index = k * scores.shape[1] + row
+            entry = load_first(zero, scores, index, count)
+            store_first(scores, index, entry - normaliser if log else entry * normaliser, count)
+
+
+def two_class_probabilities(loss: Loss, scores: Array, *, log: bool) -> Array:
+    """Two lines of probabilities or their logarithms, for a loss that is a negative log-likelihood."""
+    out, scores = np.empty((2, len(scores))), read_only(scores)
+    parallel_ranges(
+        lambda a, b: _likelihoods(loss, scores, a, b, log, out), len(scores), 2 * out.size, most=8
+    )
+    return out
+
+
+@compiled
+def _likelihoods(loss: Loss, scores: Array, first: int, last: int, log: bool, out: Array) -> None:
+    zero = narrow(scores)
+    for k in range(2):
+        for row in range(first, last, lanes(zero)):
+            value = loss.derivatives(load_first(zero, scores, row, last - row), zero + (2 * k - 1))[0]
+            result = -value if log else where(value > 700.0, 0.0, exp(-value))
+            store_first(out, k * len(scores) + row, result, last - row)

@@ -1,0 +1,1 @@
+"""The Newton engine: any loss plus a penalty, stopped by the duality gap."""
