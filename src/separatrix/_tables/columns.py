@@ -1,0 +1,122 @@
+"""How one column of a table becomes columns of numbers."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from separatrix._runtime.arrays import Array
+from separatrix._tables import text
+from separatrix._tables.dates import days_since_1970
+
+Surprises = Counter[tuple[str, str]]  # Rows, by column and by "unseen" or "missing".
+
+
+class Output(NamedTuple):
+    """One column of an encoded table, whose values are (the source's value - centre) / scale.
+
+    `role` is "number", "date" (days since 1970) or "code" (a position among the source's levels), or
+    one of the 0/1 columns: "level", "other" (any rare level) and "missing".
+    """
+
+    name: str
+    source: str
+    role: str
+    level: str | None = None
+    centre: float = 0.0
+    scale: float = 1.0
+
+
+class Entries(NamedTuple):
+    """One value for each row, and which of the source's outputs it belongs in."""
+
+    places: Array | int
+    values: Array
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    """Numbers or dates. A missing value becomes `fill`, and is marked in a second output if `flagged`."""
+
+    name: str
+    kind: str
+    centre: float
+    scale: float
+    fill: float
+    flagged: bool
+
+    def __post_init__(self) -> None:
+        if (
+            self.kind not in ("number", "date")
+            or not np.isfinite([self.centre, self.scale]).all()
+            or self.scale <= 0
+        ):
+            raise ValueError(
+                f"Column {text.quote(self.name)} cannot be scaled: its values are too large or too small."
+            )
+
+    def outputs(self) -> list[Output]:
+        value = Output(self.name, self.name, self.kind, None, self.centre, self.scale)
+        return [value, Output(f"{self.name} is missing", self.name, "missing")] if self.flagged else [value]
+
+    def encode(self, column: pl.Series, surprises: Surprises) -> list[Entries]:
+        if column.has_nulls() and not self.flagged:
+            surprises[self.name, "missing"] += column.null_count()
+        values = (days_since_1970(column) if self.kind == "date" else column).fill_null(self.fill).to_numpy()
+        scaled = Entries(0, (values - self.centre) / self.scale)
+        return [scaled, Entries(1, column.is_null().to_numpy())] if self.flagged else [scaled]
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """Categories: one output for each level but the `reference`, or if `coded` one output of positions.
+
+    If `pooled`, the levels that are not listed share an output. If `flagged`, so do missing values.
+    Anything else is zero in every output, or NaN if `coded`.
+    """
+
+    name: str
+    levels: tuple[str, ...]
+    reference: str | None
+    pooled: bool
+    flagged: bool
+    coded: bool
+
+    kind = "text"
+
+    def __post_init__(self) -> None:
+        if self.reference not in (None, *self.levels) or not self.outputs():
+            raise ValueError(f"Column {text.quote(self.name)} lacks its levels.")
+
+    def outputs(self) -> list[Output]:
+        name = self.name
+        if self.coded:
+            return [Output(name, name, "code")]
+        outputs = [
+            Output(f"{name}={level}", name, "level", level)
+            for level in self.levels
+            if level != self.reference
+        ]
+        outputs += [Output(f"{name} is rare", name, "other")] * self.pooled
+        return outputs + [Output(f"{name} is missing", name, "missing")] * self.flagged
+
+    def encode(self, column: pl.Series, surprises: Surprises) -> list[Entries]:
+        found, codes = text.factorize(column)
+        codes_or_last = codes.cast(pl.Int64).fill_null(len(found)).to_numpy()
+        # The levels come first, then anything unlisted, then missing values.
+        size = len(self.levels)
+        slots = np.append(text.positions(found, text.as_text(self.levels), otherwise=size), size + 1)
+        if (unseen := slots == size).any():
+            surprises[self.name, "unseen"] += int(unseen[codes_or_last].sum())
+        if column.has_nulls() and not self.flagged:
+            surprises[self.name, "missing"] += column.null_count()
+        kept = np.array([*(level != self.reference for level in self.levels), self.pooled, self.flagged])
+        if self.coded:
+            return [Entries(0, np.where(kept[slots], slots, np.nan)[codes_or_last])]
+        places = np.maximum(np.cumsum(kept, dtype=np.int32) - 1, 0)
+        return [Entries(places[slots][codes_or_last], kept[slots][codes_or_last])]
+
+
+Column = NumberColumn | TextColumn

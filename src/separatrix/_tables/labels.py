@@ -1,0 +1,69 @@
+"""The column of labels, and the column of weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._tables import text
+from separatrix._tables.limits import MOST_CLASSES
+from separatrix._tables.svmlight import SparseTable
+from separatrix._tables.table import Table
+
+
+class Examples(NamedTuple):
+    """The rows of a table that have a label."""
+
+    X: Table | Matrix
+    classes: Array
+    labels: Array  # Positions in `classes`.
+    weights: Array | None
+    unlabelled: int
+    target: str | None = None
+    first_index: int | None = None
+
+
+def examples_of(table: Table | SparseTable, target: str | None, weight: str | None = None) -> Examples:
+    """Set the labels and weights apart from the other columns."""
+    if isinstance(table, SparseTable):
+        classes, labels = np.unique(table.y, return_inverse=True)
+        _check_classes(classes, "The first column")
+        return Examples(table.X, classes, labels, None, 0, first_index=table.first_index)
+    if target is None:
+        raise table.error(
+            f"Name the column of labels with --target. The columns are {text.listing(table.cells.columns)}."
+        )
+    target, *weight_names = table.find([target, weight] if weight else [target])
+    column = table.text(target)
+    labelled = column.is_not_null().to_numpy()
+    spellings, codes = text.factorize(column.drop_nulls())
+    classes, order = np.unique(whole_numbers_or_text(spellings).to_numpy(), return_inverse=True)
+    _check_classes(classes, f"{table.source}: Column {text.quote(target)}")
+    table = table.filter(labelled)
+    weights = _read_weights(table, weight_names[0]) if weight else None
+    features = table.without([target, *weight_names])
+    return Examples(features, classes, order[codes.to_numpy()], weights, int((~labelled).sum()), target)
+
+
+def whole_numbers_or_text(spellings: pl.Series) -> pl.Series:
+    keys = text.keys(spellings)
+    whole = keys.cast(pl.Int64, strict=False)
+    # A label such as 007 is a code, and is given back as it was written.
+    if whole.null_count() == keys.null_count() and not keys.str.contains(r"^0\d").any():
+        return whole
+    return spellings
+
+
+def _check_classes(classes: Array, where: str) -> None:
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(
+            f"{where} has {len(classes):,} different labels, and the limit is {MOST_CLASSES:,}. "
+            "A classifier predicts a class, not a quantity or an identifier."
+        )
+
+
+def _read_weights(table: Table, name: str) -> Array:
+    weights = table.numbers(name)
+    table.refuse(name, (weights < 0).fill_null(True), "a weight of zero or more")
+    return weights.to_numpy()

@@ -1,0 +1,109 @@
+"""Writing batches of rows as CSV, Parquet or xlsx."""
+
+import gzip
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from separatrix._tables.atomic import FilePath, replacing
+from separatrix._tables.text import as_text
+
+Batches = Iterable[pl.DataFrame]
+
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
+_FORMULA = r"^\s*[-+=@]"
+_HARMLESS = r"^\s*(?:[-+]+|[-+]\p{Sc}?[\d., ]+(?:[eE][-+]?\d+)?[%\p{Sc}]?)\s*$"
+
+
+def write_table(batches: Batches, path: FilePath) -> None:
+    """Write atomically, in the format that the name's ending asks for."""
+    name = Path(path).name.lower()
+    endings = [ending for ending in _WRITERS if name.endswith(ending)]
+    if not endings and Path(name).suffix:
+        raise ValueError(f"{path}: The name of the output must end in one of {', '.join(_WRITERS)}.")
+    with replacing(path) as file:
+        (_WRITERS[endings[0]] if endings else write_csv)(batches, file)
+
+
+def write_csv(batches: Batches, file: Any, separator: str = ",") -> None:
+    for number, batch in enumerate(batches):
+        if number == 0:
+            header = pl.DataFrame([_as_inert_text(as_text(batch.columns))]).transpose()
+            file.write(header.write_csv(separator=separator, include_header=False).encode())
+        inert = pl.DataFrame([_as_inert_text(column) for column in batch])
+        file.write(inert.write_csv(separator=separator, include_header=False).encode())
+
+
+def _as_inert_text(column: pl.Series) -> pl.Series:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    distinct = column.unique().cast(pl.String)
+    formulas = distinct.filter(distinct.str.contains(_FORMULA) & ~distinct.str.contains(_HARMLESS))
+    return column if formulas.is_empty() else column.cast(pl.String).replace(formulas, "'" + formulas)
+
+
+def _write_gzipped_csv(batches: Batches, file: BinaryIO) -> None:
+    with gzip.GzipFile("", "wb", 6, file) as compressed:
+        write_csv(batches, compressed)
+
+
+def _write_parquet(batches: Batches, file: BinaryIO) -> None:
+    """Polars cannot append to a file, so the batches wait on disk and are then streamed into one."""
+    with tempfile.TemporaryDirectory() as folder:
+        parts = []
+        for number, batch in enumerate(batches):
+            parts.append(Path(folder, f"{number}.parquet"))
+            batch.with_columns(pl.col(pl.Enum).cast(pl.String)).write_parquet(parts[-1], compression="lz4")
+        pl.scan_parquet(parts, glob=False).sink_parquet(file)
+
+
+def _write_xlsx(batches: Batches, file: BinaryIO) -> None:
+    import xlsxwriter  # Slow to import, and most output is CSV.
+
+    options = {"constant_memory": True, "remove_timezone": True, "nan_inf_to_errors": True}
+    options_for_dates = {"default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    with xlsxwriter.Workbook(file, options | options_for_dates) as book:
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(str, _write_text)
+        sheet.add_write_handler(int, _write_integer)
+        row = 1
+        for number, batch in enumerate(batches):
+            if row + batch.height > _SHEET_ROWS or batch.width > _SHEET_COLUMNS:
+                raise ValueError(
+                    f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns. Write CSV or Parquet."
+                )
+            if number == 0:
+                sheet.write_row(0, 0, batch.columns)
+            for cells in batch.iter_rows():
+                sheet.write_row(row, 0, cells)
+                row += 1
+
+
+def _write_text(sheet: Any, row: int, column: int, value: str, *style: Any) -> int:
+    """The library's default would make formulas and links of some text."""
+    if len(value) > _SHEET_CELL:
+        raise ValueError(
+            f"Row {row + 1} has a cell of over {_SHEET_CELL:,} characters. Write CSV or Parquet."
+        )
+    return sheet.write_string(row, column, value, *style)
+
+
+def _write_integer(sheet: Any, row: int, column: int, value: int, *style: Any) -> int:
+    """A spreadsheet keeps 15 digits of a number, so a longer identifier goes in as text."""
+    if abs(value) >= 10**15:
+        return sheet.write_string(row, column, str(value), *style)
+    return sheet.write_number(row, column, value, *style)
+
+
+_WRITERS: dict[str, Callable[[Batches, BinaryIO], None]] = {
+    ".csv": write_csv,
+    ".txt": write_csv,
+    ".csv.gz": _write_gzipped_csv,
+    ".tsv": lambda batches, file: write_csv(batches, file, "\t"),
+    ".parquet": _write_parquet,
+    ".xlsx": _write_xlsx,
+}
