@@ -1,1 +1,2 @@
 from ._solvers.certificate import Certificate as Certificate
+from ._tables.read import read_table as read_table
