@@ -1,2 +1,3 @@
 from ._solvers.certificate import Certificate as Certificate
+from ._tables.encoder import TableEncoder as TableEncoder
 from ._tables.read import read_table as read_table
