@@ -34,6 +34,11 @@ def compiled_in_order(function: Function) -> Function:
     return _with_cache(njit(nogil=True, **_OPTIONS | {"fastmath": False})(function))
 
 
+def compiled_without_allocation(function: Function) -> Function:
+    """Like `compiled`, for a loop that makes no array. It counts no references, so it can pass arrays freely."""
+    return _with_cache(njit(nogil=True, _nrt=False, **_OPTIONS)(function))
+
+
 def inlined(function: Function) -> Function:
     """Let compiled loops call a function, which stays plain Python for every other caller.
 
@@ -51,6 +56,8 @@ def inlined(function: Function) -> Function:
 
     @lower_builtin(Bound.key, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if len(args) < len(signature.args):  # Numba leaves out a tuple that has no fields.
+            args = [context.get_constant_undef(signature.args[0]), *args]
         callee = context.typing_context.resolve_value_type(function)
         signature = callee.get_call_type(context.typing_context, signature.args, {})
         return context.get_function(callee, signature)(builder, args)
