@@ -35,6 +35,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "classes_" in vars(self)
 
+    def _keep_parameters(self, arguments: Mapping[str, Any]) -> None:
+        """Store each of the constructor's `locals()` under its own name, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
+
     def _begin_fit(self) -> None:
         """Check the parameters. Until `fit` sets `classes_` again, the model counts as not fitted."""
         check_parameters(self, self._rules)

@@ -1,0 +1,152 @@
+"""How a kernel SVM poses its problem and publishes the answer."""
+
+import math
+import sys
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from separatrix._models import parameters as rules
+from separatrix._models.svm.prediction import KernelClassifier, is_numeric_matrix
+from separatrix._models.validation import ClassWeight, Targets, check_rows, check_targets, require_finite
+from separatrix._rows.kernel.base import KernelRows
+from separatrix._rows.kernel.builtin import BuiltInRows
+from separatrix._rows.kernel.given import CallableRows, PrecomputedRows, count_examples, take_examples
+from separatrix._rows.kernel.prepare import entry_variance
+from separatrix._runtime.arrays import Matrix
+from separatrix._solvers.dual.one_vs_one import Machines, fit_one_vs_one
+from separatrix._solvers.dual.solve import Settings
+
+MOST_CLASSES = 2000  # Each pair of classes is a problem of its own.
+
+_KERNELS = "rbf", "poly", "linear", "laplacian", "sigmoid", "precomputed"
+
+
+class KernelMachine(KernelClassifier):
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "kernel": rules.one_of(*_KERNELS) | rules.Rule("a function", callable),
+        "degree": rules.integer(0, 100),
+        "gamma": rules.one_of("scale", "auto") | rules.NON_NEGATIVE,
+        "coef0": rules.number("(-inf, inf)"),
+        "shrinking": rules.BOOLEAN,
+        "probability": rules.BOOLEAN,
+        "tol": rules.POSITIVE,
+        "cache_size": rules.POSITIVE,
+        "class_weight": rules.CLASS_WEIGHT,
+        "verbose": rules.VERBOSE,
+        "max_iter": rules.integer(-1),
+        "decision_function_shape": rules.one_of("ovr", "ovo"),
+        "break_ties": rules.BOOLEAN,
+        "random_state": rules.RANDOM_STATE,
+    }
+
+    gamma: float | str
+    tol: float
+    cache_size: float
+    class_weight: ClassWeight
+    max_iter: int
+    random_state: Any
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            For `kernel="precomputed"`, the Gram matrix. For a callable kernel, any sequence.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            An integer weight equals repeating the row, and zero equals dropping it.
+        """
+        self._begin_fit()
+        X = self._examples_to_fit(X)
+        targets = check_targets(self, y, count_examples(X), sample_weight, self.class_weight)
+        if len(targets.classes) > MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(targets.classes)} classes, but a kernel SVM takes at most {MOST_CLASSES}."
+            )
+        self.gamma_ = self._numeric_gamma(X, targets)
+        settings, rows = self._settings(targets), self._kernel_rows(X)
+        seed = int(check_random_state(self.random_state or 0).randint(2**31)) if self.probability else None
+        machines = fit_one_vs_one(
+            rows, targets.labels, targets.weights, settings, self.cache_size * 2**20, seed
+        )
+        self._publish(X, machines, targets)
+        if self.kernel == "linear":  # The solver's intercepts are those of shifted rows.
+            self.intercept_ -= self._sign * (self._linear_expansion().weights @ rows.origin)
+        self.classes_ = targets.classes
+        self._warn_unless_converged(
+            self.certificate_, hit_max_iter=machines.steps.max() >= settings.most_steps
+        )
+        return self
+
+    def _settings(self, targets: Targets) -> Settings:
+        raise NotImplementedError
+
+    @property
+    def _most_steps(self) -> int:
+        return sys.maxsize if self.max_iter == -1 else int(self.max_iter)
+
+    def _examples_to_fit(self, X: Any) -> Any:
+        if callable(self.kernel) and not is_numeric_matrix(X):
+            return X
+        if self.kernel == "precomputed" and sp.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported.")
+        is_given = callable(self.kernel) or self.kernel == "precomputed"
+        X = check_rows(self, X, reset=True, finite=is_given)
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(
+                f"A precomputed kernel must be a square matrix, not {X.shape[0]} x {X.shape[1]}."
+            )
+        return X if is_given or sp.issparse(X) else np.ascontiguousarray(X)
+
+    def _numeric_gamma(self, X: Matrix, targets: Targets) -> float:
+        if not isinstance(self.gamma, str):
+            return float(self.gamma)
+        if callable(self.kernel) or self.kernel in ("precomputed", "linear"):
+            return 0.0
+        if self.gamma == "auto":
+            return float(1 / X.shape[1])
+        with np.errstate(over="ignore", invalid="ignore"):
+            variance = entry_variance(X, targets.sample_weights)
+        if not math.isfinite(variance):
+            raise self._too_large(X)
+        return float(1 / (X.shape[1] * variance)) if variance > 1e-300 else 1.0
+
+    def _kernel_rows(self, X: Any) -> KernelRows:
+        if callable(self.kernel):
+            return CallableRows(self.kernel, X)
+        if self.kernel == "precomputed":
+            return PrecomputedRows(X)
+        with np.errstate(over="ignore", invalid="ignore"):
+            rows = BuiltInRows(X, self._built_in_kernel())
+            if not (np.isfinite(rows.sizes).all() and np.isfinite(rows.diagonal).all()):
+                raise self._too_large(X)
+        return rows
+
+    def _too_large(self, X: Matrix) -> ValueError:
+        require_finite(self, X)
+        return ValueError("X holds values so large that the kernel overflows. Scale the columns.")
+
+    def _publish(self, X: Any, machines: Machines, targets: Targets) -> None:
+        two_classes = len(targets.classes) == 2
+        self.support_ = machines.support.astype(np.int32 if len(targets.labels) < 2**31 else np.int64)
+        self.n_support_ = machines.n_support.astype(np.int32)
+        vectors = np.empty((0, 0)) if self.kernel == "precomputed" else take_examples(X, machines.support)
+        self.support_vectors_ = (
+            vectors.astype(np.float64, copy=False) if is_numeric_matrix(vectors) else vectors
+        )
+        self.intercept_ = -machines.intercepts if two_classes else machines.intercepts
+        dual_coef = -machines.dual_coef if two_classes else machines.dual_coef
+        self.dual_coef_ = type(X)(dual_coef) if sp.issparse(X) else dual_coef
+        with np.errstate(divide="ignore"):
+            self.margin_ = float(1 / machines.norms[0]) if two_classes else 1 / machines.norms
+        self.probA_, self.probB_ = machines.sigmoids if self.probability else np.empty((2, 0))
+        self.certificate_ = machines.certificate
+        self.class_weight_ = targets.class_weights
+        self.n_iter_ = machines.steps
+        self.fit_status_ = int(not machines.certificate.converged)
+        self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)

@@ -1,0 +1,1 @@
+"""Kernel blocks and kernel sums, for each way of storing examples."""

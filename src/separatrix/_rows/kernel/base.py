@@ -1,0 +1,115 @@
+"""What the dual solver may ask of its examples."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from separatrix._rows.kernel.tiles import LazyBlock, Terms, weigh_rows
+from separatrix._runtime.arrays import Array, aligned_empty
+from separatrix._runtime.simd import WIDE_BYTES
+from separatrix._runtime.threads import check_cancelled, parallel_ranges
+
+_WHOLE = np.zeros((1, 1), np.intp)
+_PIECE_VALUES = 2**17  # Kernel values that are stored at a time on their way into a sum.
+
+
+class Columns(NamedTuple):
+    """Examples made ready to be the columns of kernel blocks. Rows of a block have the padded `length`."""
+
+    length: int
+    prepared: Any
+
+
+class KernelRows(ABC):
+    """Examples with a kernel. Passes take example numbers, and compute in `dtype`."""
+
+    dtype: np.dtype[Any] = np.dtype(np.float64)
+    diagonal: Array
+    convex: bool  # Whether the kernel is positive semidefinite.
+    nanoseconds: float  # For one kernel value.
+    origin: Array  # Where built-in kernels that allow it have moved the origin to.
+    is_thread_safe = True
+    is_cheap = False  # Whether a kernel value is computed sooner than it is fetched from memory.
+
+    @abstractmethod
+    def columns(self, members: Array) -> Columns: ...
+
+    @abstractmethod
+    def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
+        """Write the kernel row of example `which[r]` from `out[targets[r]]` on."""
+
+    @property
+    @abstractmethod
+    def rounding(self) -> Array:
+        """For each example, a bound on the error of its kernel values."""
+
+    @property
+    def precise(self) -> "KernelRows":
+        """The same examples in double precision."""
+        return self
+
+    def working(self, tolerated_error: float) -> "KernelRows":
+        """The same examples in the fastest precision whose kernel values typically err by less than this."""
+        return self
+
+    def distinct(self, which: Array, labels: Array) -> tuple[Array, Array]:
+        """Examples that stand for all of `which`, sorted by label, and where each of `which` is among them."""
+        order = np.argsort(labels[which], kind="stable")
+        return which[order], np.argsort(order)
+
+    def shuffled(self, members: Array, random: np.random.RandomState) -> Array:
+        """A random permutation of positions in `members`."""
+        return random.permutation(len(members))
+
+    def lazy_block(self, members: Array) -> LazyBlock:
+        raise NotImplementedError("Only cheap kernel values are computed one row at a time.")
+
+    def product(self, which: Array, weights: Array, members: Array) -> Array:
+        """`weights @ K(which, members)`."""
+        sums: Array = self.sums_of_stored_rows(self.columns(which), single_sum(weights), members)[0]
+        return sums
+
+    def own_product(self, members: Array, weights: Array) -> Array:
+        """`product`, where the weighted examples are the first of `members`."""
+        return self.product(members[: len(weights)], weights, members)
+
+    def square(self, members: Array, memory: Array) -> Array:
+        """`K(members, members)`, stored in `memory`."""
+        columns, count = self.columns(members), len(members)
+        self.store(members, columns, memory, np.arange(count) * columns.length)
+        return memory[: count * columns.length].reshape(count, -1)[:, :count]
+
+    def sums_of_stored_rows(self, columns: Columns, terms: Terms, members: Array) -> Array:
+        """The weighted sums over `columns` at each of `members`, one row for each output."""
+        out = np.zeros((terms.outputs.max() + 1, len(members)))
+        step = max(8, _PIECE_VALUES // max(1, columns.length))
+
+        def compute(first: int, last: int) -> None:
+            block = aligned_empty((min(step, last - first), columns.length), self.dtype)
+            for start, stop in pieces(first, last, step):
+                targets = np.arange(stop - start) * columns.length
+                self.store(members[start:stop], columns, block.reshape(-1), targets)
+                weigh_rows(block[: stop - start], terms, out, start)
+
+        if self.is_thread_safe:
+            parallel_ranges(compute, len(members), len(members) * columns.length * self.nanoseconds)
+        else:
+            compute(0, len(members))
+        return out
+
+    def padded(self, count: int) -> int:
+        """The next multiple of a wide Vector's lanes."""
+        lanes = WIDE_BYTES // self.dtype.itemsize
+        return -(-count // lanes) * lanes
+
+
+def single_sum(weights: Array) -> Terms:
+    return Terms(weights[None], np.array([0, len(weights)]), _WHOLE)
+
+
+def pieces(first: int, last: int, step: int) -> Iterator[tuple[int, int]]:
+    for start in range(first, last, step):
+        check_cancelled()
+        yield start, min(start + step, last)

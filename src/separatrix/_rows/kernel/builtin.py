@@ -1,0 +1,212 @@
+"""Examples in main memory, under a built-in kernel."""
+
+import copy
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._math.kernels import ByDifference, Kernel, is_positive_semidefinite, is_radial
+from separatrix._rows.kernel import tiles
+from separatrix._rows.kernel.base import Columns, KernelRows, pieces, single_sum
+from separatrix._rows.kernel.layout import CHEAP_NONZEROS, FAR, Layout
+from separatrix._rows.kernel.prepare import prepare, sparse_rows
+from separatrix._rows.kernel.tiles import DenseRows, LazyBlock, Panels, SparseRows, Terms
+from separatrix._runtime.arrays import Array, Matrix, aligned_empty
+from separatrix._runtime.simd import WIDE_BYTES
+from separatrix._runtime.threads import parallel_ranges
+
+_NO_MIRROR = np.empty(0)
+_ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so it should stay in the L3 cache.
+
+
+class BuiltInRows(KernelRows):
+    """Pass the `layout` of other rows to compute kernel values with them."""
+
+    def __init__(self, X: Matrix, kernel: Kernel, layout: Layout | None = None) -> None:
+        self.X, self.kernel, self.layout = X, kernel, layout or Layout.choose(X, kernel)
+        prepared = prepare(X, kernel, self.layout)
+        if layout is None and is_radial(kernel) and prepared.sizes.max() > FAR:
+            self.layout = self.layout._replace(dense=True, by_difference=True)
+            prepared = prepare(X, kernel, self.layout)
+        self.source, self.rare, self.lengths, self.sizes, self.fingerprints = prepared
+        self.formula: Any = ByDifference(kernel) if self.layout.by_difference else kernel  # type: ignore[arg-type]
+        self.convex = is_positive_semidefinite(kernel)
+        self.width, self.origin = len(self.layout.shift), self.layout.origin(X.shape[1])
+        self.terms = (
+            self.width if isinstance(self.source, tiles.RawRows) else len(self.source.values) / X.shape[0]
+        )
+        self.is_cheap = not self.layout.dense and self.rare is None and self.terms <= CHEAP_NONZEROS
+        self.rare_rows = None if self.rare is None else sparse_rows(self.rare)
+
+    @property
+    def nanoseconds(self) -> float:  # type: ignore[override]
+        return (self.terms + 12) * self.dtype.itemsize / 400
+
+    @cached_property
+    def diagonal(self) -> Array:  # type: ignore[override]
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(self.kernel.value(self.sizes * (not is_radial(self.kernel))))
+
+    @cached_property
+    def rounding(self) -> Array:
+        return self.rounding_with(self)
+
+    def rounding_with(self, other: "BuiltInRows") -> Array:
+        """For each example, a bound on the error of its kernel values with `other`, in that one's precision."""
+        sizes = -2 * self.source.offsets if is_radial(self.kernel) else self.sizes
+        with np.errstate(over="ignore", invalid="ignore"):
+            units: Array = self.kernel.rounding(sizes, other.sizes.max(), self.lengths)
+        return units * float(np.finfo(other.dtype).epsneg)
+
+    @property
+    def precise(self) -> Self:
+        return vars(self).get("_precise", self)
+
+    def working(self, tolerated_error: float) -> Self:
+        # Rare columns are multiplied one number at a time, so single precision would save little.
+        if self.rare is not None or self.layout.by_difference:
+            return self
+        with np.errstate(over="ignore"):
+            largest = (
+                self.kernel.rounding(self.sizes.max(), self.sizes.max(), 0) * np.finfo(np.float32).epsneg
+            )
+        if not (largest < tolerated_error and 1e-12 < np.abs(self.diagonal).max() < 1e12):
+            return self
+        single = copy.copy(self)
+        vars(single).pop("rounding", None)
+        vars(single).update(dtype=np.dtype(np.float32), _precise=self)
+        return single
+
+    def distinct(self, which: Array, labels: Array) -> tuple[Array, Array]:
+        """Equal rows of one class become one. Runs of equal length make the tiles' branches predictable."""
+        keys = labels[which] * 64 + np.minimum(self.lengths[which], 63)
+        order = np.argsort(self.fingerprints[which])
+        order = order[np.argsort(keys[order].astype(np.min_scalar_type(keys.max())), kind="stable")]
+        rows, is_new = which[order], np.ones(len(order), bool)
+        alike = np.flatnonzero((np.diff(self.fingerprints[rows]) == 0) & (np.diff(keys[order]) == 0))
+        for first, last in pieces(0, len(alike), 2**16 // self.width + 1):
+            differs = self.X[rows[alike[first:last]]] != self.X[rows[alike[first:last] + 1]]
+            is_new[alike[first:last] + 1] = (
+                np.diff(differs.indptr) if sp.issparse(differs) else differs.any(axis=1)
+            )
+        positions = np.empty(len(order), np.intp)
+        positions[order] = is_new.cumsum() - 1
+        return rows[is_new], positions
+
+    def shuffled(self, members: Array, random: np.random.RandomState) -> Array:
+        """It depends on the rows' values alone, so that weights and repeated rows give the same folds."""
+        return random.permutation(np.argsort(self.fingerprints[members], kind="stable"))
+
+    def take(self, which: Array) -> DenseRows | SparseRows:
+        """A compact copy, to be the row side of blocks. Read in place, rows would crowd out the panel."""
+        count, rows = len(which), None
+        if self.layout.dense:
+            rows = DenseRows(np.empty((count, self.width), self.dtype), np.empty(count, self.dtype))
+        else:
+            size = np.add.reduce(self.lengths.take(which))
+            entries = np.empty(size, np.int32), np.empty(size, self.dtype)
+            rows = SparseRows(np.empty(count + 1, np.intp), *entries, np.empty(count, self.dtype))
+        tiles.copy_rows(self.source, which, rows)
+        return rows
+
+    def columns(self, members: Array) -> Columns:
+        panels = self._empty_panels(self.padded(len(members)))
+        pack = partial(tiles.pack_panels, self.source, members, panels)
+        parallel_ranges(pack, len(panels.values), len(members) * (self.terms + self.width / 16))
+        index = None if self.rare is None else sparse_rows(self.rare[members].tocsc())
+        return Columns(len(panels.offsets), (panels, index))
+
+    def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
+        panels, index = columns.prepared
+        if index is not None:
+            seed = partial(
+                tiles.seed_rare_terms, self.kernel, self.rare_rows, which, index, columns.length, out, targets
+            )
+            parallel_ranges(seed, len(which), len(which) * columns.length * self._rare_nanoseconds)
+        for first, last in pieces(0, len(which), self.most_rows):
+            rows, seeded = self.take(which[first:last]), index is not None
+            fill = partial(tiles.store_block, self.formula, rows, panels, out, targets[first:last], seeded)
+            parallel_ranges(fill, len(panels.values), (last - first) * columns.length * self.nanoseconds)
+
+    def lazy_block(self, members: Array) -> LazyBlock:
+        return LazyBlock(self.kernel, self.take(members), self.columns(members).prepared[0])  # type: ignore[arg-type]
+
+    def product(self, which: Array, weights: Array, members: Array) -> Array:
+        if self.rare is not None:
+            return super().product(which, weights, members)
+        total = np.zeros(len(members))
+        for first, last in pieces(0, len(which), self.most_rows):
+            total += self.fused_sums(self.take(which[first:last]), single_sum(weights[first:last]), members)[
+                0
+            ]
+        return total
+
+    def own_product(self, members: Array, weights: Array) -> Array:
+        count = min(len(weights), self.most_rows)
+        if self.rare is not None or not count:
+            return super().own_product(members, weights)
+        total: Array = self.fused_sums(
+            self.take(members[:count]), single_sum(weights[:count]), members, mirror=True
+        )[0]
+        if count < len(weights):
+            total[:count] += self.product(members[count : len(weights)], weights[count:], members[:count])
+            total[count:] += self.own_product(members[count:], weights[count:])
+        return total
+
+    def fused_sums(
+        self, rows: DenseRows | SparseRows, terms: Terms, members: Array, *, mirror: bool = False
+    ) -> Array:
+        """The weighted sums over `rows`, which another object of this layout may have taken, at `members`."""
+        dtype, count = rows.offsets.dtype, len(rows.offsets)
+        lanes = WIDE_BYTES // dtype.itemsize
+        terms = Terms(terms.weights.astype(dtype, copy=False), terms.bounds, terms.outputs)
+        out = np.zeros((terms.outputs.item(-1) + 1, -(-len(members) // lanes) * lanes))
+
+        def compute(first: int, last: int) -> Array:
+            memory = aligned_empty((self.width + 1 + tiles.SUM_ROWS, lanes), dtype)
+            panel = Panels(memory[None, : self.width], memory[self.width])
+            values, mirrored = memory[self.width + 1 :].reshape(-1), np.zeros(count) if mirror else _NO_MIRROR
+            targets = np.arange(0, values.size, lanes)
+            tiles.multiply_block(
+                self.formula,
+                rows,
+                terms,
+                self.source,
+                members,
+                panel,
+                values,
+                targets,
+                out,
+                mirrored,
+                first,
+                last,
+            )
+            return mirrored
+
+        cost = (
+            len(members)
+            * count
+            * (self.terms + 12 + len(terms.weights))
+            * dtype.itemsize
+            / 400
+            / (1 + mirror)
+        )
+        for mirrored in parallel_ranges(compute, out.shape[1] // lanes, cost):
+            out[0, : len(mirrored)] += mirrored
+        return out[:, : len(members)]
+
+    def _empty_panels(self, length: int) -> Panels:
+        memory = aligned_empty(length * (self.width + 1), self.dtype)
+        return Panels(memory[length:].reshape(-1, self.width, self.padded(1)), memory[:length])
+
+    @property
+    def most_rows(self) -> int:
+        return max(96, int(_ROW_BYTES / (self.terms + 1) / 8))
+
+    @cached_property
+    def _rare_nanoseconds(self) -> float:
+        """For one pair of rows: about one for each rare column that they share."""
+        assert self.rare is not None
+        return float(np.square(np.bincount(self.rare.indices) / self.rare.shape[0]).sum()) + 0.2

@@ -1,0 +1,144 @@
+"""Weighted sums of the kernel over support vectors, at new examples: one sum for each pair of classes."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._math.kernels import LINEAR, Kernel, is_radial
+from separatrix._rows.kernel.base import Columns, pieces
+from separatrix._rows.kernel.builtin import BuiltInRows
+from separatrix._rows.kernel.given import CallableRows, KernelFunction, PrecomputedRows, count_examples
+from separatrix._rows.kernel.layout import Layout, shifted
+from separatrix._rows.kernel.tiles import SUM_ROWS, DenseRows, SparseRows, Terms
+from separatrix._rows.linear.scores import linear_scores
+from separatrix._runtime.arrays import Array, Matrix
+
+_FEW = 12  # Fewer examples would leave most lanes of a panel empty.
+
+
+class Expansion(ABC):
+    """Each class's support vectors are a segment of `terms`."""
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+
+    @abstractmethod
+    def sums(self, X: Any) -> Array:
+        """In double precision, with a row for each pair."""
+
+    def rough_sums(self, X: Any) -> tuple[Array, Array | None]:
+        """Quicker sums and, unless they are precise, a bound on the error of each example's."""
+        return self.sums(X), None
+
+
+class PrecomputedExpansion(Expansion):
+    def __init__(self, terms: Terms, support: Array) -> None:
+        super().__init__(terms)
+        self.support = support
+
+    def sums(self, X: Array) -> Array:
+        rows = PrecomputedRows(X)
+        return rows.sums_of_stored_rows(rows.columns(self.support), self.terms, np.arange(len(X)))
+
+
+class CallableExpansion(Expansion):
+    def __init__(self, terms: Terms, vectors: Any, function: KernelFunction) -> None:
+        super().__init__(terms)
+        self.function, self.columns = function, Columns(count_examples(vectors), vectors)
+
+    def sums(self, X: Any) -> Array:
+        rows = CallableRows(self.function, X)
+        return rows.sums_of_stored_rows(self.columns, self.terms, np.arange(rows.count))
+
+
+class BuiltInExpansion(Expansion):
+    def __init__(self, terms: Terms, vectors: Matrix, kernel: Kernel) -> None:
+        super().__init__(terms)
+        self.vectors = BuiltInRows(vectors, kernel)
+        self._parts: dict[Any, list[tuple[DenseRows | SparseRows, Terms]]] = {}
+
+    def sums(self, X: Matrix) -> Array:
+        return self._sums(self._examples(X), self.vectors)
+
+    def rough_sums(self, X: Matrix) -> tuple[Array, Array | None]:
+        examples = self._examples(X)
+        if X.shape[0] < _FEW or self._single is self.vectors:
+            return self._sums(examples, self.vectors), None
+        # No kernel value exceeds the largest on the diagonal, of a support vector or of the example.
+        largest = (
+            1
+            if is_radial(examples.kernel)
+            else np.abs(examples.diagonal) + np.abs(self.vectors.diagonal).max()
+        )
+        errors = examples.rounding_with(self._single) + (SUM_ROWS + 2) * 2.0**-24 * largest
+        return self._sums(examples, self._single), errors * self._mass
+
+    def _examples(self, X: Matrix) -> BuiltInRows:
+        return BuiltInRows(X, self.vectors.kernel, self.vectors.layout)
+
+    def _sums(self, examples: BuiltInRows, vectors: BuiltInRows) -> Array:
+        members = np.arange(len(examples.sizes))
+        if len(members) < _FEW or vectors.rare is not None:
+            return examples.sums_of_stored_rows(self._columns, self.terms, members)
+        if vectors.dtype not in self._parts:
+            self._parts[vectors.dtype] = [
+                self._part(vectors, *piece) for piece in pieces(0, len(self._order), vectors.most_rows)
+            ]
+        parts = (examples.fused_sums(rows, terms, members) for rows, terms in self._parts[vectors.dtype])
+        total = next(parts)
+        for part in parts:
+            total += part
+        return total
+
+    def _part(self, vectors: BuiltInRows, first: int, last: int) -> tuple[DenseRows | SparseRows, Terms]:
+        which = self._order[first:last]
+        weights = self.terms.weights.take(which, axis=1).astype(vectors.dtype)
+        return vectors.take(which), Terms(
+            weights, self.terms.bounds.clip(first, last) - first, self.terms.outputs
+        )
+
+    @cached_property
+    def _order(self) -> Array:
+        """By length within each class, which makes the tiles' branches predictable."""
+        classes = np.repeat(np.arange(len(self.terms.outputs)), np.diff(self.terms.bounds))
+        return np.lexsort((self.vectors.lengths, classes))
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return self.vectors.columns(np.arange(len(self.vectors.sizes)))
+
+    @cached_property
+    def _mass(self) -> float:
+        """The largest Σα of any pair."""
+        running = np.abs(self.terms.weights).cumsum(axis=1)
+        by_class = np.diff(np.pad(running, ((0, 0), (1, 0)))[:, self.terms.bounds], axis=1)
+        return float(np.bincount(self.terms.outputs.ravel(), by_class.T.ravel()).max())
+
+    @cached_property
+    def _single(self) -> BuiltInRows:
+        """Single precision, unless its error would leave most examples in doubt."""
+        single = self.vectors.working(0.01)
+        return (
+            single if self.vectors.convex and np.median(single.rounding) * self._mass < 0.7 else self.vectors
+        )
+
+
+class LinearExpansion(Expansion):
+    """Under the linear kernel, each pair's sum is one vector of `weights`."""
+
+    def __init__(self, terms: Terms, vectors: Matrix) -> None:
+        super().__init__(terms)
+        pairs = np.repeat(terms.outputs, np.diff(terms.bounds), axis=0).T
+        used = terms.weights.nonzero()
+        beta = sp.csr_array(
+            (terms.weights[used], (pairs[used], used[1])), (terms.outputs.max() + 1, vectors.shape[0])
+        )
+        # A pair's β sum to zero, so the vectors may be centred first. That keeps large offsets harmless.
+        weights = beta @ shifted(vectors, Layout.choose(vectors, LINEAR).origin(vectors.shape[1]))
+        self.weights: Array = weights.toarray() if sp.issparse(weights) else weights
+
+    def sums(self, X: Matrix) -> Array:
+        return linear_scores(X, self.weights, np.zeros(len(self.weights)))[0]

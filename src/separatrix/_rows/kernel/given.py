@@ -1,0 +1,100 @@
+"""Kernels that the user supplies, as a Gram matrix or as a function."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._rows.kernel.base import Columns, KernelRows, pieces
+from separatrix._runtime.arrays import Array
+
+KernelFunction = Callable[[Any, Any], Any]
+
+_SAMPLE = 96  # Examples whose Gram matrix is tested for symmetry and negative eigenvalues.
+
+
+class _GivenRows(KernelRows):
+    count: int
+
+    @abstractmethod
+    def block(self, which: Array, members: Any) -> Array: ...
+
+    def prepare(self, members: Array) -> Any:
+        return members
+
+    def columns(self, members: Array) -> Columns:
+        return Columns(self.padded(len(members)), self.prepare(members))
+
+    def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
+        rows = np.lib.stride_tricks.sliding_window_view(out, columns.length, writeable=True)
+        for first, last in pieces(0, len(which), max(1, 2**20 // max(1, columns.length))):
+            block = self.block(which[first:last], columns.prepared)
+            rows[targets[first:last], : block.shape[1]] = block
+            rows[targets[first:last], block.shape[1] :] = 0
+
+    @cached_property
+    def rounding(self) -> Array:
+        return np.zeros(self.count)
+
+    @cached_property
+    def convex(self) -> bool:  # type: ignore[override]
+        """False if a sample shows a negative eigenvalue. More cannot be checked at a fair price."""
+        sample = np.arange(0, self.count, -(-self.count // _SAMPLE))
+        gram = self.block(sample, self.prepare(sample))
+        slack = 1e-5 * np.abs(gram).max()  # The user's values may have been computed in single precision.
+        if np.abs(gram - gram.T).max() > slack:
+            raise ValueError("The kernel is not symmetric: k(a, b) differs from k(b, a) on the training set.")
+        return bool(np.linalg.eigvalsh(gram)[0] >= -slack * len(sample) ** 0.5)
+
+
+class PrecomputedRows(_GivenRows):
+    """`gram[i, j]` is the kernel of example i with training example j."""
+
+    nanoseconds = 2.0
+
+    def __init__(self, gram: Array) -> None:
+        self.gram, self.count = gram, len(gram)
+        self.diagonal = gram.diagonal().astype(np.float64)
+
+    def block(self, which: Array, members: Array) -> Array:
+        return self.gram[which].take(members, axis=1).astype(np.float64, copy=False)
+
+
+class CallableRows(_GivenRows):
+    """`function(A, B)` gives the kernel between two collections of examples, which may be any objects."""
+
+    nanoseconds = 20.0
+    is_thread_safe = False
+
+    def __init__(self, function: KernelFunction, examples: Any) -> None:
+        self.function, self.examples, self.count = function, examples, count_examples(examples)
+
+    @cached_property
+    def diagonal(self) -> Array:  # type: ignore[override]
+        groups = (np.arange(*piece) for piece in pieces(0, self.count, 32))
+        return np.concatenate([self.block(group, self.prepare(group)).diagonal() for group in groups])
+
+    def prepare(self, members: Array) -> Any:
+        return take_examples(self.examples, members)
+
+    def block(self, which: Array, members: Any) -> Array:
+        values = self.function(take_examples(self.examples, which), members)
+        block = np.asarray(values.toarray() if sp.issparse(values) else values, np.float64)
+        if block.shape != (shape := (len(which), count_examples(members))):
+            raise ValueError(f"The kernel function must return a matrix of shape {shape}, not {block.shape}.")
+        if not np.isfinite(block).all():
+            raise ValueError("The kernel function returned NaN or infinity.")
+        return block
+
+
+def count_examples(examples: Any) -> int:
+    return int(examples.shape[0]) if hasattr(examples, "shape") else len(examples)
+
+
+def take_examples(examples: Any, which: Array | slice) -> Any:
+    if isinstance(examples, list | tuple) and not isinstance(which, slice):
+        return [examples[number] for number in which]
+    return getattr(examples, "iloc", examples)[which]

@@ -1,0 +1,82 @@
+"""How to arrange examples so that their kernel values are cheap and accurate."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._math.kernels import LINEAR, Kernel, is_radial
+from separatrix._runtime.arrays import Array, Matrix
+
+CHEAP_NONZEROS = 40  # In a row. With more, caching kernel values beats recomputing them.
+FAR = 1e6  # Beyond this size, a distance formed from sizes and products loses too many digits.
+
+_SAMPLE = 127
+_NARROW = 256  # A matrix of no more columns goes into panels whole.
+_RARE = 1 / 24  # A column with fewer non-zeros is multiplied sooner through an inverted index.
+_FAR_COLUMNS = 32
+
+
+class Layout(NamedTuple):
+    """Chosen once from the training rows, since both sides of a block must agree on it."""
+
+    common: Array | None  # The columns that go into panels, if not all do.
+    shift: Array  # Their medians, where the kernel allows: that curbs cancellation and makes more zeros.
+    dense: bool
+    by_difference: bool = False
+
+    @classmethod
+    def choose(cls, X: Matrix, kernel: Kernel) -> Self:
+        sample = X[:: X.shape[0] // _SAMPLE + 1]
+        common = None
+        if X.shape[1] > _NARROW and (sp.issparse(X) or np.count_nonzero(sample) < _RARE * sample.size):
+            common = _common_columns(sp.csr_array(X), kernel)
+            sample = sample[:, common]
+        sample = np.sort(sample.toarray() if sp.issparse(sample) else sample, axis=0)
+        moves_freely = is_radial(kernel) or kernel == LINEAR
+        shift = sample[len(sample) // 2].astype(np.float64) if moves_freely else np.zeros(sample.shape[1])
+        nonzeros = np.count_nonzero(sample != shift) / len(sample)
+        return cls(common, shift, bool(nonzeros > max(CHEAP_NONZEROS, len(shift) / 3)))
+
+    def origin(self, width: int) -> Array:
+        """The shift of every column."""
+        origin = np.zeros(width)
+        origin[slice(None) if self.common is None else self.common] = self.shift
+        return origin
+
+    def split(self, X: Matrix) -> tuple[Matrix, Matrix | None]:
+        """The common columns, and the rare ones in their original places."""
+        if self.common is None:
+            return X, None
+        X = sp.csr_array(X)
+        position = np.full(X.shape[1], -1, np.int32)
+        position[self.common] = np.arange(len(self.common))
+        positions = position.take(X.indices)
+        is_common = positions >= 0
+        common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common)
+        bounds = np.searchsorted(common, X.indptr)
+        return (
+            sp.csr_array(
+                (X.data.take(common), positions.take(common), bounds), (X.shape[0], len(self.common))
+            ),
+            sp.csr_array((X.data.take(rare), X.indices.take(rare), X.indptr - bounds), X.shape),
+        )
+
+
+def _common_columns(X: Matrix, kernel: Kernel) -> Array:
+    counts = np.bincount(X.indices, minlength=X.shape[1])
+    common = np.flatnonzero(counts >= _RARE * X.shape[0])
+    most = max(_NARROW, 2 * X.nnz // X.shape[0])  # Panels are dense, so this bounds their memory.
+    common = common[np.argsort(-counts[common], kind="stable")[:most]]
+    # Only panels can be summed from differences.
+    far = np.unique(X.indices[np.abs(X.data) > FAR**0.5 / max(kernel.scale, 1e-300)])
+    common = np.union1d(common, far[:_FAR_COLUMNS] if is_radial(kernel) else far[:0])
+    return np.union1d(common, [counts.argmax()])
+
+
+def shifted(X: Matrix, shift: Array) -> Matrix:
+    """`X - shift`. Sparse stays sparse, since a column whose median is not zero was mostly full already."""
+    if not sp.issparse(X):
+        return X - shift
+    X = sp.csr_array(X, dtype=np.float64)
+    return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(shift[None]) if shift.any() else X

@@ -1,0 +1,117 @@
+"""From the user's matrix to the forms that the tiles read."""
+
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._math.kernels import LINEAR, Kernel, is_radial
+from separatrix._rows.kernel.base import pieces
+from separatrix._rows.kernel.layout import Layout, shifted
+from separatrix._rows.kernel.survey import compress, measure_dense, measure_sparse
+from separatrix._rows.kernel.tiles import RawRows, SparseRows
+from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.threads import parallel_ranges
+
+_NO_OFFSETS = np.empty(0)
+
+
+class Prepared(NamedTuple):
+    common: RawRows | SparseRows
+    rare: Matrix | None  # Scaled.
+    lengths: Array  # Terms that each row can add to a total.
+    sizes: Array  # Each row's total with itself.
+    fingerprints: Array  # Equal for equal rows, and in the same order however the rows are stored.
+
+
+def prepare(X: Matrix, kernel: Kernel, layout: Layout) -> Prepared:
+    count, probe = X.shape[0], _probe(X.shape[1])
+    matrix, rare = layout.split(X)
+    common = _common_rows(matrix, kernel, layout)
+    measures = _measure(kernel, common, probe if layout.common is None else probe[layout.common], count)
+    lengths = np.diff(common.bounds) if isinstance(common, SparseRows) else np.full(count, len(layout.shift))
+    offsets = np.zeros(count) if layout.by_difference else -measures[0] / 2
+    if rare is not None:
+        rare = rare.astype(np.float64, copy=False)
+        rare.data *= kernel.scale
+        rare_measures = _measure(kernel, sparse_rows(rare), probe, count)
+        measures += rare_measures
+        offsets -= rare_measures[0] / 2
+        lengths = lengths + np.diff(rare.indptr)
+    common = common._replace(offsets=offsets if is_radial(kernel) else np.zeros(count))
+    return Prepared(common, rare, lengths, *measures)
+
+
+def sparse_rows(matrix: Matrix) -> SparseRows:
+    columns = matrix.indices.astype(np.int32, copy=False)
+    return SparseRows(
+        matrix.indptr.astype(np.intp), np.require(columns, requirements="CW"), matrix.data, _NO_OFFSETS
+    )
+
+
+def _common_rows(matrix: Matrix, kernel: Kernel, layout: Layout) -> RawRows | SparseRows:
+    if sp.issparse(matrix) and not layout.dense:
+        return sparse_rows(shifted(matrix, layout.shift) * kernel.scale)
+    X = np.ascontiguousarray(matrix.toarray() if sp.issparse(matrix) else matrix)
+    raw = RawRows(read_only(X), layout.shift, kernel.scale, _NO_OFFSETS)
+    if layout.dense:
+        return raw
+    parts = [
+        part for parts in parallel_ranges(partial(_compressed, raw), len(X), X.size / 2) for part in parts
+    ]
+    lengths, columns, values = map(np.concatenate, zip(*parts, strict=True))
+    return SparseRows(np.concatenate([[0], lengths.cumsum()]), columns, values, _NO_OFFSETS)
+
+
+def _compressed(raw: RawRows, first: int, last: int) -> list[tuple[Array, Array, Array]]:
+    """The lengths, columns and values of these rows, in parts small enough to need little scratch."""
+    width, parts = raw.X.shape[1], []
+    step = min(last - first, 2**18 // width + 1)
+    out = SparseRows(
+        np.empty(step + 1, np.intp), np.empty(step * width, np.int32), np.empty(step * width), _NO_OFFSETS
+    )
+    for start, stop in pieces(first, last, step):
+        compress(raw, start, stop, out)
+        bounds = out.bounds[: stop - start + 1]
+        parts.append(
+            (bounds[1:] - bounds[:-1], out.columns[: bounds[-1]].copy(), out.values[: bounds[-1]].copy())
+        )
+    return parts
+
+
+def _measure(kernel: Kernel, rows: RawRows | SparseRows, probe: Array, count: int) -> Array:
+    out = np.empty((2, count))
+    if isinstance(rows, RawRows):
+        parallel_ranges(partial(measure_dense, kernel, rows, probe, out), count, rows.X.size / 2)
+    else:
+        parallel_ranges(partial(measure_sparse, kernel, rows, probe, out), count, rows.values.size / 2)
+    return out
+
+
+def _probe(width: int) -> Array:
+    return _fixed_random_numbers()[:width] if width <= 2**12 else np.random.default_rng(0).random(width)
+
+
+@cache
+def _fixed_random_numbers() -> Array:
+    return np.random.default_rng(0).random(2**12)
+
+
+def entry_variance(X: Matrix, weights: Array) -> float:
+    """The variance of all entries, with each row repeated by its weight."""
+    count, width = X.shape
+    if sp.issparse(X):
+        repeats, total = np.repeat(weights, np.diff(X.indptr)), weights.sum() * width
+        mean = np.einsum("i,i", repeats, X.data) / total
+        return float(
+            (np.einsum("i,i", repeats, (X.data - mean) ** 2) + (total - repeats.sum()) * mean**2) / total
+        )
+    centre = float(
+        X[weights.argmax()].mean(dtype=np.float64)
+    )  # Near enough to the mean to stop cancellation.
+    raw = RawRows(read_only(np.ascontiguousarray(X)), np.full(width, centre), 1.0, _NO_OFFSETS)
+    squares, sums = np.einsum("ki,i", _measure(LINEAR, raw, np.ones(width), count), weights) / (
+        weights.sum() * width
+    )
+    return float(squares - sums * sums)

@@ -1,0 +1,55 @@
+"""The compiled loops that read every row once, before any kernel value is computed."""
+
+from typing import Any
+
+from separatrix._rows.kernel.tiles import RawRows, SparseRows
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import compiled_without_allocation as compiled
+from separatrix._runtime.simd import at, fma, lane_sum, lanes, load_first, lowest_bit, narrow, put, to_bits
+
+
+@compiled
+def compress(raw: RawRows, first: int, last: int, out: SparseRows) -> None:
+    """Write rows `first` to `last`, shifted and scaled, without their zeros."""
+    like, width, end = narrow(raw.shift), raw.X.shape[1], 0
+    put(out.bounds, 0, 0)
+    for row in range(first, last):
+        for begin in range(0, width, 64):  # A vectorised bit mask, then one visit for each non-zero.
+            differs = 0
+            for c in range(begin, begin + 64 if begin + 64 < width else width, lanes(like)):
+                values = load_first(like, raw.X, row * width + c, width - c)
+                differs |= to_bits(values != load_first(like, raw.shift, c, width - c)) << (c - begin)
+            while differs:
+                c = begin + lowest_bit(differs)
+                put(out.columns, end, c)
+                put(out.values, end, (at(raw.X, row * width + c) - at(raw.shift, c)) * raw.scale)
+                differs &= differs - 1
+                end += 1
+        put(out.bounds, row - first + 1, end)
+
+
+@compiled
+def measure_sparse(kernel: Any, rows: SparseRows, probe: Array, out: Array, first: int, last: int) -> None:
+    """Write each row's total with itself to `out[0]`, and its product with `probe` to `out[1]`."""
+    for row in range(first, last):
+        size = fingerprint = 0.0
+        for k in range(at(rows.bounds, row), at(rows.bounds, row + 1)):
+            value = at(rows.values, k)
+            size = kernel.add_term(size, value, value)
+            fingerprint = fma(value, at(probe, at(rows.columns, k)), fingerprint)
+        put(out, row, size)
+        put(out, out.shape[1] + row, fingerprint)
+
+
+@compiled
+def measure_dense(kernel: Any, raw: RawRows, probe: Array, out: Array, first: int, last: int) -> None:
+    like, width = narrow(raw.shift), raw.X.shape[1]
+    for row in range(first, last):
+        size = fingerprint = like
+        for c in range(0, width, lanes(like)):
+            values = load_first(like, raw.X, row * width + c, width - c)
+            values = (values - load_first(like, raw.shift, c, width - c)) * raw.scale
+            size = kernel.add_term(size, values, values)
+            fingerprint = fma(values, load_first(like, probe, c, width - c), fingerprint)
+        put(out, row, lane_sum(size))
+        put(out, out.shape[1] + row, lane_sum(fingerprint))

@@ -1,0 +1,295 @@
+"""The compiled loops that compute kernel values.
+
+A block has two sides. Its rows are read one number at a time. Its columns are packed into panels,
+each holding as many examples as a wide Vector has lanes, so that one instruction serves them all.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import compiled_without_allocation as compiled
+from separatrix._runtime.compiler import inlined
+from separatrix._runtime.simd import (
+    add_to,
+    at,
+    fma,
+    lane_sum,
+    lanes,
+    load,
+    load_first,
+    narrow,
+    prefetch,
+    put,
+    splat,
+    store,
+    wide,
+)
+
+SUM_ROWS = 24  # Terms summed in the working precision before their sum moves to double precision.
+_TILE_ROWS = 6
+
+
+class Panels(NamedTuple):
+    """`values[p, c, lane]` is column c of example `p * lanes + lane`."""
+
+    values: Array
+    offsets: Array  # What each example adds to every total that it takes part in.
+
+
+class SparseRows(NamedTuple):
+    """Shifted and scaled examples, without their zeros."""
+
+    bounds: Array
+    columns: Array
+    values: Array
+    offsets: Array
+
+    @inlined
+    def pack(self, members: Array, first: int, panels: Panels, p: int) -> None:
+        """Write the examples from `members[first]` on into panel p."""
+        zero = wide(panels.values)
+        width, count = panels.values.shape[1], lanes(zero)
+        store(panels.offsets, p * count, zero)
+        for c in range(width):
+            store(panels.values, (p * width + c) * count, zero)
+        for t in range(first, first + count):
+            if t < members.size:
+                row, base = at(members, t), p * width * count + t - first
+                put(panels.offsets, p * count + t - first, at(self.offsets, row))
+                for k in range(at(self.bounds, row), at(self.bounds, row + 1)):
+                    put(panels.values, base + at(self.columns, k) * count, at(self.values, k))
+
+    @inlined
+    def copy(self, members: Array, out: Any) -> None:
+        end = 0
+        put(out.bounds, 0, 0)
+        for r in range(members.size):
+            row = at(members, r)
+            for k in range(at(self.bounds, row), at(self.bounds, row + 1)):
+                put(out.columns, end, at(self.columns, k))
+                put(out.values, end, at(self.values, k))
+                end += 1
+            put(out.bounds, r + 1, end)
+            put(out.offsets, r, at(self.offsets, row))
+
+    @inlined
+    def fill(
+        self, kernel: Any, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, skip: int, seeded: bool
+    ) -> None:  # fmt: skip
+        """Write the values of row r with panel p from `out[targets[r - first] + skip]` on.
+
+        If `seeded`, that place already holds the terms of columns that the panels lack.
+        """
+        like = wide(panels.values)
+        offsets, base = load(like, panels.offsets, p * lanes(like)), p * panels.values.shape[1]
+        for r in range(first, last):
+            target, total = at(targets, r - first) + skip, offsets + at(self.offsets, r)
+            if seeded:
+                total = total + load(like, out, target)
+            for k in range(at(self.bounds, r), at(self.bounds, r + 1)):
+                line = load(like, panels.values, (base + at(self.columns, k)) * lanes(like))
+                total = kernel.add_term(total, splat(like, at(self.values, k)), line)
+            store(out, target, kernel.value(total))
+
+
+class DenseRows(NamedTuple):
+    """Shifted and scaled examples."""
+
+    values: Array
+    offsets: Array
+
+    @inlined
+    def fill(
+        self, kernel: Any, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, skip: int, seeded: bool
+    ) -> None:  # fmt: skip
+        """As for sparse rows, but each line of the panel serves six rows, as in a matrix product."""
+        x, like = self.values, wide(panels.values)
+        width, count = x.shape[1], lanes(like)
+        for r in range(first, last, _TILE_ROWS):
+            a0 = r * width  # A short last tile repeats its first row.
+            a1 = a0 + width * (r + 1 < last)
+            a2 = a0 + 2 * width * (r + 2 < last)
+            a3 = a0 + 3 * width * (r + 3 < last)
+            a4 = a0 + 4 * width * (r + 4 < last)
+            a5 = a0 + 5 * width * (r + 5 < last)
+            s0 = s1 = s2 = s3 = s4 = s5 = like
+            ahead = (p + 1) * width * count + (r - first) // _TILE_ROWS % 4 * width * count // 4
+            for c in range(width):
+                line = load(like, panels.values, (p * width + c) * count)
+                s0 = kernel.add_term(s0, splat(like, at(x, a0 + c)), line)
+                s1 = kernel.add_term(s1, splat(like, at(x, a1 + c)), line)
+                s2 = kernel.add_term(s2, splat(like, at(x, a2 + c)), line)
+                s3 = kernel.add_term(s3, splat(like, at(x, a3 + c)), line)
+                s4 = kernel.add_term(s4, splat(like, at(x, a4 + c)), line)
+                s5 = kernel.add_term(s5, splat(like, at(x, a5 + c)), line)
+                prefetch(
+                    panels.values, ahead + c * (count // 4)
+                )  # Each tile fetches a quarter of the next panel.
+            for k in range(r, r + _TILE_ROWS if r + _TILE_ROWS < last else last):
+                target = at(targets, k - first) + skip
+                total = s0 + (load(like, panels.offsets, p * count) + at(self.offsets, k))
+                if seeded:
+                    total = total + load(like, out, target)
+                store(out, target, kernel.value(total))
+                s0, s1, s2, s3, s4 = (
+                    s1,
+                    s2,
+                    s3,
+                    s4,
+                    s5,
+                )  # Rotating them needs one copy of the kernel, not six.
+
+
+class RawRows(NamedTuple):
+    """The user's own dense array, shifted and scaled only as it is read."""
+
+    X: Array
+    shift: Array
+    scale: float
+    offsets: Array
+
+    @inlined
+    def pack(self, members: Array, first: int, panels: Panels, p: int) -> None:
+        width, count = self.X.shape[1], lanes(wide(panels.values))
+        for begin in range(0, width, 64):  # So that the lines being written stay in the L1 cache.
+            for t in range(count):
+                row = at(members, first + t if first + t < members.size else first)
+                put(panels.offsets, p * count + t, at(self.offsets, row))
+                for c in range(begin, begin + 64 if begin + 64 < width else width):
+                    value = (at(self.X, row * width + c) - at(self.shift, c)) * self.scale
+                    put(panels.values, (p * width + c) * count + t, value)
+                for c in range(begin + 64, begin + 128, 8):
+                    prefetch(self.X, row * width + c)
+
+    @inlined
+    def copy(self, members: Array, out: Any) -> None:
+        width = self.X.shape[1]
+        for r in range(members.size):
+            row = at(members, r)
+            put(out.offsets, r, at(self.offsets, row))
+            for c in range(width):
+                put(out.values, r * width + c, (at(self.X, row * width + c) - at(self.shift, c)) * self.scale)
+
+
+class LazyBlock(NamedTuple):
+    """The kernel among a few examples, for a solver that computes each row when it first needs it."""
+
+    kernel: Any
+    rows: SparseRows
+    panels: Panels
+
+    @inlined
+    def write_row(self, r: int, out: Array, target: Array) -> None:
+        for p in range(self.panels.values.shape[0]):
+            skip = p * self.panels.values.shape[2]
+            self.rows.fill(self.kernel, r, r + 1, self.panels, p, out, target, skip, np.bool_(False))
+
+
+class Terms(NamedTuple):
+    """How to weigh the rows of a block. Rows `bounds[s]` to `bounds[s + 1]` are segment s.
+
+    `weights[o, r]` is row r's weight in the sum `outputs[s, o]`.
+    """
+
+    weights: Array
+    bounds: Array
+    outputs: Array
+
+
+@compiled
+def copy_rows(source: Any, members: Array, out: Any) -> None:
+    source.copy(members, out)
+
+
+@compiled
+def pack_panels(source: Any, members: Array, panels: Panels, first: int, last: int) -> None:
+    for p in range(first, last):
+        source.pack(members, p * panels.values.shape[2], panels, p)
+
+
+@compiled
+def store_block(
+    kernel: Any, rows: Any, panels: Panels, out: Array, targets: Array, seeded: bool, first: int, last: int
+) -> None:
+    """Write row r's values with panels `first` to `last` into the kernel row that starts at `out[targets[r]]`."""
+    for p in range(first, last):
+        rows.fill(
+            kernel, np.intp(0), targets.size, panels, p, out, targets, p * panels.values.shape[2], seeded
+        )
+
+
+@compiled
+def multiply_block(
+    kernel: Any, rows: Any, terms: Terms, source: Any, members: Array, panel: Panels, values: Array, targets: Array,
+    out: Array, mirror: Array, first: int, last: int,
+) -> None:  # fmt: skip
+    """Add the weighted sums of `rows` at `source[members]` to `out`. No kernel value leaves the L1 cache.
+
+    If there is a `mirror`, the members start with the rows themselves. Then only a triangle is
+    computed, and what the other triangle would add to `out[0]` is added to `mirror`.
+    """
+    like, zero = wide(values), np.intp(0)
+    count, n_rows, weights = lanes(like), terms.weights.shape[1], terms.weights
+    for turn in range(first, last):
+        # Early and late panels alternate, so that equal shares of a triangle are equal work.
+        p = turn if not mirror.size else out.shape[1] // count - 1 - turn // 2 if turn % 2 else turn // 2
+        start = p * count
+        source.pack(members, start, panel, zero)
+        mirrored = start if start < mirror.size else 0
+        own_weights = load_first(like, weights, mirrored, n_rows - mirrored)
+        for s in range(terms.outputs.shape[0]):
+            end = start + count if start + count < mirror.size else at(terms.bounds, s + 1)
+            for r in range(at(terms.bounds, s), end, SUM_ROWS):
+                some = SUM_ROWS if r + SUM_ROWS < end else end - r
+                rows.fill(kernel, r, r + some, panel, zero, values, targets, zero, np.bool_(False))
+                for o in range(weights.shape[0]):
+                    total = like
+                    for k in range(some):
+                        total = fma(at(weights, o * n_rows + r + k), load(like, values, k * count), total)
+                    add_to(out, at(terms.outputs, s * weights.shape[0] + o) * out.shape[1] + start, total)
+                for k in range(some if r + some < mirrored else mirrored - r):
+                    put(
+                        mirror,
+                        r + k,
+                        at(mirror, r + k) + lane_sum(load(like, values, k * count) * own_weights),
+                    )
+
+
+@compiled
+def weigh_rows(block: Array, terms: Terms, out: Array, first: int) -> None:
+    """Add the weighted sums along row q of a stored block to column `first + q` of `out`."""
+    like, weights = narrow(out), terms.weights
+    for q in range(block.shape[0]):
+        for s in range(terms.outputs.shape[0]):
+            end = at(terms.bounds, s + 1)
+            for o in range(weights.shape[0]):
+                total = like
+                for r in range(at(terms.bounds, s), end, lanes(like)):
+                    values = load_first(like, block, q * block.shape[1] + r, end - r)
+                    total = fma(load_first(like, weights, o * weights.shape[1] + r, end - r), values, total)
+                target = at(terms.outputs, s * weights.shape[0] + o) * out.shape[1] + first + q
+                put(out, target, at(out, target) + lane_sum(total))
+
+
+@compiled
+def seed_rare_terms(
+    kernel: Any, rows: SparseRows, which: Array, index: SparseRows, length: int, out: Array, targets: Array,
+    first: int, last: int,
+) -> None:  # fmt: skip
+    """Start kernel rows with the terms of columns too rare for a panel. `index` is the other side, transposed."""
+    zero = wide(out)
+    for r in range(first, last):
+        row, target = at(which, r), at(targets, r)
+        for t in range(0, length, lanes(zero)):
+            store(out, target + t, zero)
+        begin, end = at(rows.bounds, row), at(rows.bounds, row + 1)
+        for k in range(begin, end):  # Lets the cache misses overlap, which in the next loop they would not.
+            prefetch(index.columns, at(index.bounds, at(rows.columns, k)))
+            prefetch(index.values, at(index.bounds, at(rows.columns, k)))
+        for k in range(begin, end):
+            c, value = at(rows.columns, k), at(rows.values, k)
+            for e in range(at(index.bounds, c), at(index.bounds, c + 1)):
+                place = target + at(index.columns, e)
+                put(out, place, kernel.add_term(at(out, place), value, at(index.values, e)))

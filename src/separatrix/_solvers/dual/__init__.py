@@ -1,0 +1,1 @@
+"""The dual engine: working sets over blocks of kernel values."""

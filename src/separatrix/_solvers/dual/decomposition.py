@@ -1,0 +1,88 @@
+"""Descent by working sets: only a working set's square of the kernel matrix is ever stored."""
+
+import math
+from abc import abstractmethod
+
+import numpy as np
+
+from separatrix._rows.kernel.base import KernelRows
+from separatrix._rows.kernel.tiles import SUM_ROWS
+from separatrix._runtime.arrays import Array
+from separatrix._solvers.dual.descent import Descent
+from separatrix._solvers.dual.selection import urges, worst_violators
+from separatrix._solvers.dual.smo import ABSENT, KernelCache, Run, run_smo
+from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Balance, Dual, balance
+
+WORKING_SET = 4096
+
+
+class Decomposition(Descent):
+    size: int  # Of a working set.
+
+    @abstractmethod
+    def solve_block(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
+        """Improve a problem of at most `size` variables."""
+
+    def improve(self, dual: Dual, state: Balance, goal: float, most_steps: int) -> Run:
+        return self._improve(dual, self.members, state, goal, most_steps)
+
+    def _improve(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
+        if len(members) <= self.size:
+            return self.solve_block(dual, members, state, goal, most_steps)
+        steps, travel = 0, 0.0
+        while state.violation >= goal and steps < most_steps:
+            chosen, ambition = choose_working_set(dual, state, self.size, seed=steps)
+            part = dual.take(chosen)
+            # Stop early, since the other variables will move the target; at the end, a little below the goal.
+            inner_goal = max(0.9 * goal, ambition * state.violation)
+            steps += self._improve(part, members[chosen], balance(part), inner_goal, most_steps - steps).steps
+            change = part.table[BETA] - dual.table[BETA, chosen]
+            moved = np.flatnonzero(change)
+            if not len(moved):
+                break
+            dual.table[BETA, chosen] = part.table[BETA]
+            dual.table[GRADIENT] -= self.rows.product(members[chosen[moved]], change[moved], members)
+            travel += np.abs(change).sum()
+            state = balance(dual)
+        return Run(steps, product_rounding(self.rows, dual, travel))
+
+
+def product_rounding(rows: KernelRows, dual: Dual, weight: float) -> float:
+    """A bound on the error of summing kernel values with this total absolute weight."""
+    largest = np.abs(dual.table[DIAGONAL]).max() if rows.convex else math.inf
+    return float((SUM_ROWS + 2) * float(np.finfo(rows.dtype).epsneg) * largest * weight) if weight else 0.0
+
+
+def choose_working_set(dual: Dual, state: Balance, size: int, seed: int) -> tuple[Array, float]:
+    """The variables to work on, and the fraction of the violation to aim for."""
+    urge = urges(dual, state.pivots)
+    # Shrinking: go on without the variables that are pressed hard against a bound.
+    near = np.flatnonzero(urge > -state.violation / 4)
+    if len(near) <= max(size, 0.6 * len(urge)):
+        return near, 0.05
+    held, random, room = np.zeros(len(urge), np.int8), np.random.default_rng(seed), size
+    # Free variables stay in the working set: without them the rounds undo each other. And the worst
+    # violators are all alike, so that few of them would move; a random sample of violators is not.
+    is_free = (dual.table[BETA] > dual.table[LOWER]) & (dual.table[BETA] < dual.table[UPPER])
+    for candidates, share in (is_free, 0.7), ((urge > 0) & ~is_free, 0.8):
+        numbers = np.flatnonzero(candidates)
+        count = min(len(numbers), int(share * (room - 32)))
+        held[random.choice(numbers, count, replace=False, shuffle=False)] = 1
+        room -= count
+    worst_violators(dual, state.pivots, held, room // 32 * 8, -state.violation / 2)
+    return np.flatnonzero(held), 0.2
+
+
+class Recomputing(Decomposition):
+    """For kernel values that are computed sooner than they are fetched from memory."""
+
+    def __init__(self, rows: KernelRows, members: Array, split: int, memory: Array) -> None:
+        super().__init__(rows, members, split, memory)
+        self.size = min(WORKING_SET, math.isqrt(len(memory)) // 64 * 64)
+        self.held: Array | None = None
+
+    def solve_block(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
+        if members is not self.held:  # A problem that is one block keeps its kernel rows.
+            self.held, self.block = members, self.rows.lazy_block(members)
+            self.cache = KernelCache(self.memory, np.full((2, len(members)), ABSENT), np.zeros(1, np.intp))
+        return run_smo(dual, state.pivots, self.cache, self.block, goal, most_steps)
