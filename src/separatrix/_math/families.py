@@ -1,0 +1,305 @@
+"""Exponential families, p(x) = h(x) g(λ) exp(λ·u(x)), for the columns of naive Bayes."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import digamma, gammaln, polygamma
+
+from separatrix._math.moments import Moments, Sums, share
+from separatrix._runtime.arrays import Array
+
+Parameters = dict[str, Array]
+
+_FLOOR = 1e-9  # Keeps a class whose values are all alike from having an infinite parameter.
+
+
+class Smoothing(NamedTuple):
+    alpha: Any = 1.0  # Added to each count of a discrete family.
+    variance: float = 1e-9  # The share of a column's total variance that is added to each class's.
+
+
+class Family:
+    """An exponential family for the columns of `NaiveBayes`. Subclass it to add your own.
+
+    Every method works entry by entry on NumPy arrays. A subclass defines `fit`, `natural` and
+    `log_normaliser`, and whichever other methods differ from the defaults.
+
+    Attributes
+    ----------
+    support : str
+        The values that `contains` allows, in words, for error messages.
+    example : float
+        One such value.
+
+    Examples
+    --------
+    >>> class Geometric(Family):
+    ...     support = "whole numbers from 0"
+    ...     def contains(self, x): return (x >= 0) & (x % 1 == 0)
+    ...     def fit(self, mean): return {"p": 1 / (1 + mean)}
+    ...     def natural(self, p): return [np.log1p(-p)]
+    ...     def log_normaliser(self, p): return np.log(p)
+    """
+
+    support: ClassVar[str] = "any finite number"
+    example: ClassVar[float] = 1.0
+    keeps_zeros: ClassVar[bool] = False  # Whether u(x) = x, so that sparse columns can stay sparse.
+
+    def contains(self, x: Array) -> Array:
+        """Whether each finite value is in the support."""
+        return np.ones(x.shape, bool)
+
+    def statistics(self, x: Array) -> Sequence[Array]:
+        """u(x): one array for each sufficient statistic. By default, x itself."""
+        return [x]
+
+    def fit(self, *means: Any, **unused: Any) -> Parameters:
+        """The parameters, by name, given the mean of each statistic."""
+        raise NotImplementedError(f"{type(self).__name__} does not define fit.")
+
+    def natural(self, *unused: Any, **parameters: Any) -> Sequence[Array]:
+        """λ: the factor of each statistic in ln p(x)."""
+        raise NotImplementedError(f"{type(self).__name__} does not define natural.")
+
+    def log_normaliser(self, *unused: Any, **parameters: Any) -> Array:
+        """ln g(λ)."""
+        raise NotImplementedError(f"{type(self).__name__} does not define log_normaliser.")
+
+    def log_base(self, x: Array) -> Array:
+        """ln h(x). By default 0. It changes `score_samples`, but no prediction."""
+        return np.zeros(x.shape)
+
+    def draw(self, rng: np.random.Generator, *unused: Any, **parameters: Any) -> Array:
+        """One random value for each entry of the parameters. Only `sample` needs it."""
+        raise NotImplementedError(f"{type(self).__name__} does not define draw, so it cannot be sampled.")
+
+    def estimate(self, summary: Any, smoothing: Smoothing) -> Parameters:
+        """The parameters of each class and column. A class with no value in a column takes that of all."""
+        examples = self.statistics(np.array(self.example))
+        counts, pooled_count, means = summary.counts, summary.counts.sum(axis=0), []
+        for totals, example in zip(np.hsplit(summary.totals, len(examples)), examples, strict=True):
+            pooled = np.where(pooled_count > 0, share(totals.sum(axis=0), pooled_count), example)
+            means.append(np.where(counts > 0, share(totals, counts), pooled))
+        return self.fit(*means)
+
+
+class Gaussian(Family):
+    """It is fitted from `Moments` and scored by distances, since sums of x² would cancel."""
+
+    keeps_zeros = True
+
+    def estimate(self, summary: Moments, smoothing: Smoothing) -> Parameters:
+        total, is_seen = summary.variance(), summary.counts > 0
+        floor = max(smoothing.variance, 1e-30) * np.where(total > 0, total, 1.0)
+        variance = np.where(is_seen, share(np.maximum(summary.scatter, 0), summary.counts), total)
+        mean = summary.means if is_seen.all() else np.where(is_seen, summary.means, summary.mean())
+        return {"mean": mean, "variance": variance + floor, "floor": np.broadcast_to(floor, mean.shape)}
+
+    def log_normaliser(self, variance: Array, **unused: Any) -> Array:
+        return -0.5 * np.log(2 * np.pi * variance)
+
+    def draw(self, rng: np.random.Generator, mean: Array, variance: Array, **unused: Any) -> Array:
+        return rng.normal(mean, np.sqrt(variance))
+
+
+class LogNormal(Gaussian):
+    support = "numbers above 0"
+    keeps_zeros = False
+
+    def contains(self, x: Array) -> Array:
+        return x > 0
+
+    def statistics(self, x: Array) -> Sequence[Array]:
+        return [np.log(x)]
+
+    def log_base(self, x: Array) -> Array:
+        return -np.log(x)
+
+    def draw(self, rng: np.random.Generator, mean: Array, variance: Array, **unused: Any) -> Array:
+        return rng.lognormal(mean, np.sqrt(variance))
+
+
+class Bernoulli(Family):
+    support = "0 and 1"
+    keeps_zeros = True
+
+    def contains(self, x: Array) -> Array:
+        return (x == 0) | (x == 1)
+
+    def estimate(self, summary: Sums, smoothing: Smoothing) -> Parameters:
+        whole = summary.counts + 2 * smoothing.alpha
+        logs = _log_shares(summary.totals + smoothing.alpha, whole, 2)
+        return {"log_probability": np.minimum(logs, 0, out=logs)}
+
+    def natural(self, log_probability: Array) -> Sequence[Array]:
+        return [log_probability - self.log_normaliser(log_probability)]
+
+    def log_normaliser(self, log_probability: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(-np.expm1(log_probability))
+
+    def draw(self, rng: np.random.Generator, log_probability: Array) -> Array:
+        return rng.random(log_probability.shape) < np.exp(log_probability)
+
+
+class Multinomial(Family):
+    """Its columns together are one vector of counts, whose total is taken as given."""
+
+    support = "numbers from 0"
+    keeps_zeros = True
+
+    def contains(self, x: Array) -> Array:
+        return x >= 0
+
+    def estimate(self, summary: Sums, smoothing: Smoothing) -> Parameters:
+        smoothed = summary.totals + smoothing.alpha
+        logs = _log_shares(smoothed, smoothed.sum(axis=1, keepdims=True), smoothed.shape[1])
+        return {"log_probability": logs, "total": self.mean_total(summary)}
+
+    @staticmethod
+    def mean_total(summary: Sums) -> Array:
+        return share(summary.totals.sum(axis=1), summary.counts.max(axis=1))
+
+    def natural(self, log_probability: Array, **unused: Any) -> Sequence[Array]:
+        return [log_probability]
+
+    def log_normaliser(self, log_probability: Array, **unused: Any) -> Array:
+        return np.zeros((len(log_probability), 1))
+
+    def log_base(self, x: Array) -> Array:
+        return -gammaln(x + 1)
+
+    def draw(self, rng: np.random.Generator, log_probability: Array, total: Array) -> Array:
+        return rng.multinomial(np.rint(total).astype(np.int64), np.exp(log_probability))
+
+
+class Categorical(Family):
+    """Its values are category numbers. The categories of all columns lie side by side in its arrays."""
+
+    support = "whole numbers from 0"
+
+    def __init__(self, sizes: Sequence[int] | Array = ()) -> None:
+        self.sizes = np.maximum(np.asarray(sizes, np.int64), 1)
+        self.starts = np.concatenate([[0], self.sizes.cumsum()])
+
+    def contains(self, x: Array) -> Array:
+        return (x >= 0) & (x == np.floor(x))
+
+    def estimate(self, summary: Sums, smoothing: Smoothing) -> Parameters:
+        smoothed = summary.totals + smoothing.alpha
+        wholes = np.add.reduceat(smoothed, self.starts[:-1], axis=1).repeat(self.sizes, axis=1)
+        return {"log_probability": _log_shares(smoothed, wholes, self.sizes.repeat(self.sizes))}
+
+    def by_column(self, table: Array) -> list[Array]:
+        return [table[:, start:stop] for start, stop in zip(self.starts, self.starts[1:], strict=False)]
+
+    def side_by_side(self, tables: Sequence[Array]) -> Array:
+        """The inverse of `by_column`, with zeros for the categories that have been added since."""
+        joined = np.zeros((len(tables[0]), self.starts[-1]))
+        for start, table in zip(self.starts, tables, strict=False):
+            joined[:, start : start + table.shape[1]] = table
+        return joined
+
+    def draw(self, rng: np.random.Generator, log_probability: Array) -> Array:
+        cumulative = (np.exp(table).cumsum(axis=1)[:, :-1] for table in self.by_column(log_probability))
+        return np.column_stack([(sums <= rng.random((len(sums), 1))).sum(axis=1) for sums in cumulative])
+
+
+class Poisson(Family):
+    support = "whole numbers from 0"
+    keeps_zeros = True
+
+    def contains(self, x: Array) -> Array:
+        return (x >= 0) & (x == np.floor(x))
+
+    def fit(self, mean: Array) -> Parameters:
+        return {"rate": _above_zero(mean)}
+
+    def natural(self, rate: Array) -> Sequence[Array]:
+        return [np.log(rate)]
+
+    def log_normaliser(self, rate: Array) -> Array:
+        return -rate
+
+    def log_base(self, x: Array) -> Array:
+        return -gammaln(x + 1)
+
+    def draw(self, rng: np.random.Generator, rate: Array) -> Array:
+        return rng.poisson(rate)
+
+
+class Exponential(Family):
+    support = "numbers from 0"
+    keeps_zeros = True
+
+    def contains(self, x: Array) -> Array:
+        return x >= 0
+
+    def fit(self, mean: Array) -> Parameters:
+        return {"rate": 1 / _above_zero(mean)}
+
+    def natural(self, rate: Array) -> Sequence[Array]:
+        return [-rate]
+
+    def log_normaliser(self, rate: Array) -> Array:
+        return np.log(rate)
+
+    def draw(self, rng: np.random.Generator, rate: Array) -> Array:
+        return rng.exponential(1 / rate)
+
+
+class Gamma(Family):
+    support = "numbers above 0"
+
+    def contains(self, x: Array) -> Array:
+        return x > 0
+
+    def statistics(self, x: Array) -> Sequence[Array]:
+        return [x, np.log(x)]
+
+    def fit(self, mean: Array, mean_log: Array) -> Parameters:
+        """Solve ln(shape) - digamma(shape) = gap, by Newton's method in 1 / shape from Minka's start."""
+        gap = np.maximum(np.log(mean) - mean_log, _FLOOR)
+        shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
+        for _ in range(5):
+            step = (np.log(shape) - digamma(shape) - gap) / (shape - shape**2 * polygamma(1, shape))
+            shape = np.where(gap > 1e-5, 1 / (1 / shape + step), shape)  # Below that, the start is exact.
+        return {"shape": shape, "rate": shape / mean}
+
+    def natural(self, shape: Array, rate: Array) -> Sequence[Array]:
+        return [-rate, shape - 1]
+
+    def log_normaliser(self, shape: Array, rate: Array) -> Array:
+        return shape * np.log(rate) - gammaln(shape)
+
+    def draw(self, rng: np.random.Generator, shape: Array, rate: Array) -> Array:
+        return np.maximum(rng.gamma(shape, 1 / rate), np.finfo(float).tiny)
+
+
+FAMILIES: dict[str, Family] = {
+    "gaussian": Gaussian(),
+    "bernoulli": Bernoulli(),
+    "categorical": Categorical(),
+    "multinomial": Multinomial(),
+    "poisson": Poisson(),
+    "exponential": Exponential(),
+    "gamma": Gamma(),
+    "lognormal": LogNormal(),
+}
+
+
+def _log_shares(parts: Array, wholes: Array, n_parts: Any) -> Array:
+    """ln(parts / wholes), in place. The shares of an empty whole are equal."""
+    if not wholes.all():
+        parts += wholes == 0
+        wholes = np.where(wholes == 0, n_parts, wholes)
+    with np.errstate(divide="ignore"):
+        np.log(parts, out=parts)
+    parts -= np.log(wholes)
+    return parts
+
+
+def _above_zero(means: Array) -> Array:
+    largest = means.max(axis=0)
+    return np.where(means > 0, means, _FLOOR * np.where(largest > 0, largest, 1.0))

@@ -1,0 +1,84 @@
+"""Summaries of each class's rows. Those of two sets of rows merge into that of their union."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from separatrix._runtime.arrays import Array
+
+# The shape of `Moments.scatter`: (classes, columns), (columns, columns) or (classes, columns, columns).
+Form = Literal["diagonal", "pooled", "separate"]
+
+
+class Sums(NamedTuple):
+    """The weighted sum of each column over each class."""
+
+    counts: Array  # Total weights: (classes, 1), or one for each column where values may be missing.
+    totals: Array
+    least: float = 0.0  # Negative if any value was, and NaN if any was not finite.
+
+    def merge(self, other: "Sums") -> "Sums":
+        least = float(np.minimum(self.least, other.least))
+        return Sums(self.counts + other.counts, self.totals + other.totals, least)
+
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.least))
+
+
+class Moments(NamedTuple):
+    """Class means, and the weighted sums of products of deviations from them."""
+
+    form: Form
+    counts: Array  # As in `Sums`.
+    means: Array
+    scatter: Array
+
+    @classmethod
+    def about(cls, form: Form, counts: Array, origins: Array, sums: Array, products: Array) -> "Moments":
+        """From sums of deviations from `origins`, which must lie among the rows. It takes over `products`."""
+        with np.errstate(invalid="ignore", over="ignore"):  # Bad input shows in `is_finite`.
+            shifts = share(sums, counts)
+            products -= _products(form, counts, shifts)
+            return cls(form, counts, origins + shifts, products)
+
+    def merge(self, other: "Moments") -> "Moments":
+        """Chan's update, in which nothing cancels however far the rows are from the origin."""
+        counts = self.counts + other.counts
+        fraction = share(other.counts, counts)
+        with np.errstate(invalid="ignore", over="ignore"):
+            start = np.where(self.counts > 0, self.means, other.means)
+            gaps = other.means - start
+            scatter = self.scatter + other.scatter + _products(self.form, self.counts * fraction, gaps)
+            return Moments(self.form, counts, start + fraction * gaps, scatter)
+
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.squares()).all())
+
+    def squares(self) -> Array:
+        """Each column's sum of squared deviations from the class means."""
+        diagonal = self.scatter if self.form == "diagonal" else self.scatter.diagonal(axis1=-2, axis2=-1)
+        return diagonal if self.form == "pooled" else diagonal.sum(axis=0)
+
+    def mean(self) -> Array:
+        """The mean of all rows. It is exact for a constant column."""
+        largest = self.counts.argmax(axis=0)
+        origin = self.means[largest, np.arange(self.means.shape[1])]
+        return origin + share((self.counts * (self.means - origin)).sum(axis=0), self.counts.sum(axis=0))
+
+    def variance(self) -> Array:
+        """The total variance of each column, within and between classes."""
+        between = (self.counts * (self.means - self.mean()) ** 2).sum(axis=0)
+        return share(np.maximum(self.squares(), 0) + between, self.counts.sum(axis=0))
+
+
+def share(part: Array, whole: Array) -> Array:
+    """`part / whole`, for a part that is zero wherever the whole is."""
+    return part / np.where(whole > 0, whole, 1.0)
+
+
+def _products(form: Form, counts: Array, deviations: Array) -> Array:
+    """The scatter of one row for each class."""
+    roots = np.sqrt(counts) * deviations
+    if form == "diagonal":
+        return roots * roots
+    return roots.T @ roots if form == "pooled" else roots[:, :, None] * roots[:, None, :]

@@ -1,0 +1,1 @@
+"""Models that are computed from one pass of class moments."""

@@ -1,0 +1,126 @@
+"""Fitting from a summary of the rows, at once or batch by batch."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from separatrix._math.moments import Form, Moments
+from separatrix._models.base import Classifier
+from separatrix._models.online.batches import check_batch, check_classes
+from separatrix._models.parameters import check_parameters
+from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
+from separatrix._rows.moments import class_rows
+from separatrix._runtime.arrays import Array, Matrix
+
+MOST_ENTRIES = 2**28  # In all of a model's covariances or tables: 2 GiB. A fit needs a few times that.
+
+
+class ClosedForm(Classifier):
+    """A model that is a function of a mergeable summary. Subclasses define the last three methods."""
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model, in one pass over the rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            A whole weight is the same as repeating the row that often.
+
+        Returns
+        -------
+        self
+        """
+        self._begin_fit()
+        X = self._check_rows(X, reset=True)
+        targets = check_targets(self, y, X.shape[0], sample_weight, getattr(self, "class_weight", None))
+        self._fit(self._rows(X, targets))
+        self.classes_ = targets.classes
+        return self
+
+    def partial_fit(
+        self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add a batch of rows. The model is that of `fit` on all the rows so far.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`. A batch need not hold every class.
+        classes : array-like
+            Every class of every batch. Only the first call needs it.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self, self._rules)
+        is_first, classes = not self.__sklearn_is_fitted__(), check_classes(self, classes)
+        X = self._check_rows(X, reset=is_first)
+        targets = check_batch(self, y, X.shape[0], classes, sample_weight, getattr(self, "class_weight", None))
+        self._add_batch(self._rows(X, targets), is_first)
+        self.classes_ = classes
+        return self
+
+    def _check_rows(self, X: Any, *, reset: bool) -> Matrix:
+        if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biu" and X.size:
+            check_rows(self, X[:1].astype(np.float64), reset=reset)
+            return X  # The passes convert whole numbers a block at a time.
+        return check_rows(self, X, reset=reset, finite=False)
+
+    def _rows(self, X: Matrix, targets: Targets) -> Any:
+        return class_rows(X, targets.labels, targets.weights, len(targets.classes))
+
+    def _fit(self, rows: Any) -> None:
+        self._publish(self._summarise(rows))
+
+    def _add_batch(self, rows: Any, is_first: bool) -> None:
+        self._publish(self._summarise(rows) if is_first else self._summary().merge(self._summarise(rows)))
+
+    def _moments(self, rows: Any, form: Form) -> Moments:
+        d = rows.shape[1]
+        if form != "diagonal":
+            self._check_size(d * d * (rows.n_classes if form == "separate" else 1), f"covariances of {d} columns")
+        moments = rows.moments(form)
+        if not moments.is_finite():
+            require_finite(self, rows.X)
+        self._check_range(moments)
+        return moments
+
+    def _check_range(self, moments: Moments, columns: Array | None = None) -> None:
+        """Refuse a column whose variance is beyond the range of floating point."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            variance = moments.variance()
+        if variance.min() > 1e-270 and variance.max() < 1e290:
+            return
+        varies = ((moments.means != moments.mean()) & (moments.counts > 0)).any(axis=0)
+        for j in np.flatnonzero(~(variance < 1e290) | ((variance <= 1e-270) & varies))[:1]:
+            column = self._column(j if columns is None else columns[j])
+            raise ValueError(
+                f"The values of {column} are too {'close' if variance[j] < 1 else 'large'} for "
+                "their variance to be represented. Rescale it to a spread between 1e-135 and 1e145."
+            )
+
+    def _check_size(self, entries: float, what: str) -> None:
+        if entries > MOST_ENTRIES:
+            raise ValueError(
+                f"{type(self).__name__} would need {entries / 2**27:,.1f} GiB of memory for the {what}, and "
+                f"its limit is {MOST_ENTRIES // 2**27} GiB. Use fewer of them."
+            )
+
+    def _column(self, j: Any) -> str:
+        return f"column {self.feature_names_in_[j]!r}" if hasattr(self, "feature_names_in_") else f"column {j}"
+
+    def _summarise(self, rows: Any) -> Any:
+        """The summary of some rows, which it also checks."""
+        raise NotImplementedError
+
+    def _publish(self, summary: Any) -> None:
+        """Set the fitted attributes, and none of them if it raises."""
+        raise NotImplementedError
+
+    def _summary(self) -> Any:
+        """The summary of the rows so far, from the fitted attributes."""
+        raise NotImplementedError

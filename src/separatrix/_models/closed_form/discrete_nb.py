@@ -1,0 +1,245 @@
+"""Naive Bayes with columns of counts or bits."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+
+from separatrix._math.families import Bernoulli, Multinomial, Smoothing
+from separatrix._math.moments import Sums
+from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
+from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number
+from separatrix._models.validation import require_finite
+from separatrix._rows.moments.memory import as_dense
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._solvers.naive_bayes import binarized, log_base, scorer
+
+
+class DiscreteNB(Posterior):
+    """Naive Bayes on smoothed counts."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        "alpha": NON_NEGATIVE | ARRAY,
+        "force_alpha": BOOLEAN,
+        "fit_prior": BOOLEAN,
+        "class_prior": NONE | ARRAY,
+    }
+
+    class_count_: Array
+    class_log_prior_: Array
+    feature_count_: Array
+    feature_log_prob_: Any
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: ArrayLike | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.classifier_tags.poor_score = True
+        return tags
+
+    def _smoothing(self) -> Smoothing:
+        alpha = self.alpha
+        if np.ndim(alpha):
+            alpha = np.asarray(alpha, np.float64)
+            if alpha.shape != (self.n_features_in_,) or not (np.isfinite(alpha) & (alpha >= 0)).all():
+                raise ValueError(f"alpha must be one number, or {self.n_features_in_} numbers of at least 0.")
+        return Smoothing(alpha if self.force_alpha else np.maximum(alpha, 1e-10))
+
+    def _publish_classes(self, counts: Array) -> None:
+        frequencies = counts if self.fit_prior else np.sign(counts)
+        self.class_log_prior_ = log_of(class_priors(self.class_prior, frequencies, rescale=True))
+        self.class_count_ = counts
+
+    def _sums(self, rows: Any, threshold: float | None = None) -> Sums:
+        sums = rows.sums(threshold)
+        if not sums.is_finite():
+            require_finite(self, rows.X)
+        if sums.least < 0 and threshold is None:
+            self._refuse_negative(rows.X)
+        return sums
+
+    def _refuse_negative(self, X: Matrix) -> None:
+        least = as_dense(X.min(axis=0)).ravel()
+        if least.min() < 0:
+            raise ValueError(
+                f"Negative values in data passed to {type(self).__name__}: "
+                f"{self._column(least.argmin())} holds {least.min():g}."
+            )
+
+    def _summarise(self, rows: Any) -> Sums:
+        return self._sums(rows)
+
+    def _publish(self, summary: Sums) -> None:
+        log_probabilities = self._estimate(summary)
+        self._publish_classes(summary.counts[:, 0])
+        self.feature_count_, self.feature_log_prob_ = summary.totals, log_probabilities
+
+    def _summary(self) -> Sums:
+        return Sums(self.class_count_[:, None], self.feature_count_)
+
+    def _estimate(self, summary: Sums) -> Array:
+        return Multinomial().estimate(summary, self._smoothing())["log_probability"]
+
+    def _log_priors(self) -> Array:
+        return self.class_log_prior_
+
+    def _log_likelihood(self, X: Any, *, complete: bool) -> Array:
+        X = self._rows_to_predict(X, finite=False)
+        scores, finite = self._score(X, complete)
+        if not finite:
+            require_finite(self, X)
+        return scores
+
+    def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
+        return scorer(Multinomial(), {"log_probability": self.feature_log_prob_}, complete=False)(X)
+
+
+class MultinomialNB(Generative, DiscreteNB):
+    """Naive Bayes in which each row is a vector of counts, such as those of the words in a text.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_features,), default=1.0
+        Added to every count.
+    force_alpha : bool, default=True
+        If False, `alpha` is at least 1e-10.
+    fit_prior : bool, default=True
+        Whether the priors are the class frequencies, rather than equal.
+    class_prior : array-like of shape (n_classes,), optional
+
+    Attributes
+    ----------
+    classes_, class_count_, class_log_prior_ : ndarray of shape (n_classes,)
+    feature_count_, feature_log_prob_ : ndarray of shape (n_classes, n_features)
+    """
+
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        """ln p(x, class), less the multinomial coefficient, of shape (n_samples, n_classes)."""
+        return self._log_likelihood(X, complete=False).T + self.class_log_prior_
+
+    def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
+        scores, finite = super()._score(X, complete)
+        if complete:
+            self._refuse_negative(X)
+            scores += log_base(Multinomial(), X)
+        return scores, finite
+
+    def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
+        totals = Multinomial.mean_total(self._summary())
+        return Multinomial().draw(rng, self.feature_log_prob_[labels], totals[labels])
+
+
+class ComplementNB(DiscreteNB):
+    """Multinomial naive Bayes that picks the class whose complement fits a row worst.
+
+    It is not a density, so it has no `sample` or `score_samples`, and the priors play no part.
+
+    Parameters
+    ----------
+    alpha, force_alpha, fit_prior, class_prior
+        As in `MultinomialNB`.
+    norm : bool, default=False
+        Whether each class's weights are scaled to sum to 1.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_log_prior_ : ndarray of shape (n_classes,)
+    feature_count_, feature_log_prob_ : ndarray of shape (n_classes, n_features)
+        The counts, and the weights.
+    feature_all_ : ndarray of shape (n_features,)
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {**DiscreteNB._rules, "norm": BOOLEAN}
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: ArrayLike | None = None,
+        norm: bool = False,
+    ) -> None:
+        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
+        self.norm = norm
+
+    @property
+    def feature_all_(self) -> Array:
+        return self.feature_count_.sum(axis=0)
+
+    def _estimate(self, summary: Sums) -> Array:
+        logs = super()._estimate(summary._replace(totals=summary.totals.sum(axis=0) - summary.totals))
+        np.maximum(logs, -708, out=logs)  # The logarithm of the least positive number stands in for -∞.
+        logs /= np.minimum(logs.sum(axis=1, keepdims=True), -1e-300) if self.norm else -1
+        return logs
+
+    def _log_priors(self) -> Array:
+        return log_of(np.sign(self.class_count_))
+
+
+class BernoulliNB(Generative, DiscreteNB):
+    """Naive Bayes in which each column is one bit.
+
+    Parameters
+    ----------
+    alpha, force_alpha, fit_prior, class_prior
+        As in `MultinomialNB`.
+    binarize : float or None, default=0.0
+        A value above it counts as 1, any other as 0. With None, X must hold bits already.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_log_prior_ : ndarray of shape (n_classes,)
+    feature_count_, feature_log_prob_ : ndarray of shape (n_classes, n_features)
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {**DiscreteNB._rules, "binarize": number("(-inf, inf)") | NONE}
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        binarize: float | None = 0.0,
+        fit_prior: bool = True,
+        class_prior: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
+        self.binarize = binarize
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = self.binarize is None
+        return tags
+
+    def _summarise(self, rows: Any) -> Sums:
+        sums = self._sums(rows, self.binarize)
+        if self.binarize is None and (excess := (sums.totals > sums.counts * (1 + 1e-9)).any(axis=0)).any():
+            raise ValueError(f"With binarize=None, X must hold bits, but {self._column(excess.argmax())} exceeds 1.")
+        return sums
+
+    def _estimate(self, summary: Sums) -> Array:
+        return Bernoulli().estimate(summary, self._smoothing())["log_probability"]
+
+    def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
+        score = scorer(Bernoulli(), {"log_probability": self.feature_log_prob_}, complete=complete)
+        return score(X) if self.binarize is None else binarized(score, X, self.binarize, len(self.classes_))
+
+    def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
+        """Bits, moved to either side of `binarize` if it does not part 0 from 1."""
+        bits = Bernoulli().draw(rng, self.feature_log_prob_[labels])
+        return bits + np.floor(self.binarize or 0.0)

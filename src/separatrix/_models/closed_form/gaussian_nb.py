@@ -1,0 +1,70 @@
+"""Naive Bayes with Gaussian columns."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from separatrix._math.families import Gaussian, Parameters, Smoothing
+from separatrix._math.moments import Moments
+from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
+from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule
+from separatrix._models.validation import require_finite
+from separatrix._runtime.arrays import Array
+from separatrix._solvers.naive_bayes import scorer
+
+
+class GaussianNB(Generative, Posterior):
+    """Naive Bayes in which each column of each class is Gaussian.
+
+    Parameters
+    ----------
+    priors : array-like of shape (n_classes,), optional
+        By default, the class frequencies.
+    var_smoothing : float, default=1e-9
+        The share of each column's own variance that is added to its variance in every class.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_prior_ : ndarray of shape (n_classes,)
+    theta_, var_ : ndarray of shape (n_classes, n_features)
+        The means and the variances, `epsilon_` included.
+    epsilon_ : ndarray of shape (n_features,)
+        What `var_smoothing` added.
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {"priors": NONE | ARRAY, "var_smoothing": NON_NEGATIVE}
+
+    def __init__(self, *, priors: ArrayLike | None = None, var_smoothing: float = 1e-9) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+
+    def _summarise(self, rows: Any) -> Moments:
+        return self._moments(rows, "diagonal")
+
+    def _publish(self, summary: Moments) -> None:
+        self.class_prior_ = class_priors(self.priors, summary.counts[:, 0])
+        fitted = Gaussian().estimate(summary, Smoothing(variance=self.var_smoothing))
+        self.class_count_ = summary.counts[:, 0]
+        self.theta_, self.var_, self.epsilon_ = fitted["mean"], fitted["variance"], fitted["floor"][0].copy()
+
+    def _summary(self) -> Moments:
+        counts = self.class_count_[:, None]
+        return Moments("diagonal", counts, self.theta_, counts * (self.var_ - self.epsilon_))
+
+    def _parameters(self) -> Parameters:
+        return {"mean": self.theta_, "variance": self.var_}
+
+    def _log_priors(self) -> Array:
+        return log_of(self.class_prior_)
+
+    def _log_likelihood(self, X: Any, *, complete: bool) -> Array:
+        X = self._rows_to_predict(X, finite=False)
+        scores, finite = scorer(Gaussian(), self._parameters(), complete=complete)(X)
+        if not finite:
+            require_finite(self, X)
+        return scores
+
+    def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
+        return Gaussian().draw(rng, self.theta_[labels], self.var_[labels])

@@ -1,0 +1,158 @@
+"""Gaussian classes that share a covariance, and Fisher's projection."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from separatrix._math.moments import Moments, share
+from separatrix._models.closed_form.gaussian import GaussianClasses, draw_gaussian, log_densities
+from separatrix._models.closed_form.generative import class_priors, log_of
+from separatrix._models.linear.base import LogisticProbabilities
+from separatrix._models.parameters import NONE, Rule, integer, one_of
+from separatrix._models.validation import require_finite
+from separatrix._rows.linear.scores import linear_scores
+from separatrix._runtime.arrays import Array
+from separatrix._solvers.covariance import mean_variance, shrunk, spreads, whitening
+from separatrix._solvers.discriminant import Whitener, discriminant, wide_whitener
+
+_NEVER = -1e100  # The log prior of a class that cannot occur. An intercept must be finite.
+
+
+class LinearDiscriminantAnalysis(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, GaussianClasses, LogisticProbabilities
+):
+    """Gaussian classes that share one covariance. `transform` is Fisher's projection.
+
+    Parameters
+    ----------
+    solver : {"svd", "lsqr", "eigen"}, default="svd"
+        Has no effect.
+    shrinkage : float in [0, 1] or "auto", optional
+        How far the covariance moves towards its mean variance times the identity. "auto" is Ledoit and
+        Wolf's estimate, on each class's standardised columns.
+    priors : array-like of shape (n_classes,), optional
+        By default, the class frequencies. They move the intercepts and nothing else.
+    n_components : int, optional
+        The number of columns that `transform` gives. By default, min(n_classes - 1, n_features).
+    store_covariance : bool, default=False
+        Whether to form `covariance_` even with more columns than rows. Otherwise it is always kept.
+    tol : float, default=1e-4
+        Has no effect: no direction is dropped.
+    covariance_estimator : estimator, optional
+        Fitted to each class, for its `covariance_`.
+
+    Attributes
+    ----------
+    classes_, class_count_, priors_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+    intercept_ : ndarray of shape (n_classes,) or (1,)
+    means_ : ndarray of shape (n_classes, n_features)
+    xbar_ : ndarray of shape (n_features,)
+        The mean of all rows, which `transform` sends to zero.
+    scalings_ : ndarray of shape (n_features, min(n_classes - 1, n_features))
+        Fisher's directions.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+    scatter_, covariance_ : ndarray of shape (n_features, n_features)
+        The scatter within the classes, and the covariance after any shrinkage.
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        **GaussianClasses._rules,
+        "solver": one_of("svd", "lsqr", "eigen"),
+        "n_components": integer(1) | NONE,
+    }
+
+    def __init__(
+        self,
+        solver: str = "svd",
+        shrinkage: float | str | None = None,
+        priors: ArrayLike | None = None,
+        n_components: int | None = None,
+        store_covariance: bool = False,
+        tol: float = 1e-4,
+        covariance_estimator: Any = None,
+    ) -> None:
+        self.solver = solver
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.n_components = n_components
+        self.store_covariance = store_covariance
+        self.tol = tol
+        self.covariance_estimator = covariance_estimator
+
+    def transform(self, X: Any) -> Array:
+        """Project rows on the directions that best part the classes, with unit variance within them."""
+        X = self._rows_to_predict(X, finite=False)
+        directions = self.scalings_[:, : self._n_features_out].T
+        projected, finite = linear_scores(X, directions, -directions @ self.xbar_)
+        if not finite:
+            require_finite(self, X)
+        return (projected if finite else np.nan_to_num(projected)).T
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.explained_variance_ratio_)
+
+    def _fit(self, rows: Any) -> None:
+        n, d = rows.shape
+        is_wide = d > max(n, 200) and isinstance(rows.X, np.ndarray)
+        if is_wide and not self.store_covariance and self.covariance_estimator is None:
+            moments = self._moments(rows, "diagonal")
+            self._publish_discriminant(moments, wide_whitener(rows, moments, self.shrinkage))
+            vars(self).pop("scatter_", None)
+            vars(self).pop("covariance_", None)
+        elif self._needs_rows():
+            moments = self._moments(rows, "separate")
+            shares = moments.counts[:, 0] / moments.counts.sum()
+            covariance = np.einsum("k,kij->ij", shares, self._covariances_from_rows(rows, moments))
+            self._publish(moments._replace(form="pooled", scatter=moments.scatter.sum(axis=0)), covariance)
+        else:
+            super()._fit(rows)
+
+    def _summarise(self, rows: Any) -> Moments:
+        return self._moments(rows, "pooled")
+
+    def _publish(self, summary: Moments, covariance: Array | None = None) -> None:
+        if covariance is None:
+            covariance = summary.scatter / summary.counts.sum()
+            if self.shrinkage:
+                shrunk(covariance, self.shrinkage, mean_variance(covariance.diagonal()))
+        self._publish_discriminant(summary, Whitener.of(whitening(covariance, spreads(summary))))
+        self.scatter_, self.covariance_ = summary.scatter, covariance
+
+    def _publish_discriminant(self, moments: Moments, whitener: Whitener) -> None:
+        found = discriminant(moments, whitener)
+        if (self.n_components or 0) > len(found.directions):
+            raise ValueError(
+                f"n_components cannot be larger than min(n_features, n_classes - 1) = {len(found.directions)}."
+            )
+        self.priors_ = class_priors(self.priors, moments.counts[:, 0], rescale=True)
+        coef, intercepts = found.coef, found.offsets + np.maximum(log_of(self.priors_), _NEVER)
+        if len(coef) == 2:
+            coef, intercepts = coef[1:] - coef[:1], intercepts[1:] - intercepts[:1]
+        self.coef_, self.intercept_ = np.ascontiguousarray(coef), intercepts
+        self.class_count_, self.means_, self.xbar_ = moments.counts[:, 0], moments.means, found.centre
+        self.scalings_ = found.directions.T
+        self.explained_variance_ratio_ = share(found.separations, found.separations.sum())[: self.n_components]
+
+    def _summary(self) -> Moments:
+        if not hasattr(self, "scatter_"):
+            raise ValueError(
+                "This model was fitted to more columns than rows, without forming its covariance. "
+                "For partial_fit, sample or score_samples, fit it with store_covariance=True."
+            )
+        return Moments("pooled", self.class_count_[:, None], self.means_, self.scatter_)
+
+    def _whitening(self) -> Array:
+        spread = spreads(self._summary())
+        return whitening(self.covariance_, spread)
+
+    def _log_likelihood(self, X: Any, *, complete: bool) -> Array:
+        X, whitenings, used = self._rows_to_predict(X), self._whitening()[None], np.ones(self.n_features_in_)
+        return np.vstack([log_densities(X, mean[None], whitenings, used)[0] for mean in self.means_])
+
+    def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
+        return self.means_[labels] + draw_gaussian(rng, len(labels), self._whitening())

@@ -1,0 +1,247 @@
+"""Naive Bayes in which each column has its own family."""
+
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._math.families import FAMILIES, Categorical, Family, Smoothing
+from separatrix._math.moments import Moments, Sums
+from separatrix._models.closed_form.columns import Table
+from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
+from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule, instance
+from separatrix._models.validation import Targets
+from separatrix._rows.moments import class_rows
+from separatrix._rows.moments.discrete import scores_by_blocks
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._solvers.naive_bayes import Summary, log_likelihood, summarise
+
+Group = dict[str, Any]
+
+
+class NaiveBayes(Generative, Posterior):
+    """Naive Bayes in which each column has its own exponential family.
+
+    X may be a data frame with text columns. A missing value, or a category that training never saw,
+    drops its column's term from that row.
+
+    Parameters
+    ----------
+    families : family, list of families or dict, optional
+        One family for all columns, one for each, or a dict from a column's name or position (or a tuple
+        of them) to its family. A family is "gaussian", "bernoulli", "categorical", "multinomial",
+        "poisson", "exponential", "gamma", "lognormal", or an instance of your own subclass of `Family`.
+        A column without one is Gaussian if it holds numbers, Bernoulli if Booleans, else categorical.
+        The multinomial columns together are one vector of counts.
+    alpha : float, default=1.0
+        Added to each count of the Bernoulli, categorical and multinomial columns.
+    var_smoothing : float, default=1e-9
+        The share of a Gaussian or log-normal column's variance that is added to its variance in each class.
+    priors : array-like of shape (n_classes,), optional
+        By default, the class frequencies.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_prior_ : ndarray of shape (n_classes,)
+    families_ : list
+        The family of each column.
+    groups_ : list of dict
+        One for each family in use: its "family", the positions of its "columns", its "parameters" by name,
+        the "summary" of the rows that they come from and, if it is categorical, each column's "categories".
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        "families": instance(str | Family | Mapping, "a family, a dict of them") | NONE | ARRAY,
+        "alpha": NON_NEGATIVE,
+        "var_smoothing": NON_NEGATIVE,
+        "priors": NONE | ARRAY,
+    }
+
+    class_count_: Array
+    groups_: list[Group]
+
+    def __init__(
+        self,
+        families: Any = None,
+        *,
+        alpha: float = 1.0,
+        var_smoothing: float = 1e-9,
+        priors: ArrayLike | None = None,
+    ) -> None:
+        self.families = families
+        self.alpha = alpha
+        self.var_smoothing = var_smoothing
+        self.priors = priors
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def families_(self) -> list[Any]:
+        by_column = {j: group["family"] for group in self.groups_ for j in group["columns"].tolist()}
+        return [by_column[j] for j in sorted(by_column)]
+
+    def _check_rows(self, X: Any, *, reset: bool) -> Table:
+        return Table(self, X, reset=reset)
+
+    def _rows(self, X: Table, targets: Targets) -> tuple[Table, Targets]:
+        return X, targets
+
+    def _fit(self, rows: Any) -> None:
+        self._add_batch(rows, is_first=True)
+
+    def _add_batch(self, rows: tuple[Table, Targets], is_first: bool) -> None:
+        table, targets = rows
+        counts = np.bincount(targets.labels, targets.weights, len(targets.classes))
+        counts += 0 if is_first else self.class_count_
+        groups = self._new_groups(table) if is_first else self.groups_
+        groups = [self._updated(group, table, targets) for group in groups]
+        self.class_prior_, self.class_count_, self.groups_ = class_priors(self.priors, counts), counts, groups
+
+    def _new_groups(self, table: Table) -> list[Group]:
+        groups: dict[Any, Group] = {}
+        for j, (given, kind) in enumerate(zip(self._given_families(table.shape[1]), table.kinds, strict=True)):
+            family = kind if given is None else _check_family(given)
+            key = family if isinstance(family, str) else id(family)
+            groups.setdefault(key, {"family": family, "columns": []})["columns"].append(j)
+        return [group | {"columns": np.array(group["columns"])} for group in groups.values()]
+
+    def _given_families(self, d: int) -> list[Any]:
+        if self.families is None or isinstance(self.families, str | Family):
+            return [None if self.families == "auto" else self.families] * d
+        if not isinstance(self.families, Mapping):
+            if len(self.families) != d:
+                raise ValueError(f"families lists {len(self.families)} families, but X has {d} columns.")
+            return list(self.families)
+        given, names = [None] * d, list(getattr(self, "feature_names_in_", []))
+        for key, family in self.families.items():
+            for column in key if isinstance(key, tuple) else [key]:
+                if column not in names and not (isinstance(column, Integral) and -d <= int(column) < d):
+                    raise ValueError(f"families names the column {column!r}, but X has {names or d} columns.")
+                given[names.index(column) if column in names else column] = family
+        return given
+
+    def _updated(self, group: Group, table: Table, targets: Targets) -> Group:
+        """A group with one more batch of rows in it."""
+        earlier = _restore_summary(group)
+        if group["family"] == "categorical":
+            group, earlier = self._with_new_categories(group, earlier, table, targets)
+        family = _family(group)
+        X, select = self._values(group, table)
+        rows = class_rows(X, targets.labels, targets.weights, len(targets.classes))
+
+        def summarise_block(block: Any) -> Summary:
+            return summarise(family, block.with_values(select(block.X)))
+
+        summary = summarise_block(rows) if _is_whole(family, X) else rows.reduce(summarise_block)
+        summary = summary if earlier is None else earlier.merge(summary)
+        if isinstance(summary, Moments):
+            self._check_range(summary, group["columns"])
+        stored = {name: value for name, value in summary._asdict().items() if isinstance(value, np.ndarray)}
+        parameters = family.estimate(summary, Smoothing(self.alpha, self.var_smoothing))
+        return group | {"summary": stored, "parameters": parameters}
+
+    def _with_new_categories(self, group: Group, earlier: Any, table: Table, targets: Targets) -> tuple[Group, Any]:
+        known = group.get("categories", [[]] * len(group["columns"]))
+        found = [table.distinct(j, targets.weights > 0) for j in group["columns"]]
+        grown = group | {"categories": [list(dict.fromkeys([*a, *b])) for a, b in zip(known, found, strict=True)]}
+        self._check_size(len(targets.classes) * sum(map(len, grown["categories"])), "counts of its categories")
+        if earlier is not None:
+            tables = _family(group).by_column(earlier.totals)
+            earlier = earlier._replace(totals=_family(grown).side_by_side(tables))
+        return grown, earlier
+
+    def _values(self, group: Group, table: Table) -> tuple[Matrix, Callable[[Matrix], Matrix]]:
+        """A matrix, and the function that takes the group's columns from some of its rows and checks them."""
+        columns = group["columns"]
+        if "categories" in group:
+            codes = [table.codes(*pair) for pair in zip(columns, group["categories"], strict=True)]
+            return np.array(codes).T, lambda block: block
+        X = np.array([self._numbers(group, table, j) for j in columns]).T if table.columns else table.matrix
+        is_all = X.shape[1] == len(columns)
+        return X, lambda block: self._supported(group, block if is_all else block[:, columns])
+
+    def _numbers(self, group: Group, table: Table, j: int) -> Array:
+        try:
+            return np.asarray(table.numbers(j), np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"The {_name(group)} family needs numbers in {self._column(j)}: {error}.") from None
+
+    def _supported(self, group: Group, x: Matrix) -> Matrix:
+        family, values = _family(group), x.data if sp.issparse(x) else x
+        with np.errstate(invalid="ignore"):
+            is_outside = ~(family.contains(values) & np.isfinite(values))
+        if is_outside.any() and (is_outside := is_outside & ~np.isnan(values)).any():
+            at = np.unravel_index(is_outside.argmax(), values.shape)
+            j = group["columns"][x.indices[at] if sp.issparse(x) else at[1]]
+            raise ValueError(
+                f"The {_name(group)} family takes {family.support}, but {self._column(j)} holds {values[at]:g}."
+            )
+        return x
+
+    def _log_priors(self) -> Array:
+        return log_of(self.class_prior_)
+
+    def _log_likelihood(self, X: Any, *, complete: bool) -> Array:
+        check_is_fitted(self)
+        table = self._check_rows(X, reset=False)
+        return np.sum([self._group_scores(group, table, complete) for group in self.groups_], axis=0)
+
+    def _group_scores(self, group: Group, table: Table, complete: bool) -> Array:
+        family = _family(group)
+        X, select = self._values(group, table)
+
+        def score(block: Matrix) -> tuple[Array, bool]:
+            return log_likelihood(family, group["parameters"], select(block), complete=complete), True
+
+        return (score(X) if _is_whole(family, X) else scores_by_blocks(X, len(self.classes_), score))[0]
+
+    def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
+        categories = (c for group in self.groups_ for column in group.get("categories", []) for c in column)
+        has_text = not all(isinstance(category, int | float) for category in categories)
+        X = np.empty((len(labels), self.n_features_in_), object if has_text else np.float64)
+        for group in self.groups_:
+            parameters = {name: value[labels] for name, value in group["parameters"].items()}
+            X[:, group["columns"]] = values = _family(group).draw(rng, **parameters)
+            for j, column, codes in zip(group["columns"], group.get("categories", []), values.T, strict=False):
+                X[:, j] = np.array([*column, np.nan], object)[codes]
+        return X
+
+
+def _check_family(family: Any) -> Any:
+    """The name of a built-in family, or the user's own."""
+    if isinstance(family, Family):
+        return family
+    name = family.lower().replace("-", "").replace("_", "") if isinstance(family, str) else None
+    if name not in FAMILIES:
+        raise ValueError(f"A family is one of {list(FAMILIES)} or an instance of Family, not {family!r}.")
+    return name
+
+
+def _family(group: Group) -> Any:
+    if "categories" in group:
+        return Categorical([len(column) for column in group["categories"]])
+    return FAMILIES[group["family"]] if isinstance(group["family"], str) else group["family"]
+
+
+def _name(group: Group) -> str:
+    return group["family"] if isinstance(group["family"], str) else type(group["family"]).__name__
+
+
+def _restore_summary(group: Group) -> Summary | None:
+    if "summary" not in group:
+        return None
+    return Moments("diagonal", **group["summary"]) if "means" in group["summary"] else Sums(**group["summary"])
+
+
+def _is_whole(family: Family, X: Matrix) -> bool:
+    """Whether the passes can take X as it is, rather than in dense blocks."""
+    is_sparse = sp.issparse(X) and family.keeps_zeros and not np.isnan(X.data).any()
+    return is_sparse or isinstance(family, Categorical)

@@ -1,0 +1,215 @@
+"""Least squares on ±1 targets."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import type_of_target
+
+from separatrix._math.moments import Moments
+from separatrix._models.closed_form.base import MOST_ENTRIES, ClosedForm
+from separatrix._models.linear.base import LinearClassifier
+from separatrix._models.parameters import (
+    BOOLEAN,
+    CLASS_WEIGHT,
+    NON_NEGATIVE,
+    NONE,
+    RANDOM_STATE,
+    Rule,
+    integer,
+    one_of,
+)
+from separatrix._models.validation import Targets, check_targets, check_weights, require_finite
+from separatrix._rows.moments.memory import as_dense
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._solvers.ridge import NormalEquations
+from separatrix._solvers.wide_ridge import WideProblem
+
+
+class LeastSquares(LinearClassifier):
+    """A linear model of ±1 targets: one for two classes, else one for each class or label."""
+
+    class_weight: Any
+    multilabel_: bool
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """The class of each row or, after a fit to several labels a row, a 0 or 1 for each label."""
+        if getattr(self, "multilabel_", False):
+            return (self.decision_function(X, offset) > 0).astype(np.int64)
+        return super().predict(X, offset)
+
+    def _encode(self, y: Any, n_rows: int, sample_weight: ArrayLike | None) -> tuple[Targets, Array]:
+        """The rows' classes, and the targets of each class. Each set of labels counts as one class."""
+        shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+        self.multilabel_ = len(shape) == 2 and shape[1] > 1 and type_of_target(y) == "multilabel-indicator"
+        if not self.multilabel_:
+            targets = check_targets(self, y, n_rows, sample_weight, self.class_weight)
+            return targets, one_against_rest(len(targets.classes))
+        if self.class_weight is not None:
+            raise ValueError("class_weight cannot be used with several labels a row. Use sample_weight.")
+        if shape[0] != n_rows:
+            raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {shape[0]}.")
+        sets, labels = np.unique(np.asarray(as_dense(y)) > 0, axis=0, return_inverse=True)
+        weights = check_weights(sample_weight, n_rows)
+        return Targets(sets, labels.ravel(), weights, weights, np.ones(len(sets))), 2.0 * sets - 1
+
+    def _classes(self, targets: Targets) -> Array:
+        return np.arange(targets.classes.shape[1]) if self.multilabel_ else targets.classes
+
+
+class RidgeClassifier(ClosedForm, LeastSquares):
+    """Least squares on targets of ±1, with a penalty on the squared coefficients.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The strength of the penalty. With 0 and dependent columns, the solution is that of least norm.
+    fit_intercept : bool, default=True
+    max_iter : int, optional
+        A limit on the iterations that sparse data with many columns take.
+    class_weight : dict or "balanced", optional
+    positive : bool, default=False
+        Whether the coefficients must be at least 0.
+    copy_X, tol, solver, random_state
+        Have no effect. X is never changed, and the solution is always exact.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (n_classes, n_features), or (n_features,) for two classes
+    intercept_ : ndarray of shape (n_classes,) or (1,), or 0.0 without `fit_intercept`
+    n_iter_ : int
+        1 for a direct solution.
+    multilabel_ : bool
+        Whether y had a column for each label.
+    class_count_, means_, scatter_ : ndarray
+        The class moments, from which `partial_fit` carries on. A fit to wide data has none.
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        "alpha": NON_NEGATIVE,
+        "fit_intercept": BOOLEAN,
+        "copy_X": BOOLEAN,
+        "max_iter": integer(1) | NONE,
+        "tol": NON_NEGATIVE,
+        "class_weight": CLASS_WEIGHT,
+        "solver": one_of("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"),
+        "positive": BOOLEAN,
+        "random_state": RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        class_weight: Any = None,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.class_weight = class_weight
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,), or of 0 and 1 with shape (n_samples, n_labels)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        self._begin_fit()
+        X = self._check_rows(X, reset=True)
+        targets, table = self._encode(y, X.shape[0], sample_weight)
+        rows = self._rows(X, targets)
+        for name in ("class_count_", "means_", "scatter_"):
+            vars(self).pop(name, None)
+        if is_wide(X) and not self.positive:
+            self._fit_wide(rows, table)
+        elif self.multilabel_:
+            self._solve(self._summarise(rows), table)
+        else:
+            self._fit(rows)
+        self.classes_ = self._classes(targets)
+        return self
+
+    def _fit_wide(self, rows: Any, table: Array) -> None:
+        solution = self._wide_problem(rows, table).solve(self.alpha, self.max_iter)
+        if not solution.converged:
+            message = f"RidgeClassifier stopped short of the solution after {solution.n_iter} iterations."
+            warnings.warn(f"{message} Raise max_iter or alpha.", ConvergenceWarning, stacklevel=3)
+        self._set_coefficients(solution.coef, solution.intercepts, solution.n_iter)
+
+    def _wide_problem(self, rows: Any, table: Array) -> WideProblem:
+        require_finite(self, rows.X)
+        with np.errstate(over="ignore"):
+            problem = WideProblem(rows, table, self.fit_intercept, self.alpha)
+        if not (problem.norms.max() < 1e290 and np.abs(problem.heavy).max(initial=0) < 1e145):
+            raise ValueError("The values of X are too large for their squares to be represented. Rescale it.")
+        return problem
+
+    def _summarise(self, rows: Any) -> Moments:
+        return self._moments(rows, "pooled")
+
+    def _add_batch(self, rows: Any, is_first: bool) -> None:
+        if rows.shape[1] ** 2 > MOST_ENTRIES or not (is_first or hasattr(self, "scatter_")):
+            raise ValueError(
+                "partial_fit cannot do wide ridge, with more columns than rows, nor several labels a row: "
+                "those are not fitted from class moments. Use fit."
+            )
+        super()._add_batch(rows, is_first)
+        self.multilabel_ = False
+
+    def _publish(self, summary: Moments) -> None:
+        self._solve(summary, one_against_rest(len(summary.counts)))
+        self.class_count_, self.means_, self.scatter_ = summary.counts[:, 0], summary.means, summary.scatter
+
+    def _summary(self) -> Moments:
+        return Moments("pooled", self.class_count_[:, None], self.means_, self.scatter_)
+
+    def _solve(self, moments: Moments, table: Array) -> None:
+        equations = NormalEquations.of(moments, table, self.fit_intercept)
+        self._set_coefficients(*equations.solve(self.alpha, positive=self.positive), n_iter=1)
+
+    def _set_coefficients(self, coef: Array, intercepts: Array, n_iter: int) -> None:
+        self.coef_ = coef[0] if len(coef) == 1 else coef
+        self.intercept_ = intercepts if self.fit_intercept else 0.0
+        self.n_iter_ = n_iter
+
+
+def one_against_rest(n_classes: int) -> Array:
+    """The targets, with a line for each class."""
+    signs = 2 * np.eye(n_classes) - 1
+    return signs[:, 1:] if n_classes == 2 else signs
+
+
+def is_wide(X: Matrix) -> bool:
+    """Whether a matrix of columns by columns would cost more than X is worth."""
+    n, d = X.shape
+    return d > 200 and (d * d > min(4 * X.nnz, MOST_ENTRIES) if sp.issparse(X) else d > n)

@@ -1,0 +1,189 @@
+"""Least squares with the penalty chosen by cross-validation."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+
+from separatrix._models.closed_form.ridge import LeastSquares, RidgeClassifier, is_wide
+from separatrix._models.parameters import ARRAY, BOOLEAN, CLASS_WEIGHT, NON_NEGATIVE, NONE, Rule, instance
+from separatrix._models.validation import Targets, check_rows
+from separatrix._rows.moments import class_rows
+from separatrix._rows.moments.memory import as_dense
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.progress import report
+from separatrix._solvers.leave_one_out import tall_residuals, wide_residuals
+from separatrix._solvers.ridge import NormalEquations
+
+
+class RidgeClassifierCV(LeastSquares):
+    """`RidgeClassifier` with `alpha` chosen by cross-validation: by default, exact leave-one-out.
+
+    Parameters
+    ----------
+    alphas : array-like, default=(0.1, 1.0, 10.0)
+        The candidates. For leave-one-out they must be above 0.
+    fit_intercept : bool, default=True
+    scoring : str or callable, optional
+        By default, minus the mean squared error for leave-one-out, and otherwise accuracy.
+    cv : int, splitter or iterable of splits, optional
+        By default, leave-one-out, from one factorisation.
+    class_weight : dict or "balanced", optional
+    store_cv_results : bool, default=False
+        Whether to keep `cv_results_`. Only for leave-one-out.
+
+    Attributes
+    ----------
+    alpha_, best_score_ : float
+    classes_, coef_, intercept_, multilabel_
+        Those of `RidgeClassifier(alpha_)` on all the rows.
+    cv_results_ : ndarray of shape (n_samples, n_targets, n_alphas)
+        The weighted squared errors of leave-one-out or, with `scoring`, its predictions.
+    """
+
+    _rules: ClassVar[Mapping[str, Rule]] = {
+        "alphas": NON_NEGATIVE | ARRAY,
+        "fit_intercept": BOOLEAN,
+        "scoring": instance(str, "a name") | Rule("a function", callable) | NONE,
+        "class_weight": CLASS_WEIGHT,
+        "store_cv_results": BOOLEAN,
+    }
+
+    def __init__(
+        self,
+        alphas: ArrayLike = (0.1, 1.0, 10.0),
+        *,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        class_weight: Any = None,
+        store_cv_results: bool = False,
+    ) -> None:
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.class_weight = class_weight
+        self.store_cv_results = store_cv_results
+
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Choose `alpha`, and fit the model to all the rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `RidgeClassifier.fit`. The weights count in the scores too.
+        groups : array-like of shape (n_samples,), optional
+            For the splitter `cv`.
+
+        Returns
+        -------
+        self
+        """
+        self._begin_fit()
+        vars(self).pop("cv_results_", None)
+        alphas = self._check_alphas(groups)
+        X = check_rows(self, X, reset=True)
+        targets, table = self._encode(y, X.shape[0], sample_weight)
+        y = np.asarray(as_dense(y)) if self.multilabel_ else np.asarray(y).ravel()
+        weights = None if sample_weight is None else targets.sample_weights
+        model = RidgeClassifier(alphas.min(), fit_intercept=self.fit_intercept, class_weight=self.class_weight)
+        if self.cv is None:
+            residuals = self._residuals(model, X, y, weights, targets, table, alphas)
+            scores = self._score_residuals(residuals, y, weights, targets, table)
+        else:
+            scores = np.mean(list(self._fold_scores(model, X, y, weights, groups, alphas)), axis=0)
+        if np.isnan(scores).all():
+            raise ValueError(f"The score {self.scoring!r} is undefined on some fold, for every alpha.")
+        best = np.nanargmax(scores)
+        _refit(model, alphas[best], X, y, weights, same_rows=self.cv is None)
+        self.alpha_, self.best_score_ = float(alphas[best]), float(scores[best])
+        self.coef_, self.intercept_, self.classes_ = model.coef_, model.intercept_, model.classes_
+        return self
+
+    def _check_alphas(self, groups: ArrayLike | None) -> Array:
+        alphas = np.atleast_1d(np.asarray(self.alphas, np.float64))
+        allowed = np.isfinite(alphas) & (alphas > 0 if self.cv is None else alphas >= 0)
+        if alphas.ndim != 1 or not alphas.size or not allowed.all():
+            raise ValueError(f"alphas must be finite and above 0 (or 0, given cv), not {self.alphas!r}.")
+        if self.cv is None and groups is not None:
+            raise ValueError("Leave-one-out ignores groups. Pass a splitter, such as cv=GroupKFold().")
+        if self.cv is not None and self.store_cv_results:
+            raise ValueError("cv!=None and store_cv_results=True are incompatible.")
+        return alphas
+
+    def _residuals(
+        self, model: RidgeClassifier, X: Matrix, y: Array, weights: Any, targets: Targets, table: Array, alphas: Array
+    ) -> Array:
+        rows = class_rows(X, targets.labels, targets.weights, len(table))
+        # A weight of 3 stands for three rows, of which only one is left out at a time.
+        removed = targets.weights / np.maximum(targets.sample_weights, 1)
+        n, d = X.shape
+        if is_wide(X) and d > n:
+            model._check_size(n * n, f"leave-one-out of {n} rows, which cv=5 would avoid")
+            return wide_residuals(model._wide_problem(rows, table), alphas, removed)
+        model.fit(X, y, weights)
+        moments = model._summary() if hasattr(model, "scatter_") else model._summarise(rows)
+        equations = NormalEquations.of(moments, table, self.fit_intercept)
+        return tall_residuals(rows, table, equations, alphas, removed, self.fit_intercept)
+
+    def _score_residuals(self, residuals: Array, y: Array, weights: Any, targets: Targets, table: Array) -> Array:
+        if self.scoring is None:
+            results = np.square(residuals, out=residuals)
+            results *= targets.weights[:, None]
+            scores = -results.sum(axis=(1, 2)) / (targets.sample_weights.sum() * table.shape[1])
+        else:
+            results = np.subtract(table[targets.labels], residuals, out=residuals)
+            identity = _Identity(self._classes(targets), self.multilabel_, table.shape[1])
+            scores = np.array([self._score(identity, predictions, y, weights) for predictions in results])
+        if self.store_cv_results:
+            self.cv_results_ = results.transpose(1, 2, 0)
+        return scores
+
+    def _fold_scores(
+        self, model: RidgeClassifier, X: Matrix, y: Array, weights: Any, groups: Any, alphas: Array
+    ) -> Iterator[list[float]]:
+        splitter = check_cv(self.cv, y, classifier=True)
+        total = splitter.get_n_splits(X, y, groups)
+        for done, (train, test) in enumerate(splitter.split(X, y, groups)):
+            report("folds", done=done, total=total)
+            # Weighting the other rows by zero saves a copy of X.
+            in_training = np.bincount(np.arange(len(y))[train], minlength=len(y)) * (1 if weights is None else weights)
+            held_out = X[test], y[test], None if weights is None else weights[test]
+            yield [
+                self._score(_refit(model, alpha, X, y, in_training, same_rows=k > 0), *held_out)
+                for k, alpha in enumerate(alphas)
+            ]
+
+    def _score(self, model: Any, X: Matrix, y: Array, weights: Array | None) -> float:
+        if weights is None:
+            return check_scoring(model, self.scoring)(model, X, y)
+        kept = np.flatnonzero(weights)
+        return check_scoring(model, self.scoring)(model, X[kept], y[kept], sample_weight=weights[kept])
+
+
+class _Identity(LeastSquares):
+    """Presents a table of scores to a scorer, as the model that makes them from themselves."""
+
+    def __init__(self, classes: Array, multilabel: bool, n_targets: int) -> None:
+        self.classes_, self.multilabel_, self.n_features_in_ = classes, multilabel, n_targets
+        self.coef_, self.intercept_ = np.eye(n_targets), 0.0
+
+    def fit(self, X: Any, y: Any) -> Self:
+        return self
+
+
+def _refit(
+    model: RidgeClassifier, alpha: float, X: Matrix, y: Array, weights: Any, *, same_rows: bool
+) -> RidgeClassifier:
+    """With `same_rows` as in its last fit, the model reuses any moments that it has."""
+    model.alpha = alpha
+    if not (same_rows and hasattr(model, "scatter_")):
+        return model.fit(X, y, weights)
+    model._publish(model._summary())
+    return model

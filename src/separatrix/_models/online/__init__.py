@@ -1,0 +1,1 @@
+"""Models that learn from one row at a time."""

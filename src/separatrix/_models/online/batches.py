@@ -1,0 +1,47 @@
+"""The labels of one batch of `partial_fit`, which need not hold every class."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from separatrix._models.validation import ClassWeight, Targets, check_weights, encode_labels, weigh_classes
+from separatrix._runtime.arrays import Array
+
+
+def check_classes(estimator: Any, classes: ArrayLike | None) -> Array:
+    """The sorted classes that the first batch announces, and that later ones may repeat."""
+    known = vars(estimator).get("classes_")
+    if classes is None:
+        if known is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        return known
+    announced = np.unique(classes)
+    if known is not None and announced.tolist() != known.tolist():
+        raise ValueError(f"classes={announced.tolist()} is not the same as on the last call, {known.tolist()}.")
+    if len(announced) < 2:
+        raise ValueError(f"{type(estimator).__name__} needs at least two classes, but got only one class.")
+    return announced
+
+
+def check_batch(
+    estimator: Any,
+    y: Any,
+    n_rows: int,
+    classes: Array,
+    sample_weight: ArrayLike | None,
+    class_weight: ClassWeight = None,
+) -> Targets:
+    if isinstance(class_weight, str):
+        raise ValueError(
+            "partial_fit cannot use class_weight='balanced', which depends on rows yet to come. "
+            "Pass a dict, such as one from sklearn.utils.compute_class_weight."
+        )
+    found, labels = encode_labels(estimator, y, n_rows)
+    positions = {label: number for number, label in enumerate(classes.tolist())}
+    if unknown := [label for label in found.tolist() if label not in positions]:
+        raise ValueError(f"y holds the labels {unknown}, which are not in classes, {classes.tolist()}.")
+    labels = np.array([positions[label] for label in found.tolist()])[labels]
+    sample_weights = check_weights(sample_weight, n_rows)
+    class_weights = weigh_classes(class_weight, classes, np.ones(len(classes)))
+    return Targets(classes, labels, sample_weights * class_weights[labels], sample_weights, class_weights)

@@ -1,0 +1,30 @@
+"""The passes of the closed-form models."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import scipy.sparse as sp
+
+from separatrix._math.moments import Form, Moments, Sums
+from separatrix._rows.moments.dense import DenseRows
+from separatrix._rows.moments.sparse import SparseRows
+from separatrix._runtime.arrays import Array, Matrix
+
+
+class ClassRows(Protocol):
+    """Rows with their class numbers and weights. No pass copies them, or checks that they are finite."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def sums(self, threshold: float | None = None) -> Sums:
+        """Of the values, or of whether each exceeds `threshold`."""
+
+    def moments(self, form: Form) -> Moments: ...
+
+    def reduce(self, summarise: Callable[[DenseRows], Any]) -> Any:
+        """The merged summaries of short dense blocks of the rows."""
+
+
+def class_rows(X: Matrix, labels: Array, weights: Array, n_classes: int) -> DenseRows | SparseRows:
+    return (SparseRows if sp.issparse(X) else DenseRows)(X, labels, weights, n_classes)

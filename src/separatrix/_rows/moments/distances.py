@@ -1,0 +1,143 @@
+"""The prediction passes of Gaussian classes. Each gives a line for each class, and whether X is finite.
+
+A Vector holds one column of several rows, so that no lane idles however few the columns are.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._rows.linear.scores import linear_scores
+from separatrix._rows.moments.memory import blocks
+from separatrix._rows.moments.tile import six_products
+from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
+from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.simd import (
+    WIDE_BYTES,
+    at,
+    fma,
+    lane_sum,
+    load,
+    minimum,
+    prefetch,
+    put,
+    store,
+    store_first,
+    where,
+    wide,
+)
+from separatrix._runtime.threads import parallel_ranges
+
+_ROWS = WIDE_BYTES // 8
+_FARTHEST = 1e300
+
+
+def diagonal_scores(X: Matrix, means: Array, scales: Array, constants: Array) -> tuple[Array, bool]:
+    """`constants[k] - |(x - means[k]) scales[k]|² / 2`, leaving out the entries of x that are NaN."""
+    if sp.issparse(X) and np.isfinite(X.data).all():
+        return _sparse_diagonal_scores(X, means, scales, constants), True
+    return _in_panels(_score_diagonal, X, (means, scales, constants), X.shape[1] * (0.3 + len(means) / 30))
+
+
+def whitened_scores(X: Matrix, means: Array, whitenings: Array, used: Array, constants: Array) -> tuple[Array, bool]:
+    """`constants[k] - |whitenings[k] ((x - means[k]) used)|² / 2`, for lower triangular whitenings."""
+    cost = len(means) * X.shape[1] * (X.shape[1] + 16) / 100
+    return _in_panels(_score_whitened, X, (means, whitenings, used, constants), cost)
+
+
+def _sparse_diagonal_scores(X: Matrix, means: Array, scales: Array, constants: Array) -> Array:
+    """Expand the squares, except in the columns where that would cancel."""
+    far = (np.abs(means * scales) > 100).any(axis=0)
+    near = np.where(far, 0.0, scales**2)
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = linear_scores(X, means * near, constants - 0.5 * (means**2 * near).sum(axis=1))[0]
+        scores += linear_scores(X.astype(np.float64).power(2), -0.5 * near, np.zeros(len(means)))[0]
+    if far.any():
+        arrays = means[:, far], scales[:, far], np.zeros(len(means))
+        scores += _in_panels(_score_diagonal, X[:, far], arrays, far.sum())[0]
+    return np.fmax(scores, -_FARTHEST, out=scores)
+
+
+def _in_panels(
+    loop: Callable[..., bool], X: Matrix, arrays: tuple[Array, ...], nanoseconds_a_row: float
+) -> tuple[Array, bool]:
+    n, d = X.shape
+    arrays = tuple(read_only(np.ascontiguousarray(array, np.float64)) for array in arrays)
+    scores = np.empty((len(arrays[0]), n))
+
+    def run(first: int, last: int) -> bool:
+        panel = aligned_empty((2 * d, _ROWS), np.float64)
+        finite = [loop(block, *arrays, panel, part.start, scores) for part, block in blocks(X, first, last)]
+        return all(finite)
+
+    return scores, all(parallel_ranges(run, n, n * nanoseconds_a_row, multiple=_ROWS))
+
+
+@inlined
+def _transpose(X: Array, first: int, panel: Array) -> Any:
+    """Put the next rows in the panel's columns. Returns zeros, or NaN if a value is not finite."""
+    n, d = X.shape
+    poison = wide(panel)
+    for j in range(d):
+        for ahead in range(0, _ROWS, 8):
+            prefetch(X, (first + _ROWS) * d + j * _ROWS + ahead)
+        for r in range(_ROWS):
+            put(panel, j * _ROWS + r, at(X, min(first + r, n - 1) * d + j))
+    for j in range(d):
+        poison += load(poison, panel, j * _ROWS) * 0.0
+    return poison
+
+
+@compiled_without_allocation
+def _score_diagonal(
+    X: Array, means: Array, scales: Array, constants: Array, panel: Array, offset: int, scores: Array
+) -> bool:
+    n, d = X.shape
+    zero = poison = wide(panel)
+    for first in range(0, n, _ROWS):
+        poison += _transpose(X, first, panel)
+        for k in range(len(means)):
+            total = zero
+            for j in range(d):
+                z = (load(zero, panel, j * _ROWS) - at(means, k * d + j)) * at(scales, k * d + j)
+                z = where(z == z, z, 0.0)
+                total = fma(z, z, total)
+            score = constants[k] - 0.5 * minimum(total, _FARTHEST)
+            store_first(scores, k * scores.shape[1] + offset + first, score, n - first)
+    return lane_sum(poison) == 0
+
+
+@compiled_without_allocation
+def _score_whitened(
+    X: Array,
+    means: Array,
+    whitenings: Array,
+    used: Array,
+    constants: Array,
+    panel: Array,
+    offset: int,
+    scores: Array,
+) -> bool:
+    n, d = X.shape
+    zero = poison = wide(panel)
+    centred = d * _ROWS  # Where the panel's second half begins.
+    for first in range(0, n, _ROWS):
+        poison += _transpose(X, first, panel)
+        for k in range(len(means)):
+            for j in range(d):
+                deviation = load(zero, panel, j * _ROWS) - at(means, k * d + j)
+                store(panel, centred + j * _ROWS, deviation * at(used, j))
+            total = zero
+            for i in range(d % 6):
+                z = zero
+                for j in range(i + 1):
+                    z = fma(load(zero, panel, centred + j * _ROWS), at(whitenings, (k * d + i) * d + j), z)
+                total = fma(z, z, total)
+            for i in range(d % 6, d, 6):
+                a, b, c, e, f, g = six_products(whitenings, (k * d + i) * d, d, 1, panel, centred, _ROWS, i + 6)
+                total += a * a + b * b + c * c + e * e + f * f + g * g
+            score = constants[k] - 0.5 * minimum(total, _FARTHEST)
+            store_first(scores, k * scores.shape[1] + offset + first, score, n - first)
+    return lane_sum(poison) == 0

@@ -1,0 +1,51 @@
+"""Products with X Xᵀ, for sparse X, that never form it."""
+
+from functools import reduce
+
+import numpy as np
+
+from separatrix._rows.linear.sparse import Sparse
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.simd import add_to, at, fma, lanes, load, narrow
+from separatrix._runtime.threads import parallel_map
+
+
+class RowGram:
+    def __init__(self, X: Matrix) -> None:
+        by_column = X.tocsc()
+        columns = Sparse.of(by_column.T)
+        sizes = columns.stops - columns.starts
+        # Columns of one length in a row spare the processor a wrong guess at the end of each.
+        order = np.argsort(np.minimum(sizes, 16).astype(np.uint8), kind="stable")[np.sum(sizes == 0) :]
+        pieces = int(np.clip(2 * (X.nnz // (128 * X.shape[0])), 1 + (X.nnz > 50_000), 16))
+        cuts = np.searchsorted((sizes[order] + 2).cumsum(), (X.nnz + 2 * len(order)) * np.arange(1, pieces) / pieces)
+        self.pieces = [columns.take(part) for part in np.split(order, cuts)]
+
+    def times(self, vectors: Array) -> Array:
+        """For vectors of shape (n_rows, count)."""
+        count = vectors.shape[1]
+        arranged = self.pieces[0].arrange(vectors.T)
+
+        def run(piece: Sparse) -> Array:
+            products = piece.blank_gradient(count)
+            _add_projections(piece, arranged, products)
+            return products
+
+        return self.pieces[0].as_lines(reduce(np.add, parallel_map(run, self.pieces)), count).T
+
+
+@compiled_without_allocation
+def _add_projections(columns: Sparse, vectors: Array, products: Array) -> None:
+    for j in range(len(columns.starts)):
+        if vectors.ndim == 1:
+            columns.add(j, columns.dot(j, vectors), products)
+        else:
+            zero, stride = narrow(vectors), vectors.shape[1]
+            for line in range(0, stride, lanes(zero)):
+                dots = zero
+                for p in range(at(columns.starts, j), at(columns.stops, j)):
+                    row = load(zero, vectors, at(columns.columns, p) * stride + line)
+                    dots = fma(row, at(columns.values, p), dots)
+                for p in range(at(columns.starts, j), at(columns.stops, j)):
+                    add_to(products, at(columns.columns, p) * stride + line, dots * at(columns.values, p))

@@ -1,0 +1,136 @@
+"""What dense and sparse rows have in common."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._math.moments import Form, Moments
+from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
+from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.threads import SHORTEST_PIECE, check_cancelled, parallel_map, parallel_ranges
+
+BLOCK_ENTRIES = 2**17  # A block of doubles this large stays in the cache between one step and the next.
+
+
+@dataclass
+class RowsInMemory:
+    X: Matrix
+    labels: Array
+    weights: Array
+    n_classes: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.X.shape
+
+    def counts(self) -> Array:
+        return np.bincount(self.labels, self.weights, self.n_classes)[:, None]
+
+    def _origins(self) -> tuple[Array, Array]:
+        """The class counts, and a point among each class's rows: the median of its three heaviest.
+
+        Deviations from it are free of any offset, zero in a constant column, and sparse if the rows are.
+        """
+        counts, heaviest = np.zeros((self.n_classes, 1)), np.full((3, self.n_classes), -1)
+        _find_heaviest(self.labels, self.weights, counts, heaviest)
+        a, b, c = as_dense(self.X[heaviest.ravel()]).astype(np.float64).reshape(3, self.n_classes, -1)
+        return counts, np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+    def _add_products(self, rows: Array, origins: Array, sums: Array, products: Array) -> None:
+        """Add up the given rows' deviations, and the upper triangle of their products."""
+        raise NotImplementedError
+
+    def _full_moments(self, form: Form, nanoseconds_a_row: float) -> Moments:
+        counts, origins = self._origins()
+        n, d = self.shape
+        groups = [np.arange(n)] if form == "pooled" else self._rows_by_class()
+        # Each piece fills a matrix of its own, so their number is bounded by a share of the input's size.
+        most = max(2, min(32, self.X.size // (16 * d * d)))
+        wanted = n * nanoseconds_a_row / SHORTEST_PIECE
+        size = n if wanted < 4 else -(-n // min(most // 2 * 2, 2 * int((wanted / 4) ** 0.5)))
+        pieces = [(k, rows[at : at + size]) for k, rows in enumerate(groups) for at in range(0, len(rows), size)]
+
+        def run(piece: tuple[int, Array]) -> tuple[Array, Array]:
+            sums, products = padded_zeros(self.n_classes, d), padded_zeros(d + 5, d)
+            self._add_products(piece[1], origins, sums, products)
+            return sums, products
+
+        results = parallel_map(run, pieces) if size < n else map(run, pieces)
+        sums, products = np.zeros((self.n_classes, d)), np.zeros((len(groups), d, d))
+        for (k, _), (piece_sums, triangle) in zip(pieces, results, strict=True):
+            _add_piece(piece_sums, triangle, sums, products[k])
+        return Moments.about(form, counts, origins, sums, products[0] if form == "pooled" else products)
+
+    def _rows_by_class(self) -> list[Array]:
+        order = np.argsort(self.labels.astype(np.min_scalar_type(self.n_classes)), kind="stable")
+        ends = np.bincount(self.labels, minlength=self.n_classes).cumsum().tolist()
+        return [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def as_dense(X: Matrix) -> Array:
+    return X.toarray() if sp.issparse(X) else X
+
+
+def is_loop_ready(X: Matrix) -> bool:
+    return type(X) is np.ndarray and X.flags.c_contiguous and X.dtype in (np.float64, np.float32)
+
+
+def loop_ready(X: Matrix) -> Array:
+    """A block of rows as compiled loops read it."""
+    return read_only(X if is_loop_ready(X) else np.ascontiguousarray(as_dense(X), np.float64))
+
+
+def blocks(X: Matrix, first: int, last: int, *, short: bool = False) -> Iterator[tuple[slice, Array]]:
+    """A range of rows, ready for loops. It comes in short blocks on request, or if they must be copied."""
+    size = last - first if is_loop_ready(X) and not short else max(32, BLOCK_ENTRIES // X.shape[1])
+    for start in range(first, last, size):
+        check_cancelled()
+        part = slice(start, min(start + size, last))
+        yield part, loop_ready(X[part])
+
+
+def merged_over_blocks(X: Matrix, summarise: Callable[[slice, Array], Any]) -> Any:
+    def merged(summaries: Any) -> Any:
+        return reduce(lambda a, b: a.merge(b), summaries)
+
+    def run(first: int, last: int) -> Any:
+        return merged(summarise(*block) for block in blocks(X, first, last, short=True))
+
+    return merged(parallel_ranges(run, X.shape[0], 2.0 * X.shape[0] * X.shape[1], most=16))
+
+
+def padded_zeros(rows: int, columns: int) -> Array:
+    """Rows long enough for whole Vectors. An odd number of cache lines keeps them from evicting each other."""
+    zeros = aligned_empty((rows, -(-columns // 32) * 32 + 8), np.float64)
+    zeros.fill(0)
+    return zeros
+
+
+@compiled_without_allocation
+def _find_heaviest(labels: Array, weights: Array, counts: Array, heaviest: Array) -> None:
+    for i in range(len(labels)):
+        k, row = labels[i], i
+        counts[k, 0] += weights[i]
+        if heaviest[2, k] < 0 or weights[i] > weights[heaviest[2, k]]:
+            for rank in range(3):
+                if row >= 0 and (heaviest[rank, k] < 0 or weights[row] > weights[heaviest[rank, k]]):
+                    heaviest[rank, k], row = row, heaviest[rank, k]
+    for k in range(len(counts)):
+        if heaviest[2, k] < 0 or weights[heaviest[2, k]] < 1e-3 * weights[heaviest[0, k]]:
+            heaviest[1, k] = heaviest[2, k] = heaviest[0, k]  # Rows that hardly count may lie anywhere.
+
+
+@compiled_without_allocation
+def _add_piece(piece_sums: Array, triangle: Array, sums: Array, products: Array) -> None:
+    d = len(products)
+    for k in range(len(sums)):
+        for j in range(d):
+            sums[k, j] += piece_sums[k, j]
+    for top in range(0, d, 8):  # Eight rows at a time, so that the mirror image fills whole cache lines.
+        for j in range(top, d):
+            for i in range(top, min(top + 8, j + 1)):
+                products[j, i] = products[i, j] = products[i, j] + triangle[i, j]

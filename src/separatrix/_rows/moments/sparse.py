@@ -1,0 +1,85 @@
+"""The moments passes over a CSR matrix."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._math.moments import Form, Moments, Sums
+from separatrix._rows.linear.sparse import Sparse
+from separatrix._rows.moments.dense import DenseRows, reduce_blocks
+from separatrix._rows.moments.memory import RowsInMemory
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.simd import at, fma, put
+from separatrix._runtime.threads import check_cancelled, parallel_ranges
+
+
+class SparseRows(RowsInMemory):
+    def with_values(self, X: Matrix) -> "SparseRows":
+        return SparseRows(X, self.labels, self.weights, self.n_classes)
+
+    def sums(self, threshold: float | None = None) -> Sums:
+        if threshold is not None and threshold < 0:  # Then every zero counts.
+            return self.reduce(lambda block: block.sums(threshold))
+        rows, totals = Sparse.of(self.X), np.zeros((self.n_classes, self.shape[1]))
+        cut = np.nan if threshold is None else float(threshold)
+        # Split by class, since a second table of totals may cost as much as the pass.
+        least = parallel_ranges(
+            lambda first, last: _add_sums(rows, self.labels, self.weights, cut, first, last, totals),
+            self.n_classes,
+            self.X.nnz,
+        )
+        return Sums(self.counts(), totals, sum(least))
+
+    def moments(self, form: Form) -> Moments:
+        if form != "diagonal":
+            return self._full_moments(form, 20 + (self.X.nnz / self.shape[0]) ** 2 / 2)
+        counts, origins = self._origins()
+        deviations = self.X - sp.csr_array(origins)[self.labels]
+        sums = self.with_values(deviations).sums().totals
+        with np.errstate(over="ignore"):
+            deviations.data **= 2
+        return Moments.about(form, counts, origins, sums, self.with_values(deviations).sums().totals)
+
+    def reduce(self, summarise: Callable[[DenseRows], Any]) -> Any:
+        return reduce_blocks(self, summarise)
+
+    def _add_products(self, rows: Array, origins: Array, sums: Array, products: Array) -> None:
+        sparse_origins = sp.csr_array(origins)
+        size = max(64, int(2**26 / (16 + self.X.nnz / self.shape[0]) ** 2))
+        for start in range(0, len(rows), size):
+            check_cancelled()
+            part = rows[start : start + size]
+            labels = self.labels[part]
+            deviations = self.X[part] - sparse_origins[labels]
+            deviations.sort_indices()
+            _add_outer_products(Sparse.of(deviations), labels, self.weights[part], sums, products)
+
+
+@compiled_without_allocation
+def _add_sums(X: Sparse, labels: Array, weights: Array, cut: float, first: int, last: int, totals: Array) -> float:
+    """Add up the classes from `first` to `last`. Returns `Sums.least`."""
+    least = poison = 0.0
+    for i in range(len(labels)):
+        if first <= labels[i] < last:
+            row, weight = labels[i] * X.width, weights[i]
+            for p in range(X.starts[i], X.stops[i]):
+                x, cell = at(X.values, p), row + at(X.columns, p)
+                if not 0 <= x < np.inf:
+                    least, poison = min(least, x), poison + 0.0 * x
+                put(totals, cell, fma(x if np.isnan(cut) else 1.0 * (x > cut), weight, at(totals, cell)))
+    return least + poison
+
+
+@compiled_without_allocation
+def _add_outer_products(X: Sparse, labels: Array, weights: Array, sums: Array, products: Array) -> None:
+    for i in range(len(labels)):
+        stop = X.stops[i]
+        for p in range(X.starts[i], stop):
+            weighted, row = weights[i] * at(X.values, p), at(X.columns, p) * products.shape[1]
+            sums[labels[i], at(X.columns, p)] += weighted
+            for q in range(p, stop):
+                cell = row + at(X.columns, q)
+                put(products, cell, fma(weighted, at(X.values, q), at(products, cell)))

@@ -1,0 +1,88 @@
+"""The linear discriminant of Gaussian classes that share a covariance, and Fisher's projection."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+from scipy.linalg import blas
+
+from separatrix._math.moments import Moments, share
+from separatrix._runtime.arrays import Array
+from separatrix._solvers.covariance import EIGENVALUE_FLOOR, LedoitWolf, mean_variance, spreads
+
+
+class Whitener(NamedTuple):
+    """Products of rows with a matrix U, and with its transpose, where `U @ U.T` is the inverse covariance."""
+
+    forward: Callable[[Array], Array]
+    backward: Callable[[Array], Array]
+
+    @classmethod
+    def of(cls, whitening: Array) -> "Whitener":
+        # SciPy's BLAS made the whitening, and NumPy's would have to compete with its spinning threads.
+        return cls(
+            lambda rows: blas.dtrmm(1.0, whitening.T, rows.T, trans_a=True).T,
+            lambda rows: blas.dtrmm(1.0, whitening.T, rows.T).T,
+        )
+
+
+class Discriminant(NamedTuple):
+    """Class k has the score `coef[k] @ x + offsets[k]`, before its prior. `centre` is the mean row."""
+
+    centre: Array
+    coef: Array
+    offsets: Array
+    directions: Array  # Fisher's, one to a line, with unit variance within the classes.
+    separations: Array  # The variance between the classes along each direction.
+
+
+def discriminant(moments: Moments, whitener: Whitener) -> Discriminant:
+    centre = moments.mean()
+    white = whitener.forward(np.where(moments.counts > 0, moments.means - centre, 0.0))
+    coef = whitener.backward(white)
+    offsets = -0.5 * np.einsum("kj,kj->k", white, white) - coef @ centre
+    weighted = white * np.sqrt(moments.counts / moments.counts.sum())
+    _, values, vectors = scipy.linalg.svd(weighted, full_matrices=False, check_finite=False)
+    rank = min(len(white) - 1, white.shape[1])
+    values, vectors = values[:rank], vectors[:rank]
+    # A direction's sign is arbitrary. The class that lies farthest along it is put on the positive side.
+    positions = vectors @ white.T
+    leaning = np.abs(positions) * (1 + 1e-6 * np.arange(len(white)) / len(white))
+    signs = np.where(positions[np.arange(rank), leaning.argmax(axis=1)] < 0, -1.0, 1.0)
+    return Discriminant(centre, coef, offsets, whitener.backward(vectors * signs[:, None]), values**2)
+
+
+def wide_whitener(rows: Any, moments: Moments, shrinkage: float | str | None) -> Whitener:
+    """For dense rows with more columns than rows, without a matrix of columns by columns."""
+    Z = (rows.X - moments.means[rows.labels]) * np.sqrt(rows.weights / moments.counts.sum())[:, None]
+    spread = spreads(moments)
+    ridge = _shrink_rows(Z, rows, moments, shrinkage)
+    # The covariance is Z.T @ Z plus the diagonal `ridge`. In these units it is `rest` across all rows.
+    is_shrunk = (ridge >= EIGENVALUE_FLOOR * spread**2).any()
+    unit = np.sqrt(np.maximum(ridge, EIGENVALUE_FLOOR * spread**2)) if is_shrunk else spread
+    Z /= unit
+    vectors, values, _ = scipy.linalg.svd(Z.T, full_matrices=False, overwrite_a=True, check_finite=False)
+    rest = 1.0 if is_shrunk else EIGENVALUE_FLOOR
+    gains = (values**2 + 1 if is_shrunk else np.maximum(values**2, rest)) ** -0.5 - rest**-0.5
+
+    def inverse_root(A: Array) -> Array:
+        return A * rest**-0.5 + (A @ vectors * gains) @ vectors.T
+
+    return Whitener(lambda A: inverse_root(A / unit), lambda A: inverse_root(A) / unit)
+
+
+def _shrink_rows(Z: Array, rows: Any, moments: Moments, shrinkage: Any) -> Array:
+    """Shrink the covariance `Z.T @ Z` in place. Returns the diagonal that is to be added to it."""
+    shares = moments.counts / moments.counts.sum()
+    if shrinkage != "auto":
+        Z *= np.sqrt(1 - (shrinkage or 0))
+        return (shrinkage or 0) * mean_variance(moments.squares() / moments.counts.sum())
+
+    def squared_norms(scales: Array) -> Array:
+        parts = (Z[rows.labels == k] * scale for k, scale in enumerate(scales))
+        return share(np.array([np.square(part @ part.T).sum() for part in parts]), shares[:, 0] ** 2)
+
+    amounts, targets = LedoitWolf.of(rows, moments, squared_norms)
+    Z *= np.sqrt(1 - amounts)[rows.labels]
+    return (shares * amounts * targets).sum(axis=0)

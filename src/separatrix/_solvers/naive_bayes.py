@@ -1,0 +1,144 @@
+"""Naive Bayes for columns of one family: their summary, and their log-likelihood under each class.
+
+Scores have a line for each class. Beside them comes a flag, which is false if X may hold a value that is
+missing or not finite.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import gammaln
+
+from separatrix._math.families import Categorical, Family, Gaussian, Multinomial, Parameters
+from separatrix._math.moments import Moments, Sums, share
+from separatrix._rows.linear.scores import linear_scores
+from separatrix._rows.moments.discrete import (
+    Scores,
+    binarize,
+    category_scores,
+    count_categories,
+    scores_by_blocks,
+)
+from separatrix._rows.moments.distances import diagonal_scores
+from separatrix._runtime.arrays import Array, Matrix
+
+Summary = Sums | Moments
+
+
+def summarise(family: Family, rows: Any) -> Summary:
+    """The summary of rows in memory, whose values are in the support or, if dense, NaN."""
+    if isinstance(family, Categorical):
+        return count_categories(rows, family.starts)
+    x, missing = _fill_missing(family, rows.X)
+    statistics = _statistics(family, x, missing)
+    rows = rows.with_values(statistics)
+    if missing is None:
+        return rows.moments("diagonal") if isinstance(family, Gaussian) else rows.sums()
+    counts, totals = rows.with_values(~missing).sums().totals, rows.sums().totals
+    if not isinstance(family, Gaussian):
+        return Sums(counts, totals)
+    origins = share(totals, counts)
+    for _ in range(2):  # The first round makes the mean of equal values exact.
+        deviations = np.where(missing, 0.0, statistics - origins[rows.labels])
+        sums = rows.with_values(deviations).sums().totals
+        about, origins = origins, origins + share(sums, counts)
+    return Moments.about("diagonal", counts, about, sums, rows.with_values(deviations**2).sums().totals)
+
+
+def scorer(family: Family, parameters: Parameters, *, complete: bool) -> Callable[[Matrix], Scores]:
+    """ln p(x | class) of rows without missing values. Unless `complete`, less terms common to all classes."""
+    if isinstance(family, Categorical):
+        return lambda X: category_scores(X, family.starts, parameters["log_probability"])
+    normalisers = family.log_normaliser(**parameters)
+    if isinstance(family, Gaussian):
+        return _gaussian_scorer(parameters, normalisers, complete)
+    natural = family.natural(**parameters)
+    coef = natural[0] if len(natural) == 1 else np.hstack(natural)
+    return lambda U: linear_log_likelihood(U, coef, normalisers)
+
+
+def log_likelihood(family: Family, parameters: Parameters, X: Matrix, *, complete: bool) -> Array:
+    """As `scorer`, for rows as in `summarise`. A missing value drops its column's term."""
+    score = scorer(family, parameters, complete=complete)
+    if isinstance(family, Categorical):
+        return score(X)[0]
+    x, missing = _fill_missing(family, X)
+    if missing is None:
+        scores = score(_statistics(family, x, None))[0]
+    elif isinstance(family, Gaussian):
+        scores = score(np.where(missing, np.nan, _statistics(family, x, None)))[0]
+        scores -= family.log_normaliser(**parameters) @ missing.T
+    else:
+        normalisers = family.log_normaliser(**parameters) + np.zeros(x.shape[1])
+        coef = np.hstack([*family.natural(**parameters), -normalisers])
+        inputs = np.hstack([_statistics(family, x, missing), missing])
+        scores = linear_log_likelihood(inputs, coef, normalisers)[0]
+    return scores + log_base(family, x, missing) if complete else scores
+
+
+def log_base(family: Family, x: Matrix, missing: Array | None = None) -> Array:
+    """ln h(x) of each row."""
+    if sp.issparse(x):
+        terms = type(x)((family.log_base(x.data.astype(np.float64)), x.indices, x.indptr), x.shape)
+    else:
+        x = np.asarray(x, np.float64)
+        terms = family.log_base(x) if missing is None else np.where(missing, 0.0, family.log_base(x))
+    sums = np.asarray(terms.sum(axis=1)).ravel()
+    if isinstance(family, Multinomial):
+        counts = x if missing is None else np.where(missing, 0.0, x)
+        sums += gammaln(np.asarray(counts.sum(axis=1)).ravel() + 1)
+    return sums
+
+
+def binarized(score: Callable[[Matrix], Scores], X: Matrix, threshold: float, n_classes: int) -> Scores:
+    """The scores of whether each value exceeds a threshold."""
+
+    def score_block(block: Array) -> Scores:
+        bits, finite = binarize(block, threshold)
+        return score(bits)[0], finite
+
+    if not sp.issparse(X) or threshold < 0:
+        return scores_by_blocks(X, n_classes, score_block)
+    bits = type(X)(((X.data > threshold).astype(np.float64), X.indices, X.indptr), X.shape)
+    return score(bits)[0], bool(np.isfinite(X.data).all())
+
+
+def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array) -> Scores:
+    """`coef @ U.T` plus the sum of each line of `normalisers`, where 0 × ∞ and ∞ - ∞ count as 0."""
+    scores, finite = linear_scores(U, coef, normalisers.sum(axis=1))
+    if finite:
+        return scores, True
+    # A probability of zero makes a coefficient infinite. Count such terms apart from the finite ones.
+    impossible = linear_scores(U, -np.sign(coef) * np.isinf(coef), np.isinf(normalisers).sum(axis=1))[0] > 0
+    scores = linear_scores(U, _finite_part(coef), _finite_part(normalisers).sum(axis=1))[0]
+    scores = np.nan_to_num(scores, nan=-1e300, posinf=1e300, neginf=-1e300)
+    scores[impossible] = -np.inf
+    return scores, False
+
+
+def _finite_part(array: Array) -> Array:
+    return np.where(np.isinf(array), 0.0, array)
+
+
+def _gaussian_scorer(parameters: Parameters, normalisers: Array, complete: bool) -> Callable[[Matrix], Scores]:
+    mean, variance = parameters["mean"], parameters["variance"]
+    scales = 1 / np.sqrt(variance)
+    if not complete:  # A far value in a constant column would swamp the other columns' terms.
+        scales *= ((mean != mean[0]) | (variance != variance[0])).any(axis=0)
+    return lambda U: diagonal_scores(U, mean, scales, normalisers.sum(axis=1))
+
+
+def _fill_missing(family: Family, x: Matrix) -> tuple[Matrix, Array | None]:
+    if sp.issparse(x) or not (missing := np.isnan(x)).any():
+        return x, None
+    return np.where(missing, family.example, x), missing
+
+
+def _statistics(family: Family, x: Matrix, missing: Array | None) -> Matrix:
+    """The statistics side by side, and zero for a missing value."""
+    statistics = [x] if family.keeps_zeros else family.statistics(np.asarray(x, np.float64))
+    if missing is not None:
+        statistics = [np.where(missing, 0.0, statistic) for statistic in statistics]
+    return statistics[0] if family.keeps_zeros else np.hstack(statistics, dtype=np.float64)
