@@ -1,3 +1,4 @@
+from ._models.closed_form.ridge import RidgeClassifier as RidgeClassifier
 from ._models.svm.svc import SVC as SVC
 from ._models.svm.svc import NuSVC as NuSVC
 from ._solvers.certificate import Certificate as Certificate
