@@ -1,3 +1,4 @@
+from ._models.closed_form.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from ._models.closed_form.ridge import RidgeClassifier as RidgeClassifier
 from ._models.closed_form.ridge_cv import RidgeClassifierCV as RidgeClassifierCV
 from ._models.svm.svc import SVC as SVC
