@@ -1,4 +1,5 @@
 from ._models.closed_form.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+from ._models.closed_form.naive_bayes import NaiveBayes as NaiveBayes
 from ._models.closed_form.qda import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
 from ._models.closed_form.ridge import RidgeClassifier as RidgeClassifier
 from ._models.closed_form.ridge_cv import RidgeClassifierCV as RidgeClassifierCV
