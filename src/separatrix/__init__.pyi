@@ -1,4 +1,5 @@
 from ._models.closed_form.discrete_nb import BernoulliNB as BernoulliNB
+from ._models.closed_form.discrete_nb import ComplementNB as ComplementNB
 from ._models.closed_form.discrete_nb import MultinomialNB as MultinomialNB
 from ._models.closed_form.gaussian_nb import GaussianNB as GaussianNB
 from ._models.closed_form.lda import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
