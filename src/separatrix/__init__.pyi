@@ -1,3 +1,4 @@
+from ._math.families import Family as Family
 from ._models.closed_form.categorical_nb import CategoricalNB as CategoricalNB
 from ._models.closed_form.discrete_nb import BernoulliNB as BernoulliNB
 from ._models.closed_form.discrete_nb import ComplementNB as ComplementNB
