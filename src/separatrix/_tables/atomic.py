@@ -38,7 +38,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
 
 
 def check_destination(path: FilePath, inputs: Iterable[FilePath]) -> None:
-    """Refuse, before any work is done, a path that cannot be written or is one of the inputs ("-" included)."""
+    """Refuse, before any work is done, a path that cannot be written or is one of the inputs."""
     if os.path.isdir(path):
         raise ValueError(f"{path} is a folder. Name a file to write.")
     if not Path(path).resolve().parent.is_dir():

@@ -111,7 +111,7 @@ class DelimitedFile:
         for row, record in enumerate(records, self.rows_read + 1):
             if len(record) > width and any(map(str.strip, record[width:])):
                 raise ValueError(
-                    f"Row {row} has {len(record)} cells, but the header has {width}. Quote the cells that hold "
+                    f"Row {row} has {len(record)} cells, but the header has {width}. Quote those that hold "
                     f"{self.separator!r}, or name another separator with --separator."
                 )
             rows.append(record if len(record) == width else (record + [""] * width)[:width])

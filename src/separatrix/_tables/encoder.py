@@ -114,7 +114,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self.encode(X)[0]
 
     def encode(self, X: Any) -> tuple[Matrix, Surprises]:
-        """The encoded rows, and a count by (column, "unseen" or "missing") of the cells that fit never met."""
+        """The encoded rows, and how many cells were new to fit, by (column, "unseen" or "missing")."""
         check_is_fitted(self, "columns_")
         table = as_table(X)
         surprises: Surprises = Counter()

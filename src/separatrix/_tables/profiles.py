@@ -14,7 +14,8 @@ from separatrix._tables.dates import days_since_1970
 MOST_COUNTED = 100_000  # A profile forgets the rarest of more categories than this.
 
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_]|^(?:index|idx|row|no\.?|nr|#|unnamed:? \d+)$)|[a-z](?:Id|ID)$"
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_]|"
+    r"^(?:index|idx|row|no\.?|nr|#|unnamed:? \d+)$)|[a-z](?:Id|ID)$"
 )
 
 

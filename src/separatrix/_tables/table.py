@@ -83,7 +83,7 @@ class Table:
         return replace(self, cells=self.cells.drop(set(names)))
 
     def find(self, wanted: Iterable[str]) -> list[str]:
-        """This table's spelling of each name. An exact match wins; else letter case and spaces are ignored."""
+        """This table's spelling of each name. Failing an exact match, case and spaces are ignored."""
         wanted, names = list(wanted), self.cells.columns
         exact = set(names)
         if exact.issuperset(wanted):
@@ -194,7 +194,7 @@ class Table:
     def _convention(
         self, name: str, notation: _Notation, readings: dict[str, pl.Series], codes: pl.Series
     ) -> str:
-        """The convention that reads more of the column. A tie is an error if it matters and nothing settles it."""
+        """The convention that reads more of the column. A tie that matters needs settling."""
         (one, first), (other, second) = readings.items()
         shown = self.conventions.shown
         if name not in shown and first.null_count() != second.null_count():
@@ -204,9 +204,10 @@ class Table:
         differ = (first != second).gather(codes)
         if differ.any():
             row, option = int(differ.arg_true()[0]), notation.option
+            value = self.cells[name][row]
             raise self.error(
-                f"Column {quote(name)} is ambiguous: {quote(self.cells[name][row])} in row {self.rows[row]} can be "
-                f"read in two ways. Say which with --{option} {one} or --{option} {other}."
+                f"Column {quote(name)} is ambiguous: {quote(value)} in row {self.rows[row]} "
+                f"can be read in two ways. Say which with --{option} {one} or --{option} {other}."
             )
         return one
 

@@ -1,0 +1,5 @@
+"""`python -m separatrix`."""
+
+from separatrix._cli.main import main
+
+main(prog_name="separatrix")

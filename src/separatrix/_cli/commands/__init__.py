@@ -1,0 +1,4 @@
+"""One module for each command.
+
+`--help` imports them all, so each imports the numerical stack only inside its function.
+"""

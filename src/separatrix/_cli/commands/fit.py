@@ -1,0 +1,70 @@
+"""`separatrix fit`."""
+
+import time
+from typing import Any
+
+import click
+
+from separatrix._cli.options import ListCommand, column_options, parse_settings, reading_options
+from separatrix._cli.screen import note, showing_progress
+from separatrix._tables.model_names import MODELS
+
+
+@click.command(cls=ListCommand)
+@click.argument("table")
+@click.option(
+    "--target", metavar="COLUMN", help="The column of labels. Samples and svmlight files need none."
+)
+@click.option(
+    "--model", "name", type=click.Choice(list(MODELS), case_sensitive=False), default="svm", show_default=True
+)
+@click.option(
+    "--set",
+    "settings",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=parse_settings,
+    help="A parameter of the model, such as C=10.",
+)
+@click.option("--out", metavar="MODEL", required=True, help="The model file to write.")
+@column_options
+@reading_options
+def fit(
+    table: str,
+    target: str | None,
+    name: str,
+    settings: dict[str, Any],
+    out: str,
+    weight: str | None,
+    reading: Any,
+    **choices: Any,
+) -> None:
+    """Fit a model to TABLE, and save it with its encoding."""
+    from separatrix._cli.inputs import note_unlabelled, read_examples
+    from separatrix._tables.atomic import check_destination
+    from separatrix._tables.text import counted, quote
+
+    check_destination(out, [table])
+    examples = read_examples(table, target, reading, weight)
+    if examples.first_index is not None and (weight or any(choices.values())):
+        raise ValueError("svmlight text has no named columns to weight by, to drop or to retype.")
+    if len(examples.classes) < 2:
+        raise ValueError(f"{table}: There is only one class, {quote(examples.classes[0])}. It takes two.")
+
+    # Only now, so that a mistake in the table is reported without waiting for scikit-learn.
+    from separatrix._cli.notes import describe_certificate, note_columns
+    from separatrix._store.model_file import save
+    from separatrix._tables.recipes import begin_fitting
+
+    fitting = begin_fitting(name, examples, settings, **choices)
+    note_unlabelled(examples)
+    if fitting.encoder:
+        note_columns(fitting.encoder)
+    start = time.perf_counter()
+    with showing_progress(f"Fitting {name}"):
+        model = fitting.finish()
+    seconds = time.perf_counter() - start
+    save(model, out)
+    size = f"{counted(len(examples.labels), 'row')} of {len(fitting.estimator.classes_):,} classes"
+    note(f"Fitted {name} to {size} in {seconds:.2f} s. {describe_certificate(fitting.estimator)}".strip())
+    note(f"Saved {out}.")

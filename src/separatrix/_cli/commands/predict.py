@@ -1,0 +1,54 @@
+"""`separatrix predict`."""
+
+import sys
+from typing import Any
+
+import click
+
+from separatrix._cli.options import ListCommand, reading_options
+
+
+@click.command(cls=ListCommand)
+@click.argument("model_file", metavar="MODEL")
+@click.argument("table")
+@click.option("--proba", is_flag=True, help="Add the probability of each class.")
+@click.option("--keep", metavar="COLUMN", multiple=True, help="Copy this column to the output.")
+@click.option(
+    "--out",
+    metavar="FILE",
+    default="-",
+    help="A .csv, .tsv, .parquet or .xlsx file. [default: standard output]",
+)
+@reading_options
+def predict(model_file: str, table: str, proba: bool, keep: tuple[str, ...], out: str, reading: Any) -> None:
+    """Predict the class of each row of TABLE, in order."""
+    from separatrix._cli.inputs import reading_for
+    from separatrix._cli.notes import note_surprises
+    from separatrix._store.model_file import load
+    from separatrix._tables.atomic import check_destination
+    from separatrix._tables.prediction import Predictor
+    from separatrix._tables.sources import read_batches
+    from separatrix._tables.writers import write_csv, write_table
+
+    if out != "-":
+        check_destination(out, [model_file, table])
+    model = load(model_file)
+    predictor = Predictor(model)
+    if proba and not predictor.has_probabilities():
+        can_calibrate = "probability" in predictor.estimator.get_params()
+        cure = (
+            "Fit it with --set probability=true."
+            if can_calibrate
+            else "Fit another, such as --model logistic."
+        )
+        raise ValueError(
+            f"{model_file}: This {type(predictor.estimator).__name__} gives no probabilities. {cure}"
+        )
+    batches = read_batches(table, predictor.column_names(), reading_for(model, reading))
+    frames = predictor.frames(batches, keep, proba)
+    if out == "-":
+        write_csv(frames, sys.stdout.buffer)
+        sys.stdout.flush()
+    else:
+        write_table(frames, out)
+    note_surprises(predictor)

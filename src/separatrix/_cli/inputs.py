@@ -1,0 +1,37 @@
+"""Reading the table that a command names."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from separatrix._cli.screen import note
+from separatrix._tables import samples
+from separatrix._tables.labels import Examples, examples_of
+from separatrix._tables.sources import ReadOptions, name_of, read_whole
+from separatrix._tables.text import counted
+
+
+def read_examples(
+    source: str,
+    target: str | None,
+    reading: ReadOptions,
+    weight: str | None = None,
+    columns: Collection[str] = (),
+) -> Examples:
+    """The labelled rows. `columns` are further names by which to know the header."""
+    if target is None and source.startswith(samples.PREFIX):
+        target = samples.TARGET
+    examples = examples_of(read_whole(source, [*columns, *filter(None, [target])], reading), target, weight)
+    if not len(examples.labels):
+        raise ValueError(f"{name_of(source)}: There are no rows with a label.")
+    return examples
+
+
+def note_unlabelled(examples: Examples) -> None:
+    if examples.unlabelled:
+        note(f"Skipped {counted(examples.unlabelled, 'row')} with no label.")
+
+
+def reading_for(model: Any, reading: ReadOptions) -> ReadOptions:
+    """Number the columns of svmlight text as they were numbered in training."""
+    return replace(reading, first_index=getattr(model, "first_index_", None))

@@ -1,0 +1,63 @@
+"""What the commands tell the user about a table and a fit."""
+
+import math
+from typing import Any
+
+from separatrix._cli.screen import note, print_table
+from separatrix._tables.columns import Column, TextColumn
+from separatrix._tables.encoder import TableEncoder
+from separatrix._tables.prediction import Predictor
+from separatrix._tables.text import counted, listing, quote
+
+_MOST_LISTED = 200
+
+
+def note_columns(encoder: TableEncoder) -> None:
+    """Say how each column was read. Those that were read alike share a line."""
+    readings = {column.name: _reading(column) for column in encoder.columns_}
+    readings |= {name: f"left out: {reason}" for name, reason in encoder.left_out_.items()}
+    alike: dict[str, list[str]] = {}
+    for name in encoder.feature_names_in_:
+        alike.setdefault(readings[name], []).append(name)
+    rows = [(reading, listing(names, _MOST_LISTED)) for reading, names in alike.items()]
+    print_table(["Read as", "Columns"], rows, stderr=True)
+    if "identifier" in encoder.left_out_.values():
+        note("To use an identifier all the same, name it with --numeric or --categorical.")
+
+
+def _reading(column: Column) -> str:
+    reading = column.kind
+    if isinstance(column, TextColumn):
+        reading = f"text, {len(column.levels):,} {'category' if len(column.levels) == 1 else 'categories'}"
+        reading += " and one for the rare" if column.pooled else ""
+    return reading + (", some missing" if column.flagged else "")
+
+
+def describe_certificate(estimator: Any) -> str:
+    certificate = getattr(estimator, "certificate_", None)
+    if certificate is None:
+        return ""
+    if math.isnan(certificate.gap):
+        return (
+            "It is at a stationary point."
+            if certificate.converged
+            else "It stopped short of a stationary point."
+        )
+    state = "It is at the optimum" if certificate.converged else "It stopped short of the optimum"
+    return f"{state}: the relative gap is {certificate.gap:.1e}."
+
+
+def note_surprises(predictor: Predictor) -> None:
+    pooled = {
+        column.name
+        for column in getattr(predictor.encoder, "columns_", ())
+        if getattr(column, "pooled", False)
+    }
+    for (name, kind), rows in predictor.surprises.items():
+        unseen = "an unseen or rare category" if name in pooled else "an unseen category"
+        found = unseen if kind == "unseen" else "no value"
+        note(f"Column {quote(name)} has {found} in {counted(rows, 'row')}.")
+    if predictor.empty_rows:
+        note(f"Skipped {counted(predictor.empty_rows, 'empty row')} between the others.")
+    if predictor.values_past_the_end:
+        note(f"Ignored {counted(predictor.values_past_the_end, 'value')} past the last column of training.")

@@ -1,0 +1,104 @@
+"""`save` and `load`."""
+
+from itertools import pairwise
+from typing import Any
+
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+
+from separatrix._runtime.arrays import Array
+from separatrix._store.container import read_verified, unpack, write_container
+from separatrix._store.steps import build_step, describe_step
+from separatrix._store.values import Decoder
+from separatrix._tables.atomic import FilePath, replacing
+from separatrix._tables.encoder import TableEncoder
+
+# What `separatrix fit` notes on a model about its table: the column of labels, or how svmlight columns count.
+_TABLE_NOTES = {
+    "target_name_": lambda value: isinstance(value, str),
+    "first_index_": lambda value: value in (0, 1),
+}
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+def save(model: Any, path: FilePath) -> None:
+    """Write a fitted model as arrays and JSON. If writing fails, any old file is left whole.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        One of separatrix's estimators, or a pipeline of them with `TableEncoder` or `StandardScaler`.
+    path : str or path
+
+    Raises
+    ------
+    ValueError
+        If the model is not fitted, has any other step, or holds code such as a callable kernel.
+    """
+    arrays: list[Array] = []
+    is_pipeline = type(model) is Pipeline
+    content = {
+        "names": [name for name, _ in model.steps] if is_pipeline else None,
+        "steps": [
+            describe_step(step, arrays)
+            for step in ([step for _, step in model.steps] if is_pipeline else [model])
+        ],
+        "table": {name: vars(model)[name] for name in _TABLE_NOTES if name in vars(model)},
+    }
+    try:
+        _build(content, arrays)  # Never write what could not be read back.
+    except _MALFORMED as error:
+        raise ValueError(f"The model cannot be saved: {error}.") from None
+    with replacing(path) as file:
+        write_container(file, content, arrays)
+
+
+def load(path: FilePath) -> Any:
+    """Read a model that `save` or `separatrix fit` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    estimator or Pipeline
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, altered, of a newer format, or no model file at all.
+    """
+    with open(path, "rb") as file:
+        try:
+            body = read_verified(file)
+        except ValueError as error:
+            raise ValueError(f"{path} {error}.") from None
+    try:
+        return _build(*unpack(body))
+    except _MALFORMED as error:
+        cause = str(error) if isinstance(error, ValueError) else repr(error)
+        raise ValueError(f"{path} is not a valid model file: {cause[:300].rstrip('.')}.") from None
+
+
+def _build(content: dict[str, Any], arrays: list[Array]) -> Any:
+    decode = Decoder(arrays)
+    steps = [build_step(description, decode) for description in content["steps"]]
+    for step, following in pairwise(steps):
+        if _output_width(step) != following.n_features_in_:
+            raise ValueError(f"the output of {type(step).__name__} does not fit {type(following).__name__}")
+    if content["names"] is None or not steps:
+        (model,) = steps
+    else:
+        model = Pipeline(list(zip(map(str, content["names"]), steps, strict=True)))
+    for name, value in content["table"].items():
+        if not _TABLE_NOTES[name](value):
+            raise ValueError(f"{name} is {value!r}")
+        setattr(model, name, value)
+    return model
+
+
+def _output_width(step: Any) -> int:
+    if isinstance(step, TableEncoder) or is_classifier(step):  # Fisher's projection may lead a pipeline.
+        return len(step.get_feature_names_out())
+    return step.n_features_in_

@@ -1,0 +1,72 @@
+"""One estimator or transformer, to and from its description in the file."""
+
+from typing import Any
+
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+import separatrix
+from separatrix._models.parameters import check_parameters
+from separatrix._runtime.arrays import Array
+from separatrix._store.declarations import DECLARATIONS
+from separatrix._store.fields import sizes_of
+from separatrix._store.values import Decoder, UnstorableError, encode
+
+# These matter only while fitting. One that is an object is not stored, and has its default once loaded.
+_ONLY_FOR_FITTING = {"random_state", "cv", "scoring", "covariance_estimator"}
+
+
+def describe_step(step: Any, arrays: list[Array]) -> dict[str, Any]:
+    kind = type(step).__name__
+    if kind not in DECLARATIONS or type(step) is not _class_named(kind):
+        name = repr(step) if isinstance(step, str | None) else f"{type(step).__module__}.{kind}"
+        raise ValueError(
+            f"{name} cannot be saved: a model file holds only separatrix's own estimators, "
+            "TableEncoder and StandardScaler."
+        )
+    check_is_fitted(step)
+    parameters = _describe_values(kind, step.get_params(deep=False), arrays)
+    fitted = {name: vars(step)[name] for name in DECLARATIONS[kind].fields if name in vars(step)}
+    return {"class": kind, "parameters": parameters, "attributes": _describe_values(kind, fitted, arrays)}
+
+
+def _describe_values(kind: str, values: dict[str, Any], arrays: list[Array]) -> dict[str, Any]:
+    described = {}
+    for name, value in values.items():
+        try:
+            described[name] = encode(value, arrays)
+        except UnstorableError as error:
+            if name not in _ONLY_FOR_FITTING:
+                raise ValueError(
+                    f"{kind} cannot be saved: its {name} is {error}, and a model file holds no code."
+                ) from None
+    return described
+
+
+def build_step(description: dict[str, Any], decode: Decoder) -> Any:
+    kind = description["class"]
+    if kind not in DECLARATIONS:
+        raise ValueError(f"this version of separatrix has no {kind!r}")
+    fields, is_consistent = DECLARATIONS[kind]
+    step = _class_named(kind)(**{name: decode(value) for name, value in description["parameters"].items()})
+    check_parameters(step, getattr(step, "_rules", {}))
+    fitted = {name: decode(value) for name, value in description["attributes"].items()}
+    required = {name for name, field in fields.items() if field.required}
+    if odd := (fitted.keys() - fields.keys()) | (required - fitted.keys()):
+        raise ValueError(f"{kind} has unknown or missing attributes {sorted(odd)}")
+    sizes = sizes_of(len(fitted.get("classes_", ())), fitted["n_features_in_"])
+    for name, field in fields.items():
+        if name in fitted and not field.allows(fitted[name], sizes):
+            raise ValueError(f"{kind}'s {name} is not {field.description}")
+    vars(step).update(fitted)
+    if sizes["d"] < 1 or (is_classifier(step) and sizes["K"] < 2) or not is_consistent(step):
+        raise ValueError(f"{kind}'s parameters and attributes contradict each other")
+    return step
+
+
+def _class_named(kind: str) -> Any:
+    if kind == "StandardScaler":
+        from sklearn.preprocessing import StandardScaler  # Slow to import, and rarely needed.
+
+        return StandardScaler
+    return getattr(separatrix, kind)

@@ -1,0 +1,153 @@
+"""Applying a fitted model to a table, a batch at a time."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._tables import text
+from separatrix._tables.columns import Surprises
+from separatrix._tables.encoder import TableEncoder
+from separatrix._tables.limits import MOST_SPARSE_COLUMNS, check_width
+from separatrix._tables.svmlight import SparseTable
+from separatrix._tables.table import Table
+
+BATCH_CELLS = 4_000_000
+
+
+class Predictions(NamedTuple):
+    best: Array  # Positions among the classes.
+    probabilities: Array | None
+    scores: Array | None
+
+
+class Predictor:
+    """A model's view of tables. It counts the cells that training never met in `surprises`."""
+
+    def __init__(self, model: Any) -> None:
+        *steps, estimator = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+        if not is_classifier(estimator):
+            raise ValueError(f"The model file holds a {type(estimator).__name__}, which does not predict.")
+        self.first_step = [*steps, estimator][0]
+        self.encoder = steps.pop(0) if isinstance(self.first_step, TableEncoder) else None
+        self.transformers = steps
+        self.classes = pl.Series("prediction", estimator.classes_.tolist())
+        self.estimator = copy.copy(estimator)
+        self.estimator.classes_ = np.arange(len(self.classes))  # Positions are cheaper to handle than text.
+        self.surprises: Surprises = Counter()
+        self.values_past_the_end = self.empty_rows = 0
+        self._last_row: int | None = None
+
+    def column_names(self) -> list[str]:
+        """The columns that a table must have. There are none if the model knows its columns by position."""
+        if self.encoder:
+            return [column.name for column in self.encoder.columns_]
+        return list(getattr(self.first_step, "feature_names_in_", ()))
+
+    def has_probabilities(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    def predict(
+        self, rows: Table | Matrix, *, probabilities: bool = False, scores: bool = False
+    ) -> Predictions:
+        if isinstance(rows, Table) and not len(rows):
+            self._matrix(rows)  # A missing column is an error even here.
+            return Predictions(
+                np.empty(0, int), np.empty((0, len(self.classes))) if probabilities else None, None
+            )
+        X = self._matrix(rows)
+        for transformer in self.transformers:
+            X = transformer.transform(X)
+        if probabilities:
+            chances = self.estimator.predict_proba(X)
+            return Predictions(chances.argmax(axis=1), chances, None)
+        return Predictions(
+            self.estimator.predict(X), None, self.estimator.decision_function(X) if scores else None
+        )
+
+    def pieces(self, rows: Table | Matrix) -> Iterator[Table | Matrix]:
+        """The rows in pieces whose encoding and probabilities take bounded memory."""
+        if not isinstance(rows, Table):
+            size = max(1, BATCH_CELLS // len(self.classes))
+            return (rows[first : first + size] for first in range(0, rows.shape[0], size))
+        is_sparse = self.encoder and self.encoder.sparse_output_
+        width = 3 * len(self.column_names()) if is_sparse else self.estimator.n_features_in_
+        size = max(1, BATCH_CELLS // (width + len(self.classes)))
+        return (rows.slice(first, size) for first in range(0, max(len(rows), 1), size))
+
+    def frames(
+        self, batches: Iterable[Table | SparseTable], keep: Iterable[str], probabilities: bool
+    ) -> Iterator[pl.DataFrame]:
+        """For each row: the kept cells as they were, the prediction, and perhaps each class's probability."""
+        labels = self.classes.cast(pl.Enum(self.classes)) if self.classes.dtype == pl.String else self.classes
+        names = [f"probability_{label}" for label in self.classes] if probabilities else []
+        for batch in batches:
+            for rows in self.pieces(batch.X if isinstance(batch, SparseTable) else batch):
+                self._count_empty_rows(rows)
+                kept = _kept_columns(rows, list(keep), {labels.name, *names})
+                best, chances, _ = self.predict(rows, probabilities=probabilities)
+                yield pl.DataFrame(
+                    [
+                        *kept,
+                        labels.gather(best),
+                        *(map(pl.Series, names, chances.T) if chances is not None else ()),
+                    ]
+                )
+
+    def _count_empty_rows(self, rows: Table | Matrix) -> None:
+        if isinstance(rows, Table) and len(rows):
+            before = rows.rows[0] - 1 if self._last_row is None else self._last_row
+            self.empty_rows += int(rows.rows[-1] - before) - len(rows)
+            self._last_row = rows.rows[-1]
+
+    def _matrix(self, rows: Table | Matrix) -> Any:
+        if not isinstance(rows, Table):
+            return self._fitted_width(rows)
+        if self.encoder:
+            X, surprises = self.encoder.encode(rows)
+            self.surprises += surprises
+            return X
+        wanted = self.column_names()
+        columns = [rows.numbers(name) for name in (rows.find(wanted) if wanted else rows.cells.columns)]
+        if len(columns) != self.first_step.n_features_in_:
+            raise rows.error(
+                f"The model was fitted without column names, so the table must have exactly its "
+                f"{self.first_step.n_features_in_:,} columns, not {len(columns):,}."
+            )
+        if not self.first_step.__sklearn_tags__().input_tags.allow_nan:
+            for column in columns:
+                rows.refuse(column.name, column.is_null(), "a number")
+        return (
+            pl.DataFrame(dict(zip(wanted, columns, strict=True)))
+            if wanted
+            else pl.DataFrame(columns).to_numpy()
+        )
+
+    def _fitted_width(self, X: Matrix) -> Matrix:
+        """An svmlight file ends at its last used column, which may lie before or after the model's."""
+        if self.column_names():
+            raise ValueError("The model was fitted on named columns, and svmlight text has none.")
+        n_values = X.nnz
+        check_width(self.first_step.n_features_in_, MOST_SPARSE_COLUMNS)
+        X.resize(X.shape[0], self.first_step.n_features_in_)
+        self.values_past_the_end += n_values - X.nnz
+        return X
+
+
+def _kept_columns(rows: Table | Matrix, keep: list[str], taken: set[str]) -> list[pl.Series]:
+    if not keep:
+        return []
+    if not isinstance(rows, Table):
+        raise ValueError("svmlight text has no named columns for --keep.")
+    kept = [rows.cells[name] for name in dict.fromkeys(rows.find(keep))]
+    if clashes := [column.name for column in kept if column.name in taken]:
+        raise rows.error(
+            f"Column {text.listing(clashes)} cannot be kept, because the output has one of that name."
+        )
+    return kept
