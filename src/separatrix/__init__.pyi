@@ -12,6 +12,7 @@ from ._models.closed_form.ridge_cv import RidgeClassifierCV as RidgeClassifierCV
 from ._models.svm.svc import SVC as SVC
 from ._models.svm.svc import NuSVC as NuSVC
 from ._solvers.certificate import Certificate as Certificate
+from ._store.model_file import load as load
 from ._store.model_file import save as save
 from ._tables.encoder import TableEncoder as TableEncoder
 from ._tables.read import read_table as read_table
