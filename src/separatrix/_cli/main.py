@@ -54,9 +54,7 @@ def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
     click.echo(f"Warning: {message}", err=True)
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="separatrix")
 def main() -> None:
     """Fit the classic classifiers to a table, exactly, and predict with them.

@@ -38,21 +38,13 @@ def describe_certificate(estimator: Any) -> str:
     if certificate is None:
         return ""
     if math.isnan(certificate.gap):
-        return (
-            "It is at a stationary point."
-            if certificate.converged
-            else "It stopped short of a stationary point."
-        )
+        return "It is at a stationary point." if certificate.converged else "It stopped short of a stationary point."
     state = "It is at the optimum" if certificate.converged else "It stopped short of the optimum"
     return f"{state}: the relative gap is {certificate.gap:.1e}."
 
 
 def note_surprises(predictor: Predictor) -> None:
-    pooled = {
-        column.name
-        for column in getattr(predictor.encoder, "columns_", ())
-        if getattr(column, "pooled", False)
-    }
+    pooled = {column.name for column in getattr(predictor.encoder, "columns_", ()) if getattr(column, "pooled", False)}
     for (name, kind), rows in predictor.surprises.items():
         unseen = "an unseen or rare category" if name in pooled else "an unseen category"
         found = unseen if kind == "unseen" else "no value"

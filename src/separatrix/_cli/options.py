@@ -54,14 +54,10 @@ def column_options(command: Command) -> Command:
         ("drop", "Leave this column out."),
     ]:
         click.option(f"--{name}", metavar="COLUMN", multiple=True, help=purpose)(command)
-    return click.option("--weight", metavar="COLUMN", help="The column that holds each row's weight.")(
-        command
-    )
+    return click.option("--weight", metavar="COLUMN", help="The column that holds each row's weight.")(command)
 
 
-def parse_settings(
-    context: click.Context, option: click.Parameter, settings: tuple[str, ...]
-) -> dict[str, Any]:
+def parse_settings(context: click.Context, option: click.Parameter, settings: tuple[str, ...]) -> dict[str, Any]:
     """NAME=VALUE, where a value is a Python literal or else plain text."""
     parsed = {}
     for setting in settings:
@@ -79,9 +75,7 @@ class ListCommand(click.Command):
     """A command in which `--keep a b`, after the arguments, is short for `--keep a --keep b`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        options = {
-            flag: option for option in self.params if isinstance(option, click.Option) for flag in option.opts
-        }
+        options = {flag: option for option in self.params if isinstance(option, click.Option) for flag in option.opts}
         arguments_due = sum(isinstance(parameter, click.Argument) for parameter in self.params)
         spelt_out: list[str] = []
         repeatable, words = None, iter(args)

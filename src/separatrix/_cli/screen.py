@@ -41,9 +41,7 @@ def showing_progress(activity: str) -> Iterator[None]:
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}", markup=False),
     )
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, refresh_per_second=5
-    ) as line:
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as line:
         task = line.add_task(activity, total=None)
         with listening(lambda state: line.update(task, description=f"{activity}: {_in_words(state)}")):
             yield

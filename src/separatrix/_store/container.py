@@ -27,9 +27,7 @@ def write_container(file: BinaryIO, content: Any, arrays: Sequence[Array]) -> No
     index = [{"dtype": array.dtype.str, "shape": array.shape} for array in arrays]
     text = json.dumps({"content": content, "arrays": index}, allow_nan=False, separators=(",", ":")).encode()
     if len(text) > LONGEST_JSON:
-        raise ValueError(
-            f"The model's names and categories take more than the limit of {LONGEST_JSON >> 20} MB."
-        )
+        raise ValueError(f"The model's names and categories take more than the limit of {LONGEST_JSON >> 20} MB.")
     pieces: list[Any] = [text]
     end = _PREAMBLE.size + len(text)
     for array in arrays:
@@ -52,13 +50,9 @@ def read_verified(file: BinaryIO) -> Array:
         raise ValueError("is damaged: it is truncated")
     _, version, _, length = _PREAMBLE.unpack(preamble)
     if version > FORMAT:
-        raise ValueError(
-            f"has the newer format {version}, and this version reads up to {FORMAT}: upgrade separatrix"
-        )
+        raise ValueError(f"has the newer format {version}, and this version reads up to {FORMAT}: upgrade separatrix")
     if length != (size := file.seek(0, os.SEEK_END)):
-        raise ValueError(
-            f"is damaged: it is truncated or altered, with {size:,} bytes in place of {length:,}"
-        )
+        raise ValueError(f"is damaged: it is truncated or altered, with {size:,} bytes in place of {length:,}")
     body = aligned_empty(max(size - _CHECKSUM_SIZE, 0), np.uint8)
     file.seek(0)
     file.readinto(body)  # type: ignore[attr-defined]
@@ -77,11 +71,7 @@ def unpack(body: Array) -> tuple[Any, list[Array]]:
     arrays = []
     for entry in document["arrays"]:
         dtype, shape = entry["dtype"], entry["shape"]
-        if (
-            dtype not in DTYPES
-            or len(shape) > 8
-            or not all(type(size) is int and 0 <= size < 2**48 for size in shape)
-        ):
+        if dtype not in DTYPES or len(shape) > 8 or not all(type(size) is int and 0 <= size < 2**48 for size in shape):
             raise ValueError("an array has an unknown type or shape")
         start = end + -end % _ALIGNMENT
         end = start + math.prod(shape) * np.dtype(dtype).itemsize

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from separatrix._solvers.certificate import Certificate
+from separatrix._store import consistency
 from separatrix._store.fields import Field, counts, floats, instance, labels, optional, sequence
 from separatrix._tables.columns import Column
 
@@ -18,62 +19,40 @@ class Declaration(NamedTuple):
     is_consistent: Callable[[Any], bool] = lambda model: True
 
 
-def _svm_is_consistent(model: Any) -> bool:
-    n_vectors = len(model.support_)
-    if model.kernel == "precomputed":
-        vectors_fit = (model.support_ < model.n_features_in_).all()
-    else:
-        vectors_fit = model.support_vectors_.shape == (n_vectors, model.n_features_in_)
-    counts_fit = sum(model.n_support_.tolist()) == n_vectors
-    return vectors_fit and counts_fit and model.probA_.shape == model.probB_.shape
-
-
-def _categories_are_counted(model: Any) -> bool:
-    sizes = model.n_categories_.tolist()
-    tables = model.category_count_, model.feature_log_prob_
-    return min(sizes) > 0 and all([table.shape[1] for table in one] == sizes for one in tables)
-
-
-def _scaler_is_consistent(model: Any) -> bool:
-    return (model.mean_ is not None or not model.with_mean) and (
-        not model.with_std or (model.scale_ > 0).all()
-    )
-
-
 _STEP = {"n_features_in_": counts(""), "feature_names_in_": optional(labels("d"))}
 _CLASSIFIER = _STEP | {"classes_": labels("K")}
-_CERTIFIED = {"certificate_": instance(Certificate), "n_iter_": counts(" | problems")}
+_CERTIFIED = {"certificate_": instance(Certificate), "n_iter_": counts(" | 1 | scores | pairs")}
 _LINEAR = _CLASSIFIER | {"coef_": floats("scores d"), "intercept_": floats("scores | ")}
-
-_SVM = Declaration(
-    _CLASSIFIER
-    | _CERTIFIED
-    | {
-        "support_": counts("vectors"),
-        "support_vectors_": floats("vectors d | 0 any | 0", sparse=True),
-        "n_support_": counts("K"),
-        "dual_coef_": floats("K-1 vectors", sparse=True),
-        "intercept_": floats("pairs"),
-        "class_weight_": floats("K"),
-        "shape_fit_": sequence("axes", counts("")),
-        "fit_status_": counts(""),
-        "probA_": floats("pairs | 0"),
-        "probB_": floats("pairs | 0"),
-        "gamma_": floats(""),
-        "margin_": floats("pairs | ", finite=False),
-    },
-    _svm_is_consistent,
-)
-
+_LEAST_SQUARES = _CLASSIFIER | {
+    "coef_": floats("K d | d"),
+    "intercept_": floats("K | 1 | "),
+    "multilabel_": instance(bool),
+}
+_GAUSSIAN = {"priors_": floats("K"), "class_count_": floats("K"), "means_": floats("K d")}
+_NAIVE_BAYES = _CLASSIFIER | {"class_count_": floats("K"), "class_prior_": floats("K")}
 _DISCRETE_NB = _CLASSIFIER | {"class_count_": floats("K"), "class_log_prior_": floats("K", finite=False)}
-_COUNTING_NB = Declaration(
-    _DISCRETE_NB | {"feature_count_": floats("K d"), "feature_log_prob_": floats("K d", finite=False)}
-)
+_COUNTING_NB = _DISCRETE_NB | {"feature_count_": floats("K d"), "feature_log_prob_": floats("K d", finite=False)}
+_SVM = {
+    **_CLASSIFIER,
+    **_CERTIFIED,
+    "support_": counts("vectors"),
+    "support_vectors_": floats("vectors d | 0 any | 0", sparse=True),
+    "n_support_": counts("K"),
+    "dual_coef_": floats("K-1 vectors", sparse=True),
+    "intercept_": floats("pairs"),
+    "class_weight_": floats("K"),
+    "shape_fit_": sequence("axes", counts("")),
+    "fit_status_": counts(""),
+    "probA_": floats("pairs | 0"),
+    "probB_": floats("pairs | 0"),
+    "gamma_": floats(""),
+    "margin_": floats("pairs | ", finite=False),
+}
 
 DECLARATIONS = {
     "TableEncoder": Declaration(
-        _STEP
-        | {
+        {
+            **_STEP,
             "columns_": sequence("used", instance(Column)),
             "left_out_": instance(dict),
             "sparse_output_": instance(bool),
@@ -81,28 +60,64 @@ DECLARATIONS = {
         lambda encoder: len(encoder.columns_) > 0,
     ),
     "StandardScaler": Declaration(
-        _STEP
-        | {name: optional(floats("d")) for name in ("mean_", "var_", "scale_")}
-        | {"n_samples_seen_": floats("d | ") | counts("d | ")},
-        _scaler_is_consistent,
+        {
+            **_STEP,
+            **dict.fromkeys(["mean_", "var_", "scale_"], optional(floats("d"))),
+            "n_samples_seen_": floats("d | ") | counts("d | "),
+        },
+        consistency.scaler_has_its_statistics,
     ),
-    "SVC": _SVM,
-    "NuSVC": _SVM,
-    "GaussianNB": Declaration(
-        _CLASSIFIER
-        | {"class_count_": floats("K"), "class_prior_": floats("K")}
-        | {"theta_": floats("K d"), "var_": floats("K d"), "epsilon_": floats("d")}
+    "SVC": Declaration(_SVM, consistency.support_vectors_add_up),
+    "NuSVC": Declaration(_SVM, consistency.support_vectors_add_up),
+    "RidgeClassifier": Declaration(
+        {
+            **_LEAST_SQUARES,
+            "n_iter_": counts(""),
+            "class_count_": optional(floats("K")),
+            "means_": optional(floats("K d")),
+            "scatter_": optional(floats("d d")),
+        },
+        consistency.each_target_has_coefficients,
     ),
-    "BernoulliNB": _COUNTING_NB,
-    "MultinomialNB": _COUNTING_NB,
-    "ComplementNB": _COUNTING_NB,
+    "RidgeClassifierCV": Declaration(
+        {
+            **_LEAST_SQUARES,
+            "alpha_": floats(""),
+            "best_score_": floats("", finite=False),
+            "cv_results_": optional(floats("rows targets alphas", finite=False)),
+        },
+        consistency.each_target_has_coefficients,
+    ),
+    "LinearDiscriminantAnalysis": Declaration(
+        {
+            **_LINEAR,
+            **_GAUSSIAN,
+            "intercept_": floats("scores", finite=False),  # A prior of zero makes one infinite.
+            "xbar_": floats("d"),
+            "scalings_": floats("d directions"),
+            "explained_variance_ratio_": floats("components"),
+            **dict.fromkeys(["scatter_", "covariance_"], optional(floats("d d"))),
+        },
+        lambda model: len(model.explained_variance_ratio_) == model.scalings_[:, : model.n_components].shape[1],
+    ),
+    "QuadraticDiscriminantAnalysis": Declaration(
+        _CLASSIFIER | _GAUSSIAN | dict.fromkeys(["scatter_", "covariance_", "whitenings_"], floats("K d d"))
+    ),
+    "NaiveBayes": Declaration(
+        _NAIVE_BAYES | {"groups_": sequence("families", consistency.FAMILY_GROUP)},
+        consistency.groups_share_out_the_columns,
+    ),
+    "GaussianNB": Declaration(_NAIVE_BAYES | {"theta_": floats("K d"), "var_": floats("K d"), "epsilon_": floats("d")}),
+    "BernoulliNB": Declaration(_COUNTING_NB),
+    "MultinomialNB": Declaration(_COUNTING_NB),
+    "ComplementNB": Declaration(_COUNTING_NB),
     "CategoricalNB": Declaration(
-        _DISCRETE_NB
-        | {
+        {
+            **_DISCRETE_NB,
             "n_categories_": counts("d"),
             "category_count_": sequence("d", floats("K categories")),
             "feature_log_prob_": sequence("d", floats("K categories", finite=False)),
         },
-        _categories_are_counted,
+        consistency.categories_add_up,
     ),
 }

@@ -23,9 +23,7 @@ class Field(NamedTuple):
 
     def __or__(self, other: "Field") -> "Field":
         description = f"{self.description} or {other.description}"
-        return Field(
-            description, lambda value, sizes: self.allows(value, sizes) or other.allows(value, sizes)
-        )
+        return Field(description, lambda value, sizes: self.allows(value, sizes) or other.allows(value, sizes))
 
 
 def sizes_of(n_classes: int, n_columns: int) -> Sizes:
@@ -39,9 +37,7 @@ def floats(shapes: str, *, sparse: bool = False, finite: bool = True) -> Field:
         if not isinstance(entries, np.ndarray | np.floating | float):
             return False
         is_float = np.asarray(entries).dtype in (np.float32, np.float64)
-        return (
-            is_float and _has_shape(value, shapes, sizes) and (not finite or bool(np.isfinite(entries).all()))
-        )
+        return is_float and _has_shape(value, shapes, sizes) and (not finite or bool(np.isfinite(entries).all()))
 
     return Field(f"{'finite ' if finite else ''}numbers of shape ({shapes})", allows)
 
@@ -90,8 +86,7 @@ def _has_shape(value: Any, shapes: str, sizes: Sizes) -> bool:
 def _matches(shape: tuple[int, ...], pattern: str, sizes: Sizes) -> bool:
     names, trial = pattern.split(), dict(sizes)
     wanted = (
-        int(name) if name.isdigit() else trial.setdefault(name, size)
-        for name, size in zip(names, shape, strict=False)
+        int(name) if name.isdigit() else trial.setdefault(name, size) for name, size in zip(names, shape, strict=False)
     )
     if len(names) != len(shape) or tuple(wanted) != shape:
         return False

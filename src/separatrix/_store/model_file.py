@@ -40,8 +40,7 @@ def save(model: Any, path: FilePath) -> None:
     content = {
         "names": [name for name, _ in model.steps] if is_pipeline else None,
         "steps": [
-            describe_step(step, arrays)
-            for step in ([step for _, step in model.steps] if is_pipeline else [model])
+            describe_step(step, arrays) for step in ([step for _, step in model.steps] if is_pipeline else [model])
         ],
         "table": {name: vars(model)[name] for name in _TABLE_NOTES if name in vars(model)},
     }

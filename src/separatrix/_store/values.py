@@ -58,9 +58,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if type(value) in _RECORDS.values():
         return {type(value).__name__: {name: encode(field, arrays) for name, field in vars(value).items()}}
     family = getattr(value, "dist", None)
-    if isinstance(family, scipy.stats.rv_continuous) and type(family) is type(
-        getattr(scipy.stats, family.name, None)
-    ):
+    if isinstance(family, scipy.stats.rv_continuous) and type(family) is type(getattr(scipy.stats, family.name, None)):
         return {"distribution": each([family.name, value.args, value.kwds])}
     raise UnstorableError("a callable" if callable(value) else f"a {type(value).__name__}")
 
@@ -121,9 +119,7 @@ def _fits(value: Any, hint: Any) -> bool:
 
 def _distribution(name: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     family = vars(scipy.stats).get(name)
-    if not isinstance(family, scipy.stats.rv_continuous) or not _fits(
-        [*args, *keywords.values()], list[float]
-    ):
+    if not isinstance(family, scipy.stats.rv_continuous) or not _fits([*args, *keywords.values()], list[float]):
         raise ValueError("a link is not a continuous distribution of scipy.stats")
     return family(*args, **keywords)
 

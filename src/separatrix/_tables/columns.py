@@ -48,14 +48,8 @@ class NumberColumn:
     flagged: bool
 
     def __post_init__(self) -> None:
-        if (
-            self.kind not in ("number", "date")
-            or not np.isfinite([self.centre, self.scale]).all()
-            or self.scale <= 0
-        ):
-            raise ValueError(
-                f"Column {text.quote(self.name)} cannot be scaled: its values are too large or too small."
-            )
+        if self.kind not in ("number", "date") or not np.isfinite([self.centre, self.scale]).all() or self.scale <= 0:
+            raise ValueError(f"Column {text.quote(self.name)} cannot be scaled: its values are too large or too small.")
 
     def outputs(self) -> list[Output]:
         value = Output(self.name, self.name, self.kind, None, self.centre, self.scale)
@@ -94,11 +88,7 @@ class TextColumn:
         name = self.name
         if self.coded:
             return [Output(name, name, "code")]
-        outputs = [
-            Output(f"{name}={level}", name, "level", level)
-            for level in self.levels
-            if level != self.reference
-        ]
+        outputs = [Output(f"{name}={level}", name, "level", level) for level in self.levels if level != self.reference]
         outputs += [Output(f"{name} is rare", name, "other")] * self.pooled
         return outputs + [Output(f"{name} is missing", name, "missing")] * self.flagged
 

@@ -62,9 +62,7 @@ def _time_of_day() -> pl.Expr:
 
     afternoon = (pl.col("half") == "pm").cast(pl.Float64)
     hour = pl.coalesce(part("hour") % 12 + 12 * afternoon, part("hour"))
-    zone = (60 * part("zone_hours") + part("zone_minutes")) * pl.when(pl.col("sign") == "-").then(
-        -1
-    ).otherwise(1)
+    zone = (60 * part("zone_hours") + part("zone_minutes")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     seconds = 60 * (60 * hour + part("minute") - zone) + part("second")
     return pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
 

@@ -76,9 +76,7 @@ class DelimitedFile:
         if self._is_quoted_plainly(block):
             header = self.separator.join(map(str, range(len(self.names))))
             with suppress(pl.exceptions.PolarsError):
-                cells = pl.read_csv(
-                    f"{header}\n{block}".encode(), separator=self.separator, infer_schema=False
-                )
+                cells = pl.read_csv(f"{header}\n{block}".encode(), separator=self.separator, infer_schema=False)
                 if cells.select(pl.max_horizontal(pl.all().str.len_bytes().max(), 0)).item() <= LONGEST_CELL:
                     cells.columns = self.names
                     return cells

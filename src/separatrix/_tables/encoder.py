@@ -119,9 +119,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         table = as_table(X)
         surprises: Surprises = Counter()
         entries, width = [], 0
-        for column, name in zip(
-            self.columns_, table.find(column.name for column in self.columns_), strict=True
-        ):
+        for column, name in zip(self.columns_, table.find(column.name for column in self.columns_), strict=True):
             encoded = column.encode(table.read(name, column.kind), surprises)
             entries += [Entries(places + width, values) for places, values in encoded]
             width += len(column.outputs())
@@ -147,19 +145,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if sample_weight is not None:
             weights = check_weights(sample_weight, len(table))
             counted, weights = parsed.filter(weights > 0), weights[weights > 0]
-        self._adopt(
-            {name: profile(kind, counted.cells[name], weights) for name, kind in kinds.items()}, table
-        )
+        self._adopt({name: profile(kind, counted.cells[name], weights) for name, kind in kinds.items()}, table)
         return parsed
 
     def _kinds(self, table: Table) -> dict[str, str]:
         """How to read each column that is not dropped. Every partition of a table must use the same."""
-        chosen = dict.fromkeys(table.find(self.numeric), "number") | dict.fromkeys(
-            table.find(self.categorical), "text"
-        )
+        chosen = dict.fromkeys(table.find(self.numeric), "number") | dict.fromkeys(table.find(self.categorical), "text")
         return {
-            name: chosen.get(name) or table.kind(name)
-            for name in table.without(table.find(self.drop)).cells.columns
+            name: chosen.get(name) or table.kind(name) for name in table.without(table.find(self.drop)).cells.columns
         }
 
     def _adopt(self, profiles: Mapping[str, Profile], table: Table) -> None:

@@ -31,9 +31,7 @@ def evaluate(predictor: Predictor, examples: Examples) -> dict[str, Any]:
     n_known, classes = len(predictor.classes), [*predictor.classes, *unknown]
     places[places < 0] = np.arange(n_known, len(classes))
     truth = places[examples.labels].astype(np.intp)
-    confusion = np.bincount(truth * len(classes) + best, minlength=len(classes) ** 2).reshape(
-        len(classes), -1
-    )
+    confusion = np.bincount(truth * len(classes) + best, minlength=len(classes) ** 2).reshape(len(classes), -1)
     totals = confusion.sum(axis=1)
     figures = {
         "rows": len(truth),
@@ -43,9 +41,7 @@ def evaluate(predictor: Predictor, examples: Examples) -> dict[str, Any]:
         "log_loss": None,
     }
     if not unknown and (with_probabilities or with_scores):
-        outputs = np.concatenate(
-            [part.probabilities if with_probabilities else part.scores for part in parts]
-        )
+        outputs = np.concatenate([part.probabilities if with_probabilities else part.scores for part in parts])
         figures["auc"] = _auc(truth, outputs) if totals.all() else None
         figures["log_loss"] = _log_loss(truth, outputs) if with_probabilities else None
     return figures | {"classes": classes, "unknown_classes": unknown, "confusion": confusion.tolist()}

@@ -30,8 +30,7 @@ def _row_with_names(rows: Sequence[Row], wanted: Collection[str], full: list[int
         return full[0]
     cells = iter(text.keys(text.as_text(cell or "" for cell in chain.from_iterable(rows))))
     matches = [
-        {(place, key) for place, key in enumerate(islice(cells, len(row))) if key in wanted_keys}
-        for row in rows
+        {(place, key) for place, key in enumerate(islice(cells, len(row))) if key in wanted_keys} for row in rows
     ]
     # A name that recurs down a column is one of its values.
     recurrences = Counter(chain.from_iterable(matches))

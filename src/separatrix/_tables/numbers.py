@@ -21,9 +21,7 @@ def read_numbers(texts: pl.Series) -> dict[str, pl.Series]:
 
 def _read(texts: pl.Series, decimal: str, thousands: str) -> pl.Series:
     gap = f"[{thousands} '’]"
-    whole = (
-        rf"(?:\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:,\d\d)+{gap}\d{{3}})"  # The last is 1,00,000.
-    )
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:,\d\d)+{gap}\d{{3}})"  # The last is 1,00,000.
     number = rf"(?i)^[-+]?(?:(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?|inf|infinity)$"
     plain = texts.str.extract(number, 0).str.replace_all(gap, "").str.replace(",", ".", literal=True)
     return plain.cast(pl.Float64, strict=False)

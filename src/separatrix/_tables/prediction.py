@@ -32,8 +32,8 @@ class Predictor:
 
     def __init__(self, model: Any) -> None:
         *steps, estimator = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-        if not is_classifier(estimator):
-            raise ValueError(f"The model file holds a {type(estimator).__name__}, which does not predict.")
+        if not is_classifier(estimator) or getattr(estimator, "multilabel_", False):
+            raise ValueError(f"The model file's {type(estimator).__name__} does not predict one class for each row.")
         self.first_step = [*steps, estimator][0]
         self.encoder = steps.pop(0) if isinstance(self.first_step, TableEncoder) else None
         self.transformers = steps
@@ -53,23 +53,17 @@ class Predictor:
     def has_probabilities(self) -> bool:
         return hasattr(self.estimator, "predict_proba")
 
-    def predict(
-        self, rows: Table | Matrix, *, probabilities: bool = False, scores: bool = False
-    ) -> Predictions:
+    def predict(self, rows: Table | Matrix, *, probabilities: bool = False, scores: bool = False) -> Predictions:
         if isinstance(rows, Table) and not len(rows):
             self._matrix(rows)  # A missing column is an error even here.
-            return Predictions(
-                np.empty(0, int), np.empty((0, len(self.classes))) if probabilities else None, None
-            )
+            return Predictions(np.empty(0, int), np.empty((0, len(self.classes))) if probabilities else None, None)
         X = self._matrix(rows)
         for transformer in self.transformers:
             X = transformer.transform(X)
         if probabilities:
             chances = self.estimator.predict_proba(X)
             return Predictions(chances.argmax(axis=1), chances, None)
-        return Predictions(
-            self.estimator.predict(X), None, self.estimator.decision_function(X) if scores else None
-        )
+        return Predictions(self.estimator.predict(X), None, self.estimator.decision_function(X) if scores else None)
 
     def pieces(self, rows: Table | Matrix) -> Iterator[Table | Matrix]:
         """The rows in pieces whose encoding and probabilities take bounded memory."""
@@ -123,11 +117,7 @@ class Predictor:
         if not self.first_step.__sklearn_tags__().input_tags.allow_nan:
             for column in columns:
                 rows.refuse(column.name, column.is_null(), "a number")
-        return (
-            pl.DataFrame(dict(zip(wanted, columns, strict=True)))
-            if wanted
-            else pl.DataFrame(columns).to_numpy()
-        )
+        return pl.DataFrame(dict(zip(wanted, columns, strict=True))) if wanted else pl.DataFrame(columns).to_numpy()
 
     def _fitted_width(self, X: Matrix) -> Matrix:
         """An svmlight file ends at its last used column, which may lie before or after the model's."""
@@ -147,7 +137,5 @@ def _kept_columns(rows: Table | Matrix, keep: list[str], taken: set[str]) -> lis
         raise ValueError("svmlight text has no named columns for --keep.")
     kept = [rows.cells[name] for name in dict.fromkeys(rows.find(keep))]
     if clashes := [column.name for column in kept if column.name in taken]:
-        raise rows.error(
-            f"Column {text.listing(clashes)} cannot be kept, because the output has one of that name."
-        )
+        raise rows.error(f"Column {text.listing(clashes)} cannot be kept, because the output has one of that name.")
     return kept

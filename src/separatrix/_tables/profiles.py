@@ -106,9 +106,7 @@ class TextProfile:
 
 
 def _heaviest(counts: pl.DataFrame) -> pl.DataFrame:
-    return (
-        counts.filter(pl.col("rows") > 0).sort("weight", "key", descending=[True, False]).head(MOST_COUNTED)
-    )
+    return counts.filter(pl.col("rows") > 0).sort("weight", "key", descending=[True, False]).head(MOST_COUNTED)
 
 
 Profile = NumberProfile | TextProfile

@@ -64,9 +64,7 @@ def read_table(
     columns = {name: table.text(name).cast(pl.Categorical) for name in table.find(categorical)}
     for name, spelling in zip(table.find(wanted), wanted, strict=True):
         columns[name] = _labels(table, name).alias(spelling)
-    return pl.DataFrame(
-        [columns[name] if name in columns else _column(table, name) for name in table.cells.columns]
-    )
+    return pl.DataFrame([columns[name] if name in columns else _column(table, name) for name in table.cells.columns])
 
 
 def _labels(table: Table, name: str) -> pl.Series:

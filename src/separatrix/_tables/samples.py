@@ -12,9 +12,7 @@ def read_sample(source: str) -> pl.DataFrame:
 
     name = source.removeprefix(PREFIX)
     if name not in _NAMES:
-        raise ValueError(
-            f"There is no such sample. The samples are {', '.join(PREFIX + name for name in _NAMES)}."
-        )
+        raise ValueError(f"There is no such sample. The samples are {', '.join(PREFIX + name for name in _NAMES)}.")
     sample = getattr(datasets, "load_" + name.replace("-", "_"))()
     cells = pl.DataFrame(sample.data, [str(name) for name in sample.feature_names], orient="row")
     return cells.with_columns(pl.Series(TARGET, sample.target_names[sample.target]))

@@ -61,24 +61,18 @@ def read_whole(source: Source, wanted: Collection[str], options: ReadOptions) ->
     return replace(batches[0], cells=cells, rows=np.concatenate([batch.rows for batch in batches]))
 
 
-def read_batches(
-    source: Source, wanted: Collection[str], options: ReadOptions
-) -> Iterator[Table | SparseTable]:
+def read_batches(source: Source, wanted: Collection[str], options: ReadOptions) -> Iterator[Table | SparseTable]:
     """At least one batch, from below the header that holds the `wanted` names."""
     name = name_of(source)
     try:
         with ExitStack() as stack:
             yield from _batches(source, wanted, options, stack)
     except UnicodeError as error:
-        raise ValueError(
-            f"{name}: The text cannot be decoded ({error}). Name its encoding with --encoding."
-        ) from None
+        raise ValueError(f"{name}: The text cannot be decoded ({error}). Name its encoding with --encoding.") from None
     except (ValueError, LookupError) as error:
         raise ValueError(f"{name}: {error}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
-        raise ValueError(
-            f"{name}: The file is damaged or cut short ({str(error).splitlines()[0]})."
-        ) from None
+        raise ValueError(f"{name}: The file is damaged or cut short ({str(error).splitlines()[0]}).") from None
 
 
 def _batches(
@@ -103,9 +97,7 @@ def _batches(
     elif is_svmlight(start):
         yield read_svmlight(stream, options.first_index)
     else:
-        file = DelimitedFile(
-            stack.enter_context(as_text_stream(stream, options.encoding)), wanted, options.separator
-        )
+        file = DelimitedFile(stack.enter_context(as_text_stream(stream, options.encoding)), wanted, options.separator)
         yield from map(_without_empty_rows, tables(file, file.separator))
 
 

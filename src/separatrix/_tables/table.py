@@ -50,9 +50,7 @@ class Conventions:
             decimal = None if marked.is_empty() else decimal_mark_shown(marked)
         if decimal is None and separator == ",":
             decimal = "point"
-        return cls(
-            {"decimal": decimal, "dates": dates}, decimal == "comma" or (not decimal and separator == ";")
-        )
+        return cls({"decimal": decimal, "dates": dates}, decimal == "comma" or (not decimal and separator == ";"))
 
 
 @dataclass(frozen=True)
@@ -92,19 +90,14 @@ class Table:
         for name, key in zip(names, text.keys(text.as_text(names)), strict=True):
             alike.setdefault(key, []).append(name)
         keys = text.keys(text.as_text(wanted))
-        found = {
-            name: [name] if name in exact else alike.get(key, [])
-            for name, key in zip(wanted, keys, strict=True)
-        }
+        found = {name: [name] if name in exact else alike.get(key, []) for name, key in zip(wanted, keys, strict=True)}
         if missing := [name for name in found if not found[name]]:
             raise self.error(f"There is no column {listing(missing)}. The columns are {listing(names)}.")
         for name, matches in found.items():
             if len(matches) > 1:
                 raise self.error(f"Column {quote(name)} could be any of {listing(matches)}.")
         if len({matches[0] for matches in found.values()}) < len(found):
-            raise self.error(
-                f"Two of the columns {listing(wanted)} differ only in spelling, and one is missing."
-            )
+            raise self.error(f"Two of the columns {listing(wanted)} differ only in spelling, and one is missing.")
         return [found[name][0] for name in wanted]
 
     def kind(self, name: str) -> str:
@@ -163,7 +156,7 @@ class Table:
         if wrong.any():
             first, others = int(wrong.arg_true()[0]), int(wrong.sum()) - 1
             value = self.cells[name][first]
-            held = "is empty" if value is None else f"holds {quote(value)}"
+            held = "is empty" if value in (None, "") else f"holds {quote(value)}"
             more = f" ({others:,} more like it)" if others else ""
             raise self.error(
                 f"Row {self.rows[first]} of column {quote(name)} {held}, which is not {expected}{more}.{cure}"
@@ -175,10 +168,7 @@ class Table:
         if column.dtype != pl.String or (doubtful and column.str.contains(".", literal=True).any()):
             return None
         values = column.cast(pl.Float64, strict=False)
-        if (
-            values.null_count() == column.null_count()
-            or _is_missing(column.filter(values.is_null()).unique()).all()
-        ):
+        if values.null_count() == column.null_count() or _is_missing(column.filter(values.is_null()).unique()).all():
             return values
         return None
 
@@ -191,9 +181,7 @@ class Table:
         self.refuse(name, stray, f"a {notation.noun}", cure)
         return values.gather(codes)
 
-    def _convention(
-        self, name: str, notation: _Notation, readings: dict[str, pl.Series], codes: pl.Series
-    ) -> str:
+    def _convention(self, name: str, notation: _Notation, readings: dict[str, pl.Series], codes: pl.Series) -> str:
         """The convention that reads more of the column. A tie that matters needs settling."""
         (one, first), (other, second) = readings.items()
         shown = self.conventions.shown

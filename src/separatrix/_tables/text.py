@@ -67,9 +67,7 @@ def tally(codes: pl.Series, size: int, weights: Array | None = None) -> Array:
 def unify(column: pl.Series) -> pl.Series:
     """An Enum in which each value has its commonest spelling, and missing values are null."""
     distinct, codes = factorize(column)
-    spellings = pl.DataFrame(
-        {"text": tidy(distinct), "key": keys(distinct), "rows": tally(codes, len(distinct))}
-    )
+    spellings = pl.DataFrame({"text": tidy(distinct), "key": keys(distinct), "rows": tally(codes, len(distinct))})
     commonest = pl.col("text").sort_by("rows", "text", descending=[True, False]).first().over("key")
     means_something = ~pl.col("key").is_in(MISSING) & (pl.col("rows") > 0)
     chosen = spellings.select(pl.when(means_something).then(commonest)).to_series()

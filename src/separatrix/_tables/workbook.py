@@ -23,28 +23,20 @@ def read_workbook(content: bytes, wanted: Collection[str], sheet: str | None) ->
     return position + 2, pl.DataFrame(dict(zip(names, columns, strict=True)))
 
 
-def _choose_sheet(
-    book: fastexcel.ExcelReader, wanted: Collection[str], sheet: str | None
-) -> tuple[str, pl.DataFrame]:
+def _choose_sheet(book: fastexcel.ExcelReader, wanted: Collection[str], sheet: str | None) -> tuple[str, pl.DataFrame]:
     """The sheet asked for, or else the only one that holds the wanted names."""
     names = book.sheet_names
     if sheet is not None:
         names = [name for name in names if name.casefold() == sheet.casefold()]
         if not names:
-            raise ValueError(
-                f"There is no sheet {text.quote(sheet)}. The sheets are {text.listing(book.sheet_names)}."
-            )
+            raise ValueError(f"There is no sheet {text.quote(sheet)}. The sheets are {text.listing(book.sheet_names)}.")
     loaded = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names)
-    sheets = {
-        one.name: one.to_polars() for one in loaded if one.height and (sheet or one.visible == "visible")
-    }
+    sheets = {one.name: one.to_polars() for one in loaded if one.height and (sheet or one.visible == "visible")}
     if not sheets:
         raise ValueError("The table is empty.")
     suitable = [name for name, cells in sheets.items() if _holds(cells, wanted)] or [next(iter(sheets))]
     if len(suitable) > 1:
-        raise ValueError(
-            f"The table could be on any of the sheets {text.listing(suitable)}. Say which with --sheet."
-        )
+        raise ValueError(f"The table could be on any of the sheets {text.listing(suitable)}. Say which with --sheet.")
     return suitable[0], sheets[suitable[0]]
 
 

@@ -86,9 +86,7 @@ def _write_xlsx(batches: Batches, file: BinaryIO) -> None:
 def _write_text(sheet: Any, row: int, column: int, value: str, *style: Any) -> int:
     """The library's default would make formulas and links of some text."""
     if len(value) > _SHEET_CELL:
-        raise ValueError(
-            f"Row {row + 1} has a cell of over {_SHEET_CELL:,} characters. Write CSV or Parquet."
-        )
+        raise ValueError(f"Row {row + 1} has a cell of over {_SHEET_CELL:,} characters. Write CSV or Parquet.")
     return sheet.write_string(row, column, value, *style)
 
 

@@ -12,9 +12,7 @@ from separatrix._tables.model_names import MODELS
 
 @click.command(cls=ListCommand)
 @click.argument("table")
-@click.option(
-    "--target", metavar="COLUMN", help="The column of labels. Samples and svmlight files need none."
-)
+@click.option("--target", metavar="COLUMN", help="The column of labels. Samples and svmlight files need none.")
 @click.option(
     "--model", "name", type=click.Choice(list(MODELS), case_sensitive=False), default="svm", show_default=True
 )

@@ -36,14 +36,8 @@ def predict(model_file: str, table: str, proba: bool, keep: tuple[str, ...], out
     predictor = Predictor(model)
     if proba and not predictor.has_probabilities():
         can_calibrate = "probability" in predictor.estimator.get_params()
-        cure = (
-            "Fit it with --set probability=true."
-            if can_calibrate
-            else "Fit another, such as --model logistic."
-        )
-        raise ValueError(
-            f"{model_file}: This {type(predictor.estimator).__name__} gives no probabilities. {cure}"
-        )
+        cure = "Fit it with --set probability=true." if can_calibrate else "Fit another, such as --model logistic."
+        raise ValueError(f"{model_file}: This {type(predictor.estimator).__name__} gives no probabilities. {cure}")
     batches = read_batches(table, predictor.column_names(), reading_for(model, reading))
     frames = predictor.frames(batches, keep, proba)
     if out == "-":

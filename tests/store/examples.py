@@ -1,0 +1,49 @@
+"""A small fitted model of every kind that a model file can hold."""
+
+from functools import cache
+
+import numpy as np
+import scipy.sparse as sp
+
+import separatrix
+from separatrix._store.declarations import DECLARATIONS
+
+CLASSIFIERS = [name for name in DECLARATIONS if name not in ("TableEncoder", "StandardScaler")]
+
+# Small whole numbers suit every model, and arithmetic gives the same ones on every machine.
+X = (np.arange(1, 241).reshape(60, 4) ** 3 % 251 % 5).astype(float)
+
+# The name's first word is the class. Its last may choose the data.
+VARIANTS = {name + suffix: {} for name in CLASSIFIERS for suffix in ("", " binary")} | {
+    "SVC sparse": {"kernel": "poly", "coef0": 1.0},
+    "SVC precomputed": {"kernel": "precomputed"},
+    "SVC probability": {"probability": True, "class_weight": {0: 2.0}},
+    "RidgeClassifier no intercept": {"fit_intercept": False},
+    "RidgeClassifierCV results": {"store_cv_results": True},
+    "LinearDiscriminantAnalysis priors": {"priors": [0.0, 0.4, 0.6], "n_components": 1},
+    "NaiveBayes discrete": {"families": ["categorical", "poisson", "multinomial", "multinomial"]},
+    "NaiveBayes positive": {"families": {0: "gamma", 1: "lognormal", (2, 3): "exponential"}},
+    "NaiveBayes bits": {"families": "bernoulli"},
+}
+
+
+def labels(n_classes):
+    order = np.argsort(X @ [1.0, -0.7, 0.3, 0.1] + np.arange(60) % 7 / 3, kind="stable")
+    return np.argsort(order) * n_classes // 60
+
+
+def rows_for(name):
+    special = {"sparse": sp.csr_matrix(X), "precomputed": X @ X.T, "positive": X + 1, "bits": X % 2}
+    return special.get(name.split()[-1], X)
+
+
+@cache
+def fitted(name):
+    model = getattr(separatrix, name.split()[0])(**VARIANTS[name])
+    two_classes = "binary" in name or not model.__sklearn_tags__().classifier_tags.multi_class
+    return model.fit(rows_for(name), labels(2 if two_classes else 3)), rows_for(name)
+
+
+def outputs(model, rows):
+    methods = ["predict", "predict_proba", "decision_function", "transform"]
+    return {method: getattr(model, method)(rows) for method in methods if hasattr(model, method)}
