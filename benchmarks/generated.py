@@ -22,12 +22,8 @@ def long_documents(rng: np.random.Generator) -> tuple[Any, np.ndarray]:
     topics = np.exp(0.35 * rng.normal(size=(4, words))) / (np.arange(words) + 10)
     cumulative = np.cumsum(topics, axis=1) / topics.sum(axis=1, keepdims=True)
     lengths = np.clip(rng.lognormal(6.5, 0.6, len(y)), 50, 6000).astype(int)
-    columns = np.concatenate(
-        [np.searchsorted(cumulative[k], rng.random(n)) for k, n in zip(y, lengths, strict=True)]
-    )
-    counts = sp.csr_matrix(
-        (np.ones(len(columns)), (np.repeat(np.arange(len(y)), lengths), columns)), (len(y), words)
-    )
+    columns = np.concatenate([np.searchsorted(cumulative[k], rng.random(n)) for k, n in zip(y, lengths, strict=True)])
+    counts = sp.csr_matrix((np.ones(len(columns)), (np.repeat(np.arange(len(y)), lengths), columns)), (len(y), words))
     return TfidfTransformer().fit_transform(counts), y
 
 

@@ -55,6 +55,8 @@ def geometric_mean(ratios: Iterable[float]) -> float:
 
 
 def duration(seconds: float) -> str:
+    if seconds == math.inf:
+        return "–"
     if seconds >= 1:
         return f"{seconds:.3g} s"
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
@@ -80,9 +82,9 @@ class Figures:
     def row(self, *cells: object) -> None:
         self.say("| " + " | ".join(map(str, cells)) + " |")
 
-    def summarise(self, ratios: Sequence[float]) -> None:
+    def summarise(self, ratios: Sequence[float], what: str = "Speed-up") -> None:
         if ratios:
-            self.say(f"\nGeometric mean {geometric_mean(ratios):.1f}×, least {min(ratios):.1f}×.")
+            self.say(f"\n{what}: geometric mean {geometric_mean(ratios):.1f}×, least {min(ratios):.1f}×.")
 
     def write(self) -> None:
         FIGURES.mkdir(parents=True, exist_ok=True)

@@ -20,9 +20,7 @@ def pairs_of_class(count: int) -> tuple[Array, Array]:
     numbers = np.zeros((count, count), np.intp)
     numbers[np.triu_indices(count, 1)] = np.arange(count * (count - 1) // 2)
     others = ~np.eye(count, dtype=bool)
-    return (numbers + numbers.T)[others].reshape(count, -1), ~np.tri(count, dtype=bool)[others].reshape(
-        count, -1
-    )
+    return (numbers + numbers.T)[others].reshape(count, -1), ~np.tri(count, dtype=bool)[others].reshape(count, -1)
 
 
 def votes(values: Array, count: int) -> Array:

@@ -33,16 +33,12 @@ def number(interval: str) -> Rule:
 
 
 def integer(least: int, most: float = math.inf) -> Rule:
-    description = (
-        f"an integer of at least {least}" if most == math.inf else f"an integer from {least} to {most}"
-    )
+    description = f"an integer of at least {least}" if most == math.inf else f"an integer from {least} to {most}"
     return Rule(description, lambda value: isinstance(value, Integral) and least <= int(value) <= most)
 
 
 def one_of(*options: str | None) -> Rule:
-    return Rule(
-        " or ".join(map(repr, options)), lambda value: isinstance(value, str | None) and value in options
-    )
+    return Rule(" or ".join(map(repr, options)), lambda value: isinstance(value, str | None) and value in options)
 
 
 def instance(kind: Any, description: str) -> Rule:
@@ -63,6 +59,4 @@ def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
     for name, rule in rules.items():
         value = getattr(estimator, name)
         if not rule.allows(value):
-            raise ValueError(
-                f"{type(estimator).__name__}'s {name!r} must be {rule.description}, not {value!r}."
-            )
+            raise ValueError(f"{type(estimator).__name__}'s {name!r} must be {rule.description}, not {value!r}.")

@@ -46,9 +46,7 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True) -> M
         estimator,
         X,
         reset=reset,
-        accept_sparse="csr"
-        if not sp.issparse(X) or estimator.__sklearn_tags__().input_tags.sparse
-        else False,
+        accept_sparse="csr" if not sp.issparse(X) or estimator.__sklearn_tags__().input_tags.sparse else False,
         dtype=[np.float64, np.float32],
         ensure_all_finite=finite,
     )

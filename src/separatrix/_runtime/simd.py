@@ -41,9 +41,7 @@ class Vector(types.Type):
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(
-            manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.count)
-        )
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.count))
 
 
 # ---- LLVM ----------------------------------------------------------------------------------------------
@@ -98,9 +96,7 @@ def _address(context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], args: Se
     return builder.gep(data, [context.cast(builder, args[1], kinds[1], types.intp)])
 
 
-def _vector_address(
-    builder: ir.IRBuilder, address: ir.Value, context: Any, array: Any, count: int
-) -> ir.Value:
+def _vector_address(builder: ir.IRBuilder, address: ir.Value, context: Any, array: Any, count: int) -> ir.Value:
     return builder.bitcast(address, ir.VectorType(context.get_data_type(array.dtype), count).as_pointer())
 
 
@@ -189,12 +185,8 @@ def _writer(add: bool) -> Any:
     def write(typing: Any, array: Any, index: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
             value = _convert(builder, args[2], context.get_data_type(array.dtype))
-            pointer = builder.bitcast(
-                _address(context, builder, signature.args, args), value.type.as_pointer()
-            )
-            builder.store(
-                builder.fadd(builder.load(pointer, align=1), value) if add else value, pointer, align=1
-            )
+            pointer = builder.bitcast(_address(context, builder, signature.args, args), value.type.as_pointer())
+            builder.store(builder.fadd(builder.load(pointer, align=1), value) if add else value, pointer, align=1)
 
         return types.none(array, index, vector), emit
 
@@ -213,9 +205,7 @@ def store_first(typing: Any, array: Any, index: Any, vector: Any, count: Any) ->
         value = _convert(builder, args[2], context.get_data_type(array.dtype))
         pointer = builder.bitcast(_address(context, builder, signature.args, args), value.type.as_pointer())
         mask = _first_lanes(context, builder, args[3], count, vector.count)
-        _call(
-            builder, f"masked.store.{_suffix(value.type)}.p0", ir.VoidType(), value, pointer, _INT32(1), mask
-        )
+        _call(builder, f"masked.store.{_suffix(value.type)}.p0", ir.VoidType(), value, pointer, _INT32(1), mask)
 
     return types.none(array, index, vector, count), emit
 
@@ -254,9 +244,7 @@ def lane_max(typing: Any, vector: Any) -> Any:
 
 @intrinsic
 def lane(typing: Any, vector: Any, number: Any) -> Any:
-    return vector.dtype(vector, number), lambda context, builder, signature, args: builder.extract_element(
-        *args
-    )
+    return vector.dtype(vector, number), lambda context, builder, signature, args: builder.extract_element(*args)
 
 
 @intrinsic
@@ -279,9 +267,7 @@ def from_bits(typing: Any, like: Any, bits: Any) -> Any:
 @intrinsic
 def lowest_bit(typing: Any, bits: Any) -> Any:
     """The position of the lowest set bit, or 64 if there is none."""
-    return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(
-        args[0], cgutils.false_bit
-    )
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.false_bit)
 
 
 # ---- Lane by lane --------------------------------------------------------------------------------------
@@ -311,9 +297,7 @@ def _define(function: Callable[..., Any], emit: Callable[..., ir.Value], *, comp
         target = common(signature.args)
         number, shape = getattr(target, "dtype", target), context.get_value_type(target)
         values = [
-            value
-            if kind == target
-            else _broadcast(builder, context.cast(builder, value, kind, number), shape)
+            value if kind == target else _broadcast(builder, context.cast(builder, value, kind, number), shape)
             for kind, value in zip(signature.args[skip:], args[skip:], strict=True)
         ]
         return emit(builder, *args[:skip], *values)
@@ -398,16 +382,12 @@ def _emit_power_of_two(builder: ir.IRBuilder, x: ir.Value, natural: bool) -> ir.
 def _emit_exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     limit = 708.0 if _layout(x.type)[0] == 52 else 87.0
     x = _emit_maximum(builder, x, _constant(builder, -limit, x.type))
-    return _emit_power_of_two(
-        builder, _emit_minimum(builder, x, _constant(builder, limit, x.type)), natural=True
-    )
+    return _emit_power_of_two(builder, _emit_minimum(builder, x, _constant(builder, limit, x.type)), natural=True)
 
 
 def _emit_exp2(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     floor = -500.0 if _layout(x.type)[0] == 52 else -60.0  # Keeps products clear of slow subnormal numbers.
-    return _emit_power_of_two(
-        builder, _emit_maximum(builder, x, _constant(builder, floor, x.type)), natural=False
-    )
+    return _emit_power_of_two(builder, _emit_maximum(builder, x, _constant(builder, floor, x.type)), natural=False)
 
 
 def _emit_log(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:

@@ -65,22 +65,16 @@ class KernelMachine(KernelClassifier):
         X = self._examples_to_fit(X)
         targets = check_targets(self, y, count_examples(X), sample_weight, self.class_weight)
         if len(targets.classes) > MOST_CLASSES:
-            raise ValueError(
-                f"y has {len(targets.classes)} classes, but a kernel SVM takes at most {MOST_CLASSES}."
-            )
+            raise ValueError(f"y has {len(targets.classes)} classes, but a kernel SVM takes at most {MOST_CLASSES}.")
         self.gamma_ = self._numeric_gamma(X, targets)
         settings, rows = self._settings(targets), self._kernel_rows(X)
         seed = int(check_random_state(self.random_state or 0).randint(2**31)) if self.probability else None
-        machines = fit_one_vs_one(
-            rows, targets.labels, targets.weights, settings, self.cache_size * 2**20, seed
-        )
+        machines = fit_one_vs_one(rows, targets.labels, targets.weights, settings, self.cache_size * 2**20, seed)
         self._publish(X, machines, targets)
         if self.kernel == "linear":  # The solver's intercepts are those of shifted rows.
             self.intercept_ -= self._sign * (self._linear_expansion().weights @ rows.origin)
         self.classes_ = targets.classes
-        self._warn_unless_converged(
-            self.certificate_, hit_max_iter=machines.steps.max() >= settings.most_steps
-        )
+        self._warn_unless_converged(self.certificate_, hit_max_iter=machines.steps.max() >= settings.most_steps)
         return self
 
     def _settings(self, targets: Targets) -> Settings:
@@ -98,9 +92,7 @@ class KernelMachine(KernelClassifier):
         is_given = callable(self.kernel) or self.kernel == "precomputed"
         X = check_rows(self, X, reset=True, finite=is_given)
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-            raise ValueError(
-                f"A precomputed kernel must be a square matrix, not {X.shape[0]} x {X.shape[1]}."
-            )
+            raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape[0]} x {X.shape[1]}.")
         return X if is_given or sp.issparse(X) else np.ascontiguousarray(X)
 
     def _numeric_gamma(self, X: Matrix, targets: Targets) -> float:
@@ -136,9 +128,7 @@ class KernelMachine(KernelClassifier):
         self.support_ = machines.support.astype(np.int32 if len(targets.labels) < 2**31 else np.int64)
         self.n_support_ = machines.n_support.astype(np.int32)
         vectors = np.empty((0, 0)) if self.kernel == "precomputed" else take_examples(X, machines.support)
-        self.support_vectors_ = (
-            vectors.astype(np.float64, copy=False) if is_numeric_matrix(vectors) else vectors
-        )
+        self.support_vectors_ = vectors.astype(np.float64, copy=False) if is_numeric_matrix(vectors) else vectors
         self.intercept_ = -machines.intercepts if two_classes else machines.intercepts
         dual_coef = -machines.dual_coef if two_classes else machines.dual_coef
         self.dual_coef_ = type(X)(dual_coef) if sp.issparse(X) else dual_coef

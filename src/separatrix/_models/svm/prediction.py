@@ -102,9 +102,7 @@ class KernelClassifier(Classifier):
         """The logarithm of each class's probability."""
         X = self._examples_to_predict(X)
         if not len(self.probA_):
-            raise ValueError(
-                "This model was fitted with probability=False. Fit it again to get probabilities."
-            )
+            raise ValueError("This model was fitted with probability=False. Fit it again to get probabilities.")
         return self._in_batches(X, lambda batch: self._log_probabilities(self._pair_values(batch)).T)
 
     def _predict_batch(self, X: Any) -> Array:
@@ -124,24 +122,16 @@ class KernelClassifier(Classifier):
     def _decide_batch(self, X: Any) -> Array:
         values, count = self._pair_values(X), len(self.classes_)
         if count > 2 and self.decision_function_shape == "ovr":
-            return (
-                self._log_probabilities(values)
-                if self._is_calibrated
-                else pairwise.one_vs_rest(values, count)
-            ).T
+            return (self._log_probabilities(values) if self._is_calibrated else pairwise.one_vs_rest(values, count)).T
         values = self._log_odds(values) if self._is_calibrated else values
         return values.T if count > 2 else -values[0]
 
     def _measure_batch(self, X: Any) -> Array:
         values, count = self._pair_values(X), len(self.classes_)
-        distances = np.multiply(
-            values, np.reshape(self.margin_, (-1, 1)), out=np.zeros_like(values), where=values != 0
-        )
+        distances = np.multiply(values, np.reshape(self.margin_, (-1, 1)), out=np.zeros_like(values), where=values != 0)
         if count == 2:
             return -distances[0]
-        winners = (
-            self._log_probabilities(values).argmax(axis=0) if self._is_calibrated else self._winners(values)
-        )
+        winners = self._log_probabilities(values).argmax(axis=0) if self._is_calibrated else self._winners(values)
         return np.asarray(pairwise.against_others(distances, winners, count).min(axis=0))
 
     def _winners(self, values: Array) -> Array:

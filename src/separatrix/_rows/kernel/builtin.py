@@ -34,9 +34,7 @@ class BuiltInRows(KernelRows):
         self.formula: Any = ByDifference(kernel) if self.layout.by_difference else kernel  # type: ignore[arg-type]
         self.convex = is_positive_semidefinite(kernel)
         self.width, self.origin = len(self.layout.shift), self.layout.origin(X.shape[1])
-        self.terms = (
-            self.width if isinstance(self.source, tiles.RawRows) else len(self.source.values) / X.shape[0]
-        )
+        self.terms = self.width if isinstance(self.source, tiles.RawRows) else len(self.source.values) / X.shape[0]
         self.is_cheap = not self.layout.dense and self.rare is None and self.terms <= CHEAP_NONZEROS
         self.rare_rows = None if self.rare is None else sparse_rows(self.rare)
 
@@ -69,9 +67,7 @@ class BuiltInRows(KernelRows):
         if self.rare is not None or self.layout.by_difference:
             return self
         with np.errstate(over="ignore"):
-            largest = (
-                self.kernel.rounding(self.sizes.max(), self.sizes.max(), 0) * np.finfo(np.float32).epsneg
-            )
+            largest = self.kernel.rounding(self.sizes.max(), self.sizes.max(), 0) * np.finfo(np.float32).epsneg
         if not (largest < tolerated_error and 1e-12 < np.abs(self.diagonal).max() < 1e12):
             return self
         single = copy.copy(self)
@@ -88,9 +84,7 @@ class BuiltInRows(KernelRows):
         alike = np.flatnonzero((np.diff(self.fingerprints[rows]) == 0) & (np.diff(keys[order]) == 0))
         for first, last in pieces(0, len(alike), 2**16 // self.width + 1):
             differs = self.X[rows[alike[first:last]]] != self.X[rows[alike[first:last] + 1]]
-            is_new[alike[first:last] + 1] = (
-                np.diff(differs.indptr) if sp.issparse(differs) else differs.any(axis=1)
-            )
+            is_new[alike[first:last] + 1] = np.diff(differs.indptr) if sp.issparse(differs) else differs.any(axis=1)
         positions = np.empty(len(order), np.intp)
         positions[order] = is_new.cumsum() - 1
         return rows[is_new], positions
@@ -138,26 +132,20 @@ class BuiltInRows(KernelRows):
             return super().product(which, weights, members)
         total = np.zeros(len(members))
         for first, last in pieces(0, len(which), self.most_rows):
-            total += self.fused_sums(self.take(which[first:last]), single_sum(weights[first:last]), members)[
-                0
-            ]
+            total += self.fused_sums(self.take(which[first:last]), single_sum(weights[first:last]), members)[0]
         return total
 
     def own_product(self, members: Array, weights: Array) -> Array:
         count = min(len(weights), self.most_rows)
         if self.rare is not None or not count:
             return super().own_product(members, weights)
-        total: Array = self.fused_sums(
-            self.take(members[:count]), single_sum(weights[:count]), members, mirror=True
-        )[0]
+        total: Array = self.fused_sums(self.take(members[:count]), single_sum(weights[:count]), members, mirror=True)[0]
         if count < len(weights):
             total[:count] += self.product(members[count : len(weights)], weights[count:], members[:count])
             total[count:] += self.own_product(members[count:], weights[count:])
         return total
 
-    def fused_sums(
-        self, rows: DenseRows | SparseRows, terms: Terms, members: Array, *, mirror: bool = False
-    ) -> Array:
+    def fused_sums(self, rows: DenseRows | SparseRows, terms: Terms, members: Array, *, mirror: bool = False) -> Array:
         """The weighted sums over `rows`, which another object of this layout may have taken, at `members`."""
         dtype, count = rows.offsets.dtype, len(rows.offsets)
         lanes = WIDE_BYTES // dtype.itemsize
@@ -185,14 +173,7 @@ class BuiltInRows(KernelRows):
             )
             return mirrored
 
-        cost = (
-            len(members)
-            * count
-            * (self.terms + 12 + len(terms.weights))
-            * dtype.itemsize
-            / 400
-            / (1 + mirror)
-        )
+        cost = len(members) * count * (self.terms + 12 + len(terms.weights)) * dtype.itemsize / 400 / (1 + mirror)
         for mirrored in parallel_ranges(compute, out.shape[1] // lanes, cost):
             out[0, : len(mirrored)] += mirrored
         return out[:, : len(members)]

@@ -68,11 +68,7 @@ class BuiltInExpansion(Expansion):
         if X.shape[0] < _FEW or self._single is self.vectors:
             return self._sums(examples, self.vectors), None
         # No kernel value exceeds the largest on the diagonal, of a support vector or of the example.
-        largest = (
-            1
-            if is_radial(examples.kernel)
-            else np.abs(examples.diagonal) + np.abs(self.vectors.diagonal).max()
-        )
+        largest = 1 if is_radial(examples.kernel) else np.abs(examples.diagonal) + np.abs(self.vectors.diagonal).max()
         errors = examples.rounding_with(self._single) + (SUM_ROWS + 2) * 2.0**-24 * largest
         return self._sums(examples, self._single), errors * self._mass
 
@@ -96,9 +92,7 @@ class BuiltInExpansion(Expansion):
     def _part(self, vectors: BuiltInRows, first: int, last: int) -> tuple[DenseRows | SparseRows, Terms]:
         which = self._order[first:last]
         weights = self.terms.weights.take(which, axis=1).astype(vectors.dtype)
-        return vectors.take(which), Terms(
-            weights, self.terms.bounds.clip(first, last) - first, self.terms.outputs
-        )
+        return vectors.take(which), Terms(weights, self.terms.bounds.clip(first, last) - first, self.terms.outputs)
 
     @cached_property
     def _order(self) -> Array:
@@ -121,9 +115,7 @@ class BuiltInExpansion(Expansion):
     def _single(self) -> BuiltInRows:
         """Single precision, unless its error would leave most examples in doubt."""
         single = self.vectors.working(0.01)
-        return (
-            single if self.vectors.convex and np.median(single.rounding) * self._mass < 0.7 else self.vectors
-        )
+        return single if self.vectors.convex and np.median(single.rounding) * self._mass < 0.7 else self.vectors
 
 
 class LinearExpansion(Expansion):
@@ -133,9 +125,7 @@ class LinearExpansion(Expansion):
         super().__init__(terms)
         pairs = np.repeat(terms.outputs, np.diff(terms.bounds), axis=0).T
         used = terms.weights.nonzero()
-        beta = sp.csr_array(
-            (terms.weights[used], (pairs[used], used[1])), (terms.outputs.max() + 1, vectors.shape[0])
-        )
+        beta = sp.csr_array((terms.weights[used], (pairs[used], used[1])), (terms.outputs.max() + 1, vectors.shape[0]))
         # A pair's β sum to zero, so the vectors may be centred first. That keeps large offsets harmless.
         weights = beta @ shifted(vectors, Layout.choose(vectors, LINEAR).origin(vectors.shape[1]))
         self.weights: Array = weights.toarray() if sp.issparse(weights) else weights

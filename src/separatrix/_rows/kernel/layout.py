@@ -56,9 +56,7 @@ class Layout(NamedTuple):
         common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common)
         bounds = np.searchsorted(common, X.indptr)
         return (
-            sp.csr_array(
-                (X.data.take(common), positions.take(common), bounds), (X.shape[0], len(self.common))
-            ),
+            sp.csr_array((X.data.take(common), positions.take(common), bounds), (X.shape[0], len(self.common))),
             sp.csr_array((X.data.take(rare), X.indices.take(rare), X.indptr - bounds), X.shape),
         )
 

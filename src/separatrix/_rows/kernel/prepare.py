@@ -45,9 +45,7 @@ def prepare(X: Matrix, kernel: Kernel, layout: Layout) -> Prepared:
 
 def sparse_rows(matrix: Matrix) -> SparseRows:
     columns = matrix.indices.astype(np.int32, copy=False)
-    return SparseRows(
-        matrix.indptr.astype(np.intp), np.require(columns, requirements="CW"), matrix.data, _NO_OFFSETS
-    )
+    return SparseRows(matrix.indptr.astype(np.intp), np.require(columns, requirements="CW"), matrix.data, _NO_OFFSETS)
 
 
 def _common_rows(matrix: Matrix, kernel: Kernel, layout: Layout) -> RawRows | SparseRows:
@@ -57,9 +55,7 @@ def _common_rows(matrix: Matrix, kernel: Kernel, layout: Layout) -> RawRows | Sp
     raw = RawRows(read_only(X), layout.shift, kernel.scale, _NO_OFFSETS)
     if layout.dense:
         return raw
-    parts = [
-        part for parts in parallel_ranges(partial(_compressed, raw), len(X), X.size / 2) for part in parts
-    ]
+    parts = [part for parts in parallel_ranges(partial(_compressed, raw), len(X), X.size / 2) for part in parts]
     lengths, columns, values = map(np.concatenate, zip(*parts, strict=True))
     return SparseRows(np.concatenate([[0], lengths.cumsum()]), columns, values, _NO_OFFSETS)
 
@@ -68,15 +64,11 @@ def _compressed(raw: RawRows, first: int, last: int) -> list[tuple[Array, Array,
     """The lengths, columns and values of these rows, in parts small enough to need little scratch."""
     width, parts = raw.X.shape[1], []
     step = min(last - first, 2**18 // width + 1)
-    out = SparseRows(
-        np.empty(step + 1, np.intp), np.empty(step * width, np.int32), np.empty(step * width), _NO_OFFSETS
-    )
+    out = SparseRows(np.empty(step + 1, np.intp), np.empty(step * width, np.int32), np.empty(step * width), _NO_OFFSETS)
     for start, stop in pieces(first, last, step):
         compress(raw, start, stop, out)
         bounds = out.bounds[: stop - start + 1]
-        parts.append(
-            (bounds[1:] - bounds[:-1], out.columns[: bounds[-1]].copy(), out.values[: bounds[-1]].copy())
-        )
+        parts.append((bounds[1:] - bounds[:-1], out.columns[: bounds[-1]].copy(), out.values[: bounds[-1]].copy()))
     return parts
 
 
@@ -104,14 +96,8 @@ def entry_variance(X: Matrix, weights: Array) -> float:
     if sp.issparse(X):
         repeats, total = np.repeat(weights, np.diff(X.indptr)), weights.sum() * width
         mean = np.einsum("i,i", repeats, X.data) / total
-        return float(
-            (np.einsum("i,i", repeats, (X.data - mean) ** 2) + (total - repeats.sum()) * mean**2) / total
-        )
-    centre = float(
-        X[weights.argmax()].mean(dtype=np.float64)
-    )  # Near enough to the mean to stop cancellation.
+        return float((np.einsum("i,i", repeats, (X.data - mean) ** 2) + (total - repeats.sum()) * mean**2) / total)
+    centre = float(X[weights.argmax()].mean(dtype=np.float64))  # Near enough to the mean to stop cancellation.
     raw = RawRows(read_only(np.ascontiguousarray(X)), np.full(width, centre), 1.0, _NO_OFFSETS)
-    squares, sums = np.einsum("ki,i", _measure(LINEAR, raw, np.ones(width), count), weights) / (
-        weights.sum() * width
-    )
+    squares, sums = np.einsum("ki,i", _measure(LINEAR, raw, np.ones(width), count), weights) / (weights.sum() * width)
     return float(squares - sums * sums)

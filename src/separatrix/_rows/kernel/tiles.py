@@ -124,9 +124,7 @@ class DenseRows(NamedTuple):
                 s3 = kernel.add_term(s3, splat(like, at(x, a3 + c)), line)
                 s4 = kernel.add_term(s4, splat(like, at(x, a4 + c)), line)
                 s5 = kernel.add_term(s5, splat(like, at(x, a5 + c)), line)
-                prefetch(
-                    panels.values, ahead + c * (count // 4)
-                )  # Each tile fetches a quarter of the next panel.
+                prefetch(panels.values, ahead + c * (count // 4))  # Each tile fetches a quarter of the next panel.
             for k in range(r, r + _TILE_ROWS if r + _TILE_ROWS < last else last):
                 target = at(targets, k - first) + skip
                 total = s0 + (load(like, panels.offsets, p * count) + at(self.offsets, k))
@@ -215,9 +213,7 @@ def store_block(
 ) -> None:
     """Write row r's values with panels `first` to `last` into the kernel row that starts at `out[targets[r]]`."""
     for p in range(first, last):
-        rows.fill(
-            kernel, np.intp(0), targets.size, panels, p, out, targets, p * panels.values.shape[2], seeded
-        )
+        rows.fill(kernel, np.intp(0), targets.size, panels, p, out, targets, p * panels.values.shape[2], seeded)
 
 
 @compiled

@@ -59,9 +59,7 @@ class Caching(Descent):
         while state.violation >= goal and steps < most_steps:
             # While nearly all that was fetched is in use, larger batches waste little.
             cached = self.room - len(self.vacant)
-            batch = max(
-                _BATCH, min(2 * int(np.count_nonzero(dual.table[BETA])) - cached, self.room // 8, 512)
-            )
+            batch = max(_BATCH, min(2 * int(np.count_nonzero(dual.table[BETA])) - cached, self.room // 8, 512))
             fresh = worst_violators(dual, state.pivots, self.held, batch // 2, -1e-300)
             if len(fresh) > len(self.vacant):
                 self._evict(dual, state, len(fresh) - len(self.vacant))
@@ -77,9 +75,7 @@ class Caching(Descent):
         """Drop the rows least likely to move again: those pressed hardest against a bound."""
         cached = np.flatnonzero(self.cache.slots[0] != ABSENT)
         urge = urges(dual, state.pivots)[cached]
-        urge[np.isin(dual.table[0, cached], state.tops + state.bottoms) & (urge >= 0)] = (
-            np.inf
-        )  # Progress needs these.
+        urge[np.isin(dual.table[0, cached], state.tops + state.bottoms) & (urge >= 0)] = np.inf  # Progress needs these.
         dropped = cached[np.argpartition(urge, count)[:count]]
         self.vacant = np.concatenate([self.vacant, self.lines[dropped]])
         self.cache.slots[:, dropped], self.held[dropped] = ABSENT, 0
@@ -100,7 +96,5 @@ class Caching(Descent):
             kept = kept[: len(granted)]
             own_places[kept] = np.arange(granted.start, granted.stop, granted.step)[: len(kept)]
             self.rows.store(self.members[fresh[missing]], shared.columns, self.cache.memory, places[missing])
-            shared.places[numbers[kept]] = own_places[
-                kept
-            ]  # Only now are the values there for others to read.
+            shared.places[numbers[kept]] = own_places[kept]  # Only now are the values there for others to read.
             self.cache.slots[part, fresh] = places - offset

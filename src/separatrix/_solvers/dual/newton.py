@@ -49,9 +49,7 @@ class NewtonDecomposition(Decomposition):
         self.sigma = self.sigma / 10 or max(np.abs(table[BETA]).max(), 1 / largest) / state.violation
         for _ in range(_PROXIMAL_STEPS):
             # The floor under 1 / σ keeps the Newton system positive definite in spite of rounding.
-            step = _ProximalStep(
-                K, dual, state, 1 / (1 / self.sigma + 4e-15 * (table[DIAGONAL] + 1e-3 * largest))
-            )
+            step = _ProximalStep(K, dual, state, 1 / (1 / self.sigma + 4e-15 * (table[DIAGONAL] + 1e-3 * largest)))
             beta, taken = step.solve(min(_NEWTON_STEPS, most_steps - steps))
             steps += taken
             if beta is not None:
@@ -152,8 +150,4 @@ class _ProximalStep:
         longest = 1.0
         while slope(longest) < 0 and longest < 1e6:
             longest *= 4
-        return (
-            longest
-            if slope(longest) <= 0
-            else float(brentq(slope, 0, longest, xtol=1e-300, rtol=1e-6, disp=False))
-        )
+        return longest if slope(longest) <= 0 else float(brentq(slope, 0, longest, xtol=1e-300, rtol=1e-6, disp=False))

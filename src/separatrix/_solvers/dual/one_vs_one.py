@@ -83,9 +83,7 @@ def fit_one_vs_one(
     support, columns = weighted[kept], columns[kept]
     dual_coef = merged.take(columns, axis=1) * (weights[support] / totals[used[columns]])
     if settings.nu is None and math.inf > settings.C:
-        bounds = (
-            settings.C * weights[support]
-        )  # A bounded variable's rows must lie exactly on their own bounds.
+        bounds = settings.C * weights[support]  # A bounded variable's rows must lie exactly on their own bounds.
         np.copyto(dual_coef, np.sign(dual_coef) * bounds, where=np.abs(dual_coef) > bounds * (1 - 1e-15))
     return Machines(
         support,

@@ -42,9 +42,7 @@ def _write_urges(dual: Dual, pivots: tuple[float, float], out: Array) -> None:
             store_first(out, t, maximum(up, down), last - t)
 
 
-def worst_violators(
-    dual: Dual, pivots: tuple[float, float], held: Array, strata: int, least_urge: float
-) -> Array:
+def worst_violators(dual: Dual, pivots: tuple[float, float], held: Array, strata: int, least_urge: float) -> Array:
     """For each class and direction, the variable not `held` with the most urge in each of `strata` samples.
 
     They are nearly the worst `4 * strata`, include the very worst, and need no sort.
@@ -55,9 +53,7 @@ def worst_violators(
 
 
 @compiled
-def _nominate(
-    dual: Dual, pivots: tuple[float, float], held: Array, least_urge: float, best: Array, out: Array
-) -> int:
+def _nominate(dual: Dual, pivots: tuple[float, float], held: Array, least_urge: float, best: Array, out: Array) -> int:
     table, zero, n, strata, found = dual.table, narrow(best), held.size, best.shape[1], 0
     for side in range(2):
         first, last = dual.split * side, n if side else dual.split

@@ -128,9 +128,7 @@ def _take_steps(
                     f = fma(step, load(zero, K, row_j + t) - load(zero, K, row_i + t), f)
                     store(work, t, f)
                 peak = maximum(abs(f), peak)
-                better = (f > best) & from_bits(
-                    zero, at(masks, v) & (at(masks, 2 * vectors + v) ^ flip | everyone)
-                )
+                better = (f > best) & from_bits(zero, at(masks, v) & (at(masks, 2 * vectors + v) ^ flip | everyone))
                 best, start = where(better, f, best), where(better, splat(zero, t), start)
         top, i = _best(best, start)
         step = violation = 0.0

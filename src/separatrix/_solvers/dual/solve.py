@@ -79,9 +79,7 @@ def solve(descent: Descent, weights: Array, settings: Settings, start: Array | N
         start = _feasible_for_nu(weights, descent.split, settings.nu)
     if start is not None:
         support, dual.table[BETA] = np.flatnonzero(start), start
-        dual.table[GRADIENT] -= descent.rows.product(
-            descent.members[support], start[support], descent.members
-        )
+        dual.table[GRADIENT] -= descent.rows.product(descent.members[support], start[support], descent.members)
         correction.drift = product_rounding(descent.rows, dual, np.abs(start).sum())
 
     aim = min(settings.tol, 1e-12) if settings.polish else settings.tol
@@ -99,9 +97,7 @@ def solve(descent: Descent, weights: Array, settings: Settings, start: Array | N
             target = aim
         if _needs_newton(descent, verdict.state, steps, stalls or correction.rounds > _CORRECTIONS):
             rows = descent.rows.precise
-            descent = NewtonDecomposition(
-                rows, descent.members, descent.split, descent.memory, verdict.state.free
-            )
+            descent = NewtonDecomposition(rows, descent.members, descent.split, descent.memory, verdict.state.free)
             stalls = 0
             while correction.apply(verdict.state, math.inf):
                 verdict = _judge(dual, settings, descent.rows.convex)
@@ -110,10 +106,7 @@ def solve(descent: Descent, weights: Array, settings: Settings, start: Array | N
         steps, correction.drift = steps + run.steps, correction.drift + run.drift
         previous, verdict = verdict, _judge(dual, settings, descent.rows.convex)
         objective = verdict.mass * (settings.nu is None) - verdict.square / 2
-        gained = (
-            objective > best + 1e-13 * abs(objective)
-            or verdict.state.violation < previous.state.violation / 2
-        )
+        gained = objective > best + 1e-13 * abs(objective) or verdict.state.violation < previous.state.violation / 2
         stalls, best = stalls + (not gained), max(best, objective)
         progress.report("Fitting", verdict.gap)
 

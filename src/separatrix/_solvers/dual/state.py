@@ -50,9 +50,7 @@ def balance(dual: Dual) -> Balance:
         return Balance(top - bottom, (pivot, pivot), (top, top), (bottom, bottom), int(free))
     other = _extremes(table, split, table.shape[1])
     violation = max(top - bottom, other[0] - other[1])
-    return Balance(
-        violation, (pivot, _pivot(*other)), (top, other[0]), (bottom, other[1]), int(free + other[3])
-    )
+    return Balance(violation, (pivot, _pivot(*other)), (top, other[0]), (bottom, other[1]), int(free + other[3]))
 
 
 def _pivot(top: float, bottom: float, total: float, free: float) -> float:

@@ -32,9 +32,7 @@ class Workshop:
         # Four squares leave room for Newton's method, in double precision.
         self.desk = rows.padded(min(4 * longest**2, max(least, (budget - shared) // min(pairs, _DESKS))))
         desks = max(1, min(pairs, _MOST_DESKS, (budget - shared) // self.desk))
-        bounds = np.cumsum(
-            [desks * self.desk] + [rows.padded(shared * square // sum(squares)) for square in squares]
-        )
+        bounds = np.cumsum([desks * self.desk] + [rows.padded(shared * square // sum(squares)) for square in squares])
         self.arena = aligned_empty(int(bounds[-1]), rows.dtype)
         self.vacant: LifoQueue[int] = LifoQueue()
         for desk in range(desks):
