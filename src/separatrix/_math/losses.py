@@ -3,6 +3,9 @@
 A two-class loss has one method, `derivatives(score, sign)`, where `sign` is the label as ±1. It returns
 the value, the slope and the curvature with respect to the score. It takes arrays, and in compiled code
 numbers or Vectors; there, a result that is not used costs nothing. Every loss has the infimum 0.
+
+`dual_step` is for coordinate ascent, where each row remembers a slope and raising that slope by 1 lowers
+the row's score by `reach`. It returns a slope that agrees better with the score which would result.
 """
 
 import math
@@ -19,10 +22,14 @@ Derivatives = tuple[Any, Any, Any]
 Loss = Any  # Any definition in this module or in `links`.
 
 
+@inlined
+def _cautious_step(derivatives: Derivatives, slope: float, reach: float) -> float:
+    change = derivatives[1] - slope
+    return slope + change / (1.0 + reach * (derivatives[2] + 0.5 * abs(change)))
+
+
 class Logistic(NamedTuple):
     """-ln σ(margin), where margin = sign * score."""
-
-    unused: int = 0  # Numba cannot call a method of an empty tuple.
 
     @inlined
     def derivatives(self, score: Any, sign: Any) -> Derivatives:
@@ -32,6 +39,10 @@ class Logistic(NamedTuple):
         rarer = odds * likelier
         miss = where(margin < 0.0, likelier, rarer)
         return log1p(odds) + maximum(-margin, 0.0), -sign * miss, likelier * rarer
+
+    @inlined
+    def dual_step(self, score: float, sign: float, slope: float, reach: float) -> float:
+        return _cautious_step(self.derivatives(score, sign), slope, reach)
 
 
 def _fit_mills_ratio() -> Array:
@@ -53,8 +64,6 @@ _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
 class Probit(NamedTuple):
     """-ln Φ(margin)."""
 
-    unused: int = 0  # Numba cannot call a method of an empty tuple.
-
     @inlined
     def derivatives(self, score: Any, sign: Any) -> Derivatives:
         margin = sign * score
@@ -70,6 +79,10 @@ class Probit(NamedTuple):
         value = where(wrong, exponent - log(_NORMAL_PEAK * ratio), -log1p(-tail))
         hazard = where(wrong, 1.0, density) / where(wrong, ratio, 1.0 - tail)
         return value, -sign * hazard, where(margin < -1e5, 1.0, hazard * (hazard + margin))
+
+    @inlined
+    def dual_step(self, score: float, sign: float, slope: float, reach: float) -> float:
+        return _cautious_step(self.derivatives(score, sign), slope, reach)
 
 
 class Hinge(NamedTuple):
@@ -99,14 +112,16 @@ class SmoothHinge(NamedTuple):
         curvature = where((pull > 0.0) & (pull < self.cap), bend, 0.0)
         return pull * (shortfall - 0.5 * self.width * pull), -sign * pull, curvature
 
+    @inlined
+    def dual_step(self, score: float, sign: float, slope: float, reach: float) -> float:
+        return SmoothHinge(self.width + reach, self.cap).derivatives(score + reach * slope, sign)[1]
+
 
 SQUARED_HINGE = SmoothHinge(0.5, math.inf)
 
 
 class Softmax(NamedTuple):
     """-ln softmax(scores)[label]."""
-
-    unused: int = 0  # Numba cannot call a method of an empty tuple.
 
     @inlined
     def of_row(self, scores: Array, label: int, slopes: Array) -> float:
@@ -122,3 +137,53 @@ class Softmax(NamedTuple):
         for k in range(len(scores)):
             slopes[k] /= own + rivals
         return top - scores[label] + log1p(rivals + (own - 1.0))
+
+    @inlined
+    def dual_step(self, scores: Array, label: int, slopes: Array, reach: float, out: Array) -> None:
+        self.of_row(scores, label, out)
+        bend = 0.0
+        for k in range(len(scores)):
+            bend = max(bend, 1.5 * abs(out[k]) * (1.0 - abs(out[k])) + 0.5 * abs(out[k] - slopes[k]))
+        for k in range(len(scores)):
+            out[k] = slopes[k] + (out[k] - slopes[k]) / (1.0 + reach * bend)
+
+
+class CrammerSinger(NamedTuple):
+    """The largest lead of a rival class plus 1, or 0, rounded off over `width` as `SmoothHinge` is.
+
+    It is the largest (p - e)·scores + (1 - p[label]) - width |p - e|² / 2 over distributions p, where e
+    is certain of the label.
+    """
+
+    width: float
+
+    @inlined
+    def of_row(self, scores: Array, label: int, slopes: Array) -> float:
+        top = self.width
+        for k in range(len(scores)):
+            slopes[k] = self.width if k == label else 1.0 + scores[k] - scores[label]
+            top = max(top, slopes[k])
+        # Michelot's projection: the level below the top at which the parts above add up to the width.
+        level, previous = -self.width, 0
+        for _ in range(len(scores)):
+            total, count = -self.width, 0
+            for k in range(len(scores)):
+                slopes[k] -= top
+                total += slopes[k] if slopes[k] > level else 0.0
+                count += slopes[k] > level
+            if count == previous:
+                break
+            level, previous, top = total / count, count, 0.0
+        value = rivals = 0.0
+        for k in range(len(scores)):
+            share = max(slopes[k] - level, 0.0) / self.width if k != label else 0.0
+            value += share * (1.0 + scores[k] - scores[label] - 0.5 * self.width * share)
+            slopes[k], rivals = share, rivals + share
+        slopes[label] = -rivals
+        return value - 0.5 * self.width * rivals * rivals
+
+    @inlined
+    def dual_step(self, scores: Array, label: int, slopes: Array, reach: float, out: Array) -> None:
+        for k in range(len(scores)):
+            scores[k] += reach * slopes[k]
+        CrammerSinger(self.width + reach).of_row(scores, label, out)

@@ -52,13 +52,13 @@ class LinearClassifier(Classifier):
         scores = self._scores(X, offset)
         coef = np.atleast_2d(self.coef_)
         if len(scores) == 1:
-            return _per_length(scores[0] - self._threshold(), _lengths(coef))
+            return _per_length(scores[0] - self._threshold(), row_lengths(coef))
         best = winners(scores)
         distances = np.empty(len(best))
         for k in np.unique(best):
             rows, rivals = best == k, np.arange(len(coef)) != k
             leads = scores[k, rows] - scores[rivals][:, rows]
-            distances[rows] = _per_length(leads, _lengths(coef[k] - coef[rivals])[:, None]).min(axis=0)
+            distances[rows] = _per_length(leads, row_lengths(coef[k] - coef[rivals])[:, None]).min(axis=0)
         return distances
 
     def _threshold(self) -> float:
@@ -127,7 +127,7 @@ def _saturated_scores(X: Matrix, coef: Array, intercepts: Array, scores: Array) 
     return scores
 
 
-def _lengths(vectors: Array) -> Array:
+def row_lengths(vectors: Array) -> Array:
     """Row norms whose squares may underflow."""
     unit = np.maximum(np.abs(vectors).max(axis=1), np.finfo(float).tiny)
     return unit * np.linalg.norm(vectors / unit[:, None], axis=1)

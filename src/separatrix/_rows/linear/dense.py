@@ -17,9 +17,11 @@ from separatrix._rows.linear.tiles import (
     load_four_ends,
     put_sums,
 )
-from separatrix._runtime.arrays import Array, read_only
+from separatrix._runtime.arrays import Array, aligned_empty, read_only
 from separatrix._runtime.compiler import inlined
-from separatrix._runtime.simd import add_to, at, fma, lanes, load, load_first, narrow
+from separatrix._runtime.simd import add_to, at, fma, lanes, load, load_first, narrow, put, store
+
+GRAM_BATCH = 128
 
 
 class Dense(NamedTuple):
@@ -37,6 +39,24 @@ class Dense(NamedTuple):
     def take(self, rows: Array) -> "Dense":
         return self._replace(starts=self.starts[rows])
 
+    def matrix(self, rows: Array, centre: Array) -> Array:
+        """A copy of some rows, less `centre`."""
+        windows = np.lib.stride_tricks.as_strided(
+            self.values, (len(self.values) - self.width + 1, self.width), self.values.strides * 2
+        )
+        copy = windows[self.starts[rows]].astype(np.float64, copy=False)
+        copy -= centre
+        return copy
+
+    def centre_and_sizes(self) -> tuple[Array, Array]:
+        """A typical value of each column and a typical magnitude, from a few rows."""
+        few = self.matrix(np.arange(0, len(self.starts), 1 + len(self.starts) // 32), np.zeros(self.width))
+        few.sort(axis=0)
+        return few[len(few) // 2].copy(), np.abs(few).mean(axis=0)
+
+    def gram_cost(self, n_columns: int) -> float:
+        return 8 + n_columns * (0.5 + n_columns / 110)
+
     def row_cost(self, n_scores: int) -> float:
         """Rough nanoseconds for one product with one row."""
         return n_scores + self.width * (0.1 + 0.02 * n_scores)
@@ -48,6 +68,11 @@ class Dense(NamedTuple):
     def blank_gradient(self, n_scores: int) -> Array:
         """Zeros in the layout that `accumulate` writes."""
         return np.zeros(self.width if n_scores == 1 else (n_scores, self.width))
+
+    def gram_workspace(self, columns: Array, dtype: Any) -> Array:
+        """Room for a batch of rows. An odd number of cache lines in each spreads them over the cache."""
+        per_line = 64 // np.dtype(dtype).itemsize
+        return aligned_empty((GRAM_BATCH, (len(columns) // per_line + 1 | 1) * per_line), dtype)
 
     def as_lines(self, gradient: Array, n_scores: int) -> Array:
         return gradient.reshape(n_scores, -1)
@@ -79,6 +104,58 @@ class Dense(NamedTuple):
                         gradient,
                     )
 
+    @inlined
+    def dot(self, row: int, vector: Array) -> float:
+        total, start = 0.0, at(self.starts, row)
+        for j in range(self.width):
+            total += at(self.values, start + j) * at(vector, j)
+        return total
+
+    @inlined
+    def add(self, row: int, factor: float, vector: Array) -> None:
+        start = at(self.starts, row)
+        for j in range(self.width):
+            put(vector, j, at(vector, j) + factor * at(self.values, start + j))
+
+    @inlined
+    def squared_norm(self, row: int) -> float:
+        total, start = 0.0, at(self.starts, row)
+        for j in range(self.width):
+            total += np.float64(at(self.values, start + j)) ** 2
+        return total
+
+    @inlined
+    def add_moments(self, row: int, weight: float, centre: Array, sums: Array, squares: Array) -> None:
+        start = at(self.starts, row)
+        for j in range(self.width):
+            x = at(self.values, start + j) - at(centre, j)
+            put(sums, j, at(sums, j) + weight * x)
+            put(squares, j, at(squares, j) + weight * x * x)
+
+    @inlined
+    def add_gram(self, batch: Any, columns: Array, centre: Array, packed: Array, gram: Array) -> None:
+        """Add weight × the outer square of (x[columns] - centre[columns], 1) to the lower triangle.
+
+        The batch is an array of rows, one of weights, and their count.
+        """
+        rows, weights, count = batch
+        size, stride, zero = len(columns), packed.shape[1], narrow(weights)
+        for i in range(count):
+            start, root = at(self.starts, at(rows, i)), np.sqrt(at(weights, i))
+            if size == self.width:
+                for j in range(0, size, lanes(zero)):
+                    x = load_first(zero, self.values, start + j, size - j) - load_first(zero, centre, j, size - j)
+                    store(packed, i * stride + j, x * root)
+            else:
+                for j in range(size):
+                    column = at(columns, j)
+                    put(packed, i * stride + j, (at(self.values, start + column) - at(centre, column)) * root)
+            put(packed, i * stride + size, root)
+            put(rows, i, i * stride)
+        for column in range(0, size + 1, lanes(narrow(gram))):
+            for line in range(column, size + 1, 8):
+                add_tile(packed, (1, stride), packed, rows, (0, count), (line, column), size + 1, gram)
+
 
 @inlined
 def _score_once(X: Dense, coef: Array, intercept: float, first: int, last: int, scores: Array) -> None:
@@ -90,9 +167,7 @@ def _score_once(X: Dense, coef: Array, intercept: float, first: int, last: int, 
         for j in range(0, whole, lanes(zero)):
             sums = fma_four(load_four(zero, X.values, starts, j), load(zero, coef, j), sums)
         ends = load_four_ends(zero, X.values, starts, whole, rest)
-        put_sums(
-            scores, row, last - row, fma_four(ends, load_first(zero, coef, whole, rest), sums), intercept
-        )
+        put_sums(scores, row, last - row, fma_four(ends, load_first(zero, coef, whole, rest), sums), intercept)
 
 
 @inlined

@@ -82,9 +82,7 @@ def winners(scores: Array) -> Array:
     if scores.size < 2000:
         return scores.argmax(axis=0)
     best = np.empty(scores.shape[1])
-    parallel_ranges(
-        lambda first, last: _argmax(scores, first, last, best), len(best), scores.size / 4, most=8
-    )
+    parallel_ranges(lambda first, last: _argmax(scores, first, last, best), len(best), scores.size / 4, most=8)
     return best.astype(np.intp)
 
 
@@ -107,9 +105,7 @@ def _top(scores: Array, row: int, count: int) -> Any:
 
 def softmax(scores: Array, *, log: bool) -> Array:
     """Turn scores into probabilities or their logarithms, in place."""
-    parallel_ranges(
-        lambda first, last: _softmax(scores, first, last, log), scores.shape[1], scores.size, most=8
-    )
+    parallel_ranges(lambda first, last: _softmax(scores, first, last, log), scores.shape[1], scores.size, most=8)
     return scores
 
 
@@ -135,9 +131,7 @@ def _softmax(scores: Array, first: int, last: int, log: bool) -> None:
 def two_class_probabilities(loss: Loss, scores: Array, *, log: bool) -> Array:
     """Two lines of probabilities or their logarithms, for a loss that is a negative log-likelihood."""
     out, scores = np.empty((2, len(scores))), read_only(scores)
-    parallel_ranges(
-        lambda a, b: _likelihoods(loss, scores, a, b, log, out), len(scores), 2 * out.size, most=8
-    )
+    parallel_ranges(lambda a, b: _likelihoods(loss, scores, a, b, log, out), len(scores), 2 * out.size, most=8)
     return out
 
 

@@ -1,11 +1,12 @@
 """Products with sparse rows. The methods are those of `Dense`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compiler import compiled, inlined
 from separatrix._runtime.simd import REGISTER_BYTES, add_to, at, fma, lanes, load, narrow, put, store
 
 _LANES = REGISTER_BYTES // 8
@@ -26,12 +27,43 @@ class Sparse(NamedTuple):
     @classmethod
     def of(cls, X: Matrix) -> "Sparse":
         ends, columns = X.indptr.astype(np.int64), np.ascontiguousarray(X.indices, np.int32)
-        return cls(
-            read_only(np.ascontiguousarray(X.data)), read_only(columns), ends[:-1], ends[1:], X.shape[1]
-        )
+        return cls(read_only(np.ascontiguousarray(X.data)), read_only(columns), ends[:-1], ends[1:], X.shape[1])
 
     def take(self, rows: Array) -> "Sparse":
         return self._replace(starts=self.starts[rows], stops=self.stops[rows])
+
+    def matrix(self, rows: Array, centre: Array) -> Matrix:
+        sizes = self.stops[rows] - self.starts[rows]
+        ends = np.concatenate([[0], np.cumsum(sizes)])
+        entries = np.arange(ends[-1]) + np.repeat(self.starts[rows] - ends[:-1], sizes)
+        columns = self.columns[entries]
+        return sp.csr_array((self.values[entries] - centre[columns], columns, ends), (len(rows), self.width))
+
+    def centre_and_sizes(self) -> tuple[Array, Array]:
+        """Only a column without zeros can be centred. No other can lie far from 0 for its spread."""
+        n_rows, centre = len(self.starts), np.zeros(self.width)
+        rows = np.arange(0, n_rows, 1 + n_rows // 32)
+        few = self.matrix(rows, centre)
+        counts, sums = (np.bincount(few.indices, each, self.width) for each in (None, few.data))
+        full = np.flatnonzero(counts == len(rows))
+        if len(full):
+            means = sums[full] / len(rows)
+            far = 10 * np.abs(few[:, full].toarray() - means).max(axis=0) < np.abs(means)
+            if far.any():
+                counts[:] = 0
+                _count_entries(self, counts)
+                centre[full] = np.where(far & (counts[full] == n_rows), means, 0)
+        return centre, np.bincount(few.indices, np.abs(few.data), self.width) / len(rows)
+
+    def gram_cost(self, n_columns: int) -> float:
+        size = self.row_size()
+        return 8 + size + 0.3 * min(size, n_columns) * size * (n_columns / self.width) ** 0.5
+
+    def gram_workspace(self, columns: Array, dtype: Any) -> tuple[Array, Array, Array]:
+        """The place of each column among `columns`, and room for the places and values of one row."""
+        places = np.full(self.width, -1, np.int32)
+        places[columns] = np.arange(len(columns))
+        return places, np.empty(len(columns) + 1, np.int64), np.empty(len(columns) + 1)
 
     def row_size(self) -> float:
         step = 1 + len(self.starts) // 256
@@ -110,3 +142,44 @@ class Sparse(NamedTuple):
         for p in range(at(self.starts, row), at(self.stops, row)):
             column = at(self.columns, p)
             put(vector, column, at(vector, column) + factor * at(self.values, p))
+
+    @inlined
+    def squared_norm(self, row: int) -> float:
+        total = 0.0
+        for p in range(at(self.starts, row), at(self.stops, row)):
+            total += np.float64(at(self.values, p)) ** 2
+        return total
+
+    @inlined
+    def add_moments(self, row: int, weight: float, centre: Array, sums: Array, squares: Array) -> None:
+        for p in range(at(self.starts, row), at(self.stops, row)):
+            j = at(self.columns, p)
+            x = at(self.values, p) - at(centre, j)
+            put(sums, j, at(sums, j) + weight * x)
+            put(squares, j, at(squares, j) + weight * x * x)
+
+    @inlined
+    def add_gram(self, batch: Any, columns: Array, centre: Array, workspace: Any, gram: Array) -> None:
+        rows, weights, count = batch
+        places, chosen, values = workspace
+        for i in range(count):
+            size = 0
+            for p in range(at(self.starts, at(rows, i)), at(self.stops, at(rows, i))):
+                j = at(self.columns, p)
+                put(chosen, size, at(places, j))
+                put(values, size, at(self.values, p) - at(centre, j))
+                size += at(places, j) >= 0
+            put(chosen, size, len(columns))
+            put(values, size, 1.0)
+            for a in range(size + 1):
+                line, factor = at(chosen, a) * gram.shape[1], at(weights, i) * at(values, a)
+                for b in range(a + 1):
+                    index = line + at(chosen, b)
+                    put(gram, index, at(gram, index) + factor * at(values, b))
+
+
+@compiled
+def _count_entries(X: Sparse, counts: Array) -> None:
+    for row in range(len(X.starts)):
+        for p in range(X.starts[row], X.stops[row]):
+            counts[X.columns[p]] += 1

@@ -1,0 +1,84 @@
+"""Two-class likelihoods that are computed with array operations, outside compiled code."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import exprel
+
+from separatrix._math.losses import Derivatives
+from separatrix._runtime.arrays import Array
+
+
+class ArrayLoss:
+    """The negative log-likelihood of P(y = 1) = F(score), for a distribution function F.
+
+    Unless a subclass knows better it may not be convex, and its curvature is the Fisher information.
+    """
+
+    convex = False
+
+    def logs(self, score: Array) -> tuple[Array, Array, Array]:
+        """ln F, ln (1 - F) and ln F′."""
+        raise NotImplementedError
+
+    def quantile(self, probability: float) -> float:
+        raise NotImplementedError
+
+    def derivatives(self, score: Array, sign: Any) -> Derivatives:
+        with np.errstate(all="ignore"):
+            below, above, density = self.logs(score)
+            own = np.where(sign > 0, below, above)
+            hazard, information = np.exp(density - own), np.exp(2 * density - below - above)
+        return -own, -sign * _finite_or_zero(hazard), _finite_or_zero(information)
+
+
+def _finite_or_zero(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+@dataclass(frozen=True)
+class Distribution(ArrayLoss):
+    """Any frozen continuous distribution of `scipy.stats`."""
+
+    frozen: Any
+
+    def logs(self, score: Array) -> tuple[Array, Array, Array]:
+        return self.frozen.logcdf(score), self.frozen.logsf(score), self.frozen.logpdf(score)
+
+    def quantile(self, probability: float) -> float:
+        return float(self.frozen.ppf(probability))
+
+
+class Cauchit(ArrayLoss):
+    """F(score) = 1/2 + arctan(score) / π."""
+
+    def logs(self, score: Array) -> tuple[Array, Array, Array]:
+        tail = np.arctan2(1, np.abs(score)) / np.pi
+        small, large = np.log(tail), np.log1p(-tail)
+        density = -np.log(np.pi) - 2 * np.log(np.hypot(1, score))
+        return np.where(score < 0, small, large), np.where(score < 0, large, small), density
+
+    def quantile(self, probability: float) -> float:
+        return float(np.tan(np.pi * (probability - 0.5)))
+
+
+class ComplementaryLogLog(ArrayLoss):
+    """F(score) = 1 - exp(-exp(score))."""
+
+    convex = True
+
+    def logs(self, score: Array) -> tuple[Array, Array, Array]:
+        rate = np.exp(np.minimum(score, 600))
+        below = np.where(score < 0, score + np.log(exprel(-rate)), np.log1p(-np.exp(-np.maximum(rate, 1))))
+        return below, -rate, score - rate
+
+    def quantile(self, probability: float) -> float:
+        return float(np.log(-np.log1p(-probability)))
+
+    def derivatives(self, score: Array, sign: Any) -> Derivatives:
+        below, above, _ = self.logs(score)
+        hazard = 1 / exprel(np.minimum(-above, 700))
+        bend = hazard * np.maximum(hazard - 1 + np.minimum(-above, 700), 0)
+        positive = sign > 0
+        return -np.where(positive, below, above), -np.where(positive, hazard, above), np.where(positive, bend, -above)

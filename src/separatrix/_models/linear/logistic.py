@@ -1,0 +1,69 @@
+"""Logistic and softmax regression."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from separatrix._math.losses import Logistic, Loss, Softmax
+from separatrix._models import parameters as rules
+from separatrix._models.linear.likelihood import LikelihoodClassifier
+
+
+class LogisticRegression(LikelihoodClassifier):
+    """Logistic regression, or softmax regression for more than two classes, fitted to a certified optimum.
+
+    It minimises `C Σ weight × log-loss + (1 - l1_ratio) |w|² / 2 + l1_ratio |w|₁`. The intercept is free.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the loss against the penalty. `inf` is maximum likelihood.
+    l1_ratio : float, default=0.0
+        0 is the ridge penalty, 1 the lasso, and between them is the elastic net.
+    tol : float, default=1e-6
+        The largest relative duality gap.
+    fit_intercept : bool, default=True
+    class_weight : dict, "balanced" or None, default=None
+    max_iter : int, default=-1
+        The most iterations, or -1 for no limit.
+    warm_start : bool, default=False
+        Whether to start from the last fit's coefficients.
+    dual, intercept_scaling, random_state, solver, verbose
+        Accepted as in scikit-learn. They do not change the answer.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    certificate_ : Certificate
+    n_iter_ : ndarray of shape (1,)
+    classes_ : ndarray of shape (n_classes,)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
+    """
+
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {
+        **LikelihoodClassifier._rules,
+        "solver": rules.one_of("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
+    }
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        l1_ratio: float = 0.0,
+        dual: bool = False,
+        tol: float = 1e-6,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int = -1,
+        verbose: int = 0,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _loss(self, n_classes: int) -> Loss:
+        return Logistic() if n_classes == 2 else Softmax()

@@ -1,0 +1,179 @@
+"""Linear support vector machines."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from separatrix._math.losses import SQUARED_HINGE, CrammerSinger, Loss, SmoothHinge
+from separatrix._models import parameters as rules
+from separatrix._models.linear.base import row_lengths
+from separatrix._models.linear.fitting import CertifiedLinearClassifier
+from separatrix._models.validation import Targets
+from separatrix._rows.linear.local import LocalRows
+from separatrix._rows.linear.scores import Storage
+from separatrix._rows.linear.storage import training_storage
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.progress import report
+from separatrix._runtime.threads import parallel_map
+from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.newton.engine import minimise
+from separatrix._solvers.newton.hinge import NO_WIDTH
+from separatrix._solvers.newton.problem import Solution
+from separatrix._solvers.newton.starts import STAGE
+
+
+class LinearSVC(CertifiedLinearClassifier):
+    """A linear support vector machine, fitted to a certified optimum.
+
+    It minimises `C Σ weight × loss + penalty`. Unlike scikit-learn's, the intercept is free.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1"}, default="l2"
+        `|w|² / 2` or `|w|₁`. Each goes with every loss.
+    loss : {"squared_hinge", "hinge", "smoothed_hinge"}, default="squared_hinge"
+    tol : float or None, default=None
+        The largest relative duality gap. None is 1e-4 for the plain hinge and 1e-6 otherwise.
+    C : float, default=1.0
+        The weight of the loss against the penalty. `inf` is the hard margin, whatever the loss.
+    smoothing : float, default=0.5
+        The smoothed hinge is quadratic for margins from `1 - smoothing` to 1, and linear below.
+    multi_class : {"ovr", "crammer_singer"}, default="ovr"
+        Each class against the rest, or one joint problem, which ignores `loss` and `penalty`.
+    fit_intercept : bool, default=True
+    class_weight : dict, "balanced" or None, default=None
+    max_iter : int, default=-1
+        The most iterations for each problem, or -1 for no limit.
+    dual, intercept_scaling, random_state, verbose
+        Accepted as in scikit-learn. They do not change the answer.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,), or 0.0 without an intercept
+    margin_ : float, or ndarray of shape (n_classes,) for more than two classes
+        The distance from a boundary to where the loss begins: `1 / |w|`. For Crammer-Singer it is that
+        of each class's narrowest margin with a rival.
+    certificate_ : Certificate
+    n_iter_ : int
+    classes_ : ndarray of shape (n_classes,)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
+    """
+
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {
+        **CertifiedLinearClassifier._rules,
+        "penalty": rules.one_of("l2", "l1"),
+        "loss": rules.one_of("squared_hinge", "hinge", "smoothed_hinge"),
+        "tol": rules.NON_NEGATIVE | rules.NONE,
+        "smoothing": rules.POSITIVE,
+        "multi_class": rules.one_of("ovr", "crammer_singer"),
+    }
+
+    penalty: str
+    loss: str
+    tol: float | None
+    smoothing: float
+    multi_class: str
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float | None = None,
+        C: float = 1.0,
+        smoothing: float = 0.5,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = -1,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the optimum.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            An integer weight equals repeating the row.
+
+        Raises
+        ------
+        ValueError
+            If `C` is infinite and the classes are not separable.
+        """
+        X, targets = self._training_set(X, y, sample_weight)
+        with self._explaining_failure(X):
+            solutions = self._solve_all(training_storage(X), targets)
+        coef = np.vstack([solution.coef for solution in solutions])
+        self.n_iter_ = max(solution.n_iter for solution in solutions)
+        self.margin_ = _margins(coef[:, :-1], are_rivals=len(solutions) == 1)
+        self._publish(coef, Certificate.of_all(solution.certificate for solution in solutions), targets.classes)
+        if not self.fit_intercept:
+            self.intercept_ = 0.0
+        self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_)
+        return self
+
+    def _solve_all(self, X: Storage, targets: Targets) -> list[Solution]:
+        if self.multi_class == "crammer_singer":
+            return [self._solve_jointly(X, targets)]
+        loss = {
+            "squared_hinge": SQUARED_HINGE,
+            "hinge": SmoothHinge(NO_WIDTH),
+            "smoothed_hinge": SmoothHinge(float(self.smoothing)),
+        }[self.loss]
+        l1_ratio, n_classes, done = float(self.penalty == "l1"), len(targets.classes), []
+        if n_classes == 2:
+            return [self._solve(X, targets.labels, targets.weights, loss, self.C, l1_ratio)]
+
+        def against_the_rest(k: int) -> Solution:
+            own = targets.labels == k
+            weights = np.where(own, targets.weights, targets.sample_weights * (targets.weights > 0))
+            solution = self._solve(X, own.astype(np.intp), weights, loss, self.C, l1_ratio)
+            done.append(k)
+            report(STAGE, done=len(done), total=n_classes)
+            return solution
+
+        if X.width > 1000 and len(X.starts) * X.row_cost(1) > 1e6:  # Each may need the whole workspace.
+            return [against_the_rest(k) for k in range(n_classes)]
+        return parallel_map(against_the_rest, range(n_classes))
+
+    def _solve_jointly(self, X: Storage, targets: Targets) -> Solution:
+        if len(targets.classes) > 2:
+            return self._solve(X, targets.labels, targets.weights, CrammerSinger(NO_WIDTH), self.C, 0.0)
+        # The two classes have the coefficients ±w / 2, so this is half the hinge's objective at twice C.
+        solution = self._solve(X, targets.labels, targets.weights, SmoothHinge(NO_WIDTH), 2 * self.C, 0.0)
+        proof = solution.certificate
+        return solution._replace(certificate=replace(proof, primal=proof.primal / 2, dual=proof.dual / 2))
+
+    def _solve(self, X: Storage, labels: Array, weights: Array, loss: Loss, C: float, l1_ratio: float) -> Solution:
+        usual = 1e-4 if loss.width == NO_WIDTH and math.isfinite(C) else 1e-6
+        return minimise(
+            LocalRows(X, labels, weights, has_intercept=self.fit_intercept),
+            loss,
+            C=C,
+            l1_ratio=l1_ratio,
+            tol=usual if self.tol is None else self.tol,
+            max_iter=self._iteration_limit(),
+        )
+
+
+def _margins(coef: Array, *, are_rivals: bool) -> Any:
+    lengths = row_lengths(coef)
+    if are_rivals and len(coef) > 1:
+        lengths = np.array([row_lengths(coef - line).max() for line in coef])
+    with np.errstate(divide="ignore", over="ignore"):
+        return float(1 / lengths[0]) if len(coef) == 1 else 1 / lengths

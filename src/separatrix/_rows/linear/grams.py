@@ -1,0 +1,103 @@
+"""Weighted second moments of the rows."""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._rows.linear.dense import GRAM_BATCH
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import compiled
+from separatrix._runtime.simd import at, lanes, load, load_first, lowest_bit, narrow, put, to_bits
+from separatrix._runtime.threads import parallel_ranges
+
+# Multiples of the golden ratio are spread more evenly than random numbers.
+_DRAWS = np.arange(1, 4096 + 64) * (5**0.5 - 1) / 2 % 1
+
+
+def weighted_grams(
+    X: Any, factors: tuple[Array, Array], pairs: Array, columns: Array, centre: Array, samples: float, dtype: Any
+) -> Array:
+    """`LinearRows.grams`, where the weights of pair (k, m) are `factors[0][k] * factors[1][m]`."""
+    n_rows, size = len(X.starts), len(columns) + 1
+    cost = 0.3 * n_rows + min(samples, n_rows) * X.gram_cost(size) + size**2
+
+    def fill(pairs: Array, first: int, last: int, grams: Array) -> Array:
+        wanted, workspace = samples * (last - first) / n_rows, X.gram_workspace(columns, dtype)
+        _add_grams(X, *factors, pairs, (first, last), wanted, columns, centre, workspace, _DRAWS, grams)
+        return grams
+
+    grams = np.zeros((len(pairs), size, size), dtype)
+    if len(pairs) > 3 and cost < 2e8:
+        parallel_ranges(lambda a, b: fill(pairs[a:b], 0, n_rows, grams[a:b]), len(pairs), len(pairs) * cost)
+        return grams
+    # Pieces are summed a few at a time, because each has a result of its own.
+    most = 8 if grams.nbytes < 2**19 else 2
+    stretch = -(-n_rows // int(1 + len(pairs) * cost / (most * 9e7)))
+    for start in range(0, n_rows, stretch):
+        count = min(stretch, n_rows - start)
+        for part in parallel_ranges(
+            lambda a, b, start=start: fill(pairs, start + a, start + b, np.zeros_like(grams) if a else grams),  # type: ignore[misc]
+            count,
+            len(pairs) * cost * count / n_rows,
+            most=most,
+        )[1:]:
+            grams += part
+    return grams
+
+
+@compiled
+def _add_grams(
+    X: Any,
+    left: Array,
+    right: Array,
+    pairs: Array,
+    rows: tuple[int, int],
+    samples: float,
+    columns: Array,
+    centre: Array,
+    workspace: Any,
+    draws: Array,
+    grams: Array,
+) -> None:
+    """A row whose weight is below an even share is taken by chance, and then with the weight of that share."""
+    zero, (first, last) = narrow(left), rows
+    chosen, weights = np.empty(GRAM_BATCH, np.int64), np.empty(GRAM_BATCH)
+    for pair in range(len(pairs)):
+        a, b, gram = pairs[pair, 0] * left.shape[1], pairs[pair, 1] * left.shape[1], grams[pair]
+        total, curved, count = 0.0, 0, 0
+        for row in range(first, last):
+            weight = at(left, a + row) * at(right, b + row)
+            total, curved = total + weight, curved + (weight > 0)
+        share = total / samples if curved > 1.5 * samples else 0.0
+        floor = 1e-18 * total if grams.itemsize == 4 else 0.0  # Subnormal products would be slow.
+        for row in range(first, last, lanes(zero)):
+            vector = load_first(zero, left, a + row, last - row) * load_first(zero, right, b + row, last - row)
+            bits = to_bits(vector > floor + share * load(zero, draws, (row + 611 * (pair + (row >> 12))) & 4095))
+            while bits:
+                hit = row + lowest_bit(bits)
+                put(chosen, count, hit)
+                put(weights, count, max(share, at(left, a + hit) * at(right, b + hit)))
+                bits, count = bits & (bits - 1), count + 1
+            if count > GRAM_BATCH - lanes(zero) or row + lanes(zero) >= last:
+                X.add_gram((chosen, weights, count), columns, centre, workspace, gram)
+                count = 0
+        for i in range(len(gram)):
+            for j in range(i):
+                put(gram, j * len(gram) + i, at(gram, i * len(gram) + j))
+
+
+def column_moments(X: Any, weights: Array, centre: Array) -> tuple[float, Array, Array]:
+    def task(first: int, last: int) -> Array:
+        moments = np.zeros((2, X.width))
+        _add_moments(X, weights, centre, first, last, *moments)
+        return moments
+
+    sums, squares = sum(parallel_ranges(task, len(weights), 2 * len(weights) * X.row_cost(1), most=4))  # type: ignore[misc]
+    return float(weights.sum()), sums, squares
+
+
+@compiled
+def _add_moments(X: Any, weights: Array, centre: Array, first: int, last: int, sums: Array, squares: Array) -> None:
+    for row in range(first, last):
+        if at(weights, row) > 0:
+            X.add_moments(row, at(weights, row), centre, sums, squares)

@@ -1,0 +1,72 @@
+"""Which storage holds a training matrix."""
+
+import numpy as np
+
+from separatrix._rows.linear.dense import Dense
+from separatrix._rows.linear.scores import Storage
+from separatrix._rows.linear.sparse import Sparse
+from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.compiler import compiled
+from separatrix._runtime.simd import at, lanes, load_first, lowest_bit, narrow, put, to_bits
+from separatrix._runtime.threads import parallel_ranges
+
+_WORTH_COMPRESSING = 0.12  # The share of non-zeros below which sparse passes are the faster.
+
+
+def training_storage(X: Matrix) -> Storage:
+    """X as it is, unless it is in Fortran order or a large dense array of mostly zeros."""
+    if not isinstance(X, np.ndarray):
+        return Sparse.of(X)
+    dense = Dense.of(X if X.flags.c_contiguous else _by_rows(X))
+    if X.size > 200_000:
+        sample = X[:: 1 + len(X) // 64]
+        if np.count_nonzero(sample) < _WORTH_COMPRESSING * sample.size:
+            return _compressed(dense) or dense
+    return dense
+
+
+def _by_rows(X: Array) -> Array:
+    copy, block = np.empty(X.shape, X.dtype), max(16, 16_384 // X.shape[1])
+
+    def task(first: int, last: int) -> None:
+        for start in range(first, last, block):
+            copy[start : min(start + block, last)] = X[start : min(start + block, last)]
+
+    parallel_ranges(task, len(X), X.size, most=8)
+    return copy
+
+
+def _compressed(X: Dense) -> Sparse | None:
+    """Each piece gets room for twice the expected entries. Pages that stay untouched cost nothing."""
+    n_rows, room = len(X.starts), int(2 * _WORTH_COMPRESSING * X.width) + 1
+    values, columns = np.empty(n_rows * room, X.values.dtype), np.empty(n_rows * room, np.int32)
+    starts, stops = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64)
+    fits = parallel_ranges(
+        lambda first, last: _compress(X, first, last, room, values, columns, starts, stops),
+        n_rows,
+        X.values.size / 3,
+        most=4,
+    )
+    return Sparse(read_only(values), read_only(columns), starts, stops, X.width) if all(fits) else None
+
+
+@compiled
+def _compress(
+    X: Dense, first: int, last: int, room: int, values: Array, columns: Array, starts: Array, stops: Array
+) -> bool:
+    zero, p = narrow(values), first * room
+    for row in range(first, last):
+        start, starts[row] = at(X.starts, row), p
+        for block in range(0, X.width, 64):
+            bits = 0
+            for j in range(block, min(block + 64, X.width), lanes(zero)):
+                bits |= to_bits(load_first(zero, X.values, start + j, X.width - j) != 0.0) << (j - block)
+            while bits:
+                if p == last * room:
+                    return False
+                column = block + lowest_bit(bits)
+                put(columns, p, column)
+                put(values, p, at(X.values, start + column))
+                bits, p = bits & (bits - 1), p + 1
+        stops[row] = p
+    return True

@@ -1,0 +1,96 @@
+"""Lower bounds on the optimum, from the slopes that the rows remember.
+
+The slopes are a dual point, but the free intercepts ask that they sum to zero, and a pure L1 penalty
+that their gradient stay within its strength. Shrinking slopes keeps them in the domain of any loss's
+conjugate, so each class gets a factor of at most 1 that meets those constraints.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix._math.penalty import inner
+from separatrix._runtime.arrays import Array
+from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.newton.problem import Point, Problem
+
+_ROUNDING = 1e-14  # Of a sum, relative to the sum of its terms' magnitudes.
+
+
+class Bound(NamedTuple):
+    primal: float
+    excess: float  # The primal value less the dual one.
+    penalty_excess: float  # The part of that which is due to the gradient's not being zero.
+    class_factors: Array
+
+    @property
+    def gap(self) -> float:
+        return self.excess / self.primal if self.primal else 0.0
+
+    def certificate(self, tol: float) -> Certificate:
+        return Certificate(self.primal, self.primal - self.excess, self.gap, self.gap <= tol)
+
+
+def balancing_factors(problem: Problem, slopes: Array) -> Array:
+    """Factors in [0, 1] for the lines of `class_slopes` that make each of its columns sum to zero."""
+    if not problem.rows.has_intercept:
+        return np.ones(len(slopes))
+    if len(slopes) == 2:
+        masses = np.abs(slopes[:, 0])
+        return np.where(masses > 0, masses.min() / masses, 1.0)
+    # The lines are the rates of a Markov chain, and the factors its stationary distribution.
+    masses = np.abs(slopes).sum(axis=0)
+    rates = (slopes / np.where(masses > 0, masses, 1)).T
+    factors = np.maximum(1 - np.linalg.lstsq(rates, rates.sum(axis=1), rcond=1e-12)[0], 0)
+    is_balanced = factors.max() > 1e-3 and np.abs(rates @ factors).max() < 1e-12
+    return factors / factors.max() if is_balanced else np.zeros(len(slopes))
+
+
+def likelihood_bound(problem: Problem, point: Point, factors: Array, mass: float) -> Bound:
+    """For any convex loss whose infimum is 0. It needs no conjugate.
+
+    The Fenchel-Young gap of a row is 0 at its own slope and equals its loss at slope 0, so by convexity
+    it is at most (1 - factor) times its loss in between.
+    """
+    pull = -problem.rows.scaled_slopes(factors)[0][:, :-1]
+    shrink, excess = _penalty_excess(problem, point.coef[:, :-1], pull, mass, point.value)
+    total = excess + (1 - shrink * float(factors.min())) * point.loss
+    return Bound(point.value, min(total, point.value), excess, factors)
+
+
+def hinge_bound(problem: Problem, coef: Array, primal: float) -> Bound:
+    """For the hinge family, whose dual objective is Σ α - width Σ α² / 2 less the penalty's conjugate."""
+    rows, w = problem.rows, coef[:, :-1]
+    slopes = rows.class_slopes()
+    factors = balancing_factors(problem, slopes)
+    gradient, squares = rows.scaled_slopes(factors)
+    mass = float(factors @ np.abs(slopes[:, 0] if len(slopes) == 2 else slopes.diagonal()))
+    shrink, excess = _penalty_excess(problem, w, -gradient[:, :-1], mass, primal)
+    conjugate = excess - problem.penalty.value(w) - shrink * inner(w, gradient[:, :-1])
+    dual = shrink * mass - 0.5 * problem.loss.width * shrink**2 * squares - conjugate
+    total = max(primal - dual, excess) if dual > 0 else primal
+    return Bound(primal, min(total, primal), excess + (1 - shrink) * primal, shrink * factors)
+
+
+def guess_excess(problem: Problem, point: Point) -> float:
+    """About what `Bound.penalty_excess` would be, without a pass over the rows."""
+    w = point.coef[:, :-1]
+    pull = problem.penalty.l2 * w - problem.centred(point.gradient)[:, :-1]
+    shrink, excess = _penalty_excess(problem, w, pull, point.loss, point.value)
+    return excess + (1 - shrink) * point.loss
+
+
+def _penalty_excess(problem: Problem, w: Array, pull: Array, mass: float, primal: float) -> tuple[float, float]:
+    """`Penalty.slack`, except that what lies within the rounding error of `pull` is charged to first order.
+
+    Otherwise the mere rounding of a column of, say, nanosecond timestamps would swamp the bound.
+    """
+    (l1, l2), unit, charge = problem.penalty, _ROUNDING * mass, 0.0
+    noise = unit * float(problem.rows.sizes.max())
+    if noise > 1e-11 * l1 and noise * noise > 1e-14 * l2 * primal:
+        balanced = l2 * w + np.where(w == 0, np.clip(pull, -l1, l1), l1 * np.sign(w))
+        nudge = np.clip(balanced - pull, -unit * problem.rows.sizes, unit * problem.rows.sizes)
+        pull, charge = pull + nudge, 2 * inner(np.abs(nudge), np.abs(w))
+    shrink, excess = problem.penalty.slack(w, pull)
+    return shrink, math.inf if math.isnan(excess) else excess + charge

@@ -1,0 +1,105 @@
+"""The Hessian in centred columns: how many rows it is built from, its assembly and its factor."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from separatrix._rows.linear.protocol import LinearRows
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._solvers.newton.problem import NotFiniteError
+
+Solve = Callable[[Array], Array]
+
+WORKSPACE = 480e6  # Bytes.
+_BATCH = 48e6  # Bytes of Gram matrices that are asked for at once.
+
+
+@cache
+def score_pairs(n_scores: int) -> Array:
+    """The pairs of scores whose Gram matrices make up the Hessian."""
+    if n_scores == 1:
+        return np.zeros((1, 2), np.int64)
+    return np.ascontiguousarray(np.transpose(np.triu_indices(n_scores, 1)), np.int64)
+
+
+def sample_size(rows: LinearRows, n_columns: int, n_grams: int, effort: float) -> float:
+    """Rows for each Gram matrix: all if that is cheap, else what a sweep's time buys, times `effort`."""
+    affordable = max(rows.costs.sweep, 1e5) / (n_grams * rows.gram_cost(n_columns))
+    if (8 if rows.costs.sparse else 3) * affordable > rows.n_rows:
+        return math.inf
+    return effort * max(affordable, (8 if rows.n_scores == 1 else 4) * (n_columns + 1))
+
+
+def build_cost(rows: LinearRows, n_columns: int, n_grams: int, samples: float) -> float:
+    used = min(samples, rows.n_rows) * rows.gram_cost(n_columns)
+    return n_grams * (0.3 * rows.n_rows + used + 2 * n_columns**2)
+
+
+def factor_cost(size: int) -> float:
+    return size**3 / 200 + 2 * size**2
+
+
+def fits(size: int, n_columns: int, dtype: Any) -> bool:
+    itemsize = np.dtype(dtype).itemsize
+    return size**2 * itemsize + 2 * max(_BATCH, n_columns**2 * itemsize) <= WORKSPACE
+
+
+def assemble(rows: LinearRows, chosen: Array, samples: float, dtype: Any) -> Array:
+    """The loss's Hessian in the coefficients that the mask `chosen` picks, in their order."""
+    columns, pairs = np.flatnonzero(chosen[:, :-1].any(axis=0)), score_pairs(len(chosen))
+    if len(chosen) == 1 and chosen[0, -1]:
+        return rows.grams(pairs, columns, samples, dtype)[0]
+    chosen = chosen[:, np.append(columns, -1)]
+    places = np.where(chosen, np.cumsum(chosen).reshape(chosen.shape) - 1, -1)
+    hessian = np.zeros((np.count_nonzero(chosen),) * 2, dtype)
+    batch = max(1, int(_BATCH / (hessian.itemsize * chosen.shape[1] ** 2)))
+    for start in range(0, len(pairs), batch):
+        some = pairs[start : start + batch]
+        _scatter(rows.grams(some, columns, samples, dtype), some, np.ascontiguousarray(places), hessian)
+    return hessian
+
+
+@compiled_without_allocation
+def _scatter(grams: Array, pairs: Array, places: Array, hessian: Array) -> None:
+    """Pair (k, m) adds its Gram matrix to blocks (k, k) and (m, m), and takes it from (k, m) and (m, k)."""
+    for pair in range(len(pairs)):
+        for block in range(1 if pairs[pair, 0] == pairs[pair, 1] else 4):
+            k, m = pairs[pair, block & 1], pairs[pair, block >> 1]
+            sign = 1.0 if k == m else -1.0
+            for i in range(places.shape[1]):
+                if places[k, i] >= 0:
+                    line = np.uint64(places[k, i])
+                    for j in range(places.shape[1]):
+                        if places[m, j] >= 0:
+                            hessian[line, np.uint64(places[m, j])] += sign * grams[pair, i, j]
+
+
+def diagonal_of(matrix: Array) -> Array:
+    """A writable view."""
+    return matrix.reshape(-1)[:: len(matrix) + 1]
+
+
+def cholesky(matrix: Array, *, fallback: float = 1.0, jitter: float = 8.0) -> Solve:
+    """Factor a symmetric matrix in place, inflating its diagonal until rounding no longer defeats that.
+
+    A zero on the diagonal becomes `fallback`. `jitter` is the first inflation, in units of rounding error.
+    """
+    single = matrix.dtype == np.float32
+    potrf, trsv = (lapack.spotrf, blas.strsv) if single else (lapack.dpotrf, blas.dtrsv)
+    diagonal = diagonal_of(matrix)
+    original = np.where(diagonal <= 0, fallback, diagonal)
+    inflation = jitter * (1.2e-7 if single else 2.2e-16)
+    while math.isfinite(original.max()) and inflation < 1e6:
+        diagonal[:] = original * (1 + inflation)
+        upper, failed = potrf(matrix.T, overwrite_a=True, clean=False)
+        if not failed:
+            return lambda vector: trsv(upper, trsv(upper, vector, trans=1), overwrite_x=True)
+        for line in range(1, len(matrix)):
+            matrix[line, :line] = matrix[:line, line]
+        inflation *= 30
+    raise NotFiniteError

@@ -1,0 +1,117 @@
+"""Steps for an objective with an L1 penalty: proximal Newton on a working set of coefficients."""
+
+import math
+
+import numpy as np
+from scipy.linalg import get_blas_funcs
+
+from separatrix._math.penalty import inner
+from separatrix._runtime.arrays import Array
+from separatrix._solvers.newton.hessian import assemble, build_cost, diagonal_of, sample_size, score_pairs
+from separatrix._solvers.newton.lasso import solve_lasso
+from separatrix._solvers.newton.problem import PYTHON_COST, NotFiniteError, Point, Problem
+
+# The Hessian and the factor of its support must both fit the workspace.
+_MOST_IN_DOUBLE = 4400
+_MOST_IN_SINGLE = 7000
+_MOST_COLUMNS = 4400
+
+
+class ProximalNewton:
+    """The Hessian of the working set gets BFGS updates until it is worth rebuilding."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._effort, self._damping = 1.0, 0.0
+        self.restart(problem)
+
+    def restart(self, problem: Problem) -> None:
+        self._problem, self._previous, self._before = problem, math.inf, math.inf
+        self._chosen = np.zeros((problem.rows.n_scores, problem.rows.n_columns + 1), bool)
+        self._hessian, self._credit, self._n_builds = np.empty((0, 0)), 0.0, 0
+        self._proposal: tuple[Point, Array, float] | None = None
+
+    def propose(self, point: Point, *, final: bool) -> tuple[Array, float]:
+        """A step, and the decrease that its slope promises."""
+        if self._proposal is None or self._proposal[0] is not point:
+            self._proposal = point, *self._solve(point)
+        return self._proposal[1:]
+
+    def _solve(self, point: Point) -> tuple[Array, float]:
+        problem, l1 = self._problem, self._problem.penalty.l1
+        gradient = problem.centred(point.gradient)
+        violations = np.abs(gradient + l1 * np.sign(point.coef)) - l1 * (point.coef == 0)
+        violations[:, -1] = 0
+        is_slow = self._previous > 0.02 * self._before
+        misses = violations[~self._chosen].max(initial=0) > violations[self._chosen].max(initial=0)
+        if not self._n_builds or misses or (is_slow and self._credit <= 0):
+            if self._n_builds and not misses and (self._previous < 1e-4 * point.value or self._n_builds > 12):
+                self._effort *= 2
+            self._rebuild(self._working_set(point.coef, violations))
+        chosen, step = self._chosen, np.zeros_like(gradient)
+        start = point.coef[chosen]
+        step[chosen] = solve_lasso(self._hessian, gradient[chosen], start, l1 * self._penalised) - start
+        lasso = l1 * float(self._penalised @ (np.abs(start + step[chosen]) - np.abs(start)))
+        decrement = -inner(gradient, step) - lasso
+        self._before, self._previous = self._previous, decrement
+        return problem.uncentred(step), decrement
+
+    def _working_set(self, coef: Array, violations: Array) -> Array:
+        """What is not zero, and as many again of the zeros that are the nearest to moving."""
+        chosen, l1 = coef != 0, self._problem.penalty.l1
+        if chosen.size <= 700 and chosen.shape[1] <= min(200, self._problem.rows.n_rows):
+            chosen[:] = True
+        else:
+            candidates = np.flatnonzero(~chosen & (violations > -0.2 * l1))
+            chosen.flat[_largest(candidates, violations, max(100, np.count_nonzero(chosen)))] = True
+            most = _MOST_IN_SINGLE if chosen.shape[1] < _MOST_COLUMNS / 2 else _MOST_COLUMNS
+            kept = _largest(np.flatnonzero(chosen), violations, most)
+            chosen[:] = False
+            chosen.flat[kept] = True
+        chosen[:, -1] = self._problem.rows.has_intercept
+        if not chosen.any():
+            chosen[0, 0] = True
+        return chosen
+
+    def _rebuild(self, chosen: Array) -> None:
+        problem, rows = self._problem, self._problem.rows
+        self._hessian = np.empty((0, 0))  # It can take hundreds of megabytes.
+        columns = np.nonzero(chosen)[1]
+        n_columns, n_pairs = len(np.unique(columns)), len(score_pairs(rows.n_scores))
+        samples = sample_size(rows, n_columns, n_pairs, 2 * self._effort)
+        dtype = np.float64 if len(columns) <= _MOST_IN_DOUBLE else np.float32
+        self._hessian, self._chosen = assemble(rows, chosen, samples, dtype), chosen
+        self._penalised = (columns < rows.n_columns).astype(float)
+        diagonal = diagonal_of(self._hessian)
+        if not np.isfinite(diagonal).all():
+            raise NotFiniteError
+        diagonal += problem.penalty.l2 * self._penalised + (1e-11 if dtype == np.float64 else 2e-6) * diagonal
+        if self._damping or not diagonal.all():
+            # Levenberg and Marquardt's damping, in the units of each column.
+            total, _, squares = rows.moments(curved=False)
+            units = np.append(np.where(squares > 0, squares, 1.0), total)[columns]
+            diagonal += units * np.where(diagonal > 0, self._damping, max(self._damping, 1e-3))
+        self._credit = build_cost(rows, n_columns, n_pairs, samples) / 2
+        self._n_builds += 1
+
+    def learn(self, old: Point, new: Point, length: float) -> None:
+        self._credit -= self._problem.rows.costs.sweep + PYTHON_COST + 20 * self._hessian.size
+        if length < 0.3:
+            self._damping, self._credit = max(10 * self._damping, 1e-7), 0.0
+            self._effort *= 1 if self._problem.is_hinge else 2
+        elif length == 1:
+            self._damping = self._damping / 10 if self._damping > 1e-12 else 0.0
+        if not self._hessian.size:
+            return
+        step = new.coef - old.coef
+        step[:, -1] += (step[:, :-1] * self._problem.rows.centre).sum(axis=1)
+        step = step[self._chosen].astype(self._hessian.dtype)
+        change = self._problem.centred(new.gradient - old.gradient)[self._chosen]
+        expected = self._hessian @ step
+        if step @ change > 0.05 * (step @ expected) > 0 and new.value < old.value * (1 - 1e-14):
+            ger = get_blas_funcs("ger", (self._hessian,))
+            ger(1 / (step @ change), change, change, a=self._hessian.T, overwrite_a=True)
+            ger(-1 / (step @ expected), expected, expected, a=self._hessian.T, overwrite_a=True)
+
+
+def _largest(places: Array, values: Array, count: int) -> Array:
+    return places if len(places) <= count else places[np.argpartition(values.flat[places], -count)[-count:]]

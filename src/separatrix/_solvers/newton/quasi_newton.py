@@ -1,0 +1,113 @@
+"""Steps for a smooth objective: L-BFGS on top of a preconditioner that is rebuilt when it goes stale.
+
+A fresh, exact Hessian makes this Newton's method. A sampled, partial or old one is corrected by the
+L-BFGS pairs, and is rebuilt once the sweeps spent on slow progress have cost about as much as it did.
+"""
+
+import math
+
+import numpy as np
+
+from separatrix._math.penalty import inner
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._solvers.newton.hessian import Solve
+from separatrix._solvers.newton.preconditioners import choose
+from separatrix._solvers.newton.problem import PYTHON_COST, Point, Problem
+
+
+class QuasiNewton:
+    def __init__(self, problem: Problem) -> None:
+        self._memory = 40 if problem.size < 20_000 else 10
+        self._history = np.empty((self._memory, 3, problem.size))  # Step, change of gradient, its solve.
+        self._spent, self._effort = 0.0, 1.0
+        self.restart(problem)
+
+    def restart(self, problem: Problem) -> None:
+        """Turn to a related problem, remembering how hard the last one was."""
+        self._problem, self._n_builds, self._previous = problem, 0, math.inf
+        self._solve: Solve | None = None
+
+    def propose(self, point: Point, *, final: bool) -> tuple[Array, float]:
+        """A step and the decrease that its slope promises. If it is not `final`, a rough one will do."""
+        if self._solve is None:
+            self._rebuild(point)
+        step, decrement = self._step(point)
+        is_slow = not 0 < decrement < 0.02 * self._previous
+        if final and is_slow and self._age and (self._spent >= self._due or not decrement > 0):
+            if self._is_complete and (decrement < 1e-4 * point.value or self._n_builds > 8):
+                self._effort *= 2
+            self._rebuild(point)
+            step, decrement = self._step(point)
+        if final:
+            self._previous = decrement
+        return step, decrement
+
+    def learn(self, old: Point, new: Point, length: float) -> None:
+        if self._solve is None:
+            return
+        if length < 0.2 and not self._age and not self._problem.is_hinge:
+            self._effort *= 2
+        solved = self._precondition(self._solve, new.gradient)
+        step, change = new.coef - old.coef, new.gradient - old.gradient
+        if inner(step, change) > 0:
+            pair = self._history[self._n_pairs % self._memory]
+            pair[0], pair[1] = step.ravel(), change.ravel()
+            np.subtract(solved.ravel(), self._solved.ravel(), out=pair[2])
+            self._n_pairs += 1
+        self._solved, self._age = solved, self._age + 1
+        self._spent += (1 if length == 1 else 2) * self._sweep_cost()
+
+    def _sweep_cost(self) -> float:
+        return self._problem.rows.costs.sweep + PYTHON_COST + 10 * self._problem.size
+
+    def _rebuild(self, point: Point) -> None:
+        self._solve = None  # A factor can take hundreds of megabytes.
+        rung = choose(self._problem, max(10 * self._sweep_cost(), self._spent), self._effort)
+        self._solve, self._is_complete = rung.build(), rung.is_complete
+        self._solved = self._precondition(self._solve, point.gradient)
+        self._n_pairs, self._age, self._n_builds = 0, 0, self._n_builds + 1
+        # A partial one relies on its pairs, so they are thrown away ever less often.
+        wait = rung.cost / 2 if rung.is_complete else max(rung.cost, self._spent, 4 * self._sweep_cost())
+        self._due = self._spent + wait
+
+    def _precondition(self, solve: Solve, gradient: Array) -> Array:
+        step = self._problem.uncentred(solve(self._problem.centred(gradient)))
+        if len(step) > 1:  # The optimum sums to zero over the classes, so never leave that subspace.
+            step -= step.sum(axis=0) / len(step)
+        return step
+
+    def _step(self, point: Point) -> tuple[Array, float]:
+        step = -self._solved
+        if self._n_pairs:
+            scratch = np.empty((2, self._memory))
+            _two_loops(self._history, self._n_pairs, -point.gradient.ravel(), step.reshape(-1), scratch)
+        return step, -inner(step, point.gradient)
+
+
+@compiled_without_allocation
+def _two_loops(history: Array, n_pairs: int, residual: Array, step: Array, scratch: Array) -> None:
+    """The L-BFGS recursion. Solves are linear, so the stored ones stand in for a new one."""
+    oldest, scale = max(0, n_pairs - len(history)), 1.0
+    for number in range(n_pairs - 1, oldest - 1, -1):
+        pair = number % len(history)
+        bend = along = expected = 0.0
+        for j in range(len(step)):
+            bend += history[pair, 0, j] * history[pair, 1, j]
+            along += history[pair, 0, j] * residual[j]
+            expected += history[pair, 1, j] * history[pair, 2, j]
+        if number == n_pairs - 1 and expected > 0:
+            scale = bend / expected
+        scratch[0, pair], scratch[1, pair], along = bend, along / bend, along / bend
+        for j in range(len(step)):
+            residual[j] -= along * history[pair, 1, j]
+            step[j] -= along * history[pair, 2, j]
+    for j in range(len(step)):
+        step[j] *= scale
+    for number in range(oldest, n_pairs):
+        pair, along = number % len(history), 0.0
+        for j in range(len(step)):
+            along += history[pair, 1, j] * step[j]
+        along = scratch[1, pair] - along / scratch[0, pair]
+        for j in range(len(step)):
+            step[j] += along * history[pair, 0, j]

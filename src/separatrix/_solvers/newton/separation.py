@@ -1,0 +1,113 @@
+"""Whether some direction improves the fit of a few rows and harms none, and which columns it uses."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.optimize import linprog
+
+from separatrix._math.losses import Logistic, Softmax
+from separatrix._rows.linear.protocol import LinearRows, Margins
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.threads import check_cancelled
+
+_TOLERANCE = 1e-9
+_MOST_COEFFICIENTS_TO_NAME = 300
+
+
+class SeparatedError(Exception):
+    """`columns` separate the classes. The most telling come first."""
+
+    def __init__(self, columns: Array) -> None:
+        super().__init__(columns)
+        self.columns = columns
+
+
+def raise_if_separates(rows: LinearRows, coef: Array) -> None:
+    """Raise if these very coefficients put every row on its own side."""
+    if rows.least_margins(coef, 1).leads[0] > 0:
+        if coef.size <= _MOST_COEFFICIENTS_TO_NAME and (found := _Programme(rows).direction(0 * coef)) is not None:
+            raise SeparatedError(np.flatnonzero(found[:, :-1].any(axis=0)))
+        total, sums, squares = rows.moments(curved=False)
+        influence = np.abs(coef[:, :-1]).max(axis=0) * np.sqrt(np.maximum(squares - sums**2 / total, 0))
+        raise SeparatedError(np.argsort(-influence)[: np.count_nonzero(influence)])
+
+
+def raise_if_separated(rows: LinearRows) -> None:
+    """Look for directions until no more rows can be split off. It changes what the rows remember."""
+    programme, reached = _Programme(rows), np.zeros((rows.n_scores, rows.n_columns + 1))
+    used = np.zeros(rows.n_columns, bool)
+    while (found := programme.direction(reached)) is not None:
+        new = found[:, :-1].any(axis=0) & ~used
+        if not new.any():
+            break
+        reached, used = reached + found, used | new
+    if used.any():
+        raise SeparatedError(np.flatnonzero(used))
+
+
+class _Programme:
+    """The direction of least L1 norm along which no lead falls and the rows not yet split off gain.
+
+    Its constraints are fetched as they turn out to be violated, so it never holds most of the rows.
+    """
+
+    def __init__(self, rows: LinearRows) -> None:
+        self._rows, self._shape = rows, (rows.n_scores, rows.n_columns + 1)
+        self._batch = 100 + 2 * rows.n_scores * rows.n_columns
+        random = np.random.default_rng(0).normal(size=self._shape)
+        first = rows.least_margins(random / np.append(np.where(rows.sizes > 0, rows.sizes, 1), 1), self._batch)
+        entries = sp.coo_array(first.X)
+        entries.eliminate_zeros()
+        # A geometric mean is not swayed by outliers.
+        logs, counts = (np.bincount(entries.col, w, self._shape[1]) for w in (np.log(abs(entries.data)), None))
+        self._units = np.tile(np.exp(logs / np.maximum(counts, 1)), rows.n_scores)
+        self._constraints = self._as_constraints(first)
+
+    def _as_constraints(self, margins: Margins) -> sp.csr_array:
+        """Lines whose product with the scaled, flattened coefficients is a multiple of each lead."""
+        ones = np.full((len(margins.leads), 1), float(self._rows.has_intercept))
+        X = sp.hstack([sp.csr_array(margins.X), sp.csr_array(ones)], format="csr")
+        classes = [1] if self._shape[0] == 1 else range(self._shape[0])
+        signs = [(margins.labels == k) * 1.0 - (margins.rivals == k) for k in classes]
+        lines = sp.hstack([sp.diags_array(sign) @ X for sign in signs]) @ sp.diags_array(1 / self._units)
+        largest = abs(lines).max(axis=1).toarray().ravel()
+        return sp.csr_array(sp.diags_array(1 / np.where(largest > 0, largest, 1)) @ lines)
+
+    def direction(self, reached: Array) -> Array | None:
+        """`reached` is the sum of the directions found before."""
+        rows = self._rows
+        # Far along it, the rows that are split off have no slope left, and all the others pull.
+        loss = Logistic() if rows.n_scores == 1 else Softmax()
+        gradient = rows.evaluate(loss, 1e4 * reached)[1]
+        gradient[:, :-1] -= gradient[:, -1:] * rows.centre
+        gain = -gradient.ravel() / self._units / rows.least_weight
+        if np.abs(gain).max() < 1e-6:
+            return None
+        while (scaled := self._solve(gain / np.abs(gain).max())) is not None:
+            direction = (scaled / self._units).reshape(self._shape)
+            direction[:, -1] -= direction[:, :-1] @ rows.centre
+            worst = self._as_constraints(rows.least_margins(direction, self._batch))
+            violated = worst[np.flatnonzero(worst @ scaled < -10 * _TOLERANCE)]
+            if not violated.shape[0]:
+                return direction
+            self._constraints = sp.vstack([self._constraints, violated], format="csr")
+        return None
+
+    def _solve(self, gain: Array) -> Array | None:
+        """A direction whose largest entry is 1."""
+        check_cancelled()
+        lines = sp.vstack([self._constraints, sp.csr_array(gain[None])])
+        costs = np.ones(self._shape)
+        costs[:, -1] = 1e-3
+        floors = np.eye(1, lines.shape[0], lines.shape[0] - 1)[0]
+        result = linprog(
+            np.tile(costs.ravel(), 2),
+            sp.hstack([-lines, lines]),
+            -floors,
+            options={"primal_feasibility_tolerance": _TOLERANCE},
+        )
+        if result.status != 0:
+            return None
+        scaled = result.x[: len(gain)] - result.x[len(gain) :]
+        scaled /= np.abs(scaled).max()
+        scaled[np.abs(scaled) < 1e-12] = 0
+        return scaled if (self._constraints @ scaled).min() >= -10 * _TOLERANCE else None
