@@ -10,6 +10,7 @@ from ._models.closed_form.qda import QuadraticDiscriminantAnalysis as QuadraticD
 from ._models.closed_form.ridge import RidgeClassifier as RidgeClassifier
 from ._models.closed_form.ridge_cv import RidgeClassifierCV as RidgeClassifierCV
 from ._models.linear.binary import BinaryRegression as BinaryRegression
+from ._models.linear.binary import ProbitRegression as ProbitRegression
 from ._models.linear.logistic import LogisticRegression as LogisticRegression
 from ._models.svm.svc import SVC as SVC
 from ._models.svm.svc import NuSVC as NuSVC
