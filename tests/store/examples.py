@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import scipy.sparse as sp
+import scipy.stats
 
 import separatrix
 from separatrix._store.declarations import DECLARATIONS
@@ -18,6 +19,9 @@ VARIANTS = {name + suffix: {} for name in CLASSIFIERS for suffix in ("", " binar
     "SVC sparse": {"kernel": "poly", "coef0": 1.0},
     "SVC precomputed": {"kernel": "precomputed"},
     "SVC probability": {"probability": True, "class_weight": {0: 2.0}},
+    "LinearSVC no intercept": {"fit_intercept": False, "loss": "hinge"},
+    "LogisticRegression unpenalised binary": {"C": np.inf},
+    "BinaryRegression link": {"link": scipy.stats.t(3, scale=2.0)},
     "RidgeClassifier no intercept": {"fit_intercept": False},
     "RidgeClassifierCV results": {"store_cv_results": True},
     "LinearDiscriminantAnalysis priors": {"priors": [0.0, 0.4, 0.6], "n_components": 1},

@@ -17,12 +17,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC as ForeignSVC
+from store.examples import CLASSIFIERS, VARIANTS, X, fitted, labels, outputs
 
 import separatrix
 from separatrix import SVC, TableEncoder, load, save
 from separatrix._store.container import read_verified, unpack, write_container
 from separatrix._store.declarations import DECLARATIONS
-from store.examples import CLASSIFIERS, VARIANTS, X, fitted, labels, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -2,13 +2,12 @@
 
 import ast
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-Command = Callable[..., Any]
+Callback = Callable[..., Any]
 
 _WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
 _READING = {
@@ -29,7 +28,7 @@ _READING = {
 }
 
 
-def reading_options(command: Command) -> Command:
+def reading_options(command: Callback) -> Callback:
     """Add the options on how to read a table. The command receives them as one `ReadOptions`, `reading`."""
 
     @functools.wraps(command)
@@ -46,7 +45,7 @@ def reading_options(command: Command) -> Command:
     return with_reading
 
 
-def column_options(command: Command) -> Command:
+def column_options(command: Callback) -> Callback:
     """Add `weight`, and the encoder's `drop`, `categorical` and `numeric`."""
     for name, purpose in [
         ("numeric", "Use this column as numbers, though it looks like an identifier."),
@@ -69,24 +68,3 @@ def parse_settings(context: click.Context, option: click.Parameter, settings: tu
         except (ValueError, SyntaxError, TypeError):
             parsed[name] = value
     return parsed
-
-
-class ListCommand(click.Command):
-    """A command in which `--keep a b`, after the arguments, is short for `--keep a --keep b`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        options = {flag: option for option in self.params if isinstance(option, click.Option) for flag in option.opts}
-        arguments_due = sum(isinstance(parameter, click.Argument) for parameter in self.params)
-        spelt_out: list[str] = []
-        repeatable, words = None, iter(args)
-        for word in words:
-            if option := options.get(word):
-                repeatable = word if option.multiple else None
-                spelt_out += [word, *([] if option.is_flag else itertools.islice(words, 1))]
-            elif word.startswith("-") and word != "-":
-                repeatable = None
-                spelt_out.append(word)
-            else:
-                spelt_out += [repeatable, word] if repeatable and arguments_due <= 0 else [word]
-                arguments_due -= 1
-        return super().parse_args(ctx, spelt_out)

@@ -34,6 +34,10 @@ def support_vectors_add_up(model: Any) -> bool:
     return vectors_fit and sum(model.n_support_.tolist()) == n_vectors and model.probA_.shape == model.probB_.shape
 
 
+def has_two_classes(model: Any) -> bool:
+    return len(model.classes_) == 2
+
+
 def each_target_has_coefficients(model: Any) -> bool:
     n_classes = len(model.classes_)
     n_targets = 1 if n_classes == 2 and not model.multilabel_ else n_classes

@@ -69,6 +69,10 @@ DECLARATIONS = {
     ),
     "SVC": Declaration(_SVM, consistency.support_vectors_add_up),
     "NuSVC": Declaration(_SVM, consistency.support_vectors_add_up),
+    "LinearSVC": Declaration(_LINEAR | _CERTIFIED | {"margin_": floats("K | ", finite=False)}),
+    "LogisticRegression": Declaration(_LINEAR | _CERTIFIED),
+    "ProbitRegression": Declaration(_LINEAR | _CERTIFIED, consistency.has_two_classes),
+    "BinaryRegression": Declaration(_LINEAR | _CERTIFIED, consistency.has_two_classes),
     "RidgeClassifier": Declaration(
         {
             **_LEAST_SQUARES,

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
+import scipy  # Its `stats` is slow to import, and so is left to load on first use.
 import scipy.sparse as sp
-import scipy.stats
 
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate

@@ -10,6 +10,7 @@ import polars as pl
 from separatrix._runtime.arrays import Array
 from separatrix._tables import text
 from separatrix._tables.dates import days_since_1970
+from separatrix._tables.table import Table
 
 Surprises = Counter[tuple[str, str]]  # Rows, by column and by "unseen" or "missing".
 
@@ -55,7 +56,8 @@ class NumberColumn:
         value = Output(self.name, self.name, self.kind, None, self.centre, self.scale)
         return [value, Output(f"{self.name} is missing", self.name, "missing")] if self.flagged else [value]
 
-    def encode(self, column: pl.Series, surprises: Surprises) -> list[Entries]:
+    def encode(self, table: Table, name: str, surprises: Surprises) -> list[Entries]:
+        column = table.read(name, self.kind)
         if column.has_nulls() and not self.flagged:
             surprises[self.name, "missing"] += column.null_count()
         values = (days_since_1970(column) if self.kind == "date" else column).fill_null(self.fill).to_numpy()
@@ -81,8 +83,8 @@ class TextColumn:
     kind = "text"
 
     def __post_init__(self) -> None:
-        if self.reference not in (None, *self.levels) or not self.outputs():
-            raise ValueError(f"Column {text.quote(self.name)} lacks its levels.")
+        if self.reference not in (None, *self.levels) or len(set(self.levels)) < len(self.levels) or not self.outputs():
+            raise ValueError(f"Column {text.quote(self.name)} has missing or repeated levels.")
 
     def outputs(self) -> list[Output]:
         name = self.name
@@ -92,21 +94,33 @@ class TextColumn:
         outputs += [Output(f"{name} is rare", name, "other")] * self.pooled
         return outputs + [Output(f"{name} is missing", name, "missing")] * self.flagged
 
-    def encode(self, column: pl.Series, surprises: Surprises) -> list[Entries]:
-        found, codes = text.factorize(column)
-        codes_or_last = codes.cast(pl.Int64).fill_null(len(found)).to_numpy()
-        # The levels come first, then anything unlisted, then missing values.
-        size = len(self.levels)
-        slots = np.append(text.positions(found, text.as_text(self.levels), otherwise=size), size + 1)
-        if (unseen := slots == size).any():
-            surprises[self.name, "unseen"] += int(unseen[codes_or_last].sum())
-        if column.has_nulls() and not self.flagged:
-            surprises[self.name, "missing"] += column.null_count()
+    def encode(self, table: Table, name: str, surprises: Surprises) -> list[Entries]:
+        slots, size = self._slots(table, name), len(self.levels)
+        if slots.max(initial=0) >= size:
+            surprises[self.name, "unseen"] += int(np.count_nonzero(slots == size))
+            surprises[self.name, "missing"] += 0 if self.flagged else int(np.count_nonzero(slots > size))
         kept = np.array([*(level != self.reference for level in self.levels), self.pooled, self.flagged])
         if self.coded:
-            return [Entries(0, np.where(kept[slots], slots, np.nan)[codes_or_last])]
+            return [Entries(0, np.where(kept, np.arange(size + 2), np.nan).take(slots))]
         places = np.maximum(np.cumsum(kept, dtype=np.int32) - 1, 0)
-        return [Entries(places[slots][codes_or_last], kept[slots][codes_or_last])]
+        return [Entries(places.take(slots), kept.take(slots))]
+
+    def _slots(self, table: Table, name: str) -> Array:
+        """Each row's position among the levels. One past them is anything unlisted, and two past is missing."""
+        cells, levels, size = table.cells[name], text.as_text(self.levels), len(self.levels)
+        if cells.dtype == pl.String:  # Most cells are spelt as in training, and need no closer look.
+            known = cells.cast(pl.Enum(levels), strict=False)
+            slots = text.codes_or(known.to_physical(), size + 1)
+            if known.null_count() == cells.null_count():
+                return slots
+            doubtful, slots = known.is_null().to_numpy(), slots.copy()
+            cells = cells.filter(doubtful)
+        else:
+            doubtful, slots = np.ones(len(cells), bool), np.empty(len(cells), np.intp)
+        found, codes = text.factorize(table.holding([cells]).text(name))
+        places = np.append(text.positions(found, levels, otherwise=size), size + 1)
+        slots[doubtful] = places.take(text.codes_or(codes, len(found)))
+        return slots
 
 
 Column = NumberColumn | TextColumn

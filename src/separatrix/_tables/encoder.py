@@ -21,7 +21,7 @@ from separatrix._tables.frames import as_table
 from separatrix._tables.profiles import NumberProfile, Profile, TextProfile, profile
 from separatrix._tables.table import Table
 
-LARGEST_DENSE = 50_000_000  # Cells. Past this, a table that is mostly zeros is encoded sparse.
+LARGEST_DENSE = 10_000_000  # Cells. Past this, a table that is mostly zeros is encoded sparse.
 
 _NAMES = Rule(
     "a list of column names",
@@ -120,10 +120,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         surprises: Surprises = Counter()
         entries, width = [], 0
         for column, name in zip(self.columns_, table.find(column.name for column in self.columns_), strict=True):
-            encoded = column.encode(table.read(name, column.kind), surprises)
+            encoded = column.encode(table, name, surprises)
             entries += [Entries(places + width, values) for places, values in encoded]
             width += len(column.outputs())
-        return (_sparse if self.sparse_output_ else _dense)(entries, (len(table), width)), surprises
+        return (_sparse if self.sparse_output_ else _dense)(entries, (len(table), width)), +surprises
 
     @property
     def outputs_(self) -> list[Output]:

@@ -71,7 +71,7 @@ class Predictor:
             size = max(1, BATCH_CELLS // len(self.classes))
             return (rows[first : first + size] for first in range(0, rows.shape[0], size))
         is_sparse = self.encoder and self.encoder.sparse_output_
-        width = 3 * len(self.column_names()) if is_sparse else self.estimator.n_features_in_
+        width = 2 * len(self.column_names()) if is_sparse else self.estimator.n_features_in_
         size = max(1, BATCH_CELLS // (width + len(self.classes)))
         return (rows.slice(first, size) for first in range(0, max(len(rows), 1), size))
 

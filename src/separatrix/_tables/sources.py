@@ -7,6 +7,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import IO, Any
@@ -73,6 +74,16 @@ def read_batches(source: Source, wanted: Collection[str], options: ReadOptions) 
         raise ValueError(f"{name}: {error}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
         raise ValueError(f"{name}: The file is damaged or cut short ({str(error).splitlines()[0]}).") from None
+
+
+def read_ahead(batches: Iterator[Table | SparseTable]) -> Iterator[Table | SparseTable]:
+    """The same batches, each read by another thread while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as reader:
+        batch = next(batches, None)  # The first may wait on standard input, where Ctrl-C must reach it.
+        while batch is not None:
+            following = reader.submit(next, batches, None)
+            yield batch
+            batch = following.result()
 
 
 def _batches(

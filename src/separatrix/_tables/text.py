@@ -59,9 +59,13 @@ def factorize(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     return distinct.cast(pl.String), codes.cast(pl.UInt32)
 
 
+def codes_or(codes: pl.Series, otherwise: int) -> Array:
+    return codes.cast(pl.Int64).fill_null(otherwise).to_numpy()
+
+
 def tally(codes: pl.Series, size: int, weights: Array | None = None) -> Array:
     """How many rows hold each code."""
-    return np.bincount(codes.cast(pl.Int64).fill_null(size).to_numpy(), weights, size + 1)[:size]
+    return np.bincount(codes_or(codes, size), weights, size + 1)[:size]
 
 
 def unify(column: pl.Series) -> pl.Series:

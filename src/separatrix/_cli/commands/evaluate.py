@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from separatrix._cli.command import Command
 from separatrix._cli.options import reading_options
 from separatrix._cli.screen import note, print_table
 
@@ -17,7 +18,7 @@ _FIGURES = {
 _MOST_CLASSES_SHOWN = 12
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("model_file", metavar="MODEL")
 @click.argument("table")
 @click.option("--target", metavar="COLUMN", help="The column of labels. [default: the one used by fit]")

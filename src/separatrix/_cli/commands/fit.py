@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
-from separatrix._cli.options import ListCommand, column_options, parse_settings, reading_options
+from separatrix._cli.command import Command
+from separatrix._cli.options import column_options, parse_settings, reading_options
 from separatrix._cli.screen import note, showing_progress
 from separatrix._tables.model_names import MODELS
 
 
-@click.command(cls=ListCommand)
+@click.command(cls=Command)
 @click.argument("table")
 @click.option("--target", metavar="COLUMN", help="The column of labels. Samples and svmlight files need none.")
 @click.option(
@@ -39,7 +40,10 @@ def fit(
 ) -> None:
     """Fit a model to TABLE, and save it with its encoding."""
     from separatrix._cli.inputs import note_unlabelled, read_examples
+    from separatrix._cli.notes import describe_certificate, note_columns
+    from separatrix._store.model_file import save
     from separatrix._tables.atomic import check_destination
+    from separatrix._tables.recipes import begin_fitting
     from separatrix._tables.text import counted, quote
 
     check_destination(out, [table])
@@ -48,11 +52,6 @@ def fit(
         raise ValueError("svmlight text has no named columns to weight by, to drop or to retype.")
     if len(examples.classes) < 2:
         raise ValueError(f"{table}: There is only one class, {quote(examples.classes[0])}. It takes two.")
-
-    # Only now, so that a mistake in the table is reported without waiting for scikit-learn.
-    from separatrix._cli.notes import describe_certificate, note_columns
-    from separatrix._store.model_file import save
-    from separatrix._tables.recipes import begin_fitting
 
     fitting = begin_fitting(name, examples, settings, **choices)
     note_unlabelled(examples)

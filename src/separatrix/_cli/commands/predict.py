@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from separatrix._cli.options import ListCommand, reading_options
+from separatrix._cli.command import Command
+from separatrix._cli.options import reading_options
 
 
-@click.command(cls=ListCommand)
+@click.command(cls=Command)
 @click.argument("model_file", metavar="MODEL")
 @click.argument("table")
 @click.option("--proba", is_flag=True, help="Add the probability of each class.")
@@ -27,7 +28,7 @@ def predict(model_file: str, table: str, proba: bool, keep: tuple[str, ...], out
     from separatrix._store.model_file import load
     from separatrix._tables.atomic import check_destination
     from separatrix._tables.prediction import Predictor
-    from separatrix._tables.sources import read_batches
+    from separatrix._tables.sources import read_ahead, read_batches
     from separatrix._tables.writers import write_csv, write_table
 
     if out != "-":
@@ -39,7 +40,7 @@ def predict(model_file: str, table: str, proba: bool, keep: tuple[str, ...], out
         cure = "Fit it with --set probability=true." if can_calibrate else "Fit another, such as --model logistic."
         raise ValueError(f"{model_file}: This {type(predictor.estimator).__name__} gives no probabilities. {cure}")
     batches = read_batches(table, predictor.column_names(), reading_for(model, reading))
-    frames = predictor.frames(batches, keep, proba)
+    frames = predictor.frames(read_ahead(batches), keep, proba)
     if out == "-":
         write_csv(frames, sys.stdout.buffer)
         sys.stdout.flush()

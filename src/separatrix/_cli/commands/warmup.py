@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
+from separatrix._cli.command import Command
 from separatrix._cli.screen import note, showing_progress
 from separatrix._tables.model_names import MODELS
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(list(MODELS), case_sensitive=False))
 def warmup(names: tuple[str, ...]) -> None:
     """Compile the models now, so that no later run pauses.
