@@ -85,6 +85,12 @@ def test_a_spreadsheet_export_gives_the_same_model(run, fitted):
     assert run("predict other t.csv --proba").stdout == run("predict m t.csv --proba").stdout
 
 
+def test_totals_and_footnotes_do_not_become_classes(run):
+    result = run("fit - --target y --out m", stdin="y,a,b\nu,1,2\nv,3,1\nv,4,0\nTotal,8,3\n\nSource: survey\n")
+    assert "Skipped 2 rows" in result.stderr
+    assert "Rows in each class: 'u' 1, 'v' 2." in result.stderr
+
+
 def test_settings_and_column_choices_reach_the_model(run, fitted):
     run("fit t.csv --target y --set C=10 kernel=linear --drop spend plan --categorical age --out m")
     encoder, model = load("m")

@@ -3,13 +3,17 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from separatrix._cli.screen import note, print_table
 from separatrix._tables.columns import Column, TextColumn
 from separatrix._tables.encoder import TableEncoder
+from separatrix._tables.labels import Examples
 from separatrix._tables.prediction import Predictor
 from separatrix._tables.text import counted, listing, quote
 
 _MOST_LISTED = 200
+_MOST_CLASSES = 12
 
 
 def note_columns(encoder: TableEncoder) -> None:
@@ -31,6 +35,13 @@ def _reading(column: Column) -> str:
         reading = f"text, {len(column.levels):,} {'category' if len(column.levels) == 1 else 'categories'}"
         reading += " and one for the rare" if column.pooled else ""
     return reading + (", some missing" if column.flagged else "")
+
+
+def note_classes(examples: Examples) -> None:
+    """Count each class, rarest first, since that is where a mistyped label shows."""
+    sizes = np.bincount(examples.labels)
+    counts = [f"{quote(examples.classes[k])} {sizes[k]:,}" for k in sizes.argsort(kind="stable")[:_MOST_CLASSES]]
+    note(f"Rows in each class: {', '.join(counts)}{', ...' if len(sizes) > len(counts) else '.'}")
 
 
 def describe_certificate(estimator: Any) -> str:

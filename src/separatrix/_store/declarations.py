@@ -28,6 +28,13 @@ _LEAST_SQUARES = _CLASSIFIER | {
     "intercept_": floats("K | 1 | "),
     "multilabel_": instance(bool),
 }
+_ONLINE = {
+    **_LINEAR,
+    "n_iter_": counts(""),
+    "t_": floats(""),
+    "last_coef_": optional(floats("scores d")),
+    "last_intercept_": optional(floats("scores")),
+}
 _GAUSSIAN = {"priors_": floats("K"), "class_count_": floats("K"), "means_": floats("K d")}
 _NAIVE_BAYES = _CLASSIFIER | {"class_count_": floats("K"), "class_prior_": floats("K")}
 _DISCRETE_NB = _CLASSIFIER | {"class_count_": floats("K"), "class_log_prior_": floats("K", finite=False)}

@@ -3,7 +3,6 @@
 Every JSON object has one key, which says what kind of value it stands for.
 """
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any, get_args, get_origin, get_type_hints
@@ -18,6 +17,7 @@ from separatrix._store.container import DTYPES
 from separatrix._tables.columns import NumberColumn, TextColumn
 
 _RECORDS: dict[str, Any] = {record.__name__: record for record in (Certificate, NumberColumn, TextColumn)}
+_FIELD_TYPES = {record: get_type_hints(record) for record in _RECORDS.values()}
 _SPARSE = {"csr_array": sp.csr_array, "csr_matrix": sp.csr_matrix}
 _TEXT_BUDGET = 1 << 26  # Characters in all fixed-width arrays, where one long text widens every other.
 
@@ -104,10 +104,9 @@ class Decoder:
 
 
 def _record(kind: Any, fields: dict[str, Any]) -> Any:
-    hints = get_type_hints(kind)
-    for field in dataclasses.fields(kind):
-        if not _fits(fields[field.name], hints[field.name]):
-            raise ValueError(f"{kind.__name__}'s {field.name} has the wrong type")
+    for name, hint in _FIELD_TYPES[kind].items():
+        if not _fits(fields[name], hint):
+            raise ValueError(f"{kind.__name__}'s {name} has the wrong type")
     return kind(**fields)
 
 

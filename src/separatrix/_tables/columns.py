@@ -1,5 +1,6 @@
 """How one column of a table becomes columns of numbers."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -49,7 +50,7 @@ class NumberColumn:
     flagged: bool
 
     def __post_init__(self) -> None:
-        if self.kind not in ("number", "date") or not np.isfinite([self.centre, self.scale]).all() or self.scale <= 0:
+        if self.kind not in ("number", "date") or not (math.isfinite(self.centre) and 0 < self.scale < math.inf):
             raise ValueError(f"Column {text.quote(self.name)} cannot be scaled: its values are too large or too small.")
 
     def outputs(self) -> list[Output]:
@@ -60,9 +61,11 @@ class NumberColumn:
         column = table.read(name, self.kind)
         if column.has_nulls() and not self.flagged:
             surprises[self.name, "missing"] += column.null_count()
-        values = (days_since_1970(column) if self.kind == "date" else column).fill_null(self.fill).to_numpy()
-        scaled = Entries(0, (values - self.centre) / self.scale)
-        return [scaled, Entries(1, column.is_null().to_numpy())] if self.flagged else [scaled]
+        values = (days_since_1970(column) if self.kind == "date" else column).to_numpy()
+        missing = np.isnan(values)
+        values = (np.where(missing, self.fill, values) if column.has_nulls() else values) - self.centre
+        values /= self.scale
+        return [Entries(0, values), Entries(1, missing)] if self.flagged else [Entries(0, values)]
 
 
 @dataclass(frozen=True)

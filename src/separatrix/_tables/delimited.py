@@ -8,7 +8,6 @@ from itertools import chain, islice
 from typing import IO
 
 import chardet
-import clevercsv
 import polars as pl
 
 from separatrix._tables.header import find_header
@@ -47,7 +46,7 @@ class DelimitedFile:
         start = self._read_block()
         self.separator = separator or _find_separator(start)
         lines = io.StringIO(start)
-        head = list(islice(self._records(lines), ROWS_ABOVE_HEADER + 1))
+        head = list(islice(self._records(lines, n_lines=_count_lines(start)), ROWS_ABOVE_HEADER + 1))
         position, self.names = find_header(head, wanted)
         self.rows_read = position + 1
         self._first_rows, self._rest_of_start = head[position + 1 :], lines.read()
@@ -73,14 +72,13 @@ class DelimitedFile:
 
     def _parse(self, block: str) -> pl.DataFrame:
         """Polars is fast but needs regular rows, so the others go to the standard library's parser."""
-        if self._is_quoted_plainly(block):
+        if self._is_quoted_plainly(block) and not _may_hold_a_long_cell(block):
             header = self.separator.join(map(str, range(len(self.names))))
             with suppress(pl.exceptions.PolarsError):
                 cells = pl.read_csv(f"{header}\n{block}".encode(), separator=self.separator, infer_schema=False)
-                if cells.select(pl.max_horizontal(pl.all().str.len_bytes().max(), 0)).item() <= LONGEST_CELL:
-                    cells.columns = self.names
-                    return cells
-        return self._frame(self._records(io.StringIO(block), n_lines=block.count("\n") + (block[-1] != "\n")))
+                cells.columns = self.names
+                return cells
+        return self._frame(self._records(io.StringIO(block), n_lines=_count_lines(block)))
 
     def _is_quoted_plainly(self, block: str) -> bool:
         """Whether quotes only ever enclose a whole cell on one line."""
@@ -90,7 +88,7 @@ class DelimitedFile:
         cell = rf'(?:[^"{edge}]*|"(?:[^"\n]|"")*")'
         return pl.Series([block]).str.contains(rf"\A{cell}(?:[{edge}]{cell})*\z").item()
 
-    def _records(self, lines: Iterable[str], n_lines: int | None = None) -> Iterator[list[str]]:
+    def _records(self, lines: Iterable[str], n_lines: int) -> Iterator[list[str]]:
         """Parse lines, and read on from the file if the last one ends inside a quoted cell."""
         every_line = chain(lines, iter(self._read_line, ""))
         reader = csv.reader(every_line, delimiter=self.separator, skipinitialspace=True, strict=True)
@@ -99,7 +97,7 @@ class DelimitedFile:
             for record in reader:
                 yield record
                 row += 1
-                if n_lines is not None and reader.line_num >= n_lines:
+                if reader.line_num >= n_lines:
                     return
         except csv.Error as error:
             raise ValueError(f"Row {row} has an unmatched quote or too long a cell ({error}).") from None
@@ -117,7 +115,23 @@ class DelimitedFile:
         return pl.DataFrame(dict(zip(self.names, columns, strict=True)), dict.fromkeys(self.names, pl.String))
 
 
+def _count_lines(block: str) -> int:
+    return block.count("\n") + (not block.endswith("\n"))
+
+
+def _may_hold_a_long_cell(block: str) -> bool:
+    """A cell past the limit leaves some stretch of half that length without a line end."""
+    half = LONGEST_CELL // 2
+    return any(block.find("\n", first, first + half) < 0 for first in range(0, len(block) - half, half))
+
+
 def _find_separator(start: str) -> str:
     lines = [line for line in start[:20_000].split("\n") if line.strip()][: 2 * ROWS_ABOVE_HEADER]
-    dialect = clevercsv.Sniffer().sniff("\n".join(lines[:-1] if len(lines) > 5 else lines), _SEPARATORS)
-    return dialect.delimiter if dialect and dialect.delimiter else ","
+    sample = "\n".join(lines[:-1] if len(lines) > 5 else lines)
+    candidates = [separator for separator in _SEPARATORS if separator in sample] or [","]
+    if len(candidates) == 1:
+        return candidates[0]
+    import clevercsv  # Slow to import, and there is often nothing to choose between.
+
+    dialect = clevercsv.Sniffer().sniff(sample, candidates)
+    return dialect.delimiter if dialect and dialect.delimiter else candidates[0]

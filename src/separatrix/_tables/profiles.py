@@ -35,16 +35,17 @@ class NumberProfile:
 
     @classmethod
     def of(cls, kind: str, column: pl.Series, weights: Array | None) -> Self:
-        values = (days_since_1970(column) if kind == "date" else column).drop_nulls().to_numpy()
+        values = (days_since_1970(column) if kind == "date" else column).to_numpy()
+        if column.has_nulls():
+            filled = ~np.isnan(values)
+            values, weights = values[filled], None if weights is None else weights[filled]
         if not values.size:
             return cls(kind, missing=len(column))
-        if weights is not None:
-            weights = weights[column.is_not_null().to_numpy()]
         least, greatest = float(values.min()), float(values.max())
         mean = float(np.average(values, weights=weights))
         variance = float(np.average(np.square(values - mean), weights=weights))
         serial = greatest - least + 1 >= values.size and (values == np.rint(values)).all()
-        serial = bool(serial and column.drop_nulls().n_unique() == values.size)
+        serial = bool(serial and column.n_unique() - column.has_nulls() == values.size)
         weight = float(values.size if weights is None else weights.sum())
         return cls(kind, values.size, column.null_count(), weight, mean, variance, least, greatest, serial)
 

@@ -22,6 +22,7 @@ class _Notation(NamedTuple):
     read: Callable[[pl.Series], dict[str, pl.Series]]
 
 
+_MOST_EXAMINED = 5_000
 _NUMBER = _Notation("number", "decimal", read_numbers)
 _DATE = _Notation("date", "dates", read_dates)
 
@@ -43,7 +44,7 @@ class Conventions:
         dates: str | None = None,
     ) -> Self:
         """Take what the user said, else what the first rows show, else what the separator implies."""
-        texts = [column for column in cells.head(200) if column.dtype == pl.String][:200]
+        texts = [column for column in cells[:200, :200] if column.dtype == pl.String]
         if decimal is None and texts:
             sample = pl.concat(texts)
             marked = sample.filter(sample.str.contains(r"\d[.,]\d"))
@@ -109,18 +110,9 @@ class Table:
             return "date"
         if column.dtype != pl.String:
             return "text"
-        if 2 * column.cast(pl.Float64, strict=False).is_not_nan().sum() > len(column):
+        if 2 * np.isnan(column.cast(pl.Float64, strict=False).to_numpy()).sum() < len(column):
             return "number"
-        distinct, codes = text.factorize(column)
-        rows = text.tally(codes, len(distinct))
-        filled = rows[~_is_missing(distinct).to_numpy()].sum()
-        has_digit = distinct.str.contains(r"\d")
-        distinct, rows = distinct.filter(has_digit), rows[has_digit.to_numpy()]
-        for notation in (_NUMBER, _DATE) if 2 * rows.sum() > filled else ():
-            first, second = notation.read(distinct).values()
-            if 2 * rows[(first.is_not_null() | second.is_not_null()).to_numpy()].sum() > filled:
-                return notation.noun
-        return "text"
+        return _commonest_kind(column)
 
     def read(self, name: str, kind: str) -> pl.Series:
         """A column as Float64, Datetime or Enum, null where a value is missing."""
@@ -146,7 +138,7 @@ class Table:
             values = plain
         else:
             values = self._parse(name, _NUMBER)
-        if np.isfinite(values.sum()):
+        if np.isfinite(values.to_numpy()).sum() == len(values) - values.null_count():
             return values
         self.refuse(name, values.is_infinite(), "a finite number")
         return values.fill_nan(None)
@@ -176,7 +168,8 @@ class Table:
         distinct, codes = text.factorize(self.cells[name])
         readings = notation.read(distinct)
         values = readings[self._convention(name, notation, readings, codes)].alias(name)
-        stray = (values.is_null() & ~_is_missing(distinct)).gather(codes)
+        unread = distinct.filter(values.is_null())
+        stray = distinct.is_in(unread.filter(~_is_missing(unread)).implode()).gather(codes)
         cure = " Correct it, or fit with --categorical or --drop for this column."
         self.refuse(name, stray, f"a {notation.noun}", cure)
         return values.gather(codes)
@@ -198,6 +191,21 @@ class Table:
                 f"can be read in two ways. Say which with --{option} {one} or --{option} {other}."
             )
         return one
+
+
+def _commonest_kind(column: pl.Series) -> str:
+    if (n_distinct := column.n_unique()) > _MOST_EXAMINED:  # A sample of so varied a column holds enough values.
+        column = column.sample(len(column) * _MOST_EXAMINED // n_distinct, seed=0)
+    texts, codes = text.factorize(column)
+    rows = text.tally(codes, len(texts))
+    filled = rows[~_is_missing(texts).to_numpy()].sum()
+    has_digit = texts.str.contains(r"\d")
+    texts, rows = texts.filter(has_digit), rows[has_digit.to_numpy()]
+    for notation in (_NUMBER, _DATE) if 2 * rows.sum() > filled else ():
+        first, second = notation.read(texts).values()
+        if 2 * rows[(first.is_not_null() | second.is_not_null()).to_numpy()].sum() > filled:
+            return notation.noun
+    return "text"
 
 
 def _is_missing(texts: pl.Series) -> pl.Series:

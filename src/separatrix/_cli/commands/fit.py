@@ -40,7 +40,7 @@ def fit(
 ) -> None:
     """Fit a model to TABLE, and save it with its encoding."""
     from separatrix._cli.inputs import note_unlabelled, read_examples
-    from separatrix._cli.notes import describe_certificate, note_columns
+    from separatrix._cli.notes import describe_certificate, note_classes, note_columns
     from separatrix._store.model_file import save
     from separatrix._tables.atomic import check_destination
     from separatrix._tables.recipes import begin_fitting
@@ -57,6 +57,7 @@ def fit(
     note_unlabelled(examples)
     if fitting.encoder:
         note_columns(fitting.encoder)
+    note_classes(examples)
     start = time.perf_counter()
     with showing_progress(f"Fitting {name}"):
         model = fitting.finish()
