@@ -1,0 +1,1 @@
+"""The pass of the online models: one step for each row."""

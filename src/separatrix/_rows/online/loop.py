@@ -1,0 +1,210 @@
+"""The online loop. Each row costs only as much as its entries, whatever the penalty and the averaging."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from separatrix._rows.online.criteria import Criterion
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import compiled_in_order, compiled_without_allocation, inlined
+from separatrix._runtime.simd import at, fma, maximum, minimum, prefetch, put, where
+
+CONSTANT, OPTIMAL, INVERSE_SCALING, PASSIVE_AGGRESSIVE_1, PASSIVE_AGGRESSIVE_2 = range(5)
+TIME, SCALE, SCALE_SUM, OWED = range(4)  # The entries of `State.clock`.
+LOSS, MISTAKES, MISSED_WEIGHT, SQUARES, SCORES, VALUES, SLOPES, WRONG = range(8)  # The lines of a tally.
+
+_AHEAD = 6  # Rows between asking memory for one and needing it.
+
+
+class Labels(NamedTuple):
+    """A row's weight is multiplied by its class's `boost` in the score that stands for that class."""
+
+    labels: Array
+    weights: Array
+    boost: Array
+
+
+class Rule(NamedTuple):
+    """How to step. A `rate` of 0 only judges the rows."""
+
+    schedule: int
+    rate: float
+    power: float
+    alpha: float
+    l2: float
+    l1: float
+    fit_intercept: bool
+    average_from: float
+
+
+class State(NamedTuple):
+    """The scores of `count` consecutive classes from `first`.
+
+    Their coefficients are `table` times the scale. Summed over the averaged steps they are `sums` plus
+    `table` times the sum of scales. `paid` is the L1 penalty applied to each so far, out of what is owed.
+    """
+
+    first: int
+    count: int
+    table: Array
+    sums: Array
+    paid: Array
+    intercepts: Array
+    intercept_sums: Array
+    reach: Array  # Bounds the norm of each score's coefficients.
+    clock: Array
+
+
+def blank_tally(n_scores: int) -> Array:
+    return np.zeros((8, -(-n_scores // 8) * 8))
+
+
+@compiled_without_allocation
+def run_rows(X: Any, y: Labels, order: Array, criterion: Criterion, rule: Rule, state: State, tally: Array) -> None:
+    """Take a step for each row in `order`, and add to the tally what was seen before each."""
+    count = 1 if state.table.ndim == 1 else state.count
+    scores, values, slopes, wrong = tally[SCORES], tally[VALUES], tally[SLOPES], tally[WRONG]
+    for position in range(len(order)):
+        row, upcoming = at(order, position), at(order, min(position + _AHEAD, len(order) - 1))
+        X.fetch(upcoming)
+        prefetch(y.labels, upcoming)
+        prefetch(y.weights, upcoming)
+        squares = _score(X, row, state, count, scores)
+        own, weight = at(y.labels, row) - state.first, at(y.weights, row)
+        own_weight = weight * at(y.boost, at(y.labels, row))
+        criterion.judge(scores, count, own, values, slopes, wrong)
+        tally[SQUARES, 0] += squares
+        for k in range(np.uint64(count)):
+            tally[LOSS, k] += values[k]
+            tally[MISTAKES, k] += wrong[k]
+            tally[MISSED_WEIGHT, k] += wrong[k] * (own_weight if np.int64(k) == own else weight)
+        if rule.rate == 0:
+            continue
+        rate = _rate(rule, state.clock[TIME])
+        if rule.schedule >= PASSIVE_AGGRESSIVE_1:
+            _aggressive_slopes(rule, squares, count, values, slopes)
+        moved = 0.0
+        for k in range(count):
+            step = -rate * minimum(maximum(at(slopes, k), -1e12), 1e12) * (own_weight if k == own else weight)
+            put(slopes, k, step)
+            moved += abs(step)
+        _step(X, row, rule, rate, state, count, slopes, squares, moved != 0)
+
+
+@inlined
+def _score(X: Any, row: int, state: State, count: int, scores: Array) -> float:
+    squares, scale = X.score(row, state.table, count, scores), state.clock[SCALE]
+    start, stop = X.span(row)
+    doubt, doubtful = squares * (1e-15 * (stop - start + 1)) ** 2, False
+    for k in range(count):
+        score = fma(at(scores, k), scale, at(state.intercepts, k))
+        put(scores, k, score)
+        doubtful |= score * score < doubt * at(state.reach, k) ** 2
+    # Where rounding could decide a sign, sum in the one order that dense and sparse rows share.
+    for k in range(count if doubtful else 0):
+        if at(scores, k) ** 2 < doubt * at(state.reach, k) ** 2:
+            put(scores, k, fma(_dot_in_order(X, row, k, state.table), scale, at(state.intercepts, k)))
+    return squares
+
+
+@compiled_in_order
+def _dot_in_order(X: Any, row: int, k: int, table: Array) -> float:
+    start, stop = X.span(row)
+    total = 0.0
+    for p in range(start, stop):
+        total += at(X.values, p) * at(table, X.cell(row, p, k, table))
+    return total
+
+
+@inlined
+def _rate(rule: Rule, time: float) -> float:
+    if rule.schedule == OPTIMAL:  # Bottou's, which starts at `rule.rate`.
+        return rule.rate / (1 + rule.rate * rule.alpha * (time - 1))
+    if rule.schedule == INVERSE_SCALING:
+        return rule.rate / (math.sqrt(time) if rule.power == 0.5 else time**rule.power)
+    return rule.rate
+
+
+@inlined
+def _aggressive_slopes(rule: Rule, squares: float, count: int, values: Array, slopes: Array) -> None:
+    """Scale the hinge's slopes so that the step removes the loss, as far as the rate allows."""
+    for k in range(count):
+        if rule.schedule == PASSIVE_AGGRESSIVE_2:
+            share = at(values, k) / (squares * rule.rate + 0.5)
+        else:
+            share = min(1.0, at(values, k) / (squares * rule.rate)) if squares > 0 else 0.0
+        put(slopes, k, at(slopes, k) * share)
+
+
+@inlined
+def _step(
+    X: Any, row: int, rule: Rule, rate: float, state: State, count: int, steps: Array, squares: float, moves: bool
+) -> None:
+    clock = state.clock
+    clock[SCALE] *= max(0.0, 1 - rate * rule.l2)
+    if clock[SCALE] < 1e-5:
+        _absorb_scale(state)
+    if moves:
+        X.add(row, steps, 1 / clock[SCALE], count, state.table)
+        if clock[SCALE_SUM]:
+            X.add(row, steps, -clock[SCALE_SUM] / clock[SCALE], count, state.sums)
+        for k in range(count):
+            put(state.intercepts, k, at(state.intercepts, k) + (at(steps, k) if rule.fit_intercept else 0.0))
+            put(state.reach, k, at(state.reach, k) + abs(at(steps, k)) * math.sqrt(squares))
+    if rule.l1:
+        clock[OWED] += rate * rule.l1
+        start, stop = X.span(row)
+        debt = clock[OWED], clock[SCALE], 1 / clock[SCALE], clock[SCALE_SUM]
+        for p in range(start, stop):
+            for k in range(count if at(X.values, p) != 0 else 0):
+                _pay(state, X.cell(row, p, k, state.table), debt)
+    if clock[TIME] >= rule.average_from:
+        clock[SCALE_SUM] += clock[SCALE]
+        for k in range(count):
+            put(state.intercept_sums, k, at(state.intercept_sums, k) + at(state.intercepts, k))
+    clock[TIME] += 1
+
+
+@inlined
+def _absorb_scale(state: State) -> None:
+    scale, scale_sum = state.clock[SCALE], state.clock[SCALE_SUM]
+    for cell in range(state.table.size):
+        if scale_sum:
+            put(state.sums, cell, at(state.sums, cell) + scale_sum * at(state.table, cell))
+        put(state.table, cell, scale * at(state.table, cell))
+    state.clock[SCALE], state.clock[SCALE_SUM] = 1.0, 0.0
+
+
+@inlined
+def _pay(state: State, cell: int, debt: tuple[float, float, float, float]) -> None:
+    """The cumulative L1 penalty of Tsuruoka, Tsujii and Ananiadou: move towards zero by what is still owed."""
+    owed, scale, inverse_scale, scale_sum = debt
+    old, paid = at(state.table, cell), at(state.paid, cell)
+    lowered = maximum(fma(owed + paid, -inverse_scale, old), 0.0)
+    raised = minimum(fma(owed - paid, inverse_scale, old), 0.0)
+    new = where(old > 0, lowered, where(old < 0, raised, 0.0))
+    put(state.table, cell, new)
+    put(state.paid, cell, fma(new - old, scale, paid))
+    if scale_sum:
+        put(state.sums, cell, at(state.sums, cell) - scale_sum * (new - old))
+
+
+@compiled_without_allocation
+def pay_all(state: State) -> None:
+    """Bring the columns that recent rows lacked up to date with the L1 penalty."""
+    clock = state.clock
+    for cell in range(state.table.size):
+        _pay(state, cell, (clock[OWED], clock[SCALE], 1 / clock[SCALE], clock[SCALE_SUM]))
+
+
+@compiled_without_allocation
+def shuffle(order: Array, seed: int) -> int:
+    """Fisher and Yates's shuffle, on Knuth's 64-bit congruential generator. Returns the next seed."""
+    for last in range(len(order) - 1, 0, -1):
+        seed = seed * 6364136223846793005 + 1442695040888963407
+        chosen = int(((seed >> 12) & (2**52 - 1)) * 2.0**-52 * (last + 1))
+        row = at(order, chosen)
+        put(order, chosen, at(order, last))
+        put(order, last, row)
+    return seed

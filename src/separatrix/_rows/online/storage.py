@@ -1,0 +1,149 @@
+"""Products of one row with a table of coefficients, which is a vector if there is only one score.
+
+Each storage lays the table out in its own way, padded with zeros to whole Vectors.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._rows.linear.sparse import Sparse
+from separatrix._rows.linear.tiles import fma_four, load_four, put_sums
+from separatrix._rows.moments.memory import padded_zeros
+from separatrix._rows.moments.tile import read
+from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.compiler import inlined
+from separatrix._runtime.simd import at, fma, lane_sum, lanes, load, narrow, prefetch, put, store, wide
+
+
+class DenseSteps(NamedTuple):
+    values: Array
+    width: int
+
+    def blank(self, n_scores: int) -> Array:
+        return padded_zeros(1, self.width)[0] if n_scores == 1 else padded_zeros(-(-n_scores // 4) * 4, self.width)
+
+    def as_lines(self, table: Array, n_scores: int) -> Array:
+        """A view of the table with a line for each score."""
+        return np.atleast_2d(table)[:n_scores, : self.width]
+
+    def n_groups(self, n_scores: int) -> int:
+        """Among how many threads it pays to share independent scores."""
+        return 1 if n_scores < 6 else 2 * -(-n_scores // 32)
+
+    @inlined
+    def span(self, row: int) -> tuple[int, int]:
+        return row * self.width, (row + 1) * self.width
+
+    @inlined
+    def cell(self, row: int, p: int, k: int, table: Array) -> int:
+        """Where score k's coefficient for the row's entry `values[p]` lies."""
+        return k * table.shape[-1] + p - row * self.width
+
+    @inlined
+    def fetch(self, row: int) -> None:
+        for p in range(row * self.width, (row + 1) * self.width + 7, 8):
+            prefetch(self.values, p)
+
+    @inlined
+    def score(self, row: int, table: Array, n_scores: int, scores: Array) -> float:
+        """Write the row's products with the table, and return its squared norm."""
+        start, zero, stride = row * self.width, narrow(table), table.shape[-1]
+        if table.ndim == 1:
+            dots = squares = wide(table)
+            for j in range(0, self.width, lanes(dots)):
+                entries = read(dots, self.values, start + j, self.width - j)
+                dots, squares = fma(entries, load(dots, table, j), dots), fma(entries, entries, squares)
+            put(scores, 0, lane_sum(dots))
+            return lane_sum(squares)
+        norm = zero
+        for k in range(0, n_scores, 4):
+            lines = k * stride, (k + 1) * stride, (k + 2) * stride, (k + 3) * stride
+            sums, norm = (zero, zero, zero, zero), zero
+            for j in range(0, self.width, lanes(zero)):
+                x = read(zero, self.values, start + j, self.width - j)
+                sums, norm = fma_four(load_four(zero, table, lines, j), x, sums), fma(x, x, norm)
+            put_sums(scores, k, 4, sums, 0.0)
+        return lane_sum(norm)
+
+    @inlined
+    def add(self, row: int, steps: Array, factor: float, n_scores: int, table: Array) -> None:
+        """Add the row, times each step and the factor, to the table."""
+        zero = narrow(table)
+        for k in range(n_scores):
+            if at(steps, k) != 0:
+                step, line = at(steps, k) * factor, k * table.shape[-1]
+                for j in range(0, self.width, lanes(zero)):
+                    x = read(zero, self.values, row * self.width + j, self.width - j)
+                    store(table, line + j, fma(x, step, load(zero, table, line + j)))
+
+
+class SparseSteps(NamedTuple):
+    """The methods are those of `DenseSteps`. The scores of one column lie side by side."""
+
+    values: Array
+    rows: Sparse
+
+    def blank(self, n_scores: int) -> Array:
+        return self.rows.blank_gradient(n_scores)
+
+    def as_lines(self, table: Array, n_scores: int) -> Array:
+        return self.rows.as_lines(table, n_scores)
+
+    def n_groups(self, n_scores: int) -> int:
+        return min(-(-n_scores // 8), 2 * -(-n_scores // 64))
+
+    @inlined
+    def span(self, row: int) -> tuple[int, int]:
+        return at(self.rows.starts, row), at(self.rows.stops, row)
+
+    @inlined
+    def cell(self, row: int, p: int, k: int, table: Array) -> int:
+        return at(self.rows.columns, p) * (1 if table.ndim == 1 else table.shape[-1]) + k
+
+    @inlined
+    def fetch(self, row: int) -> None:
+        start, stop = self.span(row)
+        for p in range(start, min(stop, start + 128) + 7, 8):
+            prefetch(self.values, p)
+            prefetch(self.rows.columns, p)
+
+    @inlined
+    def score(self, row: int, table: Array, n_scores: int, scores: Array) -> float:
+        (start, stop), zero = self.span(row), narrow(table)
+        if table.ndim == 1:
+            put(scores, 0, self.rows.dot(row, table))
+        else:
+            for k in range(0, n_scores, lanes(zero)):
+                even = odd = zero
+                for p in range(start, stop):
+                    even, odd = odd, fma(load(zero, table, self.cell(row, p, k, table)), at(self.values, p), even)
+                store(scores, k, even + odd)
+        squares = zero
+        for p in range(start, stop, lanes(zero)):
+            x = read(zero, self.values, p, stop - p)
+            squares = fma(x, x, squares)
+        return lane_sum(squares)
+
+    @inlined
+    def add(self, row: int, steps: Array, factor: float, n_scores: int, table: Array) -> None:
+        (start, stop), zero = self.span(row), narrow(table)
+        if table.ndim == 1:
+            step = at(steps, 0) * factor
+            for p in range(start, stop):
+                j = at(self.rows.columns, p)
+                put(table, j, fma(at(self.values, p), step, at(table, j)))
+        else:
+            for k in range(0, n_scores, lanes(zero)):
+                several = load(zero, steps, k) * factor
+                for p in range(start, stop):
+                    cell = self.cell(row, p, k, table)
+                    store(table, cell, fma(several, at(self.values, p), load(zero, table, cell)))
+
+
+def step_storage(X: Matrix) -> Any:
+    if sp.issparse(X):
+        rows = Sparse.of(X)
+        return SparseSteps(rows.values, rows)
+    return DenseSteps(read_only(np.ascontiguousarray(X).reshape(-1)), X.shape[1])
