@@ -14,6 +14,7 @@ from ._models.linear.binary import ProbitRegression as ProbitRegression
 from ._models.linear.logistic import LogisticRegression as LogisticRegression
 from ._models.linear.svc import LinearSVC as LinearSVC
 from ._models.online.perceptron import Perceptron as Perceptron
+from ._models.online.sgd import SGDClassifier as SGDClassifier
 from ._models.svm.svc import SVC as SVC
 from ._models.svm.svc import NuSVC as NuSVC
 from ._solvers.certificate import Certificate as Certificate
