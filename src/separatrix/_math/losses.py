@@ -117,6 +117,7 @@ class SmoothHinge(NamedTuple):
         return SmoothHinge(self.width + reach, self.cap).derivatives(score + reach * slope, sign)[1]
 
 
+NO_WIDTH = 1e-100  # The plain hinge, as far as floating point can tell.
 SQUARED_HINGE = SmoothHinge(0.5, math.inf)
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from separatrix._math.losses import SQUARED_HINGE, CrammerSinger, Loss, SmoothHinge
+from separatrix._math.losses import NO_WIDTH, SQUARED_HINGE, CrammerSinger, Loss, SmoothHinge
 from separatrix._models import parameters as rules
 from separatrix._models.linear.base import row_lengths
 from separatrix._models.linear.fitting import CertifiedLinearClassifier
@@ -21,7 +21,6 @@ from separatrix._runtime.progress import report
 from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.engine import minimise
-from separatrix._solvers.newton.hinge import NO_WIDTH
 from separatrix._solvers.newton.problem import Solution
 from separatrix._solvers.newton.starts import STAGE
 

@@ -13,7 +13,7 @@ import numpy as np
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.sweeps import State
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled
+from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.simd import at, put
 from separatrix._runtime.threads import check_cancelled
 
@@ -51,13 +51,13 @@ def ascend(
             yield coefficients, gain * l2
 
 
-@compiled
+@compiled_without_allocation
 def _squared_norms(X: Any, norms: Array) -> None:
     for row in range(len(norms)):
         norms[row] = X.squared_norm(row)
 
 
-@compiled
+@compiled_without_allocation
 def _visit_two_classes(
     X: Any,
     loss: Loss,
@@ -84,7 +84,7 @@ def _visit_two_classes(
     return gain
 
 
-@compiled
+@compiled_without_allocation
 def _visit_many_classes(
     X: Any,
     loss: Loss,
@@ -97,16 +97,17 @@ def _visit_many_classes(
     intercepts: Array,
 ) -> float:
     costs, reaches, coupling = scales
-    gain, scores, better = 0.0, np.empty(len(intercepts)), np.empty(len(intercepts))
+    gain = 0.0
     for row in rows:
+        scores, better = state.scores[:, row], state.slopes[:, row]
         X.score(coef, intercepts, row, row + 1, state.scores)
         for k in range(len(scores)):
-            scores[k] = state.scores[k, row] + (state.shifts[k, row] if state.shifts.size else 0.0)
+            scores[k] += state.shifts[k, row] if state.shifts.size else 0.0
         loss.dual_step(scores, int(state.targets[row]), slopes[row], reaches[row], better)
         squares = 0.0
         for k in range(len(scores)):
             change = better[k] - slopes[row, k]
-            slopes[row, k], state.slopes[k, row] = better[k], -costs[row] * change
+            slopes[row, k], better[k] = better[k], -costs[row] * change
             intercepts[k] -= coupling * costs[row] * change
             squares += change * change
         moved[row] = squares > 1e-28

@@ -12,6 +12,8 @@ from separatrix._rows.linear.tiles import (
     add_first,
     add_tile,
     fma_four,
+    four_factors,
+    four_lines,
     four_starts,
     load_four,
     load_four_ends,
@@ -19,9 +21,23 @@ from separatrix._rows.linear.tiles import (
 )
 from separatrix._runtime.arrays import Array, aligned_empty, read_only
 from separatrix._runtime.compiler import inlined
-from separatrix._runtime.simd import add_to, at, fma, lanes, load, load_first, narrow, put, store
+from separatrix._runtime.simd import (
+    add_to,
+    at,
+    fma,
+    from_bits,
+    lanes,
+    load,
+    load_first,
+    narrow,
+    put,
+    store,
+    store_first,
+    where,
+)
 
 GRAM_BATCH = 128
+_NARROW = 40  # In shorter rows, summing across lanes would cost more than the products.
 
 
 class Dense(NamedTuple):
@@ -81,6 +97,8 @@ class Dense(NamedTuple):
     def score(self, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> None:
         if coef.ndim == 1:
             _score_once(self, coef, intercepts[0], first, last, scores)
+        elif self.width < _NARROW and last - first >= 4:
+            _score_across_rows(self, coef, intercepts, first, last, scores)
         else:
             _score_by_threes(self, coef, intercepts, first, last, scores)
 
@@ -188,6 +206,26 @@ def _score_by_threes(X: Dense, coef: Array, intercepts: Array, first: int, last:
             put_sums(scores, a * n_rows + row, last - row, of_a, at(intercepts, a))
             put_sums(scores, b * n_rows + row, last - row, of_b, at(intercepts, b))
             put_sums(scores, c * n_rows + row, last - row, of_c, at(intercepts, c))
+
+
+@inlined
+def _score_across_rows(X: Dense, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> None:
+    zero, end = narrow(scores), len(coef) - 1
+    for row in range(first, last, lanes(zero)):
+        for line in range(0, end + 1, 8):
+            low, high = four_lines(line, end, coef.shape[1]), four_lines(line + 4, end, coef.shape[1])
+            lower = upper = (zero, zero, zero, zero)
+            for j in range(X.width):
+                x = zero
+                for i in range(lanes(zero)):
+                    x = where(from_bits(zero, 1 << i), at(X.values, at(X.starts, min(row + i, last - 1)) + j) + zero, x)
+                lower, upper = (
+                    fma_four(four_factors(coef, low, j), x, lower),
+                    fma_four(four_factors(coef, high, j), x, upper),
+                )
+            sums = lower + upper
+            for k in range(line, min(line + 8, end + 1)):
+                store_first(scores, k * scores.shape[1] + row, sums[k - line] + at(intercepts, k), last - row)
 
 
 @inlined

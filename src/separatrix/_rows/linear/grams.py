@@ -1,12 +1,13 @@
 """Weighted second moments of the rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from separatrix._rows.linear.dense import GRAM_BATCH
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled
+from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.simd import at, lanes, load, load_first, lowest_bit, narrow, put, to_bits
 from separatrix._runtime.threads import parallel_ranges
 
@@ -22,30 +23,30 @@ def weighted_grams(
     cost = 0.3 * n_rows + min(samples, n_rows) * X.gram_cost(size) + size**2
 
     def fill(pairs: Array, first: int, last: int, grams: Array) -> Array:
-        wanted, workspace = samples * (last - first) / n_rows, X.gram_workspace(columns, dtype)
-        _add_grams(X, *factors, pairs, (first, last), wanted, columns, centre, workspace, _DRAWS, grams)
+        scratch = np.empty(GRAM_BATCH, np.int64), np.empty(GRAM_BATCH), X.gram_workspace(columns, dtype)
+        wanted = samples * (last - first) / n_rows
+        _add_grams(X, *factors, pairs, (first, last), wanted, columns, centre, scratch, _DRAWS, grams)
         return grams
+
+    def fill_rows(start: int, first: int, last: int) -> Array:
+        return fill(pairs, start + first, start + last, np.zeros_like(grams) if first else grams)
 
     grams = np.zeros((len(pairs), size, size), dtype)
     if len(pairs) > 3 and cost < 2e8:
-        parallel_ranges(lambda a, b: fill(pairs[a:b], 0, n_rows, grams[a:b]), len(pairs), len(pairs) * cost)
+        parallel_ranges(lambda a, b: fill(pairs[a:b], 0, n_rows, grams[a:b]), len(pairs), len(pairs) * cost, most=8)
         return grams
     # Pieces are summed a few at a time, because each has a result of its own.
-    most = 8 if grams.nbytes < 2**19 else 2
+    most = 8 if grams.nbytes < 2**19 and cost > 2e6 else 2
     stretch = -(-n_rows // int(1 + len(pairs) * cost / (most * 9e7)))
     for start in range(0, n_rows, stretch):
         count = min(stretch, n_rows - start)
-        for part in parallel_ranges(
-            lambda a, b, start=start: fill(pairs, start + a, start + b, np.zeros_like(grams) if a else grams),  # type: ignore[misc]
-            count,
-            len(pairs) * cost * count / n_rows,
-            most=most,
-        )[1:]:
+        parts = parallel_ranges(partial(fill_rows, start), count, len(pairs) * cost * count / n_rows, most=most)
+        for part in parts[1:]:
             grams += part
     return grams
 
 
-@compiled
+@compiled_without_allocation
 def _add_grams(
     X: Any,
     left: Array,
@@ -55,13 +56,13 @@ def _add_grams(
     samples: float,
     columns: Array,
     centre: Array,
-    workspace: Any,
+    scratch: Any,
     draws: Array,
     grams: Array,
 ) -> None:
     """A row whose weight is below an even share is taken by chance, and then with the weight of that share."""
     zero, (first, last) = narrow(left), rows
-    chosen, weights = np.empty(GRAM_BATCH, np.int64), np.empty(GRAM_BATCH)
+    chosen, weights, workspace = scratch
     for pair in range(len(pairs)):
         a, b, gram = pairs[pair, 0] * left.shape[1], pairs[pair, 1] * left.shape[1], grams[pair]
         total, curved, count = 0.0, 0, 0
@@ -96,7 +97,7 @@ def column_moments(X: Any, weights: Array, centre: Array) -> tuple[float, Array,
     return float(weights.sum()), sums, squares
 
 
-@compiled
+@compiled_without_allocation
 def _add_moments(X: Any, weights: Array, centre: Array, first: int, last: int, sums: Array, squares: Array) -> None:
     for row in range(first, last):
         if at(weights, row) > 0:

@@ -148,9 +148,12 @@ class LocalRows:
         add_by_class(self._state.slopes, self._labels, sums)
         return sums
 
-    def scaled_slopes(self, class_factors: Array) -> tuple[Array, float]:
-        slopes = self._state.slopes * class_factors.take(self._labels)
-        return self._gradient(slopes), float(np.einsum("ki,ki", slopes, slopes / self._state.weights))
+    def scaled_gradient(self, class_factors: Array) -> Array:
+        return self._gradient(self._state.slopes * class_factors.take(self._labels))
+
+    def class_squares(self) -> Array:
+        slopes = self._state.slopes
+        return np.bincount(self._labels, np.einsum("ki,ki->i", slopes, slopes) / self._state.weights)
 
     def multipliers(self, class_factors: Array) -> Array:
         """The magnitude of the scaled slope of every row that was given, for two classes."""

@@ -69,8 +69,11 @@ class LinearRows(Protocol):
     def class_slopes(self) -> Array:
         """The weighted slopes, summed within each class: shape (n_classes, n_scores)."""
 
-    def scaled_slopes(self, class_factors: Array) -> tuple[Array, float]:
-        """With each row's slopes times its class's factor: their gradient, and Σ weight × slope²."""
+    def scaled_gradient(self, class_factors: Array) -> Array:
+        """The gradient, with each row's slopes multiplied by its class's factor."""
+
+    def class_squares(self) -> Array:
+        """Σ weight × slope² within each class."""
 
     def shift_scores(self, factor: float) -> None:
         """From now on, add `factor` times each row's present slopes to its scores, in place of any offset."""

@@ -8,7 +8,7 @@ from separatrix._math.losses import Loss
 from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._runtime.arrays import Array, Matrix, read_only
-from separatrix._runtime.compiler import compiled, inlined
+from separatrix._runtime.compiler import compiled_without_allocation, inlined
 from separatrix._runtime.simd import exp, lanes, load_first, log1p, maximum, narrow, store_first, where
 from separatrix._runtime.threads import parallel_ranges
 
@@ -42,7 +42,7 @@ def score_rows(X: Storage, coef: Array, intercepts: Array) -> tuple[Array, bool]
     return scores, all(finite)
 
 
-@compiled
+@compiled_without_allocation
 def _score(X: Any, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> bool:
     X.score(coef, intercepts, first, last, scores)
     poison = 0.0
@@ -69,7 +69,7 @@ def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Arra
     return scores, bool(np.isfinite(scores).all())
 
 
-@compiled
+@compiled_without_allocation
 def accumulate(X: Any, slopes: Array, first: int, last: int, gradient: Array) -> None:
     for start in range(first, last, 32):
         X.accumulate(slopes, start, min(start + 32, last), gradient)
@@ -86,7 +86,7 @@ def winners(scores: Array) -> Array:
     return best.astype(np.intp)
 
 
-@compiled
+@compiled_without_allocation
 def _argmax(scores: Array, first: int, last: int, best: Array) -> None:
     zero = narrow(scores)
     for row in range(first, last, lanes(zero)):
@@ -109,7 +109,7 @@ def softmax(scores: Array, *, log: bool) -> Array:
     return scores
 
 
-@compiled
+@compiled_without_allocation
 def _softmax(scores: Array, first: int, last: int, log: bool) -> None:
     zero = narrow(scores)
     for row in range(first, last, lanes(zero)):
@@ -135,7 +135,7 @@ def two_class_probabilities(loss: Loss, scores: Array, *, log: bool) -> Array:
     return out
 
 
-@compiled
+@compiled_without_allocation
 def _likelihoods(loss: Loss, scores: Array, first: int, last: int, log: bool, out: Array) -> None:
     zero = narrow(scores)
     for k in range(2):

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
-from separatrix._runtime.compiler import compiled, inlined
-from separatrix._runtime.simd import REGISTER_BYTES, add_to, at, fma, lanes, load, narrow, put, store
+from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.simd import REGISTER_BYTES, add_to, at, fma, from_bits, lane, lanes, load, narrow, put, where
 
 _LANES = REGISTER_BYTES // 8
 
@@ -96,16 +96,15 @@ class Sparse(NamedTuple):
             for row in range(first, last):
                 put(scores, row, self.dot(row, coef) + intercepts[0])
         else:
-            zero, buffer = narrow(coef), np.empty(_LANES)
+            zero = narrow(coef)
             for row in range(first, last):
                 for line in range(0, len(scores), lanes(zero)):
                     sums = zero
                     for p in range(at(self.starts, row), at(self.stops, row)):
                         side_by_side = load(zero, coef, at(self.columns, p) * coef.shape[1] + line)
                         sums = fma(side_by_side, at(self.values, p), sums)
-                    store(buffer, 0, sums)
                     for k in range(line, min(line + lanes(zero), len(scores))):
-                        put(scores, k * scores.shape[1] + row, at(buffer, k - line) + at(intercepts, k))
+                        put(scores, k * scores.shape[1] + row, lane(sums, k - line) + at(intercepts, k))
 
     @inlined
     def accumulate(self, slopes: Array, first: int, last: int, gradient: Array) -> None:
@@ -114,12 +113,14 @@ class Sparse(NamedTuple):
                 if at(slopes, row) != 0:
                     self.add(row, at(slopes, row), gradient)
         else:
-            zero, buffer = narrow(gradient), np.zeros(gradient.shape[1])
+            zero = narrow(gradient)
             for row in range(first, last):
-                for k in range(len(slopes)):
-                    put(buffer, k, at(slopes, k * slopes.shape[1] + row))
                 for line in range(0, len(slopes), lanes(zero)):
-                    factors = load(zero, buffer, line)
+                    factors = zero
+                    for k in range(line, min(line + lanes(zero), len(slopes))):
+                        factors = where(
+                            from_bits(zero, 1 << (k - line)), at(slopes, k * slopes.shape[1] + row), factors
+                        )
                     for p in range(at(self.starts, row), at(self.stops, row)):
                         index = at(self.columns, p) * gradient.shape[1] + line
                         add_to(gradient, index, factors * at(self.values, p))
@@ -178,7 +179,7 @@ class Sparse(NamedTuple):
                     put(gram, index, at(gram, index) + factor * at(values, b))
 
 
-@compiled
+@compiled_without_allocation
 def _count_entries(X: Sparse, counts: Array) -> None:
     for row in range(len(X.starts)):
         for p in range(X.starts[row], X.stops[row]):

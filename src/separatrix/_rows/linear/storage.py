@@ -6,11 +6,11 @@ from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._runtime.arrays import Array, Matrix, read_only
-from separatrix._runtime.compiler import compiled
+from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.simd import at, lanes, load_first, lowest_bit, narrow, put, to_bits
 from separatrix._runtime.threads import parallel_ranges
 
-_WORTH_COMPRESSING = 0.12  # The share of non-zeros below which sparse passes are the faster.
+_WORTH_COMPRESSING = 0.2  # The share of non-zeros below which sparse passes are the faster.
 
 
 def training_storage(X: Matrix) -> Storage:
@@ -37,8 +37,8 @@ def _by_rows(X: Array) -> Array:
 
 
 def _compressed(X: Dense) -> Sparse | None:
-    """Each piece gets room for twice the expected entries. Pages that stay untouched cost nothing."""
-    n_rows, room = len(X.starts), int(2 * _WORTH_COMPRESSING * X.width) + 1
+    """Each piece gets room for more than the expected entries. Pages that stay untouched cost nothing."""
+    n_rows, room = len(X.starts), int(1.6 * _WORTH_COMPRESSING * X.width) + 1
     values, columns = np.empty(n_rows * room, X.values.dtype), np.empty(n_rows * room, np.int32)
     starts, stops = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64)
     fits = parallel_ranges(
@@ -50,7 +50,7 @@ def _compressed(X: Dense) -> Sparse | None:
     return Sparse(read_only(values), read_only(columns), starts, stops, X.width) if all(fits) else None
 
 
-@compiled
+@compiled_without_allocation
 def _compress(
     X: Dense, first: int, last: int, room: int, values: Array, columns: Array, starts: Array, stops: Array
 ) -> bool:

@@ -7,7 +7,7 @@ from numba.extending import overload
 
 from separatrix._math.losses import CrammerSinger, Loss, Softmax
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled, inlined
+from separatrix._runtime.compiler import compiled_without_allocation, inlined
 from separatrix._runtime.simd import (
     at,
     exp,
@@ -86,9 +86,10 @@ def _softmax(loss: Loss, state: State, first: int, last: int) -> float:
 
 def _crammer_singer(loss: Loss, state: State, first: int, last: int) -> float:
     n_scores, n_rows = state.scores.shape
-    total, scores, slopes = 0.0, np.empty(n_scores), np.empty(n_scores)
+    total = 0.0
     for row in range(first, last):
         weight, label = at(state.weights, row), int(at(state.targets, row))
+        scores, slopes = state.bends[:, row], state.slopes[:, row]
         for k in range(n_scores):
             index = k * n_rows + row
             scores[k] = at(state.scores, index) + (at(state.shifts, index) if state.shifts.size else 0.0)
@@ -99,8 +100,8 @@ def _crammer_singer(loss: Loss, state: State, first: int, last: int) -> float:
             tied += scores[k] > 0
         bend = np.sqrt(weight / (loss.width * tied)) if tied > 1 else 0.0
         for k in range(n_scores):
-            put(state.slopes, k * n_rows + row, weight * slopes[k])
-            put(state.bends, k * n_rows + row, bend * scores[k])
+            slopes[k] *= weight
+            scores[k] *= bend
     return total
 
 
@@ -114,12 +115,12 @@ def _choose_apply(loss: Any, state: Any, first: Any, last: Any) -> Any:
     return {Softmax: _softmax, CrammerSinger: _crammer_singer}.get(loss.instance_class, _two_classes)
 
 
-@compiled
+@compiled_without_allocation
 def apply_loss(loss: Loss, state: State, first: int, last: int) -> float:
     return _apply(loss, state, first, last)
 
 
-@compiled
+@compiled_without_allocation
 def sweep(
     X: Any, loss: Loss, state: State, coef: Array, intercepts: Array, rows: Any, gradient: Array, sums: Array
 ) -> float:
@@ -139,7 +140,7 @@ def sweep(
     return total + poison
 
 
-@compiled
+@compiled_without_allocation
 def sweep_between(
     loss: Loss, state: State, before: Array, length: float, first: int, last: int, block: State
 ) -> tuple[float, float]:
@@ -165,7 +166,7 @@ def sweep_between(
     return total, slope
 
 
-@compiled
+@compiled_without_allocation
 def add_by_class(slopes: Array, labels: Array, sums: Array) -> None:
     if len(slopes) == 1:
         negative = positive = 0.0
@@ -174,6 +175,7 @@ def add_by_class(slopes: Array, labels: Array, sums: Array) -> None:
             positive += min(at(slopes, row), 0.0)
         sums[0, 0], sums[1, 0] = negative, positive
     else:
-        for row in range(len(labels)):
-            for k in range(len(slopes)):
-                sums[at(labels, row), k] += at(slopes, k * len(labels) + row)
+        for k in range(len(slopes)):
+            for row in range(len(labels)):
+                index = at(labels, row) * len(slopes) + k
+                put(sums, index, at(sums, index) + at(slopes, k * len(labels) + row))

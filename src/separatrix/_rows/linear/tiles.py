@@ -63,13 +63,13 @@ def put_sums(out: Array, index: int, count: int, sums: Four, constant: float) ->
 
 
 @inlined
-def _four_factors(factors: Array, lines: Four, row: int) -> Four:
+def four_factors(factors: Array, lines: Four, row: int) -> Four:
     a, b, c, d = lines
     return at(factors, a + row), at(factors, b + row), at(factors, c + row), at(factors, d + row)
 
 
 @inlined
-def _four_lines(line: int, end: int, step: int) -> Four:
+def four_lines(line: int, end: int, step: int) -> Four:
     return (
         min(line, end) * step,
         min(line + 1, end) * step,
@@ -101,12 +101,12 @@ def add_tile(
     line, column = corner
     zero, end = narrow(out), len(out) - 1
     count = min(lanes(zero), width - column)
-    low, high = _four_lines(line, end, steps[0]), _four_lines(line + 4, end, steps[0])
+    low, high = four_lines(line, end, steps[0]), four_lines(line + 4, end, steps[0])
     lower = upper = (zero, zero, zero, zero)
     for row in range(rows[0], rows[1]):
         x = load_first(zero, values, at(starts, row) + column, count)
-        lower = fma_four(_four_factors(factors, low, row * steps[1]), x, lower)
-        upper = fma_four(_four_factors(factors, high, row * steps[1]), x, upper)
+        lower = fma_four(four_factors(factors, low, row * steps[1]), x, lower)
+        upper = fma_four(four_factors(factors, high, row * steps[1]), x, upper)
     sums = lower + upper
     for k in range(min(8, end + 1 - line)):
         add_first(out, (line + k) * out.shape[1] + column, sums[k], count)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix._math.losses import NO_WIDTH
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
@@ -21,15 +22,14 @@ _ROUNDING = 1e-14  # Of a sum, relative to the sum of its terms' magnitudes.
 class Bound(NamedTuple):
     primal: float
     excess: float  # The primal value less the dual one.
-    penalty_excess: float  # The part of that which is due to the gradient's not being zero.
     class_factors: Array
 
     @property
     def gap(self) -> float:
-        return self.excess / self.primal if self.primal else 0.0
+        return self.excess / self.primal if self.excess < self.primal else float(self.primal > 0)
 
     def certificate(self, tol: float) -> Certificate:
-        return Certificate(self.primal, self.primal - self.excess, self.gap, self.gap <= tol)
+        return Certificate(self.primal, self.primal * (1 - self.gap), self.gap, self.gap <= tol)
 
 
 def balancing_factors(problem: Problem, slopes: Array) -> Array:
@@ -53,10 +53,10 @@ def likelihood_bound(problem: Problem, point: Point, factors: Array, mass: float
     The Fenchel-Young gap of a row is 0 at its own slope and equals its loss at slope 0, so by convexity
     it is at most (1 - factor) times its loss in between.
     """
-    pull = -problem.rows.scaled_slopes(factors)[0][:, :-1]
+    pull = -problem.rows.scaled_gradient(factors)[:, :-1]
     shrink, excess = _penalty_excess(problem, point.coef[:, :-1], pull, mass, point.value)
     total = excess + (1 - shrink * float(factors.min())) * point.loss
-    return Bound(point.value, min(total, point.value), excess, factors)
+    return Bound(point.value, total, factors)
 
 
 def hinge_bound(problem: Problem, coef: Array, primal: float) -> Bound:
@@ -64,17 +64,23 @@ def hinge_bound(problem: Problem, coef: Array, primal: float) -> Bound:
     rows, w = problem.rows, coef[:, :-1]
     slopes = rows.class_slopes()
     factors = balancing_factors(problem, slopes)
-    gradient, squares = rows.scaled_slopes(factors)
-    mass = float(factors @ np.abs(slopes[:, 0] if len(slopes) == 2 else slopes.diagonal()))
-    shrink, excess = _penalty_excess(problem, w, -gradient[:, :-1], mass, primal)
-    conjugate = excess - problem.penalty.value(w) - shrink * inner(w, gradient[:, :-1])
-    dual = shrink * mass - 0.5 * problem.loss.width * shrink**2 * squares - conjugate
-    total = max(primal - dual, excess) if dual > 0 else primal
-    return Bound(primal, min(total, primal), excess + (1 - shrink) * primal, shrink * factors)
+    pull = -rows.scaled_gradient(factors)[:, :-1]
+    shrink, excess = _penalty_excess(problem, w, pull, float(np.abs(slopes).sum()), primal)
+    conjugate = excess - problem.penalty.value(w) + shrink * inner(w, pull)
+    dual = hinge_dual_terms(problem, slopes, shrink * factors) - conjugate
+    return Bound(primal, max(primal - dual, excess), shrink * factors)
+
+
+def hinge_dual_terms(problem: Problem, slopes: Array, factors: Array) -> float:
+    """Σ α - width Σ α² / 2, given `class_slopes`."""
+    total = float(factors @ np.abs(slopes[:, 0] if len(slopes) == 2 else slopes.diagonal()))
+    if problem.loss.width > NO_WIDTH:
+        total -= 0.5 * problem.loss.width * float(factors**2 @ problem.rows.class_squares())
+    return total
 
 
 def guess_excess(problem: Problem, point: Point) -> float:
-    """About what `Bound.penalty_excess` would be, without a pass over the rows."""
+    """About what the gradient adds to a bound's excess, without a pass over the rows."""
     w = point.coef[:, :-1]
     pull = problem.penalty.l2 * w - problem.centred(point.gradient)[:, :-1]
     shrink, excess = _penalty_excess(problem, w, pull, point.loss, point.value)

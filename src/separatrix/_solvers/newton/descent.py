@@ -31,11 +31,17 @@ class Descent:
         if not math.isfinite(self.point.value + self.point.gradient.sum()):
             raise NotFiniteError
         self._stepper.restart(problem)
+        self._proposal: tuple[Array, float] | None = None
         self._least_value, self._least_decrement, self._idle = self.point.value, math.inf, 0
 
     def decrement(self) -> float:
         """About twice the distance of the objective from its minimum."""
-        return self._stepper.propose(self.point, final=False)[1]
+        return self._propose()[1]
+
+    def _propose(self) -> tuple[Array, float]:
+        if self._proposal is None:
+            self._proposal = self._stepper.propose(self.point)
+        return self._proposal
 
     def run(self, tolerance: float) -> None:
         """Descend until the decrement is below this share of the objective."""
@@ -47,7 +53,7 @@ class Descent:
         check_cancelled()
         if self.budget.is_spent or self._idle >= _PATIENCE:
             return False
-        step, decrement = self._stepper.propose(self.point, final=True)
+        step, decrement = self._propose()
         if not 0 < decrement < math.inf:
             return False
         self.take(step, decrement)
@@ -68,7 +74,7 @@ class Descent:
             if length != 1:
                 new = self.problem.evaluate(old.coef + length * step)
         self._stepper.learn(old, new, length)
-        self.point = new
+        self.point, self._proposal = new, None
         self.budget.used += 1
 
 

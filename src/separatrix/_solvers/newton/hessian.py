@@ -30,7 +30,7 @@ def score_pairs(n_scores: int) -> Array:
 def sample_size(rows: LinearRows, n_columns: int, n_grams: int, effort: float) -> float:
     """Rows for each Gram matrix: all if that is cheap, else what a sweep's time buys, times `effort`."""
     affordable = max(rows.costs.sweep, 1e5) / (n_grams * rows.gram_cost(n_columns))
-    if (8 if rows.costs.sparse else 3) * affordable > rows.n_rows:
+    if (4 if rows.costs.sparse else 2) * affordable > rows.n_rows:
         return math.inf
     return effort * max(affordable, (8 if rows.n_scores == 1 else 4) * (n_columns + 1))
 

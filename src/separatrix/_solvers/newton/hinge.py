@@ -7,23 +7,25 @@ reaches the exact solution without the width going to zero, where Newton's metho
 
 import math
 
-from separatrix._math.losses import CrammerSinger, SmoothHinge
-from separatrix._math.penalty import Penalty
+import numpy as np
+
+from separatrix._math.losses import NO_WIDTH, CrammerSinger, SmoothHinge
+from separatrix._math.penalty import Penalty, inner
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.bounds import Bound, guess_excess, hinge_bound
+from separatrix._solvers.newton.bounds import Bound, guess_excess, hinge_bound, hinge_dual_terms
 from separatrix._solvers.newton.descent import Descent
 from separatrix._solvers.newton.likelihood import TO_ROUNDING_ERROR
 from separatrix._solvers.newton.problem import Budget, Problem, Solution
 from separatrix._solvers.newton.starts import STAGE, ascend, begin, null_model, suits_ascent
 
-NO_WIDTH = 1e-100  # The plain hinge, as far as floating point can tell.
-
 _SMOOTH_ENOUGH = 0.1  # A loss of this width needs no more rounding off.
 _NARROWING = 4.0
 _LEAST_ROUNDING = 1e-9
-_PATIENCE = 6  # Stages without a better gap, after which only rounding error is left.
+_STAGE_ACCURACY = 0.1  # The decrement at which a stage ends, relative to the error of its rounding.
+_MOST_STAGES = 100
+_PATIENCE = 4  # Stages without a better gap, after which only rounding error is left.
 
 
 class InseparableError(Exception):
@@ -32,7 +34,7 @@ class InseparableError(Exception):
 
 def fit_hinge(problem: Problem, coef: Array | None, tol: float, budget: Budget) -> Solution:
     """`problem.loss` is a `SmoothHinge` or a `CrammerSinger`. Its slopes stay in the rows as the dual point."""
-    rows, rounding = problem.rows, 0.0 if problem.loss.width >= _SMOOTH_ENOUGH else 1.0
+    rows, rounding = problem.rows, 0.0 if problem.loss.width >= _SMOOTH_ENOUGH else 2.0
     rows.shift_scores(0.0)
     if coef is None and suits_ascent(problem) and not budget.is_spent:
         coef, bound = ascend(problem, lambda coef: _judge_ascent(problem, coef), tol, budget)
@@ -42,23 +44,29 @@ def fit_hinge(problem: Problem, coef: Array | None, tol: float, budget: Budget) 
         rows.shift_scores(rounding)
     descent = begin(_rounded(problem, rounding), coef, budget)
     wanted = min(tol, 1e-13) if problem.is_tiny else tol
-    accuracy, least_gap, idle = 0.02, math.inf, 0
-    while True:
-        bound = _solve_stage(problem, descent, accuracy if rounding else math.inf, wanted)
-        report(STAGE, bound.gap)
-        idle = 0 if bound.gap < 0.9 * least_gap else idle + 1
-        least_gap = min(least_gap, bound.gap)
-        is_stuck = idle >= _PATIENCE and (rounding < 1e-5 or bound.gap <= tol)
-        if bound.gap <= wanted or budget.is_spent or not rounding or is_stuck or (idle and bound.gap < 1e-11):
-            return Solution(descent.point.coef, bound.certificate(tol), budget.used, bound.class_factors)
-        smoothing = (bound.excess - bound.penalty_excess) / bound.primal
-        accuracy = min(0.02, 0.02 * max(smoothing, wanted))
-        if smoothing > 0.5 * wanted:
+    expected, least_gap, idle = 1.0, math.inf, 0  # The share of the gap that the rounding will cause.
+    for _ in range(_MOST_STAGES):
+        bound = None
+        if rounding:
+            descent.run(_STAGE_ACCURACY * expected)
+            expected = _smoothing_error(problem, descent)
+        if not rounding or expected <= 0.7 * wanted or budget.is_spent or rounding == _LEAST_ROUNDING:
+            bound = _finish(problem, descent, wanted)
+            idle, least_gap = 0 if bound.gap < 0.5 * least_gap else idle + 1, min(least_gap, bound.gap)
+            if bound.gap <= wanted or budget.is_spent or not rounding or idle >= (_PATIENCE if bound.gap > tol else 1):
+                break
+            expected = _smoothing_error(problem, descent)
+        report(STAGE, min(expected, 1.0))
+        if expected > 0.5 * wanted:
             rounding = max(rounding / _NARROWING, _LEAST_ROUNDING)
         if rounding < problem.loss.width:
             rounding = 0.0
+        expected = min(max(expected, wanted), 1.0) / _NARROWING
         rows.shift_scores(rounding)
         descent.restart(_rounded(problem, rounding), descent.point.coef)
+    else:
+        bound = _finish(problem, descent, wanted)
+    return Solution(descent.point.coef, bound.certificate(tol), budget.used, bound.class_factors)
 
 
 def _rounded(problem: Problem, rounding: float) -> Problem:
@@ -71,30 +79,34 @@ def _judge_ascent(problem: Problem, coef: Array) -> tuple[Array, Bound]:
     return coef, hinge_bound(problem, coef, point.value)
 
 
-def _judge(problem: Problem, descent: Descent) -> Bound:
-    point = descent.point
-    primal = point.value
-    if descent.problem.loss != problem.loss:
-        primal = problem.rows.between(problem.loss, 1.0, shifted=False)[0] + problem.penalty.value(point.coef[:, :-1])
-    return hinge_bound(problem, point.coef, primal)
+def _true_loss(problem: Problem, descent: Descent) -> float:
+    if descent.problem.loss == problem.loss:
+        return descent.point.loss
+    return problem.rows.between(problem.loss, 1.0, shifted=False)[0]
 
 
-def _solve_stage(problem: Problem, descent: Descent, accuracy: float, tol: float) -> Bound:
-    """Descend until the rounding of the kink is the main error, or the whole gap is within `tol`."""
-    if problem.is_tiny and accuracy == math.inf:
+def _smoothing_error(problem: Problem, descent: Descent) -> float:
+    """The relative gap that would be left if the stage's gradient were zero."""
+    (coef, _, _, gradient), loss, slopes = descent.point, _true_loss(problem, descent), problem.rows.class_slopes()
+    w = coef[:, :-1]
+    linear = inner(coef, gradient) - problem.penalty.l2 * inner(w, w)
+    excess = loss - hinge_dual_terms(problem, slopes, np.ones(len(slopes))) - linear
+    return excess / (loss + problem.penalty.value(w))
+
+
+def _finish(problem: Problem, descent: Descent, tol: float) -> Bound:
+    """Descend until the gap is within `tol`, or the rounding of the kink is what keeps it from that."""
+    is_rounded = descent.problem.loss != problem.loss
+    if problem.is_tiny and not is_rounded:
         descent.run(TO_ROUNDING_ERROR)
-    elif accuracy < math.inf:
-        descent.run(accuracy)
-        bound = _judge(problem, descent)
-        if bound.gap <= tol or bound.excess - bound.penalty_excess > 0.7 * tol * bound.primal:
-            return bound
-    wanted, can_advance = tol if accuracy == math.inf else 0.3 * tol, True
+    wanted, can_advance = tol, True
     while True:
+        coef = descent.point.coef
         guess = guess_excess(descent.problem, descent.point) / descent.point.value
         report(STAGE, min(guess, 1.0))
         if guess <= wanted or not can_advance:
-            bound = _judge(problem, descent)
-            if bound.gap <= tol or not can_advance or accuracy < math.inf:
+            bound = hinge_bound(problem, coef, _true_loss(problem, descent) + problem.penalty.value(coef[:, :-1]))
+            if bound.gap <= tol or not can_advance or (is_rounded and _smoothing_error(problem, descent) > 0.9 * tol):
                 return bound
             wanted = 0.5 * guess
         can_advance = descent.advance()

@@ -28,15 +28,9 @@ class ProximalNewton:
         self._problem, self._previous, self._before = problem, math.inf, math.inf
         self._chosen = np.zeros((problem.rows.n_scores, problem.rows.n_columns + 1), bool)
         self._hessian, self._credit, self._n_builds = np.empty((0, 0)), 0.0, 0
-        self._proposal: tuple[Point, Array, float] | None = None
 
-    def propose(self, point: Point, *, final: bool) -> tuple[Array, float]:
+    def propose(self, point: Point) -> tuple[Array, float]:
         """A step, and the decrease that its slope promises."""
-        if self._proposal is None or self._proposal[0] is not point:
-            self._proposal = point, *self._solve(point)
-        return self._proposal[1:]
-
-    def _solve(self, point: Point) -> tuple[Array, float]:
         problem, l1 = self._problem, self._problem.penalty.l1
         gradient = problem.centred(point.gradient)
         violations = np.abs(gradient + l1 * np.sign(point.coef)) - l1 * (point.coef == 0)

@@ -28,19 +28,18 @@ class QuasiNewton:
         self._problem, self._n_builds, self._previous = problem, 0, math.inf
         self._solve: Solve | None = None
 
-    def propose(self, point: Point, *, final: bool) -> tuple[Array, float]:
-        """A step and the decrease that its slope promises. If it is not `final`, a rough one will do."""
+    def propose(self, point: Point) -> tuple[Array, float]:
+        """A step, and the decrease that its slope promises."""
         if self._solve is None:
             self._rebuild(point)
         step, decrement = self._step(point)
         is_slow = not 0 < decrement < 0.02 * self._previous
-        if final and is_slow and self._age and (self._spent >= self._due or not decrement > 0):
+        if is_slow and self._age and (self._spent >= self._due or not decrement > 0):
             if self._is_complete and (decrement < 1e-4 * point.value or self._n_builds > 8):
                 self._effort *= 2
             self._rebuild(point)
             step, decrement = self._step(point)
-        if final:
-            self._previous = decrement
+        self._previous = decrement
         return step, decrement
 
     def learn(self, old: Point, new: Point, length: float) -> None:
@@ -81,12 +80,13 @@ class QuasiNewton:
         step = -self._solved
         if self._n_pairs:
             scratch = np.empty((2, self._memory))
-            _two_loops(self._history, self._n_pairs, -point.gradient.ravel(), step.reshape(-1), scratch)
+            rescales = not (self._is_complete and self._problem.is_hinge)  # One kink would shrink every step.
+            _two_loops(self._history, self._n_pairs, rescales, -point.gradient.ravel(), step.reshape(-1), scratch)
         return step, -inner(step, point.gradient)
 
 
 @compiled_without_allocation
-def _two_loops(history: Array, n_pairs: int, residual: Array, step: Array, scratch: Array) -> None:
+def _two_loops(history: Array, n_pairs: int, rescales: bool, residual: Array, step: Array, scratch: Array) -> None:
     """The L-BFGS recursion. Solves are linear, so the stored ones stand in for a new one."""
     oldest, scale = max(0, n_pairs - len(history)), 1.0
     for number in range(n_pairs - 1, oldest - 1, -1):
@@ -96,7 +96,7 @@ def _two_loops(history: Array, n_pairs: int, residual: Array, step: Array, scrat
             bend += history[pair, 0, j] * history[pair, 1, j]
             along += history[pair, 0, j] * residual[j]
             expected += history[pair, 1, j] * history[pair, 2, j]
-        if number == n_pairs - 1 and expected > 0:
+        if rescales and number == n_pairs - 1 and expected > 0:
             scale = bend / expected
         scratch[0, pair], scratch[1, pair], along = bend, along / bend, along / bend
         for j in range(len(step)):
