@@ -61,6 +61,12 @@ def test_every_model_learns_svmlight_text(run, name):
     assert json.loads(run("evaluate m t.svm --json").stdout)["accuracy"] > 0.9
 
 
+def test_qda_is_regularised_only_for_indicator_columns(run, fitted):
+    for extra, expected in [("", 0.1), ("--drop age plan", 0), ("--set reg_param=0.5", 0.5)]:
+        run(f"fit t.csv --target y --model qda --out m {extra}")
+        assert load("m")[-1].reg_param == expected
+
+
 def test_a_sample_needs_no_target(run):
     run("fit sample:iris --out m")
     assert "Accuracy           0.97" in run("evaluate m sample:iris").stdout
@@ -152,6 +158,19 @@ def test_svmlight_keeps_its_numbering(run, first):
     assert (result.stdout, "Ignored 1 value" in result.stderr) == ("prediction\n3\n", True)
 
 
+def test_an_svmlight_column_0_that_training_lacked_shifts_nothing(run):
+    run("fit - --out m", stdin="1 1:1\n2 2:1\n" * 3)
+    result = run("predict m -", stdin="0 0:1 1:1\n")
+    assert (result.stdout, "Ignored 1 value" in result.stderr) == ("prediction\n1\n", True)
+
+
+def test_later_rows_settle_the_order_of_dates_at_prediction(run):
+    days = [f"1/{day}/2024,{'late' if day > 15 else 'early'}\n" for day in range(1, 31) for _ in range(20)]
+    Path("t.csv").write_text("day,y\n" + "".join(days))
+    run("fit t.csv --target y --out m")
+    assert table_in(run("predict m t.csv"))["prediction"].to_list() == ["early"] * 300 + ["late"] * 300
+
+
 def test_a_model_saved_from_python(run, fitted):
     frame = customers().drop_nulls().select("age", "spend", "y")
     frame.select("y", "spend", "age").write_csv("named.csv")
@@ -223,3 +242,9 @@ def test_help_imports_no_numerical_library():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert all(name in result.stdout for name in ["fit", "predict", "evaluate", "warmup"])
     assert not any(name in result.stderr for name in ["numpy", "polars", "numba", "sklearn"])
+
+
+def test_a_process_of_its_own_can_still_use_the_deferred_libraries(run):
+    run("fit sample:iris --model lda --out m")
+    command = [sys.executable, "-m", "separatrix", "evaluate", "m", "sample:iris", "--json"]
+    assert json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["auc"] > 0.99

@@ -3,8 +3,12 @@
 from functools import cache
 
 import numpy as np
+import polars as pl
 import scipy.sparse as sp
 import scipy.stats
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import separatrix
 from separatrix._store.declarations import DECLARATIONS
@@ -13,6 +17,14 @@ CLASSIFIERS = [name for name in DECLARATIONS if name not in ("TableEncoder", "St
 
 # Small whole numbers suit every model, and arithmetic gives the same ones on every machine.
 X = (np.arange(1, 241).reshape(60, 4) ** 3 % 251 % 5).astype(float)
+TABLE = pl.DataFrame(
+    {
+        "id": range(60),
+        "size": [f"{value} €" if value else "n/a" for value in X[:, 0]],
+        "day": [f"2024-02-{10 + value:.0f}" for value in X[:, 1]],
+        "city": [["Köln", "KÖLN", "Graz", "Bern", None][int(value)] for value in X[:, 2]],
+    }
+)
 
 # The name's first word is the class. Its last may choose the data.
 VARIANTS = {name + suffix: {} for name in CLASSIFIERS for suffix in ("", " binary")} | {
@@ -27,8 +39,16 @@ VARIANTS = {name + suffix: {} for name in CLASSIFIERS for suffix in ("", " binar
     "LinearDiscriminantAnalysis priors": {"priors": [0.0, 0.4, 0.6], "n_components": 1},
     "NaiveBayes discrete": {"families": ["categorical", "poisson", "multinomial", "multinomial"]},
     "NaiveBayes positive": {"families": {0: "gamma", 1: "lognormal", (2, 3): "exponential"}},
+    "SGDClassifier averaged": {"average": True, "loss": "log_loss", "random_state": 0},
     "NaiveBayes bits": {"families": "bernoulli"},
 }
+LEADING_STEPS = {
+    "SVC table": [separatrix.TableEncoder(max_categories=2), StandardScaler()],
+    "LogisticRegression table": [separatrix.TableEncoder(encoding="reference", sparse_output=True)],
+    "NaiveBayes table": [separatrix.TableEncoder(encoding="codes", scale=False)],
+    "SVC projected": [separatrix.LinearDiscriminantAnalysis(n_components=1)],
+}
+VARIANTS |= {name: {} for name in LEADING_STEPS}
 
 
 def labels(n_classes):
@@ -38,13 +58,14 @@ def labels(n_classes):
 
 def rows_for(name):
     special = {"sparse": sp.csr_matrix(X), "precomputed": X @ X.T, "positive": X + 1, "bits": X % 2}
-    return special.get(name.split()[-1], X)
+    return TABLE if "table" in name else special.get(name.split()[-1], X)
 
 
 @cache
 def fitted(name):
     model = getattr(separatrix, name.split()[0])(**VARIANTS[name])
     two_classes = "binary" in name or not model.__sklearn_tags__().classifier_tags.multi_class
+    model = make_pipeline(*map(clone, LEADING_STEPS[name]), model) if name in LEADING_STEPS else model
     return model.fit(rows_for(name), labels(2 if two_classes else 3)), rows_for(name)
 
 

@@ -57,7 +57,7 @@ def test_round_trip_keeps_every_public_attribute_and_answer(path, name):
     loaded = load(path)
     assert type(loaded) is type(model)
     for attribute, value in vars(model).items():
-        if not attribute.startswith("_") and attribute != "link":
+        if not attribute.startswith("_") and attribute not in ("link", "steps"):
             assert_same(getattr(loaded, attribute), value)
     for method, answer in outputs(model, rows).items():
         np.testing.assert_allclose(outputs(loaded, rows)[method], answer, rtol=1e-12, atol=1e-12)

@@ -33,5 +33,5 @@ def note_unlabelled(examples: Examples) -> None:
 
 
 def reading_for(model: Any, reading: ReadOptions) -> ReadOptions:
-    """Number the columns of svmlight text as they were numbered in training."""
-    return replace(reading, first_index=getattr(model, "first_index_", None))
+    """Where the model knows how svmlight columns count, take the file's numbers as they are."""
+    return replace(reading, first_index=0) if hasattr(model, "first_index_") else reading

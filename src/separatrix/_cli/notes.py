@@ -62,5 +62,5 @@ def note_surprises(predictor: Predictor) -> None:
         note(f"Column {quote(name)} has {found} in {counted(rows, 'row')}.")
     if predictor.empty_rows:
         note(f"Skipped {counted(predictor.empty_rows, 'empty row')} between the others.")
-    if predictor.values_past_the_end:
-        note(f"Ignored {counted(predictor.values_past_the_end, 'value')} past the last column of training.")
+    if predictor.ignored_values:
+        note(f"Ignored {counted(predictor.ignored_values, 'value')} outside the columns of training.")

@@ -131,4 +131,6 @@ DECLARATIONS = {
         },
         consistency.categories_add_up,
     ),
+    "Perceptron": Declaration(_ONLINE | {"converged_": instance(bool), "n_mistakes_": counts("")}),
+    "SGDClassifier": Declaration(_ONLINE),
 }

@@ -52,14 +52,19 @@ class DelimitedFile:
         self._first_rows, self._rest_of_start = head[position + 1 :], lines.read()
 
     def __iter__(self) -> Iterator[tuple[int, pl.DataFrame]]:
-        yield self._numbered(self._frame(self._first_rows))
-        for block in filter(None, chain([self._rest_of_start], iter(self._read_block, ""))):
-            yield self._numbered(self._parse(block))
+        first, parts = self.rows_read + 1, []
+        for cells in self._parts():
+            parts.append(cells)
+            self.rows_read += cells.height
+            if self.rows_read > 2 * ROWS_ABOVE_HEADER:  # The rows read with the header are too few to judge by.
+                yield first, pl.concat(parts)
+                first, parts = self.rows_read + 1, []
+        if parts:
+            yield first, pl.concat(parts)
 
-    def _numbered(self, cells: pl.DataFrame) -> tuple[int, pl.DataFrame]:
-        first = self.rows_read + 1
-        self.rows_read += cells.height
-        return first, cells
+    def _parts(self) -> Iterator[pl.DataFrame]:
+        yield self._frame(self._first_rows)
+        yield from map(self._parse, filter(None, chain([self._rest_of_start], iter(self._read_block, ""))))
 
     def _read_block(self) -> str:
         return self.stream.read(BLOCK).replace("\0", "") + self._read_line()

@@ -32,7 +32,7 @@ def _columns(X: Any) -> dict[str, pl.Series]:
     return {f"x{place}": convert(column) for place, column in enumerate(array.T)}
 
 
-def _from_series(column: nw.Series[Any]) -> pl.Series:
+def _from_series(column: Any) -> pl.Series:
     """Convert by way of NumPy, because Polars' own conversion from pandas needs PyArrow."""
     if column.dtype.is_numeric():
         return pl.Series(column.cast(nw.Float64).to_numpy(), nan_to_null=True)

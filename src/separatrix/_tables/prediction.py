@@ -37,11 +37,12 @@ class Predictor:
         self.first_step = [*steps, estimator][0]
         self.encoder = steps.pop(0) if isinstance(self.first_step, TableEncoder) else None
         self.transformers = steps
+        self.first_index = getattr(model, "first_index_", 0)
         self.classes = pl.Series("prediction", estimator.classes_.tolist())
         self.estimator = copy.copy(estimator)
         self.estimator.classes_ = np.arange(len(self.classes))  # Positions are cheaper to handle than text.
         self.surprises: Surprises = Counter()
-        self.values_past_the_end = self.empty_rows = 0
+        self.ignored_values = self.empty_rows = 0
         self._last_row: int | None = None
 
     def column_names(self) -> list[str]:
@@ -125,8 +126,9 @@ class Predictor:
             raise ValueError("The model was fitted on named columns, and svmlight text has none.")
         n_values = X.nnz
         check_width(self.first_step.n_features_in_, MOST_SPARSE_COLUMNS)
+        X = X[:, self.first_index :]
         X.resize(X.shape[0], self.first_step.n_features_in_)
-        self.values_past_the_end += n_values - X.nnz
+        self.ignored_values += n_values - X.nnz
         return X
 
 

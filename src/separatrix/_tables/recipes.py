@@ -40,13 +40,22 @@ def begin_fitting(name: str, examples: Examples, settings: Mapping[str, Any], **
         return Fitting(estimator, None, estimator, examples.X, examples)
     encoder = new_encoder(name, estimator, **choices)
     X = encoder.fit_transform(examples.X, sample_weight=examples.weights)
-    if encoder.encoding == "codes" and "families" not in settings:
-        estimator.families = ["categorical" if one.role == "code" else "gaussian" for one in encoder.outputs_]
+    estimator.set_params(**_settings_that_suit(name, encoder, settings))
     if encoder.encoding != "one-hot" and not encoder.sparse_output_:  # These models name columns in errors.
         X = pl.DataFrame(X, encoder.get_feature_names_out().tolist(), orient="row")
     model = Pipeline([("encoder", encoder), ("model", estimator)])
     model.target_name_ = examples.target
     return Fitting(model, encoder, estimator, X, examples)
+
+
+def _settings_that_suit(name: str, encoder: TableEncoder, settings: Mapping[str, Any]) -> dict[str, Any]:
+    roles = [output.role for output in encoder.outputs_]
+    if name == "naive-bayes" and "families" not in settings:
+        return {"families": ["categorical" if role == "code" else "gaussian" for role in roles]}
+    # A 0/1 column that is constant in one class has no variance there, and would alone decide every row.
+    if name == "qda" and set(roles) - {"number", "date"} and not settings.keys() & {"reg_param", "shrinkage"}:
+        return {"reg_param": 0.1}
+    return {}
 
 
 def new_estimator(name: str, settings: Mapping[str, Any], *, sparse: bool = False) -> Any:

@@ -119,7 +119,9 @@ def _open(source: Source, stack: ExitStack) -> IO[bytes]:
         stream = _spooled(stream, stack)
     is_gzip = stream.read(2) == b"\x1f\x8b"
     stream.seek(0)
-    return stack.enter_context(gzip.GzipFile(fileobj=stream)) if is_gzip else stream  # type: ignore[return-value]
+    if is_gzip:
+        stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+    return stream
 
 
 def _spooled(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:

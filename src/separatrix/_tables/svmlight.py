@@ -42,6 +42,8 @@ def read_svmlight(stream: IO[bytes], first_index: int | None) -> SparseTable:
     has_zero = X.nnz > 0 and X.indices.min() == 0
     if first_index is None:
         first_index = 0 if has_zero else 1
-    X = type(X)((X.data, X.indices, X.indptr), X.shape)
+    elif first_index == 1 and has_zero:
+        raise ValueError("There is a column 0, so the columns do not count from 1.")
+    X = type(X)((X.data, X.indices, X.indptr), X.shape)  # Narrows the indices to 32 bits where they fit.
     whole = (y % 1 == 0).all() and np.abs(y).max() < 2**53
     return SparseTable(X[:, 1:] if first_index else X, y.astype(np.int64 if whole else str), first_index)
