@@ -254,6 +254,15 @@ def test_two_suitable_sheets_need_a_choice(tmp_path):
     assert read_table(path, "y", sheet="2024").height == 1
 
 
+def test_a_stray_cell_in_a_far_corner_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADER)
+        sheet.write("XFD1048576", "oops")
+    with pytest.raises(ValueError, match="reaches to cell XFD1048576"):
+        read_table(tmp_path / "t.xlsx")
+
+
 def test_svmlight_stays_sparse_and_keeps_its_numbering(read):
     X, y, first_index = read("# two rows\n+1 1:0.5 3:2\r\n-1 2:1 # note\n")
     assert (X.format, X.toarray().tolist(), y.tolist(), first_index) == (

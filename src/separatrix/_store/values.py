@@ -57,9 +57,10 @@ def encode(value: Any, arrays: list[Array]) -> Any:
             return {"csr_array" if isinstance(value, sp.csr_array) else "csr_matrix": each(parts)}
     if type(value) in _RECORDS.values():
         return {type(value).__name__: {name: encode(field, arrays) for name, field in vars(value).items()}}
-    family: Any = getattr(value, "dist", None)
-    if isinstance(family, scipy.stats.rv_continuous) and type(family) is type(getattr(scipy.stats, family.name, None)):
-        return {"distribution": each([family.name, value.args, value.kwds])}
+    family = getattr(value, "dist", None)
+    name = getattr(family, "name", "")
+    if isinstance(family, scipy.stats.rv_continuous) and type(family) is type(getattr(scipy.stats, name, None)):
+        return {"distribution": each([name, value.args, value.kwds])}
     raise UnstorableError("a callable" if callable(value) else f"a {type(value).__name__}")
 
 

@@ -1,5 +1,9 @@
 """Excel workbooks."""
 
+import fnmatch
+import io
+import re
+import zipfile
 from collections.abc import Collection
 
 import fastexcel
@@ -7,20 +11,40 @@ import polars as pl
 
 from separatrix._tables import text
 from separatrix._tables.header import find_header
-from separatrix._tables.limits import ROWS_ABOVE_HEADER
+from separatrix._tables.limits import MOST_SHEET_CELLS, ROWS_ABOVE_HEADER
+
+_LAST_CELL = re.compile(r'dimension ref="\w+:([A-Z]{1,3})(\d+)"')
 
 
 def read_workbook(content: bytes, wanted: Collection[str], sheet: str | None) -> tuple[int, pl.DataFrame]:
     """The number of the first row below the header, and the cells from there on."""
     try:
+        _check_extent(content)
         book = fastexcel.read_excel(content)
         name, cells = _choose_sheet(book, wanted, sheet)
         numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise ValueError(f"This is not a readable workbook ({str(error).splitlines()[0]}).") from None
     position, names = find_header(cells.head(ROWS_ABOVE_HEADER + 1).rows(), wanted)
     columns = map(_exact, cells[position + 1 :], numbers[position + 1 :])
     return position + 2, pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def _check_extent(content: bytes) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell in a far corner would exhaust memory."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(name) as sheet:
+                corner = _LAST_CELL.search(sheet.read(4096).decode("latin-1"))
+            if corner:
+                width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+                if width * int(corner[2]) > MOST_SHEET_CELLS:
+                    raise ValueError(
+                        f"A sheet reaches to cell {corner[1]}{corner[2]}, past the limit of {MOST_SHEET_CELLS:,} "
+                        "cells. Delete the rows and columns beyond the table."
+                    )
 
 
 def _choose_sheet(book: fastexcel.ExcelReader, wanted: Collection[str], sheet: str | None) -> tuple[str, pl.DataFrame]:
