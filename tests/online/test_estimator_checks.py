@@ -1,8 +1,7 @@
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from separatrix._models.online.perceptron import Perceptron
-from separatrix._models.online.sgd import SGDClassifier
+from separatrix import Perceptron, SGDClassifier
 
 
 def expected_failures(estimator):
