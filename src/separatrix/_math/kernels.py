@@ -26,8 +26,8 @@ def _power_of_two(kernel: Any, total: Any) -> Any:
 
 
 def _radial_rounding(kernel: Any, size: Any, largest: float, terms: Any) -> Any:
-    # The total is rounded like the two sizes. A far larger partner is far away, so its value is tiny.
-    return (terms + 8) * (2.1 * size + 1.5) + 4
+    # No partial total exceeds 1.25 size + 3 distance, and distance × 2 ** -distance is at most 1 / (e ln 2).
+    return (terms + 6) * (0.87 * size + 1.1) + 4
 
 
 class RBF(NamedTuple):

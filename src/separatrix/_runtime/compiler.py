@@ -39,6 +39,11 @@ def compiled_without_allocation(function: Function) -> Function:
     return _with_cache(njit(nogil=True, _nrt=False, **_OPTIONS)(function))
 
 
+def compiled_brief(function: Function) -> Function:
+    """Like `compiled_without_allocation`, for a loop so short that handing over the GIL would cost more."""
+    return _with_cache(njit(_nrt=False, **_OPTIONS)(function))
+
+
 def inlined(function: Function) -> Function:
     """Let compiled loops call a function, which stays plain Python for every other caller.
 

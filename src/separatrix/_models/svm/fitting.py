@@ -17,8 +17,8 @@ from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.given import CallableRows, PrecomputedRows, count_examples, take_examples
 from separatrix._rows.kernel.prepare import entry_variance
 from separatrix._runtime.arrays import Matrix
-from separatrix._solvers.dual.one_vs_one import Machines, fit_one_vs_one
-from separatrix._solvers.dual.solve import Settings
+from separatrix._solvers.dual.one_vs_one import Machines, TrainingSet, fit_one_vs_one
+from separatrix._solvers.dual.problem import Settings
 
 MOST_CLASSES = 2000  # Each pair of classes is a problem of its own.
 
@@ -69,20 +69,19 @@ class KernelMachine(KernelClassifier):
         self.gamma_ = self._numeric_gamma(X, targets)
         settings, rows = self._settings(targets), self._kernel_rows(X)
         seed = int(check_random_state(self.random_state or 0).randint(2**31)) if self.probability else None
-        machines = fit_one_vs_one(rows, targets.labels, targets.weights, settings, self.cache_size * 2**20, seed)
+        machines = fit_one_vs_one(rows, TrainingSet.of(rows, targets.labels, targets.weights), settings, seed)
         self._publish(X, machines, targets)
-        if self.kernel == "linear":  # The solver's intercepts are those of shifted rows.
-            self.intercept_ -= self._sign * (self._linear_expansion().weights @ rows.origin)
         self.classes_ = targets.classes
         self._warn_unless_converged(self.certificate_, hit_max_iter=machines.steps.max() >= settings.most_steps)
         return self
 
-    def _settings(self, targets: Targets) -> Settings:
+    def _strength(self, targets: Targets) -> tuple[float, float | None]:
+        """C and ν."""
         raise NotImplementedError
 
-    @property
-    def _most_steps(self) -> int:
-        return sys.maxsize if self.max_iter == -1 else int(self.max_iter)
+    def _settings(self, targets: Targets) -> Settings:
+        most_steps = sys.maxsize if self.max_iter == -1 else int(self.max_iter)
+        return Settings(*self._strength(targets), float(self.tol), most_steps, self.cache_size * 2**20)
 
     def _examples_to_fit(self, X: Any) -> Any:
         if callable(self.kernel) and not is_numeric_matrix(X):
@@ -132,6 +131,9 @@ class KernelMachine(KernelClassifier):
         self.intercept_ = -machines.intercepts if two_classes else machines.intercepts
         dual_coef = -machines.dual_coef if two_classes else machines.dual_coef
         self.dual_coef_ = type(X)(dual_coef) if sp.issparse(X) else dual_coef
+        self.__dict__.pop("coef_", None)
+        if machines.coef is not None:
+            self.coef_ = -machines.coef if two_classes else machines.coef
         with np.errstate(divide="ignore"):
             self.margin_ = float(1 / machines.norms[0]) if two_classes else 1 / machines.norms
         self.probA_, self.probB_ = machines.sigmoids if self.probability else np.empty((2, 0))

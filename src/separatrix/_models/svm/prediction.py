@@ -51,6 +51,7 @@ class KernelClassifier(Classifier):
     support_vectors_: Any
     n_support_: Array
     dual_coef_: Matrix
+    coef_: Matrix
     intercept_: Array
     margin_: Any
     probA_: Array
@@ -61,15 +62,6 @@ class KernelClassifier(Classifier):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
-
-    @property
-    def coef_(self) -> Matrix:
-        """The weights of each pair of classes, under the linear kernel only."""
-        if self.kernel != "linear":
-            raise AttributeError("coef_ is only available when using a linear kernel")
-        check_is_fitted(self)
-        weights = self._linear_expansion().weights * self._sign
-        return sp.csr_matrix(weights) if sp.issparse(self.support_vectors_) else weights
 
     def predict(self, X: Any) -> Array:
         """The class of each row: the likeliest with `probability=True`, else the one that wins most pairs."""
@@ -198,12 +190,9 @@ class KernelClassifier(Classifier):
             known = _expansions[self] = sources, self._build_expansion()
         return known[1]
 
-    def _linear_expansion(self) -> LinearExpansion:
-        expansion = self._expansion()
-        assert isinstance(expansion, LinearExpansion)
-        return expansion
-
     def _build_expansion(self) -> Expansion:
+        if self.kernel == "linear":
+            return LinearExpansion(self._sign * self.coef_)
         weights = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
         terms = Terms(
             np.ascontiguousarray(self._sign * weights, np.float64),
@@ -214,8 +203,6 @@ class KernelClassifier(Classifier):
             return CallableExpansion(terms, self.support_vectors_, self.kernel)
         if self.kernel == "precomputed":
             return PrecomputedExpansion(terms, self.support_)
-        if self.kernel == "linear":
-            return LinearExpansion(terms, self.support_vectors_)
         return BuiltInExpansion(terms, self.support_vectors_, self._built_in_kernel())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from separatrix._models import parameters as rules
 from separatrix._models.svm.fitting import KernelMachine
 from separatrix._models.validation import ClassWeight, Targets
-from separatrix._solvers.dual.solve import Settings, largest_nu
+from separatrix._solvers.dual.problem import largest_nu
 
 
 class SVC(KernelMachine):
@@ -81,8 +81,8 @@ class SVC(KernelMachine):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _settings(self, targets: Targets) -> Settings:
-        return Settings(float(self.C), None, float(self.tol), self._most_steps)
+    def _strength(self, targets: Targets) -> tuple[float, float | None]:
+        return float(self.C), None
 
 
 class NuSVC(KernelMachine):
@@ -122,7 +122,7 @@ class NuSVC(KernelMachine):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _settings(self, targets: Targets) -> Settings:
+    def _strength(self, targets: Targets) -> tuple[float, float | None]:
         totals = np.bincount(targets.labels, targets.weights)
         largest = largest_nu(totals.min(), totals.max())
         if self.nu > largest * (1 + 1e-12):
@@ -131,4 +131,4 @@ class NuSVC(KernelMachine):
                 f"nu={self.nu} is infeasible: class {rare!r} has too little weight beside class {common!r}. "
                 f"The largest feasible nu is {math.floor(largest * 1e8 + 1e-6) / 1e8:.8g}."
             )
-        return Settings(1.0, float(self.nu), float(self.tol), self._most_steps)
+        return 1.0, float(self.nu)

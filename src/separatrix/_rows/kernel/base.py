@@ -1,17 +1,18 @@
 """What the dual solver may ask of its examples."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._rows.kernel.tiles import LazyBlock, Terms, weigh_rows
+from separatrix._rows.kernel.tiles import LazyBlock, Terms, mirror_rows, weigh_rows
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.simd import WIDE_BYTES
-from separatrix._runtime.threads import check_cancelled, parallel_ranges
+from separatrix._runtime.threads import SHORTEST_PIECE, Item, Result, check_cancelled, parallel_map, parallel_ranges
 
 _WHOLE = np.zeros((1, 1), np.intp)
+_STRIP = 192  # Rows of a square that are computed together: whole tiles, and whole panels.
 _PIECE_VALUES = 2**17  # Kernel values that are stored at a time on their way into a sum.
 
 
@@ -29,8 +30,8 @@ class KernelRows(ABC):
     diagonal: Array
     convex: bool  # Whether the kernel is positive semidefinite.
     nanoseconds: float  # For one kernel value.
-    origin: Array  # Where built-in kernels that allow it have moved the origin to.
     is_thread_safe = True
+    has_many_supports = False  # Whether most examples are likely to be support vectors, as in text.
     is_cheap = False  # Whether a kernel value is computed sooner than it is fetched from memory.
 
     @abstractmethod
@@ -38,7 +39,7 @@ class KernelRows(ABC):
 
     @abstractmethod
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
-        """Write the kernel row of example `which[r]` from `out[targets[r]]` on."""
+        """Write the kernel row of example `which[r]` from `out[targets[r]]` on, as far as `columns.length`."""
 
     @property
     @abstractmethod
@@ -76,10 +77,24 @@ class KernelRows(ABC):
         return self.product(members[: len(weights)], weights, members)
 
     def square(self, members: Array, memory: Array) -> Array:
-        """`K(members, members)`, stored in `memory`."""
+        """`K(members, members)`, stored in `memory`. Only a triangle is computed."""
         columns, count = self.columns(members), len(members)
-        self.store(members, columns, memory, np.arange(count) * columns.length)
-        return memory[: count * columns.length].reshape(count, -1)[:, :count]
+        square = memory[: count * columns.length].reshape(count, -1)
+
+        def compute(first: int) -> None:
+            last = min(first + _STRIP, count)
+            left = columns._replace(length=self.padded(last))
+            self.store(members[first:last], left, memory, np.arange(first, last) * columns.length)
+            mirror_rows(square, first, last)
+
+        self.map(compute, reversed(range(0, count, _STRIP)), count * count * self.nanoseconds / 2)
+        return square[:, :count]
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item], nanoseconds: float) -> list[Result]:
+        """Run tasks that use these examples, side by side if that is safe and worth while."""
+        if self.is_thread_safe and nanoseconds > 3 * SHORTEST_PIECE:
+            return parallel_map(task, items)
+        return [task(item) for item in items]
 
     def sums_of_stored_rows(self, columns: Columns, terms: Terms, members: Array) -> Array:
         """The weighted sums over `columns` at each of `members`, one row for each output."""

@@ -10,14 +10,15 @@ import scipy.sparse as sp
 from separatrix._math.kernels import ByDifference, Kernel, is_positive_semidefinite, is_radial
 from separatrix._rows.kernel import tiles
 from separatrix._rows.kernel.base import Columns, KernelRows, pieces, single_sum
-from separatrix._rows.kernel.layout import CHEAP_NONZEROS, FAR, Layout
+from separatrix._rows.kernel.layout import FAR, Layout, shifted
 from separatrix._rows.kernel.prepare import prepare, sparse_rows
 from separatrix._rows.kernel.tiles import DenseRows, LazyBlock, Panels, SparseRows, Terms
 from separatrix._runtime.arrays import Array, Matrix, aligned_empty
 from separatrix._runtime.simd import WIDE_BYTES
 from separatrix._runtime.threads import parallel_ranges
 
-_NO_MIRROR = np.empty(0)
+_CHEAP_TERMS = 32  # Of sparse rows. With more, caching kernel values beats recomputing them.
+_NONE = np.empty(0)
 _ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so it should stay in the L3 cache.
 
 
@@ -33,14 +34,15 @@ class BuiltInRows(KernelRows):
         self.source, self.rare, self.lengths, self.sizes, self.fingerprints = prepared
         self.formula: Any = ByDifference(kernel) if self.layout.by_difference else kernel  # type: ignore[arg-type]
         self.convex = is_positive_semidefinite(kernel)
-        self.width, self.origin = len(self.layout.shift), self.layout.origin(X.shape[1])
+        self.width = len(self.layout.shift)
         self.terms = self.width if isinstance(self.source, tiles.RawRows) else len(self.source.values) / X.shape[0]
-        self.is_cheap = not self.layout.dense and self.rare is None and self.terms <= CHEAP_NONZEROS
+        self.is_cheap = self.rare is None and self.terms <= _CHEAP_TERMS * (1 + self.layout.dense)
+        self.has_many_supports = self.rare is not None or self.terms > X.shape[0] / 2
         self.rare_rows = None if self.rare is None else sparse_rows(self.rare)
 
     @property
     def nanoseconds(self) -> float:  # type: ignore[override]
-        return (self.terms + 12) * self.dtype.itemsize / 400
+        return (self.terms * (1 if self.layout.dense else 2) + 12) * self.dtype.itemsize / 400 + self._rare_nanoseconds
 
     @cached_property
     def diagonal(self) -> Array:  # type: ignore[override]
@@ -63,15 +65,15 @@ class BuiltInRows(KernelRows):
         return vars(self).get("_precise", self)
 
     def working(self, tolerated_error: float) -> Self:
-        # Rare columns are multiplied one number at a time, so single precision would save little.
-        if self.rare is not None or self.layout.by_difference:
+        if self.layout.by_difference:
             return self
         with np.errstate(over="ignore"):
             largest = self.kernel.rounding(self.sizes.max(), self.sizes.max(), 0) * np.finfo(np.float32).epsneg
         if not (largest < tolerated_error and 1e-12 < np.abs(self.diagonal).max() < 1e12):
             return self
         single = copy.copy(self)
-        vars(single).pop("rounding", None)
+        for derived in "rounding", "_all_rows":
+            vars(single).pop(derived, None)
         vars(single).update(dtype=np.dtype(np.float32), _precise=self)
         return single
 
@@ -122,10 +124,18 @@ class BuiltInRows(KernelRows):
         for first, last in pieces(0, len(which), self.most_rows):
             rows, seeded = self.take(which[first:last]), index is not None
             fill = partial(tiles.store_block, self.formula, rows, panels, out, targets[first:last], seeded)
-            parallel_ranges(fill, len(panels.values), (last - first) * columns.length * self.nanoseconds)
+            parallel_ranges(
+                fill,
+                columns.length // self.padded(1),
+                (last - first) * columns.length * (self.nanoseconds - self._rare_nanoseconds),
+            )
 
     def lazy_block(self, members: Array) -> LazyBlock:
-        return LazyBlock(self.kernel, self.take(members), self.columns(members).prepared[0])  # type: ignore[arg-type]
+        return LazyBlock(self.formula, self._all_rows, members, self.columns(members).prepared[0])
+
+    @cached_property
+    def _all_rows(self) -> DenseRows | SparseRows:
+        return self.take(np.arange(len(self.sizes)))
 
     def product(self, which: Array, weights: Array, members: Array) -> Array:
         if self.rare is not None:
@@ -136,16 +146,17 @@ class BuiltInRows(KernelRows):
         return total
 
     def own_product(self, members: Array, weights: Array) -> Array:
-        count = min(len(weights), self.most_rows)
-        if self.rare is not None or not count:
+        if self.rare is not None:
             return super().own_product(members, weights)
-        total: Array = self.fused_sums(self.take(members[:count]), single_sum(weights[:count]), members, mirror=True)[0]
-        if count < len(weights):
-            total[:count] += self.product(members[count : len(weights)], weights[count:], members[:count])
-            total[count:] += self.own_product(members[count:], weights[count:])
+        total = np.zeros(len(members))
+        for first, last in pieces(0, len(weights), self.most_rows):
+            rows, terms = self.take(members[first:last]), single_sum(weights[first:last])
+            total[first:] += self.fused_sums(rows, terms, members[first:], weights[first:])[0]
         return total
 
-    def fused_sums(self, rows: DenseRows | SparseRows, terms: Terms, members: Array, *, mirror: bool = False) -> Array:
+    def fused_sums(
+        self, rows: DenseRows | SparseRows, terms: Terms, members: Array, own_weights: Array = _NONE
+    ) -> Array:
         """The weighted sums over `rows`, which another object of this layout may have taken, at `members`."""
         dtype, count = rows.offsets.dtype, len(rows.offsets)
         lanes = WIDE_BYTES // dtype.itemsize
@@ -154,29 +165,26 @@ class BuiltInRows(KernelRows):
 
         def compute(first: int, last: int) -> Array:
             memory = aligned_empty((self.width + 1 + tiles.SUM_ROWS, lanes), dtype)
-            panel = Panels(memory[None, : self.width], memory[self.width])
-            values, mirrored = memory[self.width + 1 :].reshape(-1), np.zeros(count) if mirror else _NO_MIRROR
-            targets = np.arange(0, values.size, lanes)
+            panel, values = Panels(memory[None, : self.width], memory[self.width]), memory[self.width + 1 :]
+            mirror = np.zeros(count) if len(own_weights) else _NONE
+            scratch = tiles.Scratch(panel, values, np.arange(0, values.size, lanes), mirror)
             tiles.multiply_block(
-                self.formula,
-                rows,
-                terms,
-                self.source,
-                members,
-                panel,
-                values,
-                targets,
-                out,
-                mirrored,
-                first,
-                last,
+                self.formula, rows, terms, self.source, members, own_weights, scratch, out, first, last
             )
-            return mirrored
+            return mirror
 
-        cost = len(members) * count * (self.terms + 12 + len(terms.weights)) * dtype.itemsize / 400 / (1 + mirror)
-        for mirrored in parallel_ranges(compute, out.shape[1] // lanes, cost):
-            out[0, : len(mirrored)] += mirrored
+        values = count * (len(members) - min(count, len(own_weights)) / 2)
+        cost = values * (self.terms + 12 + len(terms.weights)) * dtype.itemsize / 400
+        for mirror in parallel_ranges(compute, out.shape[1] // lanes, cost):
+            out[0, : len(mirror)] += mirror
         return out[:, : len(members)]
+
+    def linear_function(self, which: Array, weights: Array) -> tuple[Array, float]:
+        """The w and b for which w·x + b is `weights @ K(which, x)`, under the linear kernel of shifted rows."""
+        origin, vectors = self.layout.origin(self.X.shape[1]), self.X[which]
+        vectors = shifted(vectors, origin)
+        w = vectors.T @ weights if sp.issparse(vectors) else np.einsum("i,ij", weights, vectors)
+        return w, -float(np.einsum("j,j", w, origin))
 
     def _empty_panels(self, length: int) -> Panels:
         memory = aligned_empty(length * (self.width + 1), self.dtype)
@@ -184,10 +192,12 @@ class BuiltInRows(KernelRows):
 
     @property
     def most_rows(self) -> int:
-        return max(96, int(_ROW_BYTES / (self.terms + 1) / 8))
+        """A whole number of panels, which mirrored sums need."""
+        return max(768, int(_ROW_BYTES / (self.terms + 1) / 8) // 192 * 192)
 
     @cached_property
     def _rare_nanoseconds(self) -> float:
-        """For one pair of rows: about one for each rare column that they share."""
-        assert self.rare is not None
-        return float(np.square(np.bincount(self.rare.indices) / self.rare.shape[0]).sum()) + 0.2
+        """For one pair of rows: rare columns are shared about once in a hundred."""
+        if self.rare is None:
+            return 0.0
+        return float(0.5 + self.rare.nnz / self.rare.shape[0] / 100)

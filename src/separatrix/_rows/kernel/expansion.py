@@ -1,5 +1,6 @@
 """Weighted sums of the kernel over support vectors, at new examples: one sum for each pair of classes."""
 
+import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
@@ -7,12 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.kernels import LINEAR, Kernel, is_radial
+from separatrix._math.kernels import Kernel, is_radial
 from separatrix._rows.kernel.base import Columns, pieces
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.given import CallableRows, KernelFunction, PrecomputedRows, count_examples
-from separatrix._rows.kernel.layout import Layout, shifted
-from separatrix._rows.kernel.tiles import SUM_ROWS, DenseRows, SparseRows, Terms
+from separatrix._rows.kernel.tiles import SUM_ROUNDING, DenseRows, SparseRows, Terms
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._runtime.arrays import Array, Matrix
 
@@ -20,10 +20,7 @@ _FEW = 12  # Fewer examples would leave most lanes of a panel empty.
 
 
 class Expansion(ABC):
-    """Each class's support vectors are a segment of `terms`."""
-
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
+    """Where there are `terms`, each class's support vectors are one of their segments."""
 
     @abstractmethod
     def sums(self, X: Any) -> Array:
@@ -36,7 +33,7 @@ class Expansion(ABC):
 
 class PrecomputedExpansion(Expansion):
     def __init__(self, terms: Terms, support: Array) -> None:
-        super().__init__(terms)
+        self.terms = terms
         self.support = support
 
     def sums(self, X: Array) -> Array:
@@ -46,7 +43,7 @@ class PrecomputedExpansion(Expansion):
 
 class CallableExpansion(Expansion):
     def __init__(self, terms: Terms, vectors: Any, function: KernelFunction) -> None:
-        super().__init__(terms)
+        self.terms = terms
         self.function, self.columns = function, Columns(count_examples(vectors), vectors)
 
     def sums(self, X: Any) -> Array:
@@ -56,7 +53,7 @@ class CallableExpansion(Expansion):
 
 class BuiltInExpansion(Expansion):
     def __init__(self, terms: Terms, vectors: Matrix, kernel: Kernel) -> None:
-        super().__init__(terms)
+        self.terms = terms
         self.vectors = BuiltInRows(vectors, kernel)
         self._parts: dict[Any, list[tuple[DenseRows | SparseRows, Terms]]] = {}
 
@@ -69,7 +66,7 @@ class BuiltInExpansion(Expansion):
             return self._sums(examples, self.vectors), None
         # No kernel value exceeds the largest on the diagonal, of a support vector or of the example.
         largest = 1 if is_radial(examples.kernel) else np.abs(examples.diagonal) + np.abs(self.vectors.diagonal).max()
-        errors = examples.rounding_with(self._single) + (SUM_ROWS + 2) * 2.0**-24 * largest
+        errors = examples.rounding_with(self._single) + SUM_ROUNDING * 2.0**-24 * largest
         return self._sums(examples, self._single), errors * self._mass
 
     def _examples(self, X: Matrix) -> BuiltInRows:
@@ -119,16 +116,12 @@ class BuiltInExpansion(Expansion):
 
 
 class LinearExpansion(Expansion):
-    """Under the linear kernel, each pair's sum is one vector of `weights`."""
-
-    def __init__(self, terms: Terms, vectors: Matrix) -> None:
-        super().__init__(terms)
-        pairs = np.repeat(terms.outputs, np.diff(terms.bounds), axis=0).T
-        used = terms.weights.nonzero()
-        beta = sp.csr_array((terms.weights[used], (pairs[used], used[1])), (terms.outputs.max() + 1, vectors.shape[0]))
-        # A pair's β sum to zero, so the vectors may be centred first. That keeps large offsets harmless.
-        weights = beta @ shifted(vectors, Layout.choose(vectors, LINEAR).origin(vectors.shape[1]))
-        self.weights: Array = weights.toarray() if sp.issparse(weights) else weights
+    def __init__(self, coef: Matrix) -> None:
+        # Held dense, unless that would take far more memory.
+        self.coef = coef.toarray() if sp.issparse(coef) and math.prod(coef.shape) < 2**22 + 4 * coef.nnz else coef
 
     def sums(self, X: Matrix) -> Array:
-        return linear_scores(X, self.weights, np.zeros(len(self.weights)))[0]
+        if not sp.issparse(self.coef):
+            return linear_scores(X, self.coef, np.zeros(len(self.coef)))[0]
+        sums = self.coef @ X.T
+        return np.asarray(sums.toarray() if sp.issparse(sums) else sums)

@@ -31,7 +31,7 @@ class _GivenRows(KernelRows):
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
         rows = np.lib.stride_tricks.sliding_window_view(out, columns.length, writeable=True)
         for first, last in pieces(0, len(which), max(1, 2**20 // max(1, columns.length))):
-            block = self.block(which[first:last], columns.prepared)
+            block = self.block(which[first:last], columns.prepared)[:, : columns.length]
             rows[targets[first:last], : block.shape[1]] = block
             rows[targets[first:last], block.shape[1] :] = 0
 

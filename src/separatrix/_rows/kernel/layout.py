@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from separatrix._math.kernels import LINEAR, Kernel, is_radial
 from separatrix._runtime.arrays import Array, Matrix
 
-CHEAP_NONZEROS = 40  # In a row. With more, caching kernel values beats recomputing them.
 FAR = 1e6  # Beyond this size, a distance formed from sizes and products loses too many digits.
 
 _SAMPLE = 127
@@ -36,7 +35,7 @@ class Layout(NamedTuple):
         moves_freely = is_radial(kernel) or kernel == LINEAR
         shift = sample[len(sample) // 2].astype(np.float64) if moves_freely else np.zeros(sample.shape[1])
         nonzeros = np.count_nonzero(sample != shift) / len(sample)
-        return cls(common, shift, bool(nonzeros > max(CHEAP_NONZEROS, len(shift) / 3)))
+        return cls(common, shift, bool(nonzeros > len(shift) / 2.5))
 
     def origin(self, width: int) -> Array:
         """The shift of every column."""

@@ -28,6 +28,7 @@ from separatrix._runtime.simd import (
 )
 
 SUM_ROWS = 24  # Terms summed in the working precision before their sum moves to double precision.
+SUM_ROUNDING = SUM_ROWS // 2 + 3  # The most roundings that a term of such a sum goes through.
 _TILE_ROWS = 6
 
 
@@ -75,23 +76,28 @@ class SparseRows(NamedTuple):
             put(out.offsets, r, at(self.offsets, row))
 
     @inlined
+    def add_terms(self, kernel: Any, total: Any, r: int, panels: Panels, p: int) -> Any:
+        """`total` plus the terms of row r with the examples of panel p."""
+        for k in range(at(self.bounds, r), at(self.bounds, r + 1)):
+            line = load(total, panels.values, (p * panels.values.shape[1] + at(self.columns, k)) * lanes(total))
+            total = kernel.add_term(total, splat(total, at(self.values, k)), line)
+        return total
+
+    @inlined
     def fill(
-        self, kernel: Any, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, skip: int, seeded: bool
-    ) -> None:  # fmt: skip
-        """Write the values of row r with panel p from `out[targets[r - first] + skip]` on.
+        self, kernel: Any, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, seeded: bool
+    ) -> None:
+        """Write the values of row r with panel p into the kernel row that starts at `out[targets[r - first]]`.
 
         If `seeded`, that place already holds the terms of columns that the panels lack.
         """
         like = wide(panels.values)
-        offsets, base = load(like, panels.offsets, p * lanes(like)), p * panels.values.shape[1]
+        offsets = load(like, panels.offsets, p * lanes(like))
         for r in range(first, last):
-            target, total = at(targets, r - first) + skip, offsets + at(self.offsets, r)
+            target, total = at(targets, r - first) + p * lanes(like), offsets + at(self.offsets, r)
             if seeded:
                 total = total + load(like, out, target)
-            for k in range(at(self.bounds, r), at(self.bounds, r + 1)):
-                line = load(like, panels.values, (base + at(self.columns, k)) * lanes(like))
-                total = kernel.add_term(total, splat(like, at(self.values, k)), line)
-            store(out, target, kernel.value(total))
+            store(out, target, kernel.value(self.add_terms(kernel, total, r, panels, p)))
 
 
 class DenseRows(NamedTuple):
@@ -101,9 +107,17 @@ class DenseRows(NamedTuple):
     offsets: Array
 
     @inlined
+    def add_terms(self, kernel: Any, total: Any, r: int, panels: Panels, p: int) -> Any:
+        width = self.values.shape[1]
+        for c in range(width):
+            line = load(total, panels.values, (p * width + c) * lanes(total))
+            total = kernel.add_term(total, splat(total, at(self.values, r * width + c)), line)
+        return total
+
+    @inlined
     def fill(
-        self, kernel: Any, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, skip: int, seeded: bool
-    ) -> None:  # fmt: skip
+        self, kernel: Any, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, seeded: bool
+    ) -> None:
         """As for sparse rows, but each line of the panel serves six rows, as in a matrix product."""
         x, like = self.values, wide(panels.values)
         width, count = x.shape[1], lanes(like)
@@ -126,7 +140,7 @@ class DenseRows(NamedTuple):
                 s5 = kernel.add_term(s5, splat(like, at(x, a5 + c)), line)
                 prefetch(panels.values, ahead + c * (count // 4))  # Each tile fetches a quarter of the next panel.
             for k in range(r, r + _TILE_ROWS if r + _TILE_ROWS < last else last):
-                target = at(targets, k - first) + skip
+                target = at(targets, k - first) + p * count
                 total = s0 + (load(like, panels.offsets, p * count) + at(self.offsets, k))
                 if seeded:
                     total = total + load(like, out, target)
@@ -158,7 +172,7 @@ class RawRows(NamedTuple):
                 for c in range(begin, begin + 64 if begin + 64 < width else width):
                     value = (at(self.X, row * width + c) - at(self.shift, c)) * self.scale
                     put(panels.values, (p * width + c) * count + t, value)
-                for c in range(begin + 64, begin + 128, 8):
+                for c in range(begin + 64, begin + 128 if begin + 128 < width else width, 8):
                     prefetch(self.X, row * width + c)
 
     @inlined
@@ -175,14 +189,17 @@ class LazyBlock(NamedTuple):
     """The kernel among a few examples, for a solver that computes each row when it first needs it."""
 
     kernel: Any
-    rows: SparseRows
+    rows: SparseRows | DenseRows  # Of all examples.
+    members: Array
     panels: Panels
 
     @inlined
-    def write_row(self, r: int, out: Array, target: Array) -> None:
+    def write_row(self, t: int, out: Array, target: int) -> None:
+        like, r = wide(out), at(self.members, t)
         for p in range(self.panels.values.shape[0]):
-            skip = p * self.panels.values.shape[2]
-            self.rows.fill(self.kernel, r, r + 1, self.panels, p, out, target, skip, np.bool_(False))
+            total = load(like, self.panels.offsets, p * lanes(like)) + at(self.rows.offsets, r)
+            total = self.rows.add_terms(self.kernel, total, r, self.panels, p)
+            store(out, target + p * lanes(like), self.kernel.value(total))
 
 
 class Terms(NamedTuple):
@@ -213,44 +230,63 @@ def store_block(
 ) -> None:
     """Write row r's values with panels `first` to `last` into the kernel row that starts at `out[targets[r]]`."""
     for p in range(first, last):
-        rows.fill(kernel, np.intp(0), targets.size, panels, p, out, targets, p * panels.values.shape[2], seeded)
+        rows.fill(kernel, np.intp(0), targets.size, panels, p, out, targets, seeded)
+
+
+class Scratch(NamedTuple):
+    """One thread's memory for `multiply_block`."""
+
+    panel: Panels
+    values: Array
+    targets: Array
+    mirror: Array
 
 
 @compiled
 def multiply_block(
-    kernel: Any, rows: Any, terms: Terms, source: Any, members: Array, panel: Panels, values: Array, targets: Array,
-    out: Array, mirror: Array, first: int, last: int,
+    kernel: Any, rows: Any, terms: Terms, source: Any, members: Array, own_weights: Array, scratch: Scratch,
+    out: Array, first: int, last: int,
 ) -> None:  # fmt: skip
     """Add the weighted sums of `rows` at `source[members]` to `out`. No kernel value leaves the L1 cache.
 
-    If there is a `mirror`, the members start with the rows themselves. Then only a triangle is
-    computed, and what the other triangle would add to `out[0]` is added to `mirror`.
+    If the members have `own_weights`, they start with the rows themselves. Then only a triangle is
+    computed, and the members' weighted sums at the rows, over the other triangle, go to the mirror.
     """
+    panel, values, targets, mirror = scratch
     like, zero = wide(values), np.intp(0)
     count, n_rows, weights = lanes(like), terms.weights.shape[1], terms.weights
     for turn in range(first, last):
         # Early and late panels alternate, so that equal shares of a triangle are equal work.
-        p = turn if not mirror.size else out.shape[1] // count - 1 - turn // 2 if turn % 2 else turn // 2
-        start = p * count
+        start = count * (out.shape[1] // count - 1 - turn // 2 if turn % 2 else turn // 2)
         source.pack(members, start, panel, zero)
-        mirrored = start if start < mirror.size else 0
-        own_weights = load_first(like, weights, mirrored, n_rows - mirrored)
+        mirrored = start if start < own_weights.size else 0
+        own = load_first(like, own_weights, mirrored, own_weights.size - mirrored)
         for s in range(terms.outputs.shape[0]):
             end = start + count if start + count < mirror.size else at(terms.bounds, s + 1)
             for r in range(at(terms.bounds, s), end, SUM_ROWS):
                 some = SUM_ROWS if r + SUM_ROWS < end else end - r
-                rows.fill(kernel, r, r + some, panel, zero, values, targets, zero, np.bool_(False))
+                rows.fill(kernel, r, r + some, panel, zero, values, targets, np.bool_(False))
                 for o in range(weights.shape[0]):
-                    total = like
-                    for k in range(some):
-                        total = fma(at(weights, o * n_rows + r + k), load(like, values, k * count), total)
-                    add_to(out, at(terms.outputs, s * weights.shape[0] + o) * out.shape[1] + start, total)
+                    even = odd = like
+                    for k in range(0, some - 1, 2):
+                        even = fma(at(weights, o * n_rows + r + k), load(like, values, k * count), even)
+                        odd = fma(at(weights, o * n_rows + r + k + 1), load(like, values, (k + 1) * count), odd)
+                    if some % 2:
+                        even = fma(at(weights, o * n_rows + r + some - 1), load(like, values, (some - 1) * count), even)
+                    add_to(out, at(terms.outputs, s * weights.shape[0] + o) * out.shape[1] + start, even + odd)
                 for k in range(some if r + some < mirrored else mirrored - r):
-                    put(
-                        mirror,
-                        r + k,
-                        at(mirror, r + k) + lane_sum(load(like, values, k * count) * own_weights),
-                    )
+                    put(mirror, r + k, at(mirror, r + k) + lane_sum(load(like, values, k * count) * own))
+
+
+@compiled
+def mirror_rows(square: Array, first: int, last: int) -> None:
+    """Copy the part of these rows that lies left of `first` to the columns of the same numbers."""
+    n = square.shape[1]
+    for corner in range(0, first, 8):  # A cache line of each row at a time.
+        for r in range(first, last):
+            prefetch(square, r * n + corner + 16)
+            for c in range(8):
+                put(square, (corner + c) * n + r, at(square, r * n + corner + c))
 
 
 @compiled
@@ -287,5 +323,7 @@ def seed_rare_terms(
         for k in range(begin, end):
             c, value = at(rows.columns, k), at(rows.values, k)
             for e in range(at(index.bounds, c), at(index.bounds, c + 1)):
+                if at(index.columns, e) >= length:
+                    break
                 place = target + at(index.columns, e)
                 put(out, place, kernel.add_term(at(out, place), value, at(index.values, e)))

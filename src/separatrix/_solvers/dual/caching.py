@@ -26,7 +26,7 @@ class ClassCache:
 
     def __init__(self, rows: KernelRows, members: Array, start: int, stop: int) -> None:
         self.columns = rows.columns(members)
-        self.members = np.resize(members, self.columns.length)  # The padding takes no part in a problem.
+        self.members = members
         self.places = np.full(self.columns.length, -1)
         self._vacant = range(start, stop - self.columns.length + 1, self.columns.length)
         self._lock = threading.Lock()
@@ -47,7 +47,7 @@ class Caching(Descent):
         members = np.concatenate([shared.members for shared in classes])
         super().__init__(rows, members, len(classes[0].members), arena[start:stop])
         self.classes, length = classes, len(members)
-        self.cache = KernelCache(arena, np.full((2, length), ABSENT), _NO_VACANCY)
+        self.cache: KernelCache = KernelCache(arena, np.full((2, length), ABSENT), _NO_VACANCY)
         self.room = min(length, (stop - start) // length)
         # The cache's lines are numbered. Each part has its own region, so that unused ones are never touched.
         self.regions = start, start + self.room * self.split
@@ -98,3 +98,14 @@ class Caching(Descent):
             self.rows.store(self.members[fresh[missing]], shared.columns, self.cache.memory, places[missing])
             shared.places[numbers[kept]] = own_places[kept]  # Only now are the values there for others to read.
             self.cache.slots[part, fresh] = places - offset
+
+
+class Complete(Descent):
+    """For a pair whose kernel rows are all stored from the start."""
+
+    def __init__(self, rows: KernelRows, members: Array, split: int, memory: Array, gram: Array, slots: Array) -> None:
+        super().__init__(rows, members, split, memory)
+        self.cache: KernelCache = KernelCache(gram, slots, _NO_VACANCY)
+
+    def improve(self, dual: Dual, state: Balance, goal: float, most_steps: int) -> Run:
+        return run_smo(dual, state.pivots, self.cache, Stored(), goal, most_steps)

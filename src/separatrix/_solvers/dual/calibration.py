@@ -4,27 +4,31 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.dual.descent import Descent
-from separatrix._solvers.dual.solve import Settings, largest_nu, solve
+from separatrix._solvers.dual.problem import Settings, Solution, largest_nu
+from separatrix._solvers.dual.workshop import Problem, Workshop
 
-_FOLDS = 5
+FOLDS = 5
 
 
-def calibrate(descent: Descent, weights: Array, settings: Settings, seed: int) -> tuple[float, float]:
+def calibrate(
+    workshop: Workshop, problem: Problem, weights: Array, settings: Settings, whole: Solution, seed: int
+) -> tuple[float, float]:
     """A and B such that the positive class has probability 1 / (1 + exp(A f + B))."""
-    positive, random = np.arange(len(weights)) < descent.split, np.random.RandomState(seed)
+    positive, random = np.arange(len(weights)) < problem.split, np.random.RandomState(seed)
     classes = (np.flatnonzero(side & (weights > 0)) for side in (positive, ~positive))
-    order = np.concatenate([some[descent.rows.shuffled(descent.members[some], random)] for some in classes])
+    order = np.concatenate([some[workshop.rows.shuffled(problem.members[some], random)] for some in classes])
     scores = np.zeros(len(weights))
-    for fold in range(min(_FOLDS, len(order))):
-        held_out, rest = order[fold::_FOLDS], weights.copy()
+    for fold in range(min(FOLDS, len(order))):
+        held_out, rest = order[fold::FOLDS], weights.copy()
         rest[held_out] = 0
         totals = rest[positive].sum(), rest[~positive].sum()
         if min(totals) == 0:
             scores[held_out] = np.sign(totals[0] - totals[1])
             continue
         nu = settings.nu and min(settings.nu, largest_nu(*totals))
-        scores[held_out] = solve(descent, rest, settings._replace(nu=nu, certify=False)).scores(held_out)
+        scores[held_out] = workshop.solve(problem, rest, settings._replace(nu=nu, certify=False), whole).scores(
+            held_out
+        )
     return _fit_sigmoid(scores[order], positive[order], weights[order])
 
 

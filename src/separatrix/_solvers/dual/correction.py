@@ -7,7 +7,7 @@ to the margin. The remaining rows provably add nothing to the objective, the gap
 import numpy as np
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_without_allocation as compiled
+from separatrix._runtime.compiler import compiled_brief
 from separatrix._runtime.simd import at, put
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.state import BETA, GRADIENT, LOWER, UPPER, Balance, Dual
@@ -16,9 +16,9 @@ _NEGLIGIBLE = 1e-9  # A worst-case error no larger than that of any double-preci
 
 
 class Correction:
-    def __init__(self, descent: Descent, dual: Dual) -> None:
+    def __init__(self, descent: Descent, dual: Dual, drift: float = 0.0) -> None:
         self.rows, self.members, self.dual = descent.rows, descent.members, dual
-        self.drift = 0.0  # Bounds the error that summing has added to the gradient.
+        self.drift = drift  # Bounds the error that summing has added to the gradient.
         self.rounds = 0
         # `values` is the true gradient at `checked` when β is `anchor`.
         self.checked, self.values, self.anchor = np.empty(0, np.intp), np.empty(0), np.empty(0)
@@ -69,7 +69,7 @@ class Correction:
         return True
 
 
-@compiled
+@compiled_brief
 def _list_doubtful(
     dual: Dual, members: Array, rounding: Array, mass: float, drift: float, limits: tuple[float, float],
     is_checked: Array, out: Array,

@@ -6,7 +6,7 @@ from abc import abstractmethod
 import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows
-from separatrix._rows.kernel.tiles import SUM_ROWS
+from separatrix._rows.kernel.tiles import SUM_ROUNDING
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.selection import urges, worst_violators
@@ -18,6 +18,7 @@ WORKING_SET = 4096
 
 class Decomposition(Descent):
     size: int  # Of a working set.
+    held: Array | None = None  # The last one. A problem that is one block keeps its kernel values.
 
     @abstractmethod
     def solve_block(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
@@ -50,7 +51,7 @@ class Decomposition(Descent):
 def product_rounding(rows: KernelRows, dual: Dual, weight: float) -> float:
     """A bound on the error of summing kernel values with this total absolute weight."""
     largest = np.abs(dual.table[DIAGONAL]).max() if rows.convex else math.inf
-    return float((SUM_ROWS + 2) * float(np.finfo(rows.dtype).epsneg) * largest * weight) if weight else 0.0
+    return float(SUM_ROUNDING * float(np.finfo(rows.dtype).epsneg) * largest * weight) if weight else 0.0
 
 
 def choose_working_set(dual: Dual, state: Balance, size: int, seed: int) -> tuple[Array, float]:
@@ -79,10 +80,10 @@ class Recomputing(Decomposition):
     def __init__(self, rows: KernelRows, members: Array, split: int, memory: Array) -> None:
         super().__init__(rows, members, split, memory)
         self.size = min(WORKING_SET, math.isqrt(len(memory)) // 64 * 64)
-        self.held: Array | None = None
 
     def solve_block(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
-        if members is not self.held:  # A problem that is one block keeps its kernel rows.
+        if members is not self.held:
             self.held, self.block = members, self.rows.lazy_block(members)
-            self.cache = KernelCache(self.memory, np.full((2, len(members)), ABSENT), np.zeros(1, np.intp))
-        return run_smo(dual, state.pivots, self.cache, self.block, goal, most_steps)
+            self.block_cache = KernelCache(self.memory, np.full((2, len(members)), ABSENT), np.zeros(1, np.intp))
+            self.cache = self.block_cache if members is self.members else None
+        return run_smo(dual, state.pivots, self.block_cache, self.block, goal, most_steps)

@@ -35,30 +35,38 @@ def _wanted_size(free: int) -> int:
 
 class NewtonDecomposition(Decomposition):
     def __init__(self, rows: KernelRows, members: Array, split: int, memory: Array, free: int) -> None:
-        super().__init__(rows, members, split, memory)
-        self.size = max(128, min(_wanted_size(free), math.isqrt(memory.nbytes // 16)))
-        self.sigma = 0.0
+        # The square takes half of the memory, and the Newton system up to as much again.
+        self.size = rows.padded(min(len(members), _wanted_size(free), max(128, math.isqrt(memory.nbytes // 16))))
+        enough = memory.nbytes >= 8 * self.size**2
+        super().__init__(rows, members, split, memory.view(np.float64) if enough else np.empty(self.size**2))
+        self.sigma, self.ceiling = 0.0, math.inf
 
     def solve_block(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
         table, steps, travel = dual.table, 0, 0.0
-        size = len(members) * self.rows.padded(len(members))
-        K = self.rows.square(
-            members, self.memory.view(np.float64) if self.memory.nbytes >= 8 * size else np.empty(size)
-        )
+        if members is not self.held:
+            self.held, self.K = members, self.rows.square(members, self.memory)
+        K = self.K
         largest = table[DIAGONAL].max() + 1e-300
-        self.sigma = self.sigma / 10 or max(np.abs(table[BETA]).max(), 1 / largest) / state.violation
+        if not self.sigma:
+            self.sigma = max(np.abs(table[BETA]).max(), 1 / largest) / state.violation
+        elif members is not self.members:  # A new working set starts further from its optimum.
+            self.sigma /= 30
+        # A floor under 1 / σ keeps the Newton system positive definite, and σ times rounding error small.
+        floor = 1e-14 * np.sqrt(largest) * np.sqrt(np.maximum(table[DIAGONAL], 1e-6 * largest))
         for _ in range(_PROXIMAL_STEPS):
-            # The floor under 1 / σ keeps the Newton system positive definite in spite of rounding.
-            step = _ProximalStep(K, dual, state, 1 / (1 / self.sigma + 4e-15 * (table[DIAGONAL] + 1e-3 * largest)))
-            beta, taken = step.solve(min(_NEWTON_STEPS, most_steps - steps))
-            steps += taken
-            if beta is not None:
-                change = beta - table[BETA]
-                table[GRADIENT] -= _times(K, change)
-                table[BETA], travel, state = beta, travel + np.abs(change).sum(), balance(dual)
-            factor = 1 / 30 if beta is None else 30 if taken < 5 else 8 if taken < 15 else 2
-            self.sigma = min(self.sigma * factor, 1e19 / largest)
-            if state.violation < goal or steps >= most_steps:
+            noise = 4e-16 * largest * np.linalg.norm(table[BETA])
+            step = _ProximalStep(K, dual, state, 1 / (1 / self.sigma + floor))
+            beta, taken = step.solve()
+            change = (table[BETA] if beta is None else beta) - table[BETA]
+            push, size, steps = _times(K, change), np.abs(change).sum(), steps + taken
+            if beta is None or change @ (step.excess - push / 2) < -noise * size:
+                self.sigma = self.ceiling = self.sigma / 10
+            else:
+                table[BETA], table[GRADIENT] = beta, table[GRADIENT] - push
+                travel, state = travel + size, balance(dual)
+                self.ceiling = min(1.5 * self.ceiling, 1 / floor.min())
+                self.sigma = min(self.sigma * (30 if taken < 5 else 8 if taken < 15 else 2), self.ceiling)
+            if state.violation < goal or steps >= most_steps or (state.violation < noise and taken == 1):
                 break
         return Run(steps, product_rounding(self.rows, dual, travel))
 
@@ -79,7 +87,7 @@ class _ProximalStep:
         self.groups = groups[(groups * (self.high > self.low)).any(axis=1)]  # Each keeps its sum.
         self.excess = dual.table[GRADIENT] - np.where(positive, *state.pivots)
 
-    def solve(self, most_steps: int) -> tuple[Array | None, int]:
+    def solve(self) -> tuple[Array | None, int]:
         """The new β, or None if it was not found in time, and the number of steps taken."""
         excess, weights, pull = (
             self.excess,
@@ -87,7 +95,7 @@ class _ProximalStep:
             np.zeros(len(self.K)),
         )  # pull is K @ weights.
         with suppress(LinAlgError):
-            for taken in range(1, most_steps + 1):
+            for taken in range(1, _NEWTON_STEPS + 1):
                 check_cancelled()
                 target, free, pivots = self._newton_point(excess, pull)
                 target_pull = _times(self.K, target)
@@ -97,7 +105,7 @@ class _ProximalStep:
                 length = self._line_search(excess, shift, target - weights, pull, target_pull - pull)
                 excess = excess + length * shift
                 weights, pull = weights + length * (target - weights), pull + length * (target_pull - pull)
-        return None, most_steps
+        return None, _NEWTON_STEPS
 
     def _change(self, excess: Array) -> Array:
         return np.asarray(np.clip(self.sigma * excess, self.low, self.high))
@@ -130,7 +138,8 @@ class _ProximalStep:
             return False
         # The free variables solve their equations, so what they seem to miss by is rounding error.
         noise = np.abs(excess[free] - target[free] / self.sigma[free]).max()
-        missed = np.abs(self._change(excess) - target) / self.sigma
+        beyond = excess - target / self.sigma
+        missed = np.maximum(beyond * (target < self.high), -beyond * (target > self.low))
         return bool(missed.max() <= 2 * noise + 1e-15)
 
     def _landed(self, target: Array, free: Array) -> Array:

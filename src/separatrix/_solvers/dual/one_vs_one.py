@@ -2,19 +2,25 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
 
+from separatrix._math.kernels import LINEAR
 from separatrix._rows.kernel.base import KernelRows
+from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._runtime import progress
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.dual.calibration import calibrate
-from separatrix._solvers.dual.solve import Settings, solve
-from separatrix._solvers.dual.workshop import Workshop
+from separatrix._solvers.dual.calibration import FOLDS, calibrate
+from separatrix._solvers.dual.desks import open_desks
+from separatrix._solvers.dual.linear import LinearWorkshop
+from separatrix._solvers.dual.problem import Settings
+from separatrix._solvers.dual.workshop import Pair, Workshop
 
 _TINY = 400  # Up to this many rows, solving to rounding error costs next to nothing.
+_TALL = 1500  # Rows in a pair, beyond which the linear kernel goes to the Newton engine.
 
 
 class Machines(NamedTuple):
@@ -23,6 +29,7 @@ class Machines(NamedTuple):
     support: Array  # Grouped by class.
     n_support: Array
     dual_coef: Array  # For pair i < j, class i's β is in row j - 1 and class j's in row i.
+    coef: Matrix | None  # Under the linear kernel.
     intercepts: Array
     norms: Array
     steps: Array
@@ -33,6 +40,7 @@ class Machines(NamedTuple):
 class _Machine(NamedTuple):
     examples: Array
     beta: Array
+    coef: Matrix | None
     intercept: float
     norm: float
     steps: int
@@ -40,63 +48,106 @@ class _Machine(NamedTuple):
     certificate: Certificate
 
 
-def fit_one_vs_one(
-    rows: KernelRows, labels: Array, weights: Array, settings: Settings, cache_bytes: float, seed: int | None
-) -> Machines:
-    """With a `seed`, each pair is calibrated too."""
-    weighted = np.flatnonzero(weights)
-    distinct, positions = rows.distinct(weighted, labels)
-    totals = np.bincount(distinct[positions], weights[weighted], len(weights))
-    count = int(labels[distinct[-1]]) + 1
-    settings = settings._replace(polish=len(distinct) <= _TINY)
-    workshop = Workshop(
-        working_rows(rows, settings, totals.max()),
-        np.split(distinct, labels[distinct].searchsorted(range(1, count))),
-        cache_bytes,
-    )
-    pairs, finished = list(itertools.combinations(range(count), 2)), itertools.count(1)
+class TrainingSet(NamedTuple):
+    """The rows that carry weight. Equal rows of a class are one variable, which one of them stands for."""
 
-    def fit_pair(pair: tuple[int, int]) -> _Machine:
-        with workshop.pair(*pair) as descent:
-            pair_weights = workshop.weights(descent, *pair, totals)
-            solution = solve(descent, pair_weights, settings)
-            sigmoid = () if seed is None else calibrate(descent, pair_weights, settings, seed)
+    labels: Array
+    weights: Array
+    weighted: Array
+    stand_ins: Array  # For each of `weighted`.
+    classes: list[Array]  # The stand-ins of each class.
+    totals: Array  # The weight that each row stands for.
+
+    @classmethod
+    def of(cls, rows: KernelRows, labels: Array, weights: Array) -> Self:
+        weighted = np.flatnonzero(weights)
+        distinct, positions = rows.distinct(weighted, labels)
+        stand_ins, sorted_labels = distinct[positions], labels[distinct]
+        classes = np.split(distinct, sorted_labels.searchsorted(range(1, sorted_labels[-1] + 1)))
+        return cls(
+            labels, weights, weighted, stand_ins, classes, np.bincount(stand_ins, weights[weighted], len(weights))
+        )
+
+
+def fit_one_vs_one(rows: KernelRows, training: TrainingSet, settings: Settings, seed: int | None) -> Machines:
+    """With a `seed`, each pair is calibrated too."""
+    sizes = sorted(map(len, training.classes))
+    settings = settings._replace(polish=sum(sizes) <= _TINY)
+    has_engine = _is_linear(rows) and settings.nu is None
+    if not (has_engine and (sum(sizes[-2:]) > _TALL or math.inf == settings.C)):
+        workshop = open_desks(rows, training.classes, training.totals, settings)
+        machines = _gather(_fit_pairs(workshop, settings, seed), training, settings)
+        # Under a huge C, rounding error in β can be too large for it to express w, which the engine holds itself.
+        if machines.certificate.converged or machines.steps.max() >= settings.most_steps or not has_engine:
+            return machines
+    assert isinstance(rows, BuiltInRows)
+    return _gather(
+        _fit_pairs(LinearWorkshop(rows, training.classes, training.totals), settings, seed), training, settings
+    )
+
+
+def _is_linear(rows: KernelRows) -> bool:
+    return isinstance(rows, BuiltInRows) and rows.kernel is LINEAR
+
+
+def _fit_pairs(workshop: Workshop, settings: Settings, seed: int | None) -> list[_Machine]:
+    pairs, finished = list(itertools.combinations(range(len(workshop.classes)), 2)), itertools.count(1)
+    rows = workshop.rows
+
+    def fit_pair(pair: Pair) -> _Machine:
+        with workshop.pair(*pair) as problem:
+            weights = workshop.weights(*pair)
+            solution = workshop.solve(problem, weights, settings)
+            sigmoid = () if seed is None else calibrate(workshop, problem, weights, settings, solution, seed)
         progress.report("Fitting", solution.certificate.gap, next(finished), len(pairs))
         used = solution.beta.nonzero()[0]
-        summary = solution.intercept, solution.norm, solution.steps, sigmoid, solution.certificate
-        return _Machine(descent.members.take(used), solution.beta.take(used), *summary)
+        examples, beta, coef, intercept = (
+            problem.members.take(used),
+            solution.beta.take(used),
+            solution.w,
+            solution.intercept,
+        )
+        if isinstance(rows, BuiltInRows) and _is_linear(rows):
+            if coef is None:
+                coef, offset = rows.linear_function(examples, beta)
+                intercept += offset
+            coef = sp.csr_matrix(coef[None]) if sp.issparse(rows.X) else coef
+        return _Machine(examples, beta, coef, intercept, solution.norm, solution.steps, sigmoid, solution.certificate)
 
-    machines = workshop.map(fit_pair, pairs)
-    examples, beta, intercepts, norms, steps, sigmoids, certificates = zip(*machines, strict=True)
-    firsts, seconds = np.repeat(pairs, [len(some) for some in examples], axis=0).T
-    used, places = np.unique(np.concatenate(examples), return_inverse=True)
-    signed = np.concatenate(beta)
-    merged = np.zeros((count - 1, len(used)))
-    merged[np.where(signed > 0, seconds - 1, firsts), places] = signed
+    return workshop.map(fit_pair, pairs, solves=1 if seed is None else 1 + FOLDS)
 
-    # Equal rows share their variable's β in proportion to their weights.
-    column = np.full(len(weights), -1)
-    column[used] = np.arange(len(used))
-    columns = column[distinct[positions]]
-    kept = np.flatnonzero(columns >= 0)
-    kept = kept[np.argsort(labels[weighted[kept]], kind="stable")]
-    support, columns = weighted[kept], columns[kept]
-    dual_coef = merged.take(columns, axis=1) * (weights[support] / totals[used[columns]])
-    if settings.nu is None and math.inf > settings.C:
-        bounds = settings.C * weights[support]  # A bounded variable's rows must lie exactly on their own bounds.
-        np.copyto(dual_coef, np.sign(dual_coef) * bounds, where=np.abs(dual_coef) > bounds * (1 - 1e-15))
+
+def _gather(machines: list[_Machine], training: TrainingSet, settings: Settings) -> Machines:
+    examples, beta, coef, intercepts, norms, steps, sigmoids, certificates = zip(*machines, strict=True)
+    count, sizes = len(training.classes), [len(some) for some in examples]
+    firsts, seconds = (np.repeat(side, sizes) for side in np.triu_indices(count, 1))
+    stand_ins, signed = np.concatenate(examples), np.concatenate(beta)
+    is_used = np.bincount(stand_ins, minlength=len(training.weights)) > 0
+    column = is_used.cumsum() - 1
+    merged = np.zeros((count - 1, column[-1] + 1))
+    merged[np.where(signed > 0, seconds - 1, firsts), column[stand_ins]] = signed
+
+    kept = np.flatnonzero(is_used[training.stand_ins])
+    kept = kept[np.argsort(training.labels[training.weighted[kept]].astype(np.uint16), kind="stable")]
+    support, stand_ins = training.weighted[kept], training.stand_ins[kept]
+    dual_coef, weights, totals = (
+        merged.take(column[stand_ins], axis=1),
+        training.weights[support],
+        training.totals[stand_ins],
+    )
+    # Equal rows share their variable's β in proportion to their weights, and reach their own bounds exactly.
+    shared = np.flatnonzero(weights != totals)
+    shares = dual_coef[:, shared] / totals[shared]
+    shares = np.where(
+        np.abs(dual_coef[:, shared]) == settings.C * totals[shared], np.copysign(settings.C, shares), shares
+    )
+    dual_coef[:, shared] = shares * weights[shared]
     return Machines(
         support,
-        np.bincount(labels[support], minlength=count),
+        np.bincount(training.labels[support], minlength=count),
         dual_coef,
+        None if coef[0] is None else sp.vstack(coef, "csr") if sp.issparse(coef[0]) else np.array(coef),
         *map(np.array, (intercepts, norms, steps)),
         np.array(sigmoids).T,
         Certificate.of_all(certificates),
     )
-
-
-def working_rows(rows: KernelRows, settings: Settings, largest_weight: float) -> KernelRows:
-    """Single precision, unless one rounding error times a full α could upset the solution."""
-    if settings.polish or settings.tol < 1e-5:
-        return rows
-    return rows.working(0.1 / max(1.0, settings.C * largest_weight**0.5))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_without_allocation as compiled
+from separatrix._runtime.compiler import compiled_brief
 from separatrix._runtime.simd import (
     at,
     lanes,
@@ -29,7 +29,7 @@ def urges(dual: Dual, pivots: tuple[float, float]) -> Array:
     return out
 
 
-@compiled
+@compiled_brief
 def _write_urges(dual: Dual, pivots: tuple[float, float], out: Array) -> None:
     table, zero, n = dual.table, narrow(out), out.size
     for side in range(2):
@@ -52,7 +52,7 @@ def worst_violators(dual: Dual, pivots: tuple[float, float], held: Array, strata
     return out[: _nominate(dual, pivots, held, least_urge, np.empty((4, strata)), out)]
 
 
-@compiled
+@compiled_brief
 def _nominate(dual: Dual, pivots: tuple[float, float], held: Array, least_urge: float, best: Array, out: Array) -> int:
     table, zero, n, strata, found = dual.table, narrow(best), held.size, best.shape[1], 0
     for side in range(2):

@@ -35,7 +35,7 @@ class Stored(NamedTuple):
     """In place of a lazy block: only the variables whose kernel row is already stored may move."""
 
     @inlined
-    def write_row(self, r: int, out: Array, target: Array) -> None:
+    def write_row(self, r: int, out: Array, target: int) -> None:
         pass
 
 
@@ -137,7 +137,7 @@ def _take_steps(
         for turn in range(2 * (top > -np.inf)):  # One body fetches the row of i, and then that of j.
             wanted = j if turn else i
             if at(slots, wanted) == ABSENT:
-                block.write_row(wanted, K, cache.vacancy)
+                block.write_row(wanted, K, at(cache.vacancy, 0))
                 put(slots, wanted, at(cache.vacancy, 0))
                 put(slots, n + wanted, at(cache.vacancy, 0))
                 put(cache.vacancy, 0, at(cache.vacancy, 0) + length)
@@ -191,3 +191,21 @@ def _take_steps(
     for t in range(n):
         put(table, t, at(work, t) + (pivots[0] if t < dual.split else pivots[1]))
     return taken, precision * ((taken + 1) * lane_max(peak) + 6 * travel * largest)
+
+
+def stored_product(cache: KernelCache, split: int, variables: Array, weights: Array) -> Array:
+    """`weights @ K(variables, all)`, for variables whose rows are stored."""
+    count, lanes = cache.slots.shape[1], WIDE_BYTES // cache.memory.itemsize
+    out = np.zeros(-(-count // lanes) * lanes)
+    _add_rows(cache, split // lanes * lanes, variables, weights, out)
+    return out[:count]
+
+
+@compiled
+def _add_rows(cache: KernelCache, cut: int, variables: Array, weights: Array, out: Array) -> None:
+    like = wide(out)
+    for k in range(variables.size):
+        for part in range(2):
+            row = at(cache.slots, part * cache.slots.shape[1] + at(variables, k))
+            for t in range(cut * part, out.size if part else cut, lanes(like)):
+                store(out, t, fma(at(weights, k), load(like, cache.memory, row + t), load(like, out, t)))

@@ -12,11 +12,11 @@ from separatrix._solvers.dual.correction import Correction
 from separatrix._solvers.dual.decomposition import WORKING_SET, product_rounding
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.newton import NewtonDecomposition, newton_nanoseconds
+from separatrix._solvers.dual.problem import Settings, Solution, feasible_point, most_mass, not_separable, pose
 from separatrix._solvers.dual.state import (
     BETA,
     DIAGONAL,
     GRADIENT,
-    LOWER,
     UPPER,
     Balance,
     Dual,
@@ -24,33 +24,8 @@ from separatrix._solvers.dual.state import (
     objective_terms,
 )
 
-_THINNEST_MARGIN = 3e-7  # Relative to the longest row in feature space. Rounding error hides a thinner one.
 _CORRECTIONS = 4  # If single precision needs more, it is not converging.
-_STALLS = 3
-
-
-class Settings(NamedTuple):
-    C: float  # May be infinite. It is 1 for the ν-SVM.
-    nu: float | None
-    tol: float
-    most_steps: int
-    polish: bool = False  # Whether to go on to rounding error.
-    certify: bool = True  # If not, the certificate may be off by the error of single precision.
-
-
-class Solution(NamedTuple):
-    beta: Array
-    intercept: float
-    norm: float  # ‖w‖
-    steps: int
-    certificate: Certificate
-    dual: Dual
-    margin: float  # What the dual's β was divided by.
-
-    def scores(self, chosen: Array) -> Array:
-        """The decision values of some variables' examples, in the working precision. They may have no weight."""
-        signs = np.where(chosen < self.dual.split, 1.0, -1.0)
-        return np.asarray((signs - self.dual.table[GRADIENT, chosen]) / self.margin + self.intercept)
+_STALLS = 5
 
 
 class _Verdict(NamedTuple):
@@ -71,21 +46,30 @@ class _Verdict(NamedTuple):
         return violation if math.isnan(self.gap) else max(violation, self.gap)
 
 
-def solve(descent: Descent, weights: Array, settings: Settings, start: Array | None = None) -> Solution:
-    """Solve with 0 ≤ α ≤ C × `weights`, from the feasible β `start` if there is one."""
-    dual = _pose(descent, weights, settings)
-    correction = Correction(descent, dual)
-    if start is None and settings.nu is not None:
-        start = _feasible_for_nu(weights, descent.split, settings.nu)
-    if start is not None:
-        support, dual.table[BETA] = np.flatnonzero(start), start
-        dual.table[GRADIENT] -= descent.rows.product(descent.members[support], start[support], descent.members)
-        correction.drift = product_rounding(descent.rows, dual, np.abs(start).sum())
+def solve(descent: Descent, weights: Array, settings: Settings, start: Solution | None = None) -> Solution:
+    """Solve with 0 ≤ α ≤ C × `weights`. `start` may be the solution under other weights or another C."""
+    dual = pose(descent.rows.diagonal.take(descent.members), descent.split, weights, settings)
+    if start is None and settings.nu is None:
+        return finish(descent, dual, Correction(descent, dual), settings)
+    beta = feasible_point(dual, settings, start and start.dual)
+    if (
+        start is not None
+        and not settings.certify
+        and np.count_nonzero(beta - start.dual.table[BETA]) < np.count_nonzero(beta)
+    ):
+        dual.table[[GRADIENT, BETA]] = start.dual.table[[GRADIENT, BETA]]
+    descent.move(dual, beta)
+    return finish(
+        descent, dual, Correction(descent, dual, product_rounding(descent.rows, dual, np.abs(beta).sum())), settings
+    )
 
+
+def finish(descent: Descent, dual: Dual, correction: Correction, settings: Settings, steps: int = 0) -> Solution:
+    """Descend from a feasible point until its certificate is within the tolerance."""
     aim = min(settings.tol, 1e-12) if settings.polish else settings.tol
     # It is no use converging below the error of single precision before that has been corrected.
     rough_aim = max(aim, min(0.1, _typical_error(descent, dual)))
-    target, steps, stalls, best = rough_aim, 0, 0, -math.inf
+    target, stalls, best = rough_aim, 0, -math.inf
     verdict = _judge(dual, settings, descent.rows.convex)
     while True:
         exhausted = steps >= settings.most_steps or stalls >= _STALLS
@@ -95,7 +79,7 @@ def solve(descent: Descent, weights: Array, settings: Settings, start: Array | N
             if exhausted or verdict.error <= aim:
                 return _solution(dual, verdict, settings, steps)
             target = aim
-        if _needs_newton(descent, verdict.state, steps, stalls or correction.rounds > _CORRECTIONS):
+        if _needs_newton(descent, verdict, steps, stuck=stalls > 0 or correction.rounds > _CORRECTIONS):
             rows = descent.rows.precise
             descent = NewtonDecomposition(rows, descent.members, descent.split, descent.memory, verdict.state.free)
             stalls = 0
@@ -107,42 +91,10 @@ def solve(descent: Descent, weights: Array, settings: Settings, start: Array | N
         previous, verdict = verdict, _judge(dual, settings, descent.rows.convex)
         objective = verdict.mass * (settings.nu is None) - verdict.square / 2
         gained = objective > best + 1e-13 * abs(objective) or verdict.state.violation < previous.state.violation / 2
+        if settings.nu is not None and descent.rows is descent.rows.precise and _is_zero(dual, verdict, descent):
+            raise _no_margin(settings)
         stalls, best = stalls + (not gained), max(best, objective)
         progress.report("Fitting", verdict.gap)
-
-
-def _pose(descent: Descent, weights: Array, settings: Settings) -> Dual:
-    table, split = np.zeros((5, len(weights))), descent.split
-    descent.rows.diagonal.take(descent.members, out=table[DIAGONAL])
-    table[GRADIENT, :split], table[GRADIENT, split:] = 1, -1
-    if math.inf == settings.C:  # No α of a margin that can be resolved comes near this bound.
-        costs = (weights > 0) * (100 * _most_mass(table))
-    else:
-        costs = settings.C * weights
-    table[UPPER, :split], table[LOWER, split:] = costs[:split], -costs[split:]
-    return Dual(table, split, settings.nu is not None)
-
-
-def _most_mass(table: Array) -> float:
-    """Σα of the thinnest hard margin, which is 1 / margin²."""
-    return float(1 / (_THINNEST_MARGIN**2 * (np.abs(table[DIAGONAL]).max() or 1.0)))
-
-
-def largest_nu(one_total: float, other_total: float) -> float:
-    """Each class must supply half of Σα, which is ν times the weight of both."""
-    return 2 * min(one_total, other_total) / (one_total + other_total)
-
-
-def _feasible_for_nu(weights: Array, split: int, nu: float) -> Array:
-    """Rows spread evenly through each class are filled to their bound, until it holds ν / 2 of the weight."""
-    beta = np.empty(len(weights))
-    for part, sign in (slice(split), 1), (slice(split, None), -1):
-        order = np.argsort(np.arange(len(weights[part])) * 0.6180339887498949 % 1)
-        bounds = weights[part][order]
-        wanting = nu * weights.sum() / 2 - (bounds.cumsum() - bounds)
-        slack = 1e-14 * weights.sum()
-        beta[part][order] = sign * np.where(wanting >= bounds - slack, bounds, wanting * (wanting > slack))
-    return beta
 
 
 def _judge(dual: Dual, settings: Settings, convex: bool) -> _Verdict:
@@ -152,10 +104,8 @@ def _judge(dual: Dual, settings: Settings, convex: bool) -> _Verdict:
         raise ValueError("The kernel's values overflow. Scale the columns, or lower gamma, degree or C.")
     margin = 1 - (state.pivots[0] - state.pivots[1]) / 2
     if math.inf == settings.C:
-        if mass - square / 2 > _most_mass(dual.table) / 2:
-            raise ValueError(
-                "The classes are not separable under this kernel, so there is no hard margin. Use a finite C."
-            )
+        if mass - square / 2 > most_mass(dual.table) / 2:
+            raise not_separable()
         # Dividing by the least functional margin makes the point feasible.
         margin = 1 - max(state.tops[0] - state.pivots[0], state.pivots[1] - state.bottoms[1])
         primal, bound = square / 2 / margin**2 if margin > 0 else math.inf, mass - square / 2
@@ -186,22 +136,33 @@ def _typical_error(descent: Descent, dual: Dual) -> float:
 def _allowance(descent: Descent, steps: int) -> int:
     """The steps to take before looking again at whether the method suits the problem."""
     if isinstance(descent, NewtonDecomposition):
-        return 100 + len(descent.members) // 10
+        return 8 if len(descent.members) <= descent.size else 100
     return max(20_000, 2 * len(descent.members), steps)
 
 
-def _needs_newton(descent: Descent, state: Balance, steps: int, stuck: object) -> bool:
-    """Whether SMO has stopped gaining, or has taken as long as Newton's method would."""
+def _needs_newton(descent: Descent, verdict: _Verdict, steps: int, *, stuck: bool) -> bool:
+    """Whether SMO has stopped gaining, or has taken as long as Newton's method would for the same progress."""
     if isinstance(descent, NewtonDecomposition) or not descent.rows.convex:
         return False
     count = len(descent.members)
-    return bool(stuck) or steps * (60 + min(count, WORKING_SET) / 3) > newton_nanoseconds(count, state.free)
+    spent = steps * (60 + min(count, WORKING_SET) / 3)
+    return stuck or spent > max(0.1, 1 - verdict.gap) * newton_nanoseconds(count, verdict.state.free)
+
+
+def _is_zero(dual: Dual, verdict: _Verdict, descent: Descent) -> bool:
+    """Whether w has vanished into rounding error."""
+    noise = 1e-14 * dual.table[DIAGONAL].max() * np.square(dual.table[BETA]).sum()
+    return bool(descent.rows.convex and verdict.square <= noise)
+
+
+def _no_margin(settings: Settings) -> ValueError:
+    return ValueError(f"With nu={settings.nu} the classes overlap too much to leave any margin. Raise nu.")
 
 
 def _solution(dual: Dual, verdict: _Verdict, settings: Settings, steps: int) -> Solution:
     converged = verdict.error <= settings.tol
     if settings.nu is not None and steps < settings.most_steps and not verdict.error < 1:
-        raise ValueError(f"With nu={settings.nu} the classes overlap too much to leave any margin. Raise nu.")
+        raise _no_margin(settings)
     margin = verdict.margin if verdict.margin > 0 else 1.0
     intercept = (verdict.state.pivots[0] + verdict.state.pivots[1]) / 2 / margin
     norm = math.sqrt(verdict.square) / margin if verdict.square > 0 else 0.0

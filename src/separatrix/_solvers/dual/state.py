@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_without_allocation as compiled
+from separatrix._runtime.compiler import compiled_brief
 from separatrix._runtime.simd import fma, lane_max, lane_sum, lanes, load_first, maximum, narrow, splat, where
 
 GRADIENT, BETA, LOWER, UPPER, DIAGONAL = range(5)
@@ -59,7 +59,7 @@ def _pivot(top: float, bottom: float, total: float, free: float) -> float:
     return bottom if top == -math.inf else top if bottom == math.inf else (top + bottom) / 2
 
 
-@compiled
+@compiled_brief
 def _extremes(table: Array, first: int, last: int) -> tuple[float, float, float, float]:
     """The top, the bottom, and the sum of f over the free variables with their number."""
     zero, n = narrow(table), table.shape[1]
@@ -76,7 +76,7 @@ def _extremes(table: Array, first: int, last: int) -> tuple[float, float, float,
     return lane_max(top), -lane_max(minus_bottom), lane_sum(total), lane_sum(free)
 
 
-@compiled
+@compiled_brief
 def objective_terms(dual: Dual, pivots: tuple[float, float]) -> tuple[float, float, float]:
     """Σα, βKβ, and primal minus dual as a sum of non-negative terms, so that nothing cancels."""
     table, zero, n = dual.table, narrow(dual.table), dual.table.shape[1]
