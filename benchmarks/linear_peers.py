@@ -141,7 +141,7 @@ def _peers(model: str, X: Any, two_classes: bool) -> Iterator[Peer]:
 def fastest(model: str, X: Any, y: np.ndarray, target: float, cap: float) -> tuple[str | None, float]:
     """The name and seconds of the fastest peer whose objective is at most `target`, or None and the cap."""
     winner = None
-    for peer in _peers(model, X, y.max() == 1):
+    for peer in _peers(model, X, bool(y.max() == 1)):
         if importlib.util.find_spec(peer.module) is None:
             print(f"({peer.module} is not installed)")
             continue

@@ -160,24 +160,26 @@ class CrammerSinger(NamedTuple):
 
     @inlined
     def of_row(self, scores: Array, label: int, slopes: Array) -> float:
-        top = self.width
+        top = 0.0
         for k in range(len(scores)):
-            slopes[k] = self.width if k == label else 1.0 + scores[k] - scores[label]
+            slopes[k] = -math.inf if k == label else 1.0 + scores[k] - scores[label]
             top = max(top, slopes[k])
-        # Michelot's projection: the level below the top at which the parts above add up to the width.
-        level, previous = -self.width, 0
+        for k in range(len(scores)):
+            slopes[k] -= top
+        # Michelot's projection: rivals above a level share p in proportion to their heights. The level is
+        # measured from the top, and the label is left out, so that no digits are lost at any width.
+        level, previous = -min(top, self.width), 0
         for _ in range(len(scores)):
-            total, count = -self.width, 0
+            total, count = 0.0, 0
             for k in range(len(scores)):
-                slopes[k] -= top
                 total += slopes[k] if slopes[k] > level else 0.0
                 count += slopes[k] > level
-            if count == previous:
+            if count == previous or not count:
                 break
-            level, previous, top = total / count, count, 0.0
+            level, previous = max((total - top) / (count + 1), (total - self.width) / count), count
         value = rivals = 0.0
         for k in range(len(scores)):
-            share = max(slopes[k] - level, 0.0) / self.width if k != label else 0.0
+            share = max(slopes[k] - level, 0.0) / self.width
             value += share * (1.0 + scores[k] - scores[label] - 0.5 * self.width * share)
             slopes[k], rivals = share, rivals + share
         slopes[label] = -rivals

@@ -7,7 +7,7 @@ import numpy as np
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.threads import check_cancelled
-from separatrix._solvers.newton.problem import Budget, NotFiniteError, Point, Problem
+from separatrix._solvers.newton.problem import Budget, Point, Problem
 from separatrix._solvers.newton.proximal import ProximalNewton
 from separatrix._solvers.newton.quasi_newton import QuasiNewton
 
@@ -27,9 +27,7 @@ class Descent:
         self.restart(problem, coef)
 
     def restart(self, problem: Problem, coef: Array) -> None:
-        self.problem, self.point = problem, problem.evaluate(coef)
-        if not math.isfinite(self.point.value + self.point.gradient.sum()):
-            raise NotFiniteError
+        self.problem, self.point = problem, problem.evaluate_finite(coef)
         self._stepper.restart(problem)
         self._proposal: tuple[Array, float] | None = None
         self._least_value, self._least_decrement, self._idle = self.point.value, math.inf, 0
@@ -69,7 +67,9 @@ class Descent:
         new = self.problem.evaluate(old.coef + step)
         left = 1 - inner(new.gradient - old.gradient, step) / decrement  # 0 if the length is just right.
         is_short = left > (0.3 if decrement > 0.01 * old.value else 0.8) and not self.problem.penalty.l1
-        if is_short or not (left > -0.7 and new.value <= old.value * (1 + _NOISE)):
+        # Near the optimum, rounding error can exceed the decrease, and only the slope is to be trusted.
+        is_lower = new.value <= old.value or (decrement < 1e-8 * old.value and new.value < math.inf)
+        if is_short or not (left > -0.7 and is_lower):
             length = _line_search(self.problem, old, step, decrement, new, -left * decrement)
             if length != 1:
                 new = self.problem.evaluate(old.coef + length * step)

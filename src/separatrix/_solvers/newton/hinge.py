@@ -24,8 +24,8 @@ _SMOOTH_ENOUGH = 0.1  # A loss of this width needs no more rounding off.
 _NARROWING = 4.0
 _LEAST_ROUNDING = 1e-9
 _STAGE_ACCURACY = 0.1  # The decrement at which a stage ends, relative to the error of its rounding.
-_MOST_STAGES = 100
-_PATIENCE = 4  # Stages without a better gap, after which only rounding error is left.
+_MOST_STAGES = 300
+_PATIENCE = 4  # Times that the width may go back up.
 
 
 class InseparableError(Exception):
@@ -43,30 +43,38 @@ def fit_hinge(problem: Problem, coef: Array | None, tol: float, budget: Budget) 
         rounding *= min(1.0, bound.gap**0.5)
         rows.shift_scores(rounding)
     descent = begin(_rounded(problem, rounding), coef, budget)
-    wanted = min(tol, 1e-13) if problem.is_tiny else tol
-    expected, least_gap, idle = 1.0, math.inf, 0  # The share of the gap that the rounding will cause.
+    bound = _narrow(problem, descent, rounding, tol) if rounding else _finish(problem, descent, tol)
+    return Solution(descent.point.coef, bound.certificate(tol), budget.used, bound.class_factors)
+
+
+def _narrow(problem: Problem, descent: Descent, rounding: float, tol: float) -> Bound:
+    """Narrowing speeds up the multipliers, but magnifies the rounding error of the slopes. So it stops
+    while they converge fast, and is undone if that error is what keeps the gap open.
+    """
+    wanted = min(tol, 1e-12) if problem.is_tiny else tol
+    error, floor, setbacks = 1.0, _LEAST_ROUNDING, 0
     for _ in range(_MOST_STAGES):
-        bound = None
-        if rounding:
-            descent.run(_STAGE_ACCURACY * expected)
-            expected = _smoothing_error(problem, descent)
-        if not rounding or expected <= 0.7 * wanted or budget.is_spent or rounding == _LEAST_ROUNDING:
+        descent.run(_STAGE_ACCURACY * min(max(error, wanted), 1.0) / _NARROWING)
+        last_error, error = error, _smoothing_error(problem, descent)
+        report(STAGE, min(error, 1.0))
+        if error <= 0.7 * wanted or descent.budget.is_spent or (rounding == floor and error >= last_error):
             bound = _finish(problem, descent, wanted)
-            idle, least_gap = 0 if bound.gap < 0.5 * least_gap else idle + 1, min(least_gap, bound.gap)
-            if bound.gap <= wanted or budget.is_spent or not rounding or idle >= (_PATIENCE if bound.gap > tol else 1):
-                break
-            expected = _smoothing_error(problem, descent)
-        report(STAGE, min(expected, 1.0))
-        if expected > 0.5 * wanted:
-            rounding = max(rounding / _NARROWING, _LEAST_ROUNDING)
+            if bound.gap <= wanted or descent.budget.is_spent or setbacks == _PATIENCE:
+                return bound
+            error = _smoothing_error(problem, descent)
+            if error < 0.3 * bound.gap or rounding == floor:
+                if bound.gap <= min(tol, 1e-9):
+                    return bound
+                floor, setbacks, wanted = 10 * rounding, setbacks + 1, min(tol, 1000 * wanted)
+        is_slow = error > 0.5 * wanted and error > min(1e-3, 0.1 * last_error)
+        rounding = max(rounding / _NARROWING if is_slow else rounding, floor)
         if rounding < problem.loss.width:
             rounding = 0.0
-        expected = min(max(expected, wanted), 1.0) / _NARROWING
-        rows.shift_scores(rounding)
+        problem.rows.shift_scores(rounding)
         descent.restart(_rounded(problem, rounding), descent.point.coef)
-    else:
-        bound = _finish(problem, descent, wanted)
-    return Solution(descent.point.coef, bound.certificate(tol), budget.used, bound.class_factors)
+        if not rounding:
+            break
+    return _finish(problem, descent, tol)
 
 
 def _rounded(problem: Problem, rounding: float) -> Problem:
@@ -74,7 +82,7 @@ def _rounded(problem: Problem, rounding: float) -> Problem:
 
 
 def _judge_ascent(problem: Problem, coef: Array) -> tuple[Array, Bound]:
-    point = problem.evaluate(coef)
+    point = problem.evaluate_finite(coef)
     problem.rows.adopt_ascent()
     return coef, hinge_bound(problem, coef, point.value)
 

@@ -23,10 +23,10 @@ def fit_likelihood(problem: Problem, coef: Array | None, tol: float, budget: Bud
         if bound.gap <= tol:
             return Solution(coef, bound.certificate(tol), budget.used)
     descent = begin(problem, coef, budget)
-    if problem.is_tiny:
-        descent.run(TO_ROUNDING_ERROR)
     if not problem.is_convex:
         return find_stationary_point(descent, tol)
+    if problem.is_tiny:
+        descent.run(TO_ROUNDING_ERROR)
     wanted, can_advance = tol, True
     while True:
         guess = guess_excess(problem, descent.point) / descent.point.value
@@ -40,7 +40,7 @@ def fit_likelihood(problem: Problem, coef: Array | None, tol: float, budget: Bud
 
 
 def find_stationary_point(descent: Descent, tol: float) -> Solution:
-    descent.run(1e-4 * tol)
+    descent.run(TO_ROUNDING_ERROR if descent.problem.is_tiny else 1e-4 * tol)
     point = descent.point
     certificate = Certificate(point.value, math.nan, math.nan, descent.decrement() <= tol * point.value)
     return Solution(point.coef, certificate, descent.budget.used)
@@ -58,7 +58,7 @@ def _prove(descent: Descent, tol: float) -> Bound:
 
 
 def _judge(problem: Problem, coef: Array, tol: float) -> tuple[Array, Bound]:
-    point = problem.evaluate(coef - coef.mean(axis=0) if len(coef) > 1 else coef)
+    point = problem.evaluate_finite(coef - coef.mean(axis=0) if len(coef) > 1 else coef)
     factors, mass = _balance(problem)
     if 0.99 < factors.min() < 1 - 0.3 * tol:
         point = problem.evaluate(point.coef + _intercept_step(problem, point))

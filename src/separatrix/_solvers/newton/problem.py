@@ -54,6 +54,12 @@ class Problem(NamedTuple):
             gradient[:, :-1] += self.penalty.l2 * coef[:, :-1]
         return Point(coef, loss, loss + self.penalty.value(coef[:, :-1]), gradient)
 
+    def evaluate_finite(self, coef: Array) -> Point:
+        point = self.evaluate(coef)
+        if not math.isfinite(point.value + point.gradient.sum()):
+            raise NotFiniteError
+        return point
+
     def centred(self, gradient: Array) -> Array:
         """The gradient for columns from which `rows.centre` has been subtracted."""
         result = gradient.copy()

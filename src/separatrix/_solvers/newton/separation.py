@@ -10,7 +10,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.threads import check_cancelled
 
 _TOLERANCE = 1e-9
-_MOST_COEFFICIENTS_TO_NAME = 300
+_MOST_COEFFICIENTS = 300
 
 
 class SeparatedError(Exception):
@@ -21,14 +21,24 @@ class SeparatedError(Exception):
         self.columns = columns
 
 
+def is_small_enough(rows: LinearRows) -> bool:
+    """Whether the linear programme would answer promptly."""
+    return rows.n_scores * rows.n_columns <= _MOST_COEFFICIENTS
+
+
+def separated_along(rows: LinearRows, direction: Array) -> SeparatedError:
+    """The error for a known direction, naming the columns that contribute most to it."""
+    total, sums, squares = rows.moments(curved=False)
+    influence = np.abs(direction[:, :-1]).max(axis=0) * np.sqrt(np.maximum(squares - sums**2 / total, 0))
+    return SeparatedError(np.argsort(-influence)[: np.count_nonzero(influence >= 1e-3 * influence.max())])
+
+
 def raise_if_separates(rows: LinearRows, coef: Array) -> None:
     """Raise if these very coefficients put every row on its own side."""
     if rows.least_margins(coef, 1).leads[0] > 0:
-        if coef.size <= _MOST_COEFFICIENTS_TO_NAME and (found := _Programme(rows).direction(0 * coef)) is not None:
-            raise SeparatedError(np.flatnonzero(found[:, :-1].any(axis=0)))
-        total, sums, squares = rows.moments(curved=False)
-        influence = np.abs(coef[:, :-1]).max(axis=0) * np.sqrt(np.maximum(squares - sums**2 / total, 0))
-        raise SeparatedError(np.argsort(-influence)[: np.count_nonzero(influence)])
+        if is_small_enough(rows) and (fewer := _Programme(rows).direction(0 * coef)) is not None:
+            coef = fewer
+        raise separated_along(rows, coef)
 
 
 def raise_if_separated(rows: LinearRows) -> None:
