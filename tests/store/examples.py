@@ -29,6 +29,9 @@ TABLE = pl.DataFrame(
 # The name's first word is the class. Its last may choose the data.
 VARIANTS = {name + suffix: {} for name in CLASSIFIERS for suffix in ("", " binary")} | {
     "SVC sparse": {"kernel": "poly", "coef0": 1.0},
+    "SVC linear": {"kernel": "linear"},
+    "SVC linear binary": {"kernel": "linear"},
+    "NuSVC linear sparse": {"kernel": "linear"},
     "SVC precomputed": {"kernel": "precomputed"},
     "SVC probability": {"probability": True, "class_weight": {0: 2.0}},
     "LinearSVC no intercept": {"fit_intercept": False, "loss": "hinge"},

@@ -184,6 +184,7 @@ def test_an_index_out_of_range_is_refused(path, name, attribute, part, place, va
     ("section", "name", "value"),
     [
         ("parameters", "kernel", "other"),
+        ("parameters", "kernel", "linear"),
         ("parameters", "unknown", 1),
         ("parameters", "C", {"distribution": ["describe", {"tuple": []}, {"dict": []}]}),
         ("attributes", "predict", 1),

@@ -31,7 +31,12 @@ def support_vectors_add_up(model: Any) -> bool:
         vectors_fit = (model.support_ < model.n_features_in_).all()
     else:
         vectors_fit = model.support_vectors_.shape == (n_vectors, model.n_features_in_)
-    return vectors_fit and sum(model.n_support_.tolist()) == n_vectors and model.probA_.shape == model.probB_.shape
+    return (
+        vectors_fit
+        and sum(model.n_support_.tolist()) == n_vectors
+        and model.probA_.shape == model.probB_.shape
+        and (model.kernel != "linear" or vars(model).get("coef_") is not None)
+    )
 
 
 def has_two_classes(model: Any) -> bool:

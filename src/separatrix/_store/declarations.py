@@ -46,6 +46,7 @@ _SVM = {
     "support_vectors_": floats("vectors d | 0 any | 0", sparse=True),
     "n_support_": counts("K"),
     "dual_coef_": floats("K-1 vectors", sparse=True),
+    "coef_": optional(floats("pairs d", sparse=True)),
     "intercept_": floats("pairs"),
     "class_weight_": floats("K"),
     "shape_fit_": sequence("axes", counts("")),
