@@ -1,0 +1,34 @@
+"""`to_onnx`."""
+
+from typing import TYPE_CHECKING, Any
+
+from separatrix._runtime.extras import import_extra
+
+if TYPE_CHECKING:
+    import onnx
+
+
+def to_onnx(model: Any) -> "onnx.ModelProto":
+    """Translate a fitted model, with its encoder, into standard ONNX operators.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        One of separatrix's classifiers, alone or after `TableEncoder`, `StandardScaler` or Fisher's projection.
+
+    Returns
+    -------
+    onnx.ModelProto
+        Its input is the float64 matrix "X". Behind an encoder there is one input of shape (rows, 1) for
+        each column in use: strings for text, else float64. The first output is "label". The second is
+        "probabilities" if the model has them, else "scores", as from `decision_function`.
+
+    Raises
+    ------
+    ValueError
+        If the model is not fitted, or has a part that cannot be exported exactly. The message names it.
+    """
+    import_extra("onnx", "onnx")
+    from separatrix._store.onnx.pipeline import translate
+
+    return translate(model)

@@ -1,0 +1,107 @@
+"""Kernel SVMs. Pair values have a column for each pair of classes, positive where it favours the first."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._math import pairwise
+from separatrix._rows.moments.memory import as_dense
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._store.onnx.answer import Answer, logistic, winners
+from separatrix._store.onnx.graph import concatenate, refusal, total
+
+_DENSE_BLOCK, _SPARSE_BLOCK = 256, 32  # Support vectors at a time. This bounds the memory that a row takes.
+_FARTHEST_EXPANDED = 1e4  # Of gamma ‖vector‖². Beyond it, expanding the square would cancel too many digits.
+
+
+def kernel_machine(model: Any, X: Any) -> Answer:
+    if callable(model.kernel) or model.kernel == "precomputed":
+        kind = "a Python function" if callable(model.kernel) else "precomputed"
+        raise refusal(model, f"its kernel is {kind}, and only the built-in kernels have ONNX operators")
+    count, values = len(model.classes_), _pair_values(model, X)
+    if model._is_calibrated:
+        log_odds = -(values * model.probA_ + model.probB_)
+        probabilities = logistic(-log_odds, 1) if count == 2 else _couple(log_odds, count)
+        return Answer(probabilities.argmax(), probabilities, count)
+    if count == 2:
+        return Answer(winners(-values, 1), -values, 1)
+    pairs, is_first = pairwise.pairs_of_class(count)
+    own = values.take(pairs)
+    votes = ((own > 0) == is_first).astype(float).reduce("Sum", 2, keepdims=False)
+    sums = (own * (2.0 * is_first - 1)).reduce("Sum", 2, keepdims=False)
+    ranks = votes + sums / (3 * (abs(sums) + 1))
+    best = (ranks if model.break_ties else votes).argmax()
+    if model.decision_function_shape == "ovo":
+        return Answer(best, values, len(model.intercept_))
+    return Answer(best, ranks, count)
+
+
+def _pair_values(model: Any, X: Any) -> Any:
+    sign = model._sign
+    if model.kernel == "linear":
+        return X @ (sign * as_dense(model.coef_).T) + sign * model.intercept_
+    weights, ends = sign * as_dense(model.dual_coef_), np.cumsum(model.n_support_)
+    by_class = [
+        total([_kernel(model, X, vectors) @ weights[:, block].T for block, vectors in _blocks(model, end - size, end)])
+        for end, size in zip(ends, model.n_support_, strict=True)
+    ]
+    # Each pair is the sum of two columns, one from each of its classes.
+    halves = np.argsort(pairwise.pairs_of_class(len(ends))[0].ravel(), kind="stable").reshape(-1, 2)
+    return concatenate(by_class).take(halves).reduce("Sum", 2, keepdims=False) + sign * model.intercept_
+
+
+def _blocks(model: Any, first: int, last: int) -> Iterator[tuple[slice, Matrix]]:
+    size = _SPARSE_BLOCK if sp.issparse(model.support_vectors_) else _DENSE_BLOCK
+    for start in range(first, last, size):
+        block = slice(start, min(start + size, last))
+        yield block, model.support_vectors_[block]
+
+
+def _kernel(model: Any, X: Any, vectors: Matrix) -> Any:
+    gamma, is_radial, outside = model.gamma_, model.kernel in ("rbf", "laplacian"), 0.0
+    if sp.issparse(vectors):  # Store only the columns that these vectors use.
+        used = np.union1d(vectors.indices, [0])
+        if is_radial:
+            is_unused = X.graph.tensor(np.isin(np.arange(vectors.shape[1]), used, invert=True)[:, None])
+            outside = (X * X if model.kernel == "rbf" else abs(X)) @ is_unused.astype(float)
+        X, vectors = X.take(used), vectors[:, used].toarray()
+    if is_radial:
+        return np.exp((_distances(model, X, vectors) + outside) * -gamma)
+    products = X @ (gamma * vectors.T) + float(model.coef0)
+    return products ** float(model.degree) if model.kernel == "poly" else np.tanh(products)
+
+
+def _distances(model: Any, X: Any, vectors: Array) -> Any:
+    """Squared for the RBF kernel, and the sums of absolute differences for the Laplacian."""
+    centre = vectors.mean(axis=0)
+    centred = vectors - centre
+    sizes = np.square(centred).sum(axis=1)
+    if model.kernel == "rbf" and model.gamma_ * sizes.max() <= _FARTHEST_EXPANDED:
+        X = X - centre
+        return np.maximum(X @ (-2 * centred.T) + sizes + X.reduce("SumSquare"), 0)
+
+    def add_column(distances: Any, column: Any, of_vectors: Any) -> Any:
+        difference = column - of_vectors
+        return distances + (difference * difference if model.kernel == "rbf" else abs(difference))
+
+    zeros = X.take([0]) * np.zeros(len(vectors))
+    return X.graph.fold(add_column, zeros, X.apply("Transpose").unsqueeze(2), vectors.T)
+
+
+def _couple(log_odds: Any, count: int) -> Any:
+    """As `pairwise.couple`. Its minimum of p·Qp solves (Q + 1)p ∝ 1, which is definite and needs no pivoting."""
+    first, second = np.triu_indices(count, 1)
+    pairs, signs, eye = np.zeros((count, count), int), np.zeros((count, count)), np.eye(count)
+    pairs[first, second] = pairs[second, first] = np.arange(len(first))
+    signs[first, second], signs[second, first] = 1, -1
+    least = pairwise._LEAST_PROBABILITY
+    wins = (1 / (1 + np.exp(log_odds.take(pairs) * -signs))).apply("Clip", least, 1 - least) * (1 - eye)
+    system = wins.reduce("SumSquare") * eye - wins * wins.apply("Transpose", perm=[0, 2, 1]) + 1
+    system = system.apply("Pad", np.array([0, 0, 0, 0, 0, 1], np.int64), 1)
+    for k in range(count):
+        row = system.take([k])
+        system = system - (system.take([k], 2) - eye[:, [k]]) * (row / row.take([k], 2))
+    solution = np.maximum(system.take(count, 2), 1e-300)
+    return solution / solution.reduce("Sum")

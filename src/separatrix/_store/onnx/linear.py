@@ -1,0 +1,48 @@
+"""Models whose scores are linear."""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._models.linear.binary import BinaryRegression, ProbitRegression
+from separatrix._models.online.sgd import SGDClassifier
+from separatrix._store.onnx import links
+from separatrix._store.onnx.answer import Answer, logistic, winners
+from separatrix._store.onnx.graph import concatenate, refusal, where
+
+_SIGNS = np.array([-1.0, 1.0])
+
+
+def linear(model: Any, X: Any) -> Answer:
+    coef = np.atleast_2d(model.coef_).astype(float)
+    scores, width = X @ coef.T + np.asarray(model.intercept_, float), len(coef)
+    if getattr(model, "multilabel_", False):
+        return Answer((scores > 0).astype(np.int64), scores, width)
+    if not hasattr(model, "predict_proba"):
+        return Answer(winners(scores, width), scores, width)
+    probabilities, threshold = _probabilities(model, scores, width), model._threshold()
+    return Answer(winners(scores - threshold if threshold else scores, width), probabilities, len(model.classes_))
+
+
+def _probabilities(model: Any, scores: Any, width: int) -> Any:
+    link = _link(model)
+    if link == "softmax":
+        return logistic(scores, width)
+    if link == "cloglog":
+        return concatenate(links.complementary_log_log(scores))
+    scores = scores * _SIGNS if width == 1 else scores
+    if link != "modified_huber":
+        return links.SYMMETRIC[link](scores).softmax()
+    shares = 1 + scores.apply("Clip", -1, 1)
+    shares = where(shares.reduce("Max") > 0, shares, 1)
+    return shares / shares.reduce("Sum")
+
+
+def _link(model: Any) -> str:
+    if isinstance(model, SGDClassifier):
+        return "logit" if model.loss == "log_loss" else model.loss
+    if isinstance(model, BinaryRegression):
+        if not isinstance(model.link, str):
+            raise refusal(model, "its link is a SciPy distribution, and only the built-in links have ONNX operators")
+        return model.link
+    return "probit" if isinstance(model, ProbitRegression) else "softmax"

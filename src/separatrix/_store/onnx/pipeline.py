@@ -1,0 +1,100 @@
+"""A whole model, step by step."""
+
+import json
+from typing import Any
+
+import numpy as np
+import onnx
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._models.closed_form.generative import Posterior
+from separatrix._models.closed_form.lda import LinearDiscriminantAnalysis
+from separatrix._models.linear.base import LinearClassifier
+from separatrix._models.svm.prediction import KernelClassifier
+from separatrix._runtime.arrays import Array
+from separatrix._store.onnx import columns
+from separatrix._store.onnx.answer import Answer
+from separatrix._store.onnx.generative import posterior
+from separatrix._store.onnx.graph import ROWS, Graph, refusal
+from separatrix._store.onnx.kernel import kernel_machine
+from separatrix._store.onnx.linear import linear
+from separatrix._tables.encoder import TableEncoder
+
+_TRANSLATIONS = {KernelClassifier: kernel_machine, LinearClassifier: linear, Posterior: posterior}
+
+
+def translate(model: Any) -> onnx.ModelProto:
+    steps = [step for _, step in model.steps] if type(model) is Pipeline else [model]
+    steps = [_checked(step) for step in steps if step not in (None, "passthrough")]
+    if not steps or not is_classifier(steps[-1]):
+        raise refusal(model, "it does not end in a classifier")
+    *transformers, classifier = steps
+    graph = Graph()
+    if isinstance(steps[0], TableEncoder):
+        X = columns.encoded(graph, transformers.pop(0))
+    elif columns.text_columns(steps[0]):
+        X, classifier = columns.with_text_numbered(graph, classifier)
+    else:
+        X = graph.input("X", float, [ROWS, int(steps[0].n_features_in_)], "float64 numbers, a row for each example.")
+    for step in transformers:
+        X = _transformed(step, X)
+    classes = _classes(classifier)
+    _add_outputs(graph, classifier, classes, _answer(classifier, X))
+    metadata = {"classes": json.dumps(classes.tolist())}
+    if not isinstance(steps[0], TableEncoder) and hasattr(steps[0], "feature_names_in_"):
+        metadata["columns"] = json.dumps(list(steps[0].feature_names_in_))
+    return graph.finish(type(classifier).__name__, metadata)
+
+
+def _checked(step: Any) -> Any:
+    kind = type(step)
+    if kind is not StandardScaler and not kind.__module__.startswith("separatrix."):
+        raise ValueError(
+            f"{kind.__module__}.{kind.__name__} cannot be exported to ONNX: only separatrix's own estimators, "
+            "TableEncoder and StandardScaler can."
+        )
+    check_is_fitted(step)
+    return step
+
+
+def _transformed(step: Any, X: Any) -> Any:
+    if isinstance(step, StandardScaler):
+        zeros = np.zeros(step.n_features_in_)
+        return columns.standardised(
+            X, step.mean_ if step.with_mean else zeros, step.scale_ if step.with_std else zeros + 1
+        )
+    if isinstance(step, LinearDiscriminantAnalysis):
+        return (X - step.xbar_) @ step.scalings_[:, : len(step.explained_variance_ratio_)]
+    raise refusal(
+        step, "it can only be the first step" if isinstance(step, TableEncoder) else "it is not the last step"
+    )
+
+
+def _answer(classifier: Any, X: Any) -> Answer:
+    for kind, translation in _TRANSLATIONS.items():
+        if isinstance(classifier, kind):
+            return translation(classifier, X)
+    raise refusal(classifier, "it has no translation")
+
+
+def _classes(classifier: Any) -> Array:
+    labels = classifier.classes_.tolist()
+    classes = np.array(labels)
+    if classes.dtype.kind not in "bifU" or classifier.classes_.dtype.kind in "mM":
+        raise refusal(classifier, f"its classes are {classifier.classes_.dtype}, not text, numbers or Booleans")
+    return np.array(labels, object) if classes.dtype.kind == "U" else classes
+
+
+def _add_outputs(graph: Graph, classifier: Any, classes: Array, answer: Answer) -> None:
+    if getattr(classifier, "multilabel_", False):
+        graph.output("label", answer.best, np.int64, [ROWS, answer.width])
+    else:
+        graph.output("label", answer.best.look_up(classes), classes.dtype, [ROWS])
+    if answer.width == 1:
+        graph.output("scores", answer.values.take(0), float, [ROWS])
+    else:
+        name = "probabilities" if hasattr(classifier, "predict_proba") else "scores"
+        graph.output(name, answer.values, float, [ROWS, answer.width])
