@@ -20,5 +20,6 @@ from ._models.svm.svc import NuSVC as NuSVC
 from ._solvers.certificate import Certificate as Certificate
 from ._store.model_file import load as load
 from ._store.model_file import save as save
+from ._store.onnx.export import to_onnx as to_onnx
 from ._tables.encoder import TableEncoder as TableEncoder
 from ._tables.read import read_table as read_table
