@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import sklearn.svm
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.metrics import log_loss
+from svm.oracle import blobs, documents, gram, one_hot
+
+from separatrix import SVC
+
+
+@pytest.mark.parametrize("data", [blobs(600, 4), blobs(600, 70), one_hot(600), documents(600, 2)])
+def test_decision_values_are_the_kernel_expansion_in_double_precision(data):
+    X, y = data
+    model = SVC().fit(X, y)
+    expected = (model.dual_coef_ @ gram(model, model.support_vectors_, X))[0] + model.intercept_
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-10)
+    np.testing.assert_allclose(model.decision_function(X[:1]), expected[:1], atol=1e-10)
+
+
+def test_labels_follow_the_decision_values_closer_to_the_boundary_than_single_precision_can_tell():
+    X, y = blobs(600, 4)
+    model = SVC().fit(X, y)
+    positive = model.decision_function(X) > 0
+    inside, outside = X[positive][:100], X[~positive][:100]
+    for _ in range(30):
+        middle = (inside + outside) / 2
+        is_inside = model.decision_function(middle)[:, None] > 0
+        inside, outside = np.where(is_inside, middle, inside), np.where(is_inside, outside, middle)
+    assert model.predict(np.vstack([inside, outside])).tolist() == [1] * 100 + [0] * 100
+
+
+def test_rows_of_any_finite_size_get_finite_values():
+    X, y = blobs(600, 4)
+    model, far = SVC().fit(X, y), X[:40] * 10.0 ** np.linspace(3, 300, 40)[:, None]
+    np.testing.assert_allclose(model.decision_function(far), model.intercept_[0])
+    assert (model.predict(far) == (model.intercept_[0] > 0)).all()
+
+
+def test_breaking_ties_follows_the_decision_values():
+    X, y = blobs(200, 2, 6)
+    model, grid = SVC(break_ties=True).fit(X, y), np.random.default_rng(0).normal(size=(3000, 2))
+    np.testing.assert_array_equal(model.predict(grid), model.decision_function(grid).argmax(axis=1))
+    assert (model.predict(grid) != model.set_params(break_ties=False).predict(grid)).any()
+
+
+@pytest.mark.parametrize(("count", "classes", "kernel"), [(300, 2, "rbf"), (900, 4, "rbf"), (1700, 2, "linear")])
+def test_probabilities_agree_with_the_labels_and_are_as_good_as_scikit_learns(count, classes, kernel):
+    X, y = blobs(count + 2000, 4, classes)
+    model = SVC(kernel=kernel, probability=True).fit(X[:count], y[:count])
+    probabilities, values = model.predict_proba(X), model.decision_function(X)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    np.testing.assert_array_equal(model.predict(X), probabilities.argmax(axis=1))
+    np.testing.assert_array_equal(model.predict(X), values > 0 if classes == 2 else values.argmax(axis=1))
+    peer = CalibratedClassifierCV(sklearn.svm.SVC(kernel=kernel), ensemble=False).fit(X[:count], y[:count])
+    assert log_loss(y[count:], probabilities[count:]) < 1.02 * log_loss(y[count:], peer.predict_proba(X[count:]))
+
+
+def test_log_probabilities_stay_accurate_in_the_tails():
+    X, y = blobs(100, 2)
+    model = SVC(kernel="linear", probability=True).fit(X, y)
+    odds = model.decision_function(1e5 * X)
+    np.testing.assert_allclose(model.predict_log_proba(1e5 * X).min(axis=1), -np.abs(odds))
