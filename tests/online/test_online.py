@@ -55,8 +55,9 @@ def test_the_perceptron_is_identical_on_sparse_rows_where_rounding_decides(class
 
 
 SETTINGS = [
-    *({"loss": loss} for loss in ("hinge", "log_loss", "modified_huber", "perceptron", "huber", "epsilon_insensitive")),
+    *({"loss": loss} for loss in ("hinge", "log_loss", "perceptron", "huber", "epsilon_insensitive")),
     *({"loss": f"squared_{kind}", "learning_rate": "constant"} for kind in ("hinge", "error", "epsilon_insensitive")),
+    {"loss": "modified_huber", "learning_rate": "constant", "eta0": 0.05},
     {"learning_rate": "invscaling", "power_t": 0.3, "penalty": None},
     {"learning_rate": "pa1", "penalty": None},
     {"learning_rate": "pa2", "penalty": None},

@@ -1,6 +1,6 @@
 """Exponential families, p(x) = h(x) g(λ) exp(λ·u(x)), for the columns of naive Bayes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.special import digamma, gammaln, polygamma
 
 from separatrix._math.moments import Moments, Sums, share
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.threads import parallel_ranges
 
 Parameters = dict[str, Array]
 
@@ -74,6 +75,10 @@ class Family:
         """One random value for each entry of the parameters. Only `sample` needs it."""
         raise NotImplementedError(f"{type(self).__name__} does not define draw, so it cannot be sampled.")
 
+    def linear_form(self, parameters: Parameters) -> tuple[Sequence[Array], Array]:
+        """`natural` and `log_normaliser`, for a family that finds them together."""
+        return self.natural(**parameters), self.log_normaliser(**parameters)
+
     def estimate(self, summary: Any, smoothing: Smoothing) -> Parameters:
         """The parameters of each class and column. A class with no value in a column takes that of all."""
         examples = self.statistics(np.array(self.example))
@@ -129,15 +134,18 @@ class Bernoulli(Family):
 
     def estimate(self, summary: Sums, smoothing: Smoothing) -> Parameters:
         whole = summary.counts + 2 * smoothing.alpha
-        logs = _log_shares(summary.totals + smoothing.alpha, whole, 2)
+        logs = _log_shares(summary.totals, smoothing.alpha, whole, 2)
         return {"log_probability": np.minimum(logs, 0, out=logs)}
 
-    def natural(self, log_probability: Array) -> Sequence[Array]:
-        return [log_probability - self.log_normaliser(log_probability)]
-
     def log_normaliser(self, log_probability: Array) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.log(-np.expm1(log_probability))
+        def fill(lines: slice, out: Array) -> None:
+            np.log(np.negative(np.expm1(log_probability[lines], out=out), out=out), out=out)
+
+        return _by_classes(fill, log_probability.shape)
+
+    def linear_form(self, parameters: Parameters) -> tuple[Sequence[Array], Array]:
+        normalisers = self.log_normaliser(**parameters)
+        return [parameters["log_probability"] - normalisers], normalisers
 
     def draw(self, rng: np.random.Generator, log_probability: Array) -> Array:
         return rng.random(log_probability.shape) < np.exp(log_probability)
@@ -153,13 +161,10 @@ class Multinomial(Family):
         return x >= 0
 
     def estimate(self, summary: Sums, smoothing: Smoothing) -> Parameters:
-        smoothed = summary.totals + smoothing.alpha
-        logs = _log_shares(smoothed, smoothed.sum(axis=1, keepdims=True), smoothed.shape[1])
-        return {"log_probability": logs, "total": self.mean_total(summary)}
-
-    @staticmethod
-    def mean_total(summary: Sums) -> Array:
-        return share(summary.totals.sum(axis=1), summary.counts.max(axis=1))
+        sums, d = summary.totals.sum(axis=1), summary.totals.shape[1]
+        added = smoothing.alpha.sum() if np.ndim(smoothing.alpha) else smoothing.alpha * d
+        logs = _log_shares(summary.totals, smoothing.alpha, (sums + added)[:, None], d)
+        return {"log_probability": logs, "total": share(sums, summary.counts.max(axis=1))}
 
     def natural(self, log_probability: Array, **unused: Any) -> Sequence[Array]:
         return [log_probability]
@@ -187,9 +192,9 @@ class Categorical(Family):
         return (x >= 0) & (x == np.floor(x))
 
     def estimate(self, summary: Sums, smoothing: Smoothing) -> Parameters:
-        smoothed = summary.totals + smoothing.alpha
-        wholes = np.add.reduceat(smoothed, self.starts[:-1], axis=1).repeat(self.sizes, axis=1)
-        return {"log_probability": _log_shares(smoothed, wholes, self.sizes.repeat(self.sizes))}
+        sums = np.add.reduceat(summary.totals, self.starts[:-1], axis=1)
+        wholes, sizes = (a.repeat(self.sizes, axis=-1) for a in (sums + smoothing.alpha * self.sizes, self.sizes))
+        return {"log_probability": _log_shares(summary.totals, smoothing.alpha, wholes, sizes)}
 
     def by_column(self, table: Array) -> list[Array]:
         return [table[:, start:stop] for start, stop in zip(self.starts, self.starts[1:], strict=False)]
@@ -289,15 +294,28 @@ FAMILIES: dict[str, Family] = {
 }
 
 
-def _log_shares(parts: Array, wholes: Array, n_parts: Any) -> Array:
-    """ln(parts / wholes), in place. The shares of an empty whole are equal."""
+def _log_shares(totals: Array, alpha: Any, wholes: Array, n_parts: Any) -> Array:
+    """ln((totals + alpha) / wholes). The shares of an empty whole are equal."""
     if not wholes.all():
-        parts += wholes == 0
-        wholes = np.where(wholes == 0, n_parts, wholes)
-    with np.errstate(divide="ignore"):
-        np.log(parts, out=parts)
-    parts -= np.log(wholes)
-    return parts
+        totals, wholes = totals + (wholes == 0), np.where(wholes == 0, n_parts, wholes)
+
+    def fill(lines: slice, out: Array) -> None:
+        np.log(np.add(totals[lines], alpha, out=out), out=out)
+        out -= np.log(wholes[lines])
+
+    return _by_classes(fill, totals.shape)
+
+
+def _by_classes(fill: Callable[[slice, Array], None], shape: tuple[int, ...]) -> Array:
+    """A table of logarithms. With a large vocabulary it costs as much as a pass, so threads share its lines."""
+    table = np.empty(shape)
+
+    def run(first: int, last: int) -> None:
+        with np.errstate(divide="ignore"):
+            fill(slice(first, last), table[first:last])
+
+    parallel_ranges(run, len(table), 3.0 * table.size)
+    return table
 
 
 def _above_zero(means: Array) -> Array:

@@ -13,7 +13,8 @@ from scipy.special import gammaln
 
 from separatrix._math.families import Categorical, Family, Gaussian, Multinomial, Parameters
 from separatrix._math.moments import Moments, Sums, share
-from separatrix._rows.linear.scores import linear_scores
+from separatrix._rows.linear.scores import linear_scores, score_rows
+from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.moments.discrete import (
     Scores,
     binarize,
@@ -23,6 +24,7 @@ from separatrix._rows.moments.discrete import (
 )
 from separatrix._rows.moments.distances import diagonal_scores
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.threads import parallel_map
 
 Summary = Sums | Moments
 
@@ -48,13 +50,12 @@ def summarise(family: Family, rows: Any) -> Summary:
 
 
 def scorer(family: Family, parameters: Parameters, *, complete: bool) -> Callable[[Matrix], Scores]:
-    """ln p(x | class) of rows without missing values. Unless `complete`, less terms common to all classes."""
+    """ln p(x | class) of rows without missing values. Unless `complete`, less terms common to all."""
     if isinstance(family, Categorical):
         return lambda X: category_scores(X, family.starts, parameters["log_probability"])
-    normalisers = family.log_normaliser(**parameters)
     if isinstance(family, Gaussian):
-        return _gaussian_scorer(parameters, normalisers, complete)
-    natural = family.natural(**parameters)
+        return _gaussian_scorer(parameters, family.log_normaliser(**parameters), complete)
+    natural, normalisers = family.linear_form(parameters)
     coef = natural[0] if len(natural) == 1 else np.hstack(natural)
     return lambda U: linear_log_likelihood(U, coef, normalisers)
 
@@ -71,8 +72,8 @@ def log_likelihood(family: Family, parameters: Parameters, X: Matrix, *, complet
         scores = score(np.where(missing, np.nan, _statistics(family, x, None)))[0]
         scores -= family.log_normaliser(**parameters) @ missing.T
     else:
-        normalisers = family.log_normaliser(**parameters) + np.zeros(x.shape[1])
-        coef = np.hstack([*family.natural(**parameters), -normalisers])
+        natural, normalisers = family.linear_form(parameters)
+        coef = np.hstack([*natural, np.zeros(x.shape[1]) - normalisers])
         inputs = np.hstack([_statistics(family, x, missing), missing])
         scores = linear_log_likelihood(inputs, coef, normalisers)[0]
     return scores + log_base(family, x, missing) if complete else scores
@@ -107,7 +108,7 @@ def binarized(score: Callable[[Matrix], Scores], X: Matrix, threshold: float, n_
 
 def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array) -> Scores:
     """`coef @ U.T` plus the sum of each line of `normalisers`, where 0 × ∞ and ∞ - ∞ count as 0."""
-    scores, finite = linear_scores(U, coef, normalisers.sum(axis=1))
+    scores, finite = _scores(U, coef, normalisers.sum(axis=1))
     if finite:
         return scores, True
     # A probability of zero makes a coefficient infinite. Count such terms apart from the finite ones.
@@ -116,6 +117,16 @@ def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array) -> Scores:
     scores = np.nan_to_num(scores, nan=-1e300, posinf=1e300, neginf=-1e300)
     scores[impossible] = -np.inf
     return scores, False
+
+
+def _scores(U: Matrix, coef: Array, constants: Array) -> Scores:
+    if not (sp.issparse(U) and 20_000 < U.nnz < 4 * U.shape[1]):
+        return linear_scores(U, coef, constants)
+    rows = Sparse.of(U)  # So few entries do not repay putting the classes side by side.
+    lines, finite = zip(
+        *parallel_map(lambda k: score_rows(rows, coef[k, None], constants[k, None]), range(len(coef))), strict=True
+    )
+    return np.vstack(lines), all(finite)
 
 
 def _finite_part(array: Array) -> Array:

@@ -59,7 +59,7 @@ class Learner:
         self.storage, self.y, self.plan, self.result = storage, y, plan, result
         self.rule, self.seed, self.order = plan.rule, plan.seed, plan.rows.copy()
         self.count = count = len(result.coef)
-        self.row_cost = 10 + X.size / X.shape[0] * (1 + count / 8) * (8 if plan.rule.l1 else 1) / 4
+        self.row_cost = 10 + X.size / X.shape[0] * (1 + count / 8) * (3 if plan.rule.l1 else 1) / 4
         table, averages = storage.blank(count), plan.rule.average_from < math.inf
         sums, paid = (storage.blank(count) if used else table for used in (averages, plan.rule.l1))
         n_averaged = max(0.0, time - plan.rule.average_from)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from separatrix._math.families import Bernoulli, Multinomial, Smoothing
-from separatrix._math.moments import Sums
+from separatrix._math.moments import Sums, share
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number
 from separatrix._models.validation import require_finite
@@ -139,7 +139,7 @@ class MultinomialNB(Generative, DiscreteNB):
         return scores, finite
 
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
-        totals = Multinomial.mean_total(self._summary())
+        totals = share(self.feature_count_.sum(axis=1), self.class_count_)
         return Multinomial().draw(rng, self.feature_log_prob_[labels], totals[labels])
 
 

@@ -43,6 +43,12 @@ def diagonal_scores(X: Matrix, means: Array, scales: Array, constants: Array) ->
 
 def whitened_scores(X: Matrix, means: Array, whitenings: Array, used: Array, constants: Array) -> tuple[Array, bool]:
     """`constants[k] - |whitenings[k] ((x - means[k]) used)|² / 2`, for lower triangular whitenings."""
+    if len(means) > 1 and whitenings.nbytes > 2**23:  # One class at a time, so that its matrix stays in the cache.
+        each = (
+            whitened_scores(X, means[k, None], whitenings[k, None], used, constants[k, None]) for k in range(len(means))
+        )
+        lines, finite = zip(*each, strict=True)
+        return np.vstack(lines), all(finite)
     cost = len(means) * X.shape[1] * (X.shape[1] + 16) / 100
     return _in_panels(_score_whitened, X, (means, whitenings, used, constants), cost)
 

@@ -1,5 +1,6 @@
 """Products with X Xᵀ, for sparse X, that never form it."""
 
+import operator
 from functools import reduce
 
 import numpy as np
@@ -13,14 +14,17 @@ from separatrix._runtime.threads import parallel_map
 
 class RowGram:
     def __init__(self, X: Matrix) -> None:
-        by_column = X.tocsc()
-        columns = Sparse.of(by_column.T)
-        sizes = columns.stops - columns.starts
-        # Columns of one length in a row spare the processor a wrong guess at the end of each.
-        order = np.argsort(np.minimum(sizes, 16).astype(np.uint8), kind="stable")[np.sum(sizes == 0) :]
-        pieces = int(np.clip(2 * (X.nnz // (128 * X.shape[0])), 1 + (X.nnz > 50_000), 16))
-        cuts = np.searchsorted((sizes[order] + 2).cumsum(), (X.nnz + 2 * len(order)) * np.arange(1, pieces) / pieces)
-        self.pieces = [columns.take(part) for part in np.split(order, cuts)]
+        columns = X.tocsc().T
+        sizes = np.diff(columns.indptr)
+        # A column with one entry adds only to the diagonal. The rest go by length, so that branches are foreseen.
+        lone = columns.indptr[:-1][sizes == 1]
+        self.diagonal = np.bincount(columns.indices[lone], columns.data[lone] ** 2, X.shape[0])[:, None]
+        order = np.argsort(np.minimum(sizes, 32).astype(np.uint8), kind="stable")[np.sum(sizes < 2) :]
+        ordered = Sparse.of(columns[order])
+        count = int(np.clip(2 * (X.nnz // (128 * X.shape[0])), 1 + (X.nnz > 50_000), 16))
+        work = np.append(0, sizes[order] + 2).cumsum()
+        cuts = np.searchsorted(work, work[-1] * np.arange(1, count) / count)
+        self.pieces = [ordered.take(part) for part in np.split(np.arange(len(order)), cuts)]
 
     def times(self, vectors: Array) -> Array:
         """For vectors of shape (n_rows, count)."""
@@ -32,7 +36,8 @@ class RowGram:
             _add_projections(piece, arranged, products)
             return products
 
-        return self.pieces[0].as_lines(reduce(np.add, parallel_map(run, self.pieces)), count).T
+        products = reduce(operator.iadd, parallel_map(run, self.pieces))
+        return self.diagonal * vectors + self.pieces[0].as_lines(products, count).T
 
 
 @compiled_without_allocation

@@ -13,7 +13,7 @@ from separatrix._rows.moments.memory import RowsInMemory
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.simd import at, fma, put
-from separatrix._runtime.threads import check_cancelled, parallel_ranges
+from separatrix._runtime.threads import check_cancelled, parallel_map
 
 
 class SparseRows(RowsInMemory):
@@ -26,10 +26,10 @@ class SparseRows(RowsInMemory):
         rows, totals = Sparse.of(self.X), np.zeros((self.n_classes, self.shape[1]))
         cut = np.nan if threshold is None else float(threshold)
         # Split by class, since a second table of totals may cost as much as the pass.
-        least = parallel_ranges(
-            lambda first, last: _add_sums(rows, self.labels, self.weights, cut, first, last, totals),
-            self.n_classes,
-            self.X.nnz,
+        step = self.n_classes if self.X.nnz < 100_000 else -(-self.n_classes // 16)
+        least = parallel_map(
+            lambda first: _add_sums(rows, self.labels, self.weights, cut, first, first + step, totals),
+            range(0, self.n_classes, step),
         )
         return Sums(self.counts(), totals, sum(least))
 

@@ -20,7 +20,7 @@ class OneAgainstRest(NamedTuple):
     def judge(self, scores: Array, count: int, own: int, values: Array, slopes: Array, wrong: Array) -> None:
         """`own` is the score of the row's class, which need not be one of the `count` in hand."""
         for k in range(count):
-            sign = 1.0 if k == own else -1.0
+            sign = 2.0 * (k == own) - 1.0
             value, slope, _ = self.loss.derivatives(at(scores, k), sign)
             put(values, k, value)
             put(slopes, k, slope)

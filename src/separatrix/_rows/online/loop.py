@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix._rows.online.criteria import Criterion
+from separatrix._rows.online.penalty import Debt
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_in_order, compiled_without_allocation, inlined
 from separatrix._runtime.simd import at, fma, maximum, minimum, prefetch, put, where
@@ -14,7 +15,7 @@ CONSTANT, OPTIMAL, INVERSE_SCALING, PASSIVE_AGGRESSIVE_1, PASSIVE_AGGRESSIVE_2 =
 TIME, SCALE, SCALE_SUM, OWED = range(4)  # The entries of `State.clock`.
 LOSS, MISTAKES, MISSED_WEIGHT, SQUARES, SCORES, VALUES, SLOPES, WRONG = range(8)  # The lines of a tally.
 
-_AHEAD = 6  # Rows between asking memory for one and needing it.
+_AHEAD = 10  # Rows between asking memory for one and needing it.
 
 
 class Labels(NamedTuple):
@@ -78,7 +79,7 @@ def run_rows(X: Any, y: Labels, order: Array, criterion: Criterion, rule: Rule, 
         for k in range(np.uint64(count)):
             tally[LOSS, k] += values[k]
             tally[MISTAKES, k] += wrong[k]
-            tally[MISSED_WEIGHT, k] += wrong[k] * (own_weight if np.int64(k) == own else weight)
+            tally[MISSED_WEIGHT, k] += wrong[k] * where(np.int64(k) == own, own_weight, weight)
         if rule.rate == 0:
             continue
         rate = _rate(rule, state.clock[TIME])
@@ -86,7 +87,7 @@ def run_rows(X: Any, y: Labels, order: Array, criterion: Criterion, rule: Rule, 
             _aggressive_slopes(rule, squares, count, values, slopes)
         moved = 0.0
         for k in range(count):
-            step = -rate * minimum(maximum(at(slopes, k), -1e12), 1e12) * (own_weight if k == own else weight)
+            step = -rate * minimum(maximum(at(slopes, k), -1e12), 1e12) * where(k == own, own_weight, weight)
             put(slopes, k, step)
             moved += abs(step)
         _step(X, row, rule, rate, state, count, slopes, squares, moved != 0)
@@ -154,11 +155,7 @@ def _step(
             put(state.reach, k, at(state.reach, k) + abs(at(steps, k)) * math.sqrt(squares))
     if rule.l1:
         clock[OWED] += rate * rule.l1
-        start, stop = X.span(row)
-        debt = clock[OWED], clock[SCALE], 1 / clock[SCALE], clock[SCALE_SUM]
-        for p in range(start, stop):
-            for k in range(count if at(X.values, p) != 0 else 0):
-                _pay(state, X.cell(row, p, k, state.table), debt)
+        X.penalise(row, count, _debt(state))
     if clock[TIME] >= rule.average_from:
         clock[SCALE_SUM] += clock[SCALE]
         for k in range(count):
@@ -177,25 +174,17 @@ def _absorb_scale(state: State) -> None:
 
 
 @inlined
-def _pay(state: State, cell: int, debt: tuple[float, float, float, float]) -> None:
-    """The cumulative L1 penalty of Tsuruoka, Tsujii and Ananiadou: move towards zero by what is still owed."""
-    owed, scale, inverse_scale, scale_sum = debt
-    old, paid = at(state.table, cell), at(state.paid, cell)
-    lowered = maximum(fma(owed + paid, -inverse_scale, old), 0.0)
-    raised = minimum(fma(owed - paid, inverse_scale, old), 0.0)
-    new = where(old > 0, lowered, where(old < 0, raised, 0.0))
-    put(state.table, cell, new)
-    put(state.paid, cell, fma(new - old, scale, paid))
-    if scale_sum:
-        put(state.sums, cell, at(state.sums, cell) - scale_sum * (new - old))
+def _debt(state: State) -> Debt:
+    clock = state.clock
+    return Debt(state.table, state.paid, state.sums, clock[OWED], clock[SCALE], 1 / clock[SCALE], clock[SCALE_SUM])
 
 
 @compiled_without_allocation
 def pay_all(state: State) -> None:
     """Bring the columns that recent rows lacked up to date with the L1 penalty."""
-    clock = state.clock
+    debt = _debt(state)
     for cell in range(state.table.size):
-        _pay(state, cell, (clock[OWED], clock[SCALE], 1 / clock[SCALE], clock[SCALE_SUM]))
+        debt.pay(cell)
 
 
 @compiled_without_allocation

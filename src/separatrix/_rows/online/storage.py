@@ -12,6 +12,7 @@ from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.linear.tiles import fma_four, load_four, put_sums
 from separatrix._rows.moments.memory import padded_zeros
 from separatrix._rows.moments.tile import read
+from separatrix._rows.online.penalty import Debt
 from separatrix._runtime.arrays import Array, Matrix, read_only
 from separatrix._runtime.compiler import inlined
 from separatrix._runtime.simd import at, fma, lane_sum, lanes, load, narrow, prefetch, put, store, wide
@@ -78,6 +79,15 @@ class DenseSteps(NamedTuple):
                     x = read(zero, self.values, row * self.width + j, self.width - j)
                     store(table, line + j, fma(x, step, load(zero, table, line + j)))
 
+    @inlined
+    def penalise(self, row: int, n_scores: int, debt: Debt) -> None:
+        """Pay the L1 penalty of the columns in which the row is not zero."""
+        zero = narrow(debt.table)
+        for j in range(0, self.width, lanes(zero)):
+            x = read(zero, self.values, row * self.width + j, self.width - j)
+            for k in range(n_scores):
+                debt.pay_lanes(k * debt.table.shape[-1] + j, x)
+
 
 class SparseSteps(NamedTuple):
     """The methods are those of `DenseSteps`. The scores of one column lie side by side."""
@@ -140,6 +150,16 @@ class SparseSteps(NamedTuple):
                 for p in range(start, stop):
                     cell = self.cell(row, p, k, table)
                     store(table, cell, fma(several, at(self.values, p), load(zero, table, cell)))
+
+    @inlined
+    def penalise(self, row: int, n_scores: int, debt: Debt) -> None:
+        (start, stop), zero = self.span(row), narrow(debt.table)
+        for p in range(start, stop):
+            if debt.table.ndim > 1:
+                for k in range(0, n_scores, lanes(zero)):
+                    debt.pay_lanes(self.cell(row, p, k, debt.table), zero + at(self.values, p))
+            elif at(self.values, p) != 0:
+                debt.pay(at(self.rows.columns, p))
 
 
 def step_storage(X: Matrix) -> Any:
