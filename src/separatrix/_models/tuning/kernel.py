@@ -1,0 +1,102 @@
+"""The scores of one kernel, by fold and C, each with the number of fits that stopped short."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+from separatrix._math import pairwise
+from separatrix._models.svm.svc import SVC
+from separatrix._models.tuning.search import Trial
+from separatrix._rows.kernel.base import pieces
+from separatrix._rows.kernel.given import take_examples
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._solvers.dual.grid import Grid, folds_at_once
+from separatrix._solvers.dual.one_vs_one import TrainingSet
+from separatrix._solvers.tally import Tally
+
+
+def typical_gamma(kernel: str, X: Matrix, weights: Array) -> float:
+    """The gamma at which the kernel's argument is about 1 for a typical row."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        means, variances = _column_moments(X, weights / weights.sum())
+        sizes = {"rbf": variances, "laplacian": np.sqrt(variances)}.get(kernel, variances + means**2)
+    return float(1 / sizes.sum()) if 1e-300 < sizes.sum() < np.inf else 1.0
+
+
+def _column_moments(X: Matrix, shares: Array) -> tuple[Array, Array]:
+    if sp.issparse(X):
+        means, variances = mean_variance_axis(X.astype(np.float64, copy=False), axis=0, weights=shares)
+        return means, variances
+    centre, sums = X[shares.argmax()].astype(np.float64), np.zeros((2, X.shape[1]))
+    for first, last in pieces(0, len(X), 2**16 // X.shape[1] + 1):
+        block = X[first:last] - centre
+        sums += np.einsum("i,ij", shares[first:last], block), np.einsum("i,ij", shares[first:last], block * block)
+    return centre + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0)
+
+
+def score_on_shared_kernel(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tuple[Array, int]:
+    scores, order, unconverged = np.full((len(trial.folds), len(Cs)), np.nan), np.argsort(Cs), 0
+    for numbers, grid in _grids(model, trial, Cs[order]):
+        grid.solve(model._settings(trial.targets), tally)
+        unconverged += np.count_nonzero(~grid.converged)
+        for place, number in enumerate(numbers):
+            test = trial.folds[number].test
+            answers = _answers(model, trial.judge.method, grid, place, test)
+            scores[number, order] = [trial.judge.of_answers(one, test) for one in answers]
+    return scores, unconverged
+
+
+def _grids(model: SVC, trial: Trial, Cs: Array) -> Iterator[tuple[list[int], Grid]]:
+    """Folds that can be solved together. They cannot where each learns its own gamma."""
+    targets, batch, rows = trial.targets, {}, None
+    for number, fold in enumerate(trial.folds):
+        if (own := trial.training_targets(fold, model.class_weight)) is not None:
+            if rows is None or model.gamma == "scale":
+                model.gamma_ = model._numeric_gamma(trial.X, own)
+                rows = model._kernel_rows(trial.X)
+                training = TrainingSet.of(rows, targets.labels, targets.weights)
+                room = folds_at_once(training, len(Cs), model._settings(targets))
+            batch[number] = own.weights
+        learns_gamma = model.gamma == "scale" and model.gamma_ > 0 if batch else False
+        if batch and (learns_gamma or len(batch) == room or number == len(trial.folds) - 1):
+            yield list(batch), Grid(rows, training, list(batch.values()), Cs)
+            batch = {}
+
+
+def _answers(model: SVC, method: str | None, grid: Grid, fold: int, test: Array) -> Array:
+    """What `method` of each C's model returns for the rows held out."""
+    count = grid.n_classes
+    if method == "predict" and not (model.break_ties and count > 2):
+        return grid.winners(fold, test)
+
+    def answer(values: Array) -> Array:
+        if count == 2:
+            return -values[0]
+        if method == "predict":
+            return np.asarray(pairwise.one_vs_rest(values, count).argmax(axis=0))
+        return (values if model.decision_function_shape == "ovo" else pairwise.one_vs_rest(values, count)).T
+
+    return np.concatenate([list(map(answer, values)) for _, values in grid.pair_values(fold, test)], axis=1)
+
+
+def score_by_refitting(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tuple[Array, int]:
+    """For scores that need more than decision values. Each fit warns for itself."""
+    scores, judge = np.full((len(trial.folds), len(Cs)), np.nan), trial.judge
+    model.probability = model.probability and judge.method not in ("predict", "decision_function")
+    for number, fold in enumerate(trial.folds):
+        if (targets := trial.training_targets(fold, None)) is None:
+            continue
+        held_out = take_examples(trial.X, fold.test)
+        for k, C in enumerate(Cs):
+            fitted = clone(model).set_params(C=C).fit(trial.X, targets.classes[targets.labels], targets.sample_weights)
+            if judge.method == "predict_proba" and len(fitted.classes_) < len(judge.classes):
+                answers = np.zeros((len(fold.test), len(judge.classes)))
+                answers[:, judge.classes.searchsorted(fitted.classes_)] = fitted.predict_proba(held_out)
+                scores[number, k] = judge.of_answers(answers, fold.test)
+            else:
+                scores[number, k] = judge.of_model(fitted, held_out, fold.test)
+            tally.add(1)
+    return scores, 0

@@ -1,0 +1,90 @@
+"""The linear SVM with C chosen by cross-validation."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from separatrix._math.losses import NO_WIDTH, SQUARED_HINGE, CrammerSinger, SmoothHinge
+from separatrix._models import parameters as rules
+from separatrix._models.linear.svc import LinearSVC
+from separatrix._models.tuning.linear import LinearSearch, Posed
+from separatrix._models.tuning.search import CS, rules_except, spread
+from separatrix._models.validation import Targets
+
+
+class LinearSVCCV(LinearSearch):
+    """`LinearSVC` with `C` chosen by cross-validation, along a warm-started path.
+
+    Parameters
+    ----------
+    Cs : int or list of float, default=10
+        The candidates. A count stands for so many from 1e-4 to 100, at equal ratios.
+    cv : int, splitter or iterable of splits, optional
+        By default, five stratified folds.
+    scoring : str or callable, optional
+        By default, accuracy.
+    penalty, loss, tol, smoothing, multi_class, fit_intercept, class_weight, max_iter
+        As in `LinearSVC`.
+
+    Attributes
+    ----------
+    C_ : float
+    Cs_ : ndarray
+    best_params_, best_score_, best_index_, best_estimator_, cv_results_, n_splits_
+        As in `GridSearchCV`.
+    classes_, coef_, intercept_, margin_, certificate_, n_iter_
+        Those of `LinearSVC(C=C_)` on all the rows.
+    """
+
+    _plain = LinearSVC
+    _path_attributes = "C_", "Cs_"
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {**rules_except(LinearSVC, "C"), "Cs": CS}
+
+    Cs: Any
+
+    def __init__(
+        self,
+        *,
+        Cs: int | ArrayLike = 10,
+        cv: Any = None,
+        scoring: Any = None,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        tol: float | None = None,
+        smoothing: float = 0.5,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        max_iter: int = -1,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+        """Choose `C`, and fit the model to all the rows. The parameters are those of `LogisticRegressionCV.fit`."""
+        trial = self._begin_search(X, y, sample_weight, groups)
+        self.Cs_ = np.array(spread(self.Cs, 1e-4, 100))
+        paths = self._follow_paths(trial, [{}], self.Cs_, self.class_weight)
+        self._choose([{"C": C} for C in self.Cs_.tolist()], paths.scores[:, 0], np.count_nonzero(~paths.converged))
+        self.C_ = self.best_params_["C"]
+        self._adopt(self._new_model(self.best_params_).fit(trial.X, y, sample_weight))
+        return self
+
+    def _pose(self, model: Any, targets: Targets) -> Iterator[Posed]:
+        two = len(targets.classes) == 2
+        jointly = model.multi_class == "crammer_singer"
+        tol = model.tol if model.tol is not None else 1e-4 if jointly or model.loss == "hinge" else 1e-6
+        if jointly:
+            loss = SmoothHinge(NO_WIDTH) if two else CrammerSinger(NO_WIDTH)
+            yield Posed(targets.labels, targets.weights * (1 + two), loss, 0.0, tol)
+            return
+        loss = {
+            "squared_hinge": SQUARED_HINGE,
+            "hinge": SmoothHinge(NO_WIDTH),
+            "smoothed_hinge": SmoothHinge(float(model.smoothing)),
+        }[model.loss]
+        for k in range(two, len(targets.classes)):
+            own = targets.labels == k
+            weights = np.where(own | two, targets.weights, targets.sample_weights)
+            yield Posed(own.astype(np.intp), weights, loss, float(model.penalty == "l1"), tol)

@@ -1,0 +1,124 @@
+"""Logistic regression with its penalty chosen by cross-validation."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from separatrix._models import parameters as rules
+from separatrix._models.linear.base import LogisticProbabilities
+from separatrix._models.linear.logistic import LogisticRegression
+from separatrix._models.tuning.linear import LinearSearch, Paths, Posed
+from separatrix._models.tuning.search import CS, Trial, grid_of, rules_except, spread
+from separatrix._models.validation import Targets
+
+
+class LogisticRegressionCV(LinearSearch, LogisticProbabilities):
+    """`LogisticRegression` with `C` and `l1_ratio` chosen by cross-validation, along a warm-started path.
+
+    Parameters
+    ----------
+    Cs : int or list of float, default=10
+        The candidates. A count stands for so many from 1e-4 to 1e4, at equal ratios.
+    l1_ratios : list of float, default=(0.0,)
+    cv : int, splitter or iterable of splits, optional
+        By default, five stratified folds.
+    scoring : str or callable, optional
+        By default, accuracy.
+    refit : bool, default=True
+        Whether to fit the best candidate to all the rows. If not, the model is the mean of each fold's best.
+    fit_intercept, tol, max_iter, class_weight
+        As in `LogisticRegression`.
+    dual, solver, n_jobs, verbose, intercept_scaling, random_state, use_legacy_attributes
+        Accepted as in scikit-learn. They do not change the answer, and the last must be False.
+
+    Attributes
+    ----------
+    C_, l1_ratio_ : float
+    Cs_, l1_ratios_ : ndarray
+    scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
+    coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs, 1 or n_classes, n_features + fit_intercept)
+    best_params_, best_score_, best_index_, best_estimator_, cv_results_, n_splits_
+        As in `GridSearchCV`.
+    classes_, coef_, intercept_, certificate_
+        Those of the chosen model. Without `refit` there is no certificate.
+    """
+
+    _plain = LogisticRegression
+    _path_attributes = "C_", "l1_ratio_", "Cs_", "l1_ratios_", "scores_", "coefs_paths_"
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {
+        **rules_except(LogisticRegression, "C", "l1_ratio", "warm_start", "firth"),
+        "Cs": CS,
+        "l1_ratios": grid_of(_plain._rules["l1_ratio"]) | rules.NONE,
+        "refit": rules.BOOLEAN,
+        "use_legacy_attributes": rules.Rule("False", lambda value: value is False),
+    }
+
+    Cs: Any
+    l1_ratios: Any
+    refit: bool
+
+    def __init__(
+        self,
+        *,
+        Cs: int | ArrayLike = 10,
+        l1_ratios: ArrayLike | None = (0.0,),
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        scoring: Any = None,
+        solver: str = "lbfgs",
+        tol: float = 1e-6,
+        max_iter: int = -1,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        use_legacy_attributes: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+        """Choose the penalty, and fit the model to all the rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `LogisticRegression.fit`. The weights count in the scores too.
+        groups : array-like of shape (n_samples,), optional
+            For the splitter. If `cv` is a number or None, each group stays within one fold.
+        """
+        trial = self._begin_search(X, y, sample_weight, groups)
+        self.Cs_ = np.array(spread(self.Cs, 1e-4, 1e4))
+        self.l1_ratios_ = np.array([0] if self.l1_ratios is None else self.l1_ratios, float)
+        variants = [{"l1_ratio": ratio} for ratio in self.l1_ratios_.tolist()]
+        # As in scikit-learn's class of this name, "balanced" is learnt once, from all the rows.
+        paths = self._follow_paths(trial, variants, self.Cs_, class_weight=None)
+        candidates = [{"C": C, **variant} for C in self.Cs_.tolist() for variant in variants]
+        paths_by_C = Paths(*(part.swapaxes(1, 2).reshape(len(part), -1, *part.shape[3:]) for part in paths))
+        self._choose(candidates, paths_by_C.scores, np.count_nonzero(~paths.converged))
+        vars(self).pop("certificate_", None)
+        model = self._refit(trial, paths_by_C, y) if self.refit else self._average(trial, paths_by_C, candidates)
+        self.C_, self.l1_ratio_ = model.C, model.l1_ratio
+        self.scores_, self.coefs_paths_ = paths.scores, paths.coefs[..., : self.n_features_in_ + self.fit_intercept]
+        model.n_iter_ = paths.n_iter
+        self._adopt(model)
+        return self
+
+    def _pose(self, model: Any, targets: Targets) -> Iterator[Posed]:
+        yield Posed(targets.labels, targets.weights, model._loss(len(targets.classes)), model.l1_ratio, model.tol)
+
+    def _refit(self, trial: Trial, paths: Paths, y: Any) -> Any:
+        start = paths.coefs[:, self.best_index_].mean(axis=0)
+        model = self._model_with(start, self.best_params_, trial.targets.classes)
+        model.warm_start = bool(np.abs(start).max() < 1e100)  # Unless some fold lacked a class.
+        return model.fit(trial.X, y, trial.judge.weights)
+
+    def _average(self, trial: Trial, paths: Paths, candidates: list[dict[str, Any]]) -> Any:
+        folds = np.flatnonzero(~np.isnan(paths.scores).all(axis=1))
+        best = np.nanargmax(paths.scores[folds], axis=1)
+        mean = {name: float(np.mean([candidates[k][name] for k in best])) for name in candidates[0]}
+        return self._model_with(paths.coefs[folds, best].mean(axis=0), mean, trial.targets.classes)

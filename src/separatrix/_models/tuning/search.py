@@ -1,0 +1,122 @@
+"""What the estimators that search a grid share."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._models import parameters as rules
+from separatrix._models.base import Classifier
+from separatrix._models.tuning.folds import Fold, results_table, split
+from separatrix._models.tuning.scoring import SCORING, Judge, apply_scorer
+from separatrix._models.validation import ClassWeight, Targets, check_targets, weigh_classes
+from separatrix._runtime.arrays import Array
+
+MOST_VALUES = 10_000  # Of one parameter.
+
+
+def grid_of(rule: rules.Rule) -> rules.Rule:
+    def allows(values: Any) -> bool:
+        return np.ndim(values) == 1 and 0 < len(values) <= MOST_VALUES and all(map(rule.allows, values))
+
+    return rules.Rule(f"a list of up to {MOST_VALUES:,} values, each {rule.description}", allows)
+
+
+COUNT = rules.integer(1, MOST_VALUES)
+CS = COUNT | grid_of(rules.number("(0, inf]"))
+
+
+def rules_except(plain: type[Classifier], *searched: str) -> dict[str, rules.Rule]:
+    """The rules of a search that passes all other parameters on to a plain estimator."""
+    return {name: rule for name, rule in plain._rules.items() if name not in searched} | {"scoring": SCORING}
+
+
+def spread(values: Any, least: float, most: float) -> list[Any]:
+    """The values of a grid. A count stands for so many from `least` to `most`, at equal ratios."""
+    if isinstance(values, Integral):
+        values = [float(f"{value:.14g}") for value in np.geomspace(least, most, int(values))]
+    return [str(value) if isinstance(value, str) else float(value) for value in values]
+
+
+class Trial(NamedTuple):
+    """A checked training set and its folds."""
+
+    X: Any
+    targets: Targets
+    folds: list[Fold]
+    judge: Judge
+
+    def training_targets(self, fold: Fold, class_weight: ClassWeight) -> Targets | None:
+        """With zero weight outside the fold, so a class may have none. None if there is nothing to learn or test."""
+        classes, labels, weights, sample_weights, class_weights = self.targets
+        sample_weights = fold.training_weights(sample_weights * (weights > 0))
+        totals = np.bincount(labels, sample_weights, len(classes))
+        if np.count_nonzero(totals) < 2 or not len(fold.test):
+            return None
+        if class_weight == "balanced":
+            class_weights = weigh_classes(class_weight, classes, totals)
+        return Targets(classes, labels, sample_weights * class_weights[labels], sample_weights, class_weights)
+
+
+class Search(Classifier):
+    """Once fitted, it has the attributes of the `_plain` estimator that won, and predicts as that does."""
+
+    _plain: ClassVar[type[Classifier]]
+    _path_attributes: ClassVar[tuple[str, ...]] = ()
+
+    cv: Any
+    scoring: Any
+    class_weight: ClassWeight
+
+    best_params_: dict[str, Any]
+    best_score_: float
+    best_index_: int
+    n_splits_: int
+    cv_results_: dict[str, Any]
+
+    @property
+    def best_estimator_(self) -> Any:
+        """The chosen model as an ordinary estimator, which shares this one's arrays."""
+        check_is_fitted(self)
+        model = self._new_model(self.best_params_)
+        own = {"best_params_", "best_score_", "best_index_", "n_splits_", "cv_results_", *self._path_attributes}
+        vars(model).update({name: value for name, value in _fitted(self).items() if name not in own})
+        return model
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The value of `scoring` on these rows."""
+        return apply_scorer(self.scoring, self.best_estimator_, X, y, sample_weight)
+
+    def _new_model(self, candidate: Mapping[str, Any]) -> Any:
+        model = self._plain()
+        vars(model).update({name: vars(self)[name] for name in vars(model).keys() & vars(self).keys()}, **candidate)
+        return model
+
+    def _trial(self, X: Any, n_rows: int, y: Any, sample_weight: ArrayLike | None, groups: Any) -> Trial:
+        targets = check_targets(self, y, n_rows, sample_weight, self.class_weight)
+        folds = split(self.cv, X, np.asarray(y).ravel(), groups, targets.weights)
+        weights = None if sample_weight is None else targets.sample_weights
+        return Trial(X, targets, folds, Judge(self.scoring, targets.classes, targets.labels, weights))
+
+    def _choose(self, candidates: list[dict[str, Any]], scores: Array, unconverged: int) -> None:
+        """`scores` has a line for each fold. The first of equally good candidates wins."""
+        if unconverged:
+            message = f"{unconverged} of {type(self).__name__}'s fits to folds stopped short of the optimum."
+            warnings.warn(f"{message} Raise max_iter or tol, or lower Cs.", ConvergenceWarning, stacklevel=3)
+        self.cv_results_, self.n_splits_ = results_table(candidates, scores), len(scores)
+        self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())
+        self.best_params_ = candidates[self.best_index_]
+        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+
+    def _adopt(self, model: Any) -> None:
+        vars(self).pop("coef_", None)
+        vars(self).update(_fitted(model))
+
+
+def _fitted(model: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(model).items() if name.endswith("_")}
