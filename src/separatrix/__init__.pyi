@@ -17,6 +17,7 @@ from ._models.online.perceptron import Perceptron as Perceptron
 from ._models.online.sgd import SGDClassifier as SGDClassifier
 from ._models.svm.svc import SVC as SVC
 from ._models.svm.svc import NuSVC as NuSVC
+from ._models.tuning.linear_svc import LinearSVCCV as LinearSVCCV
 from ._models.tuning.logistic import LogisticRegressionCV as LogisticRegressionCV
 from ._models.tuning.svc import SVCCV as SVCCV
 from ._solvers.certificate import Certificate as Certificate
