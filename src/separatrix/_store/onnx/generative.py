@@ -92,7 +92,7 @@ def _gaussian(X: Any, present: Any, means: Array, variances: Array) -> Any:
 
 
 def _exponential_family(family: Any, parameters: Parameters, X: Any, present: Any) -> Any:
-    natural, normalisers = family.natural(**parameters), family.log_normaliser(**parameters)
+    natural, normalisers = family.linear_form(parameters)
     statistics = family.statistics(X)
     if present is None:
         return _product(concatenate(statistics), np.hstack(natural), normalisers)
