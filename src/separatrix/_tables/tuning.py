@@ -1,0 +1,50 @@
+"""Which estimator tunes each model that the command line names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+
+import separatrix
+from separatrix._models.parameters import check_parameters
+from separatrix._models.tuning.folds import FOLDS
+from separatrix._tables import text
+
+TUNERS = {
+    "svm": "SVCCV",
+    "linear-svm": "LinearSVCCV",
+    "logistic": "LogisticRegressionCV",
+    "least-squares": "RidgeClassifierCV",
+}
+
+_GRIDS = {"C": "Cs", "gamma": "gammas", "l1_ratio": "l1_ratios", "alpha": "alphas"}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "logistic": {"scoring": "neg_log_loss"},  # Accuracy would choose penalties that spoil the probabilities.
+    "least-squares": {"alphas": np.logspace(-3, 5, 17).tolist()},
+}
+
+
+def new_tuner(name: str, settings: Mapping[str, Any]) -> Any:
+    """The search for the named model. A setting such as C=10 holds that parameter still, and C=1,10 lists it."""
+    if name not in TUNERS:
+        raise ValueError(f"{name} cannot be tuned. These can: {', '.join(TUNERS)}.")
+    tuner = getattr(separatrix, TUNERS[name])()
+    known = tuner.get_params()
+    chosen = _DEFAULTS.get(name, {}) | ({"random_state": 0} if "random_state" in known else {})
+    for key, value in settings.items():
+        if _GRIDS.get(key) in known:
+            key, value = _GRIDS[key], value if isinstance(value, list | tuple) else [value]
+        chosen[key] = value
+    if unknown := sorted(chosen.keys() - known.keys()):
+        raise ValueError(f"Tuned, {name} has no parameter {text.listing(unknown)}. It has {', '.join(known)}.")
+    folds = chosen.get("cv", None if name == "least-squares" else FOLDS)
+    if folds is not None:  # Tables are often sorted.
+        chosen["cv"] = StratifiedKFold(folds, shuffle=True, random_state=chosen.get("random_state", 0))
+    check_parameters(tuner.set_params(**chosen), tuner._rules)
+    return tuner
+
+
+def chosen_values(tuner: Any) -> dict[str, Any]:
+    """What a fitted search chose, as parameters of the plain model."""
+    return dict(tuner.best_params_) if hasattr(tuner, "best_params_") else {"alpha": tuner.alpha_}
