@@ -21,7 +21,7 @@ from separatrix import LinearSVC, LogisticRegression, ProbitRegression
 
 RECORD = Path.home() / ".cache" / "separatrix-benchmarks" / "linear.json"
 LONGEST = 10.0  # Seconds that a peer may take,
-LEAD = 15.0  # or this many times ours, if that is less.
+LEAD = 12.0  # or this many times ours, if that is less.
 
 MODELS: dict[str, Callable[[], Any]] = {
     "logistic": LogisticRegression,
@@ -50,20 +50,24 @@ def load(table: str) -> tuple[Any, np.ndarray]:
     ]
 
 
-def identified(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Without the columns that separate or are dependent, as statsmodels needs for maximum likelihood."""
-    X = X[:, (X[y == 0] != 0).any(axis=0) & (X[y == 1] != 0).any(axis=0)]
+def identified(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Without the levels that hold one class and without dependent columns, so that the maximum is unique."""
+    mixed = (X[y == 0] != 0).any(axis=0) & (X[y == 1] != 0).any(axis=0)
+    kept = ~X[:, ~mixed].any(axis=1)
+    X, y = X[kept][:, mixed], y[kept]
     triangle, order = scipy.linalg.qr(np.corrcoef(X.T), mode="r", pivoting=True)
-    return np.ascontiguousarray(X[:, np.sort(order[np.abs(triangle.diagonal()) > 1e-9])])
+    return np.ascontiguousarray(X[:, np.sort(order[np.abs(triangle.diagonal()) > 1e-9])]), y
 
 
 def measure(case: str, entry: dict[str, Any]) -> None:
     """Fill in what the entry lacks."""
     model, table = case.split(": ")
     X, y = load(table)
-    X = identified(X, y) if model == "probit" else X
+    X, y = identified(X, y) if model == "probit" else (X, y)
     if "ours" not in entry:
-        entry["ours"], fitted = harness.best_time(lambda: MODELS[model]().fit(X, y), patience=1.0)
+        entry["ours"], fitted = harness.best_time(lambda: MODELS[model]().fit(X, y), patience=0.3)
+        if 0.3 < entry["ours"] < 4:  # Its one run may have loaded or compiled some loops.
+            entry["ours"], fitted = harness.best_time(lambda: MODELS[model]().fit(X, y), patience=0.3)
         entry["gap"] = fitted.certificate_.gap
         entry["objective"] = linear_peers.objective(model, X, y, fitted.coef_, fitted.intercept_)
     if "peer" not in entry and case not in WITHOUT_PEERS:

@@ -146,7 +146,9 @@ class LinearSVC(CertifiedLinearClassifier):
             report(STAGE, done=len(done), total=n_classes)
             return solution
 
-        if X.width > 1000 and len(X.starts) * X.row_cost(1) > 1e6:  # Each may need the whole workspace.
+        # Small problems would only fight over the GIL, and each large one may need the whole workspace.
+        cost = len(X.starts) * X.row_cost(1)
+        if cost < 5e4 or (X.width > 1000 and cost > 1e6):
             return [against_the_rest(k) for k in range(n_classes)]
         return parallel_map(against_the_rest, range(n_classes))
 

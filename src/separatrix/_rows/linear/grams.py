@@ -40,7 +40,8 @@ def weighted_grams(
     stretch = -(-n_rows // int(1 + len(pairs) * cost / (most * 9e7)))
     for start in range(0, n_rows, stretch):
         count = min(stretch, n_rows - start)
-        parts = parallel_ranges(partial(fill_rows, start), count, len(pairs) * cost * count / n_rows, most=most)
+        share = count / n_rows if cost > 4e5 else 0.0  # A small sum does not repay a second result.
+        parts = parallel_ranges(partial(fill_rows, start), count, len(pairs) * cost * share, most=most)
         for part in parts[1:]:
             grams += part
     return grams

@@ -19,6 +19,7 @@ from separatrix._runtime.threads import parallel_ranges
 
 _NO_SHIFTS = np.empty((0, 0))
 _SMALL_CLASS = 200
+_THREADED_SHARE = 0.4  # Passes are bound by memory, so a second thread pays later than its arithmetic suggests.
 
 
 class LocalRows:
@@ -43,7 +44,7 @@ class LocalRows:
         row_cost = 2 * X.row_cost(self.n_scores) + self.n_scores
         self.costs = Costs(self.n_rows * row_cost, isinstance(X, Sparse))
         self._block = int(np.clip(4000 / row_cost, 16 if self.n_scores == 1 else 48, 256)) // 8 * 8
-        self._before, scores, slopes, bends = np.zeros((4, self.n_scores, self.n_rows))
+        self._before, scores, slopes, bends = np.empty((4, self.n_scores, self.n_rows))
         targets = 2.0 * labels - 1 if n_classes == 2 else labels.astype(np.float64)
         shifts = _NO_SHIFTS if offsets is None else np.array(offsets[:, self._kept], order="C")
         self._state = State(targets, np.array(weights), shifts, scores, slopes, bends)
@@ -76,7 +77,9 @@ class LocalRows:
             return task(first, last, gradient, sums), gradient, sums
 
         most = 2 * int(np.clip(cost / (1e6 + 40 * self.n_columns * self.n_scores), 1, 16))
-        (value, gradient, sums), *others = parallel_ranges(piece, self.n_rows, cost / 2, most=most, multiple=8)
+        (value, gradient, sums), *others = parallel_ranges(
+            piece, self.n_rows, cost * _THREADED_SHARE, most=most, multiple=8
+        )
         for other in others:
             value += other[0]
             gradient += other[1]
@@ -105,7 +108,9 @@ class LocalRows:
             block = State(*np.empty((2, 128)), _NO_SHIFTS, *np.empty((3, self.n_scores, 128)))
             return sweep_between(loss, state, self._before, length, first, last, block)
 
-        values, slopes = zip(*parallel_ranges(task, self.n_rows, state.scores.size, most=4), strict=True)
+        values, slopes = zip(
+            *parallel_ranges(task, self.n_rows, state.scores.size * _THREADED_SHARE, most=4), strict=True
+        )
         return sum(values), sum(slopes)
 
     def _own_curvature_factors(self) -> tuple[Array, Array]:

@@ -1,19 +1,14 @@
-"""The Hessian in centred columns: how many rows it is built from, its assembly and its factor."""
+"""The Hessian in centred columns: how many rows it is built from, what that costs, and its assembly."""
 
 import math
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._solvers.newton.problem import NotFiniteError
-
-Solve = Callable[[Array], Array]
 
 WORKSPACE = 480e6  # Bytes.
 _BATCH = 48e6  # Bytes of Gram matrices that are asked for at once.
@@ -30,7 +25,7 @@ def score_pairs(n_scores: int) -> Array:
 def sample_size(rows: LinearRows, n_columns: int, n_grams: int, effort: float) -> float:
     """Rows for each Gram matrix: all if that is cheap, else what a sweep's time buys, times `effort`."""
     affordable = max(rows.costs.sweep, 1e5) / (n_grams * rows.gram_cost(n_columns))
-    if (4 if rows.costs.sparse else 2) * affordable > rows.n_rows:
+    if 2 * affordable > rows.n_rows:
         return math.inf
     return effort * max(affordable, (8 if rows.n_scores == 1 else 4) * (n_columns + 1))
 
@@ -77,29 +72,3 @@ def _scatter(grams: Array, pairs: Array, places: Array, hessian: Array) -> None:
                     for j in range(places.shape[1]):
                         if places[m, j] >= 0:
                             hessian[line, np.uint64(places[m, j])] += sign * grams[pair, i, j]
-
-
-def diagonal_of(matrix: Array) -> Array:
-    """A writable view."""
-    return matrix.reshape(-1)[:: len(matrix) + 1]
-
-
-def cholesky(matrix: Array, *, fallback: float = 1.0, jitter: float = 8.0) -> Solve:
-    """Factor a symmetric matrix in place, inflating its diagonal until rounding no longer defeats that.
-
-    A zero on the diagonal becomes `fallback`. `jitter` is the first inflation, in units of rounding error.
-    """
-    single = matrix.dtype == np.float32
-    potrf, trsv = (lapack.spotrf, blas.strsv) if single else (lapack.dpotrf, blas.dtrsv)
-    diagonal = diagonal_of(matrix)
-    original = np.where(diagonal <= 0, fallback, diagonal)
-    inflation = jitter * (1.2e-7 if single else 2.2e-16)
-    while math.isfinite(original.max()) and inflation < 1e6:
-        diagonal[:] = original * (1 + inflation)
-        upper, failed = potrf(matrix.T, overwrite_a=True, clean=False)
-        if not failed:
-            return lambda vector: trsv(upper, trsv(upper, vector, trans=1), overwrite_x=True)
-        for line in range(1, len(matrix)):
-            matrix[line, :line] = matrix[:line, line]
-        inflation *= 30
-    raise NotFiniteError

@@ -54,7 +54,8 @@ def _narrow(problem: Problem, descent: Descent, rounding: float, tol: float) -> 
     wanted = min(tol, 1e-12) if problem.is_tiny else tol
     error, floor, setbacks = 1.0, _LEAST_ROUNDING, 0
     for _ in range(_MOST_STAGES):
-        descent.run(_STAGE_ACCURACY * min(max(error, wanted), 1.0) / _NARROWING)
+        descent.advance()
+        descent.run(_stage_accuracy(descent, rounding, min(max(error, wanted), 1.0) / _NARROWING))
         last_error, error = error, _smoothing_error(problem, descent)
         report(STAGE, min(error, 1.0))
         if error <= 0.7 * wanted or descent.budget.is_spent or (rounding == floor and error >= last_error):
@@ -65,7 +66,7 @@ def _narrow(problem: Problem, descent: Descent, rounding: float, tol: float) -> 
             if error < 0.3 * bound.gap or rounding == floor:
                 if bound.gap <= min(tol, 1e-9):
                     return bound
-                floor, setbacks, wanted = 10 * rounding, setbacks + 1, min(tol, 1000 * wanted)
+                floor, setbacks, wanted = 30 * rounding, setbacks + 1, min(tol, 1000 * wanted)
         is_slow = error > 0.5 * wanted and error > min(1e-3, 0.1 * last_error)
         rounding = max(rounding / _NARROWING if is_slow else rounding, floor)
         if rounding < problem.loss.width:
@@ -75,6 +76,12 @@ def _narrow(problem: Problem, descent: Descent, rounding: float, tol: float) -> 
         if not rounding:
             break
     return _finish(problem, descent, tol)
+
+
+def _stage_accuracy(descent: Descent, rounding: float, error: float) -> float:
+    """Where C is huge, a shortfall that costs the hinge much costs its rounded form next to nothing."""
+    as_rounded = 10 * error**2 * descent.point.value / (rounding * descent.problem.size)
+    return _STAGE_ACCURACY * min(error, as_rounded)
 
 
 def _rounded(problem: Problem, rounding: float) -> Problem:

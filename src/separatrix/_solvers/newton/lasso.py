@@ -9,7 +9,7 @@ import numpy as np
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.threads import check_cancelled
-from separatrix._solvers.newton.hessian import cholesky
+from separatrix._solvers.newton.cholesky import cholesky
 
 _MOST_ROUNDS = 8
 

@@ -9,8 +9,9 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.bounds import Bound, balancing_factors, guess_excess, likelihood_bound
+from separatrix._solvers.newton.cholesky import cholesky
 from separatrix._solvers.newton.descent import Descent
-from separatrix._solvers.newton.hessian import assemble, cholesky
+from separatrix._solvers.newton.hessian import assemble
 from separatrix._solvers.newton.problem import Budget, Point, Problem, Solution
 from separatrix._solvers.newton.starts import STAGE, ascend, begin, suits_ascent
 

@@ -1,9 +1,6 @@
 """One problem under many values of C, each solved from its neighbours."""
 
-import math
 from collections.abc import Callable
-
-import numpy as np
 
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.protocol import LinearRows

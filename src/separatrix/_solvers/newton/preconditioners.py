@@ -13,13 +13,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._runtime.arrays import Array
+from separatrix._solvers.newton.cholesky import Solve, cholesky, diagonal_of
 from separatrix._solvers.newton.hessian import (
     WORKSPACE,
-    Solve,
     assemble,
     build_cost,
-    cholesky,
-    diagonal_of,
     factor_cost,
     fits,
     sample_size,
@@ -27,7 +25,7 @@ from separatrix._solvers.newton.hessian import (
 )
 from separatrix._solvers.newton.problem import NotFiniteError, Problem
 
-_SINGLE_PRECISION_FROM = 250  # Smaller factors are cheap in any precision.
+_SINGLE_PRECISION_FROM = 40  # Smaller factors are cheap in any precision.
 
 
 class Rung(NamedTuple):
@@ -59,7 +57,14 @@ def _column_rungs(problem: Problem, effort: float) -> list[Rung]:
     n_columns, n_scores = rows.n_columns, rows.n_scores
     size, n_pairs = max(1, n_scores - 1) * (n_columns + 1), len(score_pairs(n_scores))
     sharp = not problem.penalty.l2 or getattr(problem.loss, "width", 1) < 0.1
-    double = size < _SINGLE_PRECISION_FROM or sharp or effort > 8 or rows.sizes.max() > 1e12
+    double = (
+        size < _SINGLE_PRECISION_FROM
+        or sharp
+        or problem.is_tiny
+        or (rows.costs.sparse and size < 1000)
+        or effort > 8
+        or rows.sizes.max() > 1e12
+    )
     dtype = np.float64 if double and fits(size, n_columns, np.float64) else np.float32
     if fits(size, n_columns, dtype):
         samples = sample_size(rows, n_columns, n_pairs, effort)

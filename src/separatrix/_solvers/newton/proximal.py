@@ -7,7 +7,8 @@ from scipy.linalg import get_blas_funcs
 
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.newton.hessian import assemble, build_cost, diagonal_of, sample_size, score_pairs
+from separatrix._solvers.newton.cholesky import diagonal_of
+from separatrix._solvers.newton.hessian import assemble, build_cost, sample_size, score_pairs
 from separatrix._solvers.newton.lasso import solve_lasso
 from separatrix._solvers.newton.problem import PYTHON_COST, NotFiniteError, Point, Problem
 

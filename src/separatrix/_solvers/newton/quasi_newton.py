@@ -11,7 +11,7 @@ import numpy as np
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._solvers.newton.hessian import Solve
+from separatrix._solvers.newton.cholesky import Solve
 from separatrix._solvers.newton.preconditioners import choose
 from separatrix._solvers.newton.problem import PYTHON_COST, Point, Problem
 

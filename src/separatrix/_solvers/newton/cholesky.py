@@ -1,0 +1,74 @@
+"""Solving with a symmetric matrix that may be all but singular."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from separatrix._rows.linear.tiles import add_tile
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.simd import lanes, narrow
+from separatrix._solvers.newton.problem import NotFiniteError
+
+Solve = Callable[[Array], Array]
+
+# At these sizes LAPACK's threads gain nothing, and then spin against ours while it holds the GIL.
+_OWN_SIZES = range(96, 1000)
+
+
+def diagonal_of(matrix: Array) -> Array:
+    """A writable view."""
+    return matrix.reshape(-1)[:: len(matrix) + 1]
+
+
+def cholesky(matrix: Array, *, fallback: float = 1.0, jitter: float = 8.0) -> Solve:
+    """Factor a symmetric matrix in place, inflating its diagonal until rounding no longer defeats that.
+
+    A zero on the diagonal becomes `fallback`. `jitter` is the first inflation, in units of rounding error.
+    """
+    single = matrix.dtype == np.float32
+    trsv = blas.strsv if single else blas.dtrsv
+    diagonal = diagonal_of(matrix)
+    original = np.where(diagonal <= 0, fallback, diagonal)
+    inflation = jitter * (1.2e-7 if single else 2.2e-16)
+    while math.isfinite(original.max()) and inflation < 1e6:
+        diagonal[:] = original * (1 + inflation)
+        if (lower := _lower_factor(matrix)) is not None:
+            return lambda vector: trsv(lower, trsv(lower, vector, lower=1), lower=1, trans=1, overwrite_x=True)
+        inflation *= 30
+    raise NotFiniteError
+
+
+def _lower_factor(matrix: Array) -> Array | None:
+    """In Fortran order. If there is none, the matrix is left as it was, but for its diagonal."""
+    if len(matrix) in _OWN_SIZES:
+        factor = -matrix
+        return factor.T if _factor_negated(factor, np.arange(0, matrix.size, len(matrix))) else None
+    potrf = lapack.spotrf if matrix.dtype == np.float32 else lapack.dpotrf
+    lower, failed = potrf(matrix.T, lower=True, overwrite_a=True, clean=False)
+    if failed:
+        for line in range(1, len(matrix)):
+            matrix[:line, line] = matrix[line, :line]
+    return None if failed else lower
+
+
+@compiled_without_allocation
+def _factor_negated(matrix: Array, starts: Array) -> bool:
+    """Overwrite the upper triangle of -UᵀU with U, eight lines at a time."""
+    size = len(matrix)
+    for first in range(0, size, 8):
+        for column in range(first, size, lanes(narrow(matrix))):
+            add_tile(matrix, (1, size), matrix, starts, (0, first), (first, column), size, matrix)
+        for line in range(first, min(first + 8, size)):
+            if not matrix[line, line] < 0:
+                return False
+            scale = -1 / np.sqrt(-matrix[line, line])
+            for j in range(np.uint64(line), np.uint64(size)):
+                matrix[line, j] *= scale
+            for below in range(line + 1, min(first + 8, size)):
+                factor = matrix[line, below]
+                for j in range(np.uint64(below), np.uint64(size)):
+                    matrix[below, j] += factor * matrix[line, j]
+    return True
