@@ -70,8 +70,10 @@ SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("classes", [2, 5])
-@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+# Each loss is compiled for each layout of the coefficients, so only the hinge is tried on both.
+@pytest.mark.parametrize(
+    ("settings", "classes"), [(s, k) for s in SETTINGS for k in ([5] if "loss" in s else [2, 5])], ids=str
+)
 def test_the_steps_are_those_of_scikit_learn(settings, classes):
     X, y = overlapping(classes)
     settings, weights = (

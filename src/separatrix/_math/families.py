@@ -139,7 +139,7 @@ class Bernoulli(Family):
 
     def log_normaliser(self, log_probability: Array) -> Array:
         def fill(lines: slice, out: Array) -> None:
-            np.log(np.negative(np.expm1(log_probability[lines], out=out), out=out), out=out)
+            np.log(np.subtract(1, np.exp(log_probability[lines], out=out), out=out), out=out)
 
         return _by_classes(fill, log_probability.shape)
 

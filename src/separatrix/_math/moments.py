@@ -71,7 +71,7 @@ class Moments(NamedTuple):
         return share(np.maximum(self.squares(), 0) + between, self.counts.sum(axis=0))
 
 
-def share(part: Array, whole: Array) -> Array:
+def share(part: Array | float, whole: Array) -> Array:
     """`part / whole`, for a part that is zero wherever the whole is."""
     return part / np.where(whole > 0, whole, 1.0)
 

@@ -55,19 +55,23 @@ def discriminant(moments: Moments, whitener: Whitener) -> Discriminant:
 
 def wide_whitener(rows: Any, moments: Moments, shrinkage: float | str | None) -> Whitener:
     """For dense rows with more columns than rows, without a matrix of columns by columns."""
-    Z = (rows.X - moments.means[rows.labels]) * np.sqrt(rows.weights / moments.counts.sum())[:, None]
+    Z = moments.means[rows.labels]
+    np.subtract(rows.X, Z, out=Z)
+    Z *= np.sqrt(rows.weights / moments.counts.sum())[:, None]
     spread = spreads(moments)
     ridge = _shrink_rows(Z, rows, moments, shrinkage)
     # The covariance is Z.T @ Z plus the diagonal `ridge`. In these units it is `rest` across all rows.
     is_shrunk = (ridge >= EIGENVALUE_FLOOR * spread**2).any()
     unit = np.sqrt(np.maximum(ridge, EIGENVALUE_FLOOR * spread**2)) if is_shrunk else spread
     Z /= unit
-    vectors, values, _ = scipy.linalg.svd(Z.T, full_matrices=False, overwrite_a=True, check_finite=False)
-    rest = 1.0 if is_shrunk else EIGENVALUE_FLOOR
-    gains = (values**2 + 1 if is_shrunk else np.maximum(values**2, rest)) ** -0.5 - rest**-0.5
+    gram = blas.dsyrk(1.0, Z.T, trans=True)
+    values, vectors = scipy.linalg.eigh(gram, lower=False, driver="evd", overwrite_a=True, check_finite=False)
+    rest, values = 1.0 if is_shrunk else EIGENVALUE_FLOOR, np.maximum(values, EIGENVALUE_FLOOR)
+    gains = ((values + is_shrunk) ** -0.5 - rest**-0.5) / values
 
     def inverse_root(A: Array) -> Array:
-        return A * rest**-0.5 + (A @ vectors * gains) @ vectors.T
+        along = np.einsum("ki,ij->kj", blas.dgemm(1.0, A, Z.T), vectors) * gains
+        return A * rest**-0.5 + blas.dgemm(1.0, np.einsum("kj,ij->ki", along, vectors), Z.T, trans_b=True)
 
     return Whitener(lambda A: inverse_root(A / unit), lambda A: inverse_root(A) / unit)
 

@@ -1,7 +1,7 @@
 """Naive Bayes for columns of one family: their summary, and their log-likelihood under each class.
 
 Scores have a line for each class. Beside them comes a flag, which is false if X may hold a value that is
-missing or not finite.
+missing or not finite, or a score may be -∞.
 """
 
 from collections.abc import Callable
@@ -49,15 +49,15 @@ def summarise(family: Family, rows: Any) -> Summary:
     return Moments.about("diagonal", counts, about, sums, rows.with_values(deviations**2).sums().totals)
 
 
-def scorer(family: Family, parameters: Parameters, *, complete: bool) -> Callable[[Matrix], Scores]:
-    """ln p(x | class) of rows without missing values. Unless `complete`, less terms common to all."""
+def scorer(family: Family, parameters: Parameters, *, complete: bool, offsets: Any = 0.0) -> Callable[[Matrix], Scores]:
+    """`offsets` + ln p(x | class), for rows without missing values. Unless `complete`, less terms common to all."""
     if isinstance(family, Categorical):
-        return lambda X: category_scores(X, family.starts, parameters["log_probability"])
+        return lambda X: category_scores(X, family.starts, parameters["log_probability"], offsets)
     if isinstance(family, Gaussian):
-        return _gaussian_scorer(parameters, family.log_normaliser(**parameters), complete)
+        return _gaussian_scorer(parameters, family.log_normaliser(**parameters).sum(axis=1) + offsets, complete)
     natural, normalisers = family.linear_form(parameters)
     coef = natural[0] if len(natural) == 1 else np.hstack(natural)
-    return lambda U: linear_log_likelihood(U, coef, normalisers)
+    return lambda U: linear_log_likelihood(U, coef, normalisers, offsets)
 
 
 def log_likelihood(family: Family, parameters: Parameters, X: Matrix, *, complete: bool) -> Array:
@@ -98,17 +98,19 @@ def binarized(score: Callable[[Matrix], Scores], X: Matrix, threshold: float, n_
 
     def score_block(block: Array) -> Scores:
         bits, finite = binarize(block, threshold)
-        return score(bits)[0], finite
+        scores, is_plain = score(bits)
+        return scores, finite and is_plain
 
     if not sp.issparse(X) or threshold < 0:
         return scores_by_blocks(X, n_classes, score_block)
     bits = type(X)(((X.data > threshold).astype(np.float64), X.indices, X.indptr), X.shape)
-    return score(bits)[0], bool(np.isfinite(X.data).all())
+    scores, is_plain = score(bits)
+    return scores, is_plain and bool(np.isfinite(X.data).all())
 
 
-def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array) -> Scores:
-    """`coef @ U.T` plus the sum of each line of `normalisers`, where 0 × ∞ and ∞ - ∞ count as 0."""
-    scores, finite = _scores(U, coef, normalisers.sum(axis=1))
+def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array, offsets: Any = 0.0) -> Scores:
+    """`coef @ U.T` plus `offsets` and the sum of each line of `normalisers`, where 0 × ∞ and ∞ - ∞ count as 0."""
+    scores, finite = _scores(U, coef, normalisers.sum(axis=1) + offsets)
     if finite:
         return scores, True
     # A probability of zero makes a coefficient infinite. Count such terms apart from the finite ones.
@@ -116,7 +118,7 @@ def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array) -> Scores:
     scores = linear_scores(U, _finite_part(coef), _finite_part(normalisers).sum(axis=1))[0]
     scores = np.nan_to_num(scores, nan=-1e300, posinf=1e300, neginf=-1e300)
     scores[impossible] = -np.inf
-    return scores, False
+    return scores + np.reshape(offsets, (-1, 1)), False
 
 
 def _scores(U: Matrix, coef: Array, constants: Array) -> Scores:
@@ -133,12 +135,12 @@ def _finite_part(array: Array) -> Array:
     return np.where(np.isinf(array), 0.0, array)
 
 
-def _gaussian_scorer(parameters: Parameters, normalisers: Array, complete: bool) -> Callable[[Matrix], Scores]:
+def _gaussian_scorer(parameters: Parameters, constants: Array, complete: bool) -> Callable[[Matrix], Scores]:
     mean, variance = parameters["mean"], parameters["variance"]
     scales = 1 / np.sqrt(variance)
     if not complete:  # A far value in a constant column would swamp the other columns' terms.
         scales *= ((mean != mean[0]) | (variance != variance[0])).any(axis=0)
-    return lambda U: diagonal_scores(U, mean, scales, normalisers.sum(axis=1))
+    return lambda U: diagonal_scores(U, mean, scales, constants)
 
 
 def _fill_missing(family: Family, x: Matrix) -> tuple[Matrix, Array | None]:

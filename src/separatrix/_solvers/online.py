@@ -98,7 +98,7 @@ class Learner:
             return tally[loop.MISSED_WEIGHT, : self.count]
 
         # The cuts depend on the rows alone, so that dense and sparse input round alike.
-        return sum(parallel_ranges(judge, len(rows), 25.0 * len(rows) * self.count**0.5, most=16))
+        return np.sum(parallel_ranges(judge, len(rows), 25.0 * len(rows) * self.count**0.5, most=16), axis=0)
 
     def penalty(self) -> Any:
         if not (self.rule.l1 or self.rule.l2):

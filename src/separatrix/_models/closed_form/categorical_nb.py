@@ -18,7 +18,6 @@ from separatrix._models.validation import require_finite
 from separatrix._rows.moments.discrete import count_categories, largest_values
 from separatrix._rows.moments.memory import blocks
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._solvers.naive_bayes import scorer
 
 
 class CategoricalNB(Generative, DiscreteNB):
@@ -104,8 +103,8 @@ class CategoricalNB(Generative, DiscreteNB):
                 return
 
     def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
-        parameters = {"log_probability": np.concatenate(self.feature_log_prob_, axis=1)}
-        scores, all_known = scorer(Categorical(self.n_categories_), parameters, complete=complete)(X)
+        score = self._scorer(Categorical(self.n_categories_), np.concatenate(self.feature_log_prob_, axis=1))
+        scores, all_known = score(X)
         if not all_known:
             self._check_numbers(X)
         return scores, True

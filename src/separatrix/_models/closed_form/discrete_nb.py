@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from separatrix._math.families import Bernoulli, Multinomial, Smoothing
+from separatrix._math.families import Bernoulli, Family, Multinomial, Smoothing
 from separatrix._math.moments import Sums, share
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number
@@ -97,7 +97,7 @@ class DiscreteNB(Posterior):
     def _log_priors(self) -> Array:
         return self.class_log_prior_
 
-    def _log_likelihood(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: Any, *, complete: bool) -> Array:
         X = self._rows_to_predict(X, finite=False)
         scores, finite = self._score(X, complete)
         if not finite:
@@ -105,7 +105,10 @@ class DiscreteNB(Posterior):
         return scores
 
     def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
-        return scorer(Multinomial(), {"log_probability": self.feature_log_prob_}, complete=False)(X)
+        return self._scorer(Multinomial(), self.feature_log_prob_)(X)
+
+    def _scorer(self, family: Family, log_probabilities: Array) -> Any:
+        return scorer(family, {"log_probability": log_probabilities}, complete=False, offsets=self._log_priors())
 
 
 class MultinomialNB(Generative, DiscreteNB):
@@ -129,7 +132,7 @@ class MultinomialNB(Generative, DiscreteNB):
 
     def predict_joint_log_proba(self, X: Any) -> Array:
         """ln p(x, class), less the multinomial coefficient, of shape (n_samples, n_classes)."""
-        return self._log_likelihood(X, complete=False).T + self.class_log_prior_
+        return self._log_joint(X, complete=False).T
 
     def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
         scores, finite = super()._score(X, complete)
@@ -236,7 +239,7 @@ class BernoulliNB(Generative, DiscreteNB):
         return Bernoulli().estimate(summary, self._smoothing())["log_probability"]
 
     def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
-        score = scorer(Bernoulli(), {"log_probability": self.feature_log_prob_}, complete=complete)
+        score = self._scorer(Bernoulli(), self.feature_log_prob_)
         return score(X) if self.binarize is None else binarized(score, X, self.binarize, len(self.classes_))
 
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:

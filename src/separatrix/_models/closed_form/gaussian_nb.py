@@ -59,9 +59,9 @@ class GaussianNB(Generative, Posterior):
     def _log_priors(self) -> Array:
         return log_of(self.class_prior_)
 
-    def _log_likelihood(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: Any, *, complete: bool) -> Array:
         X = self._rows_to_predict(X, finite=False)
-        scores, finite = scorer(Gaussian(), self._parameters(), complete=complete)(X)
+        scores, finite = scorer(Gaussian(), self._parameters(), complete=complete, offsets=self._log_priors())(X)
         if not finite:
             require_finite(self, X)
         return scores

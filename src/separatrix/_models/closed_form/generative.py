@@ -33,34 +33,33 @@ class Posterior(ClosedForm):
 
     def predict_joint_log_proba(self, X: Any) -> Array:
         """ln p(x, class), of shape (n_samples, n_classes)."""
-        return (self._log_likelihood(X, complete=True) + self._log_priors()[:, None]).T
+        return self._log_joint(X, complete=True).T
 
     def _posterior_scores(self, X: Any) -> Array:
-        scores = self._log_likelihood(X, complete=False)
-        scores += self._log_priors()[:, None]
-        if scores.min() == -np.inf:  # A row that is impossible in every class says nothing about them.
+        scores = self._log_joint(X, complete=False)
+        if scores[0].min() == -np.inf:  # A row that is impossible in every class says nothing about them.
             scores[:, (scores == -np.inf).all(axis=0)] = self._log_priors()[:, None]
         return scores
 
     def _log_priors(self) -> Array:
         raise NotImplementedError
 
-    def _log_likelihood(self, X: Any, *, complete: bool) -> Array:
-        """A fresh line of ln p(x | class) for each class. Unless `complete`, less any term they share."""
+    def _log_joint(self, X: Any, *, complete: bool) -> Array:
+        """A fresh line of ln p(x, class) for each class. Unless `complete`, less any term they share."""
         raise NotImplementedError
 
 
 class Generative:
-    """A density and random rows, for a classifier that has `_log_likelihood`, `_log_priors` and `_draw`."""
+    """A density and random rows, for a classifier that has `_log_joint`, `_log_priors` and `_draw`."""
 
     classes_: Array
-    _log_likelihood: Any
+    _log_joint: Any
     _log_priors: Any
     _draw: Any
 
     def score_samples(self, X: Any) -> Array:
         """ln p(x) for each row: the logarithm of its density, summed over the classes."""
-        return logsumexp(self._log_likelihood(X, complete=True) + self._log_priors()[:, None], axis=0)
+        return logsumexp(self._log_joint(X, complete=True), axis=0)
 
     def sample(self, n_samples: int = 1, y: Any = None, random_state: Any = None) -> tuple[Array, Array]:
         """Draw rows from the fitted model.

@@ -102,8 +102,8 @@ class LinearDiscriminantAnalysis(
         if is_wide and not self.store_covariance and self.covariance_estimator is None:
             moments = self._moments(rows, "diagonal")
             self._publish_discriminant(moments, wide_whitener(rows, moments, self.shrinkage))
-            vars(self).pop("scatter_", None)
-            vars(self).pop("covariance_", None)
+            self.__dict__.pop("scatter_", None)
+            self.__dict__.pop("covariance_", None)
         elif self._needs_rows():
             moments = self._moments(rows, "separate")
             shares = moments.counts[:, 0] / moments.counts.sum()
@@ -150,9 +150,10 @@ class LinearDiscriminantAnalysis(
         spread = spreads(self._summary())
         return whitening(self.covariance_, spread)
 
-    def _log_likelihood(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: Any, *, complete: bool) -> Array:
         X, whitenings, used = self._rows_to_predict(X), self._whitening()[None], np.ones(self.n_features_in_)
-        return np.vstack([log_densities(X, mean[None], whitenings, used)[0] for mean in self.means_])
+        densities = [log_densities(X, mean[None], whitenings, used)[0] for mean in self.means_]
+        return np.vstack(densities) + self._log_priors()[:, None]
 
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
         return self.means_[labels] + draw_gaussian(rng, len(labels), self._whitening())

@@ -130,7 +130,7 @@ class NaiveBayes(Generative, Posterior):
 
     def _updated(self, group: Group, table: Table, targets: Targets) -> Group:
         """A group with one more batch of rows in it."""
-        earlier = _restore_summary(group)
+        earlier: Any = _restore_summary(group)
         if group["family"] == "categorical":
             group, earlier = self._with_new_categories(group, earlier, table, targets)
         family = _family(group)
@@ -189,10 +189,10 @@ class NaiveBayes(Generative, Posterior):
     def _log_priors(self) -> Array:
         return log_of(self.class_prior_)
 
-    def _log_likelihood(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: Any, *, complete: bool) -> Array:
         check_is_fitted(self)
         table = self._check_rows(X, reset=False)
-        return np.sum([self._group_scores(group, table, complete) for group in self.groups_], axis=0)
+        return sum((self._group_scores(group, table, complete) for group in self.groups_), self._log_priors()[:, None])
 
     def _group_scores(self, group: Group, table: Table, complete: bool) -> Array:
         family = _family(group)

@@ -114,12 +114,13 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
     def _summary(self) -> Moments:
         return Moments("separate", self.class_count_[:, None], self.means_, self.scatter_)
 
-    def _log_likelihood(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: Any, *, complete: bool) -> Array:
         X = self._rows_to_predict(X, finite=False)
         used = np.ones(X.shape[1]) if complete else 1.0 - self._common_columns()
         scores, finite = log_densities(X, self.means_, self.whitenings_, used)
         if not finite:
             require_finite(self, X)
+        scores += self._log_priors()[:, None]
         return scores
 
     def _common_columns(self) -> Array:
@@ -131,5 +132,5 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
         X = self.means_[labels]
         for k in np.unique(labels):
-            X[labels == k] += draw_gaussian(rng, np.count_nonzero(labels == k), self.whitenings_[k])
+            X[labels == k] += draw_gaussian(rng, int(np.sum(labels == k)), self.whitenings_[k])
         return X

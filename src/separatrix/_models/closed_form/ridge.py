@@ -149,7 +149,7 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         targets, table = self._encode(y, X.shape[0], sample_weight)
         rows = self._rows(X, targets)
         for name in ("class_count_", "means_", "scatter_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if is_wide(X) and not self.positive:
             self._fit_wide(rows, table)
         elif self.multilabel_:

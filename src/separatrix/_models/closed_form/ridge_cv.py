@@ -86,7 +86,7 @@ class RidgeClassifierCV(LeastSquares):
         self
         """
         self._begin_fit()
-        vars(self).pop("cv_results_", None)
+        self.__dict__.pop("cv_results_", None)
         alphas = self._check_alphas(groups)
         X = check_rows(self, X, reset=True)
         targets, table = self._encode(y, X.shape[0], sample_weight)

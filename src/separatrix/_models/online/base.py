@@ -150,7 +150,7 @@ class OnlineClassifier(LinearClassifier):
         weights, self.n_iter_ = outcome.weights, outcome.n_passes
         self.coef_, self.intercept_ = weights[2:] if is_averaged else weights[:2]
         for name, latest in zip(("last_coef_", "last_intercept_"), weights, strict=False):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if is_averaged:
                 setattr(self, name, latest)
 

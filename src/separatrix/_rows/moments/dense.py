@@ -6,7 +6,6 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from separatrix._math.moments import Form, Moments, Sums
 from separatrix._rows.moments.memory import (
@@ -29,6 +28,7 @@ from separatrix._runtime.simd import (
     lane_sum,
     lanes,
     load,
+    lowest_bit,
     maximum,
     narrow,
     prefetch,
@@ -185,7 +185,7 @@ def _add_few_products(panel: Array, start: int, d: int, columns: Array, products
         for j in range(word, min(word + 64, d), lanes(zero)):
             bits |= to_bits(load(zero, panel, start + j) != 0.0) << (j - word)
         while bits:
-            put(columns, count, word + trailing_zeros(bits))
+            put(columns, count, word + lowest_bit(bits))
             bits &= bits - 1
             count += 1
     for p in range(count):

@@ -68,8 +68,8 @@ def count_categories(rows: RowsInMemory, starts: Array) -> Sums:
     return reduce(Sums.merge, pieces)._replace(counts=rows.counts())
 
 
-def category_scores(X: Matrix, starts: Array, table: Array) -> Scores:
-    """The sum of `table[:, place]` over each row's categories, and whether no value was irregular."""
+def category_scores(X: Matrix, starts: Array, table: Array, offsets: Array | float) -> Scores:
+    """`offsets` plus the sum of `table[:, place]` over each row's categories, and whether no value was irregular."""
     by_place = padded_zeros(starts[-1] + 1, len(table))  # The last place is for missing values.
     by_place[:-1, : len(table)] = table.T
 
@@ -77,7 +77,9 @@ def category_scores(X: Matrix, starts: Array, table: Array) -> Scores:
         scores = np.empty((len(table), len(block)))
         return scores, _look_up(block, starts, read_only(by_place), np.empty_like(starts), scores) == 0
 
-    return scores_by_blocks(X, len(table), score)
+    scores, is_regular = scores_by_blocks(X, len(table), score)
+    scores += np.reshape(offsets, (-1, 1))
+    return scores, is_regular
 
 
 @compiled_without_allocation

@@ -12,7 +12,7 @@ from separatrix._rows.moments.dense import DenseRows, reduce_blocks
 from separatrix._rows.moments.memory import RowsInMemory
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._runtime.simd import at, fma, put
+from separatrix._runtime.simd import at, fma, prefetch, put
 from separatrix._runtime.threads import check_cancelled, parallel_map
 
 
@@ -23,15 +23,20 @@ class SparseRows(RowsInMemory):
     def sums(self, threshold: float | None = None) -> Sums:
         if threshold is not None and threshold < 0:  # Then every zero counts.
             return self.reduce(lambda block: block.sums(threshold))
-        rows, totals = Sparse.of(self.X), np.zeros((self.n_classes, self.shape[1]))
+        X, totals = Sparse.of(self.X), np.empty((self.n_classes, self.shape[1]))
         cut = np.nan if threshold is None else float(threshold)
-        # Split by class, since a second table of totals may cost as much as the pass.
-        step = self.n_classes if self.X.nnz < 100_000 else -(-self.n_classes // 16)
-        least = parallel_map(
-            lambda first: _add_sums(rows, self.labels, self.weights, cut, first, first + step, totals),
-            range(0, self.n_classes, step),
-        )
-        return Sums(self.counts(), totals, sum(least))
+        if self.X.nnz < 100_000:
+            totals.fill(0)
+            least = _add_sums(X, np.arange(self.shape[0]), self.labels, self.weights, cut, totals)
+            return Sums(self.counts(), totals, least)
+        members = self._rows_by_class()
+
+        def run(k: int) -> float:  # By class, since a second table of totals may cost as much as the pass.
+            totals[k] = 0
+            return _add_sums(X, members[k], self.labels, self.weights, cut, totals)
+
+        largest_first = sorted(range(self.n_classes), key=lambda k: -len(members[k]))
+        return Sums(self.counts(), totals, sum(parallel_map(run, largest_first)))
 
     def moments(self, form: Form) -> Moments:
         if form != "diagonal":
@@ -59,17 +64,20 @@ class SparseRows(RowsInMemory):
 
 
 @compiled_without_allocation
-def _add_sums(X: Sparse, labels: Array, weights: Array, cut: float, first: int, last: int, totals: Array) -> float:
-    """Add up the classes from `first` to `last`. Returns `Sums.least`."""
+def _add_sums(X: Sparse, rows: Array, labels: Array, weights: Array, cut: float, totals: Array) -> float:
+    """Returns `Sums.least`."""
     least = poison = 0.0
-    for i in range(len(labels)):
-        if first <= labels[i] < last:
-            row, weight = labels[i] * X.width, weights[i]
-            for p in range(X.starts[i], X.stops[i]):
-                x, cell = at(X.values, p), row + at(X.columns, p)
-                if not 0 <= x < np.inf:
-                    least, poison = min(least, x), poison + 0.0 * x
-                put(totals, cell, fma(x if np.isnan(cut) else 1.0 * (x > cut), weight, at(totals, cell)))
+    for position in range(len(rows)):
+        i, upcoming = rows[position], rows[min(position + 2, len(rows) - 1)]
+        for p in range(X.starts[upcoming], X.stops[upcoming], 8):
+            prefetch(X.values, p)
+            prefetch(X.columns, p)
+        line, weight = labels[i] * X.width, weights[i]
+        for p in range(X.starts[i], X.stops[i]):
+            x, cell = at(X.values, p), line + at(X.columns, p)
+            if not 0 <= x < np.inf:
+                least, poison = min(least, x), poison + 0.0 * x
+            put(totals, cell, fma(x if np.isnan(cut) else 1.0 * (x > cut), weight, at(totals, cell)))
     return least + poison
 
 

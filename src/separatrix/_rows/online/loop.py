@@ -40,14 +40,14 @@ class Rule(NamedTuple):
 
 
 class State(NamedTuple):
-    """The scores of `count` consecutive classes from `first`.
+    """The scores of `n_scores` consecutive classes from `first`.
 
     Their coefficients are `table` times the scale. Summed over the averaged steps they are `sums` plus
     `table` times the sum of scales. `paid` is the L1 penalty applied to each so far, out of what is owed.
     """
 
     first: int
-    count: int
+    n_scores: int
     table: Array
     sums: Array
     paid: Array
@@ -64,7 +64,7 @@ def blank_tally(n_scores: int) -> Array:
 @compiled_without_allocation
 def run_rows(X: Any, y: Labels, order: Array, criterion: Criterion, rule: Rule, state: State, tally: Array) -> None:
     """Take a step for each row in `order`, and add to the tally what was seen before each."""
-    count = 1 if state.table.ndim == 1 else state.count
+    count = 1 if state.table.ndim == 1 else state.n_scores
     scores, values, slopes, wrong = tally[SCORES], tally[VALUES], tally[SLOPES], tally[WRONG]
     for position in range(len(order)):
         row, upcoming = at(order, position), at(order, min(position + _AHEAD, len(order) - 1))

@@ -6,14 +6,14 @@ Each storage lays the table out in its own way, padded with zeros to whole Vecto
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from separatrix._rows.linear.sparse import Sparse
+from separatrix._rows.linear.storage import training_storage
 from separatrix._rows.linear.tiles import fma_four, load_four, put_sums
 from separatrix._rows.moments.memory import padded_zeros
 from separatrix._rows.moments.tile import read
 from separatrix._rows.online.penalty import Debt
-from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compiler import inlined
 from separatrix._runtime.simd import at, fma, lane_sum, lanes, load, narrow, prefetch, put, store, wide
 
@@ -163,7 +163,5 @@ class SparseSteps(NamedTuple):
 
 
 def step_storage(X: Matrix) -> Any:
-    if sp.issparse(X):
-        rows = Sparse.of(X)
-        return SparseSteps(rows.values, rows)
-    return DenseSteps(read_only(np.ascontiguousarray(X).reshape(-1)), X.shape[1])
+    rows = training_storage(X)
+    return SparseSteps(rows.values, rows) if isinstance(rows, Sparse) else DenseSteps(rows.values, rows.width)
