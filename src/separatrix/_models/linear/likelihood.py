@@ -73,6 +73,6 @@ class LikelihoodClassifier(LogisticProbabilities, CertifiedLinearClassifier):
         return self
 
     def _last_coefficients(self, shape: tuple[int, int]) -> Array | None:
-        if not self.warm_start or np.shape(getattr(self, "coef_", None)) != shape:
+        if not self.warm_start or np.shape(getattr(self, "coef_", ())) != shape:
             return None
         return np.column_stack([self.coef_, self.intercept_ * self.fit_intercept]).astype(np.float64)

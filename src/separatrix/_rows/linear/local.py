@@ -105,7 +105,7 @@ class LocalRows:
             return float((values * state.weights).sum()), float((slopes * change * state.weights).sum())
 
         def task(first: int, last: int) -> tuple[float, float]:
-            block = State(*np.empty((2, 128)), _NO_SHIFTS, *np.empty((3, self.n_scores, 128)))
+            block = State._make([*np.empty((2, 128)), _NO_SHIFTS, *np.empty((3, self.n_scores, 128))])
             return sweep_between(loss, state, self._before, length, first, last, block)
 
         values, slopes = zip(
@@ -138,7 +138,7 @@ class LocalRows:
         return column_moments(self._X, self._state.weights, self.centre)
 
     def count_curved(self) -> int:
-        return max(np.count_nonzero(line > 0) for line in self._state.bends)
+        return max(int(np.count_nonzero(line > 0)) for line in self._state.bends)
 
     def curved_rows(self, score: int, most: int) -> tuple[Matrix, Array]:
         left, right = self._own_curvature_factors()

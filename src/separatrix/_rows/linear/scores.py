@@ -18,7 +18,7 @@ Storage = Dense | Sparse
 def linear_scores(X: Matrix, coef: Array, intercepts: Array) -> tuple[Array, bool]:
     """`coef @ X.T + intercepts` in double precision, and whether that is finite: only if X is."""
     if not isinstance(X, np.ndarray):
-        if len(coef) > 1 and X.nnz < X.shape[1]:  # Too few entries to repay arranging the coefficients.
+        if len(coef) > 1 and X.nnz < 4 * X.shape[1]:  # Too few entries to repay arranging the coefficients.
             rows = Sparse.of(X)
             lines = [score_rows(rows, coef[k : k + 1], intercepts[k : k + 1]) for k in range(len(coef))]
             return np.vstack([line for line, _ in lines]), all(finite for _, finite in lines)

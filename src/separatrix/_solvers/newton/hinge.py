@@ -25,7 +25,7 @@ _NARROWING = 4.0
 _LEAST_ROUNDING = 1e-9
 _STAGE_ACCURACY = 0.1  # The decrement at which a stage ends, relative to the error of its rounding.
 _MOST_STAGES = 300
-_PATIENCE = 4  # Times that the width may go back up.
+_PATIENCE = 6  # Times that the width may go back up.
 
 
 class InseparableError(Exception):
@@ -66,7 +66,9 @@ def _narrow(problem: Problem, descent: Descent, rounding: float, tol: float) -> 
             if error < 0.3 * bound.gap or rounding == floor:
                 if bound.gap <= min(tol, 1e-9):
                     return bound
-                floor, setbacks, wanted = 30 * rounding, setbacks + 1, min(tol, 1000 * wanted)
+                setbacks, wanted = setbacks + 1, min(tol, 1000 * wanted)
+                noise = bound.excess / (bound.primal * max(wanted, 1e-15))  # It falls as the width's square.
+                floor = rounding * min(max(3 * noise**0.5, 4.0), 1e4)
         is_slow = error > 0.5 * wanted and error > min(1e-3, 0.1 * last_error)
         rounding = max(rounding / _NARROWING if is_slow else rounding, floor)
         if rounding < problem.loss.width:

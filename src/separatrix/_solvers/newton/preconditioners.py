@@ -1,6 +1,6 @@
 """Approximate inverses of the Hessian in centred columns. They affect the speed, never the answer.
 
-They form a ladder from cheap to exact, and a fit takes the best one that costs no more than the fit has
+They form a ladder from cheap to exact, and a fit takes the best one that costs about what the fit has
 spent so far. So easy problems never pay for a large factor, and hard ones waste a bounded share of
 their time before they get it.
 """
@@ -42,7 +42,7 @@ def choose(problem: Problem, allowance: float, effort: float) -> Rung:
         rungs += _column_rungs(problem, effort)
     if is_wide(problem) or not rungs or (problem.is_hinge and rows.n_scores == 1 and problem.size > 400):
         rungs.append(_row_rung(problem))
-    affordable = [rung for rung in rungs if rung.cost <= allowance]
+    affordable = [rung for rung in rungs if rung.cost <= allowance * (1 if rung.is_complete else 5)]
     if not affordable:
         return Rung(partial(diagonal_inverse, problem), rows.costs.sweep, False)
     return min(affordable, key=lambda rung: (not rung.is_complete, rung.cost))

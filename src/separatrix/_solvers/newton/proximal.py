@@ -57,7 +57,7 @@ class ProximalNewton:
             chosen[:] = True
         else:
             candidates = np.flatnonzero(~chosen & (violations > -0.2 * l1))
-            chosen.flat[_largest(candidates, violations, max(100, np.count_nonzero(chosen)))] = True
+            chosen.flat[_largest(candidates, violations, max(100, int(chosen.sum())))] = True
             most = _MOST_IN_SINGLE if chosen.shape[1] < _MOST_COLUMNS / 2 else _MOST_COLUMNS
             kept = _largest(np.flatnonzero(chosen), violations, most)
             chosen[:] = False

@@ -20,7 +20,8 @@ class QuasiNewton:
     def __init__(self, problem: Problem) -> None:
         self._memory = 40 if problem.size < 20_000 else 10
         self._history = np.empty((self._memory, 3, problem.size))  # Step, change of gradient, its solve.
-        self._spent, self._effort = 0.0, 1.0
+        self._spent, self._effort, self._due = 0.0, 1.0, 0.0
+        self._solved, self._n_pairs, self._age, self._is_complete = np.empty(0), 0, 0, False
         self.restart(problem)
 
     def restart(self, problem: Problem) -> None:
@@ -45,7 +46,7 @@ class QuasiNewton:
     def learn(self, old: Point, new: Point, length: float) -> None:
         if self._solve is None:
             return
-        if length < 0.2 and not self._age and not self._problem.is_hinge:
+        if length < 0.7 and not self._age and not self._problem.is_hinge:
             self._effort *= 2
         solved = self._precondition(self._solve, new.gradient)
         step, change = new.coef - old.coef, new.gradient - old.gradient
