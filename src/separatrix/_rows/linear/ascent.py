@@ -110,7 +110,7 @@ def _visit_many_classes(
             slopes[row, k], better[k] = better[k], -costs[row] * change
             intercepts[k] -= coupling * costs[row] * change
             squares += change * change
-        moved[row] = squares > 1e-28
+        moved[row] = squares > 0
         if squares > 0:
             X.accumulate(state.slopes, row, row + 1, coef)
             gain += 0.5 * costs[row] * reaches[row] * squares

@@ -16,15 +16,22 @@ _DRAWS = np.arange(1, 4096 + 64) * (5**0.5 - 1) / 2 % 1
 
 
 def weighted_grams(
-    X: Any, factors: tuple[Array, Array], pairs: Array, columns: Array, centre: Array, samples: float, dtype: Any
+    X: Any,
+    factors: tuple[Array, Array],
+    pairs: Array,
+    columns: Array,
+    centre: Array,
+    sampling: tuple[float, float],
+    dtype: Any,
 ) -> Array:
     """`LinearRows.grams`, where the weights of pair (k, m) are `factors[0][k] * factors[1][m]`."""
+    samples, negligible = sampling
     n_rows, size = len(X.starts), len(columns) + 1
-    cost = 0.3 * n_rows + min(samples, n_rows) * X.gram_cost(size) + size**2
+    cost = 0.3 * n_rows + min(samples, n_rows / 10 if negligible else n_rows) * X.gram_cost(size) + size**2
 
     def fill(pairs: Array, first: int, last: int, grams: Array) -> Array:
         scratch = np.empty(GRAM_BATCH, np.int64), np.empty(GRAM_BATCH), X.gram_workspace(columns, dtype)
-        wanted = samples * (last - first) / n_rows
+        wanted = samples * (last - first) / n_rows, negligible
         _add_grams(X, *factors, pairs, (first, last), wanted, columns, centre, scratch, _DRAWS, grams)
         return grams
 
@@ -54,7 +61,7 @@ def _add_grams(
     right: Array,
     pairs: Array,
     rows: tuple[int, int],
-    samples: float,
+    sampling: tuple[float, float],
     columns: Array,
     centre: Array,
     scratch: Any,
@@ -62,7 +69,7 @@ def _add_grams(
     grams: Array,
 ) -> None:
     """A row whose weight is below an even share is taken by chance, and then with the weight of that share."""
-    zero, (first, last) = narrow(left), rows
+    zero, (first, last), (samples, negligible) = narrow(left), rows, sampling
     chosen, weights, workspace = scratch
     for pair in range(len(pairs)):
         a, b, gram = pairs[pair, 0] * left.shape[1], pairs[pair, 1] * left.shape[1], grams[pair]
@@ -70,7 +77,7 @@ def _add_grams(
         for row in range(first, last):
             weight = at(left, a + row) * at(right, b + row)
             total, curved = total + weight, curved + (weight > 0)
-        share = total / samples if curved > 1.5 * samples else 0.0
+        share = max(total / samples if curved > 1.5 * samples else 0.0, negligible)
         floor = 1e-18 * total if grams.itemsize == 4 else 0.0  # Subnormal products would be slow.
         for row in range(first, last, lanes(zero)):
             vector = load_first(zero, left, a + row, last - row) * load_first(zero, right, b + row, last - row)

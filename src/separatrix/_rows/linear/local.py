@@ -120,10 +120,10 @@ class LocalRows:
             return bends, self._state.weights[None]
         return bends, np.maximum(bends.sum(axis=0) - bends, 0)
 
-    def grams(self, pairs: Array, columns: Array, samples: float, dtype: Any) -> Array:
+    def grams(self, pairs: Array, columns: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
         own = pairs[0, 0] == pairs[0, 1]
         factors = self._own_curvature_factors() if own else (self._state.bends, self._state.bends)
-        return weighted_grams(self._X, factors, pairs, columns, self.centre, samples, dtype)
+        return weighted_grams(self._X, factors, pairs, columns, self.centre, (samples, negligible), dtype)
 
     def gram_cost(self, n_columns: int) -> float:
         return self._X.gram_cost(n_columns)

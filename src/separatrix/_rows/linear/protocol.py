@@ -47,11 +47,12 @@ class LinearRows(Protocol):
     def between(self, loss: Loss, length: float, *, shifted: bool = True) -> tuple[float, float]:
         """The loss and its slope on the line from the last `evaluate` but one (0) to the last (1)."""
 
-    def grams(self, pairs: Array, columns: Array, samples: float, dtype: Any) -> Array:
+    def grams(self, pairs: Array, columns: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
         """For each pair of scores (k, m), Σ h z zᵀ with z = ((x - centre)[columns], 1).
 
         h is the magnitude of the second derivative of the row's weighted loss in scores k and m. Each
-        sum is an unbiased estimate from about `samples` rows, and exact if that is infinite.
+        sum is an unbiased estimate from about `samples` rows, and exact if that is infinite. Rows whose h
+        is below `negligible` are left to chance in any case.
         """
 
     def gram_cost(self, n_columns: int) -> float:

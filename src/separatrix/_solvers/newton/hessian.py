@@ -44,18 +44,18 @@ def fits(size: int, n_columns: int, dtype: Any) -> bool:
     return size**2 * itemsize + 2 * max(_BATCH, n_columns**2 * itemsize) <= WORKSPACE
 
 
-def assemble(rows: LinearRows, chosen: Array, samples: float, dtype: Any) -> Array:
+def assemble(rows: LinearRows, chosen: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
     """The loss's Hessian in the coefficients that the mask `chosen` picks, in their order."""
     columns, pairs = np.flatnonzero(chosen[:, :-1].any(axis=0)), score_pairs(len(chosen))
     if len(chosen) == 1 and chosen[0, -1]:
-        return rows.grams(pairs, columns, samples, dtype)[0]
+        return rows.grams(pairs, columns, samples, dtype, negligible)[0]
     chosen = chosen[:, np.append(columns, -1)]
     places = np.where(chosen, np.cumsum(chosen).reshape(chosen.shape) - 1, -1)
     hessian = np.zeros((np.count_nonzero(chosen),) * 2, dtype)
     batch = max(1, int(_BATCH / (hessian.itemsize * chosen.shape[1] ** 2)))
     for start in range(0, len(pairs), batch):
         some = pairs[start : start + batch]
-        _scatter(rows.grams(some, columns, samples, dtype), some, np.ascontiguousarray(places), hessian)
+        _scatter(rows.grams(some, columns, samples, dtype, negligible), some, np.ascontiguousarray(places), hessian)
     return hessian
 
 

@@ -32,6 +32,7 @@ class Rung(NamedTuple):
     build: Callable[[], Solve]
     cost: float
     is_complete: bool  # Whether it tends to the true inverse as the effort grows.
+    is_needed: bool = False  # Whether cheaper ones are known to crawl.
 
 
 def choose(problem: Problem, allowance: float, effort: float) -> Rung:
@@ -42,7 +43,7 @@ def choose(problem: Problem, allowance: float, effort: float) -> Rung:
         rungs += _column_rungs(problem, effort)
     if is_wide(problem) or not rungs or (problem.is_hinge and rows.n_scores == 1 and problem.size > 400):
         rungs.append(_row_rung(problem))
-    affordable = [rung for rung in rungs if rung.cost <= allowance * (1 if rung.is_complete else 5)]
+    affordable = [rung for rung in rungs if rung.is_needed or rung.cost <= allowance * (1 if rung.is_complete else 5)]
     if not affordable:
         return Rung(partial(diagonal_inverse, problem), rows.costs.sweep, False)
     return min(affordable, key=lambda rung: (not rung.is_complete, rung.cost))
@@ -66,6 +67,11 @@ def _column_rungs(problem: Problem, effort: float) -> list[Rung]:
         or rows.sizes.max() > 1e12
     )
     dtype = np.float64 if double and fits(size, n_columns, np.float64) else np.float32
+    if fits(size, n_columns, dtype) and n_scores > 2 and size > 1000 and _spread(problem) > 10 * n_columns:
+        # Near separation most pairs of classes have no curvature in most rows, but one row of tiny weight
+        # may alone hold a direction. So leave a row to chance only if it bends less than the penalty does.
+        cost = (build_cost(rows, n_columns, n_pairs, rows.n_rows / 10) + factor_cost(size)) / 3
+        return [Rung(partial(full_inverse, problem, np.inf, dtype, negligible=2 / _spread(problem)), cost, True, True)]
     if fits(size, n_columns, dtype):
         samples = sample_size(rows, n_columns, n_pairs, effort)
         cost = build_cost(rows, n_columns, n_pairs, samples) + factor_cost(size)
@@ -75,6 +81,12 @@ def _column_rungs(problem: Problem, effort: float) -> list[Rung]:
         cost = build_cost(rows, n_columns, n_scores, samples) + n_scores * factor_cost(n_columns)
         rungs.append(Rung(partial(_inverse_by_class, problem, samples, dtype), cost, False))
     return rungs
+
+
+def _spread(problem: Problem) -> float:
+    """A typical row's squared length, relative to the ridge penalty. It is 0 without one."""
+    total, _, squares = problem.rows.moments(curved=False)
+    return float(squares.sum()) / total / problem.penalty.l2 if problem.penalty.l2 else 0.0
 
 
 def _row_rung(problem: Problem) -> Rung:
@@ -87,16 +99,16 @@ def _row_rung(problem: Problem) -> Rung:
     return Rung(partial(_inverse_by_rows, problem, used), cost, rows.n_scores == 1 and used >= curved)
 
 
-def full_inverse(problem: Problem, samples: float, dtype: Any, jitter: float = 8.0) -> Solve:
+def full_inverse(problem: Problem, samples: float, dtype: Any, jitter: float = 8.0, negligible: float = 0.0) -> Solve:
     try:
-        return _full_inverse(problem, samples, dtype, jitter)
+        return _full_inverse(problem, samples, dtype, jitter, negligible)
     except NotFiniteError:
         if dtype == np.float64:
             raise
-    return _full_inverse(problem, samples, np.float64, jitter)
+    return _full_inverse(problem, samples, np.float64, jitter, negligible)
 
 
-def _full_inverse(problem: Problem, samples: float, dtype: Any, jitter: float) -> Solve:
+def _full_inverse(problem: Problem, samples: float, dtype: Any, jitter: float, negligible: float) -> Solve:
     """Only differences between scores matter, so one class is held still and the steps are centred later.
 
     Holding the class with the most slope also anchors those that it is confused with.
@@ -106,7 +118,7 @@ def _full_inverse(problem: Problem, samples: float, dtype: Any, jitter: float) -
     chosen[:, -1] = rows.has_intercept
     if n_scores > 1:
         chosen[rows.class_slopes().diagonal().argmin()] = False
-    hessian = assemble(rows, chosen, samples, dtype)
+    hessian = assemble(rows, chosen, samples, dtype, negligible)
     if n_scores == 1:
         diagonal_of(hessian)[: rows.n_columns] += problem.penalty.l2
     else:

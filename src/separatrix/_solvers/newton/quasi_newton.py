@@ -46,7 +46,7 @@ class QuasiNewton:
     def learn(self, old: Point, new: Point, length: float) -> None:
         if self._solve is None:
             return
-        if length < 0.7 and not self._age and not self._problem.is_hinge:
+        if length < 0.7 and not self._age and self._is_complete and not self._problem.is_hinge:
             self._effort *= 2
         solved = self._precondition(self._solve, new.gradient)
         step, change = new.coef - old.coef, new.gradient - old.gradient

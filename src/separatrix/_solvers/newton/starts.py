@@ -25,7 +25,7 @@ def begin(problem: Problem, coef: Array | None, budget: Budget) -> Descent:
     first = problem._replace(penalty=stages[0])
     descent = Descent(first, _fit_to_sample(first) if budget.limit else null_model(first), budget)
     for penalty in stages[1:]:
-        descent.run(1e-2)
+        descent.run(1e-3)
         descent.restart(problem._replace(penalty=penalty), descent.point.coef)
     return descent
 
