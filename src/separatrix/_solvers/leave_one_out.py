@@ -1,12 +1,14 @@
 """The exact leave-one-out residuals of ridge regression, for many penalties from one factorisation.
 
-Taking the weight `removed` off a row divides its residual by 1 - removed × leverage. Results have the
-shape (n_alphas, n_rows, n_targets).
+Taking the weight `removed` off a row divides its residual by 1 - removed × leverage. Residuals come in
+blocks, as the rows' positions and an array of shape (n_rows, n_targets, n_alphas).
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import dgemm
 
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array
@@ -14,40 +16,42 @@ from separatrix._runtime.progress import report
 from separatrix._solvers.ridge import NormalEquations, inverse_root
 from separatrix._solvers.wide_ridge import WideProblem, row_spectrum
 
+Blocks = Iterator[tuple[Any, Array]]
+
 _LEAST_SLACK = 1e-16  # For a row that the fit follows wherever it is.
 
 
 def tall_residuals(
     rows: Any, targets: Array, equations: NormalEquations, alphas: Array, removed: Array, fit_intercept: bool
-) -> Array:
+) -> Blocks:
     # Diagonalising the inverse at the least penalty, not the Gram matrix, is accurate in any units.
     root = inverse_root(equations.penalised(alphas.min()))
     values, vectors = np.linalg.eigh(root.T @ root)
     basis = root @ vectors
     gains = 1 / (1 + np.outer(np.maximum(values, 0), alphas - alphas.min()))
-    solutions = (gains[:, :, None] * (basis.T @ equations.right)[:, None]).reshape(len(gains), -1)
+    solutions = ((basis.T @ equations.right)[:, :, None] * gains[:, None]).reshape(len(gains), -1)
+    goals = (targets - equations.level).repeat(len(alphas), axis=1)
     (n, d), least_leverage = rows.shape, fit_intercept / rows.weights.sum()
-    residuals, size = np.empty((len(alphas), n, targets.shape[1])), max(512, 2**18 // d)
+    size = max(512, 2**16 // max(d, goals.shape[1]))
     for start in range(0, n, size):
         report("leave one out", done=start, total=n)
         part = slice(start, start + size)
         Z = (as_dense(rows.X[part]) - equations.centre) @ basis
-        fitted = (Z @ solutions).reshape(len(Z), len(alphas), -1).swapaxes(0, 1)
-        slack = 1 - removed[part] * (least_leverage + np.square(Z, out=Z) @ gains).T
-        errors = targets[rows.labels[part]] - equations.level - fitted
-        residuals[:, part] = errors / np.maximum(slack, _LEAST_SLACK)[:, :, None]
-    return residuals
+        residuals = goals.take(rows.labels[part], axis=0)
+        residuals -= Z @ solutions
+        slack = 1 - removed[part, None] * (least_leverage + np.square(Z, out=Z) @ gains)
+        residuals *= np.tile(1 / np.maximum(slack, _LEAST_SLACK), targets.shape[1])
+        yield part, residuals.reshape(len(Z), -1, len(alphas))
 
 
-def wide_residuals(problem: WideProblem, alphas: Array, removed: Array) -> Array:
-    """Those of rows without weight are left at zero."""
+def wide_residuals(problem: WideProblem, alphas: Array, removed: Array) -> Blocks:
+    """Rows without weight are left out."""
     values, vectors = row_spectrum(problem)
     vectors = problem.centred(vectors)
-    projections, squares = vectors.T @ problem.targets, vectors**2
+    unexplained = alphas / (values[:, None] + alphas)
     fraction = removed[problem.rows, None] / problem.roots**2
-    residuals = np.zeros((len(alphas), len(removed), problem.targets.shape[1]))
-    for alpha, out in zip(alphas, residuals, strict=True):
-        unexplained = (alpha / (values + alpha))[:, None]
-        slack = np.maximum(1 - fraction + fraction * (squares @ unexplained), _LEAST_SLACK)
-        out[problem.rows] = vectors @ (unexplained * projections) / problem.roots / slack
-    return residuals
+    slack = np.maximum(1 - fraction + fraction * dgemm(1.0, vectors**2, unexplained), _LEAST_SLACK)
+    # SciPy's BLAS found the spectrum, and NumPy's would have to compete with its spinning threads.
+    damped = dgemm(1.0, vectors, problem.targets, trans_a=True)[:, :, None] * unexplained[:, None]
+    residuals = dgemm(1.0, vectors, damped.reshape(len(values), -1)).reshape(damped.shape)
+    yield problem.rows, residuals / (problem.roots * slack)[:, None]

@@ -44,9 +44,10 @@ class WideProblem:
         X = rows.X if len(self.rows) == rows.shape[0] else rows.X[self.rows]
         if sp.issparse(X):
             self.centre = X.T @ self.shares
-            values = X.data * self.roots[:, 0].repeat(np.diff(X.indptr))
+            values = self.roots[:, 0].repeat(np.diff(X.indptr))
+            values *= X.data
             self.light = sp.csr_array((values, X.indices, X.indptr), X.shape)
-            self.norms = np.bincount(X.indices, values * values, X.shape[1])
+            self.norms = sp.csr_array((values**2, X.indices, X.indptr), X.shape).T @ np.ones(len(weights))
         else:
             self.centre = np.einsum("i,ij->j", self.shares, X)
             self.light = np.subtract(X, self.centre, order="C")

@@ -75,13 +75,7 @@ class LinearDiscriminantAnalysis(
         tol: float = 1e-4,
         covariance_estimator: Any = None,
     ) -> None:
-        self.solver = solver
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.n_components = n_components
-        self.store_covariance = store_covariance
-        self.tol = tol
-        self.covariance_estimator = covariance_estimator
+        self._keep_parameters(locals())
 
     def transform(self, X: Any) -> Array:
         """Project rows on the directions that best part the classes, with unit variance within them."""

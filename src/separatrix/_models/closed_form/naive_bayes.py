@@ -73,10 +73,7 @@ class NaiveBayes(Generative, Posterior):
         var_smoothing: float = 1e-9,
         priors: ArrayLike | None = None,
     ) -> None:
-        self.families = families
-        self.alpha = alpha
-        self.var_smoothing = var_smoothing
-        self.priors = priors
+        self._keep_parameters(locals())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -66,13 +66,7 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
         tol: float = 1e-4,
         covariance_estimator: Any = None,
     ) -> None:
-        self.solver = solver
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.reg_param = reg_param
-        self.store_covariance = store_covariance
-        self.tol = tol
-        self.covariance_estimator = covariance_estimator
+        self._keep_parameters(locals())
 
     @property
     def scalings_(self) -> list[Array]:

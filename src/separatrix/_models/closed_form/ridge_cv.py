@@ -15,7 +15,7 @@ from separatrix._rows.moments import class_rows
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.progress import report
-from separatrix._solvers.leave_one_out import tall_residuals, wide_residuals
+from separatrix._solvers.leave_one_out import Blocks, tall_residuals, wide_residuals
 from separatrix._solvers.ridge import NormalEquations
 
 
@@ -62,12 +62,7 @@ class RidgeClassifierCV(LeastSquares):
         class_weight: Any = None,
         store_cv_results: bool = False,
     ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.scoring = scoring
-        self.cv = cv
-        self.class_weight = class_weight
-        self.store_cv_results = store_cv_results
+        self._keep_parameters(locals())
 
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -95,7 +90,7 @@ class RidgeClassifierCV(LeastSquares):
         model = RidgeClassifier(alphas.min(), fit_intercept=self.fit_intercept, class_weight=self.class_weight)
         if self.cv is None:
             residuals = self._residuals(model, X, y, weights, targets, table, alphas)
-            scores = self._score_residuals(residuals, y, weights, targets, table)
+            scores = self._score_residuals(residuals, y, weights, targets, table, len(alphas))
         else:
             scores = np.mean(list(self._fold_scores(model, X, y, weights, groups, alphas)), axis=0)
         if np.isnan(scores).all():
@@ -119,7 +114,7 @@ class RidgeClassifierCV(LeastSquares):
 
     def _residuals(
         self, model: RidgeClassifier, X: Matrix, y: Array, weights: Any, targets: Targets, table: Array, alphas: Array
-    ) -> Array:
+    ) -> Blocks:
         rows = class_rows(X, targets.labels, targets.weights, len(table))
         # A weight of 3 stands for three rows, of which only one is left out at a time.
         removed = targets.weights / np.maximum(targets.sample_weights, 1)
@@ -132,18 +127,24 @@ class RidgeClassifierCV(LeastSquares):
         equations = NormalEquations.of(moments, table, self.fit_intercept)
         return tall_residuals(rows, table, equations, alphas, removed, self.fit_intercept)
 
-    def _score_residuals(self, residuals: Array, y: Array, weights: Any, targets: Targets, table: Array) -> Array:
-        if self.scoring is None:
-            results = np.square(residuals, out=residuals)
-            results *= targets.weights[:, None]
-            scores = -results.sum(axis=(1, 2)) / (targets.sample_weights.sum() * table.shape[1])
-        else:
-            results = np.subtract(table[targets.labels], residuals, out=residuals)
-            identity = _Identity(self._classes(targets), self.multilabel_, table.shape[1])
-            scores = np.array([self._score(identity, predictions, y, weights) for predictions in results])
+    def _score_residuals(
+        self, blocks: Blocks, y: Array, weights: Any, targets: Targets, table: Array, n_alphas: int
+    ) -> Array:
+        is_kept = self.store_cv_results or self.scoring is not None
+        errors, results = np.zeros(table.shape[1] * n_alphas), np.zeros((len(y) * is_kept, table.shape[1], n_alphas))
+        for part, residuals in blocks:
+            if self.scoring is not None:
+                results[part] = table[targets.labels[part], :, None] - residuals
+                continue
+            errors += targets.weights[part] @ np.square(residuals, out=residuals).reshape(len(residuals), -1)
+            if is_kept:
+                results[part] = targets.weights[part, None, None] * residuals
         if self.store_cv_results:
-            self.cv_results_ = results.transpose(1, 2, 0)
-        return scores
+            self.cv_results_ = results
+        if self.scoring is None:
+            return -errors.reshape(-1, n_alphas).mean(axis=0) / targets.sample_weights.sum()
+        identity = _Identity(self._classes(targets), self.multilabel_, table.shape[1])
+        return np.array([self._score(identity, results[:, :, k], y, weights) for k in range(n_alphas)])
 
     def _fold_scores(
         self, model: RidgeClassifier, X: Matrix, y: Array, weights: Any, groups: Any, alphas: Array

@@ -4,6 +4,7 @@ import operator
 from functools import reduce
 
 import numpy as np
+import scipy.sparse as sp
 
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._runtime.arrays import Array, Matrix
@@ -14,17 +15,18 @@ from separatrix._runtime.threads import parallel_map
 
 class RowGram:
     def __init__(self, X: Matrix) -> None:
-        columns = X.tocsc().T
-        sizes = np.diff(columns.indptr)
-        # A column with one entry adds only to the diagonal. The rest go by length, so that branches are foreseen.
-        lone = columns.indptr[:-1][sizes == 1]
-        self.diagonal = np.bincount(columns.indices[lone], columns.data[lone] ** 2, X.shape[0])[:, None]
-        order = np.argsort(np.minimum(sizes, 32).astype(np.uint8), kind="stable")[np.sum(sizes < 2) :]
-        ordered = Sparse.of(columns[order])
+        # Columns go by length, so that branches are foreseen. Those of one entry add only to the diagonal.
+        sizes = np.bincount(X.indices, minlength=X.shape[1])
+        order = np.argsort(np.minimum(sizes, 32).astype(np.uint8), kind="stable")
+        ranks = np.empty(len(order), X.indices.dtype)
+        ranks[order] = np.arange(len(order))
+        columns = Sparse.of(sp.csr_array((X.data, ranks.take(X.indices), X.indptr), X.shape).tocsc().T)
+        lone, rest = np.count_nonzero(sizes == 1), np.arange(np.count_nonzero(sizes < 2), len(order))
+        self.diagonal = np.bincount(columns.columns[:lone], columns.values[:lone] ** 2, X.shape[0])[:, None]
         count = int(np.clip(2 * (X.nnz // (128 * X.shape[0])), 1 + (X.nnz > 50_000), 16))
-        work = np.append(0, sizes[order] + 2).cumsum()
+        work = np.append(0, sizes[order[rest]] + 2).cumsum()
         cuts = np.searchsorted(work, work[-1] * np.arange(1, count) / count)
-        self.pieces = [ordered.take(part) for part in np.split(np.arange(len(order)), cuts)]
+        self.pieces = [columns.take(part) for part in np.split(rest, cuts)]
 
     def times(self, vectors: Array) -> Array:
         """For vectors of shape (n_rows, count)."""
