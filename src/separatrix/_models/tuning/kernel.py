@@ -13,6 +13,7 @@ from separatrix._models.tuning.search import Trial
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.given import take_examples
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import to_host
 from separatrix._solvers.dual.grid import Grid, folds_at_once
 from separatrix._solvers.dual.one_vs_one import TrainingSet
 from separatrix._solvers.tally import Tally
@@ -30,9 +31,9 @@ def _column_moments(X: Matrix, shares: Array) -> tuple[Array, Array]:
     if sp.issparse(X):
         means, variances = mean_variance_axis(X.astype(np.float64, copy=False), axis=0, weights=shares)
         return means, variances
-    centre, sums = X[shares.argmax()].astype(np.float64), np.zeros((2, X.shape[1]))
+    centre, sums = to_host(X[int(shares.argmax())]).astype(np.float64), np.zeros((2, X.shape[1]))
     for first, last in pieces(0, len(X), 2**16 // X.shape[1] + 1):
-        block = X[first:last] - centre
+        block = to_host(X[first:last]) - centre
         sums += np.einsum("i,ij", shares[first:last], block), np.einsum("i,ij", shares[first:last], block * block)
     return centre + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0)
 
@@ -41,7 +42,7 @@ def score_on_shared_kernel(model: SVC, trial: Trial, Cs: Array, tally: Tally) ->
     scores, order, unconverged = np.full((len(trial.folds), len(Cs)), np.nan), np.argsort(Cs), 0
     for numbers, grid in _grids(model, trial, Cs[order]):
         grid.solve(model._settings(trial.targets), tally)
-        unconverged += np.count_nonzero(~grid.converged)
+        unconverged += np.count_nonzero(~grid.converged.all(axis=2))
         for place, number in enumerate(numbers):
             test = trial.folds[number].test
             answers = _answers(model, trial.judge.method, grid, place, test)

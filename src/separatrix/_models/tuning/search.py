@@ -16,6 +16,7 @@ from separatrix._models.tuning.folds import Fold, results_table, split
 from separatrix._models.tuning.scoring import SCORING, Judge, apply_scorer
 from separatrix._models.validation import ClassWeight, Targets, check_targets, weigh_classes
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.devices import to_host
 
 MOST_VALUES = 10_000  # Of one parameter.
 
@@ -99,7 +100,7 @@ class Search(Classifier):
 
     def _trial(self, X: Any, n_rows: int, y: Any, sample_weight: ArrayLike | None, groups: Any) -> Trial:
         targets = check_targets(self, y, n_rows, sample_weight, self.class_weight)
-        folds = split(self.cv, X, np.asarray(y).ravel(), groups, targets.weights)
+        folds = split(self.cv, X, np.asarray(to_host(y)).ravel(), groups, targets.weights)
         weights = None if sample_weight is None else targets.sample_weights
         return Trial(X, targets, folds, Judge(self.scoring, targets.classes, targets.labels, weights))
 

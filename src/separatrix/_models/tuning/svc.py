@@ -13,6 +13,7 @@ from separatrix._models.tuning.kernel import score_by_refitting, score_on_shared
 from separatrix._models.tuning.search import COUNT, CS, Search, Trial, grid_of, rules_except, spread
 from separatrix._models.validation import ClassWeight, require_finite
 from separatrix._rows.kernel.given import count_examples
+from separatrix._runtime.devices import working_on
 from separatrix._solvers.tally import Tally
 
 
@@ -32,7 +33,7 @@ class SVCCV(Search, KernelClassifier):
         By default, accuracy.
     probability : bool, default=False
         Calibrate the chosen model. Candidates are calibrated only if `scoring` reads probabilities.
-    kernel, degree, coef0, tol, cache_size, class_weight, max_iter, decision_function_shape, break_ties, random_state
+    kernel, degree, coef0, tol, cache_size, class_weight, max_iter, break_ties, random_state, device, ...
         As in `SVC`.
 
     Attributes
@@ -73,6 +74,7 @@ class SVCCV(Search, KernelClassifier):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -94,7 +96,7 @@ class SVCCV(Search, KernelClassifier):
         Cs, variants = np.array(spread(self.Cs, 0.2, 125)), self._variants(trial)
         search = score_on_shared_kernel if self._shares_kernel(trial) else score_by_refitting
         tally = Tally(len(trial.folds) * len(Cs) * len(variants))
-        with tally.reporting():
+        with tally.reporting(), working_on(self.device, examples):
             results = [search(self._new_model(variant), trial, Cs, tally) for variant in variants]
         scores = np.stack([scores for scores, _ in results], axis=2).reshape(len(trial.folds), -1)
         candidates = [{"C": C, **variant} for C in Cs.tolist() for variant in variants]

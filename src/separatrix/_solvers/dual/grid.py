@@ -1,27 +1,31 @@
 """The machines of many folds and values of C under one kernel, and what they say of the rows held out."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from separatrix._math import pairwise
 from separatrix._rows.kernel.base import KernelRows, pieces
+from separatrix._rows.kernel.storage import kernel_expansion
 from separatrix._rows.kernel.tiles import Terms
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._solvers.dual.desks import open_desks
 from separatrix._solvers.dual.one_vs_one import TrainingSet
 from separatrix._solvers.dual.path import PairPaths, follow_paths
 from separatrix._solvers.dual.problem import Settings
+from separatrix._solvers.dual.stored_path import MOST_VARIABLES, follow_stored_paths
 from separatrix._solvers.dual.workshop import Pair
 from separatrix._solvers.tally import Tally
 
 _BATCH_VALUES = 2**21  # Decision values that are held at a time.
+_MOST_SQUARES = 32  # In memory at once.
 
 
 def folds_at_once(training: TrainingSet, n_Cs: int, settings: Settings) -> int:
     """As many as keep a `Grid` to a quarter of the cache."""
-    entries = n_Cs * (len(training.classes) - 1) * sum(map(len, training.classes))
+    entries = (n_Cs * (len(training.classes) - 1) + 1) * sum(map(len, training.classes))
     return max(1, int(settings.cache_bytes / 4 / (16 * entries)))
 
 
@@ -34,43 +38,78 @@ class Grid:
     def __init__(self, rows: KernelRows, training: TrainingSet, weights: Sequence[Array], Cs: Array) -> None:
         self.rows, self.training, self.Cs, self.n_classes = rows, training, Cs, len(training.classes)
         self.variables = np.concatenate(training.classes)
-        self.bounds = np.cumsum([0, *map(len, training.classes)])
+        self.bounds = np.cumsum([0, *map(len, training.classes)]).tolist()
         self.variable_of = np.zeros(len(training.labels), np.intp)
         self.variable_of[self.variables] = np.arange(len(self.variables))
         self.variable_of[training.weighted] = self.variable_of[training.stand_ins]
         self.weights = np.array([np.bincount(self.variable_of, line, len(self.variables)) for line in weights])
+        self.pairs = list(itertools.combinations(range(self.n_classes), 2))
         self.beta, self.values = np.zeros((2, len(weights), len(Cs), self.n_classes - 1, len(self.variables)))
-        self.intercepts = np.zeros((len(weights), len(Cs), self.n_classes * (self.n_classes - 1) // 2))
-        self.converged = np.ones((len(weights), len(Cs)), bool)
+        self.intercepts = np.zeros((len(weights), len(Cs), len(self.pairs)))
+        self.converged = np.zeros(self.intercepts.shape, bool)
 
     def solve(self, settings: Settings, tally: Tally) -> None:
-        pairs, solves = list(itertools.combinations(range(self.n_classes), 2)), self.converged.size
+        def tick(solves: int) -> None:
+            tally.add(solves / len(self.pairs))
+
         settings = settings._replace(C=self.Cs[-1], certify=False)
+        if self.rows.device == "cpu":
+            self._solve_stored(settings, tick)
+        if not self.converged.all():
+            self._solve_in_workshop(settings, tick)
+
+    def _solve_stored(self, settings: Settings, tick: Callable[[int], None]) -> None:
+        rows, classes = settings.working_rows(self.rows, self.weights), self.training.classes
+        most = min(MOST_VARIABLES, (settings.cache_bytes / 2 / rows.dtype.itemsize) ** 0.5)
+        lengths = {number: rows.padded(len(classes[a]) + len(classes[b])) for number, (a, b) in enumerate(self.pairs)}
+        numbers = [number for number, length in lengths.items() if length <= most]
+        size = max((lengths[number] for number in numbers), default=1) ** 2
+        n_squares = min(len(numbers), _MOST_SQUARES, int(settings.cache_bytes / 2 / rows.dtype.itemsize / size))
+
+        def solve_share(first: int) -> None:
+            memory = aligned_empty(size, rows.dtype)
+            for number in numbers[first::n_squares]:
+                positive, negative = (classes[k] for k in self.pairs[number])
+                members, split = np.concatenate([positive, negative]), len(positive)
+                paths = PairPaths.blank(self._weights_of(number, split, len(members)), len(self.Cs))
+                follow_stored_paths(rows, members, split, memory, paths, self.Cs, settings, tick)
+                self._keep(number, split, paths, ...)
+
+        rows.map(solve_share, range(n_squares), self.converged.size * size / 4)
+
+    def _solve_in_workshop(self, settings: Settings, tick: Callable[[int], None]) -> None:
+        waiting = {self.pairs[number]: number for number in np.flatnonzero(~self.converged.all(axis=(0, 1)))}
+        solves = np.count_nonzero(~self.converged) // len(self.pairs) + 1
         workshop = open_desks(self.rows, self.training.classes, self.training.totals, settings, solves)
 
         def solve_pair(pair: Pair) -> None:
+            number = waiting[pair]
             with workshop.pair(*pair) as problem:
-                own = [slice(*self.bounds[k : k + 2]) for k in pair]
-                places = [
-                    slice(start, start + part.stop - part.start)
-                    for start, part in zip((0, problem.split), own, strict=True)
-                ]
-                weights = np.zeros((len(self.weights), len(problem.members)))
-                for place, part in zip(places, own, strict=True):
-                    weights[:, place] = self.weights[:, part]
-                paths = follow_paths(workshop, problem, weights, self.Cs, settings, lambda n: tally.add(n / len(pairs)))
-            self._keep(pair, paths, own, places)
+                paths = PairPaths.blank(self._weights_of(number, problem.split, len(problem.members)), len(self.Cs))
+                paths.converged[:] = self.converged[:, :, number]
+                unsolved = ~paths.converged
+                follow_paths(workshop, problem, paths, self.Cs, settings, tick)
+            self._keep(number, problem.split, paths, unsolved)
 
-        workshop.map(solve_pair, pairs, solves)
+        workshop.map(solve_pair, list(waiting), solves)
 
-    def _keep(self, pair: Pair, paths: PairPaths, own: list[slice], places: list[slice]) -> None:
-        for line, part, place in zip((pair[1] - 1, pair[0]), own, places, strict=True):
-            self.beta[:, :, line, part], self.values[:, :, line, part] = (
-                paths.beta[..., place],
-                paths.values[..., place],
-            )
-        self.intercepts[:, :, pairwise.pairs_of_class(self.n_classes)[0][pair[1], pair[0]]] = paths.intercepts
-        self.converged[~paths.converged] = False
+    def _sides(self, number: int, split: int) -> Iterator[tuple[int, slice, slice]]:
+        """For each class of a pair: its rival's line, its variables here, and those in the pair, which may be padded."""
+        (a, b), bounds = self.pairs[number], self.bounds
+        yield b - 1, slice(bounds[a], bounds[a + 1]), slice(bounds[a + 1] - bounds[a])
+        yield a, slice(bounds[b], bounds[b + 1]), slice(split, split + bounds[b + 1] - bounds[b])
+
+    def _weights_of(self, number: int, split: int, count: int) -> Array:
+        weights = np.zeros((len(self.weights), count))
+        for _, here, there in self._sides(number, split):
+            weights[:, there] = self.weights[:, here]
+        return weights
+
+    def _keep(self, number: int, split: int, paths: PairPaths, solves: Any) -> None:
+        for line, here, there in self._sides(number, split):
+            self.beta[solves, line, here] = paths.beta[solves, there]
+            self.values[solves, line, here] = paths.values[solves, there]
+        self.intercepts[solves, number], self.converged[:, :, number] = paths.intercepts[solves], paths.converged
 
     def winners(self, fold: int, held_out: Array) -> Array:
         """The class with the most votes, for each C and row. One that wins all its own pairs needs no count."""
@@ -90,16 +129,23 @@ class Grid:
         if self.n_classes == 2:
             yield slice(None), self.values[fold].take(self.variable_of[held_out], axis=2)
             return
-        beta, intercepts = self.beta[fold].reshape(-1, len(self.variables)), self.intercepts[fold]
-        is_used = beta.any(axis=0)
-        is_used[self.bounds[:-1]] = True
-        support = np.flatnonzero(is_used)
-        outputs = np.hstack(
-            [pairwise.pairs_of_class(self.n_classes)[0] + k * len(one) for k, one in enumerate(intercepts)]
-        )
-        terms = Terms(beta.take(support, axis=1), support.searchsorted(self.bounds), outputs)
-        columns = self.rows.columns(self.variables[support])
-        for first, last in pieces(0, len(held_out), max(64, _BATCH_VALUES // intercepts.size)):
-            sums = self.rows.sums_of_stored_rows(columns, terms, held_out[first:last])
+        intercepts, sums_at = self.intercepts[fold], self._expansion(fold)
+        for first, last in pieces(0, len(held_out), max(64, _BATCH_VALUES // intercepts.size // 64 * 64)):
+            sums = sums_at(held_out[first:last])
             sums += intercepts.reshape(-1, 1)
             yield slice(first, last), sums.reshape(*intercepts.shape, -1)
+
+    def _expansion(self, fold: int) -> Callable[[Array], Array]:
+        """All of a fold's machines as one, so that they share each kernel value."""
+        rows, beta = self.rows, self.beta[fold].reshape(-1, len(self.variables))
+        is_used = beta.any(axis=0)
+        is_used[self.bounds[:-1]] = True
+        support, pairs = np.flatnonzero(is_used), pairwise.pairs_of_class(self.n_classes)[0]
+        outputs = np.hstack([pairs + k * len(self.pairs) for k in range(len(self.Cs))])
+        terms = Terms(beta.take(support, axis=1), support.searchsorted(self.bounds), outputs)
+        if not hasattr(rows, "kernel"):
+            columns = rows.columns(self.variables[support])
+            return lambda members: rows.sums_of_stored_rows(columns, terms, members)
+        X = rows.X  # type: ignore[attr-defined]
+        expansion = kernel_expansion(terms, X[self.variables[support]], rows.kernel, rows.device)
+        return lambda members: expansion.rough_sums(X[members])[0]

@@ -1,7 +1,7 @@
 """One pair of classes under many weightings and values of C, each solved from its neighbour."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,31 +11,33 @@ from separatrix._solvers.dual.workshop import Problem, Workshop
 
 
 class PairPaths(NamedTuple):
-    """The axes are the fold, C and, for the first two, the variable."""
+    """The first axis is the fold, the second C where it matters, and the last the variable."""
 
+    weights: Array
     beta: Array
     values: Array  # Of the decision function.
     intercepts: Array
     converged: Array
 
+    @classmethod
+    def blank(cls, weights: Array, n_Cs: int) -> Self:
+        shape = len(weights), n_Cs
+        return cls(weights, *np.zeros((2, *shape, weights.shape[1])), np.zeros(shape), np.zeros(shape, bool))
+
 
 def follow_paths(
-    workshop: Workshop, problem: Problem, weights: Array, Cs: Array, settings: Settings, tick: Callable[[int], None]
-) -> PairPaths:
-    """`weights` has a line for each fold, and `Cs` ascend. `tick` hears how many more solves are done."""
-    shape, everyone = (len(weights), len(Cs)), np.arange(weights.shape[1])
-    paths = PairPaths(*np.zeros((2, *shape, len(everyone))), np.zeros(shape), np.ones(shape, bool))
-    for fold, line in enumerate(weights):
-        present = int(line[: problem.split].any()), int(line[problem.split :].any())
-        if not all(present):  # A class that the fold lacks loses to any other.
-            paths.values[fold] = paths.intercepts[fold] = present[0] - present[1]
-            tick(len(Cs))
-            continue
-        solution = None
-        for k, C in enumerate(Cs):
-            if solution is None or (np.abs(solution.beta) >= Cs[k - 1] * line).any(where=line > 0):
-                solution = workshop.solve(problem, line, settings._replace(C=C), solution)
-            paths.beta[fold, k], paths.values[fold, k] = solution.beta, solution.scores(everyone)
-            paths.intercepts[fold, k], paths.converged[fold, k] = solution.intercept, solution.certificate.converged
+    workshop: Workshop, problem: Problem, paths: PairPaths, Cs: Array, settings: Settings, tick: Callable[[int], None]
+) -> None:
+    """Fill in whatever has not converged. `Cs` ascend, and `tick` hears how many more solves are done."""
+    everyone = np.arange(len(problem.members))
+    for fold, weights in enumerate(paths.weights):
+        solution, present = None, [int(part.any()) for part in np.split(weights, [problem.split])]
+        for k in np.flatnonzero(~paths.converged[fold]):
+            if all(present):
+                solution = workshop.solve(problem, weights, settings._replace(C=Cs[k]), solution)
+                paths.beta[fold, k], paths.values[fold, k] = solution.beta, solution.scores(everyone)
+                paths.intercepts[fold, k], paths.converged[fold, k] = solution.intercept, solution.certificate.converged
+            else:  # A class that the fold lacks loses to any other.
+                paths.values[fold, k] = paths.intercepts[fold, k] = present[0] - present[1]
+                paths.converged[fold, k] = True
             tick(1)
-    return paths
