@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from separatrix._cli.screen import note, print_table
-from separatrix._tables.columns import Column, TextColumn
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Examples
 from separatrix._tables.prediction import Predictor
+from separatrix._tables.readings import readings_of
 from separatrix._tables.text import counted, listing, quote
 
 _MOST_LISTED = 200
@@ -18,23 +18,10 @@ _MOST_CLASSES = 12
 
 def note_columns(encoder: TableEncoder) -> None:
     """Say how each column was read. Those that were read alike share a line."""
-    readings = {column.name: _reading(column) for column in encoder.columns_}
-    readings |= {name: f"left out: {reason}" for name, reason in encoder.left_out_.items()}
-    alike: dict[str, list[str]] = {}
-    for name in encoder.feature_names_in_:
-        alike.setdefault(readings[name], []).append(name)
-    rows = [(reading, listing(names, _MOST_LISTED)) for reading, names in alike.items()]
+    rows = [(reading, listing(names, _MOST_LISTED)) for reading, names in readings_of(encoder).items()]
     print_table(["Read as", "Columns"], rows, stderr=True)
     if "identifier" in encoder.left_out_.values():
         note("To use an identifier all the same, name it with --numeric or --categorical.")
-
-
-def _reading(column: Column) -> str:
-    reading = column.kind
-    if isinstance(column, TextColumn):
-        reading = f"text, {len(column.levels):,} {'category' if len(column.levels) == 1 else 'categories'}"
-        reading += " and one for the rare" if column.pooled else ""
-    return reading + (", some missing" if column.flagged else "")
 
 
 def note_classes(examples: Examples) -> None:

@@ -8,13 +8,8 @@ import click
 from separatrix._cli.command import Command
 from separatrix._cli.options import reading_options
 from separatrix._cli.screen import note, print_table
+from separatrix._report.measures import MEASURES
 
-_FIGURES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "auc": "AUC",
-    "log_loss": "Log loss",
-}
 _MOST_CLASSES_SHOWN = 12
 
 
@@ -49,7 +44,7 @@ def evaluate(model_file: str, table: str, target: str | None, as_json: bool, rea
 
 
 def _print_figures(figures: dict[str, Any]) -> None:
-    scores = [(label, f"{figures[key]:.4f}") for key, label in _FIGURES.items() if figures[key] is not None]
+    scores = [(label, f"{figures[key]:.4f}") for key, label in MEASURES.items() if figures[key] is not None]
     print_table(["", ""], [("Rows", f"{figures['rows']:,}"), *scores])
     classes = figures["classes"]
     if len(classes) <= _MOST_CLASSES_SHOWN:

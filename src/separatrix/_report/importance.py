@@ -1,0 +1,68 @@
+"""Which columns matter: how much worse a model does on held-out rows when one is shuffled."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.feature_selection import f_classif
+
+from separatrix._report.folds import Splits, answer, score
+from separatrix._report.parts import Parts, sample, take
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._tables.labels import Examples
+
+_ROWS = 4_000  # Over all folds. Fewer are each used several times.
+_MOST_COLUMNS = 64
+
+
+class Importance(NamedTuple):
+    """The mean fall in the measure, and its standard deviation over the folds, greatest first."""
+
+    measure: str
+    columns: list[tuple[str, float, float]]
+    is_screened: bool  # Whether there were too many columns to try them all.
+
+
+def importance(fold_models: Sequence[Any], examples: Examples, splits: Splits) -> Importance:
+    # Accuracy would hardly move if one class were rare.
+    measure = "auc" if len(examples.classes) == 2 else "balanced_accuracy"
+    sources = _sources(Parts.of(fold_models[0]), examples)
+    tried = _likeliest(Parts.of(fold_models[0]), examples) if len(set(sources)) > _MOST_COLUMNS else sources
+    falls: dict[str, list[float]] = {name: [] for name in tried}
+    for model, (_, rows) in zip(fold_models, splits, strict=True):
+        size, parts = _ROWS // len(splits) + 1, Parts.of(model)
+        test = take(examples, np.tile(rows[sample(examples.labels[rows], size)], max(1, size // len(rows))))
+        X, names = parts.encode(test.X), _sources(parts, examples)
+        shuffled = X[np.random.default_rng(0).permutation(X.shape[0])]
+        before = dict(score(answer(parts.estimator, X, test), False)).get(measure)
+        for name in falls if before is not None else ():
+            after = dict(score(answer(parts.estimator, _mixed(X, shuffled, names == name), test), False))[measure]
+            falls[name].append(before - after)  # type: ignore[operator]
+    columns = [(str(name), float(np.mean(some)), float(np.std(some))) for name, some in falls.items() if some]
+    return Importance(measure, sorted(columns, key=lambda column: -column[1]), len(falls) < len(set(sources)))
+
+
+def _sources(parts: Parts, examples: Examples) -> Array:
+    """The table's column behind each of the model's."""
+    if parts.encoder:
+        return np.array([output.source for output in parts.encoder.outputs_])
+    return np.strings.add(
+        "column ", (np.arange(parts.estimator.n_features_in_) + (examples.first_index or 0)).astype(str)
+    )
+
+
+def _likeliest(parts: Parts, examples: Examples) -> list[str]:
+    """The columns that, each alone, say most about the class."""
+    some = take(examples, sample(examples.labels, _ROWS))
+    X = parts.encode(some.X)
+    with warnings.catch_warnings(action="ignore"):  # A constant column has no F.
+        strengths = np.nan_to_num(f_classif(X if sp.issparse(X) else np.nan_to_num(X), some.labels)[0])
+    return list(dict.fromkeys(_sources(parts, examples)[np.argsort(-strengths, kind="stable")]))[:_MOST_COLUMNS]
+
+
+def _mixed(X: Matrix, shuffled: Matrix, chosen: Array) -> Matrix:
+    if sp.issparse(X):
+        return X @ sp.diags_array(1.0 - chosen) + shuffled @ sp.diags_array(1.0 * chosen)
+    return np.where(chosen, shuffled, X)

@@ -1,0 +1,92 @@
+"""A fitted model taken apart, and users' rows and labels in the forms that the parts need."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._tables import text
+from separatrix._tables.columns import Output
+from separatrix._tables.encoder import TableEncoder
+from separatrix._tables.frames import as_table
+from separatrix._tables.labels import Examples
+from separatrix._tables.table import Table
+
+
+class Parts(NamedTuple):
+    encoder: TableEncoder | None
+    transformers: list[Any]
+    estimator: Any
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        *steps, estimator = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+        check_is_fitted(estimator)
+        encoder = steps.pop(0) if steps and isinstance(steps[0], TableEncoder) else None
+        return cls(encoder, [step for step in steps if step not in (None, "passthrough")], estimator)
+
+    def outputs(self) -> list[Output]:
+        """The columns of `encode`."""
+        if self.encoder:
+            return self.encoder.outputs_
+        first = [*self.transformers, self.estimator][0]
+        names = getattr(first, "feature_names_in_", [f"x{j}" for j in range(first.n_features_in_)])
+        return [Output(name, name, "number") for name in names]
+
+    def encode(self, X: Any) -> Matrix:
+        if self.encoder:
+            return self.encoder.transform(X)
+        if sp.issparse(X) or isinstance(X, np.ndarray):
+            return check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
+        table, first = as_table(X), [*self.transformers, self.estimator][0]
+        names = table.find(first.feature_names_in_) if hasattr(first, "feature_names_in_") else table.cells.columns
+        return np.column_stack([table.numbers(name) for name in names])
+
+    def transform(self, encoded: Matrix) -> Matrix:
+        """What the estimator sees."""
+        for step in self.transformers:
+            encoded = step.transform(encoded)
+        return encoded if sp.issparse(encoded) else np.asarray(encoded)
+
+
+def as_rows(X: Any) -> Table | Matrix:
+    return sp.csr_array(X) if sp.issparse(X) else as_table(X)
+
+
+def classes_of(y: Any, rows: Any) -> tuple[Array, Array]:
+    """The classes, and each row's position among them."""
+    labels = column_or_1d(y)
+    check_consistent_length(rows.rows if isinstance(rows, Table) else rows, labels)
+    if any(label is None or (label == label) is not True for label in set(labels.tolist())):
+        raise ValueError("y has missing labels. Leave those rows out.")
+    classes, positions = np.unique(labels, return_inverse=True)
+    return classes, positions
+
+
+def positions_among(known: Array, y: Any, rows: Any) -> Array:
+    """Each label's position among a model's classes."""
+    classes, labels = classes_of(y, rows)
+    exact = {label: place for place, label in enumerate(known.tolist())}
+    alike = text.positions(text.as_text(classes), text.as_text(known))
+    places = np.array([exact.get(label, place) for label, place in zip(classes.tolist(), alike, strict=True)])
+    if (places < 0).any():
+        raise ValueError(f"The model has no class {text.listing(classes[places < 0].tolist())}.")
+    return places[labels]
+
+
+def sample(labels: Array, size: int) -> Array:
+    """At most about `size` row numbers, in order. Each class keeps its share, and at least five rows."""
+    shuffled = np.random.default_rng(0).permutation(len(labels))
+    members = np.split(shuffled[labels[shuffled].argsort(kind="stable")], np.bincount(labels).cumsum())
+    return np.sort(np.concatenate([rows[: max(5, len(rows) * size // len(labels))] for rows in members]))
+
+
+def take(examples: Examples, rows: Array) -> Examples:
+    X, weights = examples.X, examples.weights
+    X = replace(X, cells=X.cells[rows], rows=X.rows[rows]) if isinstance(X, Table) else X[rows]
+    return examples._replace(X=X, labels=examples.labels[rows], weights=None if weights is None else weights[rows])

@@ -1,0 +1,94 @@
+"""What makes the pictures look alike."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from separatrix._runtime.arrays import Array
+from separatrix._tables import text
+
+INK, GREY, FAINT = "#1f2933", "#66717e", "#e4e8ec"
+# Okabe and Ito's colours, which stay apart for colour-blind readers, and three more.
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31", "#444444", "#a6b727"]
+MOST_POINTS = 2000
+_SIZE = (6.0, 4.6)
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt  # Only now, since it chooses a window system.
+
+    return plt.subplots(figsize=_SIZE, layout="constrained")[1]
+
+
+def new_figure(n_rows: int, n_columns: int) -> Figure:
+    """One that no window shows, to be saved."""
+    figure = Figure(figsize=(_SIZE[0] * n_columns, _SIZE[1] * n_rows), layout="constrained")
+    figure.subplots(n_rows, n_columns)
+    return figure
+
+
+def text_as_text() -> Any:
+    """In SVG, so that it can be in any script. The salt keeps the file the same from run to run."""
+    return mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "separatrix"})
+
+
+def finish(ax: Axes, title: str, remark: str = "", x: str = "", y: str = "") -> Axes:
+    ax.set_title(title, loc="left", fontsize=12, fontweight="bold", color=INK, pad=20 if remark else 8)
+    place: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (0, 6), "textcoords": "offset points"}
+    ax.annotate(remark, (0, 1), fontsize=8.5, color=GREY, **place)
+    ax.set_xlabel(x, color=INK)
+    ax.set_ylabel(y, color=INK)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(color=GREY, labelcolor=INK, labelsize=9)
+    return ax
+
+
+def plain(value: object, most: int = 32) -> str:
+    """Users' text, shortened, and never read as mathematics."""
+    words = text.tidy(text.as_text([value]))[0]
+    return (words if len(words) <= most else words[: most - 1] + "…").replace("$", r"\$")
+
+
+def class_colours(count: int) -> Sequence[Any]:
+    if count <= len(COLOURS):
+        return COLOURS[:count]
+    return list(mpl.colormaps["turbo"](np.arange(count) * 0.381966 % 1) * [0.85, 0.85, 0.85, 1])
+
+
+def scatter_classes(ax: Axes, points: Array, labels: Array, classes: Array) -> list[Any]:
+    """Draw the points, and return the legend's entries. Many classes are named where they lie instead."""
+    colours, size = class_colours(len(classes)), float(np.clip(7000 / len(points), 7, 26))
+    fills = mpl.colors.to_rgba_array(colours)[labels]
+    ax.scatter(*points.T, s=size, c=fills, alpha=0.8, edgecolors="white", linewidths=0.3, zorder=2)
+    if len(classes) <= 6:
+        return [marker(plain(name), color=colour) for name, colour in zip(classes, colours, strict=True)]
+    for k in np.unique(labels)[:60]:
+        box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colours[k], "alpha": 0.9}
+        x, y = np.median(points[labels == k], axis=0)
+        ax.text(x, y, plain(classes[k], 14), ha="center", va="center", fontsize=8, color=INK, bbox=box, zorder=5)
+    return []
+
+
+def marker(label: str, **look: Any) -> Any:
+    return mpl.lines.Line2D([], [], label=label, **{"marker": "o", "linestyle": "", "markersize": 6} | look)
+
+
+def legend(ax: Axes, entries: Sequence[Any], where: Any = "best") -> None:
+    if entries:
+        labels = [entry.get_label() for entry in entries]
+        ax.legend(entries, labels, loc=where, fontsize=8.5, framealpha=0.92, edgecolor=FAINT)
+
+
+def view_of(values: Array) -> tuple[float, float]:
+    """Limits that hold the values, less any so far out that they would squeeze the rest into a corner."""
+    low, high = np.quantile(values, [0.02, 0.98])
+    near = values[abs(values - (low + high) / 2) <= 1.2 * (high - low)] if high > low else values
+    pad = 0.06 * float(np.ptp(near)) or 1.0
+    return float(near.min() - pad), float(near.max() + pad)

@@ -1,0 +1,43 @@
+"""Figures of merit, from class numbers. scikit-learn's spend longer on checking their input than on the sums."""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._runtime.arrays import Array
+
+
+def confusion_matrix(truth: Array, predicted: Array, n_classes: int, weights: Array | None = None) -> Array:
+    """A row for each true class, and a column for each predicted one."""
+    cells = truth.astype(np.intp) * n_classes + predicted
+    return np.bincount(cells, weights, n_classes**2).reshape(n_classes, n_classes)
+
+
+def accuracies(confusion: Array) -> dict[str, Any]:
+    totals = confusion.sum(axis=1)
+    return {
+        "accuracy": float(confusion.trace() / totals.sum()),
+        "balanced_accuracy": float(np.mean(confusion.diagonal()[totals > 0] / totals[totals > 0])),
+    }
+
+
+def auc(truth: Array, outputs: Array, weights: Array | None = None) -> float | None:
+    """With a column of outputs for each of more than two classes, the mean over each against the rest."""
+    present = np.unique(truth)
+    if len(present) < 2:
+        return None
+    if outputs.ndim == 1 or outputs.shape[1] == 2:
+        return _area(truth == 1, outputs if outputs.ndim == 1 else outputs[:, 1], weights)
+    return float(np.mean([_area(truth == k, outputs[:, k], weights) for k in present]))
+
+
+def _area(is_positive: Array, scores: Array, weights: Array | None) -> float:
+    """The chance that a positive row outscores a negative one. A tie counts half."""
+    ranks, weights = np.unique(scores, return_inverse=True)[1], np.ones(len(scores)) if weights is None else weights
+    positives, negatives = np.bincount(ranks, weights * is_positive), np.bincount(ranks, weights * ~is_positive)
+    return float((positives * (negatives.cumsum() - negatives / 2)).sum() / (positives.sum() * negatives.sum()))
+
+
+def log_loss(truth: Array, probabilities: Array, weights: Array | None = None) -> float:
+    chosen = probabilities[np.arange(len(truth)), truth]
+    return float(-np.average(np.log(np.maximum(chosen, np.finfo(float).eps)), weights=weights))
