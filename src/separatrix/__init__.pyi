@@ -21,6 +21,7 @@ from ._models.tuning.linear_svc import LinearSVCCV as LinearSVCCV
 from ._models.tuning.logistic import LogisticRegressionCV as LogisticRegressionCV
 from ._models.tuning.svc import SVCCV as SVCCV
 from ._report.compare import compare as compare
+from ._report.comparison import Comparison as Comparison
 from ._solvers.certificate import Certificate as Certificate
 from ._store.model_file import load as load
 from ._store.model_file import save as save
