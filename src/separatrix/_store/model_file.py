@@ -13,9 +13,10 @@ from separatrix._store.values import Decoder
 from separatrix._tables.atomic import FilePath, replacing
 from separatrix._tables.encoder import TableEncoder
 
-# What `separatrix fit` notes on a model about its table: the column of labels, or how svmlight columns count.
+# What `separatrix fit` notes on a model about its table: its labels and weights, or how svmlight columns count.
 _TABLE_NOTES = {
     "target_name_": lambda value: isinstance(value, str),
+    "weight_name_": lambda value: isinstance(value, str | None),
     "first_index_": lambda value: value in (0, 1),
 }
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)

@@ -26,6 +26,7 @@ class Examples(NamedTuple):
     unlabelled: int
     target: str | None = None
     first_index: int | None = None
+    weight: str | None = None
 
 
 def examples_of(table: Table | SparseTable, target: str | None, weight: str | None = None) -> Examples:
@@ -47,9 +48,10 @@ def examples_of(table: Table | SparseTable, target: str | None, weight: str | No
     classes, order = np.unique(whole_numbers_or_text(spellings).to_numpy(), return_inverse=True)
     _check_classes(classes, f"{table.source}: Column {text.quote(target)}")
     table = table.filter(labelled)
-    weights = _read_weights(table, weight_names[0]) if weight else None
+    weight = weight_names[0] if weight else None
+    weights = _read_weights(table, weight) if weight else None
     features = table.without([target, *weight_names])
-    return Examples(features, classes, order[codes.to_numpy()], weights, int((~labelled).sum()), target)
+    return Examples(features, classes, order[codes.to_numpy()], weights, int((~labelled).sum()), target, None, weight)
 
 
 def _is_footer(cells: pl.DataFrame) -> Array:

@@ -58,13 +58,18 @@ class Predictor:
         if isinstance(rows, Table) and not len(rows):
             self._matrix(rows)  # A missing column is an error even here.
             return Predictions(np.empty(0, int), np.empty((0, len(self.classes))) if probabilities else None, None)
-        X = self._matrix(rows)
-        for transformer in self.transformers:
-            X = transformer.transform(X)
+        X = self.transform(rows)
         if probabilities:
             chances = self.estimator.predict_proba(X)
             return Predictions(chances.argmax(axis=1), chances, None)
         return Predictions(self.estimator.predict(X), None, self.estimator.decision_function(X) if scores else None)
+
+    def transform(self, rows: Table | Matrix) -> Any:
+        """The rows as the estimator takes them."""
+        X = self._matrix(rows)
+        for transformer in self.transformers:
+            X = transformer.transform(X)
+        return X
 
     def pieces(self, rows: Table | Matrix) -> Iterator[Table | Matrix]:
         """The rows in pieces whose encoding and probabilities take bounded memory."""

@@ -14,6 +14,7 @@ from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Examples
 from separatrix._tables.model_names import MODELS
 from separatrix._tables.table import Table
+from separatrix._tables.tuning import new_tuner
 
 
 class Fitting(NamedTuple):
@@ -32,9 +33,12 @@ class Fitting(NamedTuple):
         return self.model
 
 
-def begin_fitting(name: str, examples: Examples, settings: Mapping[str, Any], **choices: Any) -> Fitting:
+def begin_fitting(
+    name: str, examples: Examples, settings: Mapping[str, Any], *, tune: bool = False, **choices: Any
+) -> Fitting:
     """Encode the examples for a model. `choices` are the user's `drop`, `categorical` and `numeric`."""
-    estimator = new_estimator(name, settings, sparse=not isinstance(examples.X, Table))
+    sparse = not isinstance(examples.X, Table)
+    estimator = new_tuner(name, settings) if tune else new_estimator(name, settings, sparse=sparse)
     if not isinstance(examples.X, Table):
         estimator.first_index_ = examples.first_index
         return Fitting(estimator, None, estimator, examples.X, examples)
@@ -44,7 +48,7 @@ def begin_fitting(name: str, examples: Examples, settings: Mapping[str, Any], **
     if encoder.encoding != "one-hot" and not encoder.sparse_output_:  # These models name columns in errors.
         X = pl.DataFrame(X, encoder.get_feature_names_out().tolist(), orient="row")
     model = Pipeline([("encoder", encoder), ("model", estimator)])
-    model.target_name_ = examples.target
+    model.target_name_, model.weight_name_ = examples.target, examples.weight
     return Fitting(model, encoder, estimator, X, examples)
 
 
