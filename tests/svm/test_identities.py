@@ -14,7 +14,7 @@ from separatrix import SVC, LinearSVC, NuSVC
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
 @pytest.mark.parametrize(("name", "kernel"), [("SVC", "rbf"), ("SVC", "linear"), ("NuSVC", "rbf")])
 def test_the_attributes_and_outputs_are_libsvms(name, kernel, container, classes):
-    X, y = blobs(160, 4, classes)
+    X, y = blobs(160, 4, classes, seed=2)
     X, labels = container(X), np.array(list("dbca"))[y]
     options = {"kernel": kernel} | ({"nu": 0.4} if name == "NuSVC" else {"class_weight": {"b": 2.0}})
     ours = {"SVC": SVC, "NuSVC": NuSVC}[name](**options).fit(X, labels)

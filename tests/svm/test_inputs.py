@@ -10,24 +10,33 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils import estimator_checks
 from svm.oracle import blobs, documents, gram
 
 from separatrix import SVC, NuSVC
 
+WEIGHT_CHECKS = [
+    estimator_checks.check_sample_weight_equivalence_on_dense_data,
+    estimator_checks.check_sample_weight_equivalence_on_sparse_data,
+]
+
 
 def infeasible_checks(model):
-    reason = "These class weights make nu infeasible."
-    return {"check_class_weight_classifiers": reason} if isinstance(model, NuSVC) else {}
+    names = "check_class_weight_classifiers", *(check.__name__ for check in WEIGHT_CHECKS)
+    return dict.fromkeys(names, "These weights make nu=0.5 infeasible.") if isinstance(model, NuSVC) else {}
 
 
-# The checks' sample weights leave one class so light that nu may be at most 0.35.
-@parametrize_with_checks(
-    [SVC(), NuSVC(nu=0.3), SVC(kernel="linear"), SVC(kernel="precomputed"), SVC(probability=True)],
+@estimator_checks.parametrize_with_checks(
+    [SVC(), NuSVC(), SVC(kernel="linear"), SVC(kernel="precomputed"), SVC(probability=True)],
     expected_failed_checks=infeasible_checks,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("check", WEIGHT_CHECKS)
+def test_scikit_learns_weight_checks_pass_at_a_feasible_nu(check):
+    check("NuSVC", NuSVC(nu=0.3))
 
 
 def read_only(X):

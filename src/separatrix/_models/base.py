@@ -24,6 +24,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     _rules: ClassVar[Mapping[str, Rule]] = {}
 
+    device = "cpu"  # A parameter of the models that can run on a GPU.
+
     classes_: Array
     n_features_in_: int
 

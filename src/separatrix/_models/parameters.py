@@ -52,6 +52,7 @@ NON_NEGATIVE = number("[0, inf)")
 ARRAY = Rule("an array", lambda value: np.ndim(value) > 0)
 CLASS_WEIGHT = instance(Mapping, "a dict from class to weight") | one_of("balanced", None)
 RANDOM_STATE = integer(0, 2**32 - 1) | instance(np.random.RandomState, "a RandomState") | NONE
+DEVICE = one_of("cpu", "cuda")
 VERBOSE = BOOLEAN | integer(0)
 
 

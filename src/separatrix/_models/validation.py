@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import is_on_device, on_device, to_device, to_host
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -42,6 +43,8 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True) -> M
             if finite:
                 require_finite(estimator, X)
             return X
+    if is_on_device(X):
+        return _check_device_rows(estimator, X, reset=reset, finite=finite)
     X = validate_data(
         estimator,
         X,
@@ -56,12 +59,30 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True) -> M
     return X
 
 
+def _check_device_rows(estimator: Any, X: Any, *, reset: bool, finite: bool) -> Matrix:
+    """A dense array stays where it is. Sparse rows are arranged in main memory, so they go there."""
+    name = type(estimator).__name__
+    if "device" not in vars(estimator):
+        raise ValueError(f"X is on a GPU, but {name} runs on the CPU only. Pass a NumPy array.")
+    if reset and estimator.device != "cuda":
+        raise ValueError(f"X is on a GPU, but {name} has device='cpu'. Set device='cuda', or pass a NumPy array.")
+    if hasattr(X, "toarray"):
+        return check_rows(estimator, to_host(X), reset=reset, finite=finite)
+    with on_device(X):
+        X = to_device(X)
+        check_rows(estimator, np.broadcast_to(np.zeros((), X.dtype), X.shape)[:1], reset=reset)
+        X = X if X.dtype in (np.float64, np.float32) else X.astype(np.float64)
+        if finite:
+            require_finite(estimator, X)
+    return X
+
+
 def _is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in (np.float64, np.float32)
 
 
 def require_finite(estimator: Any, X: Matrix) -> None:
-    values = X.data if sp.issparse(X) else X
+    values = X.data if sp.issparse(X) else np.array([float(X.min()), float(X.max())]) if is_on_device(X) else X
     if values.size > 10_000 or not np.isfinite(values).all():  # scikit-learn's check is slow to start.
         with np.errstate(invalid="ignore"):
             assert_all_finite(values, estimator_name=type(estimator).__name__, input_name="X")
@@ -94,6 +115,7 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
     """The sorted classes of y, and each row's position among them."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    y = to_host(y)
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
@@ -130,7 +152,7 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights: Array = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, order="C", copy=True, input_name="sample_weight"
+        to_host(sample_weight), ensure_2d=False, dtype=np.float64, order="C", copy=True, input_name="sample_weight"
     )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")

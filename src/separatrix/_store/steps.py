@@ -25,7 +25,9 @@ def describe_step(step: Any, arrays: list[Array]) -> dict[str, Any]:
             "TableEncoder and StandardScaler."
         )
     check_is_fitted(step)
-    parameters = _describe_values(kind, step.get_params(deep=False), arrays)
+    # Where a model was fitted is no part of it: once loaded, it predicts on any machine.
+    portable = {name: value for name, value in step.get_params(deep=False).items() if name != "device"}
+    parameters = _describe_values(kind, portable, arrays)
     fitted = {name: vars(step)[name] for name in DECLARATIONS[kind].fields if name in vars(step)}
     return {"class": kind, "parameters": parameters, "attributes": _describe_values(kind, fitted, arrays)}
 

@@ -13,10 +13,11 @@ from separatrix._models import parameters as rules
 from separatrix._models.svm.prediction import KernelClassifier, is_numeric_matrix
 from separatrix._models.validation import ClassWeight, Targets, check_rows, check_targets, require_finite
 from separatrix._rows.kernel.base import KernelRows
-from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.given import CallableRows, PrecomputedRows, count_examples, take_examples
 from separatrix._rows.kernel.prepare import entry_variance
+from separatrix._rows.kernel.storage import measured_rows
 from separatrix._runtime.arrays import Matrix
+from separatrix._runtime.devices import to_host, working_on
 from separatrix._solvers.dual.one_vs_one import Machines, TrainingSet, fit_one_vs_one
 from separatrix._solvers.dual.problem import Settings
 
@@ -41,6 +42,7 @@ class KernelMachine(KernelClassifier):
         "decision_function_shape": rules.one_of("ovr", "ovo"),
         "break_ties": rules.BOOLEAN,
         "random_state": rules.RANDOM_STATE,
+        "device": rules.DEVICE,
     }
 
     gamma: float | str
@@ -66,11 +68,13 @@ class KernelMachine(KernelClassifier):
         targets = check_targets(self, y, count_examples(X), sample_weight, self.class_weight)
         if len(targets.classes) > MOST_CLASSES:
             raise ValueError(f"y has {len(targets.classes)} classes, but a kernel SVM takes at most {MOST_CLASSES}.")
-        self.gamma_ = self._numeric_gamma(X, targets)
-        settings, rows = self._settings(targets), self._kernel_rows(X)
+        settings = self._settings(targets)
         seed = int(check_random_state(self.random_state or 0).randint(2**31)) if self.probability else None
-        machines = fit_one_vs_one(rows, TrainingSet.of(rows, targets.labels, targets.weights), settings, seed)
-        self._publish(X, machines, targets)
+        with working_on(self.device, X):
+            self.gamma_ = self._numeric_gamma(X, targets)
+            rows = self._kernel_rows(X)
+            machines = fit_one_vs_one(rows, TrainingSet.of(rows, targets.labels, targets.weights), settings, seed)
+            self._publish(X, machines, targets)
         self.classes_ = targets.classes
         self._warn_unless_converged(self.certificate_, hit_max_iter=machines.steps.max() >= settings.most_steps)
         return self
@@ -84,15 +88,17 @@ class KernelMachine(KernelClassifier):
         return Settings(*self._strength(targets), float(self.tol), most_steps, self.cache_size * 2**20)
 
     def _examples_to_fit(self, X: Any) -> Any:
+        is_given = callable(self.kernel) or self.kernel == "precomputed"
+        if is_given and self.device == "cuda":
+            raise ValueError("device='cuda' needs a built-in kernel, not a precomputed one or a function.")
         if callable(self.kernel) and not is_numeric_matrix(X):
             return X
         if self.kernel == "precomputed" and sp.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
-        is_given = callable(self.kernel) or self.kernel == "precomputed"
         X = check_rows(self, X, reset=True, finite=is_given)
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape[0]} x {X.shape[1]}.")
-        return X if is_given or sp.issparse(X) else np.ascontiguousarray(X)
+        return X if is_given or not isinstance(X, np.ndarray) else np.ascontiguousarray(X)
 
     def _numeric_gamma(self, X: Matrix, targets: Targets) -> float:
         if not isinstance(self.gamma, str):
@@ -113,7 +119,7 @@ class KernelMachine(KernelClassifier):
         if self.kernel == "precomputed":
             return PrecomputedRows(X)
         with np.errstate(over="ignore", invalid="ignore"):
-            rows = BuiltInRows(X, self._built_in_kernel())
+            rows = measured_rows(X, self._built_in_kernel(), self.device)
             if not (np.isfinite(rows.sizes).all() and np.isfinite(rows.diagonal).all()):
                 raise self._too_large(X)
         return rows
@@ -126,7 +132,7 @@ class KernelMachine(KernelClassifier):
         two_classes = len(targets.classes) == 2
         self.support_ = machines.support.astype(np.int32 if len(targets.labels) < 2**31 else np.int64)
         self.n_support_ = machines.n_support.astype(np.int32)
-        vectors = np.empty((0, 0)) if self.kernel == "precomputed" else take_examples(X, machines.support)
+        vectors = np.empty((0, 0)) if self.kernel == "precomputed" else to_host(take_examples(X, machines.support))
         self.support_vectors_ = vectors.astype(np.float64, copy=False) if is_numeric_matrix(vectors) else vectors
         self.intercept_ = -machines.intercepts if two_classes else machines.intercepts
         dual_coef = -machines.dual_coef if two_classes else machines.dual_coef

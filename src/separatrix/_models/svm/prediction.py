@@ -16,15 +16,16 @@ from separatrix._math.kernels import LINEAR, RBF, Kernel, Laplacian, Polynomial,
 from separatrix._models.base import Classifier
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.expansion import (
-    BuiltInExpansion,
     CallableExpansion,
     Expansion,
     LinearExpansion,
     PrecomputedExpansion,
 )
 from separatrix._rows.kernel.given import count_examples, take_examples
+from separatrix._rows.kernel.storage import kernel_expansion
 from separatrix._rows.kernel.tiles import Terms
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import is_on_device, placed_like, working_on
 
 _BATCH_VALUES = 2**21  # Bounds the memory that prediction takes, whatever the number of rows.
 
@@ -65,42 +66,38 @@ class KernelClassifier(Classifier):
 
     def predict(self, X: Any) -> Array:
         """The class of each row: the likeliest with `probability=True`, else the one that wins most pairs."""
-        X = self._examples_to_predict(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        return self.classes_.take(self._in_batches(X, self._predict_batch))
+        return self._in_batches(X, lambda batch: self.classes_.take(self._predict_batch(batch)))
 
     def decision_function(self, X: Any) -> Array:
         """For two classes, a value that is positive for `classes_[1]`; else see `decision_function_shape`.
 
         With `probability=True` the values are log-odds, or for "ovr" log-probabilities.
         """
-        return self._in_batches(self._examples_to_predict(X), self._decide_batch)
+        return self._in_batches(X, self._decide_batch)
 
     def distance(self, X: Any) -> Array:
         """The signed distance to the boundary in feature space.
 
         With more than two classes, it is the distance to the winning class's nearest boundary.
         """
-        return self._in_batches(self._examples_to_predict(X), self._measure_batch)
+        return self._in_batches(X, self._measure_batch)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class."""
-        return np.asarray(np.exp(self.predict_log_proba(X)))
+        return self._in_batches(X, lambda batch: np.exp(self._log_probabilities(self._pair_values(batch))).T)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of each class's probability."""
-        X = self._examples_to_predict(X)
-        if not len(self.probA_):
-            raise ValueError("This model was fitted with probability=False. Fit it again to get probabilities.")
         return self._in_batches(X, lambda batch: self._log_probabilities(self._pair_values(batch)).T)
 
     def _predict_batch(self, X: Any) -> Array:
         if self._is_calibrated:
             return np.asarray(np.exp(self._log_probabilities(self._pair_values(X))).argmax(axis=0))
-        sums, errors = self._expansion().rough_sums(X)
+        sums, errors = self._expansion(X).rough_sums(X)
         sums += self._sign * self.intercept_[:, None]
         winners = self._winners(sums)
         if errors is not None:  # A class that beats every other by more than the error is certain.
@@ -134,13 +131,15 @@ class KernelClassifier(Classifier):
 
     def _pair_values(self, X: Any) -> Array:
         """A row for each pair of classes, positive where it favours the first."""
-        values = self._expansion().sums(X)
+        values = self._expansion(X).sums(X)
         if np.isnan(values).any():
             raise _overflow()
         values += self._sign * self.intercept_[:, None]
         return values
 
     def _log_odds(self, values: Array) -> Array:
+        if not len(self.probA_):
+            raise ValueError("This model was fitted with probability=False. Fit it again to get probabilities.")
         return np.asarray(-(self.probA_[:, None] * values + self.probB_[:, None]))
 
     def _log_probabilities(self, values: Array) -> Array:
@@ -158,19 +157,18 @@ class KernelClassifier(Classifier):
         """scikit-learn turns the sign of a single pair round, so that positive means `classes_[1]`."""
         return -1 if len(self.intercept_) == 1 else 1
 
-    def _examples_to_predict(self, X: Any) -> Any:
-        if callable(self.kernel) and not is_numeric_matrix(X):
+    def _in_batches(self, given: Any, compute: Callable[[Any], Array]) -> Array:
+        if callable(self.kernel) and not is_numeric_matrix(given):
             check_is_fitted(self)
-            return X
-        return self._rows_to_predict(X)
-
-    def _in_batches(self, X: Any, compute: Callable[[Any], Array]) -> Array:
-        count = count_examples(X)
-        width = min(X.shape[1], 1024) // 4 if is_numeric_matrix(X) else 0
-        size = max(256, _BATCH_VALUES // (len(self.classes_) ** 2 + width + 16))
-        if count <= size:
-            return compute(X)
-        return np.concatenate([compute(take_examples(X, slice(*piece))) for piece in pieces(0, count, size)])
+            X, width = given, 0
+        else:
+            X, width = self._rows_to_predict(given), min(self.n_features_in_, 1024) // 4
+        count, size = count_examples(X), max(256, _BATCH_VALUES // (len(self.classes_) ** 2 + width + 16))
+        with working_on(self.device, X):
+            if count <= size:
+                return placed_like(compute(X), given)
+            batches = [compute(take_examples(X, slice(*piece))) for piece in pieces(0, count, size)]
+        return placed_like(np.concatenate(batches), given)
 
     def _built_in_kernel(self) -> Kernel:
         gamma, coef0 = self.gamma_, float(self.coef0)
@@ -183,14 +181,15 @@ class KernelClassifier(Classifier):
         }
         return kernels[self.kernel]
 
-    def _expansion(self) -> Expansion:
-        sources = self.dual_coef_, self.support_vectors_, self.kernel, self.gamma_, self.coef0, self.degree
+    def _expansion(self, X: Any) -> Expansion:
+        device = "cuda" if is_on_device(X) else self.device
+        sources = self.dual_coef_, self.support_vectors_, self.kernel, self.gamma_, self.coef0, self.degree, device
         known = _expansions.get(self)
         if known is None or any(now is not then for now, then in zip(sources, known[0], strict=True)):
-            known = _expansions[self] = sources, self._build_expansion()
+            known = _expansions[self] = sources, self._build_expansion(device)
         return known[1]
 
-    def _build_expansion(self) -> Expansion:
+    def _build_expansion(self, device: str) -> Expansion:
         if self.kernel == "linear":
             return LinearExpansion(self._sign * self.coef_)
         weights = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
@@ -203,7 +202,7 @@ class KernelClassifier(Classifier):
             return CallableExpansion(terms, self.support_vectors_, self.kernel)
         if self.kernel == "precomputed":
             return PrecomputedExpansion(terms, self.support_)
-        return BuiltInExpansion(terms, self.support_vectors_, self._built_in_kernel())
+        return kernel_expansion(terms, self.support_vectors_, self._built_in_kernel(), device)
 
 
 def is_numeric_matrix(X: Any) -> bool:

@@ -43,6 +43,8 @@ class SVC(KernelMachine):
         Break tied votes by the decision values rather than by the order of the classes.
     random_state : int or RandomState, default=None
         Seeds the folds of `probability=True`. None is the same as 0.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit and predict.
 
     Attributes
     ----------
@@ -78,6 +80,7 @@ class SVC(KernelMachine):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -119,6 +122,7 @@ class NuSVC(KernelMachine):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 

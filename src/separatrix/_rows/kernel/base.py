@@ -30,6 +30,7 @@ class KernelRows(ABC):
     diagonal: Array
     convex: bool  # Whether the kernel is positive semidefinite.
     nanoseconds: float  # For one kernel value.
+    device = "cpu"
     is_thread_safe = True
     has_many_supports = False  # Whether most examples are likely to be support vectors, as in text.
     is_cheap = False  # Whether a kernel value is computed sooner than it is fetched from memory.

@@ -1,19 +1,17 @@
 """Examples in main memory, under a built-in kernel."""
 
-import copy
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from separatrix._math.kernels import ByDifference, Kernel, is_positive_semidefinite, is_radial
+from separatrix._math.kernels import ByDifference
 from separatrix._rows.kernel import tiles
-from separatrix._rows.kernel.base import Columns, KernelRows, pieces, single_sum
-from separatrix._rows.kernel.layout import FAR, Layout, shifted
+from separatrix._rows.kernel.base import Columns, pieces, single_sum
+from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.prepare import prepare, sparse_rows
 from separatrix._rows.kernel.tiles import DenseRows, LazyBlock, Panels, SparseRows, Terms
-from separatrix._runtime.arrays import Array, Matrix, aligned_empty
+from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.simd import WIDE_BYTES
 from separatrix._runtime.threads import parallel_ranges
 
@@ -22,18 +20,12 @@ _NONE = np.empty(0)
 _ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so it should stay in the L3 cache.
 
 
-class BuiltInRows(KernelRows):
-    """Pass the `layout` of other rows to compute kernel values with them."""
-
-    def __init__(self, X: Matrix, kernel: Kernel, layout: Layout | None = None) -> None:
-        self.X, self.kernel, self.layout = X, kernel, layout or Layout.choose(X, kernel)
-        prepared = prepare(X, kernel, self.layout)
-        if layout is None and is_radial(kernel) and prepared.sizes.max() > FAR:
-            self.layout = self.layout._replace(dense=True, by_difference=True)
-            prepared = prepare(X, kernel, self.layout)
-        self.source, self.rare, self.lengths, self.sizes, self.fingerprints = prepared
+class BuiltInRows(MeasuredRows):
+    def _prepare(self) -> None:
+        X, kernel = self.X, self.kernel
+        self.source, self.rare, self.lengths, self.sizes, self.fingerprints = prepare(X, kernel, self.layout)
+        self.offsets = self.source.offsets
         self.formula: Any = ByDifference(kernel) if self.layout.by_difference else kernel  # type: ignore[arg-type]
-        self.convex = is_positive_semidefinite(kernel)
         self.width = len(self.layout.shift)
         self.terms = self.width if isinstance(self.source, tiles.RawRows) else len(self.source.values) / X.shape[0]
         self.is_cheap = self.rare is None and self.terms <= _CHEAP_TERMS * (1 + self.layout.dense)
@@ -44,60 +36,10 @@ class BuiltInRows(KernelRows):
     def nanoseconds(self) -> float:  # type: ignore[override]
         return (self.terms * (1 if self.layout.dense else 2) + 12) * self.dtype.itemsize / 400 + self._rare_nanoseconds
 
-    @cached_property
-    def diagonal(self) -> Array:  # type: ignore[override]
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.asarray(self.kernel.value(self.sizes * (not is_radial(self.kernel))))
-
-    @cached_property
-    def rounding(self) -> Array:
-        return self.rounding_with(self)
-
-    def rounding_with(self, other: "BuiltInRows") -> Array:
-        """For each example, a bound on the error of its kernel values with `other`, in that one's precision."""
-        sizes = -2 * self.source.offsets if is_radial(self.kernel) else self.sizes
-        with np.errstate(over="ignore", invalid="ignore"):
-            units: Array = self.kernel.rounding(sizes, other.sizes.max(), self.lengths)
-        return units * float(np.finfo(other.dtype).epsneg)
-
-    @property
-    def precise(self) -> Self:
-        return vars(self).get("_precise", self)
-
-    def working(self, tolerated_error: float) -> Self:
-        if self.layout.by_difference:
-            return self
-        with np.errstate(over="ignore"):
-            largest = self.kernel.rounding(self.sizes.max(), self.sizes.max(), 0) * np.finfo(np.float32).epsneg
-        if not (largest < tolerated_error and 1e-12 < np.abs(self.diagonal).max() < 1e12):
-            return self
-        single = copy.copy(self)
-        for derived in "rounding", "_all_rows":
-            vars(single).pop(derived, None)
-        vars(single).update(dtype=np.dtype(np.float32), _precise=self)
-        return single
-
-    def distinct(self, which: Array, labels: Array) -> tuple[Array, Array]:
-        """Equal rows of one class become one. Runs of equal length make the tiles' branches predictable."""
-        keys = labels[which] * 64 + np.minimum(self.lengths[which], 63)
-        order = np.argsort(self.fingerprints[which])
-        order = order[np.argsort(keys[order].astype(np.min_scalar_type(keys.max())), kind="stable")]
-        rows, is_new = which[order], np.ones(len(order), bool)
-        alike = np.flatnonzero((np.diff(self.fingerprints[rows]) == 0) & (np.diff(keys[order]) == 0))
-        for first, last in pieces(0, len(alike), 2**16 // self.width + 1):
-            differs = self.X[rows[alike[first:last]]] != self.X[rows[alike[first:last] + 1]]
-            is_new[alike[first:last] + 1] = np.diff(differs.indptr) if sp.issparse(differs) else differs.any(axis=1)
-        positions = np.empty(len(order), np.intp)
-        positions[order] = is_new.cumsum() - 1
-        return rows[is_new], positions
-
-    def shuffled(self, members: Array, random: np.random.RandomState) -> Array:
-        """It depends on the rows' values alone, so that weights and repeated rows give the same folds."""
-        return random.permutation(np.argsort(self.fingerprints[members], kind="stable"))
-
     def take(self, which: Array) -> DenseRows | SparseRows:
         """A compact copy, to be the row side of blocks. Read in place, rows would crowd out the panel."""
-        count, rows = len(which), None
+        count = len(which)
+        rows: DenseRows | SparseRows
         if self.layout.dense:
             rows = DenseRows(np.empty((count, self.width), self.dtype), np.empty(count, self.dtype))
         else:
@@ -178,13 +120,6 @@ class BuiltInRows(KernelRows):
         for mirror in parallel_ranges(compute, out.shape[1] // lanes, cost):
             out[0, : len(mirror)] += mirror
         return out[:, : len(members)]
-
-    def linear_function(self, which: Array, weights: Array) -> tuple[Array, float]:
-        """The w and b for which w·x + b is `weights @ K(which, x)`, under the linear kernel of shifted rows."""
-        origin, vectors = self.layout.origin(self.X.shape[1]), self.X[which]
-        vectors = shifted(vectors, origin)
-        w = vectors.T @ weights if sp.issparse(vectors) else np.einsum("i,ij", weights, vectors)
-        return w, -float(np.einsum("j,j", w, origin))
 
     def _empty_panels(self, length: int) -> Panels:
         memory = aligned_empty(length * (self.width + 1), self.dtype)

@@ -15,6 +15,7 @@ from separatrix._rows.kernel.given import CallableRows, KernelFunction, Precompu
 from separatrix._rows.kernel.tiles import SUM_ROUNDING, DenseRows, SparseRows, Terms
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import is_on_device, to_device, to_host
 
 _FEW = 12  # Fewer examples would leave most lanes of a panel empty.
 
@@ -121,6 +122,8 @@ class LinearExpansion(Expansion):
         self.coef = coef.toarray() if sp.issparse(coef) and math.prod(coef.shape) < 2**22 + 4 * coef.nnz else coef
 
     def sums(self, X: Matrix) -> Array:
+        if is_on_device(X):
+            return np.asarray(to_host(to_device(self.coef.toarray() if sp.issparse(self.coef) else self.coef) @ X.T))
         if not sp.issparse(self.coef):
             return linear_scores(X, self.coef, np.zeros(len(self.coef)))[0]
         sums = self.coef @ X.T

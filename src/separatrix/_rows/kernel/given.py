@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from separatrix._rows.kernel.base import Columns, KernelRows, pieces
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.threads import parallel_ranges
 
 KernelFunction = Callable[[Any, Any], Any]
 
@@ -97,4 +98,8 @@ def count_examples(examples: Any) -> int:
 def take_examples(examples: Any, which: Array | slice) -> Any:
     if isinstance(examples, list | tuple) and not isinstance(which, slice):
         return [examples[number] for number in which]
+    if type(examples) is np.ndarray and not isinstance(which, slice) and examples.flags.c_contiguous:
+        out = np.empty((len(which), *examples.shape[1:]), examples.dtype)
+        parallel_ranges(lambda a, b: examples.take(which[a:b], 0, out[a:b], "clip"), len(which), out.nbytes / 8)
+        return out
     return getattr(examples, "iloc", examples)[which]

@@ -12,6 +12,7 @@ from separatrix._rows.kernel.layout import Layout, shifted
 from separatrix._rows.kernel.survey import compress, measure_dense, measure_sparse
 from separatrix._rows.kernel.tiles import RawRows, SparseRows
 from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.devices import is_on_device, scratch_bytes, to_device
 from separatrix._runtime.threads import parallel_ranges
 
 _NO_OFFSETS = np.empty(0)
@@ -26,7 +27,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(X: Matrix, kernel: Kernel, layout: Layout) -> Prepared:
-    count, probe = X.shape[0], _probe(X.shape[1])
+    count, probe = X.shape[0], probe_for(X.shape[1])
     matrix, rare = layout.split(X)
     common = _common_rows(matrix, kernel, layout)
     measures = _measure(kernel, common, probe if layout.common is None else probe[layout.common], count)
@@ -81,7 +82,8 @@ def _measure(kernel: Kernel, rows: RawRows | SparseRows, probe: Array, count: in
     return out
 
 
-def _probe(width: int) -> Array:
+def probe_for(width: int) -> Array:
+    """The fixed random vector whose product with a row is its fingerprint."""
     return _fixed_random_numbers()[:width] if width <= 2**12 else np.random.default_rng(0).random(width)
 
 
@@ -97,6 +99,14 @@ def entry_variance(X: Matrix, weights: Array) -> float:
         repeats, total = np.repeat(weights, np.diff(X.indptr)), weights.sum() * width
         mean = np.einsum("i,i", repeats, X.data) / total
         return float((np.einsum("i,i", repeats, (X.data - mean) ** 2) + (total - repeats.sum()) * mean**2) / total)
+    if is_on_device(X):
+        centre, shares = X[int(weights.argmax())].mean(dtype=np.float64), to_device(weights / (weights.sum() * width))
+        first_moment = second_moment = 0.0
+        for first, last in pieces(0, count, scratch_bytes() // (16 * width) + 1):
+            block = X[first:last].astype(np.float64) - centre
+            first_moment += float(block.sum(axis=1) @ shares[first:last])
+            second_moment += float((block * block).sum(axis=1) @ shares[first:last])
+        return second_moment - first_moment * first_moment
     centre = float(X[weights.argmax()].mean(dtype=np.float64))  # Near enough to the mean to stop cancellation.
     raw = RawRows(read_only(np.ascontiguousarray(X)), np.full(width, centre), 1.0, _NO_OFFSETS)
     squares, sums = np.einsum("ki,i", _measure(LINEAR, raw, np.ones(width), count), weights) / (weights.sum() * width)

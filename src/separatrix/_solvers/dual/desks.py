@@ -24,6 +24,10 @@ def open_desks(
     rows: KernelRows, classes: Sequence[Array], weights: Array, settings: Settings, solves: int = 1
 ) -> Workshop:
     """The fastest way to keep kernel values, for so many `solves` of each pair up to the C of `settings`."""
+    if rows.device == "cuda":
+        from separatrix._solvers.dual.cuda.workshop import CudaWorkshop
+
+        return CudaWorkshop(settings.working_rows(rows, weights), classes, weights, settings)  # type: ignore[arg-type]
     count, pairs = sum(rows.padded(len(members)) for members in classes), len(classes) * (len(classes) - 1) // 2
     # Rough nanoseconds. Computing rows on demand needs only a share of them, but much more book-keeping.
     share, overhead = (0.15, 2e5) if rows.is_cheap else (0.7 if rows.has_many_supports else 0.25, 2e6)

@@ -94,7 +94,7 @@ class Grid:
         workshop.map(solve_pair, list(waiting), solves)
 
     def _sides(self, number: int, split: int) -> Iterator[tuple[int, slice, slice]]:
-        """For each class of a pair: its rival's line, its variables here, and those in the pair, which may be padded."""
+        """For each class of a pair: its rival's line, and its variables here and in the pair, which may be padded."""
         (a, b), bounds = self.pairs[number], self.bounds
         yield b - 1, slice(bounds[a], bounds[a + 1]), slice(bounds[a + 1] - bounds[a])
         yield a, slice(bounds[b], bounds[b + 1]), slice(split, split + bounds[b + 1] - bounds[b])

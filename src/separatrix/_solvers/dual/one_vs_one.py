@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from separatrix._math.kernels import LINEAR
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.builtin import BuiltInRows
+from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._runtime import progress
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.certificate import Certificate
@@ -73,7 +74,7 @@ def fit_one_vs_one(rows: KernelRows, training: TrainingSet, settings: Settings, 
     """With a `seed`, each pair is calibrated too."""
     sizes = sorted(map(len, training.classes))
     settings = settings._replace(polish=sum(sizes) <= _TINY)
-    has_engine = _is_linear(rows) and settings.nu is None
+    has_engine = isinstance(rows, BuiltInRows) and rows.kernel is LINEAR and settings.nu is None
     if not (has_engine and (sum(sizes[-2:]) > _TALL or math.inf == settings.C)):
         workshop = open_desks(rows, training.classes, training.totals, settings)
         machines = _gather(_fit_pairs(workshop, settings, seed), training, settings)
@@ -84,10 +85,6 @@ def fit_one_vs_one(rows: KernelRows, training: TrainingSet, settings: Settings, 
     return _gather(
         _fit_pairs(LinearWorkshop(rows, training.classes, training.totals), settings, seed), training, settings
     )
-
-
-def _is_linear(rows: KernelRows) -> bool:
-    return isinstance(rows, BuiltInRows) and rows.kernel is LINEAR
 
 
 def _fit_pairs(workshop: Workshop, settings: Settings, seed: int | None) -> list[_Machine]:
@@ -107,7 +104,7 @@ def _fit_pairs(workshop: Workshop, settings: Settings, seed: int | None) -> list
             solution.w,
             solution.intercept,
         )
-        if isinstance(rows, BuiltInRows) and _is_linear(rows):
+        if isinstance(rows, MeasuredRows) and rows.kernel is LINEAR:
             if coef is None:
                 coef, offset = rows.linear_function(examples, beta)
                 intercept += offset

@@ -18,6 +18,7 @@ from separatrix._runtime.simd import (
     load,
     lowest_bit,
     maximum,
+    minimum,
     put,
     splat,
     store,
@@ -74,6 +75,31 @@ def run_smo(
         steps, drift = steps + taken, drift + rounded
         if taken < limit or steps >= most_steps:
             return Run(steps, drift)
+
+
+@inlined
+def step_between(
+    slope: float,
+    shared: float,
+    mean: float,
+    precision: float,
+    rising: float,
+    upper: float,
+    falling: float,
+    lower: float,
+) -> tuple[float, float, float]:
+    """The step and the new β of two variables, given their kernel value and the mean of their own."""
+    curvature = 2 * maximum(mean - shared, 2 * precision * abs(mean) + 1e-300)
+    # Any multiple of the exact step below 2 still gains. Between similar rows, a longer one zigzags less.
+    step = (1 + (shared / mean / 2 if 0 < shared <= mean else 0.0)) * slope / curvature
+    step = minimum(minimum(step, upper - rising), falling - lower)
+    # Land on a bound exactly, also from a rounding error away, since being at it is tested with ==.
+    reach = step + 1e-14 * (abs(rising) + abs(falling) + step)
+    return (
+        step,
+        upper if upper - rising <= reach else rising + step,
+        lower if falling - lower <= reach else falling - step,
+    )
 
 
 @inlined
@@ -171,17 +197,12 @@ def _take_steps(
 
         shared = np.float64(at(K, at(slots, (j >= cut * count) * n + i) + j))
         mean = (np.float64(at(work, length + i)) + at(work, length + j)) / 2
-        curvature = 2 * maximum(mean - shared, 2 * precision * abs(mean) + 1e-300)
-        # Any multiple of the exact step below 2 still gains. Between similar rows, a longer one zigzags less.
-        step = (1 + (shared / mean / 2 if 0 < shared <= mean else 0.0)) * (top - at(work, j)) / curvature
-        beta_i, beta_j = at(table, BETA * n + i), at(table, BETA * n + j)
-        room_i, room_j = at(table, UPPER * n + i) - beta_i, beta_j - at(table, LOWER * n + j)
-        step = room_i if room_i < step else step
-        step = room_j if room_j < step else step
-        # Land on a bound exactly, also from a rounding error away, since being at it is tested with ==.
-        near = 1e-14 * (abs(beta_i) + abs(beta_j) + step)
-        put(table, BETA * n + i, at(table, UPPER * n + i) if room_i - step <= near else beta_i + step)
-        put(table, BETA * n + j, at(table, LOWER * n + j) if room_j - step <= near else beta_j - step)
+        step, beta_i, beta_j = step_between(
+            np.float64(top - at(work, j)), shared, mean, precision,
+            at(table, BETA * n + i), at(table, UPPER * n + i), at(table, BETA * n + j), at(table, LOWER * n + j),
+        )  # fmt: skip
+        put(table, BETA * n + i, beta_i)
+        put(table, BETA * n + j, beta_j)
         for t in (i, j):
             v, bit, beta = t // count, 1 << (t % count), at(table, BETA * n + t)
             put(masks, v, at(masks, v) & ~bit | bit * (beta < at(table, UPPER * n + t)))

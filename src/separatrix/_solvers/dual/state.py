@@ -45,15 +45,15 @@ class Balance(NamedTuple):
 def balance(dual: Dual) -> Balance:
     table, split, by_class = dual
     top, bottom, total, free = _extremes(table, 0, split if by_class else table.shape[1])
-    pivot = _pivot(top, bottom, total, free)
+    pivot = pivot_between(top, bottom, total, free)
     if not by_class:
         return Balance(top - bottom, (pivot, pivot), (top, top), (bottom, bottom), int(free))
     other = _extremes(table, split, table.shape[1])
     violation = max(top - bottom, other[0] - other[1])
-    return Balance(violation, (pivot, _pivot(*other)), (top, other[0]), (bottom, other[1]), int(free + other[3]))
+    return Balance(violation, (pivot, pivot_between(*other)), (top, other[0]), (bottom, other[1]), int(free + other[3]))
 
 
-def _pivot(top: float, bottom: float, total: float, free: float) -> float:
+def pivot_between(top: float, bottom: float, total: float, free: float) -> float:
     if free:
         return min(max(total / free, bottom), top)
     return bottom if top == -math.inf else top if bottom == math.inf else (top + bottom) / 2

@@ -1,0 +1,1 @@
+"""Kernel passes on a GPU."""

@@ -1,0 +1,102 @@
+"""Where arrays live. Nothing here imports a GPU library until a GPU is asked for."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.extras import import_extra
+
+DeviceArray = Any
+
+# Numba's simulator runs kernels on the CPU, so that they can be tested anywhere. NumPy then stands in for CuPy.
+SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+
+_CUDA_MEMORY = 2, 13  # DLPack's codes for device and managed memory.
+
+
+def is_on_device(array: Any) -> bool:
+    if type(array) is np.ndarray:
+        return False
+    if type(array).__module__.startswith("cupyx.scipy.sparse"):
+        return True
+    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _CUDA_MEMORY
+
+
+@cache
+def array_module() -> ModuleType:
+    """CuPy, once it is known to have a GPU to run on."""
+    import_extra("numba_cuda", "cuda")
+    if SIMULATED:
+        return np
+    cupy = import_extra("cupy", "cuda")
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        raise RuntimeError(
+            f"device='cuda' needs an NVIDIA GPU, but none was found ({error}). Use device='cpu'."
+        ) from None
+    return cupy
+
+
+def to_device(array: Any, dtype: Any = None) -> DeviceArray:
+    """An array that is on the device already is not copied."""
+    xp = array_module()
+    if is_on_device(array) and not isinstance(array, xp.ndarray):
+        array = xp.from_dlpack(array)
+    return xp.asarray(array, dtype)
+
+
+def to_host(array: Any) -> Any:
+    """Anything that is not on a device is returned as it is."""
+    if not is_on_device(array):
+        return array
+    return (array if hasattr(array, "toarray") else to_device(array)).get()
+
+
+def placed_like(result: Array, source: Any) -> Any:
+    """`result`, where `source` lives. Text has no form on a GPU, so it stays."""
+    if not is_on_device(source) or result.dtype.kind not in "biuf":
+        return result
+    with on_device(source):
+        return to_device(result)
+
+
+def scratch_bytes() -> int:
+    """What a pass may take for its temporary arrays: a share of the device's free memory."""
+    if SIMULATED:
+        return 2**18
+    cupy = array_module()
+    return int(min(2**32, (cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()) // 8))
+
+
+def has_fast_doubles() -> bool:
+    """Whether a matrix product takes about as long in double precision as in single."""
+    return not SIMULATED and array_module().cuda.Device().attributes["SingleToDoublePrecisionPerfRatio"] <= 4
+
+
+@contextmanager
+def on_device(array: Any = None) -> Iterator[None]:
+    """Work on the GPU that holds `array`, or else the current one, in the stream that Numba's kernels use."""
+    xp = array_module()
+    if SIMULATED:
+        yield
+        return
+    number = array.__dlpack_device__()[1] if is_on_device(array) and not hasattr(array, "toarray") else None
+    with xp.cuda.Device(number):
+        xp.cuda.get_current_stream().synchronize()
+        try:
+            with xp.cuda.Stream.null:
+                yield
+        except xp.cuda.memory.OutOfMemoryError as error:
+            raise MemoryError(f"The GPU's memory is exhausted. Use fewer rows or device='cpu'. {error}") from None
+
+
+def working_on(device: str, array: Any) -> AbstractContextManager[None]:
+    """`on_device`, if an estimator's `device` or the place of its input calls for a GPU."""
+    return on_device(array) if device == "cuda" or is_on_device(array) else nullcontext()

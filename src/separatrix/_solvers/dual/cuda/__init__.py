@@ -1,0 +1,1 @@
+"""The working sets of the dual engine, kept on a GPU."""
