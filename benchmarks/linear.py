@@ -110,12 +110,13 @@ def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--again", action="store_true", help="time separatrix again")
     parser.add_argument("--peers", action="store_true", help="time the peers again")
+    parser.add_argument("--recorded", action="store_true", help="time no fit that is not on record")
     options = parser.parse_args()
     record = json.loads(RECORD.read_text()) if RECORD.exists() else {}
     cases = [f"{model}: {table}" for table in TABLES for model in MODELS if model != "probit" or table in TWO_CLASSES]
     RECORD.parent.mkdir(parents=True, exist_ok=True)
     for case in cases + WITHOUT_PEERS:
-        if harness.is_chosen(case, options.words):
+        if harness.is_chosen(case, options.words) and (case in record or not options.recorded):
             stale = ["ours"] * options.again + ["peer"] * options.peers
             entry = {key: value for key, value in record.get(case, {}).items() if key not in stale}
             if "ours" not in entry or ("peer" not in entry and case not in WITHOUT_PEERS):
@@ -123,7 +124,13 @@ def main() -> None:
                 record[case] = entry
                 RECORD.write_text(json.dumps(record))
     figures = harness.Figures("linear", "Logistic, probit and linear SVMs", "python benchmarks/linear.py --write")
+    figures.say(
+        f"\nC is 1, but infinite for probit. A peer is stopped after {LONGEST:.0f} s, or once it has taken {LEAD:.0f} "
+        "times as long as separatrix did, so ratios marked > and the means are lower bounds."
+    )
     report_fits(figures, record, options.words)
+    if missing := [case for case in cases + WITHOUT_PEERS if case not in record]:
+        figures.say(f"\nNot measured: {'; '.join(missing)}.")
     if harness.is_chosen("predict", options.words):
         report_predictions(figures)
     if options.write:

@@ -1,0 +1,111 @@
+"""Bayesian logistic and softmax regression."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from numpy.typing import ArrayLike
+
+from separatrix._math.penalty import Penalty
+from separatrix._models import parameters as rules
+from separatrix._models.inference.method import Summarised
+from separatrix._models.inference.terms import Contrasts, Terms
+from separatrix._models.linear.base import logistic_probabilities
+from separatrix._rows.inference.prediction import moderate
+from separatrix._runtime.arrays import Array
+from separatrix._solvers.inference.laplace import most_evident_posterior, posterior_at
+
+
+class BayesianLogisticRegression(Summarised):
+    """Logistic or softmax regression with a Gaussian posterior, by the Laplace approximation.
+
+    Its probabilities allow for the uncertainty of the coefficients, so they are less extreme far from the
+    training rows. With two classes `decision_function` gives their log-odds, and with more their logarithms.
+
+    Parameters
+    ----------
+    C : float or "auto", default="auto"
+        The variance of each coefficient's prior, which has the mean 0. "auto" maximises the evidence. The
+        intercept has a flat prior.
+    tol : float, default=1e-6
+        The largest relative duality gap at the mode.
+    fit_intercept : bool, default=True
+    class_weight : dict, "balanced" or None, default=None
+    max_iter : int, default=-1
+        The most iterations for each value of C, or -1 for no limit.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The posterior mode, which is the fit of `LogisticRegression(C=C_)`.
+    C_ : float
+    log_evidence_ : float
+    covariance_ : ndarray of shape ((n_classes - 1) * (n_features + 1),) * 2
+        The posterior covariance of the intercept, if any, and then the coefficients. With more than two
+        classes, of those of each class less those of the first.
+    centre_ : ndarray of shape (n_features,)
+    centred_covariance_ : ndarray
+        The covariance for the columns less `centre_`, with each intercept last. It stays accurate for
+        columns that lie far from zero.
+    certificate_ : Certificate
+    n_iter_ : ndarray of shape (1,)
+    classes_ : ndarray of shape (n_classes,)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had column names.
+    """
+
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {
+        **Summarised._rules,
+        "C": rules.POSITIVE | rules.one_of("auto"),
+        "tol": rules.NON_NEGATIVE,
+    }
+
+    C: Any
+
+    def __init__(
+        self,
+        *,
+        C: float | str = "auto",
+        tol: float = 1e-6,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        max_iter: int = -1,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None) -> Self:
+        """Find the posterior. The parameters are those of `LogisticRegression.fit`."""
+        X, targets = self._training_set(X, y, sample_weight)
+        with self._explaining_failure(X):
+            likelihood, limit = self._likelihood(X, targets, offset), self._iteration_limit()
+            if self.C == "auto":
+                posterior = most_evident_posterior(likelihood, self.tol, limit)
+            else:
+                posterior = posterior_at(likelihood, float(self.C), self.tol, limit)
+        self.C_, self.log_evidence_ = posterior.C, posterior.log_evidence
+        self.centre_, self.centred_covariance_ = likelihood.rows.centre, posterior.covariance
+        self._conclude(posterior.solution, targets.classes)
+        self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= posterior.solution.n_iter)
+        return self
+
+    @property
+    def covariance_(self) -> Array:
+        terms = Terms.plain(self._column_names())
+        contrasts = Contrasts(terms, self.centre_, self.fit_intercept, len(self.classes_), reference=0)
+        return contrasts(contrasts(self.centred_covariance_).T)
+
+    def _penalty(self) -> Penalty:
+        return Penalty.of(self.C_, 0.0)
+
+    def _decisions(self, X: Any, offset: ArrayLike | None) -> Array:
+        scores = self._scores(X, offset)
+        return moderate(self._rows_to_predict(X, finite=False), scores, self.centre_, self.centred_covariance_)
+
+    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """The probability of each class, averaged over the posterior."""
+        return logistic_probabilities(self._decisions(X, offset), log=False).T
+
+    def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+        """The logarithm of `predict_proba`, accurate where that rounds to 0 or 1."""
+        return logistic_probabilities(self._decisions(X, offset), log=True).T
