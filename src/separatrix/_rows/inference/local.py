@@ -1,0 +1,64 @@
+"""`InferenceRows` in this process's memory, dense or sparse."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._rows.inference.protocol import Block, Pass, block_length
+from separatrix._rows.linear.local import LocalRows
+from separatrix._rows.linear.scores import Storage
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.threads import check_cancelled
+
+
+class LocalInferenceRows(LocalRows):
+    """`clusters` holds a number for each row. They need not be consecutive."""
+
+    def __init__(
+        self,
+        X: Storage,
+        labels: Array,
+        weights: Array,
+        *,
+        has_intercept: bool,
+        offsets: Array | None = None,
+        clusters: Array | None = None,
+    ) -> None:
+        super().__init__(X, labels, weights, has_intercept=has_intercept, offsets=offsets)
+        self._clusters = None if clusters is None else np.unique(clusters[self._kept], return_inverse=True)[1]
+        self.n_clusters = 0 if self._clusters is None else int(self._clusters.max()) + 1
+
+    def total(self, task: Pass, clusters: range | None = None) -> Array:
+        rows = np.arange(self.n_rows)
+        if clusters is not None and self._clusters is not None:
+            rows = rows[(clusters.start <= self._clusters) & (self._clusters < clusters.stop)]
+        results = (task(self._block_of(some)) for some in batches(rows, self.n_scores * (self.n_columns + 1)))
+        total = next(results)
+        for result in results:
+            total += result
+        return total
+
+    def _block_of(self, rows: Array) -> Block:
+        state = self._state
+        scores = state.scores[:, rows] + (state.shifts[:, rows] if state.shifts.size else 0)
+        clusters = None if self._clusters is None else self._clusters[rows]
+        Z = with_ones(self._X.matrix(rows, self.centre))
+        return Block(Z, leads_of(scores).T, self._labels[rows], state.weights[rows], clusters)
+
+
+def batches(rows: Array, n_parameters: int) -> Iterator[Array]:
+    length = block_length(n_parameters)
+    for first in range(0, len(rows), length):
+        check_cancelled()
+        yield rows[first : first + length]
+
+
+def leads_of(lines: Array) -> Array:
+    """Scores or coefficients with a line for each class, less the first's. A single line is a lead already."""
+    return lines if len(lines) == 1 else lines[1:] - lines[0]
+
+
+def with_ones(X: Matrix) -> Matrix:
+    ones = np.ones((X.shape[0], 1))
+    return sp.hstack([X, sp.csr_array(ones)], format="csr") if sp.issparse(X) else np.hstack([X, ones])

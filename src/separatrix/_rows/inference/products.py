@@ -1,0 +1,24 @@
+"""Products with a block's matrix, dense or sparse."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._runtime.arrays import Array, Matrix
+
+
+def dense(matrix: Matrix) -> Array:
+    return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
+def row_products(factors: Array, Z: Matrix) -> Matrix:
+    """Each row's outer product of its factors with its z, flattened."""
+    if sp.issparse(Z):
+        return sp.hstack([sp.diags_array(factor) @ Z for factor in factors.T], format="csr")
+    return (factors[:, :, None] * Z[:, None]).reshape(len(Z), -1)
+
+
+def lead_covariances(Z: Matrix, covariance: Array) -> Array:
+    """The covariance matrix of each row's leads, given that of the parameters."""
+    (n_rows, width), rows = Z.shape, dense(Z)
+    lines = covariance.reshape(-1, width, len(covariance))
+    return np.stack([np.einsum("imj,ij->im", (Z @ line).reshape(n_rows, -1, width), rows) for line in lines], axis=1)
