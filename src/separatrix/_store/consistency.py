@@ -79,4 +79,15 @@ def _is_group(group: dict[str, Any], sizes: Sizes) -> bool:
     )
 
 
+def _is_candidate(values: Any, sizes: Sizes) -> bool:
+    return isinstance(values, dict) and values.keys() <= {"C", "gamma", "l1_ratio"}
+
+
+def _is_table_of_results(table: Any, sizes: Sizes) -> bool:
+    lengths = {len(column) for column in table.values()} if isinstance(table, dict) else set()
+    return len(lengths) == 1 and sizes.setdefault("candidates", len(table["params"])) in lengths
+
+
+RESULTS = Field("a table with a line for each candidate", _is_table_of_results)
+CANDIDATE = Field("a choice of C, gamma and l1_ratio", _is_candidate)
 FAMILY_GROUP = Field("a family's columns, summary and parameters", _is_group)

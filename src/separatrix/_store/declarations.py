@@ -56,6 +56,15 @@ _SVM = {
     "gamma_": floats(""),
     "margin_": floats("pairs | ", finite=False),
 }
+_SEARCH = {
+    "C_": floats("", finite=False),
+    "best_params_": consistency.CANDIDATE,
+    "best_score_": floats("", finite=False),
+    "best_index_": counts(""),
+    "n_splits_": counts(""),
+    "cv_results_": consistency.RESULTS,
+}
+_LINEAR_SVM = _LINEAR | _CERTIFIED | {"margin_": floats("K | ", finite=False)}
 
 DECLARATIONS = {
     "TableEncoder": Declaration(
@@ -77,7 +86,22 @@ DECLARATIONS = {
     ),
     "SVC": Declaration(_SVM, consistency.support_vectors_add_up),
     "NuSVC": Declaration(_SVM, consistency.support_vectors_add_up),
-    "LinearSVC": Declaration(_LINEAR | _CERTIFIED | {"margin_": floats("K | ", finite=False)}),
+    "LinearSVC": Declaration(_LINEAR_SVM),
+    "SVCCV": Declaration(_SVM | _SEARCH, consistency.support_vectors_add_up),
+    "LinearSVCCV": Declaration(_LINEAR_SVM | _SEARCH | {"Cs_": floats("candidates", finite=False)}),
+    "LogisticRegressionCV": Declaration(
+        {
+            **_LINEAR,
+            **_SEARCH,
+            "certificate_": optional(instance(Certificate)),
+            "l1_ratio_": floats(""),
+            "Cs_": floats("Cs", finite=False),
+            "l1_ratios_": floats("ratios"),
+            "scores_": floats("folds ratios Cs", finite=False),
+            "n_iter_": counts("folds ratios Cs"),
+            "coefs_paths_": floats("folds ratios Cs scores coefficients"),
+        }
+    ),
     "LogisticRegression": Declaration(_LINEAR | _CERTIFIED),
     "ProbitRegression": Declaration(_LINEAR | _CERTIFIED, consistency.has_two_classes),
     "BinaryRegression": Declaration(_LINEAR | _CERTIFIED, consistency.has_two_classes),

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 import separatrix
-from separatrix._models.parameters import check_parameters
+from separatrix._models.parameters import check_parameters, integer
 from separatrix._models.tuning.folds import FOLDS
 from separatrix._tables import text
 
@@ -39,6 +39,8 @@ def new_tuner(name: str, settings: Mapping[str, Any]) -> Any:
     if unknown := sorted(chosen.keys() - known.keys()):
         raise ValueError(f"Tuned, {name} has no parameter {text.listing(unknown)}. It has {', '.join(known)}.")
     folds = chosen.get("cv", None if name == "least-squares" else FOLDS)
+    if folds is not None and not integer(2).allows(folds):
+        raise ValueError(f"cv must be a number of folds, at least 2, not {folds!r}.")
     if folds is not None:  # Tables are often sorted.
         chosen["cv"] = StratifiedKFold(folds, shuffle=True, random_state=chosen.get("random_state", 0))
     check_parameters(tuner.set_params(**chosen), tuner._rules)
@@ -48,3 +50,17 @@ def new_tuner(name: str, settings: Mapping[str, Any]) -> Any:
 def chosen_values(tuner: Any) -> dict[str, Any]:
     """What a fitted search chose, as parameters of the plain model."""
     return dict(tuner.best_params_) if hasattr(tuner, "best_params_") else {"alpha": tuner.alpha_}
+
+
+def values_at_an_end(tuner: Any) -> list[str]:
+    """The strengths whose best value may lie outside the grid."""
+    candidates = tuner.cv_results_["params"] if hasattr(tuner, "best_params_") else [{"alpha": a} for a in tuner.alphas]
+    chosen = {name: value for name, value in chosen_values(tuner).items() if name != "l1_ratio"}
+    tried = {name: sorted({one[name] for one in candidates if not isinstance(one[name], str)}) for name in chosen}
+    return [name for name, values in tried.items() if len(values) > 2 and chosen[name] in (values[0], values[-1])]
+
+
+def name_of_score(tuner: Any) -> str:
+    return str(
+        tuner.scoring or ("accuracy" if hasattr(tuner, "best_params_") or tuner.cv else "neg_mean_squared_error")
+    )

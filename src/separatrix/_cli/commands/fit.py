@@ -25,6 +25,7 @@ from separatrix._tables.model_names import MODELS
     callback=parse_settings,
     help="A parameter of the model, such as C=10.",
 )
+@click.option("--tune", is_flag=True, help="Choose the model's strength by cross-validation.")
 @click.option("--out", metavar="MODEL", required=True, help="The model file to write.")
 @column_options
 @reading_options
@@ -33,6 +34,7 @@ def fit(
     target: str | None,
     name: str,
     settings: dict[str, Any],
+    tune: bool,
     out: str,
     weight: str | None,
     reading: Any,
@@ -53,16 +55,31 @@ def fit(
     if len(examples.classes) < 2:
         raise ValueError(f"{table}: There is only one class, {quote(examples.classes[0])}. It takes two.")
 
-    fitting = begin_fitting(name, examples, settings, **choices)
+    fitting = begin_fitting(name, examples, settings, tune=tune, **choices)
     note_unlabelled(examples)
     if fitting.encoder:
         note_columns(fitting.encoder)
     note_classes(examples)
     start = time.perf_counter()
-    with showing_progress(f"Fitting {name}"):
+    with showing_progress(f"{'Tuning' if tune else 'Fitting'} {name}"):
         model = fitting.finish()
     seconds = time.perf_counter() - start
     save(model, out)
     size = f"{counted(len(examples.labels), 'row')} of {len(fitting.estimator.classes_):,} classes"
     note(f"Fitted {name} to {size} in {seconds:.2f} s. {describe_certificate(fitting.estimator)}".strip())
+    if tune:
+        _print_choice(fitting.estimator)
     note(f"Saved {out}.")
+
+
+def _print_choice(tuner: Any) -> None:
+    from separatrix._tables.tuning import chosen_values, name_of_score, values_at_an_end
+
+    values = ", ".join(f"{name}={_in_short(value)}" for name, value in chosen_values(tuner).items())
+    click.echo(f"Chose {values}. Cross-validated {name_of_score(tuner)}: {tuner.best_score_:.4f}")
+    for name in values_at_an_end(tuner):
+        note(f"The best {name} is the first or last that was tried. To look beyond, list values: --set {name}=A,B,C.")
+
+
+def _in_short(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.6g}"

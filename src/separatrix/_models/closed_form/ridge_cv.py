@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import check_scoring
-from sklearn.model_selection import check_cv
 
 from separatrix._models.closed_form.ridge import LeastSquares, RidgeClassifier, is_wide
-from separatrix._models.parameters import ARRAY, BOOLEAN, CLASS_WEIGHT, NON_NEGATIVE, NONE, Rule, instance
+from separatrix._models.parameters import ARRAY, BOOLEAN, CLASS_WEIGHT, NON_NEGATIVE, Rule
+from separatrix._models.tuning.folds import scored_folds, split
+from separatrix._models.tuning.scoring import SCORING, apply_scorer
 from separatrix._models.validation import Targets, check_rows
 from separatrix._rows.moments import class_rows
 from separatrix._rows.moments.memory import as_dense
@@ -17,6 +17,7 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.progress import report
 from separatrix._solvers.leave_one_out import Blocks, tall_residuals, wide_residuals
 from separatrix._solvers.ridge import NormalEquations
+from separatrix._solvers.tally import STAGE
 
 
 class RidgeClassifierCV(LeastSquares):
@@ -47,7 +48,7 @@ class RidgeClassifierCV(LeastSquares):
     _rules: ClassVar[Mapping[str, Rule]] = {
         "alphas": NON_NEGATIVE | ARRAY,
         "fit_intercept": BOOLEAN,
-        "scoring": instance(str, "a name") | Rule("a function", callable) | NONE,
+        "scoring": SCORING,
         "class_weight": CLASS_WEIGHT,
         "store_cv_results": BOOLEAN,
     }
@@ -74,7 +75,7 @@ class RidgeClassifierCV(LeastSquares):
         X, y, sample_weight
             As in `RidgeClassifier.fit`. The weights count in the scores too.
         groups : array-like of shape (n_samples,), optional
-            For the splitter `cv`.
+            For the splitter `cv`. If that is a number, each group stays within one fold.
 
         Returns
         -------
@@ -90,11 +91,10 @@ class RidgeClassifierCV(LeastSquares):
         model = RidgeClassifier(alphas.min(), fit_intercept=self.fit_intercept, class_weight=self.class_weight)
         if self.cv is None:
             residuals = self._residuals(model, X, y, weights, targets, table, alphas)
-            scores = self._score_residuals(residuals, y, weights, targets, table, len(alphas))
+            by_fold = self._score_residuals(residuals, y, weights, targets, table, len(alphas))[None]
         else:
-            scores = np.mean(list(self._fold_scores(model, X, y, weights, groups, alphas)), axis=0)
-        if np.isnan(scores).all():
-            raise ValueError(f"The score {self.scoring!r} is undefined on some fold, for every alpha.")
+            by_fold = np.array(list(self._fold_scores(model, X, y, weights, groups, alphas)))
+        scores = scored_folds(by_fold).mean(axis=0)
         best = np.nanargmax(scores)
         _refit(model, alphas[best], X, y, weights, same_rows=self.cv is None)
         self.alpha_, self.best_score_ = float(alphas[best]), float(scores[best])
@@ -149,23 +149,21 @@ class RidgeClassifierCV(LeastSquares):
     def _fold_scores(
         self, model: RidgeClassifier, X: Matrix, y: Array, weights: Any, groups: Any, alphas: Array
     ) -> Iterator[list[float]]:
-        splitter = check_cv(self.cv, y, classifier=True)
-        total = splitter.get_n_splits(X, y, groups)
-        for done, (train, test) in enumerate(splitter.split(X, y, groups)):
-            report("folds", done=done, total=total)
-            # Weighting the other rows by zero saves a copy of X.
-            in_training = np.bincount(np.arange(len(y))[train], minlength=len(y)) * (1 if weights is None else weights)
-            held_out = X[test], y[test], None if weights is None else weights[test]
+        row_weights = np.ones(len(y)) if weights is None else weights
+        folds = [fold for fold in split(self.cv, X, y, groups, row_weights) if len(fold.test)]
+        for done, fold in enumerate(folds):
+            report(STAGE, done=done, total=len(folds))
+            in_training = fold.training_weights(row_weights)
+            held_out = X[fold.test], y[fold.test], None if weights is None else weights[fold.test]
             yield [
                 self._score(_refit(model, alpha, X, y, in_training, same_rows=k > 0), *held_out)
                 for k, alpha in enumerate(alphas)
             ]
 
     def _score(self, model: Any, X: Matrix, y: Array, weights: Array | None) -> float:
-        if weights is None:
-            return check_scoring(model, self.scoring)(model, X, y)
-        kept = np.flatnonzero(weights)
-        return check_scoring(model, self.scoring)(model, X[kept], y[kept], sample_weight=weights[kept])
+        if weights is not None and not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        return apply_scorer(self.scoring, model, X, y, weights)
 
 
 class _Identity(LeastSquares):

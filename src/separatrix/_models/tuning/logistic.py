@@ -93,7 +93,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities):
         """
         trial = self._begin_search(X, y, sample_weight, groups)
         self.Cs_ = np.array(spread(self.Cs, 1e-4, 1e4))
-        self.l1_ratios_ = np.array([0] if self.l1_ratios is None else self.l1_ratios, float)
+        self.l1_ratios_ = np.array([0] if self.l1_ratios is None else list(self.l1_ratios), float)
         variants = [{"l1_ratio": ratio} for ratio in self.l1_ratios_.tolist()]
         # As in scikit-learn's class of this name, "balanced" is learnt once, from all the rows.
         paths = self._follow_paths(trial, variants, self.Cs_, class_weight=None)
@@ -107,6 +107,13 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities):
         model.n_iter_ = paths.n_iter
         self._adopt(model)
         return self
+
+    @property
+    def best_estimator_(self) -> Any:
+        """The chosen model as a `LogisticRegression`."""
+        model = super().best_estimator_
+        model.C, model.l1_ratio, model.n_iter_ = self.C_, self.l1_ratio_, model.n_iter_.max(keepdims=True).ravel()
+        return model
 
     def _pose(self, model: Any, targets: Targets) -> Iterator[Posed]:
         yield Posed(targets.labels, targets.weights, model._loss(len(targets.classes)), model.l1_ratio, model.tol)

@@ -1,7 +1,7 @@
 """What the estimators that search a grid share."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
@@ -23,7 +23,12 @@ MOST_VALUES = 10_000  # Of one parameter.
 
 def grid_of(rule: rules.Rule) -> rules.Rule:
     def allows(values: Any) -> bool:
-        return np.ndim(values) == 1 and 0 < len(values) <= MOST_VALUES and all(map(rule.allows, values))
+        return (
+            isinstance(values, Collection)
+            and not isinstance(values, str)
+            and 0 < len(values) <= MOST_VALUES
+            and all(map(rule.allows, values))
+        )
 
     return rules.Rule(f"a list of up to {MOST_VALUES:,} values, each {rule.description}", allows)
 

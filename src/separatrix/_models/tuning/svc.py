@@ -112,7 +112,9 @@ class SVCCV(Search, KernelClassifier):
     def _variants(self, trial: Trial) -> list[dict[str, Any]]:
         if not self._has_gamma:
             return [{}]
-        middle = 1.0 if np.ndim(self.gammas) else typical_gamma(self.kernel, trial.X, trial.targets.sample_weights)
+        middle = (
+            1.0 if not COUNT.allows(self.gammas) else typical_gamma(self.kernel, trial.X, trial.targets.sample_weights)
+        )
         return [{"gamma": gamma} for gamma in spread(self.gammas, middle / 16, middle * 16)]
 
     def _shares_kernel(self, trial: Trial) -> bool:
