@@ -9,6 +9,7 @@ from ._models.closed_form.naive_bayes import NaiveBayes as NaiveBayes
 from ._models.closed_form.qda import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
 from ._models.closed_form.ridge import RidgeClassifier as RidgeClassifier
 from ._models.closed_form.ridge_cv import RidgeClassifierCV as RidgeClassifierCV
+from ._models.inference.results import Summary as Summary
 from ._models.linear.bayesian import BayesianLogisticRegression as BayesianLogisticRegression
 from ._models.linear.binary import BinaryRegression as BinaryRegression
 from ._models.linear.binary import ProbitRegression as ProbitRegression
