@@ -103,6 +103,19 @@ DECLARATIONS = {
         }
     ),
     "LogisticRegression": Declaration(_LINEAR | _CERTIFIED),
+    "BayesianLogisticRegression": Declaration(
+        {
+            **_LINEAR,
+            **_CERTIFIED,
+            "C_": floats(""),
+            "log_evidence_": floats(""),
+            "centre_": floats("d"),
+            "centred_covariance_": floats("parameters parameters"),
+        },
+        lambda model: (
+            model.C_ > 0 and len(model.centred_covariance_) == (len(model.classes_) - 1) * (model.n_features_in_ + 1)
+        ),
+    ),
     "ProbitRegression": Declaration(_LINEAR | _CERTIFIED, consistency.has_two_classes),
     "BinaryRegression": Declaration(_LINEAR | _CERTIFIED, consistency.has_two_classes),
     "RidgeClassifier": Declaration(
