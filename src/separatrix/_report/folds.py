@@ -93,13 +93,20 @@ def cross_validate(
         parts = Parts.of(fits[-1].model)
         held_out = answer(parts.estimator, test.labels if name == BASELINE else parts.encode(test.X), test)
         confusion += metrics.confusion_matrix(held_out.truth, held_out.predicted, n_classes, held_out.weights)
-        for key, value in score(held_out, hasattr(parts.estimator, "predict_proba")):
+        are_probabilities = hasattr(parts.estimator, "predict_proba")
+        for key, value in score(held_out, are_probabilities):
             by_fold.setdefault(key, []).append(value)
-        some = np.random.default_rng(0).permutation(len(test.labels))[: _MOST_KEPT // len(splits) + 1]
-        kept.append([array[some] for array in held_out])
+        kept.append(_to_pool(held_out, _MOST_KEPT // len(splits) + 1, are_probabilities))
     notes = list(dict.fromkeys(note for fit in fits for note in fit.notes))
     pooled = HeldOut(*map(np.concatenate, zip(*kept, strict=True)))
     return Standing(name, by_fold, confusion, pooled, time.perf_counter() - start, notes, [fit.model for fit in fits])
+
+
+def _to_pool(held_out: HeldOut, size: int, are_probabilities: bool) -> HeldOut:
+    """Some of the rows. Scores get a common scale, since each fold's model has its own."""
+    some = np.random.default_rng(0).permutation(len(held_out.truth))[:size]
+    truth, weights, predicted, outputs = (array[some] for array in held_out)
+    return HeldOut(truth, weights, predicted, outputs if are_probabilities else outputs / (outputs.std() or 1))
 
 
 def answer(estimator: Any, X: Matrix, test: Examples) -> HeldOut:

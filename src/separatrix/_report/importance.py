@@ -28,13 +28,13 @@ class Importance(NamedTuple):
 def importance(fold_models: Sequence[Any], examples: Examples, splits: Splits) -> Importance:
     # Accuracy would hardly move if one class were rare.
     measure = "auc" if len(examples.classes) == 2 else "balanced_accuracy"
-    sources = _sources(Parts.of(fold_models[0]), examples)
+    sources = _sources(Parts.of(fold_models[0]))
     tried = _likeliest(Parts.of(fold_models[0]), examples) if len(set(sources)) > _MOST_COLUMNS else sources
     falls: dict[str, list[float]] = {name: [] for name in tried}
     for model, (_, rows) in zip(fold_models, splits, strict=True):
         size, parts = _ROWS // len(splits) + 1, Parts.of(model)
         test = take(examples, np.tile(rows[sample(examples.labels[rows], size)], max(1, size // len(rows))))
-        X, names = parts.encode(test.X), _sources(parts, examples)
+        X, names = parts.encode(test.X), _sources(parts)
         shuffled = X[np.random.default_rng(0).permutation(X.shape[0])]
         before = dict(score(answer(parts.estimator, X, test), False)).get(measure)
         for name in falls if before is not None else ():
@@ -44,13 +44,9 @@ def importance(fold_models: Sequence[Any], examples: Examples, splits: Splits) -
     return Importance(measure, sorted(columns, key=lambda column: -column[1]), len(falls) < len(set(sources)))
 
 
-def _sources(parts: Parts, examples: Examples) -> Array:
+def _sources(parts: Parts) -> Array:
     """The table's column behind each of the model's."""
-    if parts.encoder:
-        return np.array([output.source for output in parts.encoder.outputs_])
-    return np.strings.add(
-        "column ", (np.arange(parts.estimator.n_features_in_) + (examples.first_index or 0)).astype(str)
-    )
+    return np.array([output.source for output in parts.outputs()])
 
 
 def _likeliest(parts: Parts, examples: Examples) -> list[str]:
@@ -59,7 +55,7 @@ def _likeliest(parts: Parts, examples: Examples) -> list[str]:
     X = parts.encode(some.X)
     with warnings.catch_warnings(action="ignore"):  # A constant column has no F.
         strengths = np.nan_to_num(f_classif(X if sp.issparse(X) else np.nan_to_num(X), some.labels)[0])
-    return list(dict.fromkeys(_sources(parts, examples)[np.argsort(-strengths, kind="stable")]))[:_MOST_COLUMNS]
+    return list(dict.fromkeys(_sources(parts)[np.argsort(-strengths, kind="stable")]))[:_MOST_COLUMNS]
 
 
 def _mixed(X: Matrix, shuffled: Matrix, chosen: Array) -> Matrix:

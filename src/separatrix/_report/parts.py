@@ -35,13 +35,14 @@ class Parts(NamedTuple):
         if self.encoder:
             return self.encoder.outputs_
         first = [*self.transformers, self.estimator][0]
-        names = getattr(first, "feature_names_in_", [f"x{j}" for j in range(first.n_features_in_)])
+        start = getattr(first, "first_index_", 0) or 0
+        names = getattr(first, "feature_names_in_", [f"x{j + start}" for j in range(first.n_features_in_)])
         return [Output(name, name, "number") for name in names]
 
     def encode(self, X: Any) -> Matrix:
         if self.encoder:
             return self.encoder.transform(X)
-        if sp.issparse(X) or isinstance(X, np.ndarray):
+        if sp.issparse(X) or isinstance(X, np.ndarray | list):
             return check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
         table, first = as_table(X), [*self.transformers, self.estimator][0]
         names = table.find(first.feature_names_in_) if hasattr(first, "feature_names_in_") else table.cells.columns

@@ -14,7 +14,7 @@ from separatrix._tables.recipes import Fitting, begin_fitting
 from separatrix._tables.tuning import TUNERS, chosen_values, new_tuner
 
 # A kernel model's time grows with the square of its rows. docs/compare.md states these limits.
-_MOST_TUNED, _MOST_TUNED_BY_KERNEL, _MOST_FITTED_BY_KERNEL = 10_000, 2_000, 40_000
+_MOST_TUNED, _MOST_TUNED_BY_KERNEL, _MOST_FITTED_BY_KERNEL = 10_000, 4_000, 40_000
 _WIDEST_QDA = 1_000
 _PERCEPTRON_PASSES = 50
 

@@ -41,7 +41,7 @@ def fisher_projection(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     ax = style.axes_or_new(ax)
     ax.set_xlim(style.view_of(points[:, 0]))
     if len(names) == 1:
-        style.legend(ax, _histograms(ax, points[:, 0], labels, classes))
+        style.legend(ax, _histograms(ax, points[:, 0], labels, classes), "best")
     else:
         drawn = np.random.default_rng(0).permutation(sample(labels, style.MOST_POINTS))
         ax.set_ylim(style.view_of(points[:, 1]))

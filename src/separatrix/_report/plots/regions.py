@@ -44,15 +44,19 @@ def decision_regions(
     matplotlib.axes.Axes
     """
     parts = Parts.of(model)
-    encoded, classes = parts.encode(X), parts.estimator.classes_
-    if not 2 <= encoded.shape[1] <= _WIDEST or getattr(parts.estimator, "kernel", "") == "precomputed":
+    if not has_regions(parts):
         raise ValueError(f"Decision regions need a model of 2 to {_WIDEST:,} columns, without a precomputed kernel.")
-    labels = positions_among(classes, y, encoded)
+    encoded = parts.encode(X)
+    labels = positions_among(parts.estimator.classes_, y, encoded)
     used = np.random.default_rng(0).permutation(sample(labels, _MOST_ROWS))
     encoded, labels = as_dense(encoded[used]), labels[used]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         return _draw(_Slice(parts, encoded, labels, columns), labels[: style.MOST_POINTS // 2], style.axes_or_new(ax))
+
+
+def has_regions(parts: Parts) -> bool:
+    return 2 <= len(parts.outputs()) <= _WIDEST and getattr(parts.estimator, "kernel", "") != "precomputed"
 
 
 class _Slice:
@@ -105,9 +109,8 @@ def _draw(cut: _Slice, labels: Array, ax: Axes) -> Axes:
     ax.set(xlim=limits[0], ylim=limits[1])
     style.legend(ax, entries)
     agreement = np.mean(cut.predict(cut.rows_at(points)) == cut.predict(rows))
-    remark = f"A slice through the model. It gives the model's answer for {agreement:.0%} of these rows."
-    title = f"Decision regions of {type(cut.estimator).__name__}"
-    return style.finish(ax, title, "" if cut.is_whole else remark, *cut.plane.names)
+    remark = f"A slice, which gives the model's answer for {agreement:.0%} of these rows."
+    return style.finish(ax, "Decision regions", "" if cut.is_whole else remark, *cut.plane.names)
 
 
 def _fill_regions(ax: Axes, xx: Array, yy: Array, best: Array, n_classes: int) -> None:
@@ -143,6 +146,14 @@ def _is_support_vector(estimator: Any, rows: Any, labels: Array) -> Array:
 
 
 def _ring_support_vectors(ax: Axes, points: Array, n_drawn: int) -> list[Any]:
-    size = 2.4 * float(np.clip(7000 / n_drawn, 7, 26))
-    ax.scatter(*points.T, s=size, facecolors="none", edgecolors=style.INK, linewidths=size / 90, zorder=3)
+    size = 2.2 * style.dot_size(n_drawn)
+    ax.scatter(
+        *points.T,
+        s=size,
+        facecolors="none",
+        edgecolors=style.INK,
+        linewidths=size / 70,
+        alpha=0.9 if len(points) < 150 else 0.45,
+        zorder=3,
+    )
     return [style.marker("Support vector", markerfacecolor="none", color=style.INK)] if len(points) else []

@@ -7,6 +7,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 
 from separatrix._runtime.arrays import Array
 from separatrix._tables import text
@@ -29,7 +30,8 @@ def axes_or_new(ax: Axes | None) -> Axes:
 def new_figure(n_rows: int, n_columns: int) -> Figure:
     """One that no window shows, to be saved."""
     figure = Figure(figsize=(_SIZE[0] * n_columns, _SIZE[1] * n_rows), layout="constrained")
-    figure.subplots(n_rows, n_columns)
+    for part in figure.subfigures(n_rows, n_columns, squeeze=False).flat:  # So long labels squeeze only their own axes.
+        part.subplots()
     return figure
 
 
@@ -39,7 +41,7 @@ def text_as_text() -> Any:
 
 
 def finish(ax: Axes, title: str, remark: str = "", x: str = "", y: str = "") -> Axes:
-    ax.set_title(title, loc="left", fontsize=12, fontweight="bold", color=INK, pad=20 if remark else 8)
+    ax.set_title(title, loc="left", fontsize=12, fontweight="bold", color=INK, pad=8 + 12 * len(remark.splitlines()))
     place: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (0, 6), "textcoords": "offset points"}
     ax.annotate(remark, (0, 1), fontsize=8.5, color=GREY, **place)
     ax.set_xlabel(x, color=INK)
@@ -64,7 +66,7 @@ def class_colours(count: int) -> Sequence[Any]:
 
 def scatter_classes(ax: Axes, points: Array, labels: Array, classes: Array) -> list[Any]:
     """Draw the points, and return the legend's entries. Many classes are named where they lie instead."""
-    colours, size = class_colours(len(classes)), float(np.clip(7000 / len(points), 7, 26))
+    colours, size = class_colours(len(classes)), dot_size(len(points))
     fills = mpl.colors.to_rgba_array(colours)[labels]
     ax.scatter(*points.T, s=size, c=fills, alpha=0.8, edgecolors="white", linewidths=0.3, zorder=2)
     if len(classes) <= 6:
@@ -76,14 +78,29 @@ def scatter_classes(ax: Axes, points: Array, labels: Array, classes: Array) -> l
     return []
 
 
+def dot_size(n_points: int) -> float:
+    return float(np.clip(7000 / n_points, 8, 26))
+
+
 def marker(label: str, **look: Any) -> Any:
     return mpl.lines.Line2D([], [], label=label, **{"marker": "o", "linestyle": "", "markersize": 6} | look)
 
 
-def legend(ax: Axes, entries: Sequence[Any], where: Any = "best") -> None:
-    if entries:
-        labels = [entry.get_label() for entry in entries]
-        ax.legend(entries, labels, loc=where, fontsize=8.5, framealpha=0.92, edgecolor=FAINT)
+def legend(ax: Axes, entries: Sequence[Any], corner: Any = None) -> None:
+    """In a corner that the picture leaves empty, or else below it."""
+    if not entries:
+        return
+    labels = [entry.get_label() for entry in entries]
+    under = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    below: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0),
+        "bbox_transform": under,
+        "frameon": False,
+    }
+    below |= {"ncols": max(1, 72 // (8 + max(map(len, labels)))), "columnspacing": 1.2, "handletextpad": 0.4}
+    inside: dict[str, Any] = {"loc": corner, "framealpha": 0.92, "edgecolor": FAINT}
+    ax.legend(entries, labels, fontsize=8.5, **(inside if corner else below))
 
 
 def view_of(values: Array) -> tuple[float, float]:

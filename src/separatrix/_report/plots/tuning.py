@@ -47,9 +47,7 @@ def tuning_surface(model: Any, *, ax: Axes | None = None) -> Axes:
         _map(ax, [grids[name] for name in names], places, scores, best, scoring)
     chosen = ", ".join(f"{name} = {_short(candidates[best][name])}" for name in names)
     remark = f"The best is {scores[best]:.4g}, at {chosen}."
-    return style.finish(
-        ax, f"Tuning of {type(getattr(search, 'estimator', search)).__name__}", remark, *[*names, scoring][:2]
-    )
+    return style.finish(ax, "Tuning", remark, *[*names, scoring][:2])
 
 
 def has_surface(search: Any) -> bool:
@@ -80,7 +78,7 @@ def _curve(ax: Axes, values: list[Any], scores: Array, spreads: Array, best: int
     elif 0 < 20 * x.min() < x.max():
         ax.set_xscale("log")
     band = style.marker("One standard deviation over the folds", marker="s", color=style.COLOURS[0], alpha=0.25)
-    style.legend(ax, [band])
+    style.legend(ax, [band], "lower right")
 
 
 def _map(ax: Axes, grids: list[list[Any]], places: Array, scores: Array, best: int, scoring: str) -> None:

@@ -18,10 +18,30 @@ def linear(model: Any, X: Any) -> Answer:
     scores, width = X @ coef.T + np.asarray(model.intercept_, float), len(coef)
     if getattr(model, "multilabel_", False):
         return Answer((scores > 0).astype(np.int64), scores, width)
+    if hasattr(model, "centred_covariance_"):
+        scores = _moderated(model, X, scores, width)
     if not hasattr(model, "predict_proba"):
         return Answer(winners(scores, width), scores, width)
     probabilities, threshold = _probabilities(model, scores, width), model._threshold()
     return Answer(winners(scores - threshold if threshold else scores, width), probabilities, len(model.classes_))
+
+
+def _moderated(model: Any, X: Any, scores: Any, width: int) -> Any:
+    """As `moderated_scores`: each difference between two classes shrinks with its posterior variance."""
+    Z = (X - model.centre_).apply("Pad", np.array([0, 0, 0, 1], np.int64), 1)
+    n_leads, size = max(width - 1, 1), len(model.centre_) + 1
+    covariances = [
+        ((Z @ line).apply("Reshape", np.array([0, n_leads, size], np.int64)) @ Z.unsqueeze(2))
+        for line in model.centred_covariance_.reshape(n_leads, size, -1)
+    ]
+    if width == 1:
+        return scores / np.sqrt(1 + np.pi / 8 * np.maximum(covariances[0].take(0), 0))
+    covariance = concatenate(covariances, 2).apply("Pad", np.array([0, 1, 1, 0, 0, 0], np.int64))
+    own = (covariance * np.eye(width)).reduce("Sum")
+    variances = np.maximum(own + own.apply("Transpose", perm=[0, 2, 1]) - (covariance + covariance), 0)
+    behind = (scores.unsqueeze(1) - scores.unsqueeze(2)) / np.sqrt(1 + np.pi / 8 * variances)
+    top = behind.reduce("Max", 2)
+    return -(top + np.log(np.exp(behind - top).reduce("Sum", 2))).take(0, 2)
 
 
 def _probabilities(model: Any, scores: Any, width: int) -> Any:

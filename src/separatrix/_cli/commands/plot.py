@@ -1,0 +1,57 @@
+"""`separatrix plot`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from separatrix._cli.command import Command
+from separatrix._cli.options import reading_options
+from separatrix._cli.screen import note, showing_progress
+
+_FORMATS = ("png", "svg", "pdf")
+
+
+@click.command(cls=Command)
+@click.argument("model_file", metavar="MODEL")
+@click.argument("table")
+@click.option("--out", metavar="FILE.png", required=True, help="A .png, .svg or .pdf file.")
+@click.option(
+    "--kind",
+    "kinds",
+    type=click.Choice(["regions", "fisher", "coefficients", "tuning"], case_sensitive=False),
+    multiple=True,
+    help="What to draw. [default: all that suit the model]",
+)
+@click.option("--columns", metavar="COLUMN", multiple=True, help="Two columns, as the axes of the decision regions.")
+@click.option("--target", metavar="COLUMN", help="The column of labels. [default: the one used by fit]")
+@reading_options
+def plot(
+    model_file: str,
+    table: str,
+    out: str,
+    kinds: tuple[str, ...],
+    columns: tuple[str, ...],
+    target: str | None,
+    reading: Any,
+) -> None:
+    """Draw a model with the rows of TABLE."""
+    from separatrix._cli.inputs import note_unlabelled, read_examples, reading_for
+    from separatrix._report.plots.sheet import draw_sheet
+    from separatrix._store.model_file import load
+    from separatrix._tables.atomic import check_destination, replacing
+    from separatrix._tables.prediction import Predictor
+
+    check_destination(out, [model_file, table])
+    if (ending := Path(out).suffix.lower().removeprefix(".")) not in _FORMATS:
+        raise ValueError(f"{out} must end in one of {', '.join('.' + name for name in _FORMATS)}.")
+    model = load(model_file)
+    names, target = Predictor(model).column_names(), target or getattr(model, "target_name_", None)
+    weight = getattr(model, "weight_name_", None)
+    examples = read_examples(table, target, reading_for(model, reading), columns=names)
+    note_unlabelled(examples)
+    if weight and weight in examples.X.cells.columns:  # Intervals need the weights, but held-out rows may have none.
+        examples = examples._replace(weights=examples.X.numbers(weight).to_numpy())
+    with showing_progress("Drawing"), replacing(out) as file:
+        draw_sheet(model, examples, kinds, columns or None).savefig(file, format=ending, dpi=150)
+    note(f"Saved {out}.")

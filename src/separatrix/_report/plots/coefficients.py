@@ -1,0 +1,158 @@
+"""A linear model's coefficients."""
+
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+from separatrix._models.inference.request import Request
+from separatrix._report.parts import Parts, as_rows, classes_of
+from separatrix._report.plots import style
+from separatrix._rows.moments.memory import as_dense
+from separatrix._runtime.arrays import Array
+from separatrix._tables.labels import Examples
+from separatrix._tables.prediction import Predictor
+from separatrix._tables.summary import summarise_table
+
+_MOST_DOTTED = 4  # Lines of coefficients. More become a map.
+_MOST_MAPPED = 40
+_WIDEST_SUMMARY = 2000  # Coefficients. Their covariance takes the cube of this.
+
+
+class _Lines(NamedTuple):
+    """A line of coefficients for each score, in units of the encoded columns that `columns` lists."""
+
+    names: list[str]
+    columns: Array
+    coef: Array
+    intervals: Array | None
+    remark: str
+
+
+def coefficients(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+    level: float = 0.95,
+    most: int = 20,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a linear model's largest coefficients, with the intervals of its `summary` if it has one.
+
+    So that they can be compared, those of numbers are for one standard deviation of the column.
+
+    Parameters
+    ----------
+    model : fitted linear classifier, or Pipeline that ends in one
+    X, y, sample_weight
+        As they were given to `fit`. Without y, or with other rows, there are no intervals.
+    level : float, default=0.95
+        The coverage of the intervals.
+    most : int, default=20
+        The most columns to show.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    parts, request = Parts.of(model), Request(level=level)
+    request.check(penalised=False)
+    if not has_coefficients(parts):
+        raise ValueError(f"This {type(parts.estimator).__name__} has no coefficient for each column.")
+    steps, outputs = _comparable_steps(parts, X), parts.outputs()
+    lines = _plain_lines(parts)
+    if y is not None and hasattr(parts.estimator, "summary") and lines.coef.size <= _WIDEST_SUMMARY:
+        examples = Examples(rows := as_rows(X), *classes_of(y, rows), sample_weight, 0)  # type: ignore[arg-type]
+        try:
+            lines = _summarised_lines(model, examples, request)
+        except ValueError:
+            lines = lines._replace(remark="Intervals need the rows of a converged fit.")
+    coef = lines.coef * steps[lines.columns]
+    # A rare category can have a large coefficient that the data hardly support, so the interval's near end counts.
+    reach = 0 if lines.intervals is None else np.diff(lines.intervals)[..., 0] * steps[lines.columns] / 2
+    shown = np.argsort(-np.nan_to_num(abs(coef) - reach, nan=-np.inf).max(axis=0), kind="stable")[:most]
+    shown = shown[np.argsort(-np.nan_to_num(coef[0, shown] if len(coef) == 1 else abs(coef[:, shown]).max(axis=0)))]
+    ax = style.axes_or_new(ax)
+    if len(coef) > _MOST_DOTTED:
+        _map(ax, coef[:_MOST_MAPPED, shown], lines.names[:_MOST_MAPPED])
+        label, remark = "", ""
+    else:
+        ends = None if lines.intervals is None else (lines.intervals * steps[lines.columns, None])[:, shown]
+        _dots(ax, coef[:, shown], ends, lines.names)
+        label, remark = "Change in score", lines.remark
+    ax.set_yticks(range(len(shown)), [style.plain(outputs[j].name, 36) for j in lines.columns[shown]])
+    which = f": {len(shown)} of {coef.shape[1]:,}" if len(shown) < coef.shape[1] else ""
+    remark = f"Numbers are per standard deviation.\n{remark}".strip()
+    return style.finish(ax, f"Coefficients{which}", remark, label)
+
+
+def has_coefficients(parts: Parts) -> bool:
+    return hasattr(parts.estimator, "coef_") and all(hasattr(step, "with_std") for step in parts.transformers)
+
+
+def _comparable_steps(parts: Parts, X: Any) -> Array:
+    """One standard deviation of each encoded column, or 1 for a column of zeros and ones."""
+    encoded = parts.encode(X)
+    spreads = np.sqrt(mean_variance_axis(encoded, axis=0)[1]) if sp.issparse(encoded) else encoded.std(axis=0)
+    is_indicator = np.array([output.role not in ("number", "date") for output in parts.outputs()])
+    return np.where(is_indicator, 1.0, spreads)
+
+
+def _plain_lines(parts: Parts) -> _Lines:
+    coef, classes = (
+        np.atleast_2d(as_dense(parts.estimator.coef_)),
+        [style.plain(c, 16) for c in parts.estimator.classes_],
+    )
+    for scaler in parts.transformers:
+        coef = coef / (scaler.scale_ if scaler.with_std else 1)
+    if len(coef) == 1:
+        names = [f"{classes[1]} against {classes[0]}"]
+    elif hasattr(parts.estimator, "kernel"):
+        names = [f"{first} against {second}" for first, second in combinations(classes, 2)]
+    else:
+        names = classes
+    return _Lines(names, np.arange(coef.shape[1]), coef, None, "")
+
+
+def _summarised_lines(model: Any, examples: Examples, request: Request) -> _Lines:
+    predictor, outputs = Predictor(model), Parts.of(model).outputs()
+    predictor.first_index = 0  # The rows have the model's own columns.
+    summary = summarise_table(predictor, examples, request)
+    terms = slice(int(summary.names[0] == "intercept"), None)
+    places = {output.name: j for j, output in enumerate(outputs)}
+    columns = np.array([places[name] for name in summary.names[terms]] if predictor.encoder else range(len(outputs)))
+    scales = np.array([outputs[j].scale for j in columns])
+    coef = np.atleast_2d(summary.coef)[:, terms] * scales
+    intervals = summary.conf_int.reshape(len(coef), -1, 2)[:, terms] * scales[:, None]
+    names = [f"{style.plain(label, 16)} against {style.plain(summary.reference, 16)}" for label in summary.classes]
+    remark = f"{100 * summary.level:g}% {'posterior' if summary.penalised else 'confidence'} intervals."
+    has_levels = any(output.role == "level" for output in outputs)
+    return _Lines(names, columns, coef, intervals, remark + "\nCategories are against the commonest." * has_levels)
+
+
+def _dots(ax: Axes, coef: Array, intervals: Array | None, names: list[str]) -> None:
+    ax.axvline(0, color=style.GREY, linewidth=0.8)
+    entries, count = [], coef.shape[1]
+    for k, (line, name, colour) in enumerate(zip(coef, names, style.COLOURS, strict=False)):
+        heights = np.arange(count) + 0.6 * ((k + 0.5) / len(coef) - 0.5)
+        if intervals is not None:
+            ax.hlines(heights, *intervals[k].T, color=colour, linewidth=1.5)
+        entries += ax.plot(line, heights, "o", color=colour, markersize=5 if len(coef) == 1 else 3.5, label=name)
+    ax.set_ylim(count - 0.4, -0.6)
+    ax.grid(axis="y", color=style.FAINT, linewidth=0.6)
+    ax.set_axisbelow(True)
+    style.legend(ax, entries, "lower right" if len(coef) == 1 else None)
+
+
+def _map(ax: Axes, coef: Array, names: list[str]) -> None:
+    largest = np.nanmax(abs(coef))
+    image = ax.imshow(coef.T, aspect="auto", cmap="RdBu_r", vmin=-largest, vmax=largest)
+    ax.figure.colorbar(image, ax=ax, label="Change in score").ax.tick_params(labelsize=9)
+    ax.set_xticks(range(len(names)), names, rotation=90 if sum(map(len, names)) > 40 else 0)

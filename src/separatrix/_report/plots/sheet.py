@@ -1,0 +1,51 @@
+"""Several pictures of a model and a table, side by side."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from separatrix._report.parts import Parts
+from separatrix._report.plots import style
+from separatrix._report.plots.coefficients import coefficients, has_coefficients
+from separatrix._report.plots.fisher import fisher_projection
+from separatrix._report.plots.regions import decision_regions, has_regions
+from separatrix._report.plots.tuning import has_surface, tuning_surface
+from separatrix._tables.labels import Examples
+from separatrix._tables.prediction import Predictor
+from separatrix._tables.table import Table
+
+
+def draw_sheet(model: Any, examples: Examples, kinds: Sequence[str], columns: Sequence[str] | None) -> Figure:
+    """The named pictures. If none is named, all that suit the model."""
+    drawings = _drawings(model, examples, columns)
+    chosen = list(dict.fromkeys(kinds)) or [kind for kind, suits in _suitable(model, columns).items() if suits]
+    figure = style.new_figure(*((2, 2) if len(chosen) == 4 else (1, len(chosen))))
+    for kind, ax in zip(chosen, figure.axes, strict=True):
+        drawings[kind](ax=ax)
+    return figure
+
+
+def _suitable(model: Any, columns: Sequence[str] | None) -> dict[str, bool]:
+    parts = Parts.of(model)
+    return {
+        "regions": has_regions(parts) or bool(columns),
+        "fisher": True,
+        "coefficients": has_coefficients(parts),
+        "tuning": has_surface(parts.estimator),
+    }
+
+
+def _drawings(model: Any, examples: Examples, columns: Sequence[str] | None) -> dict[str, Callable[..., Any]]:
+    predictor, X, y = Predictor(model), examples.X, examples.classes[examples.labels]
+    if not isinstance(X, Table):
+        X = predictor._fitted_width(X)
+    elif names := predictor.column_names():
+        X = X.holding(X.cells[name] for name in X.find(names))
+    return {
+        "regions": partial(decision_regions, model, X, y, columns=columns),
+        "fisher": partial(fisher_projection, X, y),
+        "coefficients": partial(coefficients, model, X, y, sample_weight=examples.weights),
+        "tuning": partial(tuning_surface, model),
+    }
