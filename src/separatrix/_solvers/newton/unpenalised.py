@@ -30,6 +30,7 @@ from separatrix._solvers.newton.starts import STAGE, begin
 
 _JITTER = 200.0  # In units of rounding error. It lets dependent columns be factored.
 _MOST_EXACT_STEPS = 50
+_SETTLING_STEPS = 3  # Exact steps after which the slopes should have stopped changing.
 
 
 def fit_unpenalised(problem: Problem, coef: Array | None, tol: float, budget: Budget) -> Solution:
@@ -65,17 +66,18 @@ def _rule_out_separation(descent: Descent) -> None:
 def _take_exact_steps(descent: Descent, tol: float) -> Solution:
     problem, rows, budget = descent.problem, descent.problem.rows, descent.budget
     wanted, is_cleared, least = min(tol, 1e-11) if problem.is_tiny else tol, False, math.inf
+    change = math.inf
     for attempt in range(_MOST_EXACT_STEPS + 1):
         point = descent.point
-        step, probe = _exact_step(descent, with_probe=not attempt)
+        step, probe = _exact_step(descent, with_probe=change > 0.5 and not is_cleared)
         change, decrement = rows.largest_change(step), -inner(step, point.gradient)
         is_blind = probe is not None and rows.largest_change(probe) > 0.5
-        if (change > 0.5 or is_blind) and not is_cleared and not budget.is_spent:
-            if is_small_enough(rows):
-                _rule_out_separation(descent)
-                is_cleared = True
-            elif is_blind or attempt >= 2:
-                raise separated_along(rows, probe if probe is not None else step)
+        is_drifting = change > 0.5 and (attempt >= _SETTLING_STEPS or decrement < 1e-18 * point.value)
+        if (is_drifting or is_blind) and not is_cleared and not budget.is_spent:
+            if not is_small_enough(rows):
+                raise separated_along(rows, probe if is_blind and probe is not None else step)
+            _rule_out_separation(descent)
+            is_cleared = True
         # The dual objective at the slopes ℓ′, were they feasible, is the loss less coef·gradient.
         excess = 2 * change / (1 + change) * point.value + abs(inner(point.coef, point.gradient))
         gap = min(excess / point.value, 1.0)
