@@ -17,6 +17,7 @@ from separatrix._models.linear.base import check_offset
 from separatrix._models.linear.fitting import CertifiedLinearClassifier
 from separatrix._models.validation import Targets, check_targets, require_finite
 from separatrix._rows.inference.local import LocalInferenceRows
+from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._rows.linear.storage import training_storage
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.inference.estimate import Estimate
@@ -39,12 +40,12 @@ class Summarised(CertifiedLinearClassifier):
     def _penalty(self) -> Penalty:
         return Penalty.of(self.C, self.l1_ratio)
 
-    def _likelihood(
+    def _rows(
         self, X: Matrix, targets: Targets, offset: ArrayLike | None, clusters: Array | None = None
-    ) -> Likelihood:
+    ) -> InferenceRows:
         n_classes = len(targets.classes)
         offsets = None if offset is None else check_offset(offset, (1 if n_classes == 2 else n_classes, X.shape[0]))
-        rows = LocalInferenceRows(
+        return LocalInferenceRows(
             training_storage(X),
             targets.labels,
             targets.weights,
@@ -52,7 +53,6 @@ class Summarised(CertifiedLinearClassifier):
             offsets=offsets,
             clusters=clusters,
         )
-        return Likelihood(rows, self._loss(n_classes))
 
     def _conclude(self, solution: Solution, classes: Array) -> None:
         self.n_iter_ = np.array([solution.n_iter], np.int32)
@@ -122,9 +122,9 @@ class Summarised(CertifiedLinearClassifier):
             require_finite(self, X)
         terms = terms or Terms.plain(self._column_names())
         with self._explaining_failure(X):
-            likelihood = self._likelihood(X, targets, offset, request.clusters(X.shape[0]))
+            rows = self._rows(X, targets, offset, request.clusters(X.shape[0]))
             return summarise(
-                self._estimate(likelihood, terms),
+                self._estimate(Likelihood(rows, self._loss(len(self.classes_))), terms),
                 terms,
                 request,
                 title=self._title(),

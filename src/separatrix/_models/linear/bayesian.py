@@ -13,6 +13,7 @@ from separatrix._models.linear.base import logistic_probabilities
 from separatrix._rows.inference.prediction import moderate
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.inference.laplace import most_evident_posterior, posterior_at
+from separatrix._solvers.inference.likelihood import Likelihood
 
 
 class BayesianLogisticRegression(Summarised):
@@ -78,15 +79,15 @@ class BayesianLogisticRegression(Summarised):
         """Find the posterior. The parameters are those of `LogisticRegression.fit`."""
         X, targets = self._training_set(X, y, sample_weight)
         with self._explaining_failure(X):
-            likelihood, limit = self._likelihood(X, targets, offset), self._iteration_limit()
+            likelihood = Likelihood(self._rows(X, targets, offset), self._loss(len(targets.classes)))
             if self.C == "auto":
-                posterior = most_evident_posterior(likelihood, self.tol, limit)
+                posterior = most_evident_posterior(likelihood, self.tol, self._iteration_limit())
             else:
-                posterior = posterior_at(likelihood, float(self.C), self.tol, limit)
+                posterior = posterior_at(likelihood, float(self.C), self.tol, self._iteration_limit())
         self.C_, self.log_evidence_ = posterior.C, posterior.log_evidence
         self.centre_, self.centred_covariance_ = likelihood.rows.centre, posterior.covariance
         self._conclude(posterior.solution, targets.classes)
-        self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= posterior.solution.n_iter)
+        self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_[0])
         return self
 
     @property

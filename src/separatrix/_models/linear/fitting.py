@@ -57,7 +57,8 @@ class CertifiedLinearClassifier(LinearClassifier):
         except SeparatedError as error:
             raise ValueError(
                 f"The classes are separated by {self._name_columns(error.columns)}, so the likelihood has no "
-                "maximum: the coefficients would grow without end. Use a finite C, or leave those columns out."
+                "maximum: the coefficients would grow without end. Use a finite C, or LogisticRegression with "
+                "firth=True, or leave those columns out."
             ) from None
         except InseparableError:
             raise ValueError(

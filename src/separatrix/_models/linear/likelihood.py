@@ -8,28 +8,23 @@ from numpy.typing import ArrayLike
 
 from separatrix._math.losses import Loss
 from separatrix._models import parameters as rules
-from separatrix._models.linear.base import LogisticProbabilities, check_offset
-from separatrix._models.linear.fitting import CertifiedLinearClassifier
-from separatrix._rows.linear.local import LocalRows
-from separatrix._rows.linear.storage import training_storage
+from separatrix._models.inference.method import Summarised
+from separatrix._models.linear.base import LogisticProbabilities
+from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.engine import minimise
+from separatrix._solvers.newton.problem import Solution
 
 
-class LikelihoodClassifier(LogisticProbabilities, CertifiedLinearClassifier):
+class LikelihoodClassifier(LogisticProbabilities, Summarised):
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
-        **CertifiedLinearClassifier._rules,
+        **Summarised._rules,
         "l1_ratio": rules.number("[0, 1]"),
         "tol": rules.NON_NEGATIVE,
         "warm_start": rules.BOOLEAN,
     }
 
-    l1_ratio: float
-    tol: float
     warm_start: bool
-
-    def _loss(self, n_classes: int) -> Loss:
-        raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None) -> Self:
         """Find the optimum.
@@ -49,28 +44,15 @@ class LikelihoodClassifier(LogisticProbabilities, CertifiedLinearClassifier):
             If `C` is infinite and the classes are separated.
         """
         X, targets = self._training_set(X, y, sample_weight)
-        n_classes = len(targets.classes)
-        loss, n_scores = self._loss(n_classes), 1 if n_classes == 2 else n_classes
-        offsets = None if offset is None else check_offset(offset, (n_scores, X.shape[0]))
         with self._explaining_failure(X):
-            rows = LocalRows(
-                training_storage(X), targets.labels, targets.weights, has_intercept=self.fit_intercept, offsets=offsets
-            )
-            solution = minimise(
-                rows,
-                loss,
-                C=self.C,
-                l1_ratio=self.l1_ratio,
-                tol=self.tol,
-                max_iter=self._iteration_limit(),
-                start=self._last_coefficients((n_scores, X.shape[1])),
-            )
-        self.n_iter_ = np.array([solution.n_iter], np.int32)
-        self._publish(solution.coef, solution.certificate, targets.classes)
-        if n_scores > 1:
-            self.intercept_ -= self.intercept_.mean()
+            solution = self._solve(self._rows(X, targets, offset), self._loss(len(targets.classes)))
+        self._conclude(solution, targets.classes)
         self._warn_unless_converged(solution.certificate, hit_max_iter=0 <= self.max_iter <= solution.n_iter)
         return self
+
+    def _solve(self, rows: InferenceRows, loss: Loss) -> Solution:
+        start, limit = self._last_coefficients((rows.n_scores, rows.n_columns)), self._iteration_limit()
+        return minimise(rows, loss, C=self.C, l1_ratio=self.l1_ratio, tol=self.tol, max_iter=limit, start=start)
 
     def _last_coefficients(self, shape: tuple[int, int]) -> Array | None:
         if not self.warm_start or np.shape(getattr(self, "coef_", ())) != shape:

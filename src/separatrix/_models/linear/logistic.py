@@ -1,11 +1,16 @@
 """Logistic and softmax regression."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from separatrix._math.losses import Logistic, Loss, Softmax
+from separatrix._math.losses import Loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.likelihood import LikelihoodClassifier
+from separatrix._rows.inference.protocol import InferenceRows
+from separatrix._solvers.inference.likelihood import Likelihood
+from separatrix._solvers.inference.search import fit_firth
+from separatrix._solvers.newton.problem import Solution
 
 
 class LogisticRegression(LikelihoodClassifier):
@@ -27,6 +32,9 @@ class LogisticRegression(LikelihoodClassifier):
         The most iterations, or -1 for no limit.
     warm_start : bool, default=False
         Whether to start from the last fit's coefficients.
+    firth : bool, default=False
+        Whether to add Firth's penalty, which keeps the estimates finite when the classes are separated. It
+        needs `C=inf`, and ends at a stationary point.
     dual, intercept_scaling, random_state, solver, verbose
         Accepted as in scikit-learn. They do not change the answer.
 
@@ -44,6 +52,7 @@ class LogisticRegression(LikelihoodClassifier):
 
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         **LikelihoodClassifier._rules,
+        "firth": rules.BOOLEAN,
         "solver": rules.one_of("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
     }
 
@@ -62,8 +71,13 @@ class LogisticRegression(LikelihoodClassifier):
         max_iter: int = -1,
         verbose: int = 0,
         warm_start: bool = False,
+        firth: bool = False,
     ) -> None:
         self._keep_parameters(locals())
 
-    def _loss(self, n_classes: int) -> Loss:
-        return Logistic() if n_classes == 2 else Softmax()
+    def _solve(self, rows: InferenceRows, loss: Loss) -> Solution:
+        if not self.firth:
+            return super()._solve(rows, loss)
+        if math.isfinite(self.C):
+            raise ValueError(f"Firth's penalty takes the place of the ridge, so it needs C=inf, not C={self.C}.")
+        return fit_firth(Likelihood(rows, loss), self.tol, self._iteration_limit())

@@ -34,7 +34,11 @@ def invert(matrix: Array, kept: Array | None = None) -> tuple[Array, float]:
         return matrix, 0.0
     factor, roots = _inverse_factor(matrix)
     factor /= roots
-    return factor.T @ factor, -2 * float(np.log(factor.diagonal()).sum())
+    log_determinant = -2 * float(np.log(factor.diagonal()).sum())
+    lower = lapack.dlauum(factor, lower=True, overwrite_c=True)[0]  # NumPy's product would wake a second BLAS.
+    inverse = lower + lower.T
+    np.fill_diagonal(inverse, lower.diagonal())
+    return np.ascontiguousarray(inverse), log_determinant
 
 
 class Basis(NamedTuple):

@@ -17,7 +17,10 @@ class Profile:
 
     def __init__(self, objective: Objective, best: Point, contrast: Array) -> None:
         self._objective, self._best, self._contrast = objective, best, contrast * objective.kept
-        self._estimate, self._error = float(contrast @ best.parameters), math.sqrt(contrast @ best.covariance @ contrast)
+        self._estimate, self._error = (
+            float(contrast @ best.parameters),
+            math.sqrt(contrast @ best.covariance @ contrast),
+        )
         pivot = np.argmax(self._contrast**2 * best.covariance.diagonal())
         directions = np.eye(len(contrast))
         directions[pivot] -= self._contrast / contrast[pivot]
