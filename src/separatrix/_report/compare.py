@@ -137,6 +137,6 @@ def _read_once(examples: Examples, encoder: TableEncoder) -> tuple[Examples, dic
 
 def _rank(standings: list[Standing], rank_by: str) -> None:
     """Ties go to the better probabilities. Only the leader keeps its models, which the report explains."""
-    standings.sort(key=lambda one: (one.merit(rank_by), one.merit("log_loss"), one.merit("auc")), reverse=True)
+    standings.sort(key=lambda one: (one.merit(rank_by), *map(one.merit, ["log_loss", "accuracy", "auc"])), reverse=True)
     for standing in [one for one in standings if one.name != BASELINE][1:]:
         standing.fold_models.clear()

@@ -102,6 +102,8 @@ class Comparison:
         """The winner, and whether its lead is more than the folds' noise."""
         best, measure = self.contenders[0], MEASURES[self.rank_by]
         measure = measure if measure.isupper() else measure.lower()
+        if self.rank_by not in best.by_fold:
+            return f"None of these models has a figure for {measure}. The best by the other figures is {best.name}."
         least = best.merit(self.rank_by) - (best.spread(self.rank_by) or 0)
         close = [one.name for one in self.standings if one is not best and one.merit(self.rank_by) >= least]
         if BASELINE in close:

@@ -103,10 +103,12 @@ def cross_validate(
 
 
 def _to_pool(held_out: HeldOut, size: int, are_probabilities: bool) -> HeldOut:
-    """Some of the rows. Scores get a common scale, since each fold's model has its own."""
+    """Some of the rows. Scores become quantiles, since each fold's model has a scale of its own."""
     some = np.random.default_rng(0).permutation(len(held_out.truth))[:size]
     truth, weights, predicted, outputs = (array[some] for array in held_out)
-    return HeldOut(truth, weights, predicted, outputs if are_probabilities else outputs / (outputs.std() or 1))
+    if not are_probabilities:
+        outputs = np.sort(outputs, axis=None).searchsorted(outputs) / outputs.size
+    return HeldOut(truth, weights, predicted, outputs)
 
 
 def answer(estimator: Any, X: Matrix, test: Examples) -> HeldOut:

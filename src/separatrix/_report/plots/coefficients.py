@@ -69,7 +69,9 @@ def coefficients(
     steps, outputs = _comparable_steps(parts, X), parts.outputs()
     lines = _plain_lines(parts)
     if y is not None and hasattr(parts.estimator, "summary") and lines.coef.size <= _WIDEST_SUMMARY:
-        examples = Examples(rows := as_rows(X), *classes_of(y, rows), sample_weight, 0)  # type: ignore[arg-type]
+        rows = as_rows(X)
+        classes, labels = classes_of(y, rows)
+        examples = Examples(rows, classes, labels, None if sample_weight is None else np.asarray(sample_weight), 0)
         try:
             lines = _summarised_lines(model, examples, request)
         except ValueError:
@@ -86,7 +88,7 @@ def coefficients(
     else:
         ends = None if lines.intervals is None else (lines.intervals * steps[lines.columns, None])[:, shown]
         _dots(ax, coef[:, shown], ends, lines.names)
-        label, remark = "Change in score", lines.remark
+        label, remark = "Change in score" + f" for {lines.names[0]}" * (len(coef) == 1), lines.remark
     ax.set_yticks(range(len(shown)), [style.plain(outputs[j].name, 36) for j in lines.columns[shown]])
     which = f": {len(shown)} of {coef.shape[1]:,}" if len(shown) < coef.shape[1] else ""
     remark = f"Numbers are per standard deviation.\n{remark}".strip()
@@ -148,7 +150,7 @@ def _dots(ax: Axes, coef: Array, intervals: Array | None, names: list[str]) -> N
     ax.set_ylim(count - 0.4, -0.6)
     ax.grid(axis="y", color=style.FAINT, linewidth=0.6)
     ax.set_axisbelow(True)
-    style.legend(ax, entries, "lower right" if len(coef) == 1 else None)
+    style.legend(ax, entries if len(coef) > 1 else [])
 
 
 def _map(ax: Axes, coef: Array, names: list[str]) -> None:

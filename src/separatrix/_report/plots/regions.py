@@ -148,7 +148,8 @@ def _is_support_vector(estimator: Any, rows: Any, labels: Array) -> Array:
 def _ring_support_vectors(ax: Axes, points: Array, n_drawn: int) -> list[Any]:
     size = 2.2 * style.dot_size(n_drawn)
     ax.scatter(
-        *points.T,
+        points[:, 0],
+        points[:, 1],
         s=size,
         facecolors="none",
         edgecolors=style.INK,

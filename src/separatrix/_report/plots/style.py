@@ -68,7 +68,7 @@ def scatter_classes(ax: Axes, points: Array, labels: Array, classes: Array) -> l
     """Draw the points, and return the legend's entries. Many classes are named where they lie instead."""
     colours, size = class_colours(len(classes)), dot_size(len(points))
     fills = mpl.colors.to_rgba_array(colours)[labels]
-    ax.scatter(*points.T, s=size, c=fills, alpha=0.8, edgecolors="white", linewidths=0.3, zorder=2)
+    ax.scatter(points[:, 0], points[:, 1], s=size, c=fills, alpha=0.8, edgecolors="white", linewidths=0.3, zorder=2)
     if len(classes) <= 6:
         return [marker(plain(name), color=colour) for name, colour in zip(classes, colours, strict=True)]
     for k in np.unique(labels)[:60]:
@@ -83,7 +83,8 @@ def dot_size(n_points: int) -> float:
 
 
 def marker(label: str, **look: Any) -> Any:
-    return mpl.lines.Line2D([], [], label=label, **{"marker": "o", "linestyle": "", "markersize": 6} | look)
+    look = {"marker": "o", "linestyle": "", "markersize": 6} | look
+    return mpl.lines.Line2D([], [], label=label, **look)
 
 
 def legend(ax: Axes, entries: Sequence[Any], corner: Any = None) -> None:

@@ -137,7 +137,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def softmax(self) -> Self:
         return self.apply("Softmax", axis=1)
 
-    def look_up(self, table: Any) -> Self:
+    def look_up(self, table: Any) -> "Tensor":
         """`table[self]`."""
         return self.graph.apply("Gather", table, self)
 

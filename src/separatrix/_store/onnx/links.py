@@ -39,7 +39,7 @@ SYMMETRIC = {"logit": log_logistic, "probit": log_normal, "cauchit": log_cauchy}
 
 def _series(function: Callable[[Array], Array], t: Any) -> Any:
     """A smooth function on (0, 1], to rounding error, by Clenshaw's sum of its Chebyshev series."""
-    first, *others = np.polynomial.Chebyshev.interpolate(function, 42, (0, 1)).coef
+    first, *others = np.polynomial.Chebyshev.interpolate(function, 42, (0, 1)).coef.tolist()
     twice = 4 * t - 2
     current, previous = 0.0, 0.0
     for coefficient in reversed(others):
