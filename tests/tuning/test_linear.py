@@ -87,14 +87,24 @@ def test_a_fold_may_lack_a_class(draw, search, plain, n_classes):
     assert_allclose(ours.coef_, theirs.best_estimator_.coef_, atol=1e-5)
 
 
-def test_every_fit_on_a_long_path_is_within_the_tolerance(draw):
-    X, y = draw(3, 6000)
-    X, labels = X * np.logspace(-2, 3, 6) + 50, np.unique(y, return_inverse=True)[1]
+@pytest.mark.parametrize(("n_classes", "unit"), [(2, 1.0), (2, 1e9), (2, 1e20), (3, 1.0)])
+def test_every_fit_on_a_long_path_is_within_the_tolerance(draw, n_classes, unit):
+    X, y = draw(n_classes, 3000)
+    labels = np.unique(y, return_inverse=True)[1]
+    separating = (labels == 0) & (np.arange(len(y)) < 12)
+    X = np.column_stack([X * np.logspace(-2, 3, 6) + 50, X[:, 0] ** 2 * unit, separating, separating])
     folds = [(np.flatnonzero(np.arange(len(y)) % 3 != k), np.arange(k, len(y), 3)) for k in range(3)]
     model = LogisticRegressionCV(cv=folds).fit(X, y)
     for (train, _), path in zip(folds, model.coefs_paths_[:, 0], strict=True):
         for C, coef in zip(model.Cs_, path, strict=True):
             scores = X[train] @ coef[:, :-1].T + coef[:, -1]
+            scores = np.hstack([0 * scores, scores]) if n_classes == 2 else scores
             losses = np.logaddexp.reduce(scores, axis=1) - scores[np.arange(len(train)), labels[train]]
             best = LogisticRegression(C=C, tol=1e-10).fit(X[train], y[train]).certificate_.primal
             assert C * losses.sum() + np.square(coef[:, :-1]).sum() / 2 == pytest.approx(best, rel=1e-6)
+
+
+def test_the_summary_is_that_of_the_chosen_model(draw):
+    X, y = draw(2)
+    model = LogisticRegressionCV(scoring="neg_log_loss").fit(X, y)
+    assert_allclose(model.summary(X, y).std_err, LogisticRegression(C=model.C_).fit(X, y).summary(X, y).std_err, 1e-5)

@@ -88,7 +88,7 @@ def test_bad_parameters_are_named(draw, search, parameters, cause):
 
 def test_a_search_and_its_best_estimator_survive_the_model_file(draw, search, tmp_path):
     X, y = draw(3)
-    model = search(Cs=np.arange(1, 4), cv=KFold(3)).fit(X, y)
+    model = search(Cs=range(1, 4), cv=KFold(3)).fit(X, y)
     save(model, tmp_path / "search")
     loaded = load(tmp_path / "search")
     np.testing.assert_equal(loaded.cv_results_, model.cv_results_)

@@ -13,7 +13,7 @@ from separatrix._store.fields import sizes_of
 from separatrix._store.values import Decoder, UnstorableError, encode
 
 # These matter only while fitting. One that is an object is not stored, and has its default once loaded.
-_ONLY_FOR_FITTING = {"random_state", "cv", "scoring", "covariance_estimator"}
+_ONLY_FOR_FITTING = {"random_state", "cv", "scoring", "covariance_estimator", "Cs", "gammas", "l1_ratios"}
 
 
 def describe_step(step: Any, arrays: list[Array]) -> dict[str, Any]:

@@ -2,20 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-from numpy.typing import ArrayLike
-
+from separatrix._math.losses import Loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.base import LinearClassifier
-from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._models.linear.training import TrainingSet, training_set
+from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.hinge import InseparableError
 from separatrix._solvers.newton.problem import NotFiniteError
 from separatrix._solvers.newton.separation import SeparatedError
 
 _MOST_NAMES = 10
+
+
+class Posed(NamedTuple):
+    """One of the problems whose solutions are stacked to make a model, for any C."""
+
+    labels: Array
+    weights: Array
+    loss: Loss
+    l1_ratio: float
+    tol: float
 
 
 class CertifiedLinearClassifier(LinearClassifier):
@@ -32,24 +41,20 @@ class CertifiedLinearClassifier(LinearClassifier):
     max_iter: int
     certificate_: Certificate
 
-    def _training_set(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[Matrix, Targets]:
-        """The engine notices NaN and infinity in the rows that it reads, so only the others need a look."""
+    def _training_set(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> TrainingSet:
         self._begin_fit()
-        X = check_rows(self, X, reset=True, finite=False)
-        targets = check_targets(self, y, X.shape[0], sample_weight, self.class_weight)
-        if not targets.weights.all():
-            require_finite(self, X)
-        return X, targets
+        return training_set(self, X, y, sample_weight, offset)
 
     def _iteration_limit(self) -> int | None:
         return None if self.max_iter == -1 else self.max_iter
 
     @contextmanager
-    def _explaining_failure(self, X: Matrix) -> Iterator[None]:
+    def _explaining_failure(self, unchecked: TrainingSet | None = None) -> Iterator[None]:
         try:
             yield
         except NotFiniteError:
-            require_finite(self, X)
+            if unchecked is not None:
+                unchecked.require_finite()
             raise ValueError(
                 f"{type(self).__name__}'s objective is not finite. X, the offsets or the weights hold values so "
                 "large that they overflow, or the link gives some row no chance at all. Scale them down."

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from separatrix._math.losses import NO_WIDTH, SQUARED_HINGE, CrammerSinger, Loss, SmoothHinge
 from separatrix._models import parameters as rules
 from separatrix._models.linear.base import row_lengths
-from separatrix._models.linear.fitting import CertifiedLinearClassifier
+from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
 from separatrix._models.validation import Targets
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.scores import Storage
@@ -127,49 +127,46 @@ class LinearSVC(CertifiedLinearClassifier):
         return self
 
     def _solve_all(self, X: Storage, targets: Targets) -> list[Solution]:
-        if self.multi_class == "crammer_singer":
-            return [self._solve_jointly(X, targets)]
-        loss = {
+        count, done = self._count_problems(targets), []
+
+        def solve(k: int) -> Solution:
+            labels, weights, loss, l1_ratio, tol = self._pose(targets, k)
+            rows = LocalRows(X, labels, weights, has_intercept=self.fit_intercept)
+            solution = minimise(rows, loss, C=self.C, l1_ratio=l1_ratio, tol=tol, max_iter=self._iteration_limit())
+            done.append(k)
+            report(STAGE, done=len(done), total=count)
+            return solution
+
+        if self.multi_class == "crammer_singer" and len(targets.classes) == 2:
+            solution = solve(0)
+            proof = solution.certificate
+            return [solution._replace(certificate=replace(proof, primal=proof.primal / 2, dual=proof.dual / 2))]
+        # Small problems would only fight over the GIL, and each large one may need the whole workspace.
+        cost = len(X.starts) * X.row_cost(1)
+        if cost < 5e4 or (X.width > 1000 and cost > 1e6):
+            return [solve(k) for k in range(count)]
+        return parallel_map(solve, range(count))
+
+    def _count_problems(self, targets: Targets) -> int:
+        return len(targets.classes) if self.multi_class == "ovr" and len(targets.classes) > 2 else 1
+
+    def _pose(self, targets: Targets, k: int) -> Posed:
+        labels, weights, l1_ratio = targets.labels, targets.weights, float(self.penalty == "l1")
+        loss: Loss = {
             "squared_hinge": SQUARED_HINGE,
             "hinge": SmoothHinge(NO_WIDTH),
             "smoothed_hinge": SmoothHinge(float(self.smoothing)),
         }[self.loss]
-        l1_ratio, n_classes, done = float(self.penalty == "l1"), len(targets.classes), []
-        if n_classes == 2:
-            return [self._solve(X, targets.labels, targets.weights, loss, self.C, l1_ratio)]
-
-        def against_the_rest(k: int) -> Solution:
-            own = targets.labels == k
-            weights = np.where(own, targets.weights, targets.sample_weights * (targets.weights > 0))
-            solution = self._solve(X, own.astype(np.intp), weights, loss, self.C, l1_ratio)
-            done.append(k)
-            report(STAGE, done=len(done), total=n_classes)
-            return solution
-
-        # Small problems would only fight over the GIL, and each large one may need the whole workspace.
-        cost = len(X.starts) * X.row_cost(1)
-        if cost < 5e4 or (X.width > 1000 and cost > 1e6):
-            return [against_the_rest(k) for k in range(n_classes)]
-        return parallel_map(against_the_rest, range(n_classes))
-
-    def _solve_jointly(self, X: Storage, targets: Targets) -> Solution:
-        if len(targets.classes) > 2:
-            return self._solve(X, targets.labels, targets.weights, CrammerSinger(NO_WIDTH), self.C, 0.0)
-        # The two classes have the coefficients ±w / 2, so this is half the hinge's objective at twice C.
-        solution = self._solve(X, targets.labels, targets.weights, SmoothHinge(NO_WIDTH), 2 * self.C, 0.0)
-        proof = solution.certificate
-        return solution._replace(certificate=replace(proof, primal=proof.primal / 2, dual=proof.dual / 2))
-
-    def _solve(self, X: Storage, labels: Array, weights: Array, loss: Loss, C: float, l1_ratio: float) -> Solution:
-        usual = 1e-4 if loss.width == NO_WIDTH and math.isfinite(C) else 1e-6
-        return minimise(
-            LocalRows(X, labels, weights, has_intercept=self.fit_intercept),
-            loss,
-            C=C,
-            l1_ratio=l1_ratio,
-            tol=usual if self.tol is None else self.tol,
-            max_iter=self._iteration_limit(),
-        )
+        if self.multi_class == "crammer_singer" and len(targets.classes) > 2:
+            loss, l1_ratio = CrammerSinger(NO_WIDTH), 0.0
+        elif self.multi_class == "crammer_singer":
+            # The two classes have the coefficients ±w / 2, so this is half the hinge's objective at twice the weight.
+            loss, l1_ratio, weights = SmoothHinge(NO_WIDTH), 0.0, 2 * weights
+        elif len(targets.classes) > 2:
+            own = labels == k
+            labels, weights = own.astype(np.intp), np.where(own, weights, targets.sample_weights * (weights > 0))
+        usual = 1e-4 if loss.width == NO_WIDTH and math.isfinite(self.C) else 1e-6
+        return Posed(labels, weights, loss, l1_ratio, usual if self.tol is None else self.tol)
 
 
 def _margins(coef: Array, *, are_rivals: bool) -> Any:

@@ -10,7 +10,8 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from separatrix._math import pairwise
 from separatrix._models.svm.svc import SVC
 from separatrix._models.tuning.search import Trial
-from separatrix._rows.kernel.base import pieces
+from separatrix._models.validation import Targets
+from separatrix._rows.kernel.base import KernelRows, pieces
 from separatrix._rows.kernel.given import take_examples
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
@@ -52,19 +53,19 @@ def score_on_shared_kernel(model: SVC, trial: Trial, Cs: Array, tally: Tally) ->
 
 def _grids(model: SVC, trial: Trial, Cs: Array) -> Iterator[tuple[list[int], Grid]]:
     """Folds that can be solved together. They cannot where each learns its own gamma."""
-    targets, batch, rows = trial.targets, {}, None
-    for number, fold in enumerate(trial.folds):
-        if (own := trial.training_targets(fold, model.class_weight)) is not None:
-            if rows is None or model.gamma == "scale":
-                model.gamma_ = model._numeric_gamma(trial.X, own)
-                rows = model._kernel_rows(trial.X)
-                training = TrainingSet.of(rows, targets.labels, targets.weights)
-                room = folds_at_once(training, len(Cs), model._settings(targets))
-            batch[number] = own.weights
-        learns_gamma = model.gamma == "scale" and model.gamma_ > 0 if batch else False
-        if batch and (learns_gamma or len(batch) == room or number == len(trial.folds) - 1):
-            yield list(batch), Grid(rows, training, list(batch.values()), Cs)
-            batch = {}
+
+    def measured(targets: Targets) -> tuple[KernelRows, TrainingSet]:
+        model.gamma_ = model._numeric_gamma(trial.X, targets)
+        rows = model._kernel_rows(trial.X)
+        return rows, TrainingSet.of(rows, trial.targets.labels, trial.targets.weights)
+
+    rows, training = measured(trial.targets)
+    learns_gamma = model.gamma == "scale" and model.gamma_ > 0
+    size = 1 if learns_gamma else folds_at_once(training, len(Cs), model._settings(trial.targets))
+    for batch in trial.batches(model.class_weight, size):
+        if learns_gamma:
+            rows, training = measured(*batch.values())
+        yield list(batch), Grid(rows, training, [targets.weights for targets in batch.values()], Cs)
 
 
 def _answers(model: SVC, method: str | None, grid: Grid, fold: int, test: Array) -> Array:
@@ -87,9 +88,9 @@ def score_by_refitting(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tup
     """For scores that need more than decision values. Each fit warns for itself."""
     scores, judge = np.full((len(trial.folds), len(Cs)), np.nan), trial.judge
     model.probability = model.probability and judge.method not in ("predict", "decision_function")
-    for number, fold in enumerate(trial.folds):
-        if (targets := trial.training_targets(fold, None)) is None:
-            continue
+    for batch in trial.batches(None, 1):
+        ((number, targets),) = batch.items()
+        fold = trial.folds[number]
         held_out = take_examples(trial.X, fold.test)
         for k, C in enumerate(Cs):
             fitted = clone(model).set_params(C=C).fit(trial.X, targets.classes[targets.labels], targets.sample_weights)

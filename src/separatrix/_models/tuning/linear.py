@@ -1,47 +1,44 @@
 """The search along a path of C, for the linear models."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._math.losses import Loss
+from separatrix._math.losses import Logistic
 from separatrix._models.linear.base import logistic_probabilities
-from separatrix._models.linear.fitting import CertifiedLinearClassifier
+from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
 from separatrix._models.tuning.search import Search, Trial
 from separatrix._models.validation import ClassWeight, Targets, check_rows
+from separatrix._rows.linear.folded import FoldedRows
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.scores import Storage, score_rows, winners
 from separatrix._rows.linear.storage import training_storage
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.threads import parallel_map
-from separatrix._solvers.newton.path import follow_path
+from separatrix._solvers.newton.lockstep import MOST_FOLDS, follow_in_step, suits_lockstep
+from separatrix._solvers.newton.path import Path, follow_path
+from separatrix._solvers.newton.problem import NotFiniteError
 from separatrix._solvers.tally import Tally
 
-_NEVER = -1e300  # The intercept of a class that a fold did not train on.
+NEVER = -1e300  # The intercept of a class that a fold did not train on.
 
-
-class Posed(NamedTuple):
-    """One of the problems whose solutions are stacked to make a model."""
-
-    labels: Array
-    weights: Array
-    loss: Loss
-    l1_ratio: float
-    tol: float
+_WEIGHTS_AT_ONCE = 2**22  # Folds times rows.
 
 
 class Paths(NamedTuple):
     """The first axes are the fold, the variant of the model, and C."""
 
-    scores: Array
     coefs: Array  # Then a line for each score, with the intercept last.
     n_iter: Array
     converged: Array
+    scores: Array
 
 
 class LinearSearch(Search, CertifiedLinearClassifier):
-    def _pose(self, model: Any, targets: Targets) -> Iterator[Posed]:
+    def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
         raise NotImplementedError
 
     def _begin_search(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trial:
@@ -55,37 +52,23 @@ class LinearSearch(Search, CertifiedLinearClassifier):
     def _follow_paths(
         self, trial: Trial, variants: Sequence[dict[str, Any]], Cs: Array, class_weight: ClassWeight
     ) -> Paths:
-        storage, n_classes = training_storage(trial.X), len(trial.targets.classes)
+        storage, n_classes, order = training_storage(trial.X), len(trial.targets.classes), np.argsort(Cs)
         shape = len(trial.folds), len(variants), len(Cs)
         coefs = np.zeros((*shape, 1 if n_classes == 2 else n_classes, storage.width + 1))
-        paths = Paths(np.full(shape, np.nan), coefs, np.zeros(shape, np.int32), np.ones(shape, bool))
-        order, tally = np.argsort(Cs), Tally(paths.scores.size)
-
-        def follow(place: tuple[int, ...]) -> None:
-            fold, variant = trial.folds[place[0]], variants[place[1]]
-            if (targets := trial.training_targets(fold, class_weight)) is None:
-                return
-            present, targets = _without_absent_classes(targets)
-            problems, lines = list(self._pose(self._new_model(variant), targets)), []
-            for labels, weights, loss, l1_ratio, tol in problems:
-                rows = LocalRows(storage, labels, weights, has_intercept=self.fit_intercept)
-                limit, tick = self._iteration_limit(), lambda: tally.add(1 / len(problems))
-                path = follow_path(rows, loss, Cs[order], l1_ratio, tol, limit, tick)
-                lines.append([solution.coef for solution in path])
-                paths.n_iter[place][order] += [solution.n_iter for solution in path]
-                paths.converged[place][order] &= [solution.certificate.converged for solution in path]
-            coefs[place][order] = _for_all_classes(np.concatenate(lines, axis=1), present)
-            paths.scores[place] = list(self._score_path(trial, storage, fold.test, variant, Cs, coefs[place]))
-
-        places = list(np.ndindex(shape[:2]))
-        with self._explaining_failure(trial.X), tally.reporting():
-            if coefs[0, 0, 0].size > 2000:  # Each may need the whole workspace.
-                list(map(follow, places))
-            else:
-                parallel_map(follow, places)
+        paths = Paths(coefs, np.zeros(shape, np.int32), np.ones(shape, bool), np.full(shape, np.nan))
+        tally, size = Tally(paths.scores.size), min(MOST_FOLDS, 1 + _WEIGHTS_AT_ONCE // trial.X.shape[0])
+        with self._explaining_failure(), tally.reporting():
+            for place, variant in enumerate(variants):
+                follower = _Follower(self, self._new_model(variant), storage, Cs[order], tally)
+                for batch in trial.batches(class_weight, size):
+                    for number, path in zip(batch, follower.follow(list(batch.values())), strict=True):
+                        for table, values in zip(paths, path, strict=False):
+                            table[number, place, order] = values
+                        test, in_order = trial.folds[number].test, coefs[number, place]
+                        paths.scores[number, place] = list(self._score(trial, storage, test, variant, Cs, in_order))
         return paths
 
-    def _score_path(
+    def _score(
         self, trial: Trial, storage: Storage, test: Array, variant: dict[str, Any], Cs: Array, coefs: Array
     ) -> Iterator[float]:
         judge, held_out = trial.judge, storage.take(test)
@@ -103,12 +86,51 @@ class LinearSearch(Search, CertifiedLinearClassifier):
         return model
 
 
-def _without_absent_classes(targets: Targets) -> tuple[Array, Targets]:
-    present = np.bincount(targets.labels, targets.weights, len(targets.classes)) > 0
-    if present.all():
-        return present, targets
-    labels = np.maximum(present.cumsum() - 1, 0)[targets.labels]
-    return present, targets._replace(classes=targets.classes[present], labels=labels)
+class _Follower:
+    """Finds the paths of one variant. The first fold that has every class guides the others."""
+
+    def __init__(self, search: LinearSearch, model: Any, storage: Storage, Cs: Array, tally: Tally) -> None:
+        self.pose, self.storage, self.Cs, self.tally = partial(search._problems, model), storage, Cs, tally
+        self.has_intercept, self.max_iter = bool(model.fit_intercept), search._iteration_limit()
+        self.guide: Array | None = None
+
+    def follow(self, folds: list[Targets]) -> list[Path]:
+        _, _, loss, l1_ratio, tol = next(iter(self.pose(folds[0])))
+        if isinstance(loss, Logistic) and not l1_ratio and suits_lockstep(self.storage, self.Cs):
+            with suppress(NotFiniteError):
+                return self._follow_in_step(folds, tol)
+        paths = []
+        while self.guide is None and len(paths) < len(folds):
+            paths.append(self._follow(folds[len(paths)], None))
+            self.guide = paths[-1].coefs if (paths[-1].coefs > NEVER).all() else None
+        follow, cost = partial(self._follow, guide=self.guide), self.storage.row_cost(len(folds[0].classes) - 1)
+        # Small problems would only fight over the GIL, and each wide one may need the whole workspace.
+        side_by_side = len(self.storage.starts) * cost > 5e4 and self.storage.width * len(folds[0].classes) < 2000
+        return paths + list((parallel_map if side_by_side else map)(follow, folds[len(paths) :]))
+
+    def _follow_in_step(self, folds: list[Targets], tol: float) -> list[Path]:
+        weights = np.array([fold.weights for fold in folds])
+        rows = FoldedRows(self.storage, folds[0].labels, weights, has_intercept=self.has_intercept)
+        paths = follow_in_step(rows, self.Cs, tol, self.max_iter, partial(self.tally.add, len(folds)))
+        return [
+            path if path.converged.all() else self._follow(fold, path.coefs, worth=0)
+            for fold, path in zip(folds, paths, strict=True)
+        ]
+
+    def _follow(self, fold: Targets, guide: Array | None, worth: int = 1) -> Path:
+        present = np.bincount(fold.labels, fold.weights, len(fold.classes)) > 0
+        if not present.all():
+            labels = np.maximum(present.cumsum() - 1, 0)[fold.labels]
+            fold, guide = fold._replace(classes=fold.classes[present], labels=labels), None
+        n_lines, paths = len(fold.classes) - (len(fold.classes) == 2), []
+        for k, (labels, weights, loss, l1_ratio, tol) in enumerate(self.pose(fold)):
+            rows = LocalRows(self.storage, labels, weights, has_intercept=self.has_intercept)
+            options = {"l1_ratio": l1_ratio, "tol": tol, "max_iter": self.max_iter}
+            tick = partial(self.tally.add, worth * rows.n_scores / n_lines)
+            own_guide = None if guide is None else guide[:, k : k + rows.n_scores]
+            paths.append(follow_path(rows, loss, self.Cs, guide=own_guide, tick=tick, **options))
+        coefs, n_iter, converged = zip(*paths, strict=True)
+        return Path(_for_all_classes(np.hstack(coefs), present), np.max(n_iter, axis=0), np.all(converged, axis=0))
 
 
 def _for_all_classes(coefs: Array, present: Array) -> Array:
@@ -116,7 +138,7 @@ def _for_all_classes(coefs: Array, present: Array) -> Array:
         return coefs
     widened = np.zeros((len(coefs), len(present), coefs.shape[2]))
     widened[:, present] = coefs if coefs.shape[1] > 1 else coefs * [[-0.5], [0.5]]
-    widened[:, ~present, -1] = _NEVER
+    widened[:, ~present, -1] = NEVER
     return widened
 
 

@@ -1,15 +1,15 @@
 """The linear SVM with C chosen by cross-validation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from separatrix._math.losses import NO_WIDTH, SQUARED_HINGE, CrammerSinger, SmoothHinge
 from separatrix._models import parameters as rules
+from separatrix._models.linear.fitting import Posed
 from separatrix._models.linear.svc import LinearSVC
-from separatrix._models.tuning.linear import LinearSearch, Posed
+from separatrix._models.tuning.linear import LinearSearch
 from separatrix._models.tuning.search import CS, rules_except, spread
 from separatrix._models.validation import Targets
 
@@ -71,20 +71,5 @@ class LinearSVCCV(LinearSearch):
         self._adopt(self._new_model(self.best_params_).fit(trial.X, y, sample_weight))
         return self
 
-    def _pose(self, model: Any, targets: Targets) -> Iterator[Posed]:
-        two = len(targets.classes) == 2
-        jointly = model.multi_class == "crammer_singer"
-        tol = model.tol if model.tol is not None else 1e-4 if jointly or model.loss == "hinge" else 1e-6
-        if jointly:
-            loss = SmoothHinge(NO_WIDTH) if two else CrammerSinger(NO_WIDTH)
-            yield Posed(targets.labels, targets.weights * (1 + two), loss, 0.0, tol)
-            return
-        loss = {
-            "squared_hinge": SQUARED_HINGE,
-            "hinge": SmoothHinge(NO_WIDTH),
-            "smoothed_hinge": SmoothHinge(float(model.smoothing)),
-        }[model.loss]
-        for k in range(two, len(targets.classes)):
-            own = targets.labels == k
-            weights = np.where(own | two, targets.weights, targets.sample_weights)
-            yield Posed(own.astype(np.intp), weights, loss, float(model.penalty == "l1"), tol)
+    def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
+        return (model._pose(targets, k) for k in range(model._count_problems(targets)))

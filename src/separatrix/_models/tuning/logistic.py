@@ -1,20 +1,23 @@
 """Logistic regression with its penalty chosen by cross-validation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
+from separatrix._models.inference.method import Summarised
 from separatrix._models.linear.base import LogisticProbabilities
+from separatrix._models.linear.fitting import Posed
 from separatrix._models.linear.logistic import LogisticRegression
-from separatrix._models.tuning.linear import LinearSearch, Paths, Posed
+from separatrix._models.tuning.linear import NEVER, LinearSearch, Paths
 from separatrix._models.tuning.search import CS, Trial, grid_of, rules_except, spread
 from separatrix._models.validation import Targets
 
 
-class LogisticRegressionCV(LinearSearch, LogisticProbabilities):
+class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     """`LogisticRegression` with `C` and `l1_ratio` chosen by cross-validation, along a warm-started path.
 
     Parameters
@@ -115,13 +118,16 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities):
         model.C, model.l1_ratio, model.n_iter_ = self.C_, self.l1_ratio_, model.n_iter_.max(keepdims=True).ravel()
         return model
 
-    def _pose(self, model: Any, targets: Targets) -> Iterator[Posed]:
-        yield Posed(targets.labels, targets.weights, model._loss(len(targets.classes)), model.l1_ratio, model.tol)
+    def _penalty(self) -> Penalty:
+        return Penalty.of(self.C_, self.l1_ratio_)
+
+    def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
+        return [Posed(targets.labels, targets.weights, self._loss(len(targets.classes)), model.l1_ratio, self.tol)]
 
     def _refit(self, trial: Trial, paths: Paths, y: Any) -> Any:
         start = paths.coefs[:, self.best_index_].mean(axis=0)
         model = self._model_with(start, self.best_params_, trial.targets.classes)
-        model.warm_start = bool(np.abs(start).max() < 1e100)  # Unless some fold lacked a class.
+        model.warm_start = bool((paths.coefs[:, self.best_index_] > NEVER).all())
         return model.fit(trial.X, y, trial.judge.weights)
 
     def _average(self, trial: Trial, paths: Paths, candidates: list[dict[str, Any]]) -> Any:

@@ -1,7 +1,8 @@
 """What the estimators that search a grid share."""
 
+import itertools
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
 
@@ -57,7 +58,14 @@ class Trial(NamedTuple):
     folds: list[Fold]
     judge: Judge
 
-    def training_targets(self, fold: Fold, class_weight: ClassWeight) -> Targets | None:
+    def batches(self, class_weight: ClassWeight, size: int) -> Iterator[dict[int, Targets]]:
+        """The targets of each fold that can be scored, by its number, so many at a time."""
+        numbered = enumerate(self._training_targets(fold, class_weight) for fold in self.folds)
+        usable = ((number, targets) for number, targets in numbered if targets is not None)
+        while batch := dict(itertools.islice(usable, size)):
+            yield batch
+
+    def _training_targets(self, fold: Fold, class_weight: ClassWeight) -> Targets | None:
         """With zero weight outside the fold, so a class may have none. None if there is nothing to learn or test."""
         classes, labels, weights, sample_weights, class_weights = self.targets
         sample_weights = fold.training_weights(sample_weights * (weights > 0))

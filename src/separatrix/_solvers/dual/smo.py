@@ -71,7 +71,7 @@ def run_smo(
     while True:
         check_cancelled()
         limit = min(int(_VALUES_PER_CALL / work.size) + 1, most_steps - steps)
-        taken, rounded = _take_steps(dual, pivots, cache, block, work, masks, precision, goal, limit)
+        taken, rounded = take_steps(dual, pivots, cache, block, work, masks, precision, goal, limit)
         steps, drift = steps + taken, drift + rounded
         if taken < limit or steps >= most_steps:
             return Run(steps, drift)
@@ -111,7 +111,7 @@ def _best(values: Any, starts: Any) -> tuple[Any, int]:
 
 
 @compiled
-def _take_steps(
+def take_steps(
     dual: Dual, pivots: tuple[float, float], cache: KernelCache, block: Any, work: Array, masks: Array,
     precision: float, goal: float, most_steps: int,
 ) -> tuple[int, float]:  # fmt: skip
@@ -218,12 +218,12 @@ def stored_product(cache: KernelCache, split: int, variables: Array, weights: Ar
     """`weights @ K(variables, all)`, for variables whose rows are stored."""
     count, lanes = cache.slots.shape[1], WIDE_BYTES // cache.memory.itemsize
     out = np.zeros(-(-count // lanes) * lanes)
-    _add_rows(cache, split // lanes * lanes, variables, weights, out)
+    add_rows(cache, split // lanes * lanes, variables, weights, out)
     return out[:count]
 
 
 @compiled
-def _add_rows(cache: KernelCache, cut: int, variables: Array, weights: Array, out: Array) -> None:
+def add_rows(cache: KernelCache, cut: int, variables: Array, weights: Array, out: Array) -> None:
     like = wide(out)
     for k in range(variables.size):
         for part in range(2):

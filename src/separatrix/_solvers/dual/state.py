@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_brief
+from separatrix._runtime.compiler import compiled_brief, inlined
 from separatrix._runtime.simd import fma, lane_max, lane_sum, lanes, load_first, maximum, narrow, splat, where
 
 GRADIENT, BETA, LOWER, UPPER, DIAGONAL = range(5)
@@ -44,15 +44,16 @@ class Balance(NamedTuple):
 
 def balance(dual: Dual) -> Balance:
     table, split, by_class = dual
-    top, bottom, total, free = _extremes(table, 0, split if by_class else table.shape[1])
+    top, bottom, total, free = extremes(table, 0, split if by_class else table.shape[1])
     pivot = pivot_between(top, bottom, total, free)
     if not by_class:
         return Balance(top - bottom, (pivot, pivot), (top, top), (bottom, bottom), int(free))
-    other = _extremes(table, split, table.shape[1])
+    other = extremes(table, split, table.shape[1])
     violation = max(top - bottom, other[0] - other[1])
     return Balance(violation, (pivot, pivot_between(*other)), (top, other[0]), (bottom, other[1]), int(free + other[3]))
 
 
+@inlined
 def pivot_between(top: float, bottom: float, total: float, free: float) -> float:
     if free:
         return min(max(total / free, bottom), top)
@@ -60,7 +61,7 @@ def pivot_between(top: float, bottom: float, total: float, free: float) -> float
 
 
 @compiled_brief
-def _extremes(table: Array, first: int, last: int) -> tuple[float, float, float, float]:
+def extremes(table: Array, first: int, last: int) -> tuple[float, float, float, float]:
     """The top, the bottom, and the sum of f over the free variables with their number."""
     zero, n = narrow(table), table.shape[1]
     top = minus_bottom = lowest = splat(zero, -np.inf)

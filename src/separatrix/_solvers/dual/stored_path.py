@@ -17,16 +17,14 @@ from separatrix._runtime.simd import at, put
 from separatrix._runtime.threads import parallel_ranges
 from separatrix._solvers.dual.path import PairPaths
 from separatrix._solvers.dual.problem import Settings
-from separatrix._solvers.dual.smo import ABSENT, KernelCache, Stored, _add_rows, _take_steps
-from separatrix._solvers.dual.state import BETA, DIAGONAL, LOWER, UPPER, Dual, _extremes, pivot_between
+from separatrix._solvers.dual.smo import ABSENT, KernelCache, Stored, add_rows, take_steps
+from separatrix._solvers.dual.state import BETA, DIAGONAL, LOWER, UPPER, Dual, extremes, pivot_between
 
 MOST_VARIABLES = 6000  # With more, working sets take far cheaper steps.
 
 _VALUES_PER_CALL = 1e9  # At worst, and short enough for Ctrl-C.
 _ROUNDS = 3  # Of SMO, each checked against a fresh gradient.
 _NO_VACANCY = np.full(1, ABSENT)
-
-inlined(pivot_between)
 
 
 class _Limits(NamedTuple):
@@ -85,11 +83,11 @@ def _walk(
         for attempt in range(_ROUNDS + 1):
             if drift > limits.tol / 2:
                 drift = _refresh_gradient(dual, cache, scratch)
-            top, bottom, total, free = _extremes(table, np.intp(0), n)
+            top, bottom, total, free = extremes(table, np.intp(0), n)
             pivot = pivot_between(top, bottom, total, free)
             if top - bottom <= limits.tol or attempt == _ROUNDS or steps >= limits.most_steps:
                 break
-            taken, rounded = _take_steps(
+            taken, rounded = take_steps(
                 dual, (pivot, pivot), cache, block, scratch.work, scratch.masks, limits.precision,
                 0.9 * limits.tol, limits.most_steps - steps,
             )  # fmt: skip
@@ -144,7 +142,7 @@ def _refresh_gradient(dual: Dual, cache: KernelCache, scratch: _Scratch) -> floa
         count += at(dual.table, BETA * n + t) != 0
     for t in range(scratch.sums.size):
         put(scratch.sums, t, 0.0)
-    _add_rows(cache, np.intp(0), scratch.support[:count], scratch.weights, scratch.sums)
+    add_rows(cache, np.intp(0), scratch.support[:count], scratch.weights, scratch.sums)
     for t in range(n):
         put(dual.table, t, (1.0 if t < dual.split else -1.0) - at(scratch.sums, t))
     return 0.0

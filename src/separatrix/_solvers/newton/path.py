@@ -1,21 +1,39 @@
 """One problem under many values of C, each solved from its neighbours."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.engine import minimise
-from separatrix._solvers.newton.problem import Solution
+
+
+class Path(NamedTuple):
+    """The first axis is C."""
+
+    coefs: Array
+    n_iter: Array
+    converged: Array
 
 
 def follow_path(
-    rows: LinearRows, loss: Loss, Cs: Array, l1_ratio: float, tol: float, max_iter: int | None, tick: Callable[[], None]
-) -> list[Solution]:
-    """A solution for each of `Cs`, which ascend. `tick` is called after each."""
-    solutions: list[Solution] = []
-    for C in Cs:
-        start = solutions[-1].coef if solutions else None
-        solutions.append(minimise(rows, loss, C=C, l1_ratio=l1_ratio, tol=tol, max_iter=max_iter, start=start))
+    rows: LinearRows, loss: Loss, Cs: Array, *, guide: Array | None, tick: Callable[[], None], **options: Any
+) -> Path:
+    """`Cs` ascend, and `options` go to `minimise`. `tick` is called after each solve.
+
+    `guide` holds the coefficients of a similar problem's path, such as another fold's. This one is
+    expected to run beside it.
+    """
+    coefs, path = [], []
+    for k, C in enumerate(Cs):
+        start = coefs[-1] if k else None
+        if guide is not None:
+            start = guide[k] + coefs[-1] - guide[k - 1] if k else guide[0]
+        solution = minimise(rows, loss, C=C, start=start, **options)
+        coefs.append(solution.coef)
+        path.append((solution.n_iter, solution.certificate.converged))
         tick()
-    return solutions
+    return Path(np.array(coefs), *map(np.array, zip(*path, strict=True)))
