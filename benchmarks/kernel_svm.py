@@ -1,10 +1,13 @@
 """SVC beside scikit-learn (LIBSVM) and scikit-learn-intelex: fit, predict and the dual objective.
 
 Each peer gets a 2,000 MB cache and its faster precision. All sides get the same numeric gamma.
+LIBSVM is stopped once it cannot be the faster peer. Our dual objective is evaluated independently, and
+compared with an upper bound on the optimum, which no peer can exceed.
 """
 
 import itertools
 import math
+import multiprocessing
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -43,7 +46,6 @@ class Case(NamedTuple):
 class Timing(NamedTuple):
     fit: float = math.inf
     predict: float = math.inf
-    objective: float = math.nan
 
 
 def make_case(name: str, split: Any, kernel: str, C: float) -> Case:
@@ -85,43 +87,46 @@ def measure(build: Callable[..., Any], case: Case, dtypes: tuple[type, ...] = (n
     for dtype in dtypes:
         X, X_test = case.X.astype(dtype, copy=False), case.X_test.astype(dtype, copy=False)
         fit, model = best_time(partial(build(**case.parameters).fit, X, case.y))
-        timings.append((fit, best_time(partial(model.predict, X_test), patience=0.5)[0], model))
-    fit, _, model = min(timings, key=lambda timing: timing[0])
-    return Timing(fit, min(timing[1] for timing in timings), dual_objective(case, model))
+        timings.append((fit, best_time(partial(model.predict, X_test), patience=0.5)[0]))
+    return Timing(*np.min(timings, axis=0))
 
 
-def measure_ours(case: Case) -> Timing:
-    separatrix.SVC(**case.parameters).fit(case.X, case.y).predict(case.X_test)  # Compile.
-    return measure(separatrix.SVC, case)
+def shortfall(case: Case) -> float:
+    """How far our dual objective is below the optimum, relatively and at most."""
+    model = separatrix.SVC(**case.parameters).fit(case.X, case.y)
+    model.predict(case.X_test)  # So that all is compiled before the timing.
+    bound = separatrix.SVC(tol=1e-5, **case.parameters).fit(case.X, case.y).certificate_.primal
+    return 1 - dual_objective(case, model) / bound
 
 
-def measure_peers(case: Case, libsvm: bool) -> tuple[Timing, Timing]:
+def measure_peers(case: Case) -> tuple[Timing, Timing]:
     from sklearnex.svm import SVC as IntelSVC
 
-    plain = measure(partial(sklearn.svm.SVC, cache_size=2000), case) if libsvm else Timing()
-    return plain, measure(partial(IntelSVC, cache_size=2000), case, (np.float32, np.float64))
+    intel = measure(partial(IntelSVC, cache_size=2000), case, (np.float32, np.float64))
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        run = pool.apply_async(measure, (partial(sklearn.svm.SVC, cache_size=2000), case))
+        run.wait(intel.fit + 4)
+        return run.get() if run.ready() else Timing(), intel
 
 
-def compare(figures: Figures, heading: str, cases: Iterator[Case], libsvm: bool) -> None:
+def compare(figures: Figures, heading: str, cases: Iterator[Case]) -> None:
     contestants = "LIBSVM", "intelex", "separatrix", "Speed-up"
     columns = [f"{stage}: {name}" for stage in ("Fit", "Predict") for name in contestants]
-    figures.table(heading, "Table", "Shape", *columns, "Dual objective over LIBSVM's")
+    figures.table(heading, "Table", "Shape", *columns, "Dual objective short of the optimum by at most")
     ratios: tuple[list[float], list[float]] = [], []
     for case in cases:
-        ours = measure_ours(case)
-        peers, cells = measure_peers(case, libsvm), []
+        short, ours = shortfall(case), measure(separatrix.SVC, case)
+        peers, cells = measure_peers(case), []
         for stage in 0, 1:
             ratios[stage].append(min(peer[stage] for peer in peers) / ours[stage])
             cells += [duration(timing[stage]) for timing in (*peers, ours)] + [f"{ratios[stage][-1]:.1f}×"]
-        excess = f"{ours.objective / peers[0].objective - 1:+.0e}" if libsvm else "–"
-        figures.row(case.name, "{:,} × {:,}".format(*case.X.shape), *cells, excess)
+        figures.row(case.name, "{:,} × {:,}".format(*case.X.shape), *cells, f"{short:.0e}")
     figures.summarise(ratios[0], "Fit")
     figures.summarise(ratios[1], "Predict")
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--no-libsvm", action="store_true", help="leave out the slow peer")
     parser.add_argument("--name", default="kernel-svm", help="of the page in docs/figures")
     options = parser.parse_args()
     figures = Figures(options.name, "Kernel SVM", " ".join(["python", *sys.argv]))
@@ -131,7 +136,7 @@ def main() -> None:
         ("Cubic kernel, real tables", real_cases("poly", options.words)),
     ):
         if (first := next(cases, None)) is not None:
-            compare(figures, heading, itertools.chain([first], cases), not options.no_libsvm)
+            compare(figures, heading, itertools.chain([first], cases))
     if options.write:
         figures.write()
 

@@ -39,7 +39,7 @@ def test_the_tiles_compile(assert_compiles, kernel, by_difference, number):
     from separatrix._rows.kernel.cuda import tiles
 
     rows, numbers = (array(1, int), array(1, np.int32), array(1, number), array(1, number)), array(1, int)
-    weigh, table = tiles.weigh_pieces(type(kernel), by_difference, number), array(2, number)
+    weigh, table = tiles.weigh_pieces(type(kernel), by_difference, np.dtype(number)), array(2, number)
     assert_compiles(weigh, kernel, rows, numbers, array(1), numbers, table, array(1, number), table, True, array(2))
     assert_compiles(tiles.scatter, rows, numbers, table)
 
@@ -51,7 +51,7 @@ def test_the_solver_compiles(assert_compiles, number):
     common = array(2), array(2, int), True
     assert_compiles(kernels.choose, *common, 0, array(2), array(2, int))
     blocks = array(3, number), array(2, number)
-    assert_compiles(kernels.take_steps(number), *common, array(2, int), *blocks, array(2), array(2))
+    assert_compiles(kernels.take_steps(np.dtype(number)), *common, array(2, int), *blocks, array(2), array(2))
 
 
 def test_a_missing_gpu_or_extra_is_an_error_not_a_fallback(monkeypatch):

@@ -15,17 +15,7 @@ from separatrix._runtime.compiler import inlined
 from separatrix._runtime.simd import exp, exp2, fma
 
 
-@inlined
-def _add_product(kernel: Any, total: Any, a: Any, b: Any) -> Any:
-    return fma(a, b, total)
-
-
-@inlined
-def _power_of_two(kernel: Any, total: Any) -> Any:
-    return exp2(total)
-
-
-def _radial_rounding(kernel: Any, size: Any, largest: float, terms: Any) -> Any:
+def _radial_rounding(size: Any, terms: Any) -> Any:
     # No partial total exceeds 1.25 size + 3 distance, and distance × 2 ** -distance is at most 1 / (e ln 2).
     return (terms + 6) * (0.87 * size + 1.1) + 4
 
@@ -35,26 +25,30 @@ class RBF(NamedTuple):
 
     gamma: float
 
-    add_term = _add_product
-    value = _power_of_two
-    rounding = _radial_rounding
-
     @property
     def scale(self) -> float:
         return math.sqrt(2 * self.gamma / math.log(2))
 
     @inlined
+    def add_term(self, total: Any, a: Any, b: Any) -> Any:
+        return fma(a, b, total)
+
+    @inlined
     def distance(self, difference: Any) -> Any:
         return difference * difference * 0.5
+
+    @inlined
+    def value(self, total: Any) -> Any:
+        return exp2(total)
+
+    def rounding(self, size: Any, largest: float, terms: Any) -> Any:
+        return _radial_rounding(size, terms)
 
 
 class Laplacian(NamedTuple):
     """exp(-gamma ‖a - b‖₁)."""
 
     gamma: float
-
-    value = _power_of_two
-    rounding = _radial_rounding
 
     @property
     def scale(self) -> float:
@@ -68,6 +62,13 @@ class Laplacian(NamedTuple):
     def distance(self, difference: Any) -> Any:
         return abs(difference)
 
+    @inlined
+    def value(self, total: Any) -> Any:
+        return exp2(total)
+
+    def rounding(self, size: Any, largest: float, terms: Any) -> Any:
+        return _radial_rounding(size, terms)
+
 
 class Polynomial(NamedTuple):
     """(gamma a·b + coef0) ** degree. The linear kernel is the first degree."""
@@ -76,11 +77,13 @@ class Polynomial(NamedTuple):
     coef0: float
     degree: int
 
-    add_term = _add_product
-
     @property
     def scale(self) -> float:
         return math.sqrt(self.gamma)
+
+    @inlined
+    def add_term(self, total: Any, a: Any, b: Any) -> Any:
+        return fma(a, b, total)
 
     @inlined
     def value(self, total: Any) -> Any:
@@ -100,11 +103,13 @@ class Sigmoid(NamedTuple):
     gamma: float
     coef0: float
 
-    add_term = _add_product
-
     @property
     def scale(self) -> float:
         return math.sqrt(self.gamma)
+
+    @inlined
+    def add_term(self, total: Any, a: Any, b: Any) -> Any:
+        return fma(a, b, total)
 
     @inlined
     def value(self, total: Any) -> Any:
@@ -119,11 +124,13 @@ class ByDifference(NamedTuple):
 
     radial: RBF | Laplacian
 
-    value = _power_of_two
-
     @inlined
     def add_term(self, total: Any, a: Any, b: Any) -> Any:
         return total - self.radial.distance(a - b)
+
+    @inlined
+    def value(self, total: Any) -> Any:
+        return exp2(total)
 
 
 Kernel = RBF | Laplacian | Polynomial | Sigmoid

@@ -58,7 +58,7 @@ class BuiltInRows(MeasuredRows):
 
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
         panels, index = columns.prepared
-        if index is not None:
+        if self.rare_rows is not None:
             seed = partial(
                 tiles.seed_rare_terms, self.kernel, self.rare_rows, which, index, columns.length, out, targets
             )

@@ -46,7 +46,9 @@ def prepare(X: Matrix, kernel: Kernel, layout: Layout) -> Prepared:
 
 def sparse_rows(matrix: Matrix) -> SparseRows:
     columns = matrix.indices.astype(np.int32, copy=False)
-    return SparseRows(matrix.indptr.astype(np.intp), np.require(columns, requirements="CW"), matrix.data, _NO_OFFSETS)
+    return SparseRows(
+        matrix.indptr.astype(np.intp), np.require(columns, requirements=["C", "W"]), matrix.data, _NO_OFFSETS
+    )
 
 
 def _common_rows(matrix: Matrix, kernel: Kernel, layout: Layout) -> RawRows | SparseRows:

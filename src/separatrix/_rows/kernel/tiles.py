@@ -122,13 +122,13 @@ class DenseRows(NamedTuple):
         x, like = self.values, wide(panels.values)
         width, count = x.shape[1], lanes(like)
         for r in range(first, last, _TILE_ROWS):
-            a0 = r * width  # A short last tile repeats its first row.
-            a1 = a0 + width * (r + 1 < last)
-            a2 = a0 + 2 * width * (r + 2 < last)
-            a3 = a0 + 3 * width * (r + 3 < last)
-            a4 = a0 + 4 * width * (r + 4 < last)
-            a5 = a0 + 5 * width * (r + 5 < last)
-            s0 = s1 = s2 = s3 = s4 = s5 = like
+            # A short last tile repeats its first row.
+            r1, r2, r3 = r + (r + 1 < last), r + 2 * (r + 2 < last), r + 3 * (r + 3 < last)
+            r4, r5 = r + 4 * (r + 4 < last), r + 5 * (r + 5 < last)
+            a0, a1, a2, a3, a4, a5 = r * width, r1 * width, r2 * width, r3 * width, r4 * width, r5 * width
+            start, own = load(like, panels.offsets, p * count), self.offsets
+            s0, s1, s2 = start + at(own, r), start + at(own, r1), start + at(own, r2)
+            s3, s4, s5 = start + at(own, r3), start + at(own, r4), start + at(own, r5)
             ahead = (p + 1) * width * count + (r - first) // _TILE_ROWS % 4 * width * count // 4
             for c in range(width):
                 line = load(like, panels.values, (p * width + c) * count)
@@ -141,7 +141,7 @@ class DenseRows(NamedTuple):
                 prefetch(panels.values, ahead + c * (count // 4))  # Each tile fetches a quarter of the next panel.
             for k in range(r, r + _TILE_ROWS if r + _TILE_ROWS < last else last):
                 target = at(targets, k - first) + p * count
-                total = s0 + (load(like, panels.offsets, p * count) + at(self.offsets, k))
+                total = s0
                 if seeded:
                     total = total + load(like, out, target)
                 store(out, target, kernel.value(total))

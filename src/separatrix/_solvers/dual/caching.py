@@ -55,20 +55,23 @@ class Caching(Descent):
         self.held = np.zeros(length, np.int8)
 
     def improve(self, dual: Dual, state: Balance, goal: float, most_steps: int) -> Run:
-        steps, drift = 0, 0.0
+        steps, drift, is_stuck = 0, 0.0, False
         while state.violation >= goal and steps < most_steps:
             # While nearly all that was fetched is in use, larger batches waste little.
             cached = self.room - len(self.vacant)
             batch = max(_BATCH, min(2 * int(np.count_nonzero(dual.table[BETA])) - cached, self.room // 8, 512))
-            fresh = worst_violators(dual, state.pivots, self.held, batch // 2, -1e-300)
+            # Mild violators are often cured by the others' steps, and their rows would be wasted.
+            least_urge = -1e-300 if is_stuck else state.violation / 4
+            fresh = worst_violators(dual, state.pivots, self.held, batch // 2, least_urge)
             if len(fresh) > len(self.vacant):
                 self._evict(dual, state, len(fresh) - len(self.vacant))
             self._fetch(np.sort(fresh))
             inner_goal = max(0.9 * goal, 0.3 * state.violation)
             run = run_smo(dual, state.pivots, self.cache, Stored(), inner_goal, most_steps - steps)
             steps, drift, state = steps + run.steps, drift + run.drift, balance(dual)
-            if not run.steps:
+            if is_stuck and not run.steps:
                 break
+            is_stuck = not run.steps
         return Run(steps, drift)
 
     def _evict(self, dual: Dual, state: Balance, count: int) -> None:

@@ -30,22 +30,25 @@ class Decomposition(Descent):
     def _improve(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
         if len(members) <= self.size:
             return self.solve_block(dual, members, state, goal, most_steps)
-        steps, travel = 0, 0.0
+        steps, drift = 0, 0.0
         while state.violation >= goal and steps < most_steps:
             chosen, ambition = choose_working_set(dual, state, self.size, seed=steps)
             part = dual.take(chosen)
             # Stop early, since the other variables will move the target; at the end, a little below the goal.
             inner_goal = max(0.9 * goal, ambition * state.violation)
-            steps += self._improve(part, members[chosen], balance(part), inner_goal, most_steps - steps).steps
+            run = self._improve(part, members[chosen], balance(part), inner_goal, most_steps - steps)
             change = part.table[BETA] - dual.table[BETA, chosen]
-            moved = np.flatnonzero(change)
+            steps, moved = steps + run.steps, np.flatnonzero(change)
             if not len(moved):
                 break
-            dual.table[BETA, chosen] = part.table[BETA]
-            dual.table[GRADIENT] -= self.rows.product(members[chosen[moved]], change[moved], members)
-            travel += np.abs(change).sum()
+            is_left = np.ones(len(members), bool)
+            is_left[chosen] = False
+            others = np.flatnonzero(is_left)
+            dual.table[GRADIENT][others] -= self.rows.product(members[chosen[moved]], change[moved], members[others])
+            dual.table[GRADIENT][chosen], dual.table[BETA][chosen] = part.table[GRADIENT], part.table[BETA]
+            drift += max(run.drift, product_rounding(self.rows, dual, np.abs(change).sum()))
             state = balance(dual)
-        return Run(steps, product_rounding(self.rows, dual, travel))
+        return Run(steps, drift)
 
 
 def product_rounding(rows: KernelRows, dual: Dual, weight: float) -> float:
@@ -60,18 +63,18 @@ def choose_working_set(dual: Dual, state: Balance, size: int, seed: int) -> tupl
     # Shrinking: go on without the variables that are pressed hard against a bound.
     near = np.flatnonzero(urge > -state.violation / 4)
     if len(near) <= max(size, 0.6 * len(urge)):
-        return near, 0.05
+        return near, 0.01
     held, random, room = np.zeros(len(urge), np.int8), np.random.default_rng(seed), size
     # Free variables stay in the working set: without them the rounds undo each other. And the worst
     # violators are all alike, so that few of them would move; a random sample of violators is not.
     is_free = (dual.table[BETA] > dual.table[LOWER]) & (dual.table[BETA] < dual.table[UPPER])
-    for candidates, share in (is_free, 0.7), ((urge > 0) & ~is_free, 0.8):
+    for candidates, share in (is_free, 0.7), ((urge > 0) & ~is_free, 0.95):
         numbers = np.flatnonzero(candidates)
         count = min(len(numbers), int(share * (room - 32)))
         held[random.choice(numbers, count, replace=False, shuffle=False)] = 1
         room -= count
     worst_violators(dual, state.pivots, held, room // 32 * 8, -state.violation / 2)
-    return np.flatnonzero(held), 0.2
+    return np.flatnonzero(held), 0.3
 
 
 class Recomputing(Decomposition):

@@ -53,7 +53,7 @@ class LinearWorkshop(Workshop):
                 break
         proof = fit.certificate
         certificate = Certificate(proof.primal, proof.dual, proof.gap, max(state.violation, proof.gap) <= settings.tol)
-        w, intercept = coef[0, :-1], float(coef[0, -1])
+        w, intercept = fit.coef[0, :-1], float(fit.coef[0, -1])
         # With no free variable, any intercept in an interval is optimal. Its midpoint is the convention.
         move = state.pivots[0] if state.violation <= 0 else 0.0
         dual.table[GRADIENT] += intercept

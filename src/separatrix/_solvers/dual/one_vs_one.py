@@ -144,7 +144,9 @@ def _gather(machines: list[_Machine], training: TrainingSet, settings: Settings)
         np.bincount(training.labels[support], minlength=count),
         dual_coef,
         None if coef[0] is None else sp.vstack(coef, "csr") if sp.issparse(coef[0]) else np.array(coef),
-        *map(np.array, (intercepts, norms, steps)),
+        np.array(intercepts),
+        np.array(norms),
+        np.array(steps),
         np.array(sigmoids).T,
         Certificate.of_all(certificates),
     )

@@ -171,8 +171,9 @@ class CudaRows(MeasuredRows):
     ) -> None:  # fmt: skip
         nothing = self._xp.empty((0, 1), self.dtype)
         values, totals = (nothing, totals) if self.is_dense else (table.values, nothing)
+        kind: Any = type(self.kernel)
         launch(
-            tiles.weigh_pieces(type(self.kernel), self.layout.by_difference, self.dtype.type),
+            tiles.weigh_pieces(kind, self.layout.by_difference, self.dtype),
             (out.shape[1] // (tiles.LANES * tiles.EACH), -(-len(out) // tiles.PIECES)),
             (tiles.LANES, tiles.PIECES),
             *(self.kernel, self._all_rows, which, weights, bounds, values, table.offsets, totals, square, out),

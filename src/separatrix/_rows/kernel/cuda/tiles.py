@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from separatrix._math.kernels import Kernel
 from separatrix._runtime.cuda import device_function
 from separatrix._runtime.devices import SIMULATED
 
@@ -15,11 +14,12 @@ LANES, EACH, PIECES = (1, 16, 1) if SIMULATED else (32, 4, 16)
 
 
 @cache
-def weigh_pieces(kind: type[Kernel], by_difference: bool, number: Any) -> Any:
-    """The kernel for one kind of kernel function, in the precision of the scalar type `number`."""
+def weigh_pieces(kind: Any, by_difference: bool, dtype: Any) -> Any:
+    """The kernel for one kind of kernel function, in one precision."""
+    number = dtype.type
     add_term, value = device_function(kind.add_term), device_function(kind.value)
     if by_difference:
-        distance = device_function(kind.distance)  # type: ignore[union-attr]
+        distance = device_function(kind.distance)
         add_term = cuda.jit(device=True)(lambda kernel, total, a, b: total - distance(kernel, a - b))
 
     @cuda.jit

@@ -110,9 +110,9 @@ def _freedom(table: Any, t: int, group: int) -> int:
 
 
 @cache
-def take_steps(number: Any) -> Any:
-    """SMO on each working set, in the precision of the scalar type `number`."""
-    precision = float(np.finfo(number).epsneg)
+def take_steps(dtype: Any) -> Any:
+    """SMO on each working set, in one precision."""
+    number, precision = dtype.type, float(np.finfo(dtype).epsneg)
 
     @cuda.jit
     def smo_on_sets(

@@ -98,7 +98,7 @@ class Rounds:
             some = slice(first, last)
             squares, diagonals = self.rows.squares(self.examples[filled[some]]), self.diagonal[filled[some]]
             arguments = self.table, spans[some], self.by_class, chosen[some], squares, diagonals, aims[some], out[some]
-            launch(kernels.take_steps(self.rows.dtype.type), last - first, kernels.THREADS, *arguments)
+            launch(kernels.take_steps(self.rows.dtype), last - first, kernels.THREADS, *arguments)
         results = to_host(out)
         self.steps[active] += results[:, -1].astype(int)
         self.idle[active] = (self.idle[active] + 1) * (results[:, -1] == 0)
