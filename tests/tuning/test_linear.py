@@ -87,6 +87,7 @@ def test_a_fold_may_lack_a_class(draw, search, plain, n_classes):
     assert_allclose(ours.coef_, theirs.best_estimator_.coef_, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:.*stopped")  # In huge units rounding can defeat the proof, but not the fit.
 @pytest.mark.parametrize(("n_classes", "unit"), [(2, 1.0), (2, 1e9), (2, 1e20), (3, 1.0)])
 def test_every_fit_on_a_long_path_is_within_the_tolerance(draw, n_classes, unit):
     X, y = draw(n_classes, 3000)

@@ -57,6 +57,23 @@ def test_every_option_agrees_with_a_grid_search(draw, n_classes, options):
     assert_agrees(*draw(n_classes), scoring=HINGE, **options)
 
 
+def test_pairs_too_large_to_store_give_the_same_scores(draw, monkeypatch):
+    X, y = draw(2)
+    stored = SVCCV(Cs=CS, gammas=GAMMAS, tol=1e-7, scoring=HINGE).fit(X, y).cv_results_
+    monkeypatch.setattr("separatrix._solvers.dual.grid.MOST_VARIABLES", 0)
+    streamed = SVCCV(Cs=CS, gammas=GAMMAS, tol=1e-7, scoring=HINGE).fit(X, y).cv_results_
+    assert_allclose(streamed["split3_test_score"], stored["split3_test_score"], atol=1e-5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_path_may_end_in_a_huge_C_or_the_hard_margin(draw, n_classes):
+    X, y = (part[:100] for part in draw(n_classes))
+    grid = {"C": [1.0, 1e7, np.inf], "gamma": [0.01]}
+    ours = SVCCV(Cs=grid["C"], gammas=grid["gamma"], scoring=HINGE).fit(X, y)
+    theirs = GridSearchCV(SVC(), grid, scoring=HINGE).fit(X, y)
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], rtol=0.01)
+
+
 def test_ties_are_broken_as_asked(draw):
     assert_agrees(*draw(4), break_ties=True)
 

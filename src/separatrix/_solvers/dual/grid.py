@@ -8,9 +8,11 @@ import numpy as np
 
 from separatrix._math import pairwise
 from separatrix._rows.kernel.base import KernelRows, pieces
+from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.storage import kernel_expansion
 from separatrix._rows.kernel.tiles import Terms
 from separatrix._runtime.arrays import Array, aligned_empty
+from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.dual.desks import open_desks
 from separatrix._solvers.dual.one_vs_one import TrainingSet
 from separatrix._solvers.dual.path import PairPaths, follow_paths
@@ -20,6 +22,7 @@ from separatrix._solvers.dual.workshop import Pair
 from separatrix._solvers.tally import Tally
 
 _BATCH_VALUES = 2**21  # Decision values that are held at a time.
+_FULL_DESK = 2**27  # Bytes for the largest working set.
 _MOST_SQUARES = 32  # In memory at once.
 
 
@@ -56,7 +59,7 @@ class Grid:
         if self.rows.device == "cpu":
             self._solve_stored(settings, tick)
         if not self.converged.all():
-            self._solve_in_workshop(settings, tick)
+            self._solve_in_workshops(settings, tick)
 
     def _solve_stored(self, settings: Settings, tick: Callable[[int], None]) -> None:
         rows, classes = settings.working_rows(self.rows, self.weights), self.training.classes
@@ -71,25 +74,32 @@ class Grid:
             for number in numbers[first::n_squares]:
                 positive, negative = (classes[k] for k in self.pairs[number])
                 members, split = np.concatenate([positive, negative]), len(positive)
-                paths = PairPaths.blank(self._weights_of(number, split, len(members)), len(self.Cs))
+                paths = self._blank_paths(slice(None), number, split, len(members))
                 follow_stored_paths(rows, members, split, memory, paths, self.Cs, settings, tick)
-                self._keep(number, split, paths, ...)
+                self._keep(slice(None), number, split, paths)
 
         rows.map(solve_share, range(n_squares), self.converged.size * size / 4)
 
-    def _solve_in_workshop(self, settings: Settings, tick: Callable[[int], None]) -> None:
-        waiting = {self.pairs[number]: number for number in np.flatnonzero(~self.converged.all(axis=(0, 1)))}
-        solves = np.count_nonzero(~self.converged) // len(self.pairs) + 1
+    def _solve_in_workshops(self, settings: Settings, tick: Callable[[int], None]) -> None:
+        """Where no kernel value is worth keeping and there is only one pair, the folds work side by side."""
+        is_apart = self.rows.is_cheap and self.rows.device == "cpu" and self.n_classes == 2
+        count = int(np.clip(settings.cache_bytes // _FULL_DESK, 1, len(self.weights))) if is_apart else 1
+        share = settings._replace(cache_bytes=settings.cache_bytes / count)
+        parallel_map(lambda first: self._solve_in_workshop(slice(first, None, count), share, tick), range(count))
+
+    def _solve_in_workshop(self, folds: slice, settings: Settings, tick: Callable[[int], None]) -> None:
+        unsolved = ~self.converged[folds]
+        waiting = {self.pairs[number]: number for number in np.flatnonzero(unsolved.any(axis=(0, 1)))}
+        solves = int(unsolved.sum()) // len(self.pairs) + 1
         workshop = open_desks(self.rows, self.training.classes, self.training.totals, settings, solves)
 
         def solve_pair(pair: Pair) -> None:
             number = waiting[pair]
             with workshop.pair(*pair) as problem:
-                paths = PairPaths.blank(self._weights_of(number, problem.split, len(problem.members)), len(self.Cs))
-                paths.converged[:] = self.converged[:, :, number]
-                unsolved = ~paths.converged
+                paths = self._blank_paths(folds, number, problem.split, len(problem.members))
+                paths.converged[:] = ~unsolved[:, :, number]
                 follow_paths(workshop, problem, paths, self.Cs, settings, tick)
-            self._keep(number, problem.split, paths, unsolved)
+            self._keep(folds, number, problem.split, paths, unsolved[:, :, number])
 
         workshop.map(solve_pair, list(waiting), solves)
 
@@ -99,17 +109,18 @@ class Grid:
         yield b - 1, slice(bounds[a], bounds[a + 1]), slice(bounds[a + 1] - bounds[a])
         yield a, slice(bounds[b], bounds[b + 1]), slice(split, split + bounds[b + 1] - bounds[b])
 
-    def _weights_of(self, number: int, split: int, count: int) -> Array:
-        weights = np.zeros((len(self.weights), count))
+    def _blank_paths(self, folds: slice, number: int, split: int, count: int) -> PairPaths:
+        weights = np.zeros((len(self.weights[folds]), count))
         for _, here, there in self._sides(number, split):
-            weights[:, there] = self.weights[:, here]
-        return weights
+            weights[:, there] = self.weights[folds, here]
+        return PairPaths.blank(weights, len(self.Cs))
 
-    def _keep(self, number: int, split: int, paths: PairPaths, solves: Any) -> None:
+    def _keep(self, folds: slice, number: int, split: int, paths: PairPaths, solves: Any = ...) -> None:
         for line, here, there in self._sides(number, split):
-            self.beta[solves, line, here] = paths.beta[solves, there]
-            self.values[solves, line, here] = paths.values[solves, there]
-        self.intercepts[solves, number], self.converged[:, :, number] = paths.intercepts[solves], paths.converged
+            self.beta[folds][solves, line, here] = paths.beta[solves, there]
+            self.values[folds][solves, line, here] = paths.values[solves, there]
+        self.intercepts[folds][solves, number] = paths.intercepts[solves]
+        self.converged[folds, :, number] = paths.converged
 
     def winners(self, fold: int, held_out: Array) -> Array:
         """The class with the most votes, for each C and row. One that wins all its own pairs needs no count."""
@@ -143,9 +154,8 @@ class Grid:
         support, pairs = np.flatnonzero(is_used), pairwise.pairs_of_class(self.n_classes)[0]
         outputs = np.hstack([pairs + k * len(self.pairs) for k in range(len(self.Cs))])
         terms = Terms(beta.take(support, axis=1), support.searchsorted(self.bounds), outputs)
-        if not hasattr(rows, "kernel"):
+        if not isinstance(rows, MeasuredRows):
             columns = rows.columns(self.variables[support])
             return lambda members: rows.sums_of_stored_rows(columns, terms, members)
-        X = rows.X  # type: ignore[attr-defined]
-        expansion = kernel_expansion(terms, X[self.variables[support]], rows.kernel, rows.device)
-        return lambda members: expansion.rough_sums(X[members])[0]
+        expansion = kernel_expansion(terms, rows.X[self.variables[support]], rows.kernel, rows.device)
+        return lambda members: expansion.rough_sums(rows.X[members])[0]

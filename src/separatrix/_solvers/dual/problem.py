@@ -20,7 +20,7 @@ class Settings(NamedTuple):
     most_steps: int
     cache_bytes: float
     polish: bool = False  # Whether to go on to rounding error.
-    certify: bool = True  # If not, the certificate may be off by the error of single precision.
+    certify: bool = True  # If not, `tol` bounds only the violation, as in LIBSVM, and in the working precision.
 
     def working_rows(self, rows: KernelRows, weights: Array) -> KernelRows:
         """Single precision, unless one rounding error times a full α could upset the solution."""

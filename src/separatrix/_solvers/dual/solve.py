@@ -1,170 +1,133 @@
-"""The support vector machine of one pair of classes, solved and certified."""
+"""The support vector machine of one pair of classes, solved and certified.
+
+It descends, corrects the gradient, and judges. Where single precision stops gaining it goes on in
+double, and where SMO crawls it goes on with Newton's method.
+"""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from separatrix._runtime import progress
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual.correction import Correction
-from separatrix._solvers.dual.decomposition import WORKING_SET, product_rounding
+from separatrix._solvers.dual.decomposition import WORKING_SET, PreciseDecomposition, product_rounding
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.newton import NewtonDecomposition, newton_nanoseconds
-from separatrix._solvers.dual.problem import Settings, Solution, feasible_point, most_mass, not_separable, pose
-from separatrix._solvers.dual.state import (
-    BETA,
-    DIAGONAL,
-    GRADIENT,
-    UPPER,
-    Balance,
-    Dual,
-    balance,
-    objective_terms,
-)
+from separatrix._solvers.dual.problem import Settings, Solution, feasible_point, pose
+from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Dual
+from separatrix._solvers.dual.verdict import judge
 
 _CORRECTIONS = 4  # If single precision needs more, it is not converging.
-_STALLS = 5
-
-
-class _Verdict(NamedTuple):
-    """A dual point, as the ordinary SVM that it becomes when it is divided by `margin`."""
-
-    state: Balance
-    margin: float
-    mass: float  # Σα
-    square: float  # βKβ
-    primal: float
-    dual: float
-    gap: float
-
-    @property
-    def error(self) -> float:
-        """What `tol` bounds."""
-        violation = self.state.violation / self.margin if self.margin > 0 else math.inf
-        return violation if math.isnan(self.gap) else max(violation, self.gap)
+_STALLS = 5  # Descents without gain, after which only rounding error is left.
 
 
 def solve(descent: Descent, weights: Array, settings: Settings, start: Solution | None = None) -> Solution:
     """Solve with 0 ≤ α ≤ C × `weights`. `start` may be the solution under other weights or another C."""
-    dual = pose(descent.rows.diagonal.take(descent.members), descent.split, weights, settings)
-    if start is None and settings.nu is None:
-        return finish(descent, dual, Correction(descent, dual), settings)
-    beta = feasible_point(dual, settings, start and start.dual)
-    if (
-        start is not None
-        and not settings.certify
-        and np.count_nonzero(beta - start.dual.table[BETA]) < np.count_nonzero(beta)
-    ):
-        dual.table[[GRADIENT, BETA]] = start.dual.table[[GRADIENT, BETA]]
-    descent.move(dual, beta)
-    return finish(
-        descent, dual, Correction(descent, dual, product_rounding(descent.rows, dual, np.abs(beta).sum())), settings
-    )
+    dual, drift = pose(descent.rows.diagonal.take(descent.members), descent.split, weights, settings), 0.0
+    if start is not None or settings.nu is not None:
+        beta = feasible_point(dual, settings, start and start.dual)
+        # The neighbour's gradient saves work, but nothing bounds its error.
+        if start and not settings.certify and np.count_nonzero(beta - start.dual.table[BETA]) < np.count_nonzero(beta):
+            dual.table[[GRADIENT, BETA]] = start.dual.table[[GRADIENT, BETA]]
+        descent.move(dual, beta)
+        drift = product_rounding(descent.rows, dual, np.abs(beta).sum())
+    return _Solver(descent, dual, settings, drift).run()
 
 
-def finish(descent: Descent, dual: Dual, correction: Correction, settings: Settings, steps: int = 0) -> Solution:
-    """Descend from a feasible point until its certificate is within the tolerance."""
-    aim = min(settings.tol, 1e-12) if settings.polish else settings.tol
-    # It is no use converging below the error of single precision before that has been corrected.
-    rough_aim = max(aim, min(0.1, _typical_error(descent, dual)))
-    target, stalls, best = rough_aim, 0, -math.inf
-    verdict = _judge(dual, settings, descent.rows.convex)
-    while True:
-        exhausted = steps >= settings.most_steps or stalls >= _STALLS
-        if exhausted or verdict.error <= target:
-            while (settings.certify or rough_aim > aim) and correction.apply(verdict.state, verdict.mass):
-                verdict = _judge(dual, settings, descent.rows.convex)
-            if exhausted or verdict.error <= aim:
-                return _solution(dual, verdict, settings, steps)
-            target = aim
-        if _needs_newton(descent, verdict, steps, stuck=stalls > 0 or correction.rounds > _CORRECTIONS):
-            rows = descent.rows.precise
-            descent = NewtonDecomposition(rows, descent.members, descent.split, descent.memory, verdict.state.free)
-            stalls = 0
-            while correction.apply(verdict.state, math.inf):
-                verdict = _judge(dual, settings, descent.rows.convex)
-        allowance = min(settings.most_steps - steps, _allowance(descent, steps))
-        run = descent.improve(dual, verdict.state, _goal(verdict, target, dual), allowance)
-        steps, correction.drift = steps + run.steps, correction.drift + run.drift
-        previous, verdict = verdict, _judge(dual, settings, descent.rows.convex)
-        objective = verdict.mass * (settings.nu is None) - verdict.square / 2
-        gained = objective > best + 1e-13 * abs(objective) or verdict.state.violation < previous.state.violation / 2
-        if settings.nu is not None and descent.rows is descent.rows.precise and _is_zero(dual, verdict, descent):
-            raise _no_margin(settings)
-        stalls, best = stalls + (not gained), max(best, objective)
-        progress.report("Fitting", verdict.gap)
+class _Solver:
+    def __init__(self, descent: Descent, dual: Dual, settings: Settings, drift: float) -> None:
+        self.descent, self.dual, self.settings = descent, dual, settings
+        self.correction = Correction(descent, dual, drift)
+        self.steps = self.stalls = 0
+        self.verdict, self.best = judge(dual, settings, descent.rows.convex), -math.inf
 
+    def run(self) -> Solution:
+        settings = self.settings
+        aim = min(settings.tol, 1e-12) if settings.polish else settings.tol
+        # It is no use converging below the error of single precision before that has been corrected.
+        target = rough_aim = max(aim, min(0.1, self._typical_error()))
+        while True:
+            exhausted = self.steps >= settings.most_steps or self.stalls >= _STALLS
+            if exhausted or self.verdict.error <= target:
+                if settings.certify or rough_aim > aim:
+                    self._correct(self.verdict.mass)
+                if exhausted or self.verdict.error <= aim:
+                    break
+                target = aim
+            self._choose_descent()
+            self._descend(target)
+        if settings.nu is not None and self.steps < settings.most_steps and not self.verdict.error < 1:
+            raise self._no_margin()
+        return self.verdict.solution(self.dual, self.steps, settings.tol)
 
-def _judge(dual: Dual, settings: Settings, convex: bool) -> _Verdict:
-    state = balance(dual)
-    mass, square, excess = objective_terms(dual, state.pivots)
-    if not math.isfinite(square):
-        raise ValueError("The kernel's values overflow. Scale the columns, or lower gamma, degree or C.")
-    margin = 1 - (state.pivots[0] - state.pivots[1]) / 2
-    if math.inf == settings.C:
-        if mass - square / 2 > most_mass(dual.table) / 2:
-            raise not_separable()
-        # Dividing by the least functional margin makes the point feasible.
-        margin = 1 - max(state.tops[0] - state.pivots[0], state.pivots[1] - state.bottoms[1])
-        primal, bound = square / 2 / margin**2 if margin > 0 else math.inf, mass - square / 2
-    elif margin > 0:
-        bound = mass / margin - square / 2 / margin**2
-        primal = bound + excess / margin**2
-    else:
-        primal, bound = math.inf, 0.0
-    gap = max(0.0, 1 - bound / primal) if primal else 0.0
-    return _Verdict(state, margin, mass, square, primal, *((bound, gap) if convex else (math.nan, math.nan)))
+    @property
+    def _is_precise(self) -> bool:
+        return self.descent.rows is self.descent.rows.precise
 
+    def _typical_error(self) -> float:
+        """Errors in single precision add up like a random walk."""
+        if self._is_precise:
+            return 0.0
+        table = self.dual.table
+        first = (table[UPPER, :64] - table[LOWER, :64]) * table[DIAGONAL, :64]
+        return 5e-7 * float(first.sum()) / len(first) * math.sqrt(table.shape[1])
 
-def _goal(verdict: _Verdict, target: float, dual: Dual) -> float:
-    """The violation at which the error should be within `target`, or a step towards that."""
-    violation, scaled = verdict.state.violation, target * max(verdict.margin, 0)
-    if violation <= scaled:  # Only the gap is left, and it falls in proportion.
-        return violation * max(0.01, min(0.7, 0.7 * target / verdict.error))
-    return max(0.95 * scaled, violation / 100 if dual.by_class or not scaled else 0.0)
+    def _correct(self, mass: float) -> None:
+        while self.correction.apply(self.verdict.state, mass):
+            self.verdict = judge(self.dual, self.settings, self.descent.rows.convex)
+            self.best = self.best if self._is_precise else self._objective()
 
+    def _objective(self) -> float:
+        return self.verdict.mass * (self.settings.nu is None) - self.verdict.square / 2
 
-def _typical_error(descent: Descent, dual: Dual) -> float:
-    """Errors in single precision add up like a random walk."""
-    if descent.rows is descent.rows.precise:
-        return 0.0
-    return 5e-7 * float(dual.table[UPPER, 0] * dual.table[DIAGONAL, 0]) * math.sqrt(len(descent.members))
+    def _choose_descent(self) -> None:
+        descent, count = self.descent, len(self.descent.members)
+        if isinstance(descent, NewtonDecomposition) or not self.steps + self.stalls:
+            return
+        # Change method once SMO has taken as long as Newton's would for the same progress.
+        spent, free = self.steps * (60 + min(count, WORKING_SET) / 3), self.verdict.state.free
+        crawls = spent > max(0.1, 1 - self.verdict.gap) * newton_nanoseconds(count, free)
+        if descent.rows.convex and (crawls or (self.stalls and self._is_precise)):
+            self.descent = NewtonDecomposition(descent, free)
+        elif not self._is_precise and (self.stalls or self.correction.rounds > _CORRECTIONS):
+            self.descent = PreciseDecomposition(descent, WORKING_SET)
+        else:
+            return
+        self.stalls, self.best = 0, -math.inf
+        self._correct(math.inf)
 
+    def _descend(self, target: float) -> None:
+        before, most_steps = self.verdict, min(self.settings.most_steps - self.steps, self._allowance())
+        run = self.descent.improve(self.dual, before.state, self._goal(target), most_steps)
+        self.steps += run.steps
+        self.correction.drift += run.drift
+        self.verdict = judge(self.dual, self.settings, self.descent.rows.convex)
+        if self.settings.nu is not None and self._has_vanished():
+            raise self._no_margin()
+        objective = self._objective()
+        gained = objective > self.best + 1e-13 * abs(objective)
+        self.stalls += not (gained or self.verdict.state.violation < before.state.violation / 2)
+        self.best = max(self.best, objective)
+        progress.report("Fitting", self.verdict.gap)
 
-def _allowance(descent: Descent, steps: int) -> int:
-    """The steps to take before looking again at whether the method suits the problem."""
-    if isinstance(descent, NewtonDecomposition):
-        return 8 if len(descent.members) <= descent.size else 100
-    return max(20_000, 2 * len(descent.members), steps)
+    def _allowance(self) -> int:
+        """The steps to take before looking again at whether the method suits the problem."""
+        if isinstance(self.descent, NewtonDecomposition):
+            return 8 if len(self.descent.members) <= self.descent.size else 100
+        return max(20_000, 2 * len(self.descent.members), self.steps)
 
+    def _goal(self, target: float) -> float:
+        """The violation at which the error should be within `target`, or a step towards that."""
+        violation, scaled = self.verdict.state.violation, target * max(self.verdict.margin, 0)
+        if violation <= scaled:  # Only the gap is left, and it falls in proportion.
+            return violation * max(0.01, min(0.7, 0.7 * target / (self.verdict.error or 1)))
+        return max(0.95 * scaled, violation / 100 if self.dual.by_class or not scaled else 0.0)
 
-def _needs_newton(descent: Descent, verdict: _Verdict, steps: int, *, stuck: bool) -> bool:
-    """Whether SMO has stopped gaining, or has taken as long as Newton's method would for the same progress."""
-    if isinstance(descent, NewtonDecomposition) or not descent.rows.convex:
-        return False
-    count = len(descent.members)
-    spent = steps * (60 + min(count, WORKING_SET) / 3)
-    return stuck or spent > max(0.1, 1 - verdict.gap) * newton_nanoseconds(count, verdict.state.free)
+    def _has_vanished(self) -> bool:
+        """Whether w is lost in rounding error."""
+        noise = 1e-14 * self.dual.table[DIAGONAL].max() * np.square(self.dual.table[BETA]).sum()
+        return bool(self._is_precise and self.descent.rows.convex and self.verdict.square <= noise)
 
-
-def _is_zero(dual: Dual, verdict: _Verdict, descent: Descent) -> bool:
-    """Whether w has vanished into rounding error."""
-    noise = 1e-14 * dual.table[DIAGONAL].max() * np.square(dual.table[BETA]).sum()
-    return bool(descent.rows.convex and verdict.square <= noise)
-
-
-def _no_margin(settings: Settings) -> ValueError:
-    return ValueError(f"With nu={settings.nu} the classes overlap too much to leave any margin. Raise nu.")
-
-
-def _solution(dual: Dual, verdict: _Verdict, settings: Settings, steps: int) -> Solution:
-    converged = verdict.error <= settings.tol
-    if settings.nu is not None and steps < settings.most_steps and not verdict.error < 1:
-        raise _no_margin(settings)
-    margin = verdict.margin if verdict.margin > 0 else 1.0
-    intercept = (verdict.state.pivots[0] + verdict.state.pivots[1]) / 2 / margin
-    norm = math.sqrt(verdict.square) / margin if verdict.square > 0 else 0.0
-    certificate = Certificate(verdict.primal, verdict.dual, verdict.gap, converged)
-    return Solution(dual.table[BETA] / margin, intercept, norm, steps, certificate, dual, margin)
+    def _no_margin(self) -> ValueError:
+        return ValueError(f"With nu={self.settings.nu} the classes overlap too much to leave any margin. Raise nu.")
