@@ -106,3 +106,12 @@ def test_the_linear_kernel_on_tall_data_still_returns_its_support_vectors():
     truth = evaluate(model, X * [1, 10, 0.1, 1, 3] + 5, y)
     assert max(truth.gap, truth.violation) < 10 * model.tol
     assert model.certificate_.primal == pytest.approx(truth.dual, rel=1e-6)
+
+
+@pytest.mark.parametrize("path", ["one lazy block", "evicted rows"])
+def test_double_precision_takes_over_where_single_does_not_settle(path, monkeypatch):
+    monkeypatch.setattr("separatrix._solvers.dual.solve._CORRECTIONS", 0)
+    (X, y), options = PATHS[path]
+    model = SVC(C=100, **options).fit(X, y)
+    assert model.certificate_.converged
+    assert_certified(model, X, y)

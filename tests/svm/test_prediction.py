@@ -60,3 +60,10 @@ def test_log_probabilities_stay_accurate_in_the_tails():
     model = SVC(kernel="linear", probability=True).fit(X, y)
     odds = model.decision_function(1e5 * X)
     np.testing.assert_allclose(model.predict_log_proba(1e5 * X).min(axis=1), -np.abs(odds))
+
+
+def test_folds_are_right_after_newtons_method_has_used_the_cache():
+    X, y = blobs(700, 2)
+    options = {"C": 1e4, "gamma": 0.1, "probability": True}
+    lazily, whole = SVC(cache_size=3.5, **options).fit(X, y), SVC(tol=1e-6, **options).fit(X, y)
+    np.testing.assert_allclose(lazily.predict_proba(X), whole.predict_proba(X), atol=0.01)

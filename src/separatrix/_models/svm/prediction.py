@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import log_expit
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._math import pairwise
 from separatrix._math.kernels import LINEAR, RBF, Kernel, Laplacian, Polynomial, Sigmoid
 from separatrix._models.base import Classifier
+from separatrix._models.lazy import row_by_row
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.expansion import (
     CallableExpansion,
@@ -64,12 +66,14 @@ class KernelClassifier(Classifier):
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
 
+    @row_by_row
     def predict(self, X: Any) -> Array:
         """The class of each row: the likeliest with `probability=True`, else the one that wins most pairs."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self._in_batches(X, lambda batch: self.classes_.take(self._predict_batch(batch)))
 
+    @row_by_row
     def decision_function(self, X: Any) -> Array:
         """For two classes, a value that is positive for `classes_[1]`; else see `decision_function_shape`.
 
@@ -77,6 +81,7 @@ class KernelClassifier(Classifier):
         """
         return self._in_batches(X, self._decide_batch)
 
+    @row_by_row
     def distance(self, X: Any) -> Array:
         """The signed distance to the boundary in feature space.
 
@@ -85,11 +90,13 @@ class KernelClassifier(Classifier):
         return self._in_batches(X, self._measure_batch)
 
     @available_if(_has_probabilities)
+    @row_by_row
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class."""
         return self._in_batches(X, lambda batch: np.exp(self._log_probabilities(self._pair_values(batch))).T)
 
     @available_if(_has_probabilities)
+    @row_by_row
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of each class's probability."""
         return self._in_batches(X, lambda batch: self._log_probabilities(self._pair_values(batch)).T)
@@ -139,7 +146,7 @@ class KernelClassifier(Classifier):
 
     def _log_odds(self, values: Array) -> Array:
         if not len(self.probA_):
-            raise ValueError("This model was fitted with probability=False. Fit it again to get probabilities.")
+            raise NotFittedError("This model was fitted with probability=False. Fit it again to get probabilities.")
         return np.asarray(-(self.probA_[:, None] * values + self.probB_[:, None]))
 
     def _log_probabilities(self, values: Array) -> Array:

@@ -13,12 +13,11 @@ from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.selection import urges, worst_violators
-from separatrix._solvers.dual.smo import ABSENT, KernelCache, Run, Stored, run_smo
+from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, Run, Stored, run_smo
 from separatrix._solvers.dual.state import BETA, Balance, Dual, balance
 
 FEWEST_ROWS = 256  # That a cache must hold.
 _BATCH = 48  # The fewest rows that enter together, so that a panel is worth loading.
-_NO_VACANCY = np.full(1, ABSENT)
 
 
 class ClassCache:
@@ -47,7 +46,7 @@ class Caching(Descent):
         members = np.concatenate([shared.members for shared in classes])
         super().__init__(rows, members, len(classes[0].members), arena[start:stop])
         self.classes, length = classes, len(members)
-        self.cache: KernelCache = KernelCache(arena, np.full((2, length), ABSENT), _NO_VACANCY)
+        self.cache: KernelCache = KernelCache(arena, np.full((2, length), ABSENT), NO_VACANCY)
         self.room = min(length, (stop - start) // length)
         # The cache's lines are numbered. Each part has its own region, so that unused ones are never touched.
         self.regions = start, start + self.room * self.split
@@ -73,6 +72,10 @@ class Caching(Descent):
                 break
             is_stuck = not run.steps
         return Run(steps, drift)
+
+    def surrender_memory(self) -> Array:
+        self.cache.slots[:], self.held[:], self.vacant = ABSENT, 0, np.arange(self.room)
+        return self.memory
 
     def _evict(self, dual: Dual, state: Balance, count: int) -> None:
         """Drop the rows least likely to move again: those pressed hardest against a bound."""
@@ -108,7 +111,7 @@ class Complete(Descent):
 
     def __init__(self, rows: KernelRows, members: Array, split: int, memory: Array, gram: Array, slots: Array) -> None:
         super().__init__(rows, members, split, memory)
-        self.cache: KernelCache = KernelCache(gram, slots, _NO_VACANCY)
+        self.cache: KernelCache = KernelCache(gram, slots, NO_VACANCY)
 
     def improve(self, dual: Dual, state: Balance, goal: float, most_steps: int) -> Run:
         return run_smo(dual, state.pivots, self.cache, Stored(), goal, most_steps)

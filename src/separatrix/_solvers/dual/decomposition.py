@@ -10,7 +10,7 @@ from separatrix._rows.kernel.tiles import SUM_ROUNDING
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.selection import urges, worst_violators
-from separatrix._solvers.dual.smo import ABSENT, KernelCache, Run, run_smo
+from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, Run, Stored, run_smo
 from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Balance, Dual, balance
 
 WORKING_SET = 4096
@@ -90,3 +90,28 @@ class Recomputing(Decomposition):
             self.block_cache = KernelCache(self.memory, np.full((2, len(members)), ABSENT), np.zeros(1, np.intp))
             self.cache = self.block_cache if members is self.members else None
         return run_smo(dual, state.pivots, self.block_cache, self.block, goal, most_steps)
+
+    def surrender_memory(self) -> Array:
+        self.held = self.cache = None
+        return self.memory
+
+
+class PreciseDecomposition(Decomposition):
+    """Takes over from another descent and its memory, with whole working sets in double precision."""
+
+    def __init__(self, previous: Descent, size: int) -> None:
+        rows, members, memory = previous.rows.precise, previous.members, previous.surrender_memory()
+        # The square takes half of the memory, which leaves room for a factorisation.
+        self.size = rows.padded(min(len(members), size, max(128, math.isqrt(memory.nbytes // 16))))
+        memory = memory.view(np.float64) if memory.nbytes >= 8 * self.size**2 else np.empty(self.size**2)
+        super().__init__(rows, members, previous.split, memory)
+
+    def square(self, members: Array) -> Array:
+        if members is not self.held:
+            self.held, self._square = members, self.rows.square(members, self.memory)
+        return self._square
+
+    def solve_block(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
+        places = np.arange(len(members)) * (self.square(members).strides[0] // 8)
+        cache = KernelCache(self.memory, np.array([places, places]), NO_VACANCY)
+        return run_smo(dual, state.pivots, cache, Stored(), goal, most_steps)

@@ -22,6 +22,10 @@ class Descent(ABC):
     def improve(self, dual: Dual, state: Balance, goal: float, most_steps: int) -> Run:
         """Work towards a violation below `goal`, and keep the gradient of every variable up to date."""
 
+    def surrender_memory(self) -> Array:
+        """Forget the kernel values in `memory`, so that another descent may use it for a while."""
+        return self.memory
+
     def move(self, dual: Dual, beta: Array) -> None:
         """Jump to another feasible point."""
         change = beta - dual.table[BETA]

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.optimize import brentq
 
-from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.threads import check_cancelled
-from separatrix._solvers.dual.decomposition import Decomposition, product_rounding
+from separatrix._solvers.dual.decomposition import PreciseDecomposition, product_rounding
+from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.smo import Run
 from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Balance, Dual, balance
 
@@ -33,19 +33,13 @@ def _wanted_size(free: int) -> int:
     return max(1536, 3 * free)
 
 
-class NewtonDecomposition(Decomposition):
-    def __init__(self, rows: KernelRows, members: Array, split: int, memory: Array, free: int) -> None:
-        # The square takes half of the memory, and the Newton system up to as much again.
-        self.size = rows.padded(min(len(members), _wanted_size(free), max(128, math.isqrt(memory.nbytes // 16))))
-        enough = memory.nbytes >= 8 * self.size**2
-        super().__init__(rows, members, split, memory.view(np.float64) if enough else np.empty(self.size**2))
+class NewtonDecomposition(PreciseDecomposition):
+    def __init__(self, previous: Descent, free: int) -> None:
+        super().__init__(previous, _wanted_size(free))
         self.sigma, self.ceiling = 0.0, math.inf
 
     def solve_block(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
-        table, steps, travel = dual.table, 0, 0.0
-        if members is not self.held:
-            self.held, self.K = members, self.rows.square(members, self.memory)
-        K = self.K
+        K, table, steps, travel = self.square(members), dual.table, 0, 0.0
         largest = table[DIAGONAL].max() + 1e-300
         if not self.sigma:
             self.sigma = max(np.abs(table[BETA]).max(), 1 / largest) / state.violation

@@ -52,6 +52,7 @@ class KernelCache(NamedTuple):
 
 
 ABSENT = np.iinfo(np.intp).min
+NO_VACANCY = np.full(1, ABSENT)
 
 
 class Run(NamedTuple):

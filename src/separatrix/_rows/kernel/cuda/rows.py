@@ -202,7 +202,7 @@ class CudaRows(MeasuredRows):
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
         members = columns.prepared[: columns.length]
         block = self.sums_at(which, np.ones(len(which)), np.arange(len(which) + 1), self, members)
-        out[targets[:, None] + np.arange(len(members))] = block
+        out[targets[:, None] + np.arange(columns.length)] = np.pad(block, ((0, 0), (0, columns.length - len(members))))
 
 
 def segments_of(terms: Terms) -> tuple[Array, Array, Array]:
