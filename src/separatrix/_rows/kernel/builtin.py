@@ -9,7 +9,7 @@ from separatrix._math.kernels import ByDifference
 from separatrix._rows.kernel import tiles
 from separatrix._rows.kernel.base import Columns, pieces, single_sum
 from separatrix._rows.kernel.measured import MeasuredRows
-from separatrix._rows.kernel.prepare import prepare, sparse_rows
+from separatrix._rows.kernel.prepare import inverted_index, prepare
 from separatrix._rows.kernel.tiles import DenseRows, LazyBlock, Panels, SparseRows, Terms
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.simd import WIDE_BYTES
@@ -30,7 +30,6 @@ class BuiltInRows(MeasuredRows):
         self.terms = self.width if isinstance(self.source, tiles.RawRows) else len(self.source.values) / X.shape[0]
         self.is_cheap = self.rare is None and self.terms <= _CHEAP_TERMS * (1 + self.layout.dense)
         self.has_many_supports = self.rare is not None or self.terms > X.shape[0] / 2
-        self.rare_rows = None if self.rare is None else sparse_rows(self.rare)
 
     @property
     def nanoseconds(self) -> float:  # type: ignore[override]
@@ -53,15 +52,13 @@ class BuiltInRows(MeasuredRows):
         panels = self._empty_panels(self.padded(len(members)))
         pack = partial(tiles.pack_panels, self.source, members, panels)
         parallel_ranges(pack, len(panels.values), len(members) * (self.terms + self.width / 16))
-        index = None if self.rare is None else sparse_rows(self.rare[members].tocsc())
+        index = None if self.rare is None else inverted_index(self.rare, members, self.X.shape[1])
         return Columns(len(panels.offsets), (panels, index))
 
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
         panels, index = columns.prepared
-        if self.rare_rows is not None:
-            seed = partial(
-                tiles.seed_rare_terms, self.kernel, self.rare_rows, which, index, columns.length, out, targets
-            )
+        if self.rare is not None:
+            seed = partial(tiles.seed_rare_terms, self.kernel, self.rare, which, index, columns.length, out, targets)
             parallel_ranges(seed, len(which), len(which) * columns.length * self._rare_nanoseconds)
         for first, last in pieces(0, len(which), self.most_rows):
             rows, seeded = self.take(which[first:last]), index is not None
@@ -135,4 +132,4 @@ class BuiltInRows(MeasuredRows):
         """For one pair of rows: rare columns are shared about once in a hundred."""
         if self.rare is None:
             return 0.0
-        return float(0.5 + self.rare.nnz / self.rare.shape[0] / 100)
+        return float(0.5 + len(self.rare.values) / len(self.sizes) / 100)

@@ -12,7 +12,7 @@ FAR = 1e6  # Beyond this size, a distance formed from sizes and products loses t
 
 _SAMPLE = 127
 _NARROW = 256  # A matrix of no more columns goes into panels whole.
-_RARE = 1 / 24  # A column with fewer non-zeros is multiplied sooner through an inverted index.
+_RARE = 1 / 12  # A column with fewer non-zeros is multiplied sooner through an inverted index.
 _FAR_COLUMNS = 32
 
 
@@ -34,6 +34,8 @@ class Layout(NamedTuple):
         sample = np.sort(sample.toarray() if sp.issparse(sample) else sample, axis=0)
         moves_freely = is_radial(kernel) or kernel == LINEAR
         shift = sample[len(sample) // 2].astype(np.float64) if moves_freely else np.zeros(sample.shape[1])
+        if common is not None:  # Filling in a sparse column repays its cost only where that saves digits.
+            shift[np.abs(shift) * kernel.scale < 1] = 0
         nonzeros = np.count_nonzero(sample != shift) / len(sample)
         return cls(common, shift, bool(nonzeros > len(shift) / 2.5))
 
@@ -43,22 +45,6 @@ class Layout(NamedTuple):
         origin[slice(None) if self.common is None else self.common] = self.shift
         return origin
 
-    def split(self, X: Matrix) -> tuple[Matrix, Matrix | None]:
-        """The common columns, and the rare ones in their original places."""
-        if self.common is None:
-            return X, None
-        X = sp.csr_array(X)
-        position = np.full(X.shape[1], -1, np.int32)
-        position[self.common] = np.arange(len(self.common))
-        positions = position.take(X.indices)
-        is_common = positions >= 0
-        common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common)
-        bounds = np.searchsorted(common, X.indptr)
-        return (
-            sp.csr_array((X.data.take(common), positions.take(common), bounds), (X.shape[0], len(self.common))),
-            sp.csr_array((X.data.take(rare), X.indices.take(rare), X.indptr - bounds), X.shape),
-        )
-
 
 def _common_columns(X: Matrix, kernel: Kernel) -> Array:
     counts = np.bincount(X.indices, minlength=X.shape[1])
@@ -66,8 +52,9 @@ def _common_columns(X: Matrix, kernel: Kernel) -> Array:
     most = max(_NARROW, 2 * X.nnz // X.shape[0])  # Panels are dense, so this bounds their memory.
     common = common[np.argsort(-counts[common], kind="stable")[:most]]
     # Only panels can be summed from differences.
-    far = np.unique(X.indices[np.abs(X.data) > FAR**0.5 / max(kernel.scale, 1e-300)])
-    common = np.union1d(common, far[:_FAR_COLUMNS] if is_radial(kernel) else far[:0])
+    limit = FAR**0.5 / max(kernel.scale, 1e-300)
+    if is_radial(kernel) and max(X.data.max(initial=0), -X.data.min(initial=0)) > limit:
+        common = np.union1d(common, np.unique(X.indices[np.abs(X.data) > limit])[:_FAR_COLUMNS])
     return np.union1d(common, [counts.argmax()])
 
 

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from separatrix._math.kernels import LINEAR, Kernel, is_radial
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.layout import Layout, shifted
-from separatrix._rows.kernel.survey import compress, measure_dense, measure_sparse
+from separatrix._rows.kernel.survey import compress, measure_dense, measure_sparse, split_columns, transpose
 from separatrix._rows.kernel.tiles import RawRows, SparseRows
 from separatrix._runtime.arrays import Array, Matrix, read_only
 from separatrix._runtime.devices import is_on_device, scratch_bytes, to_device
@@ -20,7 +20,7 @@ _NO_OFFSETS = np.empty(0)
 
 class Prepared(NamedTuple):
     common: RawRows | SparseRows
-    rare: Matrix | None  # Scaled.
+    rare: SparseRows | None  # Scaled.
     lengths: Array  # Terms that each row can add to a total.
     sizes: Array  # Each row's total with itself.
     fingerprints: Array  # Equal for equal rows, and in the same order however the rows are stored.
@@ -28,32 +28,50 @@ class Prepared(NamedTuple):
 
 def prepare(X: Matrix, kernel: Kernel, layout: Layout) -> Prepared:
     count, probe = X.shape[0], probe_for(X.shape[1])
-    matrix, rare = layout.split(X)
+    matrix, rare = (X, None) if layout.common is None else _split(X, layout.common)
     common = _common_rows(matrix, kernel, layout)
     measures = _measure(kernel, common, probe if layout.common is None else probe[layout.common], count)
     lengths = np.diff(common.bounds) if isinstance(common, SparseRows) else np.full(count, len(layout.shift))
     offsets = np.zeros(count) if layout.by_difference else -measures[0] / 2
     if rare is not None:
-        rare = rare.astype(np.float64, copy=False)
-        rare.data *= kernel.scale
-        rare_measures = _measure(kernel, sparse_rows(rare), probe, count)
+        np.multiply(rare.values, kernel.scale, out=rare.values)
+        rare_measures = _measure(kernel, rare, probe, count)
         measures += rare_measures
         offsets -= rare_measures[0] / 2
-        lengths = lengths + np.diff(rare.indptr)
+        lengths = lengths + np.diff(rare.bounds)
     common = common._replace(offsets=offsets if is_radial(kernel) else np.zeros(count))
     return Prepared(common, rare, lengths, *measures)
 
 
-def sparse_rows(matrix: Matrix) -> SparseRows:
-    columns = matrix.indices.astype(np.int32, copy=False)
-    return SparseRows(
-        matrix.indptr.astype(np.intp), np.require(columns, requirements=["C", "W"]), matrix.data, _NO_OFFSETS
-    )
+def inverted_index(rows: SparseRows, members: Array, width: int) -> SparseRows:
+    index = _room_for(width + 1, (rows.bounds[members + 1] - rows.bounds[members]).sum())
+    transpose(rows, members, index)
+    return index
+
+
+def _room_for(count: int, entries: int) -> SparseRows:
+    return SparseRows(np.zeros(count + 1, np.intp), np.empty(entries, np.int32), np.empty(entries), _NO_OFFSETS)
+
+
+def _sparse_rows(matrix: Matrix) -> SparseRows:
+    columns, values = np.require(matrix.indices, np.int32, ["C", "W"]), np.require(matrix.data, float, ["C", "W"])
+    return SparseRows(matrix.indptr.astype(np.intp), columns, values, _NO_OFFSETS)
+
+
+def _split(X: Matrix, columns: Array) -> tuple[Matrix, SparseRows]:
+    """The given columns, and the others in their original places."""
+    rows, positions = _sparse_rows(X if sp.issparse(X) else sp.csr_array(X)), np.full(X.shape[1], -1, np.int32)
+    positions[columns] = np.arange(len(columns))
+    common, rare = (_room_for(X.shape[0], len(rows.values) + 1) for _ in range(2))
+    split_columns(rows, positions, common, rare)
+    kept, left = common.bounds[-1], rare.bounds[-1]
+    parts = common.values[:kept], common.columns[:kept], common.bounds.astype(np.int32 if kept < 2**31 else np.intp)
+    return sp.csr_array(parts, (X.shape[0], len(columns))), rare._replace(values=rare.values[:left])
 
 
 def _common_rows(matrix: Matrix, kernel: Kernel, layout: Layout) -> RawRows | SparseRows:
     if sp.issparse(matrix) and not layout.dense:
-        return sparse_rows(shifted(matrix, layout.shift) * kernel.scale)
+        return _sparse_rows(shifted(matrix, layout.shift) * kernel.scale)
     X = np.ascontiguousarray(matrix.toarray() if sp.issparse(matrix) else matrix)
     raw = RawRows(read_only(X), layout.shift, kernel.scale, _NO_OFFSETS)
     if layout.dense:
@@ -67,7 +85,7 @@ def _compressed(raw: RawRows, first: int, last: int) -> list[tuple[Array, Array,
     """The lengths, columns and values of these rows, in parts small enough to need little scratch."""
     width, parts = raw.X.shape[1], []
     step = min(last - first, 2**18 // width + 1)
-    out = SparseRows(np.empty(step + 1, np.intp), np.empty(step * width, np.int32), np.empty(step * width), _NO_OFFSETS)
+    out = _room_for(step, step * width)
     for start, stop in pieces(first, last, step):
         compress(raw, start, stop, out)
         bounds = out.bounds[: stop - start + 1]
@@ -98,9 +116,11 @@ def entry_variance(X: Matrix, weights: Array) -> float:
     """The variance of all entries, with each row repeated by its weight."""
     count, width = X.shape
     if sp.issparse(X):
-        repeats, total = np.repeat(weights, np.diff(X.indptr)), weights.sum() * width
-        mean = np.einsum("i,i", repeats, X.data) / total
-        return float((np.einsum("i,i", repeats, (X.data - mean) ** 2) + (total - repeats.sum()) * mean**2) / total)
+        entries, total = X.data.astype(np.float64, copy=False), weights.sum() * width
+        repeats = np.repeat(weights, np.diff(X.indptr))
+        mean = np.einsum("i,i", repeats, entries) / total
+        deviations = entries - mean
+        return float((np.einsum("i,i,i", repeats, deviations, deviations) + (total - repeats.sum()) * mean**2) / total)
     if is_on_device(X):
         centre, shares = X[int(weights.argmax())].mean(dtype=np.float64), to_device(weights / (weights.sum() * width))
         first_moment = second_moment = 0.0

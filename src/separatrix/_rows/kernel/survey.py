@@ -53,3 +53,36 @@ def measure_dense(kernel: Any, raw: RawRows, probe: Array, out: Array, first: in
             fingerprint = fma(values, load_first(like, probe, c, width - c), fingerprint)
         put(out, row, lane_sum(size))
         put(out, out.shape[1] + row, lane_sum(fingerprint))
+
+
+@compiled
+def split_columns(rows: SparseRows, positions: Array, common: SparseRows, rare: SparseRows) -> None:
+    """Deal out the entries. `positions` has each common column's new number, and -1 for a rare one."""
+    kept = left = 0
+    for row in range(rows.bounds.size):
+        for k in range(at(rows.bounds, row - (row > 0)), at(rows.bounds, row)):
+            column, value = at(rows.columns, k), at(rows.values, k)
+            position = at(positions, column)
+            put(common.columns, kept, position)  # Writing both spares a branch that cannot be predicted.
+            put(common.values, kept, value)
+            put(rare.columns, left, column)
+            put(rare.values, left, value)
+            kept, left = kept + (position >= 0), left + (position < 0)
+        put(common.bounds, row, kept)
+        put(rare.bounds, row, left)
+
+
+@compiled
+def transpose(rows: SparseRows, members: Array, out: SparseRows) -> None:
+    """For each column, the positions in `members` that have it. `out.bounds` is zeros, two more than columns."""
+    for t in range(members.size):
+        for k in range(at(rows.bounds, at(members, t)), at(rows.bounds, at(members, t) + 1)):
+            put(out.bounds, at(rows.columns, k) + 2, at(out.bounds, at(rows.columns, k) + 2) + 1)
+    for c in range(2, out.bounds.size):
+        put(out.bounds, c, at(out.bounds, c) + at(out.bounds, c - 1))
+    for t in range(members.size):
+        for k in range(at(rows.bounds, at(members, t)), at(rows.bounds, at(members, t) + 1)):
+            place = at(out.bounds, at(rows.columns, k) + 1)
+            put(out.bounds, at(rows.columns, k) + 1, place + 1)
+            put(out.columns, place, t)
+            put(out.values, place, at(rows.values, k))
