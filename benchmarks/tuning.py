@@ -1,14 +1,14 @@
 """The searches beside their peers: five folds, then the refit.
 
-SVCCV meets GridSearchCV over scikit-learn-intelex on the same 5 x 5 grid. On a whole table that takes
-the peer very long, so it runs only `--peer-folds` of the folds there, and its time is scaled up.
+SVCCV meets GridSearchCV over scikit-learn-intelex on the same 5 x 5 grid. The peer needs very long for a
+whole table, so it gets at most `--peer-rows` rows and runs `--peer-folds` of the folds. Its time is then
+scaled to all five. Where the rows are cut, both sides are timed on those, and ours on the whole as well.
 
-LogisticRegressionCV meets scikit-learn's, with the solver and the loosest tolerance that are fastest
-while every fit on its path comes within 1e-6 of the optimum, as ours do.
+LogisticRegressionCV meets scikit-learn's with its fastest solver, at the loosest power of ten for `tol`
+at which its paths come within 1e-6 of the optimum, as ours do.
 """
 
 import itertools
-import math
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 import sklearn.linear_model
-import sklearn.svm
 from harness import Figures, arguments, best_time, datasets, duration, is_chosen
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
@@ -25,33 +24,46 @@ import separatrix
 TABLES = "spam", "letter", "adult"
 FEW_ROWS = 3000
 FOLDS = 5
-GAP = 1e-6
+PEER_TOL = {"spam": 1e-6, "letter": 1e-6, "adult": 1e-6}
 
 
 def cases(model: str, words: list[str]) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     for rows, table in itertools.product((FEW_ROWS, None), TABLES):
-        name = f"{table}, {f'{rows} rows' if rows else 'whole'}"
-        if is_chosen(f"{model} {name}", words):
-            yield name, *datasets().load(table, rows=rows)[:2]
+        if is_chosen(f"{model} {table} {rows or 'whole'}", words):
+            yield table, *datasets().load(table, rows=rows)[:2]
 
 
-def kernel_search(figures: Figures, words: list[str], peer_folds: int) -> None:
+def time_ours(X: np.ndarray, y: np.ndarray) -> tuple[float, Any]:
+    return best_time(partial(separatrix.SVCCV(cv=FOLDS).fit, X, y), repeats=3)
+
+
+def time_grid_search(X: np.ndarray, y: np.ndarray, ours: Any, n_folds: int) -> tuple[float, float, float]:
+    """The time measured, that for all the folds, and the largest difference from one of our scores."""
     from sklearnex.svm import SVC
 
-    columns = "Ours", "Peer, measured", "Peer's folds", "Peer, for all folds", "Speed-up", "Largest score difference"
-    figures.table("SVCCV and GridSearchCV over scikit-learn-intelex", "Table", *columns)
+    SVC().fit(X[:500], y[:500])
+    grid = {key: np.unique(ours.cv_results_[f"param_{key}"]) for key in ("C", "gamma")}
+    folds = list(StratifiedKFold(FOLDS).split(X, y))[:n_folds]
+    measured, peer = best_time(partial(GridSearchCV(SVC(cache_size=2000), grid, cv=folds).fit, X, y), repeats=1)
+    keys = [f"split{number}_test_score" for number in range(n_folds)]
+    difference = max(np.abs(ours.cv_results_[key] - peer.cv_results_[key]).max() for key in keys)
+    return measured, (measured - peer.refit_time_) * FOLDS / n_folds + peer.refit_time_, difference
+
+
+def kernel_search(figures: Figures, words: list[str], peer_rows: int, peer_folds: int) -> None:
+    peer = f"Peer, measured on {peer_folds} of {FOLDS} folds", f"Peer, scaled to {FOLDS}"
+    columns = "Table", "Rows", "Ours", *peer, "Speed-up", "Largest difference in accuracy"
+    figures.table("SVCCV and GridSearchCV over scikit-learn-intelex, 5 × 5 grid", *columns)
     ratios = []
     for name, X, y in cases("svc", words):
-        ours, model = best_time(partial(separatrix.SVCCV(cv=FOLDS).fit, X, y), repeats=3)
-        grid = {key: np.unique(model.cv_results_[f"param_{key}"]) for key in ("C", "gamma")}
-        folds = list(StratifiedKFold(FOLDS).split(X, y))[: FOLDS if len(y) <= 2 * FEW_ROWS else peer_folds]
-        measured, peer = best_time(partial(GridSearchCV(SVC(cache_size=2000), grid, cv=folds).fit, X, y), repeats=1)
-        whole = (measured - peer.refit_time_) * FOLDS / len(folds) + peer.refit_time_
-        keys = [f"split{number}_test_score" for number in range(len(folds))]
-        difference = max(np.abs(model.cv_results_[key] - peer.cv_results_[key]).max() for key in keys)
-        ratios.append(whole / ours)
-        times = duration(ours), duration(measured), f"{len(folds)} of {FOLDS}", duration(whole)
-        figures.row(name, *times, f"{ratios[-1]:.1f}×", f"{difference:.4f}")
+        some = X[:peer_rows], y[:peer_rows]
+        ours, model = time_ours(*some)
+        measured, scaled, difference = time_grid_search(*some, model, peer_folds)
+        ratios.append(scaled / ours)
+        times = map(duration, (ours, measured, scaled))
+        figures.row(name, f"{len(some[1]):,}", *times, f"{ratios[-1]:.1f}×", f"{difference:.4f}")
+        if len(y) > peer_rows:
+            figures.row(name, f"{len(y):,}", duration(time_ours(X, y)[0]), *["–"] * 4)
     figures.summarise(ratios)
 
 
@@ -69,41 +81,32 @@ def path_objectives(model: Any, X: np.ndarray, y: np.ndarray) -> np.ndarray:
     return objectives
 
 
-def logistic_peer(X: np.ndarray, y: np.ndarray, best: np.ndarray, solvers: list[str]) -> tuple[float, str]:
-    fastest = math.inf, "–"
-    for solver in solvers:
-        for tol in 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10:
-            peer = sklearn.linear_model.LogisticRegressionCV(
-                solver=solver, tol=tol, max_iter=10_000, l1_ratios=(0.0,), scoring=None, use_legacy_attributes=False
-            )
-            seconds, peer = best_time(partial(peer.fit, X, y), repeats=2, patience=1)
-            if seconds > fastest[0]:
-                break
-            if (path_objectives(peer, X, y) / best).max() <= 1 + GAP:
-                fastest = seconds, f"{solver}, tol={tol:g}"
-                break
-    return fastest
-
-
-def logistic_search(figures: Figures, words: list[str], solvers: list[str]) -> None:
-    figures.table("LogisticRegressionCV, 10 values", "Table", "Ours", "scikit-learn", "Its settings", "Speed-up")
+def logistic_search(figures: Figures, words: list[str]) -> None:
+    columns = "Table", "Rows", "Ours", "Peer", "Its tol", "Speed-up", "Worst excess of objective: ours", "The peer's"
+    figures.table("LogisticRegressionCV and scikit-learn's with newton-cholesky, 10 values", *columns)
     ratios = []
     for name, X, y in cases("logistic", words):
+        peer = sklearn.linear_model.LogisticRegressionCV(
+            solver="newton-cholesky", tol=PEER_TOL[name], l1_ratios=(0.0,), scoring=None, use_legacy_attributes=False
+        )
         ours, model = best_time(partial(separatrix.LogisticRegressionCV().fit, X, y))
-        theirs, settings = logistic_peer(X, y, path_objectives(model, X, y), solvers)
+        theirs, peer = best_time(partial(peer.fit, X, y), patience=1)
+        objectives = np.array([path_objectives(one, X, y) for one in (model, peer)])
+        excesses = (f"{excess:.0e}" for excess in (objectives / objectives.min(axis=0) - 1).max(axis=(1, 2)))
         ratios.append(theirs / ours)
-        figures.row(name, duration(ours), duration(theirs), settings, f"{ratios[-1]:.1f}×")
+        times = duration(ours), duration(theirs)
+        figures.row(name, f"{len(y):,}", *times, f"{peer.tol:g}", f"{ratios[-1]:.1f}×", *excesses)
     figures.summarise(ratios)
 
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
-    parser.add_argument("--peer-folds", type=int, default=1, help="the folds that GridSearchCV runs on a large table")
-    parser.add_argument("--solvers", nargs="+", default=["newton-cholesky", "lbfgs"], help="scikit-learn's, to try")
+    parser.add_argument("--peer-rows", type=int, default=8000, help="the most rows that GridSearchCV is given")
+    parser.add_argument("--peer-folds", type=int, default=1, help="the folds that it runs")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     figures = Figures("tuning", "Tuning", "python benchmarks/tuning.py --write")
-    kernel_search(figures, options.words, options.peer_folds)
-    logistic_search(figures, options.words, options.solvers)
+    kernel_search(figures, options.words, options.peer_rows, options.peer_folds)
+    logistic_search(figures, options.words)
     if options.write:
         figures.write()

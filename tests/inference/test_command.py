@@ -79,6 +79,15 @@ def test_a_pipeline_from_python_gives_the_same_summary(table, summarise):
         pd.testing.assert_frame_equal(found, wanted, rtol=1e-5)
 
 
+def test_a_scaler_without_an_encoder_is_undone(table, summarise):
+    X, model = table[["age", "smokes"]], LogisticRegression(C=np.inf)
+    expected = model.fit(X, table.ill).summary(X, table.ill)
+    save(make_pipeline(StandardScaler(), model).fit(X, table.ill), "m")
+    _, terms, effects = summarise(options="--target ill")
+    assert_allclose(terms[["lower", "upper"]], expected.conf_int, rtol=1e-6)
+    assert_allclose(effects.effect, expected.marginal_effects.effect, rtol=1e-6)
+
+
 def test_weights_are_remembered_and_groups_are_read(table, summarise):
     table = table.assign(n=np.arange(400) % 3, ward=[f"w{i % 20}" for i in range(400)])
     table.to_csv("t.csv", index=False)

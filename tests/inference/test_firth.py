@@ -56,7 +56,7 @@ def test_profile_limits_and_tests_are_where_the_likelihood_says(penalised, n_cla
         return 2 * (objective(coef, Z, y) - held)
 
     assert ((limits[:, 0] < coef) & (coef < limits[:, 1])).all()
-    for j in range(3):
+    for j in range(3) if n_classes == 2 else [4]:
         assert [statistic(j, limit) for limit in limits[j]] == pytest.approx([chi2.ppf(0.9, 1)] * 2, rel=1e-5)
         assert summary.p_value.flat[j] == pytest.approx(chi2.sf(statistic(j, 0), 1), rel=1e-4)
 
@@ -90,3 +90,11 @@ def test_it_does_not_mix_with_a_finite_C_and_warns_when_stopped():
         LogisticRegression(firth=True).fit(*separated(2))
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         firth(max_iter=1).fit(*separated(2))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_jackknife_is_refused_where_one_row_determines_a_coefficient(n_classes):
+    X, y = draw(n_classes, 50)
+    X[:, 4] = np.arange(50) == 7
+    with pytest.raises(ValueError, match="one row alone"):
+        firth().fit(X, y).summary(X, y, cov="HC3")

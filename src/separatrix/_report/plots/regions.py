@@ -117,7 +117,7 @@ def _fill_regions(ax: Axes, xx: Array, yy: Array, best: Array, n_classes: int) -
     """One class at a time, since one contour of class numbers would put stripes between classes 0 and 2."""
     colours = style.class_colours(n_classes)
     for k in np.unique(best):
-        inside = gaussian_filter((best == k).astype(float), 1.0)  # Smooths the grid's steps away.
+        inside = gaussian_filter((best == k).astype(float), 1.4)  # Smooths the grid's steps away.
         region = DecisionBoundaryDisplay(xx0=xx, xx1=yy, n_classes=2, response=inside)
         region.plot("contourf", ax, levels=[0.5, 2], colors=[colours[k]], alpha=0.14)
         region.plot("contour", ax, levels=[0.5], colors=style.INK, linewidths=0.8)

@@ -99,7 +99,11 @@ def legend(ax: Axes, entries: Sequence[Any], corner: Any = None) -> None:
         "bbox_transform": under,
         "frameon": False,
     }
-    below |= {"ncols": max(1, 72 // (8 + max(map(len, labels)))), "columnspacing": 1.2, "handletextpad": 0.4}
+    below |= {
+        "ncols": max(1, int(76 / (7 + np.mean([len(label) for label in labels])))),
+        "columnspacing": 1.2,
+        "handletextpad": 0.4,
+    }
     inside: dict[str, Any] = {"loc": corner, "framealpha": 0.92, "edgecolor": FAINT}
     ax.legend(entries, labels, fontsize=8.5, **(inside if corner else below))
 
