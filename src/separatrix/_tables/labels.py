@@ -37,7 +37,7 @@ def examples_of(table: Table | SparseTable, target: str | None, weight: str | No
         return Examples(table.X, classes, labels, None, 0, first_index=table.first_index)
     if target is None:
         raise table.error(
-            f"Name the column of labels with --target. The columns are {text.listing(table.cells.columns)}."
+            f"Name the column of labels with --target. The columns are {text.listing(table.cells.columns, most=100)}."
         )
     target, *weight_names = table.find([target, weight] if weight else [target])
     column = table.text(target)

@@ -93,7 +93,7 @@ class Table:
         keys = text.keys(text.as_text(wanted))
         found = {name: [name] if name in exact else alike.get(key, []) for name, key in zip(wanted, keys, strict=True)}
         if missing := [name for name in found if not found[name]]:
-            raise self.error(f"There is no column {listing(missing)}. The columns are {listing(names)}.")
+            raise self.error(f"There is no column {listing(missing)}. The columns are {listing(names, most=100)}.")
         for name, matches in found.items():
             if len(matches) > 1:
                 raise self.error(f"Column {quote(name)} could be any of {listing(matches)}.")

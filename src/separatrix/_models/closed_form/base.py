@@ -1,5 +1,6 @@
 """Fitting from a summary of the rows, at once or batch by batch."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from separatrix._models.parameters import check_parameters
 from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
 from separatrix._rows.moments import class_rows
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.dask import is_dask, refuse_dask
 
 MOST_ENTRIES = 2**28  # In all of a model's covariances or tables: 2 GiB. A fit needs a few times that.
 
@@ -34,10 +36,9 @@ class ClosedForm(Classifier):
         self
         """
         self._begin_fit()
-        X = self._check_rows(X, reset=True)
-        targets = check_targets(self, y, X.shape[0], sample_weight, getattr(self, "class_weight", None))
-        self._fit(self._rows(X, targets))
-        self.classes_ = targets.classes
+        rows, classes = self._training_rows(X, y, sample_weight)
+        self._fit(rows)
+        self.classes_ = classes
         return self
 
     def partial_fit(
@@ -57,12 +58,23 @@ class ClosedForm(Classifier):
         self
         """
         check_parameters(self, self._rules)
+        refuse_dask(X, f"{type(self).__name__}.partial_fit")
         is_first, classes = not self.__sklearn_is_fitted__(), check_classes(self, classes)
         X = self._check_rows(X, reset=is_first)
         targets = check_batch(self, y, X.shape[0], classes, sample_weight, getattr(self, "class_weight", None))
         self._add_batch(self._rows(X, targets), is_first)
         self.classes_ = classes
         return self
+
+    def _training_rows(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[Any, Array]:
+        """The one place where what is passed to `fit` becomes rows and their classes, wherever it is stored."""
+        if is_dask(X):
+            from separatrix._models.dask.closed_form import dask_class_rows
+
+            return dask_class_rows(self, X, y, sample_weight)
+        X = self._check_rows(X, reset=True)
+        targets = check_targets(self, y, X.shape[0], sample_weight, getattr(self, "class_weight", None))
+        return self._rows(X, targets), targets.classes
 
     def _check_rows(self, X: Any, *, reset: bool) -> Matrix:
         if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biu" and X.size:
@@ -85,7 +97,7 @@ class ClosedForm(Classifier):
             self._check_size(d * d * (rows.n_classes if form == "separate" else 1), f"covariances of {d} columns")
         moments = rows.moments(form)
         if not moments.is_finite():
-            require_finite(self, rows.X)
+            rows.inspect(partial(require_finite, self))
         self._check_range(moments)
         return moments
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -71,9 +72,9 @@ class CategoricalNB(Generative, DiscreteNB):
 
     def _add_batch(self, rows: Any, is_first: bool) -> None:
         family = Categorical(np.maximum(self._sizes(rows), 1 if is_first else self.n_categories_))
-        sums = count_categories(rows, family.starts)
+        sums = rows.combine(partial(count_categories, starts=family.starts), Sums.merge)
         if sums.least < 0:
-            self._check_numbers(rows.X)
+            _warn_of(rows.inspect(self._find_fraction))
         if not is_first:
             sums = sums.merge(Sums(self.class_count_[:, None], family.side_by_side(self.category_count_)))
         log_probabilities = family.estimate(sums, self._smoothing())["log_probability"]
@@ -86,28 +87,34 @@ class CategoricalNB(Generative, DiscreteNB):
         least = np.asarray(1 if self.min_categories is None else self.min_categories)
         if least.shape not in ((), (rows.shape[1],)) or least.dtype.kind not in "iu":
             raise ValueError(f"min_categories must be one integer, or {rows.shape[1]} of them.")
-        sizes = np.maximum(largest_values(rows) + 1, least)
+        sizes = np.maximum(rows.combine(largest_values, np.maximum) + 1, least)
         if not np.isfinite(sizes).all():
-            require_finite(self, rows.X)
+            rows.inspect(partial(require_finite, self))
         what = f"category numbers, which reach {sizes.max() - 1:.0f} in {self._column(sizes.argmax())}"
         self._check_size(rows.n_classes * sizes.sum(), what)
         return sizes
 
-    def _check_numbers(self, X: Matrix) -> None:
+    def _find_fraction(self, X: Matrix) -> str | None:
+        """Worse faults raise."""
         require_finite(self, X)
         self._refuse_negative(X)
         for _, block in blocks(X, 0, X.shape[0], short=True):
             for i, j in np.argwhere(block != np.floor(block))[:1]:
-                message = f"Categories are whole numbers, but {self._column(j)} holds {block[i, j]:g}."
-                warnings.warn(f"{message} Fractions are rounded down.", DataConversionWarning, stacklevel=5)
-                return
+                return f"{self._column(j)} holds {block[i, j]:g}"
+        return None
 
     def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
         score = self._scorer(Categorical(self.n_categories_), np.concatenate(self.feature_log_prob_, axis=1))
         scores, all_known = score(X)
         if not all_known:
-            self._check_numbers(X)
+            _warn_of(self._find_fraction(X))
         return scores, True
 
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
         return Categorical(self.n_categories_).draw(rng, np.hstack(self.feature_log_prob_)[labels])
+
+
+def _warn_of(fraction: str | None) -> None:
+    if fraction:
+        message = f"Categories are whole numbers, but {fraction}. Fractions are rounded down."
+        warnings.warn(message, DataConversionWarning, stacklevel=5)

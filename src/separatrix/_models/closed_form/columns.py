@@ -1,6 +1,6 @@
 """A user's table as `NaiveBayes` reads it: numbers or text in each column, and values that may be missing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import repeat
 from numbers import Real
 from typing import Any
@@ -11,8 +11,9 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from separatrix._models.validation import check_rows
+from separatrix._models.validation import Targets, check_rows
 from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.moments.whole import Whole
 from separatrix._runtime.arrays import Array, Matrix
 
 
@@ -53,7 +54,7 @@ class Table:
         column = self.column(j)[rows]
         values = set(column.tolist()) if column.dtype == object else np.unique(column).tolist()
         present = (value.item() if isinstance(value, np.generic) else value for value in values)
-        return sorted((value for value in present if not _is_missing(value)), key=_numbers_first)
+        return in_order(value for value in present if not _is_missing(value))
 
     def codes(self, j: int, categories: Sequence[Any]) -> Array:
         """Each value's position among the categories, or NaN."""
@@ -66,6 +67,19 @@ class Table:
             return look_up(column)
         distinct = np.unique(column)
         return look_up(distinct)[np.searchsorted(distinct, column)]
+
+
+class TableRows(Whole):
+    def __init__(self, table: Table, targets: Targets) -> None:
+        self.X, self.targets, self.n_classes = table, targets, len(targets.classes)
+
+    def distinct(self, columns: Array) -> list[list[Any]]:
+        """The values of each of these columns, in the rows that carry weight."""
+        return [self.X.distinct(j, self.targets.weights > 0) for j in columns]
+
+
+def in_order(values: Iterable[Any]) -> list[Any]:
+    return sorted(values, key=_numbers_first)
 
 
 def _read_series(series: Any) -> tuple[Array, str]:

@@ -1,6 +1,7 @@
 """Naive Bayes with columns of counts or bits."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils import Tags
 from separatrix._math.families import Bernoulli, Family, Multinomial, Smoothing
 from separatrix._math.moments import Sums, share
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
+from separatrix._models.lazy import row_by_row
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number
 from separatrix._models.validation import require_finite
 from separatrix._rows.moments.memory import as_dense
@@ -67,9 +69,9 @@ class DiscreteNB(Posterior):
     def _sums(self, rows: Any, threshold: float | None = None) -> Sums:
         sums = rows.sums(threshold)
         if not sums.is_finite():
-            require_finite(self, rows.X)
+            rows.inspect(partial(require_finite, self))
         if sums.least < 0 and threshold is None:
-            self._refuse_negative(rows.X)
+            rows.inspect(self._refuse_negative)
         return sums
 
     def _refuse_negative(self, X: Matrix) -> None:
@@ -130,6 +132,7 @@ class MultinomialNB(Generative, DiscreteNB):
     feature_count_, feature_log_prob_ : ndarray of shape (n_classes, n_features)
     """
 
+    @row_by_row
     def predict_joint_log_proba(self, X: Any) -> Array:
         """ln p(x, class), less the multinomial coefficient, of shape (n_samples, n_classes)."""
         return self._log_joint(X, complete=False).T

@@ -12,7 +12,7 @@ from separatrix._models.closed_form.base import ClosedForm
 from separatrix._models.closed_form.generative import Generative, log_of
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number, one_of
 from separatrix._rows.moments.distances import whitened_scores
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.moments.memory import RowsInMemory, as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.covariance import ledoit_wolf_covariances
 
@@ -50,6 +50,8 @@ class GaussianClasses(Generative, ClosedForm):
     def _covariances_from_rows(self, rows: Any, moments: Moments) -> Array:
         if self.covariance_estimator is None:
             return ledoit_wolf_covariances(rows, moments)
+        if not isinstance(rows, RowsInMemory):
+            raise ValueError(f"{type(self).__name__} can use a covariance_estimator only on rows in main memory.")
         if not np.isin(rows.weights, (0, 1)).all():
             raise ValueError("A covariance_estimator cannot use sample_weight.")
         members = (np.flatnonzero((rows.labels == k) & (rows.weights > 0)) for k in range(rows.n_classes))

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.closed_form.base import ClosedForm
+from separatrix._models.lazy import row_by_row
 from separatrix._models.parameters import integer
 from separatrix._rows.linear.scores import softmax, winners
 from separatrix._runtime.arrays import Array
@@ -18,19 +19,23 @@ from separatrix._runtime.arrays import Array
 class Posterior(ClosedForm):
     """Prediction by Bayes' rule."""
 
+    @row_by_row
     def predict(self, X: Any) -> Array:
         """The likeliest class of each row."""
         best = winners(self._posterior_scores(X))
         return self.classes_.take(best)
 
+    @row_by_row
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class, of shape (n_samples, n_classes)."""
         return softmax(self._posterior_scores(X), log=False).T
 
+    @row_by_row
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, accurate where that rounds to 0 or 1."""
         return softmax(self._posterior_scores(X), log=True).T
 
+    @row_by_row
     def predict_joint_log_proba(self, X: Any) -> Array:
         """ln p(x, class), of shape (n_samples, n_classes)."""
         return self._log_joint(X, complete=True).T
@@ -57,6 +62,7 @@ class Generative:
     _log_priors: Any
     _draw: Any
 
+    @row_by_row
     def score_samples(self, X: Any) -> Array:
         """ln p(x) for each row: the logarithm of its density, summed over the classes."""
         return logsumexp(self._log_joint(X, complete=True), axis=0)

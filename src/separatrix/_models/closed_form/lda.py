@@ -10,10 +10,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from separatrix._math.moments import Moments, share
 from separatrix._models.closed_form.gaussian import GaussianClasses, draw_gaussian, log_densities
 from separatrix._models.closed_form.generative import class_priors, log_of
+from separatrix._models.lazy import row_by_row
 from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.parameters import NONE, Rule, integer, one_of
 from separatrix._models.validation import require_finite
 from separatrix._rows.linear.scores import linear_scores
+from separatrix._rows.moments.dense import DenseRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.covariance import mean_variance, shrunk, spreads, whitening
 from separatrix._solvers.discriminant import Whitener, discriminant, wide_whitener
@@ -77,6 +79,7 @@ class LinearDiscriminantAnalysis(
     ) -> None:
         self._keep_parameters(locals())
 
+    @row_by_row
     def transform(self, X: Any) -> Array:
         """Project rows on the directions that best part the classes, with unit variance within them."""
         X = self._rows_to_predict(X, finite=False)
@@ -92,7 +95,7 @@ class LinearDiscriminantAnalysis(
 
     def _fit(self, rows: Any) -> None:
         n, d = rows.shape
-        is_wide = d > max(n, 200) and isinstance(rows.X, np.ndarray)
+        is_wide = d > max(n, 200) and isinstance(rows, DenseRows)
         if is_wide and not self.store_covariance and self.covariance_estimator is None:
             moments = self._moments(rows, "diagonal")
             self._publish_discriminant(moments, wide_whitener(rows, moments, self.shrinkage))

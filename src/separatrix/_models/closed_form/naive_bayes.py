@@ -1,7 +1,9 @@
 """Naive Bayes in which each column has its own family."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Integral
+from operator import methodcaller
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,11 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._math.families import FAMILIES, Categorical, Family, Smoothing
 from separatrix._math.moments import Moments, Sums
-from separatrix._models.closed_form.columns import Table
+from separatrix._models.closed_form.columns import Table, TableRows, in_order
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule, instance
 from separatrix._models.validation import Targets
-from separatrix._rows.moments import class_rows
+from separatrix._rows.moments import ClassRows, class_rows
 from separatrix._rows.moments.discrete import scores_by_blocks
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.naive_bayes import Summary, log_likelihood, summarise
@@ -88,23 +90,23 @@ class NaiveBayes(Generative, Posterior):
     def _check_rows(self, X: Any, *, reset: bool) -> Table:
         return Table(self, X, reset=reset)
 
-    def _rows(self, X: Table, targets: Targets) -> tuple[Table, Targets]:
-        return X, targets
+    def _rows(self, X: Table, targets: Targets) -> TableRows:
+        return TableRows(X, targets)
 
     def _fit(self, rows: Any) -> None:
         self._add_batch(rows, is_first=True)
 
-    def _add_batch(self, rows: tuple[Table, Targets], is_first: bool) -> None:
-        table, targets = rows
-        counts = np.bincount(targets.labels, targets.weights, len(targets.classes))
-        counts += 0 if is_first else self.class_count_
-        groups = self._new_groups(table) if is_first else self.groups_
-        groups = [self._updated(group, table, targets) for group in groups]
-        self.class_prior_, self.class_count_, self.groups_ = class_priors(self.priors, counts), counts, groups
+    def _add_batch(self, rows: ClassRows, is_first: bool) -> None:
+        known = self._new_groups(rows.first(lambda part: part.X.kinds)) if is_first else self.groups_
+        groups, earlier = zip(*(self._with_new_categories(group, rows) for group in known), strict=True)
+        counts, summaries = rows.combine(partial(self._summarise_groups, groups), _merge_summaries)
+        counts = counts if is_first else counts + self.class_count_
+        fitted = list(map(self._updated, groups, earlier, summaries))
+        self.class_prior_, self.class_count_, self.groups_ = class_priors(self.priors, counts), counts, fitted
 
-    def _new_groups(self, table: Table) -> list[Group]:
+    def _new_groups(self, kinds: list[str]) -> list[Group]:
         groups: dict[Any, Group] = {}
-        for j, (given, kind) in enumerate(zip(self._given_families(table.shape[1]), table.kinds, strict=True)):
+        for j, (given, kind) in enumerate(zip(self._given_families(len(kinds)), kinds, strict=True)):
             family = kind if given is None else _check_family(given)
             key = family if isinstance(family, str) else id(family)
             groups.setdefault(key, {"family": family, "columns": []})["columns"].append(j)
@@ -125,11 +127,11 @@ class NaiveBayes(Generative, Posterior):
                 given[names.index(column) if column in names else column] = family
         return given
 
-    def _updated(self, group: Group, table: Table, targets: Targets) -> Group:
-        """A group with one more batch of rows in it."""
-        earlier: Any = _restore_summary(group)
-        if group["family"] == "categorical":
-            group, earlier = self._with_new_categories(group, earlier, table, targets)
+    def _summarise_groups(self, groups: Sequence[Group], rows: TableRows) -> tuple[Array, list[Summary]]:
+        counts = np.bincount(rows.targets.labels, rows.targets.weights, rows.n_classes)
+        return counts, [self._summarise_group(group, rows.X, rows.targets) for group in groups]
+
+    def _summarise_group(self, group: Group, table: Table, targets: Targets) -> Summary:
         family = _family(group)
         X, select = self._values(group, table)
         rows = class_rows(X, targets.labels, targets.weights, len(targets.classes))
@@ -137,19 +139,26 @@ class NaiveBayes(Generative, Posterior):
         def summarise_block(block: Any) -> Summary:
             return summarise(family, block.with_values(select(block.X)))
 
-        summary = summarise_block(rows) if _is_whole(family, X) else rows.reduce(summarise_block)
+        return summarise_block(rows) if _is_whole(family, X) else rows.reduce(summarise_block)
+
+    def _updated(self, group: Group, earlier: Any, summary: Summary) -> Group:
+        """A group with one more batch of rows in it."""
         summary = summary if earlier is None else earlier.merge(summary)
         if isinstance(summary, Moments):
             self._check_range(summary, group["columns"])
         stored = {name: value for name, value in summary._asdict().items() if isinstance(value, np.ndarray)}
-        parameters = family.estimate(summary, Smoothing(self.alpha, self.var_smoothing))
+        parameters = _family(group).estimate(summary, Smoothing(self.alpha, self.var_smoothing))
         return group | {"summary": stored, "parameters": parameters}
 
-    def _with_new_categories(self, group: Group, earlier: Any, table: Table, targets: Targets) -> tuple[Group, Any]:
+    def _with_new_categories(self, group: Group, rows: ClassRows) -> tuple[Group, Any]:
+        """The group, and its summary so far, with room for the categories of these rows."""
+        earlier: Any = _restore_summary(group)
+        if group["family"] != "categorical":
+            return group, earlier
         known = group.get("categories", [[]] * len(group["columns"]))
-        found = [table.distinct(j, targets.weights > 0) for j in group["columns"]]
+        found = rows.combine(methodcaller("distinct", group["columns"]), _merge_categories)
         grown = group | {"categories": [list(dict.fromkeys([*a, *b])) for a, b in zip(known, found, strict=True)]}
-        self._check_size(len(targets.classes) * sum(map(len, grown["categories"])), "counts of its categories")
+        self._check_size(rows.n_classes * sum(map(len, grown["categories"])), "counts of its categories")
         if earlier is not None:
             tables = _family(group).by_column(earlier.totals)
             earlier = earlier._replace(totals=_family(grown).side_by_side(tables))
@@ -210,6 +219,14 @@ class NaiveBayes(Generative, Posterior):
             for j, column, codes in zip(group["columns"], group.get("categories", []), values.T, strict=False):
                 X[:, j] = np.array([*column, np.nan], object)[codes]
         return X
+
+
+def _merge_summaries(one: tuple[Array, list[Any]], other: tuple[Array, list[Any]]) -> tuple[Array, list[Any]]:
+    return one[0] + other[0], [a.merge(b) for a, b in zip(one[1], other[1], strict=True)]
+
+
+def _merge_categories(one: list[list[Any]], other: list[list[Any]]) -> list[list[Any]]:
+    return [in_order({*a, *b}) for a, b in zip(one, other, strict=True)]
 
 
 def _check_family(family: Any) -> Any:

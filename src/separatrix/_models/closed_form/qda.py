@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from separatrix._math.moments import Moments
 from separatrix._models.closed_form.gaussian import GaussianClasses, draw_gaussian, log_densities
 from separatrix._models.closed_form.generative import Posterior, class_priors
+from separatrix._models.lazy import row_by_row
 from separatrix._models.parameters import Rule, number, one_of
 from separatrix._models.validation import require_finite
 from separatrix._runtime.arrays import Array
@@ -76,6 +77,7 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
     def rotations_(self) -> list[Array]:
         return list(np.linalg.eigh(self.covariance_).eigenvectors[:, :, ::-1])
 
+    @row_by_row
     def decision_function(self, X: Any) -> Array:
         """The log posterior of each class, up to a constant. For two classes, the log odds of `classes_[1]`."""
         scores = self._posterior_scores(X)

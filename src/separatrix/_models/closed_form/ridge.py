@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from separatrix._math.moments import Moments
 from separatrix._models.closed_form.base import MOST_ENTRIES, ClosedForm
+from separatrix._models.lazy import row_by_row
 from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.parameters import (
     BOOLEAN,
@@ -25,8 +26,9 @@ from separatrix._models.parameters import (
     one_of,
 )
 from separatrix._models.validation import Targets, check_targets, check_weights, require_finite
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.moments.memory import RowsInMemory, as_dense
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.dask import is_dask
 from separatrix._solvers.ridge import NormalEquations
 from separatrix._solvers.wide_ridge import WideProblem
 
@@ -42,6 +44,7 @@ class LeastSquares(LinearClassifier):
         tags.classifier_tags.multi_label = True
         return tags
 
+    @row_by_row
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """The class of each row or, after a fit to several labels a row, a 0 or 1 for each label."""
         if getattr(self, "multilabel_", False):
@@ -50,16 +53,15 @@ class LeastSquares(LinearClassifier):
 
     def _encode(self, y: Any, n_rows: int, sample_weight: ArrayLike | None) -> tuple[Targets, Array]:
         """The rows' classes, and the targets of each class. Each set of labels counts as one class."""
-        shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
-        self.multilabel_ = len(shape) == 2 and shape[1] > 1 and type_of_target(y) == "multilabel-indicator"
+        self.multilabel_ = _is_multilabel(y)
         if not self.multilabel_:
             targets = check_targets(self, y, n_rows, sample_weight, self.class_weight)
             return targets, one_against_rest(len(targets.classes))
         if self.class_weight is not None:
             raise ValueError("class_weight cannot be used with several labels a row. Use sample_weight.")
-        if shape[0] != n_rows:
-            raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {shape[0]}.")
-        sets, labels = np.unique(np.asarray(as_dense(y)) > 0, axis=0, return_inverse=True)
+        if len(y := np.asarray(as_dense(y))) != n_rows:
+            raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+        sets, labels = np.unique(y > 0, axis=0, return_inverse=True)
         weights = check_weights(sample_weight, n_rows)
         return Targets(sets, labels.ravel(), weights, weights, np.ones(len(sets))), 2.0 * sets - 1
 
@@ -137,18 +139,23 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         self
         """
         self._begin_fit()
-        X = self._check_rows(X, reset=True)
-        targets, table = self._encode(y, X.shape[0], sample_weight)
-        rows = self._rows(X, targets)
+        self.multilabel_ = not is_dask(X) and _is_multilabel(y)
+        if self.multilabel_:
+            X = self._check_rows(X, reset=True)
+            targets, table = self._encode(y, X.shape[0], sample_weight)
+            rows, classes = self._rows(X, targets), self._classes(targets)
+        else:
+            rows, classes = self._training_rows(X, y, sample_weight)
+            table = one_against_rest(len(classes))
         for name in ("class_count_", "means_", "scatter_"):
             self.__dict__.pop(name, None)
-        if is_wide(X) and not self.positive:
+        if isinstance(rows, RowsInMemory) and is_wide(rows.X) and not self.positive:
             self._fit_wide(rows, table)
         elif self.multilabel_:
             self._solve(self._summarise(rows), table)
         else:
             self._fit(rows)
-        self.classes_ = self._classes(targets)
+        self.classes_ = classes
         return self
 
     def _fit_wide(self, rows: Any, table: Array) -> None:
@@ -193,6 +200,11 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         self.coef_ = coef[0] if len(coef) == 1 else coef
         self.intercept_ = intercepts if self.fit_intercept else 0.0
         self.n_iter_ = n_iter
+
+
+def _is_multilabel(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1 and type_of_target(y) == "multilabel-indicator"
 
 
 def one_against_rest(n_classes: int) -> Array:

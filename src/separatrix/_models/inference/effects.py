@@ -17,7 +17,9 @@ def marginal_effects(
     if not estimate.return_to_optimum():
         raise ValueError("X has changed since summary was called, so its marginal effects can no longer be found.")
     classes, columns = classes[1:] if len(classes) == 2 else classes, np.flatnonzero(~terms.is_baseline)
-    discrete = (estimate.indicators() if terms.indicators is None else terms.indicators)[columns]
+    discrete = (estimate.indicators(terms.zeros, terms.scales) if terms.indicators is None else terms.indicators)[
+        columns
+    ]
     effects = np.empty((len(columns), len(classes), 1 + len(covariance)))
     if len(smooth := columns[~discrete]):
         effects[~discrete] = estimate.mean_slopes(smooth) / terms.scales[smooth, None, None]

@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
+from narwhals.dependencies import is_dask_dataframe, is_pandas_dataframe
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from separatrix._math.losses import Logistic, Loss, Softmax
 from separatrix._math.penalty import Penalty
@@ -13,13 +14,9 @@ from separatrix._models.inference.request import Request, require_same_classes
 from separatrix._models.inference.results import Summary
 from separatrix._models.inference.summarise import summarise
 from separatrix._models.inference.terms import Terms
-from separatrix._models.linear.base import check_offset
 from separatrix._models.linear.fitting import CertifiedLinearClassifier
-from separatrix._models.validation import Targets, check_targets, require_finite
-from separatrix._rows.inference.local import LocalInferenceRows
-from separatrix._rows.inference.protocol import InferenceRows
-from separatrix._rows.linear.storage import training_storage
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._models.linear.training import training_set
+from separatrix._runtime.arrays import Array
 from separatrix._solvers.inference.estimate import Estimate
 from separatrix._solvers.inference.likelihood import Likelihood
 from separatrix._solvers.newton.problem import Solution
@@ -39,20 +36,6 @@ class Summarised(CertifiedLinearClassifier):
 
     def _penalty(self) -> Penalty:
         return Penalty.of(self.C, self.l1_ratio)
-
-    def _rows(
-        self, X: Matrix, targets: Targets, offset: ArrayLike | None, clusters: Array | None = None
-    ) -> InferenceRows:
-        n_classes = len(targets.classes)
-        offsets = None if offset is None else check_offset(offset, (1 if n_classes == 2 else n_classes, X.shape[0]))
-        return LocalInferenceRows(
-            training_storage(X),
-            targets.labels,
-            targets.weights,
-            has_intercept=self.fit_intercept,
-            offsets=offsets,
-            clusters=clusters,
-        )
 
     def _conclude(self, solution: Solution, classes: Array) -> None:
         self.n_iter_ = np.array([solution.n_iter], np.int32)
@@ -102,7 +85,8 @@ class Summarised(CertifiedLinearClassifier):
         ValueError
             If the model is not the optimum for these rows.
         """
-        request = Request(cov, groups, level, intervals, reference, "pandas" if is_pandas_dataframe(X) else "polars")
+        backend = "pandas" if is_pandas_dataframe(X) or is_dask_dataframe(X) else "polars"
+        request = Request(cov, groups, level, intervals, reference, backend)
         return self._summary(X, y, sample_weight, offset, request)
 
     def _summary(
@@ -114,22 +98,19 @@ class Summarised(CertifiedLinearClassifier):
         request: Request,
         terms: Terms | None = None,
     ) -> Summary:
-        X = self._rows_to_predict(X, finite=False)
+        check_is_fitted(self)
         request.check(penalised=any(self._penalty()))
-        targets = check_targets(self, y, X.shape[0], sample_weight, self.class_weight)
-        require_same_classes(targets, self.classes_)
-        if not targets.weights.all():
-            require_finite(self, X)
+        training = training_set(self, X, y, sample_weight, offset, request.groups, reset=False)
+        require_same_classes(training.classes, self.classes_)
         terms = terms or Terms.plain(self._column_names())
-        with self._explaining_failure(X):
-            rows = self._rows(X, targets, offset, request.clusters(X.shape[0]))
+        with self._explaining_failure(training):
             return summarise(
-                self._estimate(Likelihood(rows, self._loss(len(self.classes_))), terms),
+                self._estimate(Likelihood(training.rows(), self._loss(len(self.classes_))), terms),
                 terms,
                 request,
                 title=self._title(),
                 classes=self.classes_.tolist(),
-                class_weights=targets.class_weights,
+                class_weights=training.class_weights,
                 has_offsets=offset is not None,
             )
 

@@ -8,6 +8,7 @@ from sklearn.utils import check_array
 
 from separatrix._math.losses import Logistic
 from separatrix._models.base import Classifier
+from separatrix._models.lazy import row_by_row
 from separatrix._models.validation import require_finite
 from separatrix._rows.linear.scores import linear_scores, softmax, two_class_probabilities, winners
 from separatrix._runtime.arrays import Array, Matrix
@@ -21,6 +22,7 @@ class LinearClassifier(Classifier):
     coef_: Array
     intercept_: Any
 
+    @row_by_row
     def decision_function(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """The score of each row.
 
@@ -38,11 +40,13 @@ class LinearClassifier(Classifier):
         scores = self._decisions(X, offset)
         return scores[0] if len(scores) == 1 else scores.T
 
+    @row_by_row
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """The class of each row. The parameters are those of `decision_function`."""
         best = winners(self._decisions(X, offset))
         return self.classes_.take(best)
 
+    @row_by_row
     def distance(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """The Euclidean distance of each row from the decision boundary.
 
@@ -89,10 +93,12 @@ class LinearClassifier(Classifier):
 class LogisticProbabilities(LinearClassifier):
     """A linear classifier whose probabilities are the logistic function, or the softmax, of its scores."""
 
+    @row_by_row
     def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """The probability of each class, of shape (n_samples, n_classes)."""
         return self._probabilities(self._scores(X, offset), log=False).T
 
+    @row_by_row
     def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """The logarithm of `predict_proba`, accurate where that rounds to 0 or 1."""
         return self._probabilities(self._scores(X, offset), log=True).T

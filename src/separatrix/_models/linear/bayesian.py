@@ -9,6 +9,7 @@ from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.inference.method import Summarised
 from separatrix._models.inference.terms import Contrasts, Terms
+from separatrix._models.lazy import row_by_row
 from separatrix._models.linear.base import logistic_probabilities
 from separatrix._rows.inference.prediction import moderate
 from separatrix._runtime.arrays import Array
@@ -77,16 +78,16 @@ class BayesianLogisticRegression(Summarised):
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None) -> Self:
         """Find the posterior. The parameters are those of `LogisticRegression.fit`."""
-        X, targets = self._training_set(X, y, sample_weight)
-        with self._explaining_failure(X):
-            likelihood = Likelihood(self._rows(X, targets, offset), self._loss(len(targets.classes)))
+        training = self._training_set(X, y, sample_weight, offset)
+        with self._explaining_failure(training):
+            likelihood = Likelihood(training.rows(), self._loss(len(training.classes)))
             if self.C == "auto":
                 posterior = most_evident_posterior(likelihood, self.tol, self._iteration_limit())
             else:
                 posterior = posterior_at(likelihood, float(self.C), self.tol, self._iteration_limit())
         self.C_, self.log_evidence_ = posterior.C, posterior.log_evidence
         self.centre_, self.centred_covariance_ = likelihood.rows.centre, posterior.covariance
-        self._conclude(posterior.solution, targets.classes)
+        self._conclude(posterior.solution, training.classes)
         self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_[0])
         return self
 
@@ -103,10 +104,12 @@ class BayesianLogisticRegression(Summarised):
         scores = self._scores(X, offset)
         return moderate(self._rows_to_predict(X, finite=False), scores, self.centre_, self.centred_covariance_)
 
+    @row_by_row
     def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """The probability of each class, averaged over the posterior."""
         return logistic_probabilities(self._decisions(X, offset), log=False).T
 
+    @row_by_row
     def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """The logarithm of `predict_proba`, accurate where that rounds to 0 or 1."""
         return logistic_probabilities(self._decisions(X, offset), log=True).T

@@ -43,10 +43,10 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
         ValueError
             If `C` is infinite and the classes are separated.
         """
-        X, targets = self._training_set(X, y, sample_weight)
-        with self._explaining_failure(X):
-            solution = self._solve(self._rows(X, targets, offset), self._loss(len(targets.classes)))
-        self._conclude(solution, targets.classes)
+        training = self._training_set(X, y, sample_weight, offset)
+        with self._explaining_failure(training):
+            solution = self._solve(training.rows(), self._loss(len(training.classes)))
+        self._conclude(solution, training.classes)
         self._warn_unless_converged(solution.certificate, hit_max_iter=0 <= self.max_iter <= solution.n_iter)
         return self
 

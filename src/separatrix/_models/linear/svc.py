@@ -12,10 +12,8 @@ from separatrix._math.losses import NO_WIDTH, SQUARED_HINGE, CrammerSinger, Loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.base import row_lengths
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
+from separatrix._models.linear.training import TrainingSet, against_the_rest
 from separatrix._models.validation import Targets
-from separatrix._rows.linear.local import LocalRows
-from separatrix._rows.linear.scores import Storage
-from separatrix._rows.linear.storage import training_storage
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._runtime.threads import parallel_map
@@ -114,59 +112,56 @@ class LinearSVC(CertifiedLinearClassifier):
         ValueError
             If `C` is infinite and the classes are not separable.
         """
-        X, targets = self._training_set(X, y, sample_weight)
-        with self._explaining_failure(X):
-            solutions = self._solve_all(training_storage(X), targets)
+        training = self._training_set(X, y, sample_weight)
+        with self._explaining_failure(training):
+            solutions = self._solve_all(training)
         coef = np.vstack([solution.coef for solution in solutions])
         self.n_iter_ = max(solution.n_iter for solution in solutions)
         self.margin_ = _margins(coef[:, :-1], are_rivals=len(solutions) == 1)
-        self._publish(coef, Certificate.of_all(solution.certificate for solution in solutions), targets.classes)
+        self._publish(coef, Certificate.of_all(solution.certificate for solution in solutions), training.classes)
         if not self.fit_intercept:
             self.intercept_ = 0.0
         self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_)
         return self
 
-    def _solve_all(self, X: Storage, targets: Targets) -> list[Solution]:
-        count, done = self._count_problems(targets), []
+    def _solve_all(self, training: TrainingSet) -> list[Solution]:
+        count, done = self._count_problems(training), []
+        loss, l1_ratio, tol, factor = self._objective(len(training.classes))
 
         def solve(k: int) -> Solution:
-            labels, weights, loss, l1_ratio, tol = self._pose(targets, k)
-            rows = LocalRows(X, labels, weights, has_intercept=self.fit_intercept)
-            solution = minimise(rows, loss, C=self.C, l1_ratio=l1_ratio, tol=tol, max_iter=self._iteration_limit())
+            rows, limit = training.rows() if count == 1 else training.against_the_rest(k), self._iteration_limit()
+            solution = minimise(rows, loss, C=factor * self.C, l1_ratio=l1_ratio, tol=tol, max_iter=limit)
             done.append(k)
             report(STAGE, done=len(done), total=count)
-            return solution
-
-        if self.multi_class == "crammer_singer" and len(targets.classes) == 2:
-            solution = solve(0)
             proof = solution.certificate
-            return [solution._replace(certificate=replace(proof, primal=proof.primal / 2, dual=proof.dual / 2))]
-        # Small problems would only fight over the GIL, and each large one may need the whole workspace.
-        cost = len(X.starts) * X.row_cost(1)
-        if cost < 5e4 or (X.width > 1000 and cost > 1e6):
-            return [solve(k) for k in range(count)]
-        return parallel_map(solve, range(count))
+            return solution._replace(certificate=replace(proof, primal=proof.primal / factor, dual=proof.dual / factor))
 
-    def _count_problems(self, targets: Targets) -> int:
+        return parallel_map(solve, range(count)) if training.suits_threads else [solve(k) for k in range(count)]
+
+    def _count_problems(self, targets: Targets | TrainingSet) -> int:
         return len(targets.classes) if self.multi_class == "ovr" and len(targets.classes) > 2 else 1
 
-    def _pose(self, targets: Targets, k: int) -> Posed:
-        labels, weights, l1_ratio = targets.labels, targets.weights, float(self.penalty == "l1")
+    def _objective(self, n_classes: int) -> tuple[Loss, float, float, float]:
+        """The loss, the share of the L1 penalty, the tolerance, and a factor for the weights."""
+        l1_ratio, factor = float(self.penalty == "l1"), 1.0
         loss: Loss = {
             "squared_hinge": SQUARED_HINGE,
             "hinge": SmoothHinge(NO_WIDTH),
             "smoothed_hinge": SmoothHinge(float(self.smoothing)),
         }[self.loss]
-        if self.multi_class == "crammer_singer" and len(targets.classes) > 2:
+        if self.multi_class == "crammer_singer" and n_classes > 2:
             loss, l1_ratio = CrammerSinger(NO_WIDTH), 0.0
         elif self.multi_class == "crammer_singer":
             # The two classes have the coefficients ±w / 2, so this is half the hinge's objective at twice the weight.
-            loss, l1_ratio, weights = SmoothHinge(NO_WIDTH), 0.0, 2 * weights
-        elif len(targets.classes) > 2:
-            own = labels == k
-            labels, weights = own.astype(np.intp), np.where(own, weights, targets.sample_weights * (weights > 0))
+            loss, l1_ratio, factor = SmoothHinge(NO_WIDTH), 0.0, 2.0
         usual = 1e-4 if loss.width == NO_WIDTH and math.isfinite(self.C) else 1e-6
-        return Posed(labels, weights, loss, l1_ratio, usual if self.tol is None else self.tol)
+        return loss, l1_ratio, usual if self.tol is None else self.tol, factor
+
+    def _pose(self, targets: Targets, k: int) -> Posed:
+        loss, l1_ratio, tol, factor = self._objective(len(targets.classes))
+        if self._count_problems(targets) > 1:
+            return Posed(*against_the_rest(targets, k), loss, l1_ratio, tol)
+        return Posed(targets.labels, factor * targets.weights, loss, l1_ratio, tol)
 
 
 def _margins(coef: Array, *, are_rivals: bool) -> Any:

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from separatrix._math.losses import SQUARED_HINGE, Hinge, Logistic, Loss, Probit, SmoothHinge, Softmax
+from separatrix._models.lazy import row_by_row
 from separatrix._models.online.base import OnlineClassifier
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, Rule, integer, number, one_of
 from separatrix._rows.linear.scores import softmax, two_class_probabilities, winners
@@ -144,11 +145,13 @@ class SGDClassifier(OnlineClassifier):
         self._keep_parameters(locals())
 
     @available_if(_has_probabilities)
+    @row_by_row
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class. Those learned against the rest are scaled to sum to 1."""
         return self._probabilities(X, log=False)
 
     @available_if(_has_probabilities)
+    @row_by_row
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, accurate where that rounds to 0 or 1."""
         return self._probabilities(X, log=True)

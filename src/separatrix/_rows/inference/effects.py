@@ -22,10 +22,10 @@ class Settings(NamedTuple):
     values: Array
 
 
-def count_non_binary(centre: Array, block: Block) -> Array:
-    """How many values of each column are neither 0 nor 1."""
-    X = dense(block.Z)[:, :-1]
-    return np.count_nonzero((0 - centre != X) & (1 - centre != X), axis=0)
+def count_non_binary(zeros: Array, scales: Array, block: Block) -> Array:
+    """How many values of each column are neither 0 nor 1, where Z holds `zero + value / scale`."""
+    Z = dense(block.Z)[:, :-1]
+    return np.count_nonzero((zeros != Z) & (np.abs((Z - zeros) * scales - 1) > 1e-14), axis=0)
 
 
 def probabilities_when_set(loss: Loss, parameters: Array, settings: Settings, block: Block) -> Array:

@@ -24,8 +24,9 @@ class LocalInferenceRows(LocalRows):
         has_intercept: bool,
         offsets: Array | None = None,
         clusters: Array | None = None,
+        n_classes: int = 0,
     ) -> None:
-        super().__init__(X, labels, weights, has_intercept=has_intercept, offsets=offsets)
+        super().__init__(X, labels, weights, has_intercept=has_intercept, offsets=offsets, n_classes=n_classes)
         self._clusters = None if clusters is None else np.unique(clusters[self._kept], return_inverse=True)[1]
         self.n_clusters = 0 if self._clusters is None else int(self._clusters.max()) + 1
 
@@ -33,16 +34,20 @@ class LocalInferenceRows(LocalRows):
         rows = np.arange(self.n_rows)
         if clusters is not None and self._clusters is not None:
             rows = rows[(clusters.start <= self._clusters) & (self._clusters < clusters.stop)]
-        results = (task(self._block_of(some)) for some in batches(rows, self.n_scores * (self.n_columns + 1)))
+        return self.total_of(task, rows, self._clusters)
+
+    def total_of(self, task: Pass, rows: Array, clusters: Array | None) -> Array:
+        """The sum over some of the rows that carry weight. `clusters` has a number for each of those."""
+        results = (task(self._block_of(some, clusters)) for some in batches(rows, self.n_scores * (self.n_columns + 1)))
         total = next(results)
         for result in results:
             total += result
         return total
 
-    def _block_of(self, rows: Array) -> Block:
+    def _block_of(self, rows: Array, clusters: Array | None) -> Block:
         state = self._state
         scores = state.scores[:, rows] + (state.shifts[:, rows] if state.shifts.size else 0)
-        clusters = None if self._clusters is None else self._clusters[rows]
+        clusters = None if clusters is None else clusters[rows]
         Z = with_ones(self._X.matrix(rows, self.centre))
         return Block(Z, leads_of(scores).T, self._labels[rows], state.weights[rows], clusters)
 

@@ -25,10 +25,16 @@ def gradient_squares(loss: Loss, class_weights: Array, jackknife: Array | None, 
     slopes, each = loss_slopes(loss, block.leads, block.labels), class_weights[block.labels]
     if jackknife is not None:
         curvatures = np.minimum(each, block.weights)[:, None, None] * loss_curvatures(loss, block.leads, block.labels)
-        rest = np.eye(slopes.shape[1]) - curvatures @ lead_covariances(block.Z, jackknife)
-        slopes = slopes / rest[:, 0] if slopes.shape[1] == 1 else np.linalg.solve(rest, slopes[..., None])[..., 0]
+        slopes = _inflated(slopes, curvatures @ lead_covariances(block.Z, jackknife))
     gradients = row_products(slopes * np.sqrt(block.weights * each)[:, None], block.Z)
     return dense(gradients.T @ gradients)
+
+
+def _inflated(slopes: Array, leverages: Array) -> Array:
+    """NaN for a leverage of 1."""
+    rest = (1 + 1e-12) * np.eye(slopes.shape[1]) - leverages
+    inflated = slopes / rest[:, 0] if slopes.shape[1] == 1 else np.linalg.solve(rest, slopes[..., None])[..., 0]
+    return np.where(np.abs(inflated) <= 1e8 * np.abs(slopes).max(axis=1, keepdims=True), inflated, np.nan)
 
 
 def cluster_gradients(loss: Loss, clusters: range, block: Block) -> Array:

@@ -18,7 +18,7 @@ from separatrix._runtime.devices import SIMULATED, DeviceArray, to_device, to_ho
 
 
 @cache
-def _loss_of_rows(formula: Any) -> Any:
+def loss_of_rows(formula: Any) -> Any:
     of_row = device_function(formula)
 
     @cuda.jit
@@ -79,7 +79,7 @@ class CudaLinearRows:
         else:
             values, slopes = xp.empty(len(weights)), xp.empty_like(scores)
             blocks, threads = (1, 1) if SIMULATED else (-(-len(weights) // 128), 128)
-            launch(_loss_of_rows(type(loss).of_row), blocks, threads, loss, scores, self._labels, values, slopes)
+            launch(loss_of_rows(type(loss).of_row), blocks, threads, loss, scores, self._labels, values, slopes)
             shares = slopes + self._members
             if isinstance(loss, CrammerSinger):
                 shares = shares > 1e-12 * self._members

@@ -26,17 +26,25 @@ class LocalRows:
     """The methods are described in `LinearRows`.
 
     X is shared, never copied, so rows for another fold or other labels are cheap to make. Rows of zero
-    weight are left out. `offsets` has the shape of the scores, (n_scores, n_rows).
+    weight are left out. `offsets` has the shape of the scores, (n_scores, n_rows). A partition may lack some
+    of its `n_classes`.
     """
 
     def __init__(
-        self, X: Storage, labels: Array, weights: Array, *, has_intercept: bool, offsets: Array | None = None
+        self,
+        X: Storage,
+        labels: Array,
+        weights: Array,
+        *,
+        has_intercept: bool,
+        offsets: Array | None = None,
+        n_classes: int = 0,
     ) -> None:
         self._given, self._kept = len(labels), slice(None) if weights.all() else np.flatnonzero(weights)
         if isinstance(self._kept, np.ndarray):
             X, labels, weights = X.take(self._kept), labels[self._kept], weights[self._kept]
         self._X, self._labels, self.has_intercept = X, labels, has_intercept
-        self.class_weights, self.least_weight = np.bincount(labels, weights), float(weights.min())
+        self.class_weights, self.least_weight = np.bincount(labels, weights, n_classes), float(weights.min())
         n_classes = len(self.class_weights)
         self.n_rows, self.n_columns, self.n_scores = len(labels), X.width, 1 if n_classes == 2 else n_classes
         centre, self.sizes = X.centre_and_sizes()
@@ -158,7 +166,9 @@ class LocalRows:
 
     def class_squares(self) -> Array:
         slopes = self._state.slopes
-        return np.bincount(self._labels, np.einsum("ki,ki->i", slopes, slopes) / self._state.weights)
+        return np.bincount(
+            self._labels, np.einsum("ki,ki->i", slopes, slopes) / self._state.weights, len(self.class_weights)
+        )
 
     def multipliers(self, class_factors: Array) -> Array:
         """The magnitude of the scaled slope of every row that was given, for two classes."""

@@ -12,6 +12,7 @@ class Costs(NamedTuple):
 
     sweep: float  # One call of `evaluate`.
     sparse: bool
+    can_ascend: bool = True  # Whether `dual_ascent` is on offer.
 
 
 class Margins(NamedTuple):
@@ -91,7 +92,7 @@ class LinearRows(Protocol):
     def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
         """After each pass of dual coordinate ascent: a way to get the coefficients, and the gain.
 
-        This is only a short cut. Rows that cannot take it yield nothing.
+        This is only a short cut, which not all rows can take.
         """
 
     def adopt_ascent(self) -> None:

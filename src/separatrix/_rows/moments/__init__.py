@@ -14,6 +14,8 @@ from separatrix._runtime.arrays import Array, Matrix
 class ClassRows(Protocol):
     """Rows with their class numbers and weights. No pass copies them, or checks that they are finite."""
 
+    n_classes: int
+
     @property
     def shape(self) -> tuple[int, int]: ...
 
@@ -24,6 +26,15 @@ class ClassRows(Protocol):
 
     def reduce(self, summarise: Callable[[DenseRows], Any]) -> Any:
         """The merged summaries of short dense blocks of the rows."""
+
+    def combine(self, task: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        """The merged results of a task on each partition, which it is given as `Whole` rows."""
+
+    def first(self, task: Callable[[Any], Any]) -> Any:
+        """The result of a task on the first partition that has rows."""
+
+    def inspect(self, check: Callable[[Matrix], Any]) -> Any:
+        """Look for the cause of trouble in each partition's matrix. The result is the first that is not None."""
 
 
 def class_rows(X: Matrix, labels: Array, weights: Array, n_classes: int) -> DenseRows | SparseRows:

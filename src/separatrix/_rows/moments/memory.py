@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._math.moments import Form, Moments
+from separatrix._rows.moments.whole import Whole
 from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
 from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.threads import SHORTEST_PIECE, check_cancelled, parallel_map, parallel_ranges
@@ -17,7 +18,7 @@ BLOCK_ENTRIES = 2**17  # A block of doubles this large stays in the cache betwee
 
 
 @dataclass
-class RowsInMemory:
+class RowsInMemory(Whole):
     X: Matrix
     labels: Array
     weights: Array

@@ -34,6 +34,8 @@ def gradient_covariance(
     if kind == "cluster":
         return _cluster_squares(likelihood) * ((n_obs - 1) / (n_obs - n_parameters))
     squares = rows.total(partial(gradient_squares, loss, class_weights, inverse if kind == "HC3" else None))
+    if kind == "HC3" and np.isnan(squares).any():
+        raise ValueError("cov='HC3' leaves out each row in turn, but one row alone determines a coefficient. Use HC1.")
     return squares * (n_obs / (n_obs - n_parameters)) if kind == "HC1" else squares
 
 

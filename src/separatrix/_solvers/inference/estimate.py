@@ -90,9 +90,9 @@ class Estimate:
         """Make the rows remember the fitted scores again, and say whether they are still the same rows."""
         return self.likelihood.rows.evaluate(self.likelihood.loss, self.coef)[0] == self.expansion.loss
 
-    def indicators(self) -> Array:
+    def indicators(self, zeros: Array, scales: Array) -> Array:
         rows = self.likelihood.rows
-        return rows.total(partial(count_non_binary, rows.centre)) == 0
+        return rows.total(partial(count_non_binary, zeros - rows.centre, scales)) == 0
 
     def mean_slopes(self, columns: Array) -> Array:
         """In the layout of `_rows.inference.effects`, as is the next."""

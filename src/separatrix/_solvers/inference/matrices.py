@@ -1,9 +1,9 @@
 """Inverses of information matrices, whatever the units, and which columns they cannot tell apart."""
 
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from separatrix._runtime.arrays import Array
 
@@ -18,10 +18,20 @@ def _inverse_factor(matrix: Array, inflations: tuple[float, ...] = _INFLATIONS) 
         for inflation in inflations:
             scaled = matrix / roots / roots[:, None]
             np.fill_diagonal(scaled, 1 + inflation)
-            lower, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True)
-            if not failed:
-                return lapack.dtrtri(lower, lower=True, overwrite_c=True)[0], roots
+            with suppress(np.linalg.LinAlgError):
+                return _invert_lower(np.linalg.cholesky(scaled)), roots
     raise np.linalg.LinAlgError("The information matrix is not positive definite.")
+
+
+def _invert_lower(lower: Array) -> Array:
+    """In place. SciPy's routine would wake a second pool of BLAS threads, to spin against NumPy's."""
+    half = len(lower) // 2
+    if half < 16:
+        lower[:] = np.linalg.inv(lower.T).T  # An upper triangle needs no pivots, so its zeros stay exact.
+    else:
+        first, second = _invert_lower(lower[:half, :half]), _invert_lower(lower[half:, half:])
+        lower[half:, :half] = -second @ lower[half:, :half] @ first
+    return lower
 
 
 def invert(matrix: Array, kept: Array | None = None) -> tuple[Array, float]:
@@ -34,11 +44,7 @@ def invert(matrix: Array, kept: Array | None = None) -> tuple[Array, float]:
         return matrix, 0.0
     factor, roots = _inverse_factor(matrix)
     factor /= roots
-    log_determinant = -2 * float(np.log(factor.diagonal()).sum())
-    lower = lapack.dlauum(factor, lower=True, overwrite_c=True)[0]  # NumPy's product would wake a second BLAS.
-    inverse = lower + lower.T
-    np.fill_diagonal(inverse, lower.diagonal())
-    return np.ascontiguousarray(inverse), log_determinant
+    return factor.T @ factor, -2 * float(np.log(factor.diagonal()).sum())
 
 
 class Basis(NamedTuple):

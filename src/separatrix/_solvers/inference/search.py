@@ -52,14 +52,16 @@ class Objective(NamedTuple):
         return Point(parameters, loss, loss - log_determinant / 2, gradient + pull, pull, information, covariance)
 
     def advance(self, point: Point, step: Array, slope: float, slack: float) -> tuple[Point, float] | None:
-        """The first of ever shorter steps that ends within `slack` of a line with this slope, and its length."""
+        """The first of ever shorter steps that gains enough of this slope, less `slack`, and its length."""
         for length in 0.5 ** np.append(np.arange(4), np.arange(5, 80, 3)):
             try:
                 with np.errstate(all="ignore"):
                     trial = self.at(point.parameters + length * step)
             except (NotFiniteError, np.linalg.LinAlgError):
                 continue
-            if trial.value <= point.value + length * slope + slack:
+            # Near the optimum the gain is lost in rounding error, but the slope still tells.
+            rise, is_flatter = trial.value - point.value, abs(trial.gradient @ step) < -0.5 * slope
+            if rise <= 0.1 * length * slope + slack or (is_flatter and rise < 1e-8 * (1 + point.loss)):
                 return trial, length
         return None
 
@@ -76,7 +78,7 @@ def descend(
         decrement = -slope / scale
         if decrement <= tolerance or budget.is_spent or idle >= _PATIENCE:
             return point, decrement
-        if (found := objective.advance(point, step, 0.1 * slope, _NOISE * scale)) is None:
+        if (found := objective.advance(point, step, slope, _NOISE * scale)) is None:
             return point, decrement
         new = found[0]
         history.append((new.parameters - point.parameters, new.penalty_gradient - point.penalty_gradient))

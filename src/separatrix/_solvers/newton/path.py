@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix._math.losses import Loss
+from separatrix._math.penalty import Penalty
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.engine import minimise
+from separatrix._solvers.newton.problem import Problem
+from separatrix._solvers.newton.starts import suits_ascent
 
 
 class Path(NamedTuple):
@@ -27,12 +30,15 @@ def follow_path(
     `guide` holds the coefficients of a similar problem's path, such as another fold's. This one is
     expected to run beside it.
     """
-    coefs, path = [], []
+    problem = Problem(rows, loss, Penalty.of(1.0, options["l1_ratio"]))
+    is_sooner_cold = problem.is_hinge and suits_ascent(problem)  # The ascent takes no start.
+    coefs: list[Array] = []
+    path = []
     for k, C in enumerate(Cs):
         start = coefs[-1] if k else None
         if guide is not None:
             start = guide[k] + coefs[-1] - guide[k - 1] if k else guide[0]
-        solution = minimise(rows, loss, C=C, start=start, **options)
+        solution = minimise(rows, loss, C=C, start=None if is_sooner_cold else start, **options)
         coefs.append(solution.coef)
         path.append((solution.n_iter, solution.certificate.converged))
         tick()

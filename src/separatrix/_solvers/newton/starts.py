@@ -75,7 +75,7 @@ def _fit_to_sample(problem: Problem) -> Array:
 
 def suits_ascent(problem: Problem) -> bool:
     rows = problem.rows
-    if problem.penalty.l1 or problem.is_tiny or isinstance(problem.loss, ArrayLoss):
+    if problem.penalty.l1 or problem.is_tiny or isinstance(problem.loss, ArrayLoss) or not rows.costs.can_ascend:
         return False
     if rows.costs.sparse:
         return rows.n_columns > 1000

@@ -1,0 +1,35 @@
+"""The groups of a clustered covariance."""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._runtime.arrays import Array
+
+
+def number_groups(groups: Any, n_rows: int) -> Array:
+    """A number for each row's group."""
+    if np.shape(groups) not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows.")
+    groups = np.asarray(groups).ravel()
+    if groups.dtype.kind in "biu":
+        return groups
+    numbers: dict[Any, int] = {}
+    clusters = np.array([numbers.setdefault(group, len(numbers)) for group in groups.tolist()])
+    for group, number in numbers.items():
+        if _is_missing(group):
+            raise ValueError(f"groups has a missing value in row {np.argmax(clusters == number)}.")
+    return clusters
+
+
+def comparable_groups(groups: Any, n_rows: int) -> Array:
+    """Each row's group as a value that can be sorted, and means the same in every partition."""
+    number_groups(groups, n_rows)
+    groups = np.asarray(groups).ravel()
+    return groups.astype(str) if groups.dtype == object else groups
+
+
+def _is_missing(value: Any) -> bool:
+    """None, NaN, and pandas' NA, whose comparisons are not even booleans."""
+    is_itself = value == value
+    return value is None or not (isinstance(is_itself, bool | np.bool_) and is_itself)

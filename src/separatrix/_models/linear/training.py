@@ -1,0 +1,85 @@
+"""The one place where what is passed to a Newton model's `fit` or `summary` becomes rows, wherever it is stored."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from separatrix._models.groups import number_groups
+from separatrix._models.linear.base import check_offset
+from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
+from separatrix._rows.inference.local import LocalInferenceRows
+from separatrix._rows.inference.protocol import InferenceRows
+from separatrix._rows.linear.local import LocalRows
+from separatrix._rows.linear.protocol import LinearRows
+from separatrix._rows.linear.storage import training_storage
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.dask import is_dask
+
+
+class TrainingSet(Protocol):
+    classes: Array
+    class_weights: Array  # The factor of each class's sample weights.
+    suits_threads: bool  # Whether to solve several problems on these rows side by side.
+
+    def rows(self) -> InferenceRows: ...
+
+    def against_the_rest(self, k: int) -> LinearRows:
+        """Class k with its class weight, as the positive one of two. The others keep only their sample weights."""
+
+    def require_finite(self) -> None:
+        """The engine notices NaN and infinity in the rows that it reads. This says where they are."""
+
+
+def training_set(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any = None, groups: Any = None, *, reset: bool = True
+) -> TrainingSet:
+    if is_dask(X):
+        from separatrix._models.dask.linear import DaskSet
+
+        return DaskSet(estimator, X, y, sample_weight, offset=offset, groups=groups, reset=reset)
+    return _LocalSet(estimator, check_rows(estimator, X, reset=reset, finite=False), y, sample_weight, offset, groups)
+
+
+def against_the_rest(targets: Targets, k: int) -> tuple[Array, Array]:
+    """The labels and weights of `TrainingSet.against_the_rest`."""
+    own = targets.labels == k
+    return own.astype(np.intp), np.where(own, targets.weights, targets.sample_weights * (targets.weights > 0))
+
+
+class _LocalSet:
+    def __init__(
+        self, estimator: Any, X: Any, y: Any, sample_weight: Any, offset: ArrayLike | None, groups: ArrayLike | None
+    ) -> None:
+        self._estimator, self._X, n_rows = estimator, X, X.shape[0]
+        self._targets = check_targets(estimator, y, n_rows, sample_weight, estimator.class_weight)
+        if not self._targets.weights.all():
+            self.require_finite()
+        self.classes, self.class_weights = self._targets.classes, self._targets.class_weights
+        n_scores = 1 if len(self.classes) == 2 else len(self.classes)
+        self._offsets = None if offset is None else check_offset(offset, (n_scores, n_rows))
+        self._clusters = None if groups is None else number_groups(groups, n_rows)
+        self._storage = training_storage(X)
+
+    @property
+    def suits_threads(self) -> bool:
+        """Small problems would only fight over the GIL, and each large one may need the whole workspace."""
+        cost = len(self._storage.starts) * self._storage.row_cost(1)
+        return not (cost < 5e4 or (self._storage.width > 1000 and cost > 1e6))
+
+    def rows(self) -> InferenceRows:
+        return LocalInferenceRows(
+            self._storage,
+            self._targets.labels,
+            self._targets.weights,
+            has_intercept=self._estimator.fit_intercept,
+            offsets=self._offsets,
+            clusters=self._clusters,
+        )
+
+    def against_the_rest(self, k: int) -> LinearRows:
+        labels, weights = against_the_rest(self._targets, k)
+        return LocalRows(self._storage, labels, weights, has_intercept=self._estimator.fit_intercept)
+
+    def require_finite(self) -> None:
+        require_finite(self._estimator, self._X)

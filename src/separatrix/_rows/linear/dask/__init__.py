@@ -1,0 +1,1 @@
+"""`LinearRows` in the partitions of a Dask collection."""

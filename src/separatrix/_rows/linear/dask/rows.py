@@ -1,0 +1,153 @@
+"""Each pass is that of `LocalRows` on every partition, merged."""
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from separatrix._math.losses import Loss
+from separatrix._rows.linear.dask.journal import Journal, Replica, Setup
+from separatrix._rows.linear.dask.survey import Survey
+from separatrix._rows.linear.protocol import Costs, Margins
+from separatrix._rows.part import Part, stacked
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.dask.partitions import Merge, Partitions
+
+_FEWEST_SAMPLED = 25  # A class that would have fewer rows in a sample is kept whole.
+
+
+class DaskRows:
+    """The methods are described in `LinearRows`.
+
+    Class k of the `parts` counts here as class `labels[k]`, with `factors[k]` times its weights.
+    """
+
+    def __init__(
+        self,
+        parts: Partitions,
+        survey: Survey,
+        *,
+        has_intercept: bool,
+        labels: Array | None = None,
+        factors: Array | None = None,
+    ) -> None:
+        labels = np.arange(len(survey.counts)) if labels is None else labels
+        factors = np.ones(len(labels)) if factors is None else factors
+        self._parts, self._survey, self.has_intercept, self.sizes = parts, survey, has_intercept, survey.sizes
+        self.class_weights = np.bincount(labels, survey.totals * factors)
+        self.least_weight = survey.least_weight * float(factors.min())
+        self.n_rows, self.n_columns = int(survey.counts.sum()), len(survey.centre)
+        self.n_scores = 1 if len(self.class_weights) == 2 else len(self.class_weights)
+        self.centre = np.where(survey.has_zeros | (not has_intercept), 0.0, survey.centre)
+        row_cost = 2 * survey.row_cost(self.n_scores) + self.n_scores
+        self.costs = Costs(self.n_rows * row_cost, survey.is_sparse, can_ascend=False)
+        self._journal = Journal.begin(Setup(labels, factors, self.centre, has_intercept))
+
+    def _pass(self, task: Callable[[Replica], Any], merge: Merge) -> Any:
+        return self._parts.reduce(partial(self._journal.run, task), merge)
+
+    def _call(self, merge: Merge, method: str, *arguments: Any, **keywords: Any) -> Any:
+        return self._pass(partial(_call, operator.methodcaller(method, *arguments, **keywords)), merge)
+
+    def evaluate(self, loss: Loss, coef: Array) -> tuple[float, Array]:
+        self._journal = self._journal.noting("evaluate", loss, coef.copy())
+        value, gradient, self._class_slopes = self._pass(_evaluation, _add_each)
+        return value, gradient.copy()
+
+    def between(self, loss: Loss, length: float, *, shifted: bool = True) -> tuple[float, float]:
+        return self._call(_add_each, "between", loss, length, shifted=shifted)
+
+    def grams(self, pairs: Array, columns: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
+        share = samples / self.n_rows
+        return np.array(self._pass(partial(_grams, pairs, columns, share, dtype, negligible), np.add))
+
+    def gram_cost(self, n_columns: int) -> float:
+        return self._survey.gram_cost(n_columns)
+
+    def moments(self, *, curved: bool) -> tuple[float, Array, Array]:
+        return self._call(_add_each, "moments", curved=True) if curved else self._plain_moments
+
+    @cached_property
+    def _plain_moments(self) -> tuple[float, Array, Array]:
+        return self._call(_add_each, "moments", curved=False)
+
+    def count_curved(self) -> int:
+        return self._call(operator.add, "count_curved")
+
+    def curved_rows(self, score: int, most: int) -> tuple[Matrix, Array]:
+        X, curvatures = self._call(partial(_most_curved, most), "curved_rows", score, most)
+        return X.copy(), curvatures  # The caller writes to it.
+
+    def class_slopes(self) -> Array:
+        """They came with the last evaluation, which saves a round."""
+        return self._class_slopes
+
+    def scaled_gradient(self, class_factors: Array) -> Array:
+        return self._call(np.add, "scaled_gradient", class_factors)
+
+    def class_squares(self) -> Array:
+        return self._call(np.add, "class_squares")
+
+    def shift_scores(self, factor: float) -> None:
+        self._journal = self._journal.noting("shift_scores", factor)
+
+    def largest_change(self, step: Array) -> float:
+        return float(self._call(np.maximum, "largest_change", step))
+
+    def least_margins(self, coef: Array, count: int) -> Margins:
+        return self._call(partial(_least_leads, count), "least_margins", coef, count)
+
+    def thinned(self, stride: int) -> Self:
+        survey, setup = self._survey, self._journal.setup
+        rates = np.where(survey.counts < _FEWEST_SAMPLED * stride, 1.0, 1 / stride)
+        parts = self._parts.map(partial(_sample, rates)).kept_if_they_fit()
+        sample = parts.reduce(partial(Survey.of, len(rates)), Survey.merge)
+        if sample is None or not sample.counts.all():
+            return self
+        factors = setup.factors * survey.totals / sample.totals
+        return type(self)(parts, sample, has_intercept=self.has_intercept, labels=setup.labels, factors=factors)
+
+    def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
+        raise NotImplementedError("Coordinate ascent visits one row after another.")
+
+    def adopt_ascent(self) -> None:
+        raise NotImplementedError("Coordinate ascent visits one row after another.")
+
+
+def _call(method: Callable[[Any], Any], replica: Replica) -> Any:
+    return method(replica.rows)
+
+
+def _evaluation(replica: Replica) -> tuple[float, Array, Array]:
+    return *replica.result, replica.rows.class_slopes()
+
+
+def _grams(pairs: Array, columns: Array, share: float, dtype: Any, negligible: float, replica: Replica) -> Array:
+    return replica.rows.grams(pairs, columns, max(share * replica.rows.n_rows, 1.0), dtype, negligible)
+
+
+def _sample(rates: Array, part: Part) -> Part | None:
+    draws = np.random.default_rng(0).random(len(part.labels), np.float32)
+    rows = np.flatnonzero(draws < (rates[0] if (rates == rates[0]).all() else rates[part.labels]))
+    if not len(rows := rows[part.weights[rows] > 0]):
+        return None
+    offsets = None if part.offsets is None else part.offsets[:, rows]
+    return Part(part.X[rows], part.labels[rows], part.weights[rows], part.sample_weights[rows], offsets)
+
+
+def _add_each(one: tuple[Any, ...], other: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(operator.add, one, other))
+
+
+def _most_curved(most: int, one: tuple[Matrix, Array], other: tuple[Matrix, Array]) -> tuple[Matrix, Array]:
+    curvatures = np.concatenate([one[1], other[1]])
+    rows = np.sort(np.argsort(-curvatures, kind="stable")[:most])
+    return stacked([one[0], other[0]])[rows], curvatures[rows]
+
+
+def _least_leads(count: int, one: Margins, other: Margins) -> Margins:
+    rows = np.argsort(np.concatenate([one.leads, other.leads]), kind="stable")[:count]
+    labels, rivals, leads = (np.concatenate(pair)[rows] for pair in zip(one[1:], other[1:], strict=True))
+    return Margins(stacked([one.X, other.X])[rows], labels, rivals, leads)
