@@ -13,6 +13,9 @@ from separatrix import Family, NaiveBayes
 
 
 class Geometric(Family):
+    def __repr__(self):
+        return "Geometric()"
+
     support = "whole numbers from 0"
 
     def contains(self, x):

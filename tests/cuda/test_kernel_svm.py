@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 from svm.oracle import assert_certified, blobs, documents, one_hot
 
-from separatrix import SVC, NuSVC, load, save
+from separatrix import SVC, SVCCV, NuSVC, load, save
 from separatrix._runtime.devices import SIMULATED, is_on_device, to_device, to_host
 from separatrix._solvers.dual import one_vs_one
 
@@ -53,6 +53,13 @@ def test_a_model_fitted_on_a_gpu_loads_for_the_cpu(tmp_path):
     loaded = load(tmp_path / "model")
     assert loaded.device == "cpu"
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+def test_the_search_scores_as_on_the_cpu():
+    X, y = blobs(ROWS // 2, 3, 2 if SIMULATED else 3)
+    on_gpu, on_cpu = (SVCCV(Cs=[1, 4], gammas=[0.2], cv=2, device=device).fit(X, y) for device in ("cuda", "cpu"))
+    np.testing.assert_allclose(on_gpu.cv_results_["mean_test_score"], on_cpu.cv_results_["mean_test_score"], atol=3e-3)
+    assert on_gpu.certificate_.converged
 
 
 def test_a_kernel_of_the_users_own_is_refused():

@@ -9,6 +9,7 @@ import pytest
 
 from separatrix import SVC
 from separatrix._math.kernels import RBF, Laplacian, Polynomial, Sigmoid
+from separatrix._math.losses import CrammerSinger, Softmax
 from separatrix._runtime import devices
 
 pytest.importorskip("numba_cuda")
@@ -59,3 +60,10 @@ def test_a_missing_gpu_or_extra_is_an_error_not_a_fallback(monkeypatch):
     devices.array_module.cache_clear()
     with pytest.raises(ModuleNotFoundError, match="cuda extra"):
         SVC(device="cuda").fit(np.eye(2), [0, 1])
+
+
+@pytest.mark.parametrize("loss", [Softmax(), CrammerSinger(0.1)], ids=str)
+def test_the_losses_of_many_classes_compile(assert_compiles, loss):
+    from separatrix._rows.linear.cuda import loss_of_rows
+
+    assert_compiles(loss_of_rows(type(loss).of_row), loss, array(2), array(1, int), array(1), array(2))

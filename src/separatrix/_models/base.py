@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._models.parameters import Rule, check_parameters
+from separatrix._models.parameters import DEVICE, Rule, check_parameters
 from separatrix._models.validation import check_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.certificate import Certificate
@@ -41,9 +41,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Store each of the constructor's `locals()` under its own name, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
 
+    def _check_parameters(self) -> None:
+        check_parameters(self, {**self._rules, "device": DEVICE})
+
     def _begin_fit(self) -> None:
         """Check the parameters. Until `fit` sets `classes_` again, the model counts as not fitted."""
-        check_parameters(self, self._rules)
+        self._check_parameters()
         self.__dict__.pop("classes_", None)
 
     def _rows_to_predict(self, X: Any, *, finite: bool = True) -> Matrix:

@@ -20,6 +20,10 @@ SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 _CUDA_MEMORY = 2, 13  # DLPack's codes for device and managed memory.
 
 
+class NoGpuError(RuntimeError):
+    """There is no GPU to run on."""
+
+
 def is_on_device(array: Any) -> bool:
     if type(array) is np.ndarray:
         return False
@@ -38,7 +42,7 @@ def array_module() -> ModuleType:
     try:
         cupy.cuda.runtime.getDeviceCount()
     except cupy.cuda.runtime.CUDARuntimeError as error:
-        raise RuntimeError(
+        raise NoGpuError(
             f"device='cuda' needs an NVIDIA GPU, but none was found ({error}). Use device='cpu'."
         ) from None
     return cupy

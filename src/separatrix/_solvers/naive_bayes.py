@@ -13,8 +13,7 @@ from scipy.special import gammaln
 
 from separatrix._math.families import Categorical, Family, Gaussian, Multinomial, Parameters
 from separatrix._math.moments import Moments, Sums, share
-from separatrix._rows.linear.scores import linear_scores, score_rows
-from separatrix._rows.linear.sparse import Sparse
+from separatrix._rows.linear.scores import linear_scores
 from separatrix._rows.moments.discrete import (
     Scores,
     binarize,
@@ -24,7 +23,7 @@ from separatrix._rows.moments.discrete import (
 )
 from separatrix._rows.moments.distances import diagonal_scores
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.threads import parallel_map
+from separatrix._runtime.devices import is_on_device
 
 Summary = Sums | Moments
 
@@ -101,6 +100,9 @@ def binarized(score: Callable[[Matrix], Scores], X: Matrix, threshold: float, n_
         scores, is_plain = score(bits)
         return scores, finite and is_plain
 
+    if is_on_device(X):
+        scores, is_plain = score((threshold < X).astype(X.dtype))
+        return scores, is_plain and bool(np.isfinite(X).all())
     if not sp.issparse(X) or threshold < 0:
         return scores_by_blocks(X, n_classes, score_block)
     bits = type(X)(((X.data > threshold).astype(np.float64), X.indices, X.indptr), X.shape)
@@ -110,7 +112,7 @@ def binarized(score: Callable[[Matrix], Scores], X: Matrix, threshold: float, n_
 
 def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array, offsets: Any = 0.0) -> Scores:
     """`coef @ U.T` plus `offsets` and the sum of each line of `normalisers`, where 0 × ∞ and ∞ - ∞ count as 0."""
-    scores, finite = _scores(U, coef, normalisers.sum(axis=1) + offsets)
+    scores, finite = linear_scores(U, coef, normalisers.sum(axis=1) + offsets)
     if finite:
         return scores, True
     # A probability of zero makes a coefficient infinite. Count such terms apart from the finite ones.
@@ -119,16 +121,6 @@ def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array, offsets: A
     scores = np.nan_to_num(scores, nan=-1e300, posinf=1e300, neginf=-1e300)
     scores[impossible] = -np.inf
     return scores + np.reshape(offsets, (-1, 1)), False
-
-
-def _scores(U: Matrix, coef: Array, constants: Array) -> Scores:
-    if not (sp.issparse(U) and 20_000 < U.nnz < 4 * U.shape[1]):
-        return linear_scores(U, coef, constants)
-    rows = Sparse.of(U)  # So few entries do not repay putting the classes side by side.
-    lines, finite = zip(
-        *parallel_map(lambda k: score_rows(rows, coef[k, None], constants[k, None]), range(len(coef))), strict=True
-    )
-    return np.vstack(lines), all(finite)
 
 
 def _finite_part(array: Array) -> Array:

@@ -26,6 +26,7 @@ from separatrix._tables.model_names import MODELS
     help="A parameter of the model, such as C=10.",
 )
 @click.option("--tune", is_flag=True, help="Choose the model's strength by cross-validation.")
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Where to fit. [default: cpu]")
 @click.option("--out", metavar="MODEL", required=True, help="The model file to write.")
 @column_options
 @reading_options
@@ -35,6 +36,7 @@ def fit(
     name: str,
     settings: dict[str, Any],
     tune: bool,
+    device: str | None,
     out: str,
     weight: str | None,
     reading: Any,
@@ -49,6 +51,9 @@ def fit(
     from separatrix._tables.text import counted, quote
 
     check_destination(out, [table])
+    if device == "cuda":
+        _require_gpu()
+        settings = settings | {"device": device}
     examples = read_examples(table, target, reading, weight)
     if examples.first_index is not None and (weight or any(choices.values())):
         raise ValueError("svmlight text has no named columns to weight by, to drop or to retype.")
@@ -70,6 +75,15 @@ def fit(
     if tune:
         _print_choice(fitting.estimator)
     note(f"Saved {out}.")
+
+
+def _require_gpu() -> None:
+    from separatrix._runtime.devices import NoGpuError, array_module
+
+    try:
+        array_module()
+    except NoGpuError as error:
+        raise ValueError(str(error)) from None
 
 
 def _print_choice(tuner: Any) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from separatrix._math.moments import Form, Moments
 from separatrix._models.base import Classifier
 from separatrix._models.online.batches import check_batch, check_classes
-from separatrix._models.parameters import check_parameters
+from separatrix._models.placement import on_its_device
 from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
 from separatrix._rows.moments import class_rows
 from separatrix._runtime.arrays import Array, Matrix
@@ -21,6 +21,7 @@ MOST_ENTRIES = 2**28  # In all of a model's covariances or tables: 2 GiB. A fit 
 class ClosedForm(Classifier):
     """A model that is a function of a mergeable summary. Subclasses define the last three methods."""
 
+    @on_its_device
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model, in one pass over the rows.
 
@@ -41,6 +42,7 @@ class ClosedForm(Classifier):
         self.classes_ = classes
         return self
 
+    @on_its_device
     def partial_fit(
         self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -57,7 +59,7 @@ class ClosedForm(Classifier):
         -------
         self
         """
-        check_parameters(self, self._rules)
+        self._check_parameters()
         refuse_dask(X, f"{type(self).__name__}.partial_fit")
         is_first, classes = not self.__sklearn_is_fitted__(), check_classes(self, classes)
         X = self._check_rows(X, reset=is_first)
@@ -83,7 +85,7 @@ class ClosedForm(Classifier):
         return check_rows(self, X, reset=reset, finite=False)
 
     def _rows(self, X: Matrix, targets: Targets) -> Any:
-        return class_rows(X, targets.labels, targets.weights, len(targets.classes))
+        return class_rows(X, targets.labels, targets.weights, len(targets.classes), self.device)
 
     def _fit(self, rows: Any) -> None:
         self._publish(self._summarise(rows))

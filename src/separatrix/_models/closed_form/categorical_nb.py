@@ -59,8 +59,7 @@ class CategoricalNB(Generative, DiscreteNB):
         class_prior: ArrayLike | None = None,
         min_categories: Any = None,
     ) -> None:
-        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
-        self.min_categories = min_categories
+        self._keep_parameters(locals())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

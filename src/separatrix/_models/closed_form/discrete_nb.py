@@ -11,11 +11,12 @@ from sklearn.utils import Tags
 from separatrix._math.families import Bernoulli, Family, Multinomial, Smoothing
 from separatrix._math.moments import Sums, share
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
-from separatrix._models.lazy import row_by_row
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number
+from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import to_host
 from separatrix._solvers.naive_bayes import binarized, log_base, scorer
 
 
@@ -41,11 +42,9 @@ class DiscreteNB(Posterior):
         force_alpha: bool = True,
         fit_prior: bool = True,
         class_prior: ArrayLike | None = None,
+        device: str = "cpu",
     ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
+        self._keep_parameters(locals())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -75,7 +74,7 @@ class DiscreteNB(Posterior):
         return sums
 
     def _refuse_negative(self, X: Matrix) -> None:
-        least = as_dense(X.min(axis=0)).ravel()
+        least = as_dense(to_host(X.min(axis=0))).ravel()
         if least.min() < 0:
             raise ValueError(
                 f"Negative values in data passed to {type(self).__name__}: "
@@ -125,6 +124,8 @@ class MultinomialNB(Generative, DiscreteNB):
     fit_prior : bool, default=True
         Whether the priors are the class frequencies, rather than equal.
     class_prior : array-like of shape (n_classes,), optional
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -141,7 +142,7 @@ class MultinomialNB(Generative, DiscreteNB):
         scores, finite = super()._score(X, complete)
         if complete:
             self._refuse_negative(X)
-            scores += log_base(Multinomial(), X)
+            scores += log_base(Multinomial(), to_host(X))
         return scores, finite
 
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
@@ -160,6 +161,8 @@ class ComplementNB(DiscreteNB):
         As in `MultinomialNB`.
     norm : bool, default=False
         Whether each class's weights are scaled to sum to 1.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -179,9 +182,9 @@ class ComplementNB(DiscreteNB):
         fit_prior: bool = True,
         class_prior: ArrayLike | None = None,
         norm: bool = False,
+        device: str = "cpu",
     ) -> None:
-        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
-        self.norm = norm
+        self._keep_parameters(locals())
 
     @property
     def feature_all_(self) -> Array:
@@ -206,6 +209,8 @@ class BernoulliNB(Generative, DiscreteNB):
         As in `MultinomialNB`.
     binarize : float or None, default=0.0
         A value above it counts as 1, any other as 0. With None, X must hold bits already.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -223,9 +228,9 @@ class BernoulliNB(Generative, DiscreteNB):
         binarize: float | None = 0.0,
         fit_prior: bool = True,
         class_prior: ArrayLike | None = None,
+        device: str = "cpu",
     ) -> None:
-        super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
-        self.binarize = binarize
+        self._keep_parameters(locals())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

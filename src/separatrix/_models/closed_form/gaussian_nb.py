@@ -24,6 +24,8 @@ class GaussianNB(Generative, Posterior):
         By default, the class frequencies.
     var_smoothing : float, default=1e-9
         The share of each column's own variance that is added to its variance in every class.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -36,9 +38,8 @@ class GaussianNB(Generative, Posterior):
 
     _rules: ClassVar[Mapping[str, Rule]] = {"priors": NONE | ARRAY, "var_smoothing": NON_NEGATIVE}
 
-    def __init__(self, *, priors: ArrayLike | None = None, var_smoothing: float = 1e-9) -> None:
-        self.priors = priors
-        self.var_smoothing = var_smoothing
+    def __init__(self, *, priors: ArrayLike | None = None, var_smoothing: float = 1e-9, device: str = "cpu") -> None:
+        self._keep_parameters(locals())
 
     def _summarise(self, rows: Any) -> Moments:
         return self._moments(rows, "diagonal")

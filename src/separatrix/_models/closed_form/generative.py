@@ -10,8 +10,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.closed_form.base import ClosedForm
-from separatrix._models.lazy import row_by_row
 from separatrix._models.parameters import integer
+from separatrix._models.placement import row_by_row
 from separatrix._rows.linear.scores import softmax, winners
 from separatrix._runtime.arrays import Array
 

@@ -10,9 +10,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from separatrix._math.moments import Moments, share
 from separatrix._models.closed_form.gaussian import GaussianClasses, draw_gaussian, log_densities
 from separatrix._models.closed_form.generative import class_priors, log_of
-from separatrix._models.lazy import row_by_row
 from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.parameters import NONE, Rule, integer, one_of
+from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._rows.moments.dense import DenseRows
@@ -45,6 +45,8 @@ class LinearDiscriminantAnalysis(
         Has no effect: no direction is dropped.
     covariance_estimator : estimator, optional
         Fitted to each class, for its `covariance_`.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -76,6 +78,7 @@ class LinearDiscriminantAnalysis(
         store_covariance: bool = False,
         tol: float = 1e-4,
         covariance_estimator: Any = None,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from separatrix._math.moments import Moments
 from separatrix._models.closed_form.gaussian import GaussianClasses, draw_gaussian, log_densities
 from separatrix._models.closed_form.generative import Posterior, class_priors
-from separatrix._models.lazy import row_by_row
 from separatrix._models.parameters import Rule, number, one_of
+from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
@@ -37,6 +37,8 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
         Has no effect: a singular covariance is floored, not refused.
     covariance_estimator : estimator, optional
         Fitted to each class, for its `covariance_`.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -66,6 +68,7 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
         store_covariance: bool = False,
         tol: float = 1e-4,
         covariance_estimator: Any = None,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 

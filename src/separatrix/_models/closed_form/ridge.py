@@ -13,7 +13,6 @@ from sklearn.utils.multiclass import type_of_target
 
 from separatrix._math.moments import Moments
 from separatrix._models.closed_form.base import MOST_ENTRIES, ClosedForm
-from separatrix._models.lazy import row_by_row
 from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.parameters import (
     BOOLEAN,
@@ -25,6 +24,7 @@ from separatrix._models.parameters import (
     integer,
     one_of,
 )
+from separatrix._models.placement import on_its_device, row_by_row
 from separatrix._models.validation import Targets, check_targets, check_weights, require_finite
 from separatrix._rows.moments.memory import RowsInMemory, as_dense
 from separatrix._runtime.arrays import Array, Matrix
@@ -84,6 +84,8 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         Whether the coefficients must be at least 0.
     copy_X, tol, solver, random_state
         Have no effect. X is never changed, and the solution is always exact.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -122,9 +124,11 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         solver: str = "auto",
         positive: bool = False,
         random_state: Any = None,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
+    @on_its_device
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
 

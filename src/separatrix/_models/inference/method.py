@@ -17,6 +17,7 @@ from separatrix._models.inference.terms import Terms
 from separatrix._models.linear.fitting import CertifiedLinearClassifier
 from separatrix._models.linear.training import training_set
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.devices import working_on
 from separatrix._solvers.inference.estimate import Estimate
 from separatrix._solvers.inference.likelihood import Likelihood
 from separatrix._solvers.newton.problem import Solution
@@ -87,7 +88,8 @@ class Summarised(CertifiedLinearClassifier):
         """
         backend = "pandas" if is_pandas_dataframe(X) or is_dask_dataframe(X) else "polars"
         request = Request(cov, groups, level, intervals, reference, backend)
-        return self._summary(X, y, sample_weight, offset, request)
+        with working_on("cpu", X):
+            return self._summary(X, y, sample_weight, offset, request)
 
     def _summary(
         self,

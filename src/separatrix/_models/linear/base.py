@@ -8,10 +8,11 @@ from sklearn.utils import check_array
 
 from separatrix._math.losses import Logistic
 from separatrix._models.base import Classifier
-from separatrix._models.lazy import row_by_row
+from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
 from separatrix._rows.linear.scores import linear_scores, softmax, two_class_probabilities, winners
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import to_host
 
 _LARGEST_SCORE = 1e300
 
@@ -117,7 +118,7 @@ def logistic_probabilities(scores: Array, *, log: bool) -> Array:
 def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Array:
     """The user's offsets, in the layout of scores of this shape."""
     n_scores, n_rows = shape
-    values = check_array(offset, ensure_2d=False, dtype=np.float64, input_name="offset")
+    values = check_array(to_host(offset), ensure_2d=False, dtype=np.float64, input_name="offset")
     wanted = (n_rows,) if n_scores == 1 else (n_rows, n_scores)
     if values.shape not in (wanted, (n_rows, n_scores)):
         raise ValueError(f"offset has shape {values.shape}, but the scores have shape {wanted}.")

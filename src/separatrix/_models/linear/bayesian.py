@@ -9,8 +9,8 @@ from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.inference.method import Summarised
 from separatrix._models.inference.terms import Contrasts, Terms
-from separatrix._models.lazy import row_by_row
 from separatrix._models.linear.base import logistic_probabilities
+from separatrix._models.placement import on_its_device, row_by_row
 from separatrix._rows.inference.prediction import moderate
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.inference.laplace import most_evident_posterior, posterior_at
@@ -34,6 +34,8 @@ class BayesianLogisticRegression(Summarised):
     class_weight : dict, "balanced" or None, default=None
     max_iter : int, default=-1
         The most iterations for each value of C, or -1 for no limit.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -73,9 +75,11 @@ class BayesianLogisticRegression(Summarised):
         fit_intercept: bool = True,
         class_weight: Any = None,
         max_iter: int = -1,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
+    @on_its_device
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None) -> Self:
         """Find the posterior. The parameters are those of `LogisticRegression.fit`."""
         training = self._training_set(X, y, sample_weight, offset)

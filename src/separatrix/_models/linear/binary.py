@@ -73,6 +73,7 @@ class ProbitRegression(_TwoClassRegression):
         class_weight: Any = None,
         max_iter: int = -1,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -101,6 +102,8 @@ class BinaryRegression(_TwoClassRegression):
         The most iterations, or -1 for no limit.
     warm_start : bool, default=False
         Whether to start from the last fit's coefficients.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -132,6 +135,7 @@ class BinaryRegression(_TwoClassRegression):
         class_weight: Any = None,
         max_iter: int = -1,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 

@@ -10,6 +10,7 @@ from separatrix._math.losses import Loss
 from separatrix._models import parameters as rules
 from separatrix._models.inference.method import Summarised
 from separatrix._models.linear.base import LogisticProbabilities
+from separatrix._models.placement import on_its_device
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.engine import minimise
@@ -26,6 +27,7 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
 
     warm_start: bool
 
+    @on_its_device
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None) -> Self:
         """Find the optimum.
 

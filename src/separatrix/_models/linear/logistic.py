@@ -37,6 +37,8 @@ class LogisticRegression(LikelihoodClassifier):
         needs `C=inf`, and ends at a stationary point.
     dual, intercept_scaling, random_state, solver, verbose
         Accepted as in scikit-learn. They do not change the answer.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -72,6 +74,7 @@ class LogisticRegression(LikelihoodClassifier):
         verbose: int = 0,
         warm_start: bool = False,
         firth: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 

@@ -13,6 +13,7 @@ from separatrix._models import parameters as rules
 from separatrix._models.linear.base import row_lengths
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
 from separatrix._models.linear.training import TrainingSet, against_the_rest
+from separatrix._models.placement import on_its_device
 from separatrix._models.validation import Targets
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
@@ -47,6 +48,8 @@ class LinearSVC(CertifiedLinearClassifier):
         The most iterations for each problem, or -1 for no limit.
     dual, intercept_scaling, random_state, verbose
         Accepted as in scikit-learn. They do not change the answer.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -94,9 +97,11 @@ class LinearSVC(CertifiedLinearClassifier):
         verbose: int = 0,
         random_state: Any = None,
         max_iter: int = -1,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
+    @on_its_device
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Find the optimum.
 

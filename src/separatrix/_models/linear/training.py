@@ -1,5 +1,6 @@
 """The one place where what is passed to a Newton model's `fit` or `summary` becomes rows, wherever it is stored."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,13 +9,14 @@ from numpy.typing import ArrayLike
 from separatrix._models.groups import number_groups
 from separatrix._models.linear.base import check_offset
 from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
+from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.inference.local import LocalInferenceRows
 from separatrix._rows.inference.protocol import InferenceRows
-from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._rows.linear.storage import training_storage
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import is_dask
+from separatrix._runtime.devices import is_on_device
 
 
 class TrainingSet(Protocol):
@@ -38,7 +40,9 @@ def training_set(
         from separatrix._models.dask.linear import DaskSet
 
         return DaskSet(estimator, X, y, sample_weight, offset=offset, groups=groups, reset=reset)
-    return _LocalSet(estimator, check_rows(estimator, X, reset=reset, finite=False), y, sample_weight, offset, groups)
+    X = check_rows(estimator, X, reset=reset, finite=False)
+    kind = _CudaSet if is_on_device(X) or (reset and estimator.device == "cuda") else _LocalSet
+    return kind(estimator, X, y, sample_weight, offset, groups)
 
 
 def against_the_rest(targets: Targets, k: int) -> tuple[Array, Array]:
@@ -59,7 +63,10 @@ class _LocalSet:
         n_scores = 1 if len(self.classes) == 2 else len(self.classes)
         self._offsets = None if offset is None else check_offset(offset, (n_scores, n_rows))
         self._clusters = None if groups is None else number_groups(groups, n_rows)
-        self._storage = training_storage(X)
+        self._storage, self._new_rows = self._store(X)
+
+    def _store(self, X: Any) -> tuple[Any, Callable[..., InferenceRows]]:
+        return training_storage(X), LocalInferenceRows
 
     @property
     def suits_threads(self) -> bool:
@@ -68,7 +75,7 @@ class _LocalSet:
         return not (cost < 5e4 or (self._storage.width > 1000 and cost > 1e6))
 
     def rows(self) -> InferenceRows:
-        return LocalInferenceRows(
+        return self._new_rows(
             self._storage,
             self._targets.labels,
             self._targets.weights,
@@ -79,7 +86,16 @@ class _LocalSet:
 
     def against_the_rest(self, k: int) -> LinearRows:
         labels, weights = against_the_rest(self._targets, k)
-        return LocalRows(self._storage, labels, weights, has_intercept=self._estimator.fit_intercept)
+        return self._new_rows(self._storage, labels, weights, has_intercept=self._estimator.fit_intercept)
 
     def require_finite(self) -> None:
         require_finite(self._estimator, self._X)
+
+
+class _CudaSet(_LocalSet):
+    suits_threads = False
+
+    def _store(self, X: Any) -> tuple[Any, Callable[..., InferenceRows]]:
+        from separatrix._rows.inference.cuda import CudaInferenceRows
+
+        return DeviceMatrix(X), CudaInferenceRows

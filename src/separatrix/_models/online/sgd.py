@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from separatrix._math.losses import SQUARED_HINGE, Hinge, Logistic, Loss, Probit, SmoothHinge, Softmax
-from separatrix._models.lazy import row_by_row
 from separatrix._models.online.base import OnlineClassifier
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, Rule, integer, number, one_of
+from separatrix._models.placement import row_by_row
 from separatrix._rows.linear.scores import softmax, two_class_probabilities, winners
 from separatrix._rows.online import loop
 from separatrix._rows.online.criteria import AllAtOnce, BothSides, Criterion, OneAgainstRest

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from separatrix._models import parameters as rules
+from separatrix._models.placement import on_its_device
 from separatrix._models.svm.prediction import KernelClassifier, is_numeric_matrix
 from separatrix._models.validation import ClassWeight, Targets, check_rows, check_targets, require_finite
 from separatrix._rows.kernel.base import KernelRows
@@ -17,7 +18,7 @@ from separatrix._rows.kernel.given import CallableRows, PrecomputedRows, count_e
 from separatrix._rows.kernel.prepare import entry_variance
 from separatrix._rows.kernel.storage import measured_rows
 from separatrix._runtime.arrays import Matrix
-from separatrix._runtime.devices import to_host, working_on
+from separatrix._runtime.devices import to_host
 from separatrix._solvers.dual.one_vs_one import Machines, TrainingSet, fit_one_vs_one
 from separatrix._solvers.dual.problem import Settings
 
@@ -42,7 +43,6 @@ class KernelMachine(KernelClassifier):
         "decision_function_shape": rules.one_of("ovr", "ovo"),
         "break_ties": rules.BOOLEAN,
         "random_state": rules.RANDOM_STATE,
-        "device": rules.DEVICE,
     }
 
     gamma: float | str
@@ -52,6 +52,7 @@ class KernelMachine(KernelClassifier):
     max_iter: int
     random_state: Any
 
+    @on_its_device
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
 
@@ -70,11 +71,10 @@ class KernelMachine(KernelClassifier):
             raise ValueError(f"y has {len(targets.classes)} classes, but a kernel SVM takes at most {MOST_CLASSES}.")
         settings = self._settings(targets)
         seed = int(check_random_state(self.random_state or 0).randint(2**31)) if self.probability else None
-        with working_on(self.device, X):
-            self.gamma_ = self._numeric_gamma(X, targets)
-            rows = self._kernel_rows(X)
-            machines = fit_one_vs_one(rows, TrainingSet.of(rows, targets.labels, targets.weights), settings, seed)
-            self._publish(X, machines, targets)
+        self.gamma_ = self._numeric_gamma(X, targets)
+        rows = self._kernel_rows(X)
+        machines = fit_one_vs_one(rows, TrainingSet.of(rows, targets.labels, targets.weights), settings, seed)
+        self._publish(X, machines, targets)
         self.classes_ = targets.classes
         self._warn_unless_converged(self.certificate_, hit_max_iter=machines.steps.max() >= settings.most_steps)
         return self

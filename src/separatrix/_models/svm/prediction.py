@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._math import pairwise
 from separatrix._math.kernels import LINEAR, RBF, Kernel, Laplacian, Polynomial, Sigmoid
 from separatrix._models.base import Classifier
-from separatrix._models.lazy import row_by_row
+from separatrix._models.placement import row_by_row
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.expansion import (
     CallableExpansion,
@@ -27,7 +27,7 @@ from separatrix._rows.kernel.given import count_examples, take_examples
 from separatrix._rows.kernel.storage import kernel_expansion
 from separatrix._rows.kernel.tiles import Terms
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.devices import is_on_device, placed_like, working_on
+from separatrix._runtime.devices import is_on_device, working_on
 
 _BATCH_VALUES = 2**21  # Bounds the memory that prediction takes, whatever the number of rows.
 
@@ -173,9 +173,8 @@ class KernelClassifier(Classifier):
         count, size = count_examples(X), max(256, _BATCH_VALUES // (len(self.classes_) ** 2 + width + 16))
         with working_on(self.device, X):
             if count <= size:
-                return placed_like(compute(X), given)
-            batches = [compute(take_examples(X, slice(*piece))) for piece in pieces(0, count, size)]
-        return placed_like(np.concatenate(batches), given)
+                return compute(X)
+            return np.concatenate([compute(take_examples(X, slice(*piece))) for piece in pieces(0, count, size)])
 
     def _built_in_kernel(self) -> Kernel:
         gamma, coef0 = self.gamma_, float(self.coef0)

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from separatrix._models import parameters as rules
+from separatrix._models.placement import on_its_device
 from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._models.svm.svc import SVC
 from separatrix._models.tuning.kernel import score_by_refitting, score_on_shared_kernel, typical_gamma
 from separatrix._models.tuning.search import COUNT, CS, Search, Trial, grid_of, rules_except, spread
 from separatrix._models.validation import ClassWeight, require_finite
 from separatrix._rows.kernel.given import count_examples
-from separatrix._runtime.devices import working_on
 from separatrix._solvers.tally import Tally
 
 
@@ -78,6 +78,7 @@ class SVCCV(Search, KernelClassifier):
     ) -> None:
         self._keep_parameters(locals())
 
+    @on_its_device
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Choose `C` and `gamma`, and fit the model to all the rows.
 
@@ -96,7 +97,7 @@ class SVCCV(Search, KernelClassifier):
         Cs, variants = np.array(spread(self.Cs, 0.2, 125)), self._variants(trial)
         search = score_on_shared_kernel if self._shares_kernel(trial) else score_by_refitting
         tally = Tally(len(trial.folds) * len(Cs) * len(variants))
-        with tally.reporting(), working_on(self.device, examples):
+        with tally.reporting():
             results = [search(self._new_model(variant), trial, Cs, tally) for variant in variants]
         scores = np.stack([scores for scores, _ in results], axis=2).reshape(len(trial.folds), -1)
         candidates = [{"C": C, **variant} for C in Cs.tolist() for variant in variants]

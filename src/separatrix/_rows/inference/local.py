@@ -27,8 +27,7 @@ class LocalInferenceRows(LocalRows):
         n_classes: int = 0,
     ) -> None:
         super().__init__(X, labels, weights, has_intercept=has_intercept, offsets=offsets, n_classes=n_classes)
-        self._clusters = None if clusters is None else np.unique(clusters[self._kept], return_inverse=True)[1]
-        self.n_clusters = 0 if self._clusters is None else int(self._clusters.max()) + 1
+        self._clusters, self.n_clusters = numbered_clusters(clusters, self._kept)
 
     def total(self, task: Pass, clusters: range | None = None) -> Array:
         rows = np.arange(self.n_rows)
@@ -38,11 +37,8 @@ class LocalInferenceRows(LocalRows):
 
     def total_of(self, task: Pass, rows: Array, clusters: Array | None) -> Array:
         """The sum over some of the rows that carry weight. `clusters` has a number for each of those."""
-        results = (task(self._block_of(some, clusters)) for some in batches(rows, self.n_scores * (self.n_columns + 1)))
-        total = next(results)
-        for result in results:
-            total += result
-        return total
+        size = self.n_scores * (self.n_columns + 1)
+        return add_up(task(self._block_of(some, clusters)) for some in batches(rows, size))
 
     def _block_of(self, rows: Array, clusters: Array | None) -> Block:
         state = self._state
@@ -50,6 +46,21 @@ class LocalInferenceRows(LocalRows):
         clusters = None if clusters is None else clusters[rows]
         Z = with_ones(self._X.matrix(rows, self.centre))
         return Block(Z, leads_of(scores).T, self._labels[rows], state.weights[rows], clusters)
+
+
+def numbered_clusters(clusters: Array | None, kept: Array | slice) -> tuple[Array | None, int]:
+    """Consecutive numbers for the clusters of the rows that carry weight, and how many there are."""
+    if clusters is None:
+        return None, 0
+    found, numbers = np.unique(clusters[kept], return_inverse=True)
+    return numbers, len(found)
+
+
+def add_up(results: Iterator[Array]) -> Array:
+    total = next(results)
+    for result in results:
+        total += result
+    return total
 
 
 def batches(rows: Array, n_parameters: int) -> Iterator[Array]:

@@ -7,6 +7,7 @@ from separatrix._math.responses import moderated_scores
 from separatrix._rows.inference.local import batches, leads_of, with_ones
 from separatrix._rows.inference.products import dense, lead_covariances
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import to_host
 
 _LARGEST = 1e100  # Of a row's values, so that its variance does not overflow. The result is by then at its limit.
 
@@ -15,7 +16,7 @@ def moderate(X: Matrix, scores: Array, centre: Array, covariance: Array) -> Arra
     """Apply `moderated_scores` in place, to scores of shape (n_scores, n_rows)."""
     for rows in batches(np.arange(X.shape[0]), max(len(covariance), len(scores) ** 2)):
         some = slice(rows[0], rows[-1] + 1)
-        Z, leads = with_ones(_centred(X[some], centre)), leads_of(scores[:, some]).T
+        Z, leads = with_ones(_centred(to_host(X[some]), centre)), leads_of(scores[:, some]).T
         if max(Z.max(), -Z.min()) > _LARGEST:
             shrink = _LARGEST / np.maximum(np.abs(dense(Z)).max(axis=1, keepdims=True), _LARGEST)
             Z, leads = dense(Z) * shrink, leads * shrink

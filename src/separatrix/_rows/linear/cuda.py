@@ -49,7 +49,7 @@ class CudaLinearRows:
         self.centre, self.sizes = few[len(few) // 2] * has_intercept, np.abs(few).mean(axis=0)
         entries = X.X.nnz if X.is_sparse else self.n_rows * self.n_columns
         # Launching a pass takes a fixed time. A problem that is tiny on a CPU counts as tiny here too.
-        self.costs = Costs(min(entries * self.n_scores / 4, 5e5 + entries / 100), X.is_sparse)
+        self.costs = Costs(min(entries * self.n_scores / 4, 5e5 + entries / 100), X.is_sparse, can_ascend=False)
 
     def evaluate(self, loss: Loss, coef: Array) -> tuple[float, Array]:
         self._before, self._scores = self._scores, self._scores_of(coef)

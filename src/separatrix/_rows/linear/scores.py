@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from separatrix._math.losses import Loss
+from separatrix._rows import device_scores
 from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._runtime.arrays import Array, Matrix, read_only
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.devices import is_on_device
 from separatrix._runtime.simd import exp, lanes, load_first, log1p, maximum, narrow, store_first, where
-from separatrix._runtime.threads import parallel_ranges
+from separatrix._runtime.threads import parallel_map, parallel_ranges
 
 Storage = Dense | Sparse
 
@@ -18,14 +20,23 @@ Storage = Dense | Sparse
 def linear_scores(X: Matrix, coef: Array, intercepts: Array) -> tuple[Array, bool]:
     """`coef @ X.T + intercepts` in double precision, and whether that is finite: only if X is."""
     if not isinstance(X, np.ndarray):
+        if is_on_device(X):
+            return device_scores.linear(X, coef, intercepts)
         if len(coef) > 1 and X.nnz < 4 * X.shape[1]:  # Too few entries to repay arranging the coefficients.
-            rows = Sparse.of(X)
-            lines = [score_rows(rows, coef[k : k + 1], intercepts[k : k + 1]) for k in range(len(coef))]
-            return np.vstack([line for line, _ in lines]), all(finite for _, finite in lines)
+            return _score_class_by_class(Sparse.of(X), coef, intercepts)
         return score_rows(Sparse.of(X), coef, intercepts)
     if X.flags.f_contiguous and not X.flags.c_contiguous:
         return _score_columns(Dense.of(X.T), coef, intercepts)
     return score_rows(Dense.of(X), coef, intercepts)
+
+
+def _score_class_by_class(X: Sparse, coef: Array, intercepts: Array) -> tuple[Array, bool]:
+    def score(k: int) -> tuple[Array, bool]:
+        return score_rows(X, coef[k, None], intercepts[k, None])
+
+    classes = range(len(coef))
+    lines, finite = zip(*(parallel_map(score, classes) if len(X.values) > 20_000 else map(score, classes)), strict=True)
+    return np.vstack(lines), all(finite)
 
 
 def score_rows(X: Storage, coef: Array, intercepts: Array) -> tuple[Array, bool]:

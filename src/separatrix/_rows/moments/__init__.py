@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import scipy.sparse as sp
 
 from separatrix._math.moments import Form, Moments, Sums
+from separatrix._rows.moments.cuda import CudaClassRows
 from separatrix._rows.moments.dense import DenseRows
 from separatrix._rows.moments.sparse import SparseRows
 from separatrix._runtime.arrays import Array, Matrix
@@ -37,5 +38,6 @@ class ClassRows(Protocol):
         """Look for the cause of trouble in each partition's matrix. The result is the first that is not None."""
 
 
-def class_rows(X: Matrix, labels: Array, weights: Array, n_classes: int) -> DenseRows | SparseRows:
-    return (SparseRows if sp.issparse(X) else DenseRows)(X, labels, weights, n_classes)
+def class_rows(X: Matrix, labels: Array, weights: Array, n_classes: int, device: str = "cpu") -> Any:
+    kind = CudaClassRows if device == "cuda" else SparseRows if sp.issparse(X) else DenseRows
+    return kind(X, labels, weights, n_classes)

@@ -1,14 +1,20 @@
 """The moments passes over rows in a GPU's memory."""
 
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
 import numpy as np
 
 from separatrix._math.moments import Form, Moments, Sums
 from separatrix._rows.device_matrix import DeviceMatrix
+from separatrix._rows.moments.dense import DenseRows
+from separatrix._rows.moments.whole import Whole
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_device, to_host
 
 
-class CudaClassRows:
+class CudaClassRows(Whole):
     def __init__(self, X: Matrix, labels: Array, weights: Array, n_classes: int) -> None:
         self.X, self.labels, self.weights, self.n_classes, self.shape = X, labels, weights, n_classes, X.shape
         self._matrix = DeviceMatrix(X)
@@ -27,6 +33,14 @@ class CudaClassRows:
                     weights[part] @ (block if threshold is None else (block > threshold).astype(float))
                 )
         return Sums(self.counts(), totals, least)
+
+    def reduce(self, summarise: Callable[[DenseRows], Any]) -> Any:
+        """Summaries are written for NumPy, so each block visits main memory."""
+        summaries = (
+            DenseRows(to_host(block), self.labels[part], self.weights[part], self.n_classes).reduce(summarise)
+            for part, block in self._matrix.blocks(self._matrix.xp.arange(self.shape[0]))
+        )
+        return reduce(lambda one, other: one.merge(other), summaries)
 
     def moments(self, form: Form) -> Moments:
         xp, (_, width) = self._matrix.xp, self.shape

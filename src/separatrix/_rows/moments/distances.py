@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from separatrix._rows import device_scores
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._rows.moments.memory import blocks
 from separatrix._rows.moments.tile import six_products
 from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.devices import is_on_device
 from separatrix._runtime.simd import (
     WIDE_BYTES,
     at,
@@ -36,6 +38,8 @@ _FARTHEST = 1e300
 
 def diagonal_scores(X: Matrix, means: Array, scales: Array, constants: Array) -> tuple[Array, bool]:
     """`constants[k] - |(x - means[k]) scales[k]|² / 2`, leaving out the entries of x that are NaN."""
+    if is_on_device(X):
+        return device_scores.diagonal(X, means, scales, constants)
     if sp.issparse(X) and np.isfinite(X.data).all():
         return _sparse_diagonal_scores(X, means, scales, constants), True
     return _in_panels(_score_diagonal, X, (means, scales, constants), X.shape[1] * (0.3 + len(means) / 30))
@@ -43,6 +47,8 @@ def diagonal_scores(X: Matrix, means: Array, scales: Array, constants: Array) ->
 
 def whitened_scores(X: Matrix, means: Array, whitenings: Array, used: Array, constants: Array) -> tuple[Array, bool]:
     """`constants[k] - |whitenings[k] ((x - means[k]) used)|² / 2`, for lower triangular whitenings."""
+    if is_on_device(X):
+        return device_scores.whitened(X, means, whitenings, used, constants)
     if len(means) > 1 and whitenings.nbytes > 2**23:  # One class at a time, so that its matrix stays in the cache.
         each = (
             whitened_scores(X, means[k, None], whitenings[k, None], used, constants[k, None]) for k in range(len(means))
