@@ -241,7 +241,9 @@ def test_help_imports_no_numerical_library():
     command = [sys.executable, "-X", "importtime", "-m", "separatrix", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert all(name in result.stdout for name in ["fit", "predict", "evaluate", "warmup"])
-    assert not any(name in result.stderr for name in ["numpy", "polars", "numba", "sklearn"])
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & {"numpy", "polars", "numba", "sklearn"}
 
 
 def test_a_process_of_its_own_can_still_use_the_deferred_libraries(run):

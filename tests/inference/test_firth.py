@@ -51,7 +51,8 @@ def test_profile_limits_and_tests_are_where_the_likelihood_says(penalised, n_cla
     Z, coef, limits = with_ones(X), summary.coef.ravel(), summary.conf_int.reshape(-1, 2)
 
     def statistic(j, value):
-        starts = np.delete(coef, j) * ([[1, 1], [8, -4]] if len(coef) == 3 else [[0.5]])  # For several peaks.
+        factors = [[1, 1], [8, -4]] if len(coef) == 3 else [[0.5], [2], [4]]  # There may be several peaks.
+        starts = np.delete(coef, j) * factors
         held = max(maximise(lambda rest: objective(np.insert(rest, j, value), Z, y), start)[1] for start in starts)
         return 2 * (objective(coef, Z, y) - held)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from separatrix._cli.screen import note
 from separatrix._tables import samples
-from separatrix._tables.labels import Examples, examples_of
+from separatrix._tables.labels import Census, Examples, examples_of
 from separatrix._tables.sources import ReadOptions, name_of, read_whole
 from separatrix._tables.text import counted
 
@@ -27,7 +27,7 @@ def read_examples(
     return examples
 
 
-def note_unlabelled(examples: Examples) -> None:
+def note_unlabelled(examples: Examples | Census) -> None:
     if examples.unlabelled:
         note(f"Skipped {counted(examples.unlabelled, 'row')} with no label.")
 

@@ -3,11 +3,9 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from separatrix._cli.screen import note, print_table
 from separatrix._tables.encoder import TableEncoder
-from separatrix._tables.labels import Examples
+from separatrix._tables.labels import Census
 from separatrix._tables.prediction import Predictor
 from separatrix._tables.readings import readings_of
 from separatrix._tables.text import counted, listing, quote
@@ -24,10 +22,10 @@ def note_columns(encoder: TableEncoder) -> None:
         note("To use an identifier all the same, name it with --numeric or --categorical.")
 
 
-def note_classes(examples: Examples) -> None:
+def note_classes(census: Census) -> None:
     """Count each class, rarest first, since that is where a mistyped label shows."""
-    sizes = np.bincount(examples.labels)
-    counts = [f"{quote(examples.classes[k])} {sizes[k]:,}" for k in sizes.argsort(kind="stable")[:_MOST_CLASSES]]
+    sizes = census.sizes
+    counts = [f"{quote(census.classes[k])} {sizes[k]:,}" for k in sizes.argsort(kind="stable")[:_MOST_CLASSES]]
     note(f"Rows in each class: {', '.join(counts)}{', ...' if len(sizes) > len(counts) else '.'}")
 
 

@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._models.parameters import DEVICE, Rule, check_parameters
 from separatrix._models.validation import check_rows
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.dask import is_dask
+from separatrix._runtime.devices import to_host
 from separatrix._solvers.certificate import Certificate
 
 
@@ -36,6 +38,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "classes_" in vars(self)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows, by weight, whose class is predicted rightly."""
+        if is_dask(X):
+            from separatrix._models.dask.prediction import accuracy
+
+            return accuracy(self, X, y, sample_weight)
+        from sklearn.metrics import accuracy_score  # Slow to import.
+
+        return float(accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight)))
 
     def _keep_parameters(self, arguments: Mapping[str, Any]) -> None:
         """Store each of the constructor's `locals()` under its own name, as scikit-learn requires."""

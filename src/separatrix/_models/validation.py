@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import is_on_device, on_device, to_device, to_host
 
 ClassWeight = Mapping[Any, float] | str | None
@@ -43,6 +44,7 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True) -> M
             if finite:
                 require_finite(estimator, X)
             return X
+    refuse_dask(X, type(estimator).__name__)
     if is_on_device(X):
         return _check_device_rows(estimator, X, reset=reset, finite=finite)
     X = validate_data(

@@ -22,6 +22,7 @@ class Part:
     sample_weights: Array
     offsets: Array | None = None  # Shape (n_scores, n_rows).
     groups: Array | None = None
+    first_row: int = 0  # Its number in the whole collection.
     # What an engine keeps between passes. It does not travel, so the engine must be able to make it again.
     memo: Any = field(default=None, init=False)
 

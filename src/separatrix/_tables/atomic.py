@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from separatrix._tables.files import files_of
+
 FilePath = str | os.PathLike[str]
 
 
@@ -43,7 +45,7 @@ def check_destination(path: FilePath, inputs: Iterable[FilePath]) -> None:
         raise ValueError(f"{path} is a folder. Name a file to write.")
     if not Path(path).resolve().parent.is_dir():
         raise ValueError(f"{path} cannot be written, because its folder does not exist.")
-    if any(_is_same_file(path, source) for source in inputs):
+    if any(_is_same_file(path, file) for source in inputs for file in files_of(source)):
         raise ValueError(f"{path} is an input of this command, so it will not be overwritten.")
 
 

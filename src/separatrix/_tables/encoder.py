@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._models.parameters import BOOLEAN, Rule, check_parameters, integer, one_of
 from separatrix._models.validation import check_weights
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.dask import is_dask
 from separatrix._tables import text
 from separatrix._tables.columns import Column, Entries, NumberColumn, Output, Surprises, TextColumn
 from separatrix._tables.frames import as_table
@@ -102,15 +103,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn each column's kind, and its mean and spread or its categories."""
-        self._fit(as_table(X), sample_weight)
+        if is_dask(X):
+            from separatrix._tables.dask.encoding import fit_collection
+
+            fit_collection(self, X, sample_weight)
+        else:
+            self._fit(as_table(X), sample_weight)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Matrix:
         """Fit and transform, reading the cells only once."""
+        if is_dask(X):
+            return self.fit(X, y, sample_weight).transform(X)
         return self.encode(self._fit(as_table(X), sample_weight))[0]
 
     def transform(self, X: Any) -> Matrix:
-        """The encoded rows, in float64."""
+        """The encoded rows, in float64. A Dask frame gives a lazy array."""
+        if is_dask(X):
+            from separatrix._tables.dask.encoding import transform_collection
+
+            check_is_fitted(self, "columns_")
+            return transform_collection(self, X)
         return self.encode(X)[0]
 
     def encode(self, X: Any) -> tuple[Matrix, Surprises]:
@@ -136,20 +149,25 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _fit(self, table: Table, sample_weight: ArrayLike | None) -> Table:
         """Fit, and return the table with its columns read."""
-        check_parameters(self, self._rules)
         if not len(table):
             raise table.error("There are no rows to learn from.")
-        kinds = self._kinds(table)
-        parsed = table.holding(table.read(name, kind) for name, kind in kinds.items())
-        counted, weights = parsed, None
-        if sample_weight is not None:
-            weights = check_weights(sample_weight, len(table))
-            counted, weights = parsed.filter(weights > 0), weights[weights > 0]
-        self._adopt({name: profile(kind, counted.cells[name], weights) for name, kind in kinds.items()}, table)
+        weights = None if sample_weight is None else check_weights(sample_weight, len(table))
+        parsed, profiles = self._profiles(table, self._kinds(table), weights)
+        self._adopt(profiles, table)
         return parsed
 
+    def _profiles(
+        self, table: Table, kinds: Mapping[str, str], weights: Array | None
+    ) -> tuple[Table, dict[str, Profile]]:
+        """The table with its columns read, and what they show."""
+        counted = parsed = table.holding(table.read(name, kind) for name, kind in kinds.items())
+        if weights is not None:
+            counted, weights = parsed.filter(weights > 0), weights[weights > 0]
+        return parsed, {name: profile(kind, counted.cells[name], weights) for name, kind in kinds.items()}
+
     def _kinds(self, table: Table) -> dict[str, str]:
-        """How to read each column that is not dropped. Every partition of a table must use the same."""
+        """How to read each column that is not dropped."""
+        check_parameters(self, self._rules)
         chosen = dict.fromkeys(table.find(self.numeric), "number") | dict.fromkeys(table.find(self.categorical), "text")
         return {
             name: chosen.get(name) or table.kind(name) for name in table.without(table.find(self.drop)).cells.columns

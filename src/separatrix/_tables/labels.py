@@ -16,6 +16,18 @@ _TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNOR
 _LONGEST_FOOTER = 10
 
 
+class Census(NamedTuple):
+    classes: Array
+    sizes: Array  # The rows of each.
+    unlabelled: int
+
+    def require_two_classes(self, source: str) -> None:
+        if not len(self.classes):
+            raise ValueError(f"{source}: There are no rows with a label.")
+        if len(self.classes) == 1:
+            raise ValueError(f"{source}: There is only one class, {text.quote(self.classes[0])}. It takes two.")
+
+
 class Examples(NamedTuple):
     """The rows of a table that have a label."""
 
@@ -28,12 +40,15 @@ class Examples(NamedTuple):
     first_index: int | None = None
     weight: str | None = None
 
+    def census(self) -> Census:
+        return Census(self.classes, np.bincount(self.labels), self.unlabelled)
+
 
 def examples_of(table: Table | SparseTable, target: str | None, weight: str | None = None) -> Examples:
     """Set the labels and weights apart from the other columns."""
     if isinstance(table, SparseTable):
         classes, labels = np.unique(table.y, return_inverse=True)
-        _check_classes(classes, "The first column")
+        check_classes(classes, "The first column")
         return Examples(table.X, classes, labels, None, 0, first_index=table.first_index)
     if target is None:
         raise table.error(
@@ -46,7 +61,7 @@ def examples_of(table: Table | SparseTable, target: str | None, weight: str | No
         column = text.unify(column.filter(labelled))
     spellings, codes = text.factorize(column)
     classes, order = np.unique(whole_numbers_or_text(spellings).to_numpy(), return_inverse=True)
-    _check_classes(classes, f"{table.source}: Column {text.quote(target)}")
+    check_classes(classes, f"{table.source}: Column {text.quote(target)}")
     table = table.filter(labelled)
     weight = weight_names[0] if weight else None
     weights = _read_weights(table, weight) if weight else None
@@ -77,7 +92,7 @@ def whole_numbers_or_text(spellings: pl.Series) -> pl.Series:
     return spellings
 
 
-def _check_classes(classes: Array, where: str) -> None:
+def check_classes(classes: Array, where: str) -> None:
     if len(classes) > MOST_CLASSES:
         raise ValueError(
             f"{where} has {len(classes):,} different labels, and the limit is {MOST_CLASSES:,}. "

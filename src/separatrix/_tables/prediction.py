@@ -43,7 +43,7 @@ class Predictor:
         self.estimator.classes_ = np.arange(len(self.classes))  # Positions are cheaper to handle than text.
         self.surprises: Surprises = Counter()
         self.ignored_values = self.empty_rows = 0
-        self._last_row: int | None = None
+        self._last_rows: dict[str, int] = {}
 
     def column_names(self) -> list[str]:
         """The columns that a table must have. There are none if the model knows its columns by position."""
@@ -102,9 +102,9 @@ class Predictor:
 
     def _count_empty_rows(self, rows: Table | Matrix) -> None:
         if isinstance(rows, Table) and len(rows):
-            before = rows.rows[0] - 1 if self._last_row is None else self._last_row
+            before = self._last_rows.get(rows.source, rows.rows[0] - 1)
             self.empty_rows += int(rows.rows[-1] - before) - len(rows)
-            self._last_row = rows.rows[-1]
+            self._last_rows[rows.source] = rows.rows[-1]
 
     def _matrix(self, rows: Table | Matrix) -> Any:
         if not isinstance(rows, Table):

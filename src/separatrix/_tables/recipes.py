@@ -24,11 +24,11 @@ class Fitting(NamedTuple):
     encoder: TableEncoder | None
     estimator: Any
     X: Any
-    examples: Examples
+    y: Any
+    weights: Any
 
     def finish(self) -> Any:
-        labels = self.examples.classes[self.examples.labels]
-        self.estimator.fit(self.X, labels, sample_weight=self.examples.weights)
+        self.estimator.fit(self.X, self.y, sample_weight=self.weights)
         vars(self.estimator).pop("feature_names_in_", None)  # From now on the encoder hands it arrays.
         return self.model
 
@@ -39,17 +39,27 @@ def begin_fitting(
     """Encode the examples for a model. `choices` are the user's `drop`, `categorical` and `numeric`."""
     sparse = not isinstance(examples.X, Table)
     estimator = new_tuner(name, settings) if tune else new_estimator(name, settings, sparse=sparse)
+    y = examples.classes[examples.labels]
     if not isinstance(examples.X, Table):
         estimator.first_index_ = examples.first_index
-        return Fitting(estimator, None, estimator, examples.X, examples)
+        return Fitting(estimator, None, estimator, examples.X, y, examples.weights)
     encoder = new_encoder(name, estimator, **choices)
     X = encoder.fit_transform(examples.X, sample_weight=examples.weights)
-    estimator.set_params(**_settings_that_suit(name, encoder, settings))
     if encoder.encoding != "one-hot" and not encoder.sparse_output_:  # These models name columns in errors.
         X = pl.DataFrame(X, encoder.get_feature_names_out().tolist(), orient="row")
+    return Fitting(
+        pipeline_of(name, encoder, estimator, settings, examples), encoder, estimator, X, y, examples.weights
+    )
+
+
+def pipeline_of(
+    name: str, encoder: TableEncoder, estimator: Any, settings: Mapping[str, Any], examples: Examples
+) -> Pipeline:
+    """A fitted encoder, and the estimator with the settings that suit its columns."""
+    estimator.set_params(**_settings_that_suit(name, encoder, settings))
     model = Pipeline([("encoder", encoder), ("model", estimator)])
     model.target_name_, model.weight_name_ = examples.target, examples.weight
-    return Fitting(model, encoder, estimator, X, examples)
+    return model
 
 
 def _settings_that_suit(name: str, encoder: TableEncoder, settings: Mapping[str, Any]) -> dict[str, Any]:

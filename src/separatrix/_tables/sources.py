@@ -17,6 +17,7 @@ import polars as pl
 
 from separatrix._tables import samples
 from separatrix._tables.delimited import DelimitedFile, as_text_stream
+from separatrix._tables.files import columns_in_path, files_of, is_many
 from separatrix._tables.limits import check_width
 from separatrix._tables.svmlight import SparseTable, is_svmlight, read_svmlight
 from separatrix._tables.table import Conventions, Table
@@ -58,12 +59,19 @@ def read_whole(source: Source, wanted: Collection[str], options: ReadOptions) ->
     batches: list[Any] = list(read_batches(source, wanted, options))
     if len(batches) == 1:
         return batches[0]
+    if is_many(source):  # Their rows are numbered as those of one file.
+        cells = pl.concat((batch.with_decimal_points().cells for batch in batches), how="vertical_relaxed")
+        conventions = Conventions.of(cells, None, "point", options.dates)
+        return Table(cells.rechunk(), np.arange(1, cells.height + 1), conventions, name_of(source))
     cells = pl.concat((batch.cells for batch in batches), rechunk=True)
     return replace(batches[0], cells=cells, rows=np.concatenate([batch.rows for batch in batches]))
 
 
 def read_batches(source: Source, wanted: Collection[str], options: ReadOptions) -> Iterator[Table | SparseTable]:
     """At least one batch, from below the header that holds the `wanted` names."""
+    if is_many(source):
+        yield from _batches_of_files(source, wanted, options)
+        return
     name = name_of(source)
     try:
         with ExitStack() as stack:
@@ -74,6 +82,18 @@ def read_batches(source: Source, wanted: Collection[str], options: ReadOptions) 
         raise ValueError(f"{name}: {error}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
         raise ValueError(f"{name}: The file is damaged or cut short ({str(error).splitlines()[0]}).") from None
+
+
+def _batches_of_files(source: Source, wanted: Collection[str], options: ReadOptions) -> Iterator[Table]:
+    names = None
+    for file in files_of(source):
+        constants = columns_in_path(file, source)
+        for batch in read_batches(file, [name for name in wanted if name not in constants], options):
+            if not isinstance(batch, Table):
+                raise ValueError(f"{file}: svmlight text cannot be one of several files.")
+            batch = batch.as_part(file, constants, names)
+            names = batch.cells.columns
+            yield batch
 
 
 def read_ahead(batches: Iterator[Table | SparseTable]) -> Iterator[Table | SparseTable]:

@@ -1,6 +1,6 @@
 """A table's cells as they were found, and the reading of its columns as numbers, dates or text."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -80,6 +80,24 @@ class Table:
 
     def without(self, names: Iterable[str]) -> Self:
         return replace(self, cells=self.cells.drop(set(names)))
+
+    def as_part(self, source: str, constants: Mapping[str, str | None], names: list[str] | None) -> Self:
+        """As one of several files: with the columns that its path holds, and under the first file's `names`."""
+        added = [pl.lit(value, pl.String).alias(name) for name, value in constants.items() if name not in self.cells]
+        table = replace(self, cells=self.cells.with_columns(added), source=source)
+        own = table.find(names := names or table.cells.columns)
+        if extra := table.without(own).cells.columns:
+            raise table.error(f"It has the column {listing(extra)}, which the first file lacks.")
+        return table.holding(table.cells[mine].alias(name) for mine, name in zip(own, names, strict=True))
+
+    def with_decimal_points(self) -> Self:
+        """The same values, so written that they can join those of a file with another decimal mark."""
+
+        def rewritten(column: pl.Series) -> pl.Series:
+            is_marked = column.dtype == pl.String and column.str.contains(r"\d[.,]\d").any()
+            return self.numbers(column.name) if is_marked and self.kind(column.name) == "number" else column
+
+        return self.holding(map(rewritten, self.cells))
 
     def find(self, wanted: Iterable[str]) -> list[str]:
         """This table's spelling of each name. Failing an exact match, case and spaces are ignored."""

@@ -57,7 +57,7 @@ def compare(
     _check_outputs(table, report, out)
     examples = read_examples(table, target, reading, weight)
     note_unlabelled(examples)
-    note_classes(examples)
+    note_classes(examples.census())
     comparison = compare_examples(
         examples,
         choices,

@@ -1,7 +1,7 @@
 """`separatrix fit`."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,10 @@ from separatrix._cli.command import Command
 from separatrix._cli.options import column_options, parse_settings, reading_options
 from separatrix._cli.screen import note, showing_progress
 from separatrix._tables.model_names import MODELS
+
+if TYPE_CHECKING:
+    from separatrix._tables.labels import Census
+    from separatrix._tables.recipes import Fitting
 
 
 @click.command(cls=Command)
@@ -27,6 +31,7 @@ from separatrix._tables.model_names import MODELS
 )
 @click.option("--tune", is_flag=True, help="Choose the model's strength by cross-validation.")
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Where to fit. [default: cpu]")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on this running Dask cluster.")
 @click.option("--out", metavar="MODEL", required=True, help="The model file to write.")
 @column_options
 @reading_options
@@ -37,40 +42,72 @@ def fit(
     settings: dict[str, Any],
     tune: bool,
     device: str | None,
+    scheduler: str | None,
     out: str,
     weight: str | None,
     reading: Any,
     **choices: Any,
 ) -> None:
-    """Fit a model to TABLE, and save it with its encoding."""
-    from separatrix._cli.inputs import note_unlabelled, read_examples
-    from separatrix._cli.notes import describe_certificate, note_classes, note_columns
-    from separatrix._store.model_file import save
+    """Fit a model to TABLE, and save it with its encoding.
+
+    A folder or a quoted pattern of Parquet or CSV files is read a piece at a time, so it need not fit in memory.
+    """
+    from separatrix._runtime.extras import import_extra
     from separatrix._tables.atomic import check_destination
-    from separatrix._tables.recipes import begin_fitting
-    from separatrix._tables.text import counted, quote
+    from separatrix._tables.files import is_many
 
     check_destination(out, [table])
     if device == "cuda":
         _require_gpu()
         settings = settings | {"device": device}
+    if not (scheduler or is_many(table)):
+        _finish(name, *_begin(name, table, target, weight, reading, settings, tune, choices), tune, out)
+        return
+    if tune:
+        raise ValueError("--tune has no distributed form. Tune on one file, and pass what it chose with --set.")
+    import_extra("distributed", "dask")
+    from separatrix._tables.dask.fitting import begin_fitting_files, connected
+
+    with connected(scheduler):
+        _finish(name, *begin_fitting_files(name, table, target, weight, reading, settings, **choices), tune, out)
+
+
+def _begin(
+    name: str,
+    table: str,
+    target: str | None,
+    weight: str | None,
+    reading: Any,
+    settings: dict[str, Any],
+    tune: bool,
+    choices: dict[str, Any],
+) -> tuple["Fitting", "Census"]:
+    from separatrix._cli.inputs import read_examples
+    from separatrix._tables.recipes import begin_fitting
+
     examples = read_examples(table, target, reading, weight)
     if examples.first_index is not None and (weight or any(choices.values())):
         raise ValueError("svmlight text has no named columns to weight by, to drop or to retype.")
-    if len(examples.classes) < 2:
-        raise ValueError(f"{table}: There is only one class, {quote(examples.classes[0])}. It takes two.")
+    (census := examples.census()).require_two_classes(table)
+    return begin_fitting(name, examples, settings, tune=tune, **choices), census
 
-    fitting = begin_fitting(name, examples, settings, tune=tune, **choices)
-    note_unlabelled(examples)
+
+def _finish(name: str, fitting: "Fitting", census: "Census", tune: bool, out: str) -> None:
+    from separatrix._cli.inputs import note_unlabelled
+    from separatrix._cli.notes import describe_certificate, note_classes, note_columns
+    from separatrix._store.model_file import save
+    from separatrix._tables.text import counted
+
+    note_unlabelled(census)
     if fitting.encoder:
         note_columns(fitting.encoder)
-    note_classes(examples)
+    note_classes(census)
     start = time.perf_counter()
     with showing_progress(f"{'Tuning' if tune else 'Fitting'} {name}"):
         model = fitting.finish()
     seconds = time.perf_counter() - start
     save(model, out)
-    size = f"{counted(len(examples.labels), 'row')} of {len(fitting.estimator.classes_):,} classes"
+    size = f"{counted(census.sizes.sum(), 'row')} of {len(fitting.estimator.classes_):,} classes"
     note(f"Fitted {name} to {size} in {seconds:.2f} s. {describe_certificate(fitting.estimator)}".strip())
     if tune:
         _print_choice(fitting.estimator)

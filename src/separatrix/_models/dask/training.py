@@ -56,7 +56,8 @@ class PartitionedSet:
         numbers = targets.labels[::2]
         factors = np.where(targets.weights[::2] > 0, targets.class_weights[numbers], 0.0)
         encoding = _Encoding(self.stand_in, check, census.classes, numbers, factors)
-        self.parts = replace(collection.blocks(), lengths=lengths).map(encoding.part)
+        starts = np.cumsum([0, *lengths[:-1]]).tolist()
+        self.parts = replace(collection.blocks(), lengths=lengths).beside_values(starts).map(encoding.part)
 
     def require_finite(self) -> None:
         self.parts.each(partial(_require_finite, self.stand_in))
@@ -92,11 +93,11 @@ def _is_text(classes: Array) -> bool:
 def _count_classes(estimator: Any, block: Block) -> _Census:
     n_rows = len(block["y"])
     classes, labels = encode_labels(estimator, block["y"], n_rows)
-    weights = None if block.get("sample_weight") is None else _weights(block, n_rows)
+    weights = None if block.get("sample_weight") is None else weights_of(block, n_rows)
     return _Census(n_rows, classes, np.bincount(labels, weights))
 
 
-def _weights(block: Block, n_rows: int) -> Array:
+def weights_of(block: Block, n_rows: int) -> Array:
     """One partition may have no weight at all."""
     given = block["sample_weight"]
     is_weightless = given is not None and not np.any(np.asarray(given, np.float64))
@@ -110,11 +111,12 @@ class _Encoding(NamedTuple):
     numbers: Array  # The class of each name.
     factors: Array  # Its class weight, or 0 if it is not among the classes.
 
-    def part(self, block: Block) -> Part | None:
+    def part(self, values: tuple[Block, int]) -> Part | None:
+        block, first_row = values
         X, n_rows = self.check(self.estimator, block["X"]), len(block["y"])
         found, labels = encode_labels(self.estimator, block["y"], n_rows)
         places = self.names.searchsorted(found)
-        weights = sample_weights = _weights(block, n_rows)
+        weights = sample_weights = weights_of(block, n_rows)
         if (self.factors != 1).any():
             weights = sample_weights * self.factors[places][labels]
         if not (self.estimator.__sklearn_tags__().input_tags.allow_nan or weights.all()):
@@ -126,4 +128,4 @@ class _Encoding(NamedTuple):
         n_scores = 1 if self.numbers.max() == 1 else self.numbers.max() + 1
         offsets = None if block["offset"] is None else check_offset(block["offset"], (n_scores, n_rows))
         groups = None if block["groups"] is None else comparable_groups(block["groups"], n_rows)
-        return Part(X, labels, weights, sample_weights, offsets, groups)
+        return Part(X, labels, weights, sample_weights, offsets, groups, first_row)

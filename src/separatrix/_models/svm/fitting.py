@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,14 +18,16 @@ from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.given import CallableRows, PrecomputedRows, count_examples, take_examples
 from separatrix._rows.kernel.prepare import entry_variance
 from separatrix._rows.kernel.storage import measured_rows
-from separatrix._runtime.arrays import Matrix
-from separatrix._runtime.devices import to_host
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.dask import is_dask, refuse_dask
+from separatrix._runtime.devices import is_on_device, to_host
 from separatrix._solvers.dual.one_vs_one import Machines, TrainingSet, fit_one_vs_one
 from separatrix._solvers.dual.problem import Settings
 
 MOST_CLASSES = 2000  # Each pair of classes is a problem of its own.
 
 _KERNELS = "rbf", "poly", "linear", "laplacian", "sigmoid", "precomputed"
+_TOO_LARGE = "X holds values so large that the kernel overflows. Scale the columns."
 
 
 class KernelMachine(KernelClassifier):
@@ -65,29 +68,50 @@ class KernelMachine(KernelClassifier):
             An integer weight equals repeating the row, and zero equals dropping it.
         """
         self._begin_fit()
+        if is_dask(X):
+            return self._fit_partitions(X, y, sample_weight)
         X = self._examples_to_fit(X)
         targets = check_targets(self, y, count_examples(X), sample_weight, self.class_weight)
-        if len(targets.classes) > MOST_CLASSES:
-            raise ValueError(f"y has {len(targets.classes)} classes, but a kernel SVM takes at most {MOST_CLASSES}.")
+        _check_classes(targets.classes)
         settings = self._settings(targets)
         seed = int(check_random_state(self.random_state or 0).randint(2**31)) if self.probability else None
         self.gamma_ = self._numeric_gamma(X, targets)
         rows = self._kernel_rows(X)
         machines = fit_one_vs_one(rows, TrainingSet.of(rows, targets.labels, targets.weights), settings, seed)
         self._publish(X, machines, targets)
-        self.classes_ = targets.classes
-        self._warn_unless_converged(self.certificate_, hit_max_iter=machines.steps.max() >= settings.most_steps)
+        return self._conclude(targets.classes, settings)
+
+    def _fit_partitions(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        from separatrix._models.dask.svm import DaskExamples
+
+        if not hasattr(self, "C") or self.probability or self.kernel not in _KERNELS[:-1]:
+            what = "probability=True" if self.probability else "a kernel that is not built in"
+            refuse_dask(X, f"SVC with {what}" if hasattr(self, "C") else type(self).__name__)
+        examples = DaskExamples(self, X, y, sample_weight)
+        _check_classes(examples.classes)
+        self.gamma_ = self._gamma_for(examples.shape[1], lambda: examples.variance)
+        settings = self._settings(None)
+        numbers, vectors, machines, targets = examples.fit(self._built_in_kernel(), settings)
+        self._publish(vectors, machines, targets)
+        self.support_ = numbers[self.support_].astype(np.int32 if examples.shape[0] < 2**31 else np.int64)
+        self.shape_fit_ = examples.shape
+        return self._conclude(examples.classes, settings)
+
+    def _conclude(self, classes: Array, settings: Settings) -> Self:
+        self.classes_ = classes
+        self._warn_unless_converged(self.certificate_, hit_max_iter=self.n_iter_.max() >= settings.most_steps)
         return self
 
     def _strength(self, targets: Targets) -> tuple[float, float | None]:
         """C and ν."""
         raise NotImplementedError
 
-    def _settings(self, targets: Targets) -> Settings:
+    def _settings(self, targets: Any) -> Settings:
         most_steps = sys.maxsize if self.max_iter == -1 else int(self.max_iter)
         return Settings(*self._strength(targets), float(self.tol), most_steps, self.cache_size * 2**20)
 
     def _examples_to_fit(self, X: Any) -> Any:
+        refuse_dask(X, type(self).__name__)
         is_given = callable(self.kernel) or self.kernel == "precomputed"
         if is_given and self.device == "cuda":
             raise ValueError("device='cuda' needs a built-in kernel, not a precomputed one or a function.")
@@ -101,17 +125,25 @@ class KernelMachine(KernelClassifier):
         return X if is_given or not isinstance(X, np.ndarray) else np.ascontiguousarray(X)
 
     def _numeric_gamma(self, X: Matrix, targets: Targets) -> float:
+        def variance() -> float:
+            with np.errstate(over="ignore", invalid="ignore"):
+                found = entry_variance(X, targets.sample_weights)
+            if not math.isfinite(found):
+                require_finite(self, X)
+            return found
+
+        return self._gamma_for(X.shape[1] if is_numeric_matrix(X) or is_on_device(X) else 1, variance)
+
+    def _gamma_for(self, width: int, find_variance: Callable[[], float]) -> float:
         if not isinstance(self.gamma, str):
             return float(self.gamma)
         if callable(self.kernel) or self.kernel in ("precomputed", "linear"):
             return 0.0
         if self.gamma == "auto":
-            return float(1 / X.shape[1])
-        with np.errstate(over="ignore", invalid="ignore"):
-            variance = entry_variance(X, targets.sample_weights)
-        if not math.isfinite(variance):
-            raise self._too_large(X)
-        return float(1 / (X.shape[1] * variance)) if variance > 1e-300 else 1.0
+            return 1 / width
+        if not math.isfinite(variance := find_variance()):
+            raise ValueError(_TOO_LARGE)
+        return 1 / (width * variance) if variance > 1e-300 else 1.0
 
     def _kernel_rows(self, X: Any) -> KernelRows:
         if callable(self.kernel):
@@ -121,12 +153,9 @@ class KernelMachine(KernelClassifier):
         with np.errstate(over="ignore", invalid="ignore"):
             rows = measured_rows(X, self._built_in_kernel(), self.device)
             if not (np.isfinite(rows.sizes).all() and np.isfinite(rows.diagonal).all()):
-                raise self._too_large(X)
+                require_finite(self, X)
+                raise ValueError(_TOO_LARGE)
         return rows
-
-    def _too_large(self, X: Matrix) -> ValueError:
-        require_finite(self, X)
-        return ValueError("X holds values so large that the kernel overflows. Scale the columns.")
 
     def _publish(self, X: Any, machines: Machines, targets: Targets) -> None:
         two_classes = len(targets.classes) == 2
@@ -148,3 +177,8 @@ class KernelMachine(KernelClassifier):
         self.n_iter_ = machines.steps
         self.fit_status_ = int(not machines.certificate.converged)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
+
+
+def _check_classes(classes: Array) -> None:
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(f"y has {len(classes)} classes, but a kernel SVM takes at most {MOST_CLASSES}.")

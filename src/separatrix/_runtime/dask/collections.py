@@ -71,7 +71,9 @@ _AS_PARTITIONED = {"optimization.tune.active": False}
 
 def _by_rows(values: Any) -> Partitions:
     if isinstance(values, da.Array):
-        (values,) = dask.optimize(values.rechunk(dict.fromkeys(range(1, values.ndim), -1)))
+        values = values.rechunk(dict.fromkeys(range(1, values.ndim), -1))
+        if len(values.dask.layers) > 1:  # A single layer is one of ours, whose tasks X and y may share.
+            (values,) = dask.optimize(values)
         keys = [(values.name, number, *[0] * (values.ndim - 1)) for number in range(values.numblocks[0])]
     else:
         with dask.config.set(_AS_PARTITIONED):

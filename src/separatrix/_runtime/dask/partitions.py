@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Self
@@ -48,6 +49,24 @@ class Partitions:
 
     def map(self, step: Step) -> Self:
         return replace(self, steps=(*self.steps, step))
+
+    def beside(self, other: "Partitions") -> Self:
+        """Each value paired with that of `other`, which has no steps."""
+        inputs = [[*own, key] for own, (key,) in zip(self.inputs, other.inputs, strict=True)]
+        return replace(self, graph={**self.graph, **other.graph}, inputs=inputs, steps=(partial(_paired, self.steps),))
+
+    def beside_values(self, values: Sequence[Any]) -> Self:
+        return self.beside(self.of_values(values, self.names))
+
+    def beside_value(self, value: Any) -> Self:
+        """One value for all, which travels only once to each worker."""
+        one = self.of_values([value], self.names)
+        return self.beside(replace(one, inputs=list(one.inputs) * len(self)))
+
+    def shared(self) -> Self:
+        """The same values as tasks of their own, so that several results in one graph compute them once."""
+        layer = self._layer([_itself] * len(self))
+        return replace(self, graph={**self.graph, **layer}, inputs=[[key] for key in layer], steps=())
 
     def only(self, numbers: Sequence[int]) -> Self:
         return replace(self, inputs=[self.inputs[i] for i in numbers], names=[self.names[i] for i in numbers])
@@ -139,18 +158,32 @@ class Partitions:
         return self.names[keys[0][1]] if fails(keys) else None
 
 
+def sending_rows() -> AbstractContextManager[Any]:
+    """Rows that are sent within a graph outlive any worker, so Dask's advice to scatter them does not apply."""
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
+
+
 def _run(name: str, steps: Sequence[Step], *inputs: Any) -> Any:
-    value = inputs[0] if len(inputs) == 1 else inputs
     try:
         with np.errstate(all="ignore"):  # Trial steps may overflow. The driver checks what comes back.
-            for step in steps:
-                value = None if value is None else step(value)
+            return _apply(steps, inputs)
     except (ValueError, TypeError) as error:
         kind = ValueError if isinstance(error, ValueError) else TypeError
         named = kind(str(error) if str(error).startswith(name) else f"{name}: {error}")
         named.partition = name  # type: ignore[attr-defined]
         raise named from error
+
+
+def _apply(steps: Sequence[Step], inputs: Sequence[Any]) -> Any:
+    value = inputs[0] if len(inputs) == 1 else inputs
+    for step in steps:
+        value = None if value is None else step(value)
     return value
+
+
+def _paired(steps: Sequence[Step], inputs: Sequence[Any]) -> tuple[Any, Any] | None:
+    value = _apply(steps, inputs[:-1])
+    return None if value is None else (value, inputs[-1])
 
 
 def _run_or(empty: Any, name: str, steps: Sequence[Step], *inputs: Any) -> Any:

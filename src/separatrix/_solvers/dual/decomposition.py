@@ -60,10 +60,18 @@ def product_rounding(rows: KernelRows, dual: Dual, weight: float) -> float:
 def choose_working_set(dual: Dual, state: Balance, size: int, seed: int) -> tuple[Array, float]:
     """The variables to work on, and the fraction of the violation to aim for."""
     urge = urges(dual, state.pivots)
-    # Shrinking: go on without the variables that are pressed hard against a bound.
-    near = np.flatnonzero(urge > -state.violation / 4)
+    near = unsettled(urge, state)
     if len(near) <= max(size, 0.6 * len(urge)):
         return near, 0.01
+    return sample_working_set(dual, state, urge, size, seed), 0.3
+
+
+def unsettled(urge: Array, state: Balance) -> Array:
+    """Shrinking: all variables but those that are pressed hard against a bound."""
+    return np.flatnonzero(urge > -state.violation / 4)
+
+
+def sample_working_set(dual: Dual, state: Balance, urge: Array, size: int, seed: int) -> Array:
     held, random, room = np.zeros(len(urge), np.int8), np.random.default_rng(seed), size
     # Free variables stay in the working set: without them the rounds undo each other. And the worst
     # violators are all alike, so that few of them would move; a random sample of violators is not.
@@ -74,7 +82,7 @@ def choose_working_set(dual: Dual, state: Balance, size: int, seed: int) -> tupl
         held[random.choice(numbers, count, replace=False, shuffle=False)] = 1
         room -= count
     worst_violators(dual, state.pivots, held, room // 32 * 8, -state.violation / 2)
-    return np.flatnonzero(held), 0.3
+    return np.flatnonzero(held)
 
 
 class Recomputing(Decomposition):

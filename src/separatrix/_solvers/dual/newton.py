@@ -14,13 +14,17 @@ from scipy.optimize import brentq
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.threads import check_cancelled
-from separatrix._solvers.dual.decomposition import PreciseDecomposition, product_rounding
+from separatrix._solvers.dual.decomposition import WORKING_SET, PreciseDecomposition, product_rounding
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.smo import Run
 from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Balance, Dual, balance
 
 _PROXIMAL_STEPS = 16  # In one visit to a working set.
 _NEWTON_STEPS = 40  # For one proximal step, before it is tried again with a smaller σ.
+
+
+def smo_nanoseconds(variables: int, steps: int) -> float:
+    return steps * (60 + min(variables, WORKING_SET) / 3)
 
 
 def newton_nanoseconds(variables: int, free: int) -> float:

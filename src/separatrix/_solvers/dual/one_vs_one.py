@@ -38,7 +38,7 @@ class Machines(NamedTuple):
     certificate: Certificate
 
 
-class _Machine(NamedTuple):
+class Machine(NamedTuple):
     examples: Array
     beta: Array
     coef: Matrix | None
@@ -70,28 +70,32 @@ class TrainingSet(NamedTuple):
         )
 
 
+def with_polish(settings: Settings, n_variables: int) -> Settings:
+    return settings._replace(polish=n_variables <= _TINY)
+
+
 def fit_one_vs_one(rows: KernelRows, training: TrainingSet, settings: Settings, seed: int | None) -> Machines:
     """With a `seed`, each pair is calibrated too."""
     sizes = sorted(map(len, training.classes))
-    settings = settings._replace(polish=sum(sizes) <= _TINY)
+    settings = with_polish(settings, sum(sizes))
     has_engine = isinstance(rows, BuiltInRows) and rows.kernel is LINEAR and settings.nu is None
     if not (has_engine and (sum(sizes[-2:]) > _TALL or math.inf == settings.C)):
         workshop = open_desks(rows, training.classes, training.totals, settings)
-        machines = _gather(_fit_pairs(workshop, settings, seed), training, settings)
+        machines = gather(_fit_pairs(workshop, settings, seed), training, settings)
         # Under a huge C, rounding error in β can be too large for it to express w, which the engine holds itself.
         if machines.certificate.converged or machines.steps.max() >= settings.most_steps or not has_engine:
             return machines
     assert isinstance(rows, BuiltInRows)
-    return _gather(
+    return gather(
         _fit_pairs(LinearWorkshop(rows, training.classes, training.totals), settings, seed), training, settings
     )
 
 
-def _fit_pairs(workshop: Workshop, settings: Settings, seed: int | None) -> list[_Machine]:
+def _fit_pairs(workshop: Workshop, settings: Settings, seed: int | None) -> list[Machine]:
     pairs, finished = list(itertools.combinations(range(len(workshop.classes)), 2)), itertools.count(1)
     rows = workshop.rows
 
-    def fit_pair(pair: Pair) -> _Machine:
+    def fit_pair(pair: Pair) -> Machine:
         with workshop.pair(*pair) as problem:
             weights = workshop.weights(*pair)
             solution = workshop.solve(problem, weights, settings)
@@ -109,12 +113,12 @@ def _fit_pairs(workshop: Workshop, settings: Settings, seed: int | None) -> list
                 coef, offset = rows.linear_function(examples, beta)
                 intercept += offset
             coef = sp.csr_matrix(coef[None]) if sp.issparse(rows.X) else coef
-        return _Machine(examples, beta, coef, intercept, solution.norm, solution.steps, sigmoid, solution.certificate)
+        return Machine(examples, beta, coef, intercept, solution.norm, solution.steps, sigmoid, solution.certificate)
 
     return workshop.map(fit_pair, pairs, solves=1 if seed is None else 1 + FOLDS)
 
 
-def _gather(machines: list[_Machine], training: TrainingSet, settings: Settings) -> Machines:
+def gather(machines: list[Machine], training: TrainingSet, settings: Settings) -> Machines:
     examples, beta, coef, intercepts, norms, steps, sigmoids, certificates = zip(*machines, strict=True)
     count, sizes = len(training.classes), [len(some) for some in examples]
     firsts, seconds = (np.repeat(side, sizes) for side in np.triu_indices(count, 1))

@@ -22,6 +22,10 @@ class Settings(NamedTuple):
     polish: bool = False  # Whether to go on to rounding error.
     certify: bool = True  # If not, `tol` bounds only the violation, as in LIBSVM, and in the working precision.
 
+    @property
+    def aim(self) -> float:
+        return min(self.tol, 1e-12) if self.polish else self.tol
+
     def working_rows(self, rows: KernelRows, weights: Array) -> KernelRows:
         """Single precision, unless one rounding error times a full α could upset the solution."""
         if self.polish or self.tol < 1e-5:
@@ -50,14 +54,14 @@ def pose(diagonal: Array, split: int, weights: Array, settings: Settings) -> Dua
     table = np.zeros((5, len(weights)))
     table[DIAGONAL], table[GRADIENT, :split], table[GRADIENT, split:] = diagonal, 1, -1
     # No α of a hard margin that can be resolved reaches the bound that stands in for infinity.
-    costs = (weights > 0) * most_mass(table) if math.inf == settings.C else settings.C * weights
+    costs = (weights > 0) * most_mass(diagonal) if math.inf == settings.C else settings.C * weights
     table[UPPER, :split], table[LOWER, split:] = costs[:split], -costs[split:]
     return Dual(table, split, settings.nu is not None)
 
 
-def most_mass(table: Array) -> float:
+def most_mass(diagonal: Array) -> float:
     """Σα of the thinnest hard margin, which is 1 / margin²."""
-    return float(1 / (_THINNEST_MARGIN**2 * (np.abs(table[DIAGONAL]).max() or 1.0)))
+    return float(1 / (_THINNEST_MARGIN**2 * (np.abs(diagonal).max() or 1.0)))
 
 
 def largest_nu(one_total: float, other_total: float) -> float:
@@ -92,3 +96,7 @@ def _make_sum(alpha: Array, costs: Array, wanted: float) -> None:
 
 def not_separable() -> ValueError:
     return ValueError("The classes are not separable under this kernel, so there is no hard margin. Use a finite C.")
+
+
+def overflow() -> ValueError:
+    return ValueError("The kernel's values overflow. Scale the columns, or lower gamma, degree or C.")

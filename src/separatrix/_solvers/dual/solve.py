@@ -13,7 +13,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual.correction import Correction
 from separatrix._solvers.dual.decomposition import WORKING_SET, PreciseDecomposition, product_rounding
 from separatrix._solvers.dual.descent import Descent
-from separatrix._solvers.dual.newton import NewtonDecomposition, newton_nanoseconds
+from separatrix._solvers.dual.newton import NewtonDecomposition, newton_nanoseconds, smo_nanoseconds
 from separatrix._solvers.dual.problem import Settings, Solution, feasible_point, pose
 from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Dual
 from separatrix._solvers.dual.verdict import judge
@@ -43,8 +43,7 @@ class _Solver:
         self.verdict, self.best = judge(dual, settings, descent.rows.convex), -math.inf
 
     def run(self) -> Solution:
-        settings = self.settings
-        aim = min(settings.tol, 1e-12) if settings.polish else settings.tol
+        settings, aim = self.settings, self.settings.aim
         # It is no use converging below the error of single precision before that has been corrected.
         target = rough_aim = max(aim, min(0.1, self._typical_error()))
         while True:
@@ -86,7 +85,7 @@ class _Solver:
         if isinstance(descent, NewtonDecomposition) or not self.steps + self.stalls:
             return
         # Change method once SMO has taken as long as Newton's would for the same progress.
-        spent, free = self.steps * (60 + min(count, WORKING_SET) / 3), self.verdict.state.free
+        spent, free = smo_nanoseconds(count, self.steps), self.verdict.state.free
         crawls = spent > max(0.1, 1 - self.verdict.gap) * newton_nanoseconds(count, free)
         if descent.rows.convex and (crawls or (self.stalls and self._is_precise)):
             self.descent = NewtonDecomposition(descent, free)
@@ -99,7 +98,8 @@ class _Solver:
 
     def _descend(self, target: float) -> None:
         before, most_steps = self.verdict, min(self.settings.most_steps - self.steps, self._allowance())
-        run = self.descent.improve(self.dual, before.state, self._goal(target), most_steps)
+        goal = before.goal(target, by_class=self.dual.by_class)
+        run = self.descent.improve(self.dual, before.state, goal, most_steps)
         self.steps += run.steps
         self.correction.drift += run.drift
         self.verdict = judge(self.dual, self.settings, self.descent.rows.convex)
@@ -116,13 +116,6 @@ class _Solver:
         if isinstance(self.descent, NewtonDecomposition):
             return 8 if len(self.descent.members) <= self.descent.size else 100
         return max(20_000, 2 * len(self.descent.members), self.steps)
-
-    def _goal(self, target: float) -> float:
-        """The violation at which the error should be within `target`, or a step towards that."""
-        violation, scaled = self.verdict.state.violation, target * max(self.verdict.margin, 0)
-        if violation <= scaled:  # Only the gap is left, and it falls in proportion.
-            return violation * max(0.01, min(0.7, 0.7 * target / (self.verdict.error or 1)))
-        return max(0.95 * scaled, violation / 100 if self.dual.by_class or not scaled else 0.0)
 
     def _has_vanished(self) -> bool:
         """Whether w is lost in rounding error."""

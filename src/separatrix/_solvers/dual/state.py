@@ -44,13 +44,18 @@ class Balance(NamedTuple):
 
 def balance(dual: Dual) -> Balance:
     table, split, by_class = dual
-    top, bottom, total, free = extremes(table, 0, split if by_class else table.shape[1])
-    pivot = pivot_between(top, bottom, total, free)
+    one = common_balance(*extremes(table, 0, split if by_class else table.shape[1]))
     if not by_class:
-        return Balance(top - bottom, (pivot, pivot), (top, top), (bottom, bottom), int(free))
-    other = extremes(table, split, table.shape[1])
-    violation = max(top - bottom, other[0] - other[1])
-    return Balance(violation, (pivot, pivot_between(*other)), (top, other[0]), (bottom, other[1]), int(free + other[3]))
+        return one
+    other = common_balance(*extremes(table, split, table.shape[1]))
+    pivots, tops, bottoms = ((mine[0], theirs[0]) for mine, theirs in zip(one[1:4], other[1:4], strict=True))
+    return Balance(max(one.violation, other.violation), pivots, tops, bottoms, one.free + other.free)
+
+
+def common_balance(top: float, bottom: float, total: float, free: float) -> Balance:
+    """Of variables that keep one sum, from their `extremes`."""
+    pivot = pivot_between(top, bottom, total, free)
+    return Balance(top - bottom, (pivot, pivot), (top, top), (bottom, bottom), int(free))
 
 
 @inlined

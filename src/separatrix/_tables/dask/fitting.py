@@ -1,0 +1,127 @@
+"""A named model, fitted to files that are read a piece at a time."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from distributed import Client
+
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.dask.partitions import Partitions
+from separatrix._tables import text
+from separatrix._tables.dask.encoding import encoded, fit_partitions
+from separatrix._tables.files import columns_in_path, files_of
+from separatrix._tables.labels import Census, Examples, check_classes, examples_of, whole_numbers_or_text
+from separatrix._tables.profiles import TextProfile
+from separatrix._tables.recipes import Fitting, new_encoder, new_estimator, pipeline_of
+from separatrix._tables.sources import ReadOptions, read_batches, read_whole
+from separatrix._tables.table import Conventions, Table
+
+_PIECE_CELLS = 4_000_000
+
+
+@contextmanager
+def connected(scheduler: str | None) -> Iterator[None]:
+    """Without a scheduler, this process's threads do the work."""
+    if scheduler is None:
+        yield
+        return
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"No Dask scheduler answers at {scheduler}: {error}") from None
+    with client:
+        if not client.nthreads():
+            raise ValueError(f"The scheduler at {scheduler} has no workers. Start some with: dask worker {scheduler}")
+        yield
+
+
+class _Piece(NamedTuple):
+    name: str
+    path: str  # Absolute, since workers run in other folders.
+    constants: Mapping[str, str | None]
+    rows: range | None  # Of a Parquet file. Any other file is one piece.
+
+
+def begin_fitting_files(
+    name: str,
+    source: str,
+    target: str | None,
+    weight: str | None,
+    reading: ReadOptions,
+    settings: Mapping[str, Any],
+    **choices: Any,
+) -> tuple[Fitting, Census]:
+    estimator = new_estimator(name, settings)
+    batches = read_batches(source, list(filter(None, [target])), reading)
+    if not isinstance(first := next(batches), Table):
+        raise ValueError(f"{source}: svmlight text cannot be read in pieces. Fit to one file, without --scheduler.")
+    heading = examples_of(first.slice(0, 1), target, weight)
+    pieces = [piece for file in files_of(source) for piece in _pieces(file, source)]
+    read = partial(_read, first.cells.columns, heading.target, heading.weight, reading)
+    examples = Partitions.of_values(pieces, [piece.name for piece in pieces]).map(read)
+
+    labels, unlabelled = examples.reduce(_label_profile, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
+    spellings = labels.counts["level"]
+    classes = whole_numbers_or_text(spellings).to_numpy()
+    check_classes(classes, f"{source}: Column {text.quote(heading.target)}")
+    census = Census(classes, labels.counts["rows"].to_numpy(), unlabelled)
+    census.require_two_classes(source)
+
+    examples, encoder = examples.map(_unless_empty), new_encoder(name, estimator, **choices)
+    fit_partitions(encoder, examples.map(attrgetter("X", "weights")))
+    examples, lengths = examples.shared(), [math.nan] * len(pieces)
+    X = encoded(encoder, examples.map(attrgetter("X")))
+    y = examples.to_array(partial(_labels, spellings, classes), lengths, classes[:0])
+    weights = examples.to_array(attrgetter("weights"), lengths, np.empty(0)) if weight else None
+    model = pipeline_of(name, encoder, estimator, settings, heading)
+    return Fitting(model, encoder, estimator, X, y, weights), census
+
+
+def _pieces(file: str, source: str) -> list[_Piece]:
+    whole = _Piece(file, os.path.abspath(file), columns_in_path(file, source), None)
+    with open(file, "rb") as stream:
+        if stream.read(4) != b"PAR1":
+            return [whole]
+    try:
+        scan = _scan(file)
+        n_rows, size = scan.select(pl.len()).collect().item(), max(1000, _PIECE_CELLS // len(scan.collect_schema()))
+    except pl.exceptions.PolarsError:
+        return [whole]  # Reading it will say what is wrong.
+    return [whole._replace(rows=range(first, min(first + size, n_rows))) for first in range(0, n_rows, size)] or [whole]
+
+
+def _scan(path: str) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False)
+
+
+def _read(columns: list[str], target: str, weight: str | None, reading: ReadOptions, piece: _Piece) -> Examples:
+    if piece.rows is None:
+        table = read_whole(piece.path, [] if target in piece.constants else [target], reading)
+        if not isinstance(table, Table):
+            raise ValueError("svmlight text cannot be one of several files.")
+    else:
+        cells = _scan(piece.path).slice(piece.rows.start, len(piece.rows)).collect()
+        conventions = Conventions.of(cells, None, reading.decimal, reading.dates)
+        table = Table(cells, np.arange(piece.rows.start, piece.rows.stop) + 1, conventions)
+    return examples_of(table.as_part(piece.name, piece.constants, columns), target, weight)
+
+
+def _unless_empty(examples: Examples) -> Examples | None:
+    return examples if len(examples.labels) else None
+
+
+def _label_profile(examples: Examples) -> tuple[TextProfile, int]:
+    spellings = text.as_text(examples.classes)
+    return TextProfile.of(spellings.cast(pl.Enum(spellings)).gather(examples.labels), None), examples.unlabelled
+
+
+def _labels(spellings: pl.Series, classes: Array, examples: Examples) -> Array:
+    """Files may spell a class differently."""
+    return classes[text.positions(text.as_text(examples.classes), spellings)][examples.labels]

@@ -1,0 +1,173 @@
+"""A Dask collection gives the model of the same rows in memory. The local scheduler runs these."""
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from svm.oracle import assert_certified, blobs, documents
+
+import separatrix as sx
+from separatrix._runtime.dask import partitions
+from separatrix._solvers.dual.dask import rounds
+
+TIGHT = {"tol": 1e-11}
+MODELS = [
+    (sx.LogisticRegression(**TIGHT), 2),
+    (sx.LogisticRegression(class_weight="balanced", **TIGHT), 3),
+    (sx.LogisticRegression(C=np.inf, **TIGHT), 2),
+    (sx.LogisticRegression(C=np.inf, firth=True, **TIGHT), 2),
+    (sx.LogisticRegression(l1_ratio=1, C=0.1, **TIGHT), 2),
+    (sx.BayesianLogisticRegression(C=2.0, **TIGHT), 2),
+    (sx.ProbitRegression(**TIGHT), 2),
+    (sx.BinaryRegression("cloglog", **TIGHT), 2),
+    (sx.LinearSVC(class_weight={0: 2}, **TIGHT), 3),
+    (sx.LinearSVC(loss="hinge", tol=1e-10), 2),
+    (sx.RidgeClassifier(), 3),
+    (sx.LinearDiscriminantAnalysis(), 3),
+    (sx.LinearDiscriminantAnalysis(shrinkage="auto"), 3),
+    (sx.QuadraticDiscriminantAnalysis(), 3),
+    (sx.NaiveBayes(), 3),
+    (sx.GaussianNB(), 3),
+    (sx.MultinomialNB(), 3),
+    (sx.ComplementNB(), 3),
+    (sx.BernoulliNB(), 3),
+    (sx.CategoricalNB(), 3),
+    (sx.SVC(tol=1e-7), 3),
+    (sx.SVC(kernel="poly", coef0=1, tol=1e-7, class_weight="balanced"), 2),
+]
+CHUNKS = (150, 0, 1, 249, 200)
+
+
+def awkward(classes):
+    """Sorted by class, so that partitions lack some. One partition is empty, and one has no weight."""
+    X, y = blobs(sum(CHUNKS), 4, classes, noise=1.5)
+    weights = np.random.default_rng(0).choice([0, 1, 2.5], len(y))
+    weights[150] = 0
+    return np.round(np.maximum(3 * X[y.argsort()] + 1, 0)), np.sort(y), weights
+
+
+def chunked(X, container=np.asarray, chunks=CHUNKS):
+    return da.from_array(X, (chunks, -1)).map_blocks(container, meta=container(X[:0]))
+
+
+def scores(model, X):
+    return getattr(model, "decision_function", getattr(model, "predict_log_proba", None))(X)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(("model", "classes"), MODELS, ids=str)
+def test_the_model_is_that_of_the_rows_in_memory(model, classes, container):
+    X, y, weights = awkward(classes)
+    expected = clone(model).fit(X, y, weights)
+    found = clone(model).fit(chunked(X, container), da.from_array(y, 77), weights)
+    lazy = scores(found, chunked(X, container))
+    assert isinstance(lazy, da.Array)
+    assert_allclose(lazy.compute(), scores(expected, X), atol=2e-4)
+    assert_array_equal(found.predict(chunked(X)).compute(), found.predict(X))
+    assert found.score(chunked(X), y, weights) == pytest.approx(found.score(X, y, weights))
+    if hasattr(expected, "certificate_"):
+        assert found.certificate_.converged
+        assert found.certificate_.primal == pytest.approx(expected.certificate_.primal, rel=1e-6)
+
+
+def test_rows_that_are_read_anew_in_each_pass_give_the_same_model(monkeypatch):
+    monkeypatch.setattr(partitions, "_MOST_KEPT_LOCALLY", 0)
+    X, y, _ = awkward(2)
+    for model in sx.LogisticRegression(**TIGHT), sx.LinearSVC(loss="hinge", tol=1e-10), sx.SVC(tol=1e-7):
+        assert_allclose(scores(clone(model).fit(chunked(X), y), X), scores(model.fit(X, y), X), atol=2e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"cov": "HC3"}, {"cov": "cluster", "groups": np.arange(600) % 40}], ids=len)
+def test_the_summary_is_that_of_the_rows_in_memory(options):
+    X, y, weights = awkward(3)
+    model = sx.LogisticRegression(C=np.inf).fit(X, y, weights)
+    found, expected = (model.summary(rows, y, weights, **options) for rows in (chunked(X), X))
+    assert_allclose(found.std_err, expected.std_err, rtol=1e-8)
+    assert found.aic == pytest.approx(expected.aic)
+
+
+def test_fishers_projection_is_lazy():
+    X, y, _ = awkward(3)
+    model = sx.LinearDiscriminantAnalysis().fit(chunked(X), y)
+    assert_allclose(model.transform(chunked(X)).compute(), model.transform(X))
+
+
+SVMS = {
+    "rbf": (sx.SVC(), blobs(3000, 4)),
+    "many classes": (sx.SVC(), blobs(2000, 4, 4)),
+    "laplacian": (sx.SVC(kernel="laplacian"), blobs(1500, 3)),
+    "sparse": (sx.SVC(), documents(1500, 2)),
+    "large C": (sx.SVC(C=1e4), blobs(1000, 2, noise=0.1)),
+    "linear, raw columns": (sx.SVC(kernel="linear"), (blobs(1000, 3)[0] * [1, 30, 300] + 1000, blobs(1000, 3)[1])),
+    "linear, sparse": (sx.SVC(kernel="linear"), documents(600, 3)),
+}
+
+
+@pytest.mark.parametrize("case", SVMS)
+def test_the_kernel_svm_is_certified_from_small_working_sets(case, monkeypatch):
+    monkeypatch.setattr(rounds, "WORKING_SET", 400)
+    monkeypatch.setattr(rounds, "_LARGEST_SET", 400)
+    model, (X, y) = SVMS[case]
+    rows = chunked(X.toarray(), sp.csr_array, 400) if sp.issparse(X) else chunked(X, chunks=400)
+    assert model.fit(rows, y).certificate_.converged
+    assert_certified(model, X, y, rtol=1e-6 if "raw" in case else 1e-9)
+    assert model.gamma_ == pytest.approx(clone(model).fit(X, y).gamma_)
+    assert model.score(X, y) == pytest.approx(clone(model).fit(X, y).score(X, y), abs=3e-3)
+
+
+def test_hard_margins_and_separation_are_as_in_memory():
+    X, y = blobs(600, 3)
+    apart = X[:, 0] > 0
+    found, expected = (sx.SVC(C=np.inf, kernel="linear").fit(rows, apart) for rows in (chunked(X), X))
+    assert found.margin_ == pytest.approx(expected.margin_, rel=2e-3)
+    for model, labels, cause in [
+        (sx.SVC(C=np.inf, kernel="linear"), y, "not separable"),
+        (sx.LinearSVC(C=np.inf), y, "separable"),
+        (sx.LogisticRegression(C=np.inf), apart, "separated by column 0"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            model.fit(chunked(X), labels)
+
+
+def test_a_fit_that_is_cut_short_says_so_and_its_certificate_holds():
+    X, y = blobs(600, 3)
+    with pytest.warns(Warning, match="max_iter"):
+        model = sx.SVC(max_iter=20).fit(chunked(X), y)
+    assert_certified(model, X, y)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(sx.NuSVC(), sx.SVC(probability=True), sx.SVC(kernel="precomputed"), sx.SVCCV()),
+        *(sx.Perceptron(), sx.SGDClassifier(), sx.LogisticRegressionCV(), sx.LinearSVCCV(), sx.RidgeClassifierCV()),
+    ],
+    ids=str,
+)
+def test_a_model_with_no_distributed_form_refuses_by_name_and_reads_nothing(model):
+    X = da.ones((10, 2)).map_blocks(lambda block: pytest.fail("The rows were read."), meta=np.empty((0, 2)))
+    with pytest.raises(ValueError, match=f"{type(model).__name__}.* has no distributed form"):
+        model.fit(X, np.arange(10) % 2)
+
+
+@pytest.mark.parametrize("encoding", ["one-hot", "reference"])
+def test_the_encoder_learns_from_a_frame(encoding):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "size": np.where(np.arange(300) < 110, None, rng.normal(size=300).round(3).astype(str)),
+            "city": np.sort(rng.choice(["Oslo", "Rome", "rome ", "Lima"], 300, p=[0.2, 0.4, 0.1, 0.3])),
+            "day": pd.date_range("2020-01-01", periods=300),
+            "y": rng.choice(["no", "yes"], 300),
+        }
+    )
+    lazy = dd.from_pandas(frame, npartitions=3)
+    model = make_pipeline(sx.TableEncoder(encoding=encoding), sx.LogisticRegression(**TIGHT))
+    found, expected = (clone(model).fit(rows.drop(columns="y"), rows["y"]) for rows in (lazy, frame))
+    assert_array_equal(found[0].get_feature_names_out(), expected[0].get_feature_names_out())
+    assert_allclose(found.predict_proba(lazy).compute(), expected.predict_proba(frame), atol=1e-6)
