@@ -1,6 +1,7 @@
 """What the benchmarks share: their data, their clock and their tables."""
 
 import argparse
+import ctypes
 import importlib.util
 import math
 import os
@@ -38,15 +39,30 @@ def is_chosen(case: str, words: Sequence[str]) -> bool:
     return not words or any(word in case for word in words)
 
 
-def best_time(call: Callable[[], Any], repeats: int = 7, patience: float = 1.5) -> tuple[float, Any]:
+def best_time(
+    call: Callable[[], Any], repeats: int = 7, patience: float = 1.5, pause: float = 0.15
+) -> tuple[float, Any]:
     """The fastest of a few runs, and its result. A call slower than `patience` seconds runs once."""
-    time.sleep(0.15)  # BLAS and OpenMP threads spin for a while after the previous contestant's work.
+    time.sleep(pause)  # BLAS and OpenMP threads spin for a while after the previous contestant's work.
     seconds: list[float] = []
     while len(seconds) < repeats and sum(seconds) < patience:
         start = time.perf_counter()
         result = call()
         seconds.append(time.perf_counter() - start)
     return min(seconds), result
+
+
+def added_megabytes(call: Callable[[], Any]) -> float:
+    """How far a call raises this process's resident memory at its peak. It needs Linux."""
+
+    def megabytes(field: str) -> float:
+        return int(Path("/proc/self/status").read_text().partition(field)[2].split()[0]) / 1024
+
+    ctypes.CDLL(None).malloc_trim(0)  # Memory that was freed but kept would hide some.
+    Path("/proc/self/clear_refs").write_text("5")  # Forgets the earlier peak.
+    before = megabytes("VmRSS:")
+    call()
+    return megabytes("VmHWM:") - before
 
 
 def geometric_mean(ratios: Iterable[float]) -> float:

@@ -26,18 +26,20 @@ class Peer(NamedTuple):
     loosest: float = 1e-3
 
 
-def objective(model: str, X: Any, y: np.ndarray, coef: np.ndarray, intercepts: np.ndarray) -> float:
-    """At C = 1, with none of separatrix's code."""
+def objective(model: str, X: Any, y: np.ndarray, coef: np.ndarray, intercepts: np.ndarray, costs: Any = 1.0) -> float:
+    """With none of separatrix's code. `costs` is C times the rows' weights."""
+    coef = np.asarray(coef, float)
     scores = X @ coef.T + intercepts
     margins = scores * np.where(y[:, None] == (np.arange(len(coef)) if len(coef) > 1 else 1), 1, -1)
     if model == "probit":
         return float(-log_ndtr(margins).sum())
-    penalty = np.abs(coef).sum() if model == "lasso" else (coef**2).sum() / 2
     if model.endswith("hinge"):
-        return float(penalty + (np.maximum(1 - margins, 0) ** (1 if model == "hinge" else 2)).sum())
-    if len(coef) == 1:
-        return float(penalty + np.logaddexp(0, -margins).sum())
-    return float(penalty + (logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]).sum())
+        losses = (np.maximum(1 - margins, 0) ** (1 if model == "hinge" else 2)).sum(axis=1)
+    elif len(coef) == 1:
+        losses = np.logaddexp(0, -margins[:, 0])
+    else:
+        losses = logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]
+    return float((np.abs(coef).sum() if model == "lasso" else (coef**2).sum() / 2) + (costs * losses).sum())
 
 
 def _attributes(model: Any) -> Fit:

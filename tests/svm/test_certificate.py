@@ -115,3 +115,16 @@ def test_double_precision_takes_over_where_single_does_not_settle(path, monkeypa
     model = SVC(C=100, **options).fit(X, y)
     assert model.certificate_.converged
     assert_certified(model, X, y)
+
+
+@pytest.mark.parametrize("model", [SVC(C=1e5), SVC(C=1e3, kernel="poly", coef0=1)], ids=str)
+def test_few_columns_and_a_large_C_take_few_steps(model):
+    X, y = blobs(2500, 2, noise=1.5)
+    assert model.fit(X, y).certificate_.converged
+    assert_certified(model, X, y, rtol=1e-6)
+    assert model.n_iter_ < 200_000  # SMO alone takes millions.
+
+
+def test_a_nu_below_the_share_of_noise_is_refused():
+    with pytest.raises(ValueError, match="Raise nu"):
+        NuSVC(nu=0.3).fit(*blobs(3000, 2, noise=3))
