@@ -6,13 +6,12 @@ best peer so far, or 25 times slower than we are. Where no peer finishes, the ra
 
 import json
 import math
-import multiprocessing
+import os
 import re
 import sys
 import tempfile
 import time
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -22,9 +21,9 @@ from typing import Any, NamedTuple
 import everything_models as models
 import joblib
 import numpy as np
+from children import results_of
 from everything_inputs import INPUTS, Input, table
 from harness import Figures, added_megabytes, arguments, best_time, duration, geometric_mean, is_chosen
-from joblib.externals.loky import get_reusable_executor
 from linear_peers import objective
 from threadpoolctl import threadpool_limits
 
@@ -64,6 +63,15 @@ def fit_time(model: Any, data: Input) -> float:
     return best_time(partial(model.fit, data.X, data.y, **weights), repeats=15, patience=0.1, pause=0)[0]
 
 
+def dump_durably(model: Any, path: Path) -> None:
+    """Like `save`, it leaves the old file whole until the new one is on the disk."""
+    with open(draft := path.with_suffix(".tmp"), "wb") as file:
+        joblib.dump(model, file)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
 def method_times(model: Any, data: Input, every_method: bool) -> Times:
     X = data.X if data.X.shape[0] <= MOST_PREDICTED else data.X[:MOST_PREDICTED]
     names = ["predict", *["predict_proba", "decision_function", "transform"] * every_method]
@@ -81,8 +89,8 @@ def method_times(model: Any, data: Input, every_method: bool) -> Times:
         if type(model).__module__.startswith("separatrix"):
             calls |= {"save": partial(separatrix.save, model, path), "load": partial(separatrix.load, path)}
         else:
-            calls |= {"save": partial(joblib.dump, model, path), "load": partial(joblib.load, path)}
-        if hasattr(model, "partial_fit"):
+            calls |= {"save": partial(dump_durably, model, path), "load": partial(joblib.load, path)}
+        if hasattr(model, "partial_fit") and "Ridge" not in type(model).__name__:
             calls["partial_fit"] = partial(model.partial_fit, X, data.y)
         return {name: quickest(call) for name, call in calls.items()}
 
@@ -93,41 +101,31 @@ def objective_of(contest: models.Contest, model: Any, data: Input) -> float:
     return objective(contest.loss, X, np.unique(data.y, return_inverse=True)[1], model.coef_, model.intercept_, weights)
 
 
-def _run_peer(contest: models.Contest, build: Any, data: Input, target: float, every_method: bool, pipe: Any) -> None:
-    try:
+def _run_peer(contest: models.Contest, build: Any, data: Input, target: float, every_method: bool) -> Iterator[Times]:
+    with threadpool_limits(data.threads), suppress(np.linalg.LinAlgError):
         for tol in 10.0 ** -np.arange(2, 11) if contest.loss else [None]:
             model = build(tol=tol) if tol else build()
             if contest.loss or data.X.shape[0] < 100_000:  # The first call starts threads and processes.
                 model.fit(data.X, data.y, **({} if data.weights is None else {"sample_weight": data.weights}))
-                pipe.send({})
+                yield {}
             if not contest.loss or objective_of(contest, model, data) <= target:
-                pipe.send({"fit": fit_time(model, data), "done": 0})
-                pipe.send(method_times(model, data, every_method))
+                yield {"fit": fit_time(model, data)}
+                yield method_times(model, data, every_method)
                 return
-    except (np.linalg.LinAlgError, ValueError) as error:
-        print(f"({contest.name}: a peer failed: {str(error)[:60]})")
-    finally:
-        get_reusable_executor().shutdown(kill_workers=True)
 
 
 def peer_times(contest: models.Contest, data: Input, target: float, cap: float, every_method: bool) -> Times:
-    best: Times = defaultdict(lambda: math.inf)
-    get_reusable_executor().shutdown()  # A child could not use the parent's workers.
-    context = multiprocessing.get_context("fork")
+    best: Times = {}
+    latest: Times = {}
+
+    def patience() -> float:
+        return 30 if "fit" in latest else min(cap, best.get("fit", cap)) + (8 if "CV" in contest.name else 0.4)
+
     for build in contest.peers:
-        receiver, sender = context.Pipe(duplex=False)
-        child = context.Process(target=_run_peer, args=(contest, build, data, target, every_method, sender))
-        child.start()
-        sender.close()
-        patience = min(cap, best["fit"]) + (5 if "CV" in contest.name else 0.3)
-        with suppress(EOFError):
-            while receiver.poll(patience):
-                times = receiver.recv()
-                patience = 30 if times.pop("done", 1) == 0 else patience
-                best.update({name: min(seconds, best[name]) for name, seconds in times.items()})
-        child.kill()
-        child.join()
-    return {name: seconds for name, seconds in best.items() if seconds < math.inf}
+        latest = {}
+        for latest in results_of(partial(_run_peer, contest, build, data, target, every_method), patience):
+            best |= {name: min(seconds, best.get(name, math.inf)) for name, seconds in latest.items()}
+    return best
 
 
 def measure(contest: models.Contest, name: str, data: Input, every_method: bool, known: dict[str, Times]) -> list[Cell]:

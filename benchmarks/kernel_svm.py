@@ -7,7 +7,6 @@ compared with an upper bound on the optimum, which no peer can exceed.
 
 import itertools
 import math
-import multiprocessing
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,6 +16,7 @@ import generated
 import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
+from children import results_of
 from harness import Figures, arguments, best_time, datasets, duration, is_chosen
 from sklearn.metrics.pairwise import pairwise_kernels
 
@@ -103,10 +103,12 @@ def measure_peers(case: Case) -> tuple[Timing, Timing]:
     from sklearnex.svm import SVC as IntelSVC
 
     intel = measure(partial(IntelSVC, cache_size=2000), case, (np.float32, np.float64))
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        run = pool.apply_async(measure, (partial(sklearn.svm.SVC, cache_size=2000), case))
-        run.wait(intel.fit + 4)
-        return run.get() if run.ready() else Timing(), intel
+    libsvm = results_of(partial(_measure_libsvm, case), lambda: intel.fit + 3)
+    return [Timing(), *libsvm][-1], intel
+
+
+def _measure_libsvm(case: Case) -> Iterator[Timing]:
+    yield measure(partial(sklearn.svm.SVC, cache_size=2000), case)
 
 
 def compare(figures: Figures, heading: str, cases: Iterator[Case]) -> None:

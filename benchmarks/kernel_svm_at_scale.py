@@ -23,20 +23,15 @@ print(json.dumps(seconds[0] - seconds[1]))
 """
 
 WHOLE_TABLE = """
-import json, re, time
-from pathlib import Path
-from harness import datasets
+import json, time
+from harness import added_megabytes, datasets
 from separatrix import SVC
 
-def megabytes(field):
-    return int(re.search(field + r":\\s+(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
 X, y, X_test, y_test = datasets().load({table!r})
-SVC().fit(X[:10_000], y[:10_000])
-Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak of loading.
-before, start = megabytes("VmRSS"), time.perf_counter()
-model = SVC().fit(X, y)
-seconds, added = time.perf_counter() - start, megabytes("VmHWM") - before
+model = SVC().fit(X[:10_000], y[:10_000])
+start = time.perf_counter()
+added = added_megabytes(lambda: model.fit(X, y))
+seconds = time.perf_counter() - start
 print(json.dumps([X.shape, X.nbytes / 2**20, seconds, added, model.certificate_.gap, model.score(X_test, y_test)]))
 """
 

@@ -1,16 +1,15 @@
 """The other libraries' linear classifiers, each timed at the loosest tolerance that reaches our objective."""
 
 import importlib.util
-import multiprocessing
 import os
-import time
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from children import results_of
+from harness import best_time
 from scipy.special import log_ndtr, logsumexp
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
@@ -147,59 +146,27 @@ def fastest(model: str, X: Any, y: np.ndarray, target: float, cap: float) -> tup
         if importlib.util.find_spec(peer.module) is None:
             print(f"({peer.module} is not installed)")
             continue
-        _prepare(peer, X)
-        if (result := _race(peer, model, X, y, target, cap)) and result[1] < cap:
-            winner, cap = f"{peer.name}, tol {result[0]:.0e}", result[1]
+        task = partial(_begin, peer, model, X, y, target, cap)
+        for result in results_of(task, lambda cap=cap: 1.1 * cap + 0.2):
+            if result and result[1] < cap:
+                winner, cap = f"{peer.name}, tol {result[0]:.0e}", result[1]
     return winner, cap
 
 
-def _prepare(peer: Peer, X: Any) -> None:
-    """Import and compile outside the clock."""
-    submodule = {
-        "sklearnex": "linear_model",
-        "liblinear": "liblinearutil",
-        "cyanure": "estimators",
-        "statsmodels": "api",
-    }
-    importlib.import_module(".".join(filter(None, [peer.module, submodule.get(peer.module)])))
-    if peer.module == "skglm":
-        with warnings.catch_warnings(action="ignore"):
-            peer.fit(X[:40, :5], np.arange(40) % 2, 1e-2)
+def _begin(peer: Peer, model: str, X: Any, *more: Any) -> Iterator[Any]:
+    if peer.module == "skglm":  # It compiles, outside the clock.
+        peer.fit(X[:40, :5], np.arange(40) % 2, 1e-2)
+    return _tighten(peer, model, X, *more)
 
 
-def _race(peer: Peer, model: str, X: Any, y: np.ndarray, target: float, cap: float) -> tuple[float, float] | None:
-    """The tolerance is tightened in a child process, which is killed when one fit takes longer than the cap."""
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_tighten, args=(peer, model, X, y, target, cap, sender))
-    child.start()
-    sender.close()
-    try:
-        while receiver.poll(1.1 * cap + 0.1):
-            if result := receiver.recv():
-                return result
-    except EOFError:
-        pass
-    finally:
-        child.kill()
-        child.join()
-    return None
-
-
-def _tighten(peer: Peer, model: str, X: Any, y: np.ndarray, target: float, cap: float, pipe: Any) -> None:
-    warnings.simplefilter("ignore")
-
-    def timed(tol: float) -> tuple[float, Fit]:
-        start = time.perf_counter()
-        fit = peer.fit(X, y, tol)
-        seconds = time.perf_counter() - start
-        pipe.send(None)
-        return seconds, fit
-
+def _tighten(peer: Peer, model: str, X: Any, y: np.ndarray, target: float, cap: float) -> Iterator[Any]:
+    """Yields None after each fit, and then the tolerance that was enough, with its time."""
     for step, tol in enumerate(peer.loosest / 10.0 ** np.arange(7)):
-        seconds, fit = timed(tol)
+        seconds, fit = best_time(partial(peer.fit, X, y, tol), repeats=1, pause=0)
+        yield None
         if objective(model, X, y, *fit) <= target:
-            pipe.send((tol, min([seconds, *(timed(tol)[0] for _ in range(2 * (seconds < 0.2)))])))
+            again = best_time(partial(peer.fit, X, y, tol), patience=0.05, pause=0)[0] if seconds < 0.5 else seconds
+            yield tol, min(seconds, again)
             return
         if step and seconds > 0.8 * cap:
             return

@@ -2,9 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
@@ -12,10 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.parameters import DEVICE, Rule, check_parameters
 from separatrix._models.validation import check_rows
+from separatrix._rows.linear.scores import winners
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
 from separatrix._runtime.devices import to_host
+from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.certificate import Certificate
+
+_BLOCK_SCORES = 2**16
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -65,6 +70,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return check_rows(self, X, reset=False, finite=finite)
+
+    def _classes_by_score(self, X: Any, score: Callable[[Any], Array]) -> Array:
+        """With many classes, scoring a block of rows at a time keeps the scores in the cache."""
+        count = len(vars(self).get("classes_", ()))
+        if count < 8 or type(X) is not np.ndarray or X.ndim != 2 or len(X) * count < 8 * _BLOCK_SCORES:
+            best = winners(score(X))
+            return self.classes_.take(best)
+        size = max(64, _BLOCK_SCORES // count)
+        blocks = parallel_map(lambda first: winners(score(X[first : first + size])), range(0, len(X), size))
+        return self.classes_.take(np.concatenate(blocks))
 
     def _warn_unless_converged(self, certificate: Certificate, *, hit_max_iter: bool) -> None:
         if certificate.converged:

@@ -37,6 +37,8 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True) -> M
     With `finite=False` the caller's own first pass must notice NaN and infinity, and then call
     `require_finite`. That saves reading X twice.
     """
+    if type(X) is np.ndarray and X.dtype.kind in "biu":
+        X = X.astype(np.float64)
     if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
@@ -80,11 +82,15 @@ def _check_device_rows(estimator: Any, X: Any, *, reset: bool, finite: bool) -> 
 
 
 def _is_plain(X: Any) -> bool:
-    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in (np.float64, np.float32)
+    if type(X) is not np.ndarray and not (type(X) in (sp.csr_matrix, sp.csr_array) and X.has_canonical_format):
+        return False
+    return X.ndim == 2 and X.size > 0 and X.dtype in (np.float64, np.float32)
 
 
 def require_finite(estimator: Any, X: Matrix) -> None:
-    values = X.data if sp.issparse(X) else np.array([float(X.min()), float(X.max())]) if is_on_device(X) else X
+    values = X
+    if type(X) is not np.ndarray:
+        values = X.data if sp.issparse(X) else np.array([float(X.min()), float(X.max())]) if is_on_device(X) else X
     if values.size > 10_000 or not np.isfinite(values).all():  # scikit-learn's check is slow to start.
         with np.errstate(invalid="ignore"):
             assert_all_finite(values, estimator_name=type(estimator).__name__, input_name="X")

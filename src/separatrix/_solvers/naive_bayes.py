@@ -17,11 +17,11 @@ from separatrix._rows.linear.scores import linear_scores
 from separatrix._rows.moments.discrete import (
     Scores,
     binarize,
-    category_scores,
+    category_scorer,
     count_categories,
     scores_by_blocks,
 )
-from separatrix._rows.moments.distances import diagonal_scores
+from separatrix._rows.moments.distances import diagonal_scorer
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device
 
@@ -51,7 +51,7 @@ def summarise(family: Family, rows: Any) -> Summary:
 def scorer(family: Family, parameters: Parameters, *, complete: bool, offsets: Any = 0.0) -> Callable[[Matrix], Scores]:
     """`offsets` + ln p(x | class), for rows without missing values. Unless `complete`, less terms common to all."""
     if isinstance(family, Categorical):
-        return lambda X: category_scores(X, family.starts, parameters["log_probability"], offsets)
+        return category_scorer(family.starts, parameters["log_probability"], offsets)
     if isinstance(family, Gaussian):
         return _gaussian_scorer(parameters, family.log_normaliser(**parameters).sum(axis=1) + offsets, complete)
     natural, normalisers = family.linear_form(parameters)
@@ -132,7 +132,7 @@ def _gaussian_scorer(parameters: Parameters, constants: Array, complete: bool) -
     scales = 1 / np.sqrt(variance)
     if not complete:  # A far value in a constant column would swamp the other columns' terms.
         scales *= ((mean != mean[0]) | (variance != variance[0])).any(axis=0)
-    return lambda U: diagonal_scores(U, mean, scales, constants)
+    return diagonal_scorer(mean, scales, constants)
 
 
 def _fill_missing(family: Family, x: Matrix) -> tuple[Matrix, Array | None]:

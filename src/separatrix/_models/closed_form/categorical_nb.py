@@ -14,6 +14,7 @@ from separatrix._math.families import Categorical
 from separatrix._math.moments import Sums
 from separatrix._models.closed_form.discrete_nb import DiscreteNB
 from separatrix._models.closed_form.generative import Generative
+from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule, integer
 from separatrix._models.validation import require_finite
 from separatrix._rows.moments.discrete import count_categories, largest_values
@@ -103,8 +104,12 @@ class CategoricalNB(Generative, DiscreteNB):
         return None
 
     def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
-        score = self._scorer(Categorical(self.n_categories_), np.concatenate(self.feature_log_prob_, axis=1))
-        scores, all_known = score(X)
+        scores, all_known = while_equal(
+            self,
+            [*self.feature_log_prob_, self.class_log_prior_],
+            None,
+            lambda: self._scorer(Categorical(self.n_categories_), np.concatenate(self.feature_log_prob_, axis=1)),
+        )(X)
         if not all_known:
             _warn_of(self._find_fraction(X))
         return scores, True

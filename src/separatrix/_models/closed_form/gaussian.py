@@ -11,9 +11,9 @@ from separatrix._math.moments import Moments
 from separatrix._models.closed_form.base import ClosedForm
 from separatrix._models.closed_form.generative import Generative, log_of
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number, one_of
-from separatrix._rows.moments.distances import whitened_scores
+from separatrix._rows.moments.distances import Scorer, whitened_scorer
 from separatrix._rows.moments.memory import RowsInMemory, as_dense
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Array
 from separatrix._solvers.covariance import ledoit_wolf_covariances
 
 
@@ -62,10 +62,10 @@ class GaussianClasses(Generative, ClosedForm):
         return log_of(self.priors_)
 
 
-def log_densities(X: Matrix, means: Array, whitenings: Array, used: Array) -> tuple[Array, bool]:
-    """Of Gaussians in the `used` columns, which must be independent of the others."""
+def density_scorer(means: Array, whitenings: Array, used: Array, offsets: Any = 0.0) -> Scorer:
+    """`offsets` plus the log densities of Gaussians in the `used` columns, which must be independent of the others."""
     constants = np.log(whitenings.diagonal(0, 1, 2) / np.sqrt(2 * np.pi)) @ used
-    return whitened_scores(X, means, whitenings, used, constants)
+    return whitened_scorer(means, whitenings, used, constants + offsets)
 
 
 def draw_gaussian(rng: np.random.Generator, n_rows: int, whitening: Array) -> Array:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from separatrix._math.families import Gaussian, Parameters, Smoothing
 from separatrix._math.moments import Moments
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
+from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule
 from separatrix._models.validation import require_finite
 from separatrix._runtime.arrays import Array
@@ -62,7 +63,12 @@ class GaussianNB(Generative, Posterior):
 
     def _log_joint(self, X: Any, *, complete: bool) -> Array:
         X = self._rows_to_predict(X, finite=False)
-        scores, finite = scorer(Gaussian(), self._parameters(), complete=complete, offsets=self._log_priors())(X)
+        scores, finite = while_equal(
+            self,
+            (self.theta_, self.var_, np.asarray(self.class_prior_)),
+            complete,
+            lambda: scorer(Gaussian(), self._parameters(), complete=complete, offsets=self._log_priors()),
+        )(X)
         if not finite:
             require_finite(self, X)
         return scores

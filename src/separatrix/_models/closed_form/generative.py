@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._models.closed_form.base import ClosedForm
 from separatrix._models.parameters import integer
 from separatrix._models.placement import row_by_row
-from separatrix._rows.linear.scores import softmax, winners
+from separatrix._rows.linear.scores import softmax
 from separatrix._runtime.arrays import Array
 
 
@@ -22,8 +22,7 @@ class Posterior(ClosedForm):
     @row_by_row
     def predict(self, X: Any) -> Array:
         """The likeliest class of each row."""
-        best = winners(self._posterior_scores(X))
-        return self.classes_.take(best)
+        return self._classes_by_score(X, self._posterior_scores)
 
     @row_by_row
     def predict_proba(self, X: Any) -> Array:

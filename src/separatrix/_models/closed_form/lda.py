@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from separatrix._math.moments import Moments, share
-from separatrix._models.closed_form.gaussian import GaussianClasses, draw_gaussian, log_densities
+from separatrix._models.closed_form.gaussian import GaussianClasses, density_scorer, draw_gaussian
 from separatrix._models.closed_form.generative import class_priors, log_of
 from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.parameters import NONE, Rule, integer, one_of
@@ -152,7 +152,7 @@ class LinearDiscriminantAnalysis(
 
     def _log_joint(self, X: Any, *, complete: bool) -> Array:
         X, whitenings, used = self._rows_to_predict(X), self._whitening()[None], np.ones(self.n_features_in_)
-        densities = [log_densities(X, mean[None], whitenings, used)[0] for mean in self.means_]
+        densities = [density_scorer(mean[None], whitenings, used)(X)[0] for mean in self.means_]
         return np.vstack(densities) + self._log_priors()[:, None]
 
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:

@@ -12,16 +12,17 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._math.families import FAMILIES, Categorical, Family, Smoothing
+from separatrix._math.families import FAMILIES, Categorical, Family, Gaussian, Smoothing
 from separatrix._math.moments import Moments, Sums
 from separatrix._models.closed_form.columns import Table, TableRows, in_order
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
+from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule, instance
 from separatrix._models.validation import Targets
 from separatrix._rows.moments import ClassRows, class_rows
 from separatrix._rows.moments.discrete import scores_by_blocks
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._solvers.naive_bayes import Summary, log_likelihood, summarise
+from separatrix._solvers.naive_bayes import Summary, log_likelihood, scorer, summarise
 
 Group = dict[str, Any]
 
@@ -196,7 +197,22 @@ class NaiveBayes(Generative, Posterior):
         return log_of(self.class_prior_)
 
     def _log_joint(self, X: Any, *, complete: bool) -> Array:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        if (
+            type(X) is np.ndarray
+            and X.dtype.kind == "f"
+            and [group["family"] for group in self.groups_] == ["gaussian"]
+        ):
+            parameters = self.groups_[0]["parameters"]
+            scores, is_whole = while_equal(
+                self,
+                (parameters["mean"], parameters["variance"], self.class_prior_),
+                complete,
+                lambda: scorer(Gaussian(), parameters, complete=complete, offsets=self._log_priors()),
+            )(self._rows_to_predict(X, finite=False))
+            if is_whole:
+                return scores
         table = self._check_rows(X, reset=False)
         return sum((self._group_scores(group, table, complete) for group in self.groups_), self._log_priors()[:, None])
 

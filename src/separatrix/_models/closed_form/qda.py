@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from separatrix._math.moments import Moments
-from separatrix._models.closed_form.gaussian import GaussianClasses, draw_gaussian, log_densities
+from separatrix._models.closed_form.gaussian import GaussianClasses, density_scorer, draw_gaussian
 from separatrix._models.closed_form.generative import Posterior, class_priors
+from separatrix._models.derived import while_equal
 from separatrix._models.parameters import Rule, number, one_of
 from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
+from separatrix._rows.moments.distances import Scorer
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.covariance import class_covariances, mean_variance, shrunk, spreads, whitening
@@ -115,12 +117,15 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
 
     def _log_joint(self, X: Any, *, complete: bool) -> Array:
         X = self._rows_to_predict(X, finite=False)
-        used = np.ones(X.shape[1]) if complete else 1.0 - self._common_columns()
-        scores, finite = log_densities(X, self.means_, self.whitenings_, used)
+        sources = self.whitenings_, self.means_, self.priors_
+        scores, finite = while_equal(self, sources, complete, lambda: self._scorer(complete))(X)
         if not finite:
             require_finite(self, X)
-        scores += self._log_priors()[:, None]
         return scores
+
+    def _scorer(self, complete: bool) -> Scorer:
+        used = np.ones(self.n_features_in_) if complete else 1.0 - self._common_columns()
+        return density_scorer(self.means_, self.whitenings_, used, self._log_priors())
 
     def _common_columns(self) -> Array:
         """The constant columns whose term is the same in each class. A far value there would swamp the rest."""

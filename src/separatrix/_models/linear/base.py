@@ -44,6 +44,8 @@ class LinearClassifier(Classifier):
     @row_by_row
     def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """The class of each row. The parameters are those of `decision_function`."""
+        if offset is None:
+            return self._classes_by_score(X, lambda rows: self._decisions(rows, None))
         best = winners(self._decisions(X, offset))
         return self.classes_.take(best)
 

@@ -1,8 +1,8 @@
 """What a fitted kernel SVM computes from its public attributes."""
 
+import math
 from collections.abc import Callable
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._math import pairwise
 from separatrix._math.kernels import LINEAR, RBF, Kernel, Laplacian, Polynomial, Sigmoid
 from separatrix._models.base import Classifier
+from separatrix._models.derived import while_identical
 from separatrix._models.placement import row_by_row
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.expansion import (
@@ -30,9 +31,6 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, working_on
 
 _BATCH_VALUES = 2**21  # Bounds the memory that prediction takes, whatever the number of rows.
-
-# Kept beside the models rather than in them, so that predicting leaves a model and its pickle unchanged.
-_expansions: "WeakKeyDictionary[KernelClassifier, tuple[tuple[Any, ...], Expansion]]" = WeakKeyDictionary()
 
 
 def _has_probabilities(model: "KernelClassifier") -> bool:
@@ -105,13 +103,12 @@ class KernelClassifier(Classifier):
         if self._is_calibrated:
             return np.asarray(np.exp(self._log_probabilities(self._pair_values(X))).argmax(axis=0))
         sums, errors = self._expansion(X).rough_sums(X)
-        sums += self._sign * self.intercept_[:, None]
-        winners = self._winners(sums)
+        winners = self._winners(self._add_intercepts(sums))
         if errors is not None:  # A class that beats every other by more than the error is certain.
             lead = pairwise.against_others(sums, winners, len(self.classes_)).min(axis=0)
             if len(doubtful := np.flatnonzero(~(lead > errors))):
                 winners[doubtful] = self._winners(self._pair_values(X[doubtful]))
-        elif np.isnan(sums).any():
+        elif math.isnan(sums.max()):
             raise _overflow()
         return winners
 
@@ -139,10 +136,13 @@ class KernelClassifier(Classifier):
     def _pair_values(self, X: Any) -> Array:
         """A row for each pair of classes, positive where it favours the first."""
         values = self._expansion(X).sums(X)
-        if np.isnan(values).any():
+        if math.isnan(values.max(initial=0)):
             raise _overflow()
-        values += self._sign * self.intercept_[:, None]
-        return values
+        return self._add_intercepts(values)
+
+    def _add_intercepts(self, sums: Array) -> Array:
+        sums += -self.intercept_.item() if len(sums) == 1 else self.intercept_[:, None]
+        return sums
 
     def _log_odds(self, values: Array) -> Array:
         if not len(self.probA_):
@@ -165,15 +165,17 @@ class KernelClassifier(Classifier):
         return -1 if len(self.intercept_) == 1 else 1
 
     def _in_batches(self, given: Any, compute: Callable[[Any], Array]) -> Array:
+        if self.kernel == "precomputed" and sp.issparse(given):
+            raise TypeError("Sparse precomputed kernels are not supported.")
         if callable(self.kernel) and not is_numeric_matrix(given):
             check_is_fitted(self)
             X, width = given, 0
         else:
             X, width = self._rows_to_predict(given), min(self.n_features_in_, 1024) // 4
         count, size = count_examples(X), max(256, _BATCH_VALUES // (len(self.classes_) ** 2 + width + 16))
+        if count <= size and self.device == "cpu":
+            return compute(X)
         with working_on(self.device, X):
-            if count <= size:
-                return compute(X)
             return np.concatenate([compute(take_examples(X, slice(*piece))) for piece in pieces(0, count, size)])
 
     def _built_in_kernel(self) -> Kernel:
@@ -190,10 +192,7 @@ class KernelClassifier(Classifier):
     def _expansion(self, X: Any) -> Expansion:
         device = "cuda" if is_on_device(X) else self.device
         sources = self.dual_coef_, self.support_vectors_, self.kernel, self.gamma_, self.coef0, self.degree, device
-        known = _expansions.get(self)
-        if known is None or any(now is not then for now, then in zip(sources, known[0], strict=True)):
-            known = _expansions[self] = sources, self._build_expansion(device)
-        return known[1]
+        return while_identical(self, sources, lambda: self._build_expansion(device))
 
     def _build_expansion(self, device: str) -> Expansion:
         if self.kernel == "linear":

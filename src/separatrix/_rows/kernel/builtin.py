@@ -49,7 +49,7 @@ class BuiltInRows(MeasuredRows):
         return rows
 
     def columns(self, members: Array) -> Columns:
-        panels = self._empty_panels(self.padded(len(members)))
+        panels = self.empty_panels(self.padded(len(members)))
         pack = partial(tiles.pack_panels, self.source, members, panels)
         parallel_ranges(pack, len(panels.values), len(members) * (self.terms + self.width / 16))
         index = None if self.rare is None else inverted_index(self.rare, members, self.X.shape[1])
@@ -70,10 +70,10 @@ class BuiltInRows(MeasuredRows):
             )
 
     def lazy_block(self, members: Array) -> LazyBlock:
-        return LazyBlock(self.formula, self._all_rows, members, self.columns(members).prepared[0])
+        return LazyBlock(self.formula, self.all_rows, members, self.columns(members).prepared[0])
 
     @cached_property
-    def _all_rows(self) -> DenseRows | SparseRows:
+    def all_rows(self) -> DenseRows | SparseRows:
         return self.take(np.arange(len(self.sizes)))
 
     def product(self, which: Array, weights: Array, members: Array) -> Array:
@@ -118,7 +118,7 @@ class BuiltInRows(MeasuredRows):
             out[0, : len(mirror)] += mirror
         return out[:, : len(members)]
 
-    def _empty_panels(self, length: int) -> Panels:
+    def empty_panels(self, length: int) -> Panels:
         memory = aligned_empty(length * (self.width + 1), self.dtype)
         return Panels(memory[length:].reshape(-1, self.width, self.padded(1)), memory[:length])
 

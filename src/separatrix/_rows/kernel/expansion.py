@@ -11,10 +11,11 @@ import scipy.sparse as sp
 from separatrix._math.kernels import Kernel, is_radial
 from separatrix._rows.kernel.base import Columns, pieces
 from separatrix._rows.kernel.builtin import BuiltInRows
+from separatrix._rows.kernel.few import sums_at_few
 from separatrix._rows.kernel.given import CallableRows, KernelFunction, PrecomputedRows, count_examples
-from separatrix._rows.kernel.tiles import SUM_ROUNDING, DenseRows, SparseRows, Terms
+from separatrix._rows.kernel.tiles import SUM_ROUNDING, DenseRows, RawRows, SparseRows, Terms
 from separatrix._rows.linear.scores import linear_scores
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Array, Matrix, read_only
 from separatrix._runtime.devices import is_on_device, to_device, to_host
 
 _FEW = 12  # Fewer examples would leave most lanes of a panel empty.
@@ -54,17 +55,22 @@ class CallableExpansion(Expansion):
 
 class BuiltInExpansion(Expansion):
     def __init__(self, terms: Terms, vectors: Matrix, kernel: Kernel) -> None:
-        self.terms = terms
-        self.vectors = BuiltInRows(vectors, kernel)
+        self.vectors, self.terms = _without_repeats(BuiltInRows(vectors, kernel), terms)
         self._parts: dict[Any, list[tuple[DenseRows | SparseRows, Terms]]] = {}
 
     def sums(self, X: Matrix) -> Array:
-        return self._sums(self._examples(X), self.vectors)
+        layout, kernel = self.vectors.layout, self.vectors.kernel
+        if X.shape[0] >= _FEW or type(X) is not np.ndarray or layout.common is not None or layout.by_difference:
+            return self._sums(self._examples(X), self.vectors)
+        raw = RawRows(read_only(np.ascontiguousarray(X, np.float64)), layout.shift, kernel.scale, layout.shift)
+        out = np.zeros((self.terms.outputs.item(-1) + 1, len(X)))
+        sums_at_few(kernel, is_radial(kernel), raw, self._columns.prepared[0], self.terms, out)
+        return out
 
     def rough_sums(self, X: Matrix) -> tuple[Array, Array | None]:
-        examples = self._examples(X)
         if X.shape[0] < _FEW or self._single is self.vectors:
-            return self._sums(examples, self.vectors), None
+            return self.sums(X), None
+        examples = self._examples(X)
         # No kernel value exceeds the largest on the diagonal, of a support vector or of the example.
         largest = 1 if is_radial(examples.kernel) else np.abs(examples.diagonal) + np.abs(self.vectors.diagonal).max()
         errors = examples.rounding_with(self._single) + SUM_ROUNDING * 2.0**-24 * largest
@@ -114,6 +120,18 @@ class BuiltInExpansion(Expansion):
         """Single precision, unless its error would leave most examples in doubt."""
         single = self.vectors.working(0.01)
         return single if self.vectors.convex and np.median(single.rounding) * self._mass < 0.7 else self.vectors
+
+
+def _without_repeats(vectors: BuiltInRows, terms: Terms) -> tuple[BuiltInRows, Terms]:
+    """Equal vectors of one segment become one, if there are enough of them to repay that."""
+    count = len(vectors.sizes)
+    if len(np.unique(vectors.fingerprints)) >= 0.9 * count:
+        return vectors, terms
+    segments = np.repeat(np.arange(len(terms.outputs)), np.diff(terms.bounds))
+    distinct, positions = vectors.distinct(np.arange(count), segments)
+    weights = np.array([np.bincount(positions, line) for line in terms.weights])
+    merged = Terms(weights, segments[distinct].searchsorted(np.arange(len(terms.bounds))), terms.outputs)
+    return BuiltInRows(vectors.X[distinct], vectors.kernel, vectors.layout), merged
 
 
 class LinearExpansion(Expansion):

@@ -64,7 +64,7 @@ class MeasuredRows(KernelRows):
         if self.layout.by_difference or not (in_range and largest < tolerated_error):
             return self
         single = copy.copy(self)
-        for derived in "rounding", "_all_rows":  # They depend on the precision.
+        for derived in "rounding", "all_rows":  # They depend on the precision.
             vars(single).pop(derived, None)
         vars(single).update(dtype=np.dtype(np.float32), _precise=self)
         return single

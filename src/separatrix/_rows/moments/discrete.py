@@ -10,7 +10,7 @@ from functools import reduce
 import numpy as np
 
 from separatrix._math.moments import Sums
-from separatrix._rows.moments.memory import RowsInMemory, blocks, padded_zeros
+from separatrix._rows.moments.memory import RowsInMemory, blocks, loop_ready, padded_zeros
 from separatrix._rows.moments.tile import read
 from separatrix._runtime.arrays import Array, Matrix, read_only
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
@@ -22,6 +22,8 @@ Scores = tuple[Array, bool]
 
 def scores_by_blocks(X: Matrix, n_classes: int, score: Callable[[Array], Scores]) -> Scores:
     """`score(X)`, computed on dense blocks that fit the cache, and whether it vouched for them all."""
+    if X.shape[0] * X.shape[1] < 2**14:
+        return score(loop_ready(X))
     scores = np.empty((n_classes, X.shape[0]))
 
     def run(first: int, last: int) -> bool:
@@ -68,18 +70,19 @@ def count_categories(rows: RowsInMemory, starts: Array) -> Sums:
     return reduce(Sums.merge, pieces)._replace(counts=rows.counts())
 
 
-def category_scores(X: Matrix, starts: Array, table: Array, offsets: Array | float) -> Scores:
+def category_scorer(starts: Array, table: Array, offsets: Array | float) -> Callable[[Matrix], Scores]:
     """`offsets` plus the sum of `table[:, place]` over each row's categories, and whether no value was irregular."""
     by_place = padded_zeros(starts[-1] + 1, len(table))  # The last place is for missing values.
     by_place[:-1, : len(table)] = table.T
+    by_place, offsets = read_only(by_place), np.reshape(offsets, (-1, 1))
 
     def score(block: Array) -> Scores:
         scores = np.empty((len(table), len(block)))
-        return scores, _look_up(block, starts, read_only(by_place), np.empty_like(starts), scores) == 0
+        irregular = _look_up(block, starts, by_place, np.empty_like(starts), scores)
+        scores += offsets
+        return scores, irregular == 0
 
-    scores, is_regular = scores_by_blocks(X, len(table), score)
-    scores += np.reshape(offsets, (-1, 1))
-    return scores, is_regular
+    return lambda X: scores_by_blocks(X, len(table), score)
 
 
 @compiled_without_allocation

@@ -7,11 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from separatrix._rows import device_scores
 from separatrix._rows.linear.scores import linear_scores
-from separatrix._rows.moments.memory import blocks
+from separatrix._rows.moments.memory import blocks, loop_ready
 from separatrix._rows.moments.tile import six_products
 from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
@@ -32,31 +31,47 @@ from separatrix._runtime.simd import (
 )
 from separatrix._runtime.threads import parallel_ranges
 
+Scorer = Callable[[Matrix], tuple[Array, bool]]
+
 _ROWS = WIDE_BYTES // 8
 _FARTHEST = 1e300
 
 
-def diagonal_scores(X: Matrix, means: Array, scales: Array, constants: Array) -> tuple[Array, bool]:
+def diagonal_scorer(means: Array, scales: Array, constants: Array) -> Scorer:
     """`constants[k] - |(x - means[k]) scales[k]|² / 2`, leaving out the entries of x that are NaN."""
-    if is_on_device(X):
-        return device_scores.diagonal(X, means, scales, constants)
-    if sp.issparse(X) and np.isfinite(X.data).all():
-        return _sparse_diagonal_scores(X, means, scales, constants), True
-    return _in_panels(_score_diagonal, X, (means, scales, constants), X.shape[1] * (0.3 + len(means) / 30))
+    arrays, cost = _for_loops(means, scales, constants), means.shape[1] * (0.3 + len(means) / 30)
+
+    def score(X: Matrix) -> tuple[Array, bool]:
+        if is_on_device(X):
+            return device_scores.diagonal(X, *arrays)
+        if type(X) is not np.ndarray and np.isfinite(X.data).all():
+            return _sparse_diagonal_scores(X, *arrays), True
+        return _in_panels(_score_diagonal, X, arrays, cost)
+
+    return score
 
 
-def whitened_scores(X: Matrix, means: Array, whitenings: Array, used: Array, constants: Array) -> tuple[Array, bool]:
+def whitened_scorer(means: Array, whitenings: Array, used: Array, constants: Array) -> Scorer:
     """`constants[k] - |whitenings[k] ((x - means[k]) used)|² / 2`, for lower triangular whitenings."""
-    if is_on_device(X):
-        return device_scores.whitened(X, means, whitenings, used, constants)
-    if len(means) > 1 and whitenings.nbytes > 2**23:  # One class at a time, so that its matrix stays in the cache.
+    arrays, cost = _for_loops(means, whitenings, used, constants), means.size * (means.shape[1] + 16) / 100
+
+    def score(X: Matrix) -> tuple[Array, bool]:
+        if is_on_device(X):
+            return device_scores.whitened(X, *arrays)
+        if len(means) == 1 or whitenings.nbytes <= 2**23:
+            return _in_panels(_score_whitened, X, arrays, cost)
+        # One class at a time, so that its matrix stays in the cache.
         each = (
-            whitened_scores(X, means[k, None], whitenings[k, None], used, constants[k, None]) for k in range(len(means))
+            whitened_scorer(means[k, None], whitenings[k, None], used, constants[k, None]) for k in range(len(means))
         )
-        lines, finite = zip(*each, strict=True)
+        lines, finite = zip(*(score_one(X) for score_one in each), strict=True)
         return np.vstack(lines), all(finite)
-    cost = len(means) * X.shape[1] * (X.shape[1] + 16) / 100
-    return _in_panels(_score_whitened, X, (means, whitenings, used, constants), cost)
+
+    return score
+
+
+def _for_loops(*arrays: Array) -> tuple[Array, ...]:
+    return tuple(read_only(np.ascontiguousarray(array, np.float64)) for array in arrays)
 
 
 def _sparse_diagonal_scores(X: Matrix, means: Array, scales: Array, constants: Array) -> Array:
@@ -67,7 +82,7 @@ def _sparse_diagonal_scores(X: Matrix, means: Array, scales: Array, constants: A
         scores = linear_scores(X, means * near, constants - 0.5 * (means**2 * near).sum(axis=1))[0]
         scores += linear_scores(X.astype(np.float64).power(2), -0.5 * near, np.zeros(len(means)))[0]
     if far.any():
-        arrays = means[:, far], scales[:, far], np.zeros(len(means))
+        arrays = _for_loops(means[:, far], scales[:, far], np.zeros(len(means)))
         scores += _in_panels(_score_diagonal, X[:, far], arrays, far.sum())[0]
     return np.fmax(scores, -_FARTHEST, out=scores)
 
@@ -76,8 +91,9 @@ def _in_panels(
     loop: Callable[..., bool], X: Matrix, arrays: tuple[Array, ...], nanoseconds_a_row: float
 ) -> tuple[Array, bool]:
     n, d = X.shape
-    arrays = tuple(read_only(np.ascontiguousarray(array, np.float64)) for array in arrays)
     scores = np.empty((len(arrays[0]), n))
+    if n <= _ROWS:
+        return scores, loop(loop_ready(X), *arrays, np.empty((2 * d, _ROWS)), 0, scores)
 
     def run(first: int, last: int) -> bool:
         panel = aligned_empty((2 * d, _ROWS), np.float64)

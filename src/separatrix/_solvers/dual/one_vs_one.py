@@ -18,6 +18,7 @@ from separatrix._solvers.dual.calibration import FOLDS, calibrate
 from separatrix._solvers.dual.desks import open_desks
 from separatrix._solvers.dual.linear import LinearWorkshop
 from separatrix._solvers.dual.problem import Settings
+from separatrix._solvers.dual.small_pairs import are_small, solve_small_pairs
 from separatrix._solvers.dual.workshop import Pair, Workshop
 
 _TINY = 400  # Up to this many rows, solving to rounding error costs next to nothing.
@@ -80,20 +81,38 @@ def fit_one_vs_one(rows: KernelRows, training: TrainingSet, settings: Settings, 
     settings = with_polish(settings, sum(sizes))
     has_engine = isinstance(rows, BuiltInRows) and rows.kernel is LINEAR and settings.nu is None
     if not (has_engine and (sum(sizes[-2:]) > _TALL or math.inf == settings.C)):
-        workshop = open_desks(rows, training.classes, training.totals, settings)
-        machines = gather(_fit_pairs(workshop, settings, seed), training, settings)
+        machines = gather(_fit_by_smo(rows, training, settings, seed), training, settings)
         # Under a huge C, rounding error in β can be too large for it to express w, which the engine holds itself.
         if machines.certificate.converged or machines.steps.max() >= settings.most_steps or not has_engine:
             return machines
     assert isinstance(rows, BuiltInRows)
-    return gather(
-        _fit_pairs(LinearWorkshop(rows, training.classes, training.totals), settings, seed), training, settings
-    )
+    workshop = LinearWorkshop(rows, training.classes, training.totals)
+    return gather(_fit_pairs(workshop, _pairs_of(training), settings, seed), training, settings)
 
 
-def _fit_pairs(workshop: Workshop, settings: Settings, seed: int | None) -> list[Machine]:
-    pairs, finished = list(itertools.combinations(range(len(workshop.classes)), 2)), itertools.count(1)
-    rows = workshop.rows
+def _pairs_of(training: TrainingSet) -> list[Pair]:
+    return list(itertools.combinations(range(len(training.classes)), 2))
+
+
+def _fit_by_smo(rows: KernelRows, training: TrainingSet, settings: Settings, seed: int | None) -> list[Machine]:
+    pairs, machines = _pairs_of(training), {}
+    if seed is None and isinstance(rows, BuiltInRows) and are_small(rows, training.classes, settings):
+        solutions = solve_small_pairs(rows, training.classes, training.totals, pairs, settings)
+        for pair, solved in zip(pairs, solutions, strict=True):
+            if solved is not None:
+                (divisor, intercept, norm), proof = solved.verdict.scaling(), solved.verdict.certificate(settings.tol)
+                beta = solved.beta if divisor == 1 else solved.beta / divisor
+                machines[pair] = _with_coef(
+                    rows, Machine(solved.examples, beta, None, intercept, norm, solved.steps, (), proof)
+                )
+    if left := [pair for pair in pairs if pair not in machines]:
+        workshop = open_desks(rows, training.classes, training.totals, settings)
+        machines.update(zip(left, _fit_pairs(workshop, left, settings, seed), strict=True))
+    return [machines[pair] for pair in pairs]
+
+
+def _fit_pairs(workshop: Workshop, pairs: list[Pair], settings: Settings, seed: int | None) -> list[Machine]:
+    finished = itertools.count(1)
 
     def fit_pair(pair: Pair) -> Machine:
         with workshop.pair(*pair) as problem:
@@ -101,21 +120,21 @@ def _fit_pairs(workshop: Workshop, settings: Settings, seed: int | None) -> list
             solution = workshop.solve(problem, weights, settings)
             sigmoid = () if seed is None else calibrate(workshop, problem, weights, settings, solution, seed)
         progress.report("Fitting", solution.certificate.gap, next(finished), len(pairs))
-        used = solution.beta.nonzero()[0]
-        examples, beta, coef, intercept = (
-            problem.members.take(used),
-            solution.beta.take(used),
-            solution.w,
-            solution.intercept,
+        used, (beta, intercept, norm, steps, proof, *_) = solution.beta.nonzero()[0], solution
+        machine = Machine(
+            problem.members.take(used), beta.take(used), solution.w, intercept, norm, steps, sigmoid, proof
         )
-        if isinstance(rows, MeasuredRows) and rows.kernel is LINEAR:
-            if coef is None:
-                coef, offset = rows.linear_function(examples, beta)
-                intercept += offset
-            coef = sp.csr_matrix(coef[None]) if sp.issparse(rows.X) else coef
-        return Machine(examples, beta, coef, intercept, solution.norm, solution.steps, sigmoid, solution.certificate)
+        return _with_coef(workshop.rows, machine)
 
     return workshop.map(fit_pair, pairs, solves=1 if seed is None else 1 + FOLDS)
+
+
+def _with_coef(rows: KernelRows, machine: Machine) -> Machine:
+    if not (isinstance(rows, MeasuredRows) and rows.kernel is LINEAR):
+        return machine
+    coef, offset = rows.linear_function(machine.examples, machine.beta) if machine.coef is None else (machine.coef, 0.0)
+    coef = sp.csr_matrix(coef[None]) if sp.issparse(rows.X) else coef
+    return machine._replace(coef=coef, intercept=machine.intercept + offset)
 
 
 def gather(machines: list[Machine], training: TrainingSet, settings: Settings) -> Machines:

@@ -17,14 +17,13 @@ from separatrix._runtime.simd import at, put
 from separatrix._runtime.threads import parallel_ranges
 from separatrix._solvers.dual.path import PairPaths
 from separatrix._solvers.dual.problem import Settings
-from separatrix._solvers.dual.smo import ABSENT, KernelCache, Stored, add_rows, take_steps
+from separatrix._solvers.dual.smo import NO_VACANCY, KernelCache, Stored, add_rows, take_steps
 from separatrix._solvers.dual.state import BETA, DIAGONAL, LOWER, UPPER, Dual, extremes, pivot_between
 
 MOST_VARIABLES = 6000  # With more, working sets take far cheaper steps.
 
 _VALUES_PER_CALL = 1e9  # At worst, and short enough for Ctrl-C.
 _ROUNDS = 3  # Of SMO, each checked against a fresh gradient.
-_NO_VACANCY = np.full(1, ABSENT)
 
 
 class _Limits(NamedTuple):
@@ -48,7 +47,7 @@ def follow_stored_paths(
     """As `follow_paths`, with `memory` for a padded square of kernel values."""
     count, length = len(members), rows.padded(len(members))
     rows.square(members, memory)
-    cache = KernelCache(memory, np.arange(count) * np.array([[length], [length]]), _NO_VACANCY)
+    cache = KernelCache(memory, np.arange(count) * np.array([[length], [length]]), NO_VACANCY)
     limits = _Limits(float(np.finfo(rows.dtype).epsneg), settings.tol, min(settings.most_steps, 20_000 + 40 * count))
     per_call = 1 + int(_VALUES_PER_CALL / (length * limits.most_steps + 1))
 

@@ -109,7 +109,7 @@ class CudaRows(MeasuredRows):
         return block.astype(self.dtype, copy=False)
 
     @cached_property
-    def _all_rows(self) -> tuple[DeviceArray, ...]:
+    def all_rows(self) -> tuple[DeviceArray, ...]:
         starts, columns, values = self._sparse
         return starts, columns, values.astype(self.dtype, copy=False), to_device(self.offsets, self.dtype)
 
@@ -130,11 +130,11 @@ class CudaRows(MeasuredRows):
         members = to_device(members)
         members = members[self._xp.arange(self.padded(len(members))).clip(0, len(members) - 1)]
         if self.is_dense:
-            return Table(self._points(members).T, self._all_rows[3][members])
+            return Table(self._points(members).T, self.all_rows[3][members])
         values = self._xp.zeros((self.width, len(members)), self.dtype)
         blocks, threads = (1, 1) if SIMULATED else (-(-len(members) // 128), 128)
-        launch(tiles.scatter, blocks, threads, self._all_rows, members, values)
-        return Table(values, self._all_rows[3][members])
+        launch(tiles.scatter, blocks, threads, self.all_rows, members, values)
+        return Table(values, self.all_rows[3][members])
 
     def squares(self, members: DeviceArray) -> DeviceArray:
         """The kernel matrix of each row of `members`, whose length needs no padding."""
@@ -176,7 +176,7 @@ class CudaRows(MeasuredRows):
             tiles.weigh_pieces(kind, self.layout.by_difference, self.dtype),
             (out.shape[1] // (tiles.LANES * tiles.EACH), -(-len(out) // tiles.PIECES)),
             (tiles.LANES, tiles.PIECES),
-            *(self.kernel, self._all_rows, which, weights, bounds, values, table.offsets, totals, square, out),
+            *(self.kernel, self.all_rows, which, weights, bounds, values, table.offsets, totals, square, out),
         )
 
     def sums_at(self, which: Array, weights: Array, bounds: Array, other: "CudaRows", members: Array) -> Array:

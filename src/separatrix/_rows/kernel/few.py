@@ -1,0 +1,24 @@
+"""Kernel sums at a few dense rows, in one call: preparing the rows from Python would take longer."""
+
+from typing import Any
+
+import numpy as np
+
+from separatrix._rows.kernel.survey import compress
+from separatrix._rows.kernel.tiles import Panels, RawRows, SparseRows, Terms, store_block, weigh_rows
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import compiled
+
+
+@compiled
+def sums_at_few(kernel: Any, is_radial: bool, raw: RawRows, panels: Panels, terms: Terms, out: Array) -> None:
+    width, targets, values = raw.X.shape[1], np.empty(1, np.intp), np.empty((1, panels.offsets.size))
+    row, targets[0] = SparseRows(np.empty(2, np.intp), np.empty(width, np.int32), np.empty(width), np.empty(1)), 0
+    for q in range(raw.X.shape[0]):
+        compress(raw, q, q + 1, row)
+        size = 0.0
+        for k in range(row.bounds[1]):
+            size = kernel.add_term(size, row.values[k], row.values[k])
+        row.offsets[0] = -size / 2 if is_radial else 0.0
+        store_block(kernel, row, panels, values[0], targets, np.bool_(False), np.intp(0), panels.values.shape[0])
+        weigh_rows(values, terms, out, q)
