@@ -30,8 +30,8 @@ def compare_devices(figures: Figures, heading: str, estimator: type, names: list
         X, y = load(name)
         results = []
         for device in "cpu", "cuda":
-            estimator(device=device).fit(X, y)  # Compile.
-            results.append(best_time(partial(estimator(device=device).fit, X, y), repeats=3, patience=2.5))
+            estimator(device=device).fit(X[:12_000], y[:12_000])  # Compile.
+            results.append(best_time(partial(estimator(device=device).fit, X, y), repeats=3, patience=6))
         (cpu, on_cpu), (gpu, on_gpu) = results
         assert on_gpu.certificate_.converged
         ratios.append(cpu / gpu)
@@ -48,7 +48,7 @@ def compare_threads(figures: Figures, names: list[str]) -> None:
         separatrix.SVC().fit(X[:10_000], y[:10_000])
         for count in counts:
             with threadpool_limits(count):
-                seconds.append(best_time(partial(separatrix.SVC().fit, X, y), repeats=2, patience=2.5)[0])
+                seconds.append(best_time(partial(separatrix.SVC().fit, X, y), repeats=2, patience=3)[0])
         figures.row(name, *map(duration, seconds), f"{seconds[0] / seconds[-1]:.1f}×")
 
 

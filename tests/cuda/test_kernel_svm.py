@@ -5,7 +5,8 @@ import pytest
 import scipy.sparse as sp
 from svm.oracle import assert_certified, blobs, documents, one_hot
 
-from separatrix import SVC, SVCCV, NuSVC, load, save
+import separatrix
+from separatrix import SVC, SVCCV, NuSVC
 from separatrix._runtime.devices import SIMULATED, is_on_device, to_device, to_host
 from separatrix._solvers.dual import one_vs_one
 
@@ -49,8 +50,8 @@ def test_the_model_is_certified_and_predicts_as_on_the_cpu(case):
 def test_a_model_fitted_on_a_gpu_loads_for_the_cpu(tmp_path):
     X, y = blobs(ROWS, 3)
     model = SVC(device="cuda").fit(X, y)
-    save(model, tmp_path / "model")
-    loaded = load(tmp_path / "model")
+    separatrix.save(model, tmp_path / "model")
+    loaded = separatrix.load(tmp_path / "model")
     assert loaded.device == "cpu"
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
 

@@ -51,7 +51,7 @@ def test_the_solver_compiles(assert_compiles, number):
 
     common = array(2), array(2, int), True
     assert_compiles(kernels.choose, *common, 0, array(2), array(2, int))
-    blocks = array(3, number), array(2, number)
+    blocks = array(3, number), array(3)
     assert_compiles(kernels.take_steps(np.dtype(number)), *common, array(2, int), *blocks, array(2), array(2))
 
 

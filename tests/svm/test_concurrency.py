@@ -12,7 +12,7 @@ from svm.oracle import blobs
 from threadpoolctl import threadpool_limits
 
 from separatrix import SVC
-from separatrix._runtime import progress
+from separatrix._runtime import progress, threads
 
 CASES = [(blobs(3000, 4, 3), 1), (blobs(1800, 70, 4), 2)]
 
@@ -65,3 +65,10 @@ def test_kernel_values_are_never_all_allocated(width):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 12 * 2**20 + 3 * X.nbytes  # The matrix would take 137 MB.
+
+
+def test_many_threads_give_the_model_of_few(monkeypatch):
+    X, y = blobs(7000, 30)
+    expected = SVC().fit(X, y)
+    monkeypatch.setattr(threads, "thread_count", lambda: 16)
+    np.testing.assert_array_equal(SVC().fit(X, y).dual_coef_, expected.dual_coef_)

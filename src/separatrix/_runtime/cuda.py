@@ -1,18 +1,21 @@
 """Compiling and launching GPU kernels. Import this only after `devices.array_module()` has succeeded."""
 
 import math
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache
 from types import FunctionType
 from typing import Any
 
+import numpy as np
 from numba import cuda
 
 from separatrix._runtime import simd
-from separatrix._runtime.devices import SIMULATED, is_on_device
+from separatrix._runtime.devices import SIMULATED, array_module, is_on_device
+
+vars(np).setdefault("row_stack", np.vstack)  # NumPy 2.5 dropped it, but numba-cuda 0.30 still looks it up.
 
 _LN2 = math.log(2)
+_loaded: dict[Hashable, Any] = {}
 
 
 def _exp2(x: Any) -> Any:
@@ -48,12 +51,31 @@ def device_function(function: Any) -> Any:
 
 
 def launch(kernel: Any, blocks: int | tuple[int, ...], threads: int | tuple[int, ...], *args: Any) -> None:
-    """Queue a kernel behind CuPy's work, without waiting for either."""
-    if not SIMULATED:
-        args = tuple(_for_numba(arg) for arg in args)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*Grid size")  # One block for each problem is deliberate.
+    """Queue a kernel behind CuPy's work, without waiting for either.
+
+    Numba compiles it, but CuPy launches it: Numba takes a millisecond to do that with CuPy's arrays.
+    """
+    if SIMULATED:
         kernel[blocks, threads](*args)
+        return
+    cupy, values = array_module(), []  # type: ignore[var-annotated]
+    key = kernel, cupy.cuda.runtime.getDevice(), _flatten(args, values)
+    if key not in _loaded:
+        compiled, module = kernel.compile(tuple(map(kernel.typeof_pyval, _for_numba(args)))), cupy.cuda.Module()
+        module.load(bytes(compiled.library.get_cubin().code))
+        _loaded[key] = module.get_function(compiled.entry_name)
+    _loaded[key](*(tuple(np.ravel(size).tolist()) for size in (blocks, threads)), tuple(values))
+
+
+def _flatten(arg: Any, values: list[Any]) -> Hashable:
+    """Append the scalars that Numba's calling convention makes of an argument, and return its type."""
+    if isinstance(arg, tuple):
+        return type(arg), *(_flatten(member, values) for member in arg)
+    if not hasattr(arg, "__dlpack__"):
+        values.append(arg)
+        return type(arg)
+    values += (0, 0, arg.size, arg.itemsize, arg.data.ptr, *arg.shape, *arg.strides)
+    return arg.dtype, arg.ndim, arg.flags.c_contiguous, arg.flags.f_contiguous
 
 
 def _for_numba(arg: Any) -> Any:

@@ -4,6 +4,7 @@ Work is cut into pieces by its size, never by the number of threads, and results
 So an answer does not depend on how many threads computed it.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -74,8 +75,17 @@ def check_cancelled() -> None:
         raise CancelledError
 
 
-def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`[task(item) for item in items]`, on the caller's thread and any idle ones. Calls may nest."""
+def available_threads() -> int:
+    """How many would share a parallel call made now."""
+    team = _team.get()
+    return thread_count() if team is None else len(team.vacancies) + 1
+
+
+def parallel_map(task: Callable[[Item], Result], items: Iterable[Item], at_once: float = math.inf) -> list[Result]:
+    """`[task(item) for item in items]`, on the caller's thread and any idle ones.
+
+    Calls may nest, and threads beyond `at_once` stay idle for the nested ones.
+    """
     items = list(items)
     if len(items) < 2:
         check_cancelled()
@@ -102,7 +112,7 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[
     token = _team.set(team)
     helpers: list[Future[None]] = []
     try:
-        while len(helpers) < len(items) - 1 and team.hire():
+        while len(helpers) < min(len(items), at_once) - 1 and team.hire():
             helpers.append(_pool().submit(copy_context().run, assist))
         work()
         if enclosing is None:

@@ -1,5 +1,6 @@
 """What the dual solver may ask of its examples."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -91,10 +92,12 @@ class KernelRows(ABC):
         self.map(compute, reversed(range(0, count, _STRIP)), count * count * self.nanoseconds / 2)
         return square[:, :count]
 
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item], nanoseconds: float) -> list[Result]:
+    def map(
+        self, task: Callable[[Item], Result], items: Iterable[Item], nanoseconds: float, at_once: float = math.inf
+    ) -> list[Result]:
         """Run tasks that use these examples, side by side if that is safe and worth while."""
         if self.is_thread_safe and nanoseconds > 3 * SHORTEST_PIECE:
-            return parallel_map(task, items)
+            return parallel_map(task, items, at_once)
         return [task(item) for item in items]
 
     def sums_of_stored_rows(self, columns: Columns, terms: Terms, members: Array) -> Array:

@@ -13,7 +13,7 @@ from separatrix._rows.kernel.prepare import inverted_index, prepare
 from separatrix._rows.kernel.tiles import DenseRows, LazyBlock, Panels, SparseRows, Terms
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.simd import WIDE_BYTES
-from separatrix._runtime.threads import parallel_ranges
+from separatrix._runtime.threads import available_threads, parallel_ranges
 
 _CHEAP_TERMS = 32  # Of sparse rows. With more, caching kernel values beats recomputing them.
 _NONE = np.empty(0)
@@ -67,6 +67,7 @@ class BuiltInRows(MeasuredRows):
                 fill,
                 columns.length // self.padded(1),
                 (last - first) * columns.length * (self.nanoseconds - self._rare_nanoseconds),
+                most=16,
             )
 
     def lazy_block(self, members: Array) -> LazyBlock:
@@ -114,7 +115,9 @@ class BuiltInRows(MeasuredRows):
 
         values = count * (len(members) - min(count, len(own_weights)) / 2)
         cost = values * (self.terms + 12 + len(terms.weights)) * dtype.itemsize / 400
-        for mirror in parallel_ranges(compute, out.shape[1] // lanes, cost):
+        # Only the mirror's rounding depends on the cuts. Elsewhere, many would just queue for the GIL.
+        most = 64 if len(own_weights) or cost < 1e7 else max(16, available_threads())
+        for mirror in parallel_ranges(compute, out.shape[1] // lanes, cost, most=most):
             out[0, : len(mirror)] += mirror
         return out[:, : len(members)]
 

@@ -26,7 +26,7 @@ class Layout(NamedTuple):
 
     @classmethod
     def choose(cls, X: Matrix, kernel: Kernel) -> Self:
-        sample = X[:: X.shape[0] // _SAMPLE + 1]
+        sample = X[:: X.shape[0] // (_SAMPLE if X.shape[1] < 2000 or sp.issparse(X) else 15) + 1]
         common = None
         if X.shape[1] > _NARROW and (sp.issparse(X) or np.count_nonzero(sample) < _RARE * sample.size):
             common = _common_columns(sp.csr_array(X), kernel)

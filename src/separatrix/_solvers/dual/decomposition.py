@@ -5,15 +5,17 @@ from abc import abstractmethod
 
 import numpy as np
 
-from separatrix._rows.kernel.base import KernelRows
+from separatrix._rows.kernel.base import Columns, KernelRows
 from separatrix._rows.kernel.tiles import SUM_ROUNDING
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.threads import available_threads
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.selection import urges, worst_violators
 from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, Run, Stored, run_smo
 from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Balance, Dual, balance
 
 WORKING_SET = 4096
+_MANY_THREADS = 8
 
 
 class Decomposition(Descent):
@@ -97,7 +99,15 @@ class Recomputing(Decomposition):
             self.held, self.block = members, self.rows.lazy_block(members)
             self.block_cache = KernelCache(self.memory, np.full((2, len(members)), ABSENT), np.zeros(1, np.intp))
             self.cache = self.block_cache if members is self.members else None
+            if members is not self.members and self.rows.nanoseconds > 0.35 and available_threads() >= _MANY_THREADS:
+                self._fetch_all(members)
         return run_smo(dual, state.pivots, self.block_cache, self.block, goal, most_steps)
+
+    def _fetch_all(self, members: Array) -> None:
+        """SMO would compute the same values, but on one thread."""
+        length = len(self.block.panels.offsets)
+        self.block_cache.slots[:] = places = np.arange(len(members)) * length
+        self.rows.store(members, Columns(length, (self.block.panels, None)), self.memory, places)
 
     def surrender_memory(self) -> Array:
         self.held = self.cache = None

@@ -50,7 +50,7 @@ class _Desks(Workshop):
         longest = rows.padded(sum(sorted(map(len, classes))[-2:]))
         # Four squares leave room for Newton's method, in double precision.
         self.desk = rows.padded(min(4 * longest**2, max(least, budget // min(pairs, _SHARES))))
-        desks = max(1, min(pairs, thread_count(), budget // self.desk))
+        self.pairs_at_once = desks = max(1, min(pairs, thread_count(), budget // self.desk))
         self.arena = aligned_empty(shared + desks * self.desk, rows.dtype)
         self._vacant: SimpleQueue[int] = SimpleQueue()
         for desk in range(desks):

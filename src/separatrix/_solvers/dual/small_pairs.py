@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix._runtime import progress
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.tiles import LazyBlock, Panels, pack_panels
@@ -33,7 +34,7 @@ from separatrix._solvers.dual.verdict import Verdict, judge_sums
 from separatrix._solvers.dual.workshop import Pair
 
 _FEWEST_PAIRS = 6
-_MOST_NANOSECONDS = 4e5  # For one pair. Beyond this, single precision gains more than Python costs.
+_MOST_NANOSECONDS = 2.5e5  # For one pair. Beyond this, single precision gains more than Python costs.
 _STEPS_A_VARIABLE = 50
 _VALUES_PER_CALL = 1e9  # At worst, and short enough for Ctrl-C.
 
@@ -74,7 +75,7 @@ def are_small(rows: BuiltInRows, classes: Sequence[Array], settings: Settings) -
         return False
     sizes = sorted(map(len, classes))
     longest, typical = rows.padded(sum(sizes[-2:])), 2 * math.hypot(*sizes) / len(sizes) ** 0.5
-    cost = typical * (typical * rows.nanoseconds * (0.2 if settings.nu is None else 1) + rows.width)
+    cost = typical * (typical * rows.nanoseconds / 5 + rows.width)
     fits = 16 * 8 * longest * (longest + rows.width) <= settings.cache_bytes
     return len(sizes) * (len(sizes) - 1) >= 2 * _FEWEST_PAIRS and cost < _MOST_NANOSECONDS and fits
 
@@ -88,6 +89,7 @@ def solve_small_pairs(
     counts, nu = sizes[numbers].sum(axis=1), float(settings.nu or 0.0)
     longest, formula, all_rows = rows.padded(int(counts.max())), rows.formula, rows.all_rows
     per_call = 1 + int(_VALUES_PER_CALL / (_STEPS_A_VARIABLE * longest**2))
+    finished: list[int] = []
 
     def solve_range(first: int, last: int) -> list[Solved | None]:
         memory, work = aligned_empty(longest**2, np.float64), aligned_empty(2 * longest, np.float64)
@@ -103,6 +105,8 @@ def solve_small_pairs(
             limits = nu, settings.aim, settings.most_steps
             _solve(formula, rows.source, all_rows, known, numbers[start:stop], limits, scratch, out)
             solved += _judged(out, settings, rows.convex)
+            finished.append(stop - start)
+            progress.report("Fitting", done=sum(finished), total=len(pairs))
         return solved
 
     cost = float(np.square(counts).sum()) * rows.nanoseconds / 4

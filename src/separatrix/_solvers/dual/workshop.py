@@ -1,5 +1,6 @@
 """Where the pairs of classes are solved."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -33,6 +34,8 @@ class Examples(NamedTuple):
 class Workshop(ABC):
     """`classes` lists each class's examples, and `weights` has an entry for each example."""
 
+    pairs_at_once = math.inf
+
     def __init__(self, rows: KernelRows, classes: Sequence[Array], weights: Array) -> None:
         self.rows, self.classes = rows, classes
         self._weights = [weights.take(members) for members in classes]
@@ -53,7 +56,7 @@ class Workshop(ABC):
     def map(self, task: Callable[[Pair], Result], pairs: Sequence[Pair], solves: int) -> list[Result]:
         """Run a task of so many solves for each pair. Over very small ones, threads would only fight for the GIL."""
         typical = 2 * sum(map(len, self.classes)) / len(self.classes)
-        return self.rows.map(task, pairs, solves * self._nanoseconds(typical))
+        return self.rows.map(task, pairs, solves * self._nanoseconds(typical), self.pairs_at_once)
 
     def _nanoseconds(self, variables: float) -> float:
         """Roughly what a solve spends in compiled code."""

@@ -156,13 +156,14 @@ class CudaRows(MeasuredRows):
         out = xp.zeros((len(bounds) - 1, length))
         row_bytes = 8 * (max(length, self.width) if self.is_dense else length // _PIECE + 1)
         for first, last in pieces(0, len(which), min(2**22, max(_PIECE, self._scratch // row_bytes))):
-            cuts = np.union1d(bounds.clip(first, last), np.arange(first, last, _PIECE))
+            cuts = np.array(sorted({*bounds.clip(first, last).tolist(), *range(first, last, _PIECE)}))
             owners = bounds.searchsorted(cuts[:-1], "right") - 1
             rows, partial = to_device(which[first:last]), xp.empty((len(owners), length))
             totals = self._points(rows) @ table.values if self.is_dense else None
             self._weigh(rows, to_device(weights[first:last]), to_device(cuts - first), table, totals, partial)
             lowest, highest = owners[0], owners[-1] + 1
-            out[lowest:highest] += to_device(np.arange(lowest, highest)[:, None] == owners, float) @ partial
+            shares = to_device(np.arange(lowest, highest)[:, None] == owners, float)
+            out[lowest:highest] += shares @ partial
         return out
 
     def _weigh(

@@ -14,10 +14,11 @@ from numba import cuda
 from separatrix._runtime.cuda import device_function
 from separatrix._runtime.devices import SIMULATED
 from separatrix._solvers.dual import smo, state
-from separatrix._solvers.dual.state import BETA, GRADIENT, LOWER, UPPER
+from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER
 
 THREADS = 2 if SIMULATED else 512
 LARGEST_SET = 64 if SIMULATED else 4096
+_EACH = LARGEST_SET // THREADS
 
 _pivot, _step = device_function(state.pivot_between), device_function(smo.step_between)
 
@@ -104,9 +105,26 @@ def _ranked(value: Any, place: int) -> Any:
 
 
 @cuda.jit(device=True)
-def _freedom(table: Any, t: int, group: int) -> int:
+def _freedom(beta: float, lower: float, upper: float, group: int) -> int:
     """Two bits, for whether a variable can rise and can fall, in the place of its group."""
-    return ((table[BETA, t] < table[UPPER, t]) + 2 * (table[BETA, t] > table[LOWER, t])) << 2 * group
+    return ((beta < upper) + 2 * (beta > lower)) << 2 * group
+
+
+if SIMULATED:  # The simulator has no warps.
+
+    def _vote(votes: Any, place: int, best: Any) -> None:
+        cuda.atomic.max(votes, place, best)
+
+else:
+
+    @cuda.jit(device=True)
+    def _vote(votes: Any, place: int, best: Any) -> None:
+        """Raise `votes[place]` to the largest of the block's values."""
+        for shift in range(5):
+            other = np.uint32(cuda.shfl_xor_sync(0xFFFFFFFF, np.int32(best), 1 << shift))
+            best = other if other > best else best
+        if cuda.laneid == 0:
+            cuda.atomic.max(votes, place, best)
 
 
 @cache
@@ -114,61 +132,87 @@ def take_steps(dtype: Any) -> Any:
     """SMO on each working set, in one precision."""
     number, precision = dtype.type, float(np.finfo(dtype).epsneg)
 
-    @cuda.jit
+    @cuda.jit(**({} if SIMULATED else {"launch_bounds": THREADS}))
     def smo_on_sets(
-        table: Any, spans: Any, by_class: bool, chosen: Any, squares: Any, diagonals: Any, aims: Any, out: Any
+        table: Any, spans: Any, by_class: bool, chosen: Any, squares: Any, boxes: Any, aims: Any, out: Any
     ) -> None:
-        """Row p of `aims` holds the goal, the pivots and the most steps; of `out`, the changes and the steps."""
+        """Row p of `aims` holds the goal, the pivots and the most steps; of `out`, the changes and the steps.
+
+        A step waits mostly for memory. So each thread asks for all its entries of a kernel row at once, and
+        `boxes[p, v]` keeps a variable's β, bounds and diagonal in one cache line.
+        """
         p, me, size = cuda.blockIdx.x, cuda.threadIdx.x, chosen.shape[1]
-        K, diagonal, goal, most_steps = squares[p], diagonals[p], number(aims[p, 0]), int(aims[p, 3])
+        K, box, goal, most_steps = squares[p], boxes[p], number(aims[p, 0]), int(aims[p, 3])
         f = cuda.shared.array(LARGEST_SET, number)
         freedom = cuda.shared.array(LARGEST_SET, np.uint8)
-        votes = cuda.shared.array(4, np.uint32)  # For i, for j, whether the goal is missed, and the last j.
+        votes = cuda.shared.array(5, np.uint32)  # For i and j in even steps and in odd, and if the goal is missed.
         news = cuda.shared.array(1, number)  # The last step.
-        for v in range(me, size, THREADS):
-            t, f[v], freedom[v] = chosen[p, v], 0, 0
+        diagonal, row_i, row_j = (
+            cuda.local.array(_EACH, number),
+            cuda.local.array(_EACH, number),
+            cuda.local.array(_EACH, number),
+        )
+        for e in range(_EACH):
+            v = me + e * THREADS
+            t = chosen[p, v] if v < size else -1
+            f[v], freedom[v], diagonal[e], row_i[e], row_j[e] = 0, 0, 0, 0, 0
             if t >= 0:
-                negative = t >= spans[p, 1]
-                f[v], out[p, v] = table[GRADIENT, t] - aims[p, 2 if negative else 1], table[BETA, t]
-                freedom[v] = _freedom(table, t, negative and by_class)
-        for v in range(me, 4, THREADS):
+                negative, beta, lower, upper = t >= spans[p, 1], table[BETA, t], table[LOWER, t], table[UPPER, t]
+                f[v], diagonal[e] = table[GRADIENT, t] - aims[p, 2 if negative else 1], table[DIAGONAL, t]
+                box[v, 0], box[v, 1], box[v, 2], box[v, 3] = beta, lower, upper, diagonal[e]
+                freedom[v] = _freedom(beta, lower, upper, negative and by_class)
+        for v in range(me, 5, THREADS):
             votes[v] = 0
         cuda.syncthreads()
-        i, j, taken, settled, group, step = 0, 0, 0, 0, 0, number(0)
+        taken, settled, group, turn, step, last = 0, 0, 0, 0, number(0), size - 1
         while taken < most_steps and settled <= by_class:
-            best, row_i, row_j = np.uint32(0), K[i], K[j]
-            for v in range(me, size, THREADS):
-                f[v] += step * (row_j[v] - row_i[v])
-                if freedom[v] & (1 << 2 * group):
-                    best = max(best, _ranked(f[v], v))
-            cuda.atomic.max(votes, 0, best)
+            best, can_rise, can_fall = np.uint32(0), 1 << 2 * group, 2 << 2 * group
+            for e in range(_EACH):
+                v = me + e * THREADS
+                f[v] = moved = f[v] + step * (row_j[e] - row_i[e])
+                rank = _ranked(moved, v)
+                best = rank if freedom[v] & can_rise and rank > best else best
+            _vote(votes, turn, best)
             cuda.syncthreads()
-            i = int(votes[0]) & (LARGEST_SET - 1)
-            top, own, row_i, best = f[i] if votes[0] else number(-math.inf), diagonal[i], K[i], np.uint32(0)
-            flattest = number(2 * precision) * abs(own) + number(1e-30)
-            for v in range(me, size, THREADS):
-                slope, curvature = top - f[v], (own + diagonal[v]) * number(0.5) - row_i[v]
-                if freedom[v] & (2 << 2 * group) and slope > 0:
-                    best = max(best, _ranked(slope * slope / max(curvature, flattest), v))
-                    if slope >= goal:
-                        votes[2] = 1
-            cuda.atomic.max(votes, 1, best)
+            i = int(votes[turn]) & (LARGEST_SET - 1)
+            for e in range(_EACH):
+                row_i[e] = K[i, np.uint32((me + e * THREADS) & last)]
+            top, own = f[i] if votes[turn] else number(-math.inf), number(box[i, 3])
+            flattest, best, is_missed = number(2 * precision) * abs(own) + number(1e-30), np.uint32(0), False
+            for e in range(_EACH):
+                v = me + e * THREADS
+                slope, curvature = top - f[v], (own + diagonal[e]) * number(0.5) - row_i[e]
+                is_able = (freedom[v] & can_fall != 0) & (slope > 0)
+                rank = _ranked(slope * slope / (curvature if curvature > flattest else flattest), v)
+                best, is_missed = rank if is_able and rank > best else best, is_missed | (is_able & (slope >= goal))
+            if is_missed:
+                votes[4] = 1
+            _vote(votes, turn + 1, best)
             cuda.syncthreads()
+            j = int(votes[turn + 1]) & (LARGEST_SET - 1)
+            for e in range(_EACH):
+                row_j[e] = K[j, np.uint32((me + e * THREADS) & last)]
             if me == 0:
-                j, news[0] = int(votes[1]) & (LARGEST_SET - 1), 0
-                if votes[2]:
-                    a, b = chosen[p, i], chosen[p, j]
-                    news[0], table[BETA, a], table[BETA, b] = _step(
-                        float(top - f[j]), float(row_i[j]), float(own + diagonal[j]) / 2, precision,
-                        table[BETA, a], table[UPPER, a], table[BETA, b], table[LOWER, b],
+                news[0] = 0
+                if votes[4]:
+                    bounds = box[i, 1], box[i, 2], box[j, 1], box[j, 2]
+                    news[0], rising, falling = _step(
+                        float(top - f[j]), float(K[i, j]), (float(own) + box[j, 3]) / 2, precision,
+                        box[i, 0], bounds[1], box[j, 0], bounds[2],
                     )  # fmt: skip
-                    freedom[i], freedom[j] = _freedom(table, a, group), _freedom(table, b, group)
-                votes[0], votes[1], votes[2], votes[3] = 0, 0, 0, j
+                    box[i, 0], box[j, 0] = rising, falling
+                    freedom[i] = _freedom(rising, bounds[0], bounds[1], group)
+                    freedom[j] = _freedom(falling, bounds[2], bounds[3], group)
+                votes[2 - turn], votes[3 - turn], votes[4] = 0, 0, 0
             cuda.syncthreads()
-            step, j, group = news[0], int(votes[3]), (1 - group) * by_class
+            step, turn, group = news[0], 2 - turn, (1 - group) * by_class
             taken, settled = taken + (step != 0), 0 if step != 0 else settled + 1
-        for v in range(me, size, THREADS):
-            out[p, v] = table[BETA, chosen[p, v]] - out[p, v] if chosen[p, v] >= 0 else 0.0
+        for place in range(me, size, THREADS):
+            variable, change = chosen[p, place], 0.0
+            if variable >= 0:
+                change = box[place, 0] - table[BETA, variable]
+                table[BETA, variable] = box[place, 0]
+            out[p, place] = change
         if me == 0:
             out[p, size] = taken
 

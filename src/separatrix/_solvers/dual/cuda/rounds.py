@@ -14,10 +14,11 @@ from separatrix._runtime.devices import array_module, scratch_bytes, to_device, 
 from separatrix._solvers.dual.cuda import kernels
 from separatrix._solvers.dual.decomposition import product_rounding
 from separatrix._solvers.dual.smo import Run
-from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, Dual
+from separatrix._solvers.dual.state import BETA, GRADIENT, Dual
 from separatrix._solvers.dual.workshop import Pair
 
 _SQUARES_WORK = 3e10  # Multiply-adds that a round may spend on the working sets' own kernel values.
+_AMBITION = 0.15  # The share of the violation at which a working set is left.
 _IDLE_ROUNDS = 8  # Working sets are random, so one without a step proves nothing.
 
 
@@ -53,7 +54,7 @@ class Rounds:
         )
         self.members = np.concatenate([request.members for request in requests])
         self.table = to_device(np.concatenate([request.dual.table for request in requests], axis=1))
-        self.examples, self.diagonal = to_device(self.members), self.table[DIAGONAL].astype(self.rows.dtype)
+        self.examples = to_device(self.members)
         self.by_class, self.scratch = requests[0].dual.by_class, scratch_bytes()
         self.goals = np.array([request.goal for request in requests])
         self.allowances = np.array([request.most_steps for request in requests])
@@ -88,7 +89,7 @@ class Rounds:
         unsolved = np.flatnonzero(violations >= self.goals[active])
         if not len(unsolved):
             return unsolved
-        goals = np.maximum(0.9 * self.goals[active], 0.15 * violations)
+        goals = np.maximum(0.9 * self.goals[active], _AMBITION * violations)
         most_steps = np.minimum(self.allowances[active] - self.steps[active], 4 * size)
         aims = to_device(np.column_stack([goals, *pivots, most_steps])[unsolved])
         if len(unsolved) < len(active):
@@ -96,8 +97,8 @@ class Rounds:
         out, filled = xp.empty((len(active), size + 1)), xp.maximum(chosen, 0)
         for first, last in pieces(0, len(active), max(1, self.scratch // (8 * size**2))):
             some = slice(first, last)
-            squares, diagonals = self.rows.squares(self.examples[filled[some]]), self.diagonal[filled[some]]
-            arguments = self.table, spans[some], self.by_class, chosen[some], squares, diagonals, aims[some], out[some]
+            squares, boxes = self.rows.squares(self.examples[filled[some]]), xp.zeros((last - first, size, 4))
+            arguments = self.table, spans[some], self.by_class, chosen[some], squares, boxes, aims[some], out[some]
             launch(kernels.take_steps(self.rows.dtype), last - first, kernels.THREADS, *arguments)
         results = to_host(out)
         self.steps[active] += results[:, -1].astype(int)
@@ -108,7 +109,7 @@ class Rounds:
     def _set_size(self, active: Array) -> int:
         """A power of two: as large as is of use, while its kernel values stay a small part of a round."""
         longest, size = (self.spans[active, 2] - self.spans[active, 0]).max(), self.rows.padded(1)
-        work = len(active) * (min(self.rows.width, 8 * self.rows.lengths[0]) + 100)
+        work = len(active) * (min(self.rows.width, 8 * int(self.rows.lengths[0])) + 100)
         while size < min(longest, kernels.LARGEST_SET) and (size < 1024 or work * (2 * size) ** 2 < _SQUARES_WORK):
             size *= 2
         return size
@@ -126,5 +127,5 @@ class Rounds:
             segments = np.concatenate(examples), np.concatenate(weights), np.cumsum([0, *map(len, examples)])
             for first, last in pieces(0, len(self.tables.classes[number]), self.rows.most_columns):
                 sums = self.rows.sums(*segments, self.tables.table(number, first, last))[:, : last - first]
-                places = to_device(np.array(starts))[:, None] + self.xp.arange(first, last)
-                self.table[GRADIENT][places] -= sums
+                for start, line in zip(starts, sums, strict=True):
+                    self.table[GRADIENT, start + first : start + last] -= line
