@@ -4,8 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/has-package
-	$(BIN)/separatrix fit sample:digits --out .venv/digits.model
-	$(BIN)/separatrix evaluate .venv/digits.model sample:digits
+	$(BIN)/separatrix compare sample:breast-cancer
 
 test: .venv/has-test
 	$(BIN)/pytest -q -n auto --dist loadfile

@@ -44,9 +44,10 @@ def train(name: str, examples: Examples, choices: Mapping[str, Any], *, thorough
     """Learn the encoding, the parameters and the model from these examples alone."""
     has_kernel, notes = name == "svm", []
     most_tuned = _MOST_TUNED_BY_KERNEL if has_kernel else _MOST_TUNED
-    fitting = begin_fitting(name, examples if thorough else _at_most(most_tuned, examples), {}, **choices)
-    _check_suits(name, fitting, thorough)
-    search = _search(name, fitting)
+    tuned_on = examples if thorough else _at_most(most_tuned, examples)
+    fitting = begin_fitting(name, tuned_on, {}, **choices)
+    _check_suits(name, fitting, len(examples.classes), thorough)
+    search = _search(name, fitting, tuned_on)
     settings = {} if search is None else chosen_values(search)
     if name == "perceptron" and not thorough:
         settings["max_iter"] = _PERCEPTRON_PASSES
@@ -67,8 +68,8 @@ def _at_most(size: int, examples: Examples) -> Examples:
     return examples if len(examples.labels) <= size else take(examples, sample(examples.labels, size))
 
 
-def _check_suits(name: str, fitting: Fitting, thorough: bool) -> None:
-    n_classes, width = len(fitting.examples.classes), fitting.X.shape[1]
+def _check_suits(name: str, fitting: Fitting, n_classes: int, thorough: bool) -> None:
+    width = fitting.X.shape[1]
     if n_classes > 2 and not fitting.estimator.__sklearn_tags__().classifier_tags.multi_class:
         raise ValueError(f"It takes two classes, and there are {n_classes:,}.")
     if name in ("lda", "qda") and fitting.encoder is None and width > _WIDEST_QDA and not thorough:
@@ -77,9 +78,9 @@ def _check_suits(name: str, fitting: Fitting, thorough: bool) -> None:
         raise ValueError(f"A covariance for each class does not suit {width:,} columns.")
 
 
-def _search(name: str, fitting: Fitting) -> Any:
+def _search(name: str, fitting: Fitting, examples: Examples) -> Any:
     """The fitted search, or None if there is nothing to tune or too little to tune on."""
-    labels, weights = fitting.examples.labels, fitting.examples.weights
+    labels, weights = examples.labels, examples.weights
     folds = min(5, int(np.sort(np.bincount(labels, minlength=2))[-2]))
     if folds < 2 or name not in TUNERS.keys() | _GRIDS.keys():
         return None

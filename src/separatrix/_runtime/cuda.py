@@ -1,7 +1,7 @@
 """Compiling and launching GPU kernels. Import this only after `devices.array_module()` has succeeded."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -15,7 +15,7 @@ from separatrix._runtime.devices import SIMULATED, array_module, is_on_device
 vars(np).setdefault("row_stack", np.vstack)  # NumPy 2.5 dropped it, but numba-cuda 0.30 still looks it up.
 
 _LN2 = math.log(2)
-_loaded: dict[Hashable, Any] = {}
+_loaded: dict[Any, Any] = {}
 
 
 def _exp2(x: Any) -> Any:
@@ -67,7 +67,7 @@ def launch(kernel: Any, blocks: int | tuple[int, ...], threads: int | tuple[int,
     _loaded[key](*(tuple(np.ravel(size).tolist()) for size in (blocks, threads)), tuple(values))
 
 
-def _flatten(arg: Any, values: list[Any]) -> Hashable:
+def _flatten(arg: Any, values: list[Any]) -> Any:
     """Append the scalars that Numba's calling convention makes of an argument, and return its type."""
     if isinstance(arg, tuple):
         return type(arg), *(_flatten(member, values) for member in arg)

@@ -22,7 +22,10 @@ from separatrix._runtime.devices import is_on_device
 class TrainingSet(Protocol):
     classes: Array
     class_weights: Array  # The factor of each class's sample weights.
-    suits_threads: bool  # Whether to solve several problems on these rows side by side.
+
+    @property
+    def suits_threads(self) -> bool:
+        """Whether to solve several problems on these rows side by side."""
 
     def rows(self) -> InferenceRows: ...
 

@@ -54,6 +54,7 @@ class KernelMachine(KernelClassifier):
     class_weight: ClassWeight
     max_iter: int
     random_state: Any
+    shape_fit_: tuple[int, ...]
 
     @on_its_device
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

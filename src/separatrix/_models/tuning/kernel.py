@@ -43,7 +43,7 @@ def score_on_shared_kernel(model: SVC, trial: Trial, Cs: Array, tally: Tally) ->
     scores, order, unconverged = np.full((len(trial.folds), len(Cs)), np.nan), np.argsort(Cs), 0
     for numbers, grid in _grids(model, trial, Cs[order]):
         grid.solve(model._settings(trial.targets), tally)
-        unconverged += np.count_nonzero(~grid.converged.all(axis=2))
+        unconverged += int((~grid.converged.all(axis=2)).sum())
         for place, number in enumerate(numbers):
             test = trial.folds[number].test
             answers = _answers(model, trial.judge.method, grid, place, test)

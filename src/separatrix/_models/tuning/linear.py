@@ -99,7 +99,7 @@ class _Follower:
         if isinstance(loss, Logistic) and not l1_ratio and suits_lockstep(self.storage, self.Cs):
             with suppress(NotFiniteError):
                 return self._follow_in_step(folds, tol)
-        paths = []
+        paths: list[Any] = []
         while self.guide is None and len(paths) < len(folds):
             paths.append(self._follow(folds[len(paths)], None))
             self.guide = paths[-1].coefs if (paths[-1].coefs > NEVER).all() else None

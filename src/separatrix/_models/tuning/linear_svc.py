@@ -66,7 +66,7 @@ class LinearSVCCV(LinearSearch):
         trial = self._begin_search(X, y, sample_weight, groups)
         self.Cs_ = np.array(spread(self.Cs, 1e-4, 100))
         paths = self._follow_paths(trial, [{}], self.Cs_, self.class_weight)
-        self._choose([{"C": C} for C in self.Cs_.tolist()], paths.scores[:, 0], np.count_nonzero(~paths.converged))
+        self._choose([{"C": C} for C in self.Cs_.tolist()], paths.scores[:, 0], int((~paths.converged).sum()))
         self.C_ = self.best_params_["C"]
         self._adopt(self._new_model(self.best_params_).fit(trial.X, y, sample_weight))
         return self

@@ -102,8 +102,8 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         paths = self._follow_paths(trial, variants, self.Cs_, class_weight=None)
         candidates = [{"C": C, **variant} for C in self.Cs_.tolist() for variant in variants]
         paths_by_C = Paths(*(part.swapaxes(1, 2).reshape(len(part), -1, *part.shape[3:]) for part in paths))
-        self._choose(candidates, paths_by_C.scores, np.count_nonzero(~paths.converged))
-        vars(self).pop("certificate_", None)
+        self._choose(candidates, paths_by_C.scores, int((~paths.converged).sum()))
+        self.__dict__.pop("certificate_", None)
         model = self._refit(trial, paths_by_C, y) if self.refit else self._average(trial, paths_by_C, candidates)
         self.C_, self.l1_ratio_ = model.C, model.l1_ratio
         self.scores_, self.coefs_paths_ = paths.scores, paths.coefs[..., : self.n_features_in_ + self.fit_intercept]

@@ -53,6 +53,7 @@ class Judge:
     def __init__(self, scoring: Any, classes: Array, labels: Array, weights: Array | None) -> None:
         self.scoring, self.classes, self.labels, self.weights = scoring or "accuracy", classes, labels, weights
         self.method: str | None
+        self._quick: Any
         self.method, self._quick = _QUICK.get(self.scoring if isinstance(self.scoring, str) else "", (None, None))
         if self._quick is None and isinstance(get_scorer(self.scoring), type(get_scorer("accuracy"))):
             echo = _Echo(classes)

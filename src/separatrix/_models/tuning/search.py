@@ -108,7 +108,7 @@ class Search(Classifier):
 
     def _new_model(self, candidate: Mapping[str, Any]) -> Any:
         model = self._plain()
-        vars(model).update({name: vars(self)[name] for name in vars(model).keys() & vars(self).keys()}, **candidate)
+        model.__dict__.update({name: vars(self)[name] for name in vars(model).keys() & vars(self).keys()}, **candidate)
         return model
 
     def _trial(self, X: Any, n_rows: int, y: Any, sample_weight: ArrayLike | None, groups: Any) -> Trial:
@@ -128,8 +128,8 @@ class Search(Classifier):
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
 
     def _adopt(self, model: Any) -> None:
-        vars(self).pop("coef_", None)
-        vars(self).update(_fitted(model))
+        self.__dict__.pop("coef_", None)
+        self.__dict__.update(_fitted(model))
 
 
 def _fitted(model: Any) -> dict[str, Any]:

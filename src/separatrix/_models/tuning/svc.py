@@ -90,7 +90,7 @@ class SVCCV(Search, KernelClassifier):
             For the splitter. If `cv` is a number or None, each group stays within one fold.
         """
         self._begin_fit()
-        examples = SVC._examples_to_fit(self, X)  # type: ignore[arg-type]
+        examples = SVC._examples_to_fit(self, X)
         if self._has_gamma or self.kernel == "linear":
             require_finite(self, examples)
         trial = self._trial(examples, count_examples(examples), y, sample_weight, groups)

@@ -83,7 +83,7 @@ def dot_size(n_points: int) -> float:
 
 
 def marker(label: str, **look: Any) -> Any:
-    look = {"marker": "o", "linestyle": "", "markersize": 6} | look
+    look = {"marker": "o", "linestyle": "", "markersize": 6, **look}
     return mpl.lines.Line2D([], [], label=label, **look)
 
 

@@ -170,7 +170,7 @@ def _run(name: str, steps: Sequence[Step], *inputs: Any) -> Any:
     except (ValueError, TypeError) as error:
         kind = ValueError if isinstance(error, ValueError) else TypeError
         named = kind(str(error) if str(error).startswith(name) else f"{name}: {error}")
-        named.partition = name  # type: ignore[attr-defined]
+        vars(named)["partition"] = name
         raise named from error
 
 

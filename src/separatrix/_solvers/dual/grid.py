@@ -89,7 +89,7 @@ class Grid:
 
     def _solve_in_workshop(self, folds: slice, settings: Settings, tick: Callable[[int], None]) -> None:
         unsolved = ~self.converged[folds]
-        waiting = {self.pairs[number]: number for number in np.flatnonzero(unsolved.any(axis=(0, 1)))}
+        waiting = {self.pairs[number]: number for number in np.flatnonzero(unsolved.any(axis=(0, 1))).tolist()}
         solves = int(unsolved.sum()) // len(self.pairs) + 1
         workshop = open_desks(self.rows, self.training.classes, self.training.totals, settings, solves)
 

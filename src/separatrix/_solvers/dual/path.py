@@ -22,7 +22,8 @@ class PairPaths(NamedTuple):
     @classmethod
     def blank(cls, weights: Array, n_Cs: int) -> Self:
         shape = len(weights), n_Cs
-        return cls(weights, *np.zeros((2, *shape, weights.shape[1])), np.zeros(shape), np.zeros(shape, bool))
+        beta, values = np.zeros((2, *shape, weights.shape[1]))
+        return cls(weights, beta, values, np.zeros(shape), np.zeros(shape, bool))
 
 
 def follow_paths(

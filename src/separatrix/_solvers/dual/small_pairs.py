@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._runtime import progress
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.tiles import LazyBlock, Panels, pack_panels
+from separatrix._runtime import progress
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.compiler import compiled, inlined
 from separatrix._runtime.threads import parallel_ranges

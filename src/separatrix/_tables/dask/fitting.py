@@ -101,7 +101,7 @@ def _scan(path: str) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False)
 
 
-def _read(columns: list[str], target: str, weight: str | None, reading: ReadOptions, piece: _Piece) -> Examples:
+def _read(columns: list[str], target: Any, weight: str | None, reading: ReadOptions, piece: _Piece) -> Examples:
     if piece.rows is None:
         table = read_whole(piece.path, [] if target in piece.constants else [target], reading)
         if not isinstance(table, Table):

@@ -121,7 +121,8 @@ def _call(method: Callable[[Any], Any], replica: Replica) -> Any:
 
 
 def _evaluation(replica: Replica) -> tuple[float, Array, Array]:
-    return *replica.result, replica.rows.class_slopes()
+    value, gradient = replica.result
+    return value, gradient, replica.rows.class_slopes()
 
 
 def _grams(pairs: Array, columns: Array, share: float, dtype: Any, negligible: float, replica: Replica) -> Array:
