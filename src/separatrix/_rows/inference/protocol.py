@@ -27,7 +27,8 @@ class InferenceRows(LinearRows, Protocol):
     them have a line and a column for each entry of that shape.
     """
 
-    n_clusters: int
+    @property
+    def n_clusters(self) -> int: ...
 
     def total(self, task: Pass, clusters: range | None = None) -> Array:
         """The sum of a pass over all rows, or over those of some clusters."""
