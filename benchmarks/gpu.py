@@ -1,10 +1,14 @@
-"""device="cuda" beside our own CPU path on the same machine, transfers included; and the CPU path by threads."""
+"""device="cuda" beside our CPU path and any installed ThunderSVM, transfers included; and the CPU path by threads."""
 
+import importlib.util
+import math
 import sys
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
+from children import results_of
 from harness import Figures, arguments, best_time, datasets, duration, is_chosen
 from threadpoolctl import threadpool_limits
 
@@ -23,9 +27,21 @@ def load(name: str) -> tuple[Any, np.ndarray]:
     return dense_rows() if name == "dense" else datasets().load(name)[:2]
 
 
+def thunder_times(name: str, gamma: float) -> Iterator[float]:
+    """ThunderSVM in single precision, with its own memory limit and with a larger one."""
+    from thundersvm import SVC
+
+    X, y = load(name)
+    SVC(gamma=gamma).fit(X[:2000], y[:2000])
+    for megabytes in -1, 40_000:
+        yield best_time(partial(SVC(gamma=gamma, max_mem_size=megabytes).fit, X, y), repeats=1)[0]
+
+
 def compare_devices(figures: Figures, heading: str, estimator: type, names: list[str]) -> None:
-    figures.table(heading, "Table", "Shape", f"CPU, {thread_count()} threads", "GPU", "Speed-up", "Objective, GPU/CPU")
-    ratios = []
+    has_peer = estimator is separatrix.SVC and importlib.util.find_spec("thundersvm")
+    columns = "Table", "Shape", "GPU", f"CPU, {thread_count()} threads", "Speed-up", "Objective, GPU/CPU"
+    figures.table(heading, *columns, *(["ThunderSVM", "Speed-up"] if has_peer else []))
+    ratios, peer_ratios = [], []
     for name in names:
         X, y = load(name)
         results = []
@@ -36,8 +52,14 @@ def compare_devices(figures: Figures, heading: str, estimator: type, names: list
         assert on_gpu.certificate_.converged
         ratios.append(cpu / gpu)
         change = f"1 {on_gpu.certificate_.primal / on_cpu.certificate_.primal - 1:+.0e}"
-        figures.row(name, "{:,} × {:,}".format(*X.shape), duration(cpu), duration(gpu), f"{cpu / gpu:.1f}×", change)
-    figures.summarise(ratios)
+        cells = ["{:,} × {:,}".format(*X.shape), duration(gpu), duration(cpu), f"{cpu / gpu:.1f}×", change]
+        if has_peer:
+            peer = min(results_of(partial(thunder_times, name, on_gpu.gamma_), lambda: 30), default=math.nan)
+            peer_ratios.append(peer / gpu)
+            cells += [duration(peer), f"{peer / gpu:.1f}×"]
+        figures.row(name, *cells)
+    figures.summarise(ratios, "Against the CPU")
+    figures.summarise(peer_ratios, "Against ThunderSVM")
 
 
 def compare_threads(figures: Figures, names: list[str]) -> None:
