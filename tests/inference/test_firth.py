@@ -51,10 +51,14 @@ def test_profile_limits_and_tests_are_where_the_likelihood_says(penalised, n_cla
     Z, coef, limits = with_ones(X), summary.coef.ravel(), summary.conf_int.reshape(-1, 2)
 
     def statistic(j, value):
-        factors = [[1, 1], [8, -4]] if len(coef) == 3 else [[0.5], [2], [4]]  # There may be several peaks.
-        starts = np.delete(coef, j) * factors
-        held = max(maximise(lambda rest: objective(np.insert(rest, j, value), Z, y), start)[1] for start in starts)
-        return 2 * (objective(coef, Z, y) - held)
+        # There may be several peaks. With three classes, the highest may sharpen only the first boundary.
+        first_boundary = np.tile([*coef[:2], 0], n_classes - 1) / coef[1]
+        starts = [
+            coef,
+            coef * np.insert([8, -4], j, 1) if n_classes == 2 else coef + (value - coef[j]) * first_boundary,
+        ]
+        peaks = (maximise(lambda rest: objective(np.insert(rest, j, value), Z, y), np.delete(s, j)) for s in starts)
+        return 2 * (objective(coef, Z, y) - max(height for _, height in peaks))
 
     assert ((limits[:, 0] < coef) & (coef < limits[:, 1])).all()
     for j in range(3) if n_classes == 2 else [4]:
