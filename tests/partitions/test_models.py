@@ -82,6 +82,75 @@ def test_rows_that_are_read_anew_in_each_pass_give_the_same_model(monkeypatch):
         assert_allclose(scores(clone(model).fit(chunked(X), y), X), scores(model.fit(X, y), X), atol=2e-4)
 
 
+def test_rows_that_are_read_anew_are_read_once_a_step_and_the_proof_holds(monkeypatch):
+    monkeypatch.setattr(partitions, "_MOST_KEPT_LOCALLY", 0)
+    (X, y), reads = blobs(6000, 4), []
+    rows = chunked(X, chunks=3000).map_blocks(lambda block: reads.append(None) or block, meta=X[:0])
+    model = sx.LogisticRegression(tol=1e-2).fit(rows, y)
+    expected = clone(model).fit(X, y)
+    assert model.certificate_.gap == pytest.approx(expected.certificate_.gap, rel=1e-4)
+    model.set_params(tol=1e-6).fit(rows, y)
+    reads.clear()
+    assert_allclose(model.summary(rows, y).std_err, model.summary(X, y).std_err)
+    assert len(reads) == 1 + 2 * 2  # One partition for its size, then a survey and an evaluation.
+
+
+REORDERINGS = {
+    "shuffle": lambda frame: frame.shuffle("key"),
+    "sort": lambda frame: frame.sort_values("key"),
+    "index": lambda frame: frame.set_index("key"),
+    "join": lambda frame: frame.merge(dd.from_pandas(pd.DataFrame({"key": range(50)}), npartitions=4), on="key"),
+}
+
+
+def keyed():
+    X, y = blobs(4000, 2)
+    return pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y, "key": np.arange(4000) % 50})
+
+
+@pytest.mark.parametrize("reordering", REORDERINGS)
+def test_labels_stay_with_their_rows_when_a_frame_is_reordered(reordering):
+    frame = keyed()
+    lazy = REORDERINGS[reordering](dd.from_pandas(frame, npartitions=8))
+    model = make_pipeline(sx.TableEncoder(), sx.GaussianNB())
+    found, expected = (clone(model).fit(rows[["a", "b"]], rows["y"]) for rows in (lazy, frame))
+    assert_allclose(found[-1].theta_, expected[-1].theta_)
+
+
+def test_rows_whose_order_is_left_to_chance_are_refused():
+    lazy = dd.from_pandas(keyed(), npartitions=8).shuffle("key")
+    with pytest.raises(ValueError, match="may not line up"):
+        sx.GaussianNB().fit(lazy[["a", "b"]].values, lazy["y"].values)
+    lazy = lazy.persist()
+    found = sx.GaussianNB().fit(lazy[["a", "b"]].values, lazy["y"].values)
+    assert_allclose(found.theta_, keyed().groupby("y")[["a", "b"]].mean())
+
+
+def test_a_missing_label_is_named():
+    lazy = dd.from_pandas(pd.DataFrame({"a": range(4), "y": pd.array(["no", "yes", "no", None], "string")}), 2)
+    with pytest.raises(ValueError, match=r"Partition 1.*missing"):
+        sx.GaussianNB().fit(lazy[["a"]], lazy["y"])
+
+
+def test_a_search_scores_partitions_by_accuracy_alone():
+    X, y, weights = awkward(2)
+    model = sx.LogisticRegressionCV(Cs=2).fit(X, y)
+    assert model.score(chunked(X), y, weights) == pytest.approx(np.average(model.predict(X) == y, weights=weights))
+    with pytest.raises(ValueError, match="'f1' has no distributed form"):
+        model.set_params(scoring="f1").score(chunked(X), y)
+
+
+def test_what_would_gather_the_rows_refuses_by_name():
+    frame = keyed()
+    lazy = dd.from_pandas(frame, npartitions=2)
+    for transformer in sx.TableEncoder(), sx.LinearDiscriminantAnalysis():
+        transformer.set_output(transform="pandas").fit(frame, frame["y"])
+        with pytest.raises(ValueError, match=r"set_output.* has no distributed form"):
+            transformer.transform(lazy)
+    with pytest.raises(ValueError, match="compare has no distributed form"):
+        sx.compare(lazy, "y")
+
+
 @pytest.mark.parametrize("options", [{}, {"cov": "HC3"}, {"cov": "cluster", "groups": np.arange(600) % 40}], ids=len)
 def test_the_summary_is_that_of_the_rows_in_memory(options):
     X, y, weights = awkward(3)

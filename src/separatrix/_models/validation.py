@@ -1,6 +1,7 @@
 """From what a user passes to `fit` or `predict` to arrays that the engines can trust."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,7 +127,8 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
     y = to_host(y)
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
         y = column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
+        with suppress(TypeError):  # From pandas' NA, which sorting reports as missing.
+            assert_all_finite(y, input_name="y")
     if len(y) != n_rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
     if y.dtype.kind in "biu" and 0 <= y.min() <= y.max() < n_rows:  # Counting beats sorting.

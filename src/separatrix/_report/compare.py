@@ -12,6 +12,7 @@ from separatrix._report.comparison import Comparison
 from separatrix._report.folds import Standing, cross_validate, split
 from separatrix._report.measures import BASELINE, CONTENDERS, MEASURES
 from separatrix._report.parts import as_rows, classes_of, take
+from separatrix._runtime.dask import refuse_dask
 from separatrix._tables import text
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Examples, examples_of
@@ -56,6 +57,7 @@ def compare(
     Comparison
         It has the `ranking`, the `best_estimator`, and `write_report(path)`.
     """
+    refuse_dask(X, "compare")
     rows = as_rows(X)
     if isinstance(y, str) and isinstance(rows, Table):
         examples = examples_of(rows, y)

@@ -6,19 +6,30 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.dask.collections import Block, Collection
 
 
 def lazily(model: Any, method: str, X: Any, offset: Any = None) -> Any:
     """The method's results as a Dask array, partitioned like X. A later fit of the model does not change them."""
+    if method == "transform":
+        refuse_frame_output(model, X)
     collection = _checked(model, Collection(X, offset=offset))
     model = copy.deepcopy(model)
     task = partial(_call, model, method)
     return collection.blocks().to_array(task, collection.known_lengths, _empty_result(model, method))
+
+
+def refuse_frame_output(transformer: Any, X: Any) -> None:
+    """scikit-learn would gather the lazy result to make the frame."""
+    output = getattr(transformer, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+    if output != "default":
+        refuse_dask(X, f"{type(transformer).__name__} with set_output(transform={output!r})")
 
 
 def accuracy(model: Any, X: Any, y: Any, sample_weight: Any) -> float:

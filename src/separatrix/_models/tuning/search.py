@@ -17,6 +17,7 @@ from separatrix._models.tuning.folds import Fold, results_table, split
 from separatrix._models.tuning.scoring import SCORING, Judge, apply_scorer
 from separatrix._models.validation import ClassWeight, Targets, check_targets, weigh_classes
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.dask import is_dask, refuse_dask
 from separatrix._runtime.devices import to_host
 
 MOST_VALUES = 10_000  # Of one parameter.
@@ -104,6 +105,9 @@ class Search(Classifier):
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The value of `scoring` on these rows."""
+        if is_dask(X) and self.scoring in (None, "accuracy"):
+            return super().score(X, y, sample_weight)
+        refuse_dask(X, f"{type(self).__name__}.score with scoring={self.scoring!r}")
         return apply_scorer(self.scoring, self.best_estimator_, X, y, sample_weight)
 
     def _new_model(self, candidate: Mapping[str, Any]) -> Any:

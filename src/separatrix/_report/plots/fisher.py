@@ -10,6 +10,7 @@ from separatrix._report.parts import as_rows, classes_of, sample
 from separatrix._report.plots import style
 from separatrix._report.plots.planes import fisher_plane
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.table import Table
 
@@ -32,6 +33,7 @@ def fisher_projection(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
     """
+    refuse_dask(X, "fisher_projection")
     rows = as_rows(X)
     classes, labels = classes_of(y, rows)
     matrix = TableEncoder(encoding="reference").fit_transform(rows) if isinstance(rows, Table) else rows

@@ -16,6 +16,7 @@ from separatrix._report.plots import style
 from separatrix._report.plots.planes import Plane, column_plane, completed, fisher_plane
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.dask import refuse_dask
 
 _WIDEST = 2000  # Each point of the picture is a whole dense row.
 _MOST_ROWS = 10_000
@@ -43,6 +44,7 @@ def decision_regions(
     -------
     matplotlib.axes.Axes
     """
+    refuse_dask(X, "decision_regions")
     parts = Parts.of(model)
     if not has_regions(parts):
         raise ValueError(f"Decision regions need a model of 2 to {_WIDEST:,} columns, without a precomputed kernel.")

@@ -1,6 +1,7 @@
 """A user's Dask array or data frame as `Partitions`, beside the values that go with its rows."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -30,6 +31,8 @@ class Collection:
         self._companions = {
             name: self._aligned(name, value) for name, value in companions.items() if name not in self._constants
         }
+        for name, companion in self._companions.items():
+            _require_same_order(name, self._X, companion)
 
     def blocks(self) -> Partitions:
         return self._zipped({"X": self._X, **self._companions})
@@ -49,8 +52,9 @@ class Collection:
             lengths = _known_lengths(values, len(parts))
             if len(parts) == len(self._X) and not (np.abs(np.subtract(lengths, self.known_lengths)) > 0).any():
                 return parts
-            with dask.config.set(_AS_PARTITIONED):
-                values = values[:].compute_chunk_sizes() if isinstance(values, da.Array) else values.to_dask_array(True)
+            with dask.config.set(_AS_PARTITIONED), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Dask currently has limited support")  # Text becomes objects.
+                values = (values if isinstance(values, da.Array) else values.values)[:].compute_chunk_sizes()
         else:
             values = da.from_array(np.atleast_1d(np.asarray(values)), chunks=-1, name=False)
         if len(values) != sum(self._lengths):
@@ -65,8 +69,24 @@ class Collection:
         return tuple(map(int, self.known_lengths if is_known else self._X.each(_length)))
 
 
-# Dask would merge the partitions of a narrow selection from a table, and y would no longer line up with X.
-_AS_PARTITIONED = {"optimization.tune.active": False}
+# X and y are computed apart, and must line up. Dask would merge the partitions of a narrow selection from a
+# table, and its default ways to shuffle, sort and join leave a partition's rows in the order that they arrive.
+_AS_PARTITIONED = {"optimization.tune.active": False, "dataframe.shuffle.method": "tasks"}
+_UNORDERED_SHUFFLES = ("zpartd-", "shuffle-transfer-", "hash-join-transfer-")  # The names of their tasks.
+
+
+def _require_same_order(name: str, X: Partitions, companion: Partitions) -> None:
+    if _unordered_shuffles(X) != _unordered_shuffles(companion):
+        raise ValueError(
+            f"The rows of X may not line up with those of {name}: they come from a shuffle, sort or join that gives "
+            "another order each time. Persist the frame before you take them from it, or build it with "
+            "shuffle_method='tasks'."
+        )
+
+
+def _unordered_shuffles(parts: Partitions) -> set[str]:
+    names = {key[0] if isinstance(key, tuple) else key for key in parts.graph}
+    return {name for name in names if isinstance(name, str) and name.startswith(_UNORDERED_SHUFFLES)}
 
 
 def _by_rows(values: Any) -> Partitions:

@@ -37,6 +37,7 @@ class Partitions:
     names: Sequence[str]  # For errors.
     steps: tuple[Step, ...] = ()
     lengths: Sequence[int] = ()  # The rows that each began with, once they are known.
+    is_kept: bool = False  # Otherwise each pass reads the source anew.
 
     @classmethod
     def of_values(cls, values: Sequence[Any], names: Sequence[str]) -> Self:
@@ -95,17 +96,18 @@ class Partitions:
     def kept(self) -> Self:
         """The same values, computed once and held for as long as the result is."""
         if (client := _client()) is None:
-            return replace(self.of_values(self.each(_itself), self.names), lengths=self.lengths)
+            return replace(self.of_values(self.each(_itself), self.names), lengths=self.lengths, is_kept=True)
         layer = self._layer([_itself] * len(self))
         futures = client.get({**self.graph, **layer}, list(layer), sync=False)
         graph = {future.key: future for future in futures}
-        return replace(self, graph=graph, inputs=[[key] for key in layer], steps=())
+        return replace(self, graph=graph, inputs=[[key] for key in layer], steps=(), is_kept=True)
 
-    def kept_if_they_fit(self) -> Self:
-        """Otherwise each pass reads them anew. The longest partition shows what a row takes."""
-        longest = int(np.argmax(self.lengths))
-        needed = self.only([longest]).each(sizeof)[0] or 0
-        return self.kept() if needed * sum(self.lengths) / self.lengths[longest] <= _room() else self
+    def kept_if_they_fit(self, n_bytes: float | None = None) -> Self:
+        """If their size is not given, the longest partition shows what a row takes."""
+        if n_bytes is None:
+            longest = int(np.argmax(self.lengths))
+            n_bytes = (self.only([longest]).each(sizeof)[0] or 0) * sum(self.lengths) / self.lengths[longest]
+        return self.kept() if n_bytes <= _room() else self
 
     def to_array(self, task: Step, lengths: Sequence[float], meta: Any) -> da.Array:
         """The results as the chunks of a lazy array. `meta` is the result for no rows."""

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from separatrix._models.dask.prediction import refuse_frame_output
 from separatrix._models.dask.training import weights_of
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.collections import Block, Collection
@@ -29,6 +30,7 @@ def fit_collection(encoder: Any, X: Any, sample_weight: Any) -> None:
 
 
 def transform_collection(encoder: Any, X: Any) -> Any:
+    refuse_frame_output(encoder, X)
     collection = Collection(X)
     as_table(collection.no_rows).find(column.name for column in encoder.columns_)
     return encoded(encoder, collection.blocks().map(_table), collection.known_lengths)

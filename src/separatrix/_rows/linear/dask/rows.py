@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask.partitions import Merge, Partitions
 
 _FEWEST_SAMPLED = 25  # A class that would have fewer rows in a sample is kept whole.
+_WIDEST_AHEAD = 500  # Columns of a Gram matrix that is sent before it is asked for.
+_SWEEPS_IN_A_READ = 10  # Reading and checking the rows takes at least as long as so many evaluations.
 
 
 class DaskRows:
@@ -52,14 +54,20 @@ class DaskRows:
         return self._pass(partial(_call, operator.methodcaller(method, *arguments, **keywords)), merge)
 
     def evaluate(self, loss: Loss, coef: Array) -> tuple[float, Array]:
+        """Rows that are read anew for each pass also answer what is likely to be asked next."""
+        looks_ahead = not self._parts.is_kept and self.n_scores == 1
+        gram_is_cheap = self.n_rows * self.gram_cost(self.n_columns) < _SWEEPS_IN_A_READ * self.costs.sweep
+        with_gram = looks_ahead and gram_is_cheap and not self._journal.entries and self.n_columns <= _WIDEST_AHEAD
         self._journal = self._journal.noting("evaluate", loss, coef.copy())
-        value, gradient, self._class_slopes = self._pass(_evaluation, _add_each)
-        return value, gradient.copy()
+        self._last = self._pass(partial(_Evaluation.of, looks_ahead, with_gram), _Evaluation.merge)
+        return self._last.value, self._last.gradient.copy()
 
     def between(self, loss: Loss, length: float, *, shifted: bool = True) -> tuple[float, float]:
         return self._call(_add_each, "between", loss, length, shifted=shifted)
 
     def grams(self, pairs: Array, columns: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
+        if self._last.gram is not None and len(columns) == self.n_columns:
+            return self._last.gram.astype(dtype)
         share = samples / self.n_rows
         return np.array(self._pass(partial(_grams, pairs, columns, share, dtype, negligible), np.add))
 
@@ -82,10 +90,13 @@ class DaskRows:
 
     def class_slopes(self) -> Array:
         """They came with the last evaluation, which saves a round."""
-        return self._class_slopes
+        return self._last.class_slopes
 
     def scaled_gradient(self, class_factors: Array) -> Array:
-        return self._call(np.add, "scaled_gradient", class_factors)
+        if self._last.first_class_gradient is None or class_factors.min() < 0.5:  # The difference would cancel.
+            return self._call(np.add, "scaled_gradient", class_factors)
+        first, second = class_factors
+        return second * self._last.gradient + (first - second) * self._last.first_class_gradient
 
     def class_squares(self) -> Array:
         return self._call(np.add, "class_squares")
@@ -102,7 +113,8 @@ class DaskRows:
     def thinned(self, stride: int) -> Self:
         survey, setup = self._survey, self._journal.setup
         rates = np.where(survey.counts < _FEWEST_SAMPLED * stride, 1.0, 1 / stride)
-        parts = self._parts.map(partial(_sample, rates)).kept_if_they_fit()
+        n_bytes = survey.n_bytes * float(rates @ survey.counts) / self.n_rows
+        parts = self._parts.map(partial(_sample, rates)).kept_if_they_fit(n_bytes)
         sample = parts.reduce(partial(Survey.of, len(rates)), Survey.merge)
         if sample is None or not sample.counts.all():
             return self
@@ -120,9 +132,24 @@ def _call(method: Callable[[Any], Any], replica: Replica) -> Any:
     return method(replica.rows)
 
 
-def _evaluation(replica: Replica) -> tuple[float, Array, Array]:
-    value, gradient = replica.result
-    return value, gradient, replica.rows.class_slopes()
+class _Evaluation(NamedTuple):
+    value: float
+    gradient: Array
+    class_slopes: Array
+    first_class_gradient: Array | None  # With the gradient, it gives the proof of a fit to two classes.
+    gram: Array | None  # Exact. A descent and a summary both begin with one.
+
+    @classmethod
+    def of(cls, with_first_class: bool, with_gram: bool, replica: Replica) -> "_Evaluation":
+        rows, (value, gradient) = replica.rows, replica.result
+        first = rows.scaled_gradient(np.array([1.0, 0.0])) if with_first_class else None
+        only_pair, columns = np.zeros((1, 2), np.int64), np.arange(rows.n_columns)
+        gram = rows.grams(only_pair, columns, np.inf, np.float64) if with_gram else None
+        return cls(value, gradient, rows.class_slopes(), first, gram)
+
+    def merge(self, other: "_Evaluation") -> "_Evaluation":
+        sums: list[Any] = [None if a is None else operator.add(a, b) for a, b in zip(self, other, strict=True)]
+        return _Evaluation(*sums)
 
 
 def _grams(pairs: Array, columns: Array, share: float, dtype: Any, negligible: float, replica: Replica) -> Array:

@@ -20,6 +20,7 @@ class Survey(NamedTuple):
     centre: Array
     has_zeros: Array  # The columns that some sparse partition cannot centre.
     sizes: Array
+    n_bytes: int
     is_sparse: bool
     longest: int  # The rows of the partition that lends its centre, its kind and its costs.
     costs: Array  # Of one row: with one score, with all scores, and in a Gram matrix of no, half or all columns.
@@ -33,7 +34,8 @@ class Survey(NamedTuple):
         (centre, sizes), is_sparse = X.centre_and_sizes(), isinstance(X, Sparse)
         counts, totals = np.bincount(labels, None, n_classes), np.bincount(labels, weights, n_classes)
         has_zeros, least = (centre == 0) & is_sparse, float(weights.min())
-        return cls(counts, totals, least, centre, has_zeros, sizes, is_sparse, len(labels), _costs(X, n_classes))
+        n_bytes, costs = part.__sizeof__() * len(labels) // len(part.labels), _costs(X, n_classes)
+        return cls(counts, totals, least, centre, has_zeros, sizes, n_bytes, is_sparse, len(labels), costs)
 
     def merge(self, other: "Survey") -> "Survey":
         share = other.counts.sum() / (self.counts.sum() + other.counts.sum())
@@ -43,6 +45,7 @@ class Survey(NamedTuple):
             least_weight=min(self.least_weight, other.least_weight),
             has_zeros=self.has_zeros | other.has_zeros,
             sizes=(1 - share) * self.sizes + share * other.sizes,
+            n_bytes=self.n_bytes + other.n_bytes,
         )
 
     def row_cost(self, n_scores: int) -> float:
