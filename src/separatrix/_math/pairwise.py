@@ -12,6 +12,7 @@ from scipy.special import expit
 from separatrix._runtime.arrays import Array
 
 _LEAST_PROBABILITY = 1e-7  # Of a class against one other, so that coupling has a unique solution.
+_LARGEST = 1e300  # Of a value, so that sums of them do not overflow.
 
 
 @lru_cache(maxsize=8)
@@ -33,7 +34,7 @@ def votes(values: Array, count: int) -> Array:
 def one_vs_rest(values: Array, count: int) -> Array:
     """Votes, plus less than a third of one for the class's summed values."""
     pairs, is_first = pairs_of_class(count)
-    sums = np.einsum("ko,kon->kn", 2.0 * is_first - 1, values.take(pairs, axis=0))
+    sums = np.einsum("ko,kon->kn", 2.0 * is_first - 1, values.clip(-_LARGEST, _LARGEST).take(pairs, axis=0))
     return np.asarray(votes(values, count) + sums / (3 * (np.abs(sums) + 1)))
 
 

@@ -88,7 +88,9 @@ def log_base(family: Family, x: Matrix, missing: Array | None = None) -> Array:
     sums = np.asarray(terms.sum(axis=1)).ravel()
     if isinstance(family, Multinomial):
         counts = x if missing is None else np.where(missing, 0.0, x)
-        sums += gammaln(np.asarray(counts.sum(axis=1)).ravel() + 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums += gammaln(np.asarray(counts.sum(axis=1)).ravel() + 1)
+        sums[~np.isfinite(sums)] = 0  # Beyond 1e305 the factorials overflow, and the other terms saturate.
     return sums
 
 

@@ -16,11 +16,11 @@ def moderate(X: Matrix, scores: Array, centre: Array, covariance: Array) -> Arra
     """Apply `moderated_scores` in place, to scores of shape (n_scores, n_rows)."""
     for rows in batches(np.arange(X.shape[0]), max(len(covariance), len(scores) ** 2)):
         some = slice(rows[0], rows[-1] + 1)
-        Z, leads = with_ones(_centred(to_host(X[some]), centre)), leads_of(scores[:, some]).T
+        Z, modes = with_ones(_centred(to_host(X[some]), centre)), scores[:, some]
         if max(Z.max(), -Z.min()) > _LARGEST:
             shrink = _LARGEST / np.maximum(np.abs(dense(Z)).max(axis=1, keepdims=True), _LARGEST)
-            Z, leads = dense(Z) * shrink, leads * shrink
-        scores[:, some] = moderated_scores(leads, lead_covariances(Z, covariance)).T
+            Z, modes = dense(Z) * shrink, modes * shrink.T
+        scores[:, some] = moderated_scores(leads_of(modes).T, lead_covariances(Z, covariance)).T
     return scores
 
 
