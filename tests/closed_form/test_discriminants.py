@@ -89,6 +89,15 @@ def test_shrinkage_is_that_of_scikit_learn(kind, parameters, blobs):
     assert_allclose(kind(**parameters).fit(X, y).predict_proba(X), theirs.predict_proba(X), atol=1e-10)
 
 
+def test_a_covariance_estimator_needs_only_fit_and_covariance(blobs):
+    class Plain:
+        def fit(self, X):
+            self.covariance_ = np.cov(X.T, bias=True)
+
+    X, y = blobs()
+    assert_allclose(QDA(covariance_estimator=Plain()).fit(X, y).predict_proba(X), QDA().fit(X, y).predict_proba(X))
+
+
 def test_reg_param_is_that_of_scikit_learn(blobs):
     X, y = blobs()
     ours, theirs = QDA(reg_param=0.3).fit(X, y), peer.QuadraticDiscriminantAnalysis(reg_param=0.3).fit(X, y)

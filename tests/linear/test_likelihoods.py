@@ -7,8 +7,9 @@ import scipy.stats
 import sklearn.linear_model
 import statsmodels.api as sm
 from linear.oracles import estimator, table
+from sklearn.metrics import brier_score_loss
 
-from separatrix import BinaryRegression, LogisticRegression, ProbitRegression
+from separatrix import BinaryRegression, LogisticRegression, LogisticRegressionCV, ProbitRegression
 
 LINKS = sm.families.links
 
@@ -161,3 +162,14 @@ def test_dependent_columns_do_not_change_the_likelihood():
     X = np.column_stack([X, np.eye(3)[np.arange(90) % 3]])
     full, reduced = (LogisticRegression(C=np.inf).fit(A, y).decision_function(A) for A in (X, X[:, :-1]))
     np.testing.assert_allclose(full, reduced, atol=1e-8)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_brier_score_takes_held_out_rows_that_lack_a_class(n_classes):
+    X, y = table(0, 60, 3, n_classes, noise=2)
+    test = np.flatnonzero(y == 1)[:5]
+    train = np.setdiff1d(np.arange(len(y)), test)
+    search = LogisticRegressionCV(Cs=[1.0], cv=[(train, test)], scoring="neg_brier_score").fit(X, y)
+    chances = LogisticRegression().fit(X[train], y[train]).predict_proba(X[test])
+    expected = brier_score_loss(y[test], chances, labels=range(n_classes))
+    np.testing.assert_allclose(-search.scores_.item(), expected, rtol=1e-3)

@@ -55,8 +55,12 @@ class GaussianClasses(Generative, ClosedForm):
         if not np.isin(rows.weights, (0, 1)).all():
             raise ValueError("A covariance_estimator cannot use sample_weight.")
         members = (np.flatnonzero((rows.labels == k) & (rows.weights > 0)) for k in range(rows.n_classes))
-        fits = (clone(self.covariance_estimator).fit(as_dense(rows.X[own])) for own in members)
-        return np.array([fit.covariance_ for fit in fits], np.float64)
+        return np.array([self._estimated_covariance(as_dense(rows.X[own])) for own in members], np.float64)
+
+    def _estimated_covariance(self, X: Array) -> Array:
+        estimator = clone(self.covariance_estimator, safe=False)  # It needs only `fit` and `covariance_`.
+        estimator.fit(X)
+        return estimator.covariance_
 
     def _log_priors(self) -> Array:
         return log_of(self.priors_)

@@ -35,11 +35,18 @@ def _neg_log_loss(probabilities: Array, labels: Array, weights: Array) -> float:
     return float(np.einsum("i,i", np.log(own), weights) / weights.sum())
 
 
+def _neg_brier_score(probabilities: Array, labels: Array, weights: Array) -> float:
+    count = probabilities.shape[1]
+    errors = np.square(probabilities - (labels[:, None] == np.arange(count))).sum(axis=1)
+    return -float(np.average(errors, weights=weights)) / (2 if count == 2 else 1)
+
+
 # scikit-learn's metrics spend longer on checking their input than a fit from its neighbour takes.
 _QUICK: dict[str, tuple[str, Callable[[Array, Array, Array], float]]] = {
     "accuracy": ("predict", _accuracy),
     "balanced_accuracy": ("predict", _balanced_accuracy),
     "neg_log_loss": ("predict_proba", _neg_log_loss),
+    "neg_brier_score": ("predict_proba", _neg_brier_score),
 }
 
 
