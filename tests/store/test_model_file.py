@@ -5,6 +5,8 @@ import errno
 import hashlib
 import os
 import struct
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -115,6 +117,34 @@ def test_a_full_disk_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(OSError, match=r"No space.*a\.model"):
         save(fitted("SVC")[0], path)
     assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
+
+
+def test_a_process_killed_while_saving_leaves_the_old_file(path):
+    script = """
+import sys
+from separatrix._store import model_file
+
+def write_a_part_and_wait(file, content, arrays):
+    file.write(bytes(100_000))
+    file.flush()
+    print("writing", flush=True)
+    sys.stdin.read()
+
+model_file.write_container = write_a_part_and_wait
+model_file.save(model_file.load(sys.argv[1]), sys.argv[1])
+"""
+    save(fitted("GaussianNB")[0], path)
+    old = path.read_bytes()
+    with subprocess.Popen([sys.executable, "-c", script, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as saver:
+        assert saver.stdout.readline().strip() == b"writing"
+        saver.kill()
+    assert path.read_bytes() == old
+
+
+def test_a_whole_number_too_large_for_a_float_is_refused(path):
+    content, arrays = opened(path, "NaiveBayes table")
+    content["steps"][0]["attributes"]["columns_"]["tuple"][0]["NumberColumn"]["scale"] = 10**400
+    assert_invalid(path, content, arrays, "scale")
 
 
 def test_any_truncation_or_changed_byte_is_noticed(path):

@@ -4,6 +4,7 @@ Every JSON object has one key, which says what kind of value it stands for.
 """
 
 import math
+import sys
 from collections.abc import Mapping
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -114,7 +115,9 @@ def _record(kind: Any, fields: dict[str, Any]) -> Any:
 def _fits(value: Any, hint: Any) -> bool:
     if get_origin(hint) in (tuple, list):
         return isinstance(value, get_origin(hint)) and all(_fits(item, get_args(hint)[0]) for item in value)
-    return isinstance(value, float | int if hint is float else hint)
+    if hint is float and isinstance(value, int):
+        return abs(value) <= sys.float_info.max
+    return isinstance(value, hint)
 
 
 def _distribution(name: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
