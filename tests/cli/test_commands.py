@@ -3,6 +3,7 @@ import io
 import json
 import subprocess
 import sys
+from datetime import time, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +98,32 @@ def test_totals_and_footnotes_do_not_become_classes(run):
     assert "Rows in each class: 'u' 1, 'v' 2." in result.stderr
 
 
+def test_a_labelled_row_named_total_is_learnt_from(run):
+    result = run("fit - --target y --model lda --out m", stdin="firm,a,y\nBP,1,u\nEni,2,u\nShell,5,v\nTotal,8,v\n")
+    assert "'u' 2, 'v' 2." in result.stderr
+
+
+@pytest.mark.parametrize("n_rows", [5, 201, 260])
+@pytest.mark.parametrize(
+    ("ending", "n_real"),
+    [
+        ("Total,,{total},\n", 0),
+        ("TOTAL,-,{total},\nAmounts in euros\n", 0),
+        ("\nSource: a survey\nSecond line\n", 0),
+        ("Total,40,12,\n", 1),
+        ("Total,40,{total},pro\n", 1),
+        ("Ann Lee,,,\n", 1),
+        ("\nC17,,,\n", 1),
+    ],
+)
+def test_a_footer_gets_no_prediction_but_every_real_row_does(run, fitted, monkeypatch, n_rows, ending, n_real):
+    monkeypatch.setattr(delimited, "BLOCK", 400)
+    rows = "".join(f"c{row},40,10,pro\n" for row in range(n_rows))
+    result = run("predict m - --keep id", stdin="id,age,spend,plan\n" + rows + ending.format(total=10 * n_rows))
+    assert table_in(result).height == n_rows + n_real
+    assert ("totals or footnotes" in result.stderr) == (not n_real)
+
+
 def test_settings_and_column_choices_reach_the_model(run, fitted):
     run("fit t.csv --target y --set C=10 kernel=linear --drop spend plan --categorical age --out m")
     encoder, model = load("m")
@@ -131,6 +158,21 @@ def test_empty_rows_are_counted_and_no_rows_give_a_header(run, fitted):
 def test_output_files(run, fitted, out):
     run(f"predict m t.csv --out {out}")
     assert read_table(out).equals(table_in(run("predict m t.csv")))
+
+
+@pytest.mark.parametrize("out", ["p.csv", "p.xlsx"])
+def test_types_that_only_parquet_has_are_written_plainly_or_refused(run, fitted, out):
+    customers(3).with_columns(wait=timedelta(minutes=1.5), at=time(9, 30), tags=[1, 2]).write_parquet("t.parquet")
+    run(f"predict m t.parquet --keep wait at --out {out}")
+    assert read_table(out).row(0)[:2] == (90, "09:30:00")
+    assert "'tags' holds List" in run(f"predict m t.parquet --keep tags --out {out}", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["*", "^a.*$"])
+def test_a_column_name_is_never_a_pattern(run, name):
+    customers().rename({"spend": name}).write_csv("t.csv")
+    run(f"fit t.csv --target y --model lda --drop {name} --out m")
+    assert [column.name for column in load("m")[0].columns_] == ["age", "plan"]
 
 
 def test_figures_match_scikit_learn(run, fitted):
@@ -197,6 +239,7 @@ def test_a_model_saved_from_python(run, fitted):
         ("fit t.csv --target y --out absent/n", None, "folder does not exist"),
         ("fit t.csv --target y --encoding klingon --out n", None, "unknown encoding"),
         ("fit - --target y --out n", "x,y\n1,a\n2,A\n", "only one class"),
+        ("fit sample:iris --model probit --out n", None, "probit takes two classes, and there are 3. Use --model"),
         ("fit - --target y --out n", "x,y\n", "no rows with a label"),
         ("fit - --target y --out n", "x,y\n" + "".join(f"1,{n}.5\n" for n in range(1001)), "limit is 1,000"),
         ("predict t.csv t.csv", None, "t.csv is not a separatrix model file"),

@@ -279,3 +279,14 @@ def test_samples():
     assert read_table("sample:iris")["target"].value_counts()["count"].to_list() == [50] * 3
     with pytest.raises(ValueError, match="sample:wine"):
         read_table("sample:beer")
+
+
+@pytest.mark.parametrize("layout", ["%B %d, %Y", "%d %B %Y", "%d-%b-%y", "%d%b%Y", "%A, %B %d, %Y"])
+def test_every_month_is_known_by_name(column, layout):
+    days = [datetime(2024, month, 2 * month) for month in range(1, 13)]
+    assert column([day.strftime(layout) for day in days]) == days
+
+
+def test_totals_and_footnotes_are_not_rows(read):
+    table = read("a,b,y\n1,2,u\n3,4,v\nTotal,6,\nSource: a survey\n")
+    assert table.rows() == [(1, 2, "u"), (3, 4, "v")]

@@ -47,5 +47,7 @@ def note_surprises(predictor: Predictor) -> None:
         note(f"Column {quote(name)} has {found} in {counted(rows, 'row')}.")
     if predictor.empty_rows:
         note(f"Skipped {counted(predictor.empty_rows, 'empty row')} between the others.")
+    if predictor.footer_rows:
+        note(f"Skipped {counted(predictor.footer_rows, 'row')} of totals or footnotes at the end.")
     if predictor.ignored_values:
         note(f"Ignored {counted(predictor.ignored_values, 'value')} outside the columns of training.")

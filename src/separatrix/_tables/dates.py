@@ -10,7 +10,7 @@ _DATE_AND_TIME = (
     r"(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>am|pm)?"
     r" ?(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|y|ust|tember|t|ober|ember|e)?"
 
 
 def read_dates(texts: pl.Series) -> dict[str, pl.Series]:
@@ -24,6 +24,7 @@ def read_dates(texts: pl.Series) -> dict[str, pl.Series]:
         date=pl.col("date")
         .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
         .str.replace(_MONTH, "$1")
+        .str.replace(r"^(\d\d?)([a-z]{3})(\d+)$", "$1-$2-$3")  # As SAS and Stata write them: 31jan2024.
         .str.replace_all(r"[-/., ]+", "-"),
     )
     day_first, month_first = (

@@ -11,7 +11,7 @@ import chardet
 import polars as pl
 
 from separatrix._tables.header import find_header
-from separatrix._tables.limits import LONGEST_CELL, LONGEST_LINE, ROWS_ABOVE_HEADER
+from separatrix._tables.limits import LONGEST_CELL, LONGEST_LINE, ROWS_ABOVE_HEADER, batch_factor
 
 BLOCK = 4_000_000  # Characters.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -42,13 +42,13 @@ class DelimitedFile:
     def __init__(self, stream: IO[str], wanted: Collection[str], separator: str | None) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
         self.stream = stream
-        self.rows_read = 0
+        self.rows_read, self._block = 0, BLOCK
         start = self._read_block()
         self.separator = separator or _find_separator(start)
         lines = io.StringIO(start)
         head = list(islice(self._records(lines, n_lines=_count_lines(start)), ROWS_ABOVE_HEADER + 1))
         position, self.names = find_header(head, wanted)
-        self.rows_read = position + 1
+        self.rows_read, self._block = position + 1, BLOCK * batch_factor(len(self.names))
         self._first_rows, self._rest_of_start = head[position + 1 :], lines.read()
 
     def __iter__(self) -> Iterator[tuple[int, pl.DataFrame]]:
@@ -67,7 +67,7 @@ class DelimitedFile:
         yield from map(self._parse, filter(None, chain([self._rest_of_start], iter(self._read_block, ""))))
 
     def _read_block(self) -> str:
-        return self.stream.read(BLOCK).replace("\0", "") + self._read_line()
+        return self.stream.read(self._block).replace("\0", "") + self._read_line()
 
     def _read_line(self) -> str:
         line = self.stream.readline(LONGEST_LINE)

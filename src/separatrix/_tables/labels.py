@@ -1,6 +1,5 @@
 """The column of labels, and the column of weights."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +7,10 @@ import polars as pl
 
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables import text
+from separatrix._tables.footers import possible_footer
 from separatrix._tables.limits import MOST_CLASSES
 from separatrix._tables.svmlight import SparseTable
 from separatrix._tables.table import Table
-
-_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
-_LONGEST_FOOTER = 10
 
 
 class Census(NamedTuple):
@@ -56,7 +53,8 @@ def examples_of(table: Table | SparseTable, target: str | None, weight: str | No
         )
     target, *weight_names = table.find([target, weight] if weight else [target])
     column = table.text(target)
-    labelled = column.is_not_null().to_numpy() & ~_is_footer(table.cells)
+    # The first cell of a footer, or a total of 0/1 labels, could be taken for a label.
+    labelled = column.is_not_null().to_numpy() & (np.arange(len(table)) < len(table) - len(possible_footer(table)))
     if not labelled.all():
         column = text.unify(column.filter(labelled))
     spellings, codes = text.factorize(column)
@@ -67,20 +65,6 @@ def examples_of(table: Table | SparseTable, target: str | None, weight: str | No
     weights = _read_weights(table, weight) if weight else None
     features = table.without([target, *weight_names])
     return Examples(features, classes, order[codes.to_numpy()], weights, int((~labelled).sum()), target, None, weight)
-
-
-def _is_footer(cells: pl.DataFrame) -> Array:
-    """Which of the last rows are totals or footnotes, whose first cell could be taken for a label."""
-    is_footer = np.zeros(cells.height, bool)
-    for row in reversed(range(cells.height)[-_LONGEST_FOOTER:]):
-        filled = [(place, cell) for place, cell in enumerate(cells.row(row)) if cell is not None and str(cell).strip()]
-        if not filled or not isinstance(filled[0][1], str):
-            break
-        place, first = filled[0]
-        if not (_TOTAL.fullmatch(first.strip()) or len(filled) == 1 < cells.width - 1):
-            break
-        is_footer[row] = (cells.to_series(place) == first).sum() == 1
-    return is_footer
 
 
 def whole_numbers_or_text(spellings: pl.Series) -> pl.Series:

@@ -12,3 +12,8 @@ ROWS_ABOVE_HEADER = 100
 def check_width(n_columns: int, most: int = MOST_COLUMNS) -> None:
     if n_columns > most:
         raise ValueError(f"There are {n_columns:,} columns, and the limit is {most:,}.")
+
+
+def batch_factor(n_columns: int) -> int:
+    """How many times larger a wide table's batches are. Each column of a batch has a fixed cost."""
+    return min(max(n_columns // 1_000, 1), 12)

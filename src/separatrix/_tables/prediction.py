@@ -14,7 +14,8 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables import text
 from separatrix._tables.columns import Surprises
 from separatrix._tables.encoder import TableEncoder
-from separatrix._tables.limits import MOST_SPARSE_COLUMNS, check_width
+from separatrix._tables.footers import without_footers
+from separatrix._tables.limits import MOST_SPARSE_COLUMNS, batch_factor, check_width
 from separatrix._tables.svmlight import SparseTable
 from separatrix._tables.table import Table
 
@@ -42,7 +43,7 @@ class Predictor:
         self.estimator = copy.copy(estimator)
         self.estimator.classes_ = np.arange(len(self.classes))  # Positions are cheaper to handle than text.
         self.surprises: Surprises = Counter()
-        self.ignored_values = self.empty_rows = 0
+        self.ignored_values = self.empty_rows = self.footer_rows = 0
         self._last_rows: dict[str, int] = {}
 
     def column_names(self) -> list[str]:
@@ -78,7 +79,7 @@ class Predictor:
             return (rows[first : first + size] for first in range(0, rows.shape[0], size))
         is_sparse = self.encoder and self.encoder.sparse_output_
         width = 2 * len(self.column_names()) if is_sparse else self.estimator.n_features_in_
-        size = max(1, BATCH_CELLS // (width + len(self.classes)))
+        size = max(1, BATCH_CELLS * batch_factor(len(self.column_names())) // (width + len(self.classes)))
         return (rows.slice(first, size) for first in range(0, max(len(rows), 1), size))
 
     def frames(
@@ -87,7 +88,8 @@ class Predictor:
         """For each row: the kept cells as they were, the prediction, and perhaps each class's probability."""
         labels = self.classes.cast(pl.Enum(self.classes)) if self.classes.dtype == pl.String else self.classes
         names = [f"probability_{label}" for label in self.classes] if probabilities else []
-        for batch in batches:
+        for batch in without_footers(batches):
+            self.footer_rows += batch.footer_rows if isinstance(batch, Table) else 0
             for rows in self.pieces(batch.X if isinstance(batch, SparseTable) else batch):
                 self._count_empty_rows(rows)
                 kept = _kept_columns(rows, list(keep), {labels.name, *names})

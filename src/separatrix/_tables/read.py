@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
+from separatrix._tables.footers import without_footer
 from separatrix._tables.labels import whole_numbers_or_text
 from separatrix._tables.sources import ReadOptions, Source, read_whole
 from separatrix._tables.svmlight import SparseTable
@@ -61,6 +62,7 @@ def read_table(
     table = read_whole(source, wanted, options)
     if isinstance(table, SparseTable):
         return table
+    table = without_footer(table)
     columns = {name: table.text(name).cast(pl.Categorical) for name in table.find(categorical)}
     for name, spelling in zip(table.find(wanted), wanted, strict=True):
         columns[name] = _labels(table, name).alias(spelling)

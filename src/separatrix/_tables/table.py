@@ -62,6 +62,7 @@ class Table:
     rows: Array
     conventions: Conventions
     source: str = "X"
+    footer_rows: int = 0  # Totals and footnotes that were cut from below these rows.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -79,7 +80,9 @@ class Table:
         return replace(self, cells=pl.DataFrame(list(columns)))
 
     def without(self, names: Iterable[str]) -> Self:
-        return replace(self, cells=self.cells.drop(set(names)))
+        # Polars would take a name such as * for a pattern.
+        unwanted = set(names)
+        return self.holding(column for column in self.cells if column.name not in unwanted)
 
     def as_part(self, source: str, constants: Mapping[str, str | None], names: list[str] | None) -> Self:
         """As one of several files: with the columns that its path holds, and under the first file's `names`."""

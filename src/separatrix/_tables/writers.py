@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from separatrix._tables.atomic import FilePath, replacing
-from separatrix._tables.text import as_text
+from separatrix._tables.text import as_text, quote
 
 Batches = Iterable[pl.DataFrame]
 
@@ -33,8 +33,17 @@ def write_csv(batches: Batches, file: Any, separator: str = ",") -> None:
         if number == 0:
             header = pl.DataFrame([_as_inert_text(as_text(batch.columns))]).transpose()
             file.write(header.write_csv(separator=separator, include_header=False).encode())
-        inert = pl.DataFrame([_as_inert_text(column) for column in batch])
+        inert = pl.DataFrame([_as_inert_text(_as_plain_cells(column)) for column in batch])
         file.write(inert.write_csv(separator=separator, include_header=False).encode())
+
+
+def _as_plain_cells(column: pl.Series) -> pl.Series:
+    """Parquet has types that CSV and sheets lack."""
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise ValueError(f"Column {quote(column.name)} holds {column.dtype} values. Write Parquet to keep it.")
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    return column.dt.to_string("%T%.f") if column.dtype == pl.Time else column
 
 
 def _as_inert_text(column: pl.Series) -> pl.Series:
@@ -78,7 +87,7 @@ def _write_xlsx(batches: Batches, file: BinaryIO) -> None:
                 )
             if number == 0:
                 sheet.write_row(0, 0, batch.columns)
-            for cells in batch.iter_rows():
+            for cells in pl.DataFrame(list(map(_as_plain_cells, batch))).iter_rows():
                 sheet.write_row(row, 0, cells)
                 row += 1
 

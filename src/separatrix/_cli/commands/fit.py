@@ -98,6 +98,8 @@ def _finish(name: str, fitting: "Fitting", census: "Census", tune: bool, out: st
     from separatrix._store.model_file import save
     from separatrix._tables.text import counted
 
+    if len(census.classes) > 2 and not fitting.estimator.__sklearn_tags__().classifier_tags.multi_class:
+        raise ValueError(f"{name} takes two classes, and there are {len(census.classes):,}. Use --model logistic.")
     note_unlabelled(census)
     if fitting.encoder:
         note_columns(fitting.encoder)
