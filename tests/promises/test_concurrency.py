@@ -61,6 +61,7 @@ def test_threads_may_share_a_model_and_leave_it_as_it_was(name):
     before, batches = pickle.dumps(model), [X[:size] for size in (1, 90, 5, 40) * 3]
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda rows: outputs(model, rows), batches))
-    assert vars(model).keys() == vars(copy := pickle.loads(before)).keys()
+    copy = pickle.loads(before)
+    assert vars(model).keys() == vars(copy).keys()
     for rows, answer in zip(batches, found, strict=True):
         assert_array_equal(answer, outputs(copy, rows))

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Perceptron")
 @pytest.mark.parametrize("classes", [2, 3])
 def test_moving_the_origin_changes_nothing(name, classes):
     X, y = table(name, classes)
-    here, there = (outputs(make(name, gamma=0.1).fit(A, y), A) for A in (X, X + [1e6, -3e4, 0, 17]))
+    here, there = (outputs(make(name, gamma=0.1).fit(A, y), A) for A in (X, X + np.array([1e6, -3e4, 0, 17])))
     assert_allclose(there, here, atol=1e-5)
 
 

@@ -52,7 +52,11 @@ def evaluate(model, X, y, weights=1.0):
         dual = alpha.sum() - beta @ sums / 2
         below, above = alpha < costs * (1 - 1e-12), alpha > 0
         can_rise, can_fall = np.where(signs > 0, below, above), np.where(signs > 0, above, below)
-        violation = (signs - sums)[can_rise].max(initial=-np.inf) - (signs - sums)[can_fall].min(initial=np.inf)
+        slopes, groups = signs - sums, [True] if hasattr(model, "C") else [signs > 0, signs < 0]  # As in LIBSVM.
+        violation = max(
+            slopes[can_rise & group].max(initial=-np.inf) - slopes[can_fall & group].min(initial=np.inf)
+            for group in groups
+        )
         parts.append((primal, dual, 1 - dual / primal, violation))
     primals, duals, gaps, violations = zip(*parts, strict=True)
     return Evaluation(sum(primals), sum(duals), max(gaps), max(violations))
