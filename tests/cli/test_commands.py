@@ -240,6 +240,7 @@ def test_a_model_saved_from_python(run, fitted):
         ("fit t.csv --target y --encoding klingon --out n", None, "unknown encoding"),
         ("fit - --target y --out n", "x,y\n1,a\n2,A\n", "only one class"),
         ("fit sample:iris --model probit --out n", None, "probit takes two classes, and there are 3. Use --model"),
+        ("fit - --target y --weight w --out n", "y,w\na,0\nb,1\na,2\n", "No column is left"),
         ("fit - --target y --out n", "x,y\n", "no rows with a label"),
         ("fit - --target y --out n", "x,y\n" + "".join(f"1,{n}.5\n" for n in range(1001)), "limit is 1,000"),
         ("predict t.csv t.csv", None, "t.csv is not a separatrix model file"),

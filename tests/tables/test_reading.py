@@ -136,6 +136,9 @@ def test_a_value_that_equals_the_target_is_not_the_header(read):
         (["1'234.5", "CHF 7"], ";", [1234.5, 7]),
         (["$1,200.50", "-$3", "$-4", "($5.00)", "£6"], ",", [1200.5, -3, -4, -5, 6]),
         (["12,5 €", "−3 €"], ";", [12.5, -3]),
+        ([" $ 1,200.50 ", " $ -   ", " $ (5.00)"], ",", [1200.5, 0, -5]),
+        (["1.234,50-", " -   € ", "7,00"], ";", [-1234.5, 0, 7]),
+        (["$ -", "$ -", "$ 3"], ",", [0, 0, 3]),
         (["50%", "12.5 %", "0.25"], ",", [0.5, 0.125, 0.25]),
         (["1E3", "+.5", "１２"], ",", [1000, 0.5, 12]),
         (["1", "2", "NaN", "#DIV/0!", "?", "None", "--"], ",", [1, 2, None, None, None, None, None]),
@@ -154,7 +157,8 @@ def test_other_columns_settle_the_decimal_mark(read):
     "cell",
     ["2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "1/31/24", "31.01.2024", "31. 1. 2024",
      "31 Jan 2024", "31-JAN-24", "January 31st, 2024", "Wed, 31 Jan 2024", "2024-01-31T00:00:00Z",
-     "2024-01-31 01:30+01:30", "2024-01-30T19:00:00.000-0500", "1/31/2024 12:00 AM"],
+     "2024-01-31 01:30+01:30", "2024-01-30T19:00:00.000-0500", "1/31/2024 12:00 AM",
+     "31st of January 2024", "January 31, 2024 at 12:00 AM"],
 )  # fmt: skip
 def test_spellings_of_dates(column, cell):
     assert column([cell, cell]) == [datetime(2024, 1, 31)] * 2
@@ -285,6 +289,15 @@ def test_samples():
 def test_every_month_is_known_by_name(column, layout):
     days = [datetime(2024, month, 2 * month) for month in range(1, 13)]
     assert column([day.strftime(layout) for day in days]) == days
+
+
+def test_short_years_and_whole_months(column):
+    assert [day.year for day in column(["1/31/55", "1/31/99", "1/31/00", "1/31/49"])] == [1955, 1999, 2000, 2049]
+    assert column(["January 2024", "Dec 2023", "2022-05"]) == [
+        datetime(2024, 1, 1),
+        datetime(2023, 12, 1),
+        datetime(2022, 5, 1),
+    ]
 
 
 def test_totals_and_footnotes_are_not_rows(read):

@@ -6,7 +6,7 @@ MICROSECONDS_A_DAY = 86_400e6
 
 _DATE_AND_TIME = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.{6,24}?)"
-    r"(?:(?:t|,? )(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)"
+    r"(?:(?:t|,? (?:at )?)(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)"
     r"(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>am|pm)?"
     r" ?(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
@@ -22,10 +22,11 @@ def read_dates(texts: pl.Series) -> dict[str, pl.Series]:
         version=pl.col("date").str.contains(r"^(?:\d\.\d+|\d+\.\d)\.\d\d$"),  # Such as 1.2.10.
         time=_time_of_day(),
         date=pl.col("date")
-        .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
+        .str.replace(r"(\d)(?:st|nd|rd|th)(?: of)?\b", "$1")
         .str.replace(_MONTH, "$1")
         .str.replace(r"^(\d\d?)([a-z]{3})(\d+)$", "$1-$2-$3")  # As SAS and Stata write them: 31jan2024.
-        .str.replace_all(r"[-/., ]+", "-"),
+        .str.replace_all(r"[-/., ]+", "-")
+        .str.replace(r"^([a-z]{3}-\d{4})$", "1-$1"),
     )
     day_first, month_first = (
         _with_year_last(r"\d\d?-\d\d?", "%d-%m"),
@@ -35,7 +36,6 @@ def read_dates(texts: pl.Series) -> dict[str, pl.Series]:
         _date(r"\d{4}-\d\d?-\d\d?", "%Y-%m-%d"),
         _date(r"\d{4}-[a-z]{3}-\d\d?", "%Y-%b-%d"),
         _date(r"(?:19|20)\d\d-\d\d", "%Y-%m"),
-        _date(r"[a-z]{3}-\d{4}", "%b-%Y"),
         _with_year_last(r"\d\d?-[a-z]{3}", "%d-%b"),
         _with_year_last(r"[a-z]{3}-\d\d?", "%b-%d"),
         pl.when("dotted").then(day_first),  # Nobody who writes dots puts the month first.
@@ -54,7 +54,10 @@ def _date(shape: str, layout: str) -> pl.Expr:
 
 
 def _with_year_last(shape: str, layout: str) -> pl.Expr:
-    return pl.coalesce(_date(shape + r"-\d{4}", layout + "-%Y"), _date(shape + r"-\d\d", layout + "-%y"))
+    """A year of two digits lies between 1950 and 2049."""
+    short = _date(shape + r"-\d\d", layout + "-%y")
+    short = pl.when(short.dt.year() < 2050).then(short).otherwise(short.dt.offset_by("-100y"))
+    return pl.coalesce(_date(shape + r"-\d{4}", layout + "-%Y"), short)
 
 
 def _time_of_day() -> pl.Expr:

@@ -161,7 +161,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ) -> tuple[Table, dict[str, Profile]]:
         """The table with its columns read, and what they show."""
         counted = parsed = table.holding(table.read(name, kind) for name, kind in kinds.items())
-        if weights is not None:
+        if weights is not None and kinds:
             counted, weights = parsed.filter(weights > 0), weights[weights > 0]
         return parsed, {name: profile(kind, counted.cells[name], weights) for name, kind in kinds.items()}
 

@@ -11,9 +11,11 @@ def read_numbers(texts: pl.Series) -> dict[str, pl.Series]:
         texts.str.normalize("NFKC")
         .str.strip_chars()
         .str.replace(r"[−–]", "-")
+        .str.replace(rf"^(?:{_CURRENCY}\s*-|-\s*{_CURRENCY})$", "0")  # A spreadsheet's accounting format.
         .str.replace(rf"^([-+(]?)\s*{_CURRENCY}\s*", "$1")
         .str.replace(rf"\s*(?:{_CURRENCY}|%)(\)?)$", "$1")
         .str.replace(r"^\((.*)\)$", "-$1")  # An accountant's negative.
+        .str.replace(r"^(\d.*[.,]\d+)-$", "-$1")  # A ledger's.
     )
     divisor = texts.str.contains("[%％]").cast(pl.Float64) * 99 + 1
     return {"point": _read(bare, ".", ",") / divisor, "comma": _read(bare, ",", ".") / divisor}

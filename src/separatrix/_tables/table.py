@@ -220,8 +220,8 @@ def _commonest_kind(column: pl.Series) -> str:
     texts, codes = text.factorize(column)
     rows = text.tally(codes, len(texts))
     filled = rows[~_is_missing(texts).to_numpy()].sum()
-    has_digit = texts.str.contains(r"\d")
-    texts, rows = texts.filter(has_digit), rows[has_digit.to_numpy()]
+    is_candidate = texts.str.contains(r"[\d\p{Sc}]")  # "$ -" is a number without a digit.
+    texts, rows = texts.filter(is_candidate), rows[is_candidate.to_numpy()]
     for notation in (_NUMBER, _DATE) if 2 * rows.sum() > filled else ():
         first, second = notation.read(texts).values()
         if 2 * rows[(first.is_not_null() | second.is_not_null()).to_numpy()].sum() > filled:
