@@ -45,6 +45,13 @@ def test_a_folder_gives_the_model_of_one_file(run, table, name, monkeypatch):
     assert_allclose(getattr(many, method)(table), getattr(one, method)(table), atol=3e-3)
 
 
+def test_a_file_without_weight_changes_nothing(run, table):
+    table[:50].with_columns(w=0, city=pl.lit("Bern")).write_csv("parts/4.csv")
+    run("fit parts --target y --weight w --model lda --out many")
+    run("fit all.csv --target y --weight w --model lda --out one")
+    assert_allclose(sx.load("many").predict_proba(table), sx.load("one").predict_proba(table))
+
+
 def test_prediction_and_evaluation_take_the_files_in_order(run, table):
     run("fit all.csv --target y --drop w --model lda --out m")
     found = run("predict m parts/*.*")
@@ -54,19 +61,21 @@ def test_prediction_and_evaluation_take_the_files_in_order(run, table):
     assert many["confusion"] == one["confusion"]
 
 
-def test_columns_in_the_folders_names_are_read(run, table):
+@pytest.mark.parametrize("source", ["hive", "hive/*/*.parquet", "./hive/**/0.parquet"])
+def test_columns_in_the_folders_names_are_read(run, table, source):
     for (city,), rows in table.group_by("city"):
         Path(f"hive/city={city}").mkdir(parents=True)
         rows.drop("city").write_parquet(f"hive/city={city}/0.parquet")
-    run("fit hive --target y --drop w --model lda --out m")
+    run(f"fit {source} --target y --drop w --model lda --out m")
     assert "city" in sx.load("m")[0].feature_names_in_
-    assert pl.read_csv(io.StringIO(run("predict m hive --keep city").stdout))["city"].equals(table["city"])
+    assert pl.read_csv(io.StringIO(run(f"predict m {source} --keep city").stdout))["city"].equals(table["city"])
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("a,b,city,w,y\n1,2,Oslo,1,no\n1,oops,Oslo,1,no\n", "Row 3 of column 'b'"),
+        ("", "empty"),
         ("a,city,w,y\n1,Oslo,1,no\n", "no column 'b'"),
         ("a,b,c,city,w,y\n1,2,3,Oslo,1,no\n", "column 'c', which the first file lacks"),
     ],
@@ -74,7 +83,7 @@ def test_columns_in_the_folders_names_are_read(run, table):
 def test_a_bad_file_is_named(run, table, text, cause):
     Path("parts/4.csv").write_text(text)
     message = run("fit parts --target y --model lda --out m", status=2).stderr
-    assert "4.csv" in message
+    assert message.count("4.csv") == 1
     assert cause in message
 
 
@@ -83,7 +92,7 @@ def test_a_bad_file_is_named(run, table, text, cause):
     [
         ("fit none*.csv --target y --out m", "no CSV or Parquet file"),
         ("fit parts --target y --out parts/3.csv", "is an input"),
-        ("fit parts --target y --model perceptron --out m", "Perceptron has no distributed form"),
+        ("fit parts --target y --model perceptron --out m", "perceptron has no distributed form"),
         ("fit parts --target y --tune --out m", "--tune has no distributed form"),
     ],
 )

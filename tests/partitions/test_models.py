@@ -126,6 +126,20 @@ def test_rows_whose_order_is_left_to_chance_are_refused():
     assert_allclose(found.theta_, keyed().groupby("y")[["a", "b"]].mean())
 
 
+@pytest.mark.parametrize("method", ["disk", "p2p"])
+def test_a_shuffle_or_join_that_is_told_to_ignore_order_is_refused(method):
+    lazy, keys = dd.from_pandas(keyed(), 4), dd.from_pandas(pd.DataFrame({"key": range(50)}), 4)
+    for rows in lazy.shuffle("key", shuffle_method=method), lazy.merge(keys, on="key", shuffle_method=method):
+        with pytest.raises(ValueError, match="may not line up"):
+            sx.GaussianNB().fit(rows[["a", "b"]], rows["y"])
+
+
+def test_a_frame_of_labels_may_be_partitioned_in_another_way():
+    frame = keyed().assign(y=lambda frame: frame["y"].map({0: "no", 1: "yes"}))
+    found = sx.GaussianNB().fit(dd.from_pandas(frame[["a", "b"]], 3), dd.from_pandas(frame["y"], 5))
+    assert_allclose(found.theta_, frame.groupby("y")[["a", "b"]].mean())
+
+
 def test_a_missing_label_is_named():
     lazy = dd.from_pandas(pd.DataFrame({"a": range(4), "y": pd.array(["no", "yes", "no", None], "string")}), 2)
     with pytest.raises(ValueError, match=r"Partition 1.*missing"):

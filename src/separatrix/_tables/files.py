@@ -2,6 +2,7 @@
 
 import glob
 import os
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -10,7 +11,11 @@ _SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".csv.gz", ".tsv.gz")
 
 def is_many(source: str | os.PathLike[str]) -> bool:
     name = os.fspath(source)
-    return os.path.isdir(name) or (not os.path.exists(name) and any(mark in name for mark in "*?["))
+    return os.path.isdir(name) or (not os.path.exists(name) and _is_pattern(name))
+
+
+def _is_pattern(name: str) -> bool:
+    return any(mark in name for mark in "*?[")
 
 
 def files_of(source: str | os.PathLike[str]) -> list[str]:
@@ -32,7 +37,10 @@ def files_of(source: str | os.PathLike[str]) -> list[str]:
 
 
 def columns_in_path(file: str, source: str | os.PathLike[str]) -> dict[str, str | None]:
-    """The columns that a partitioned data set keeps in its folders' names, as in year=2024."""
-    folders = Path(file).relative_to(source).parts[:-1] if os.path.isdir(source) else ()
+    """The columns that a data set keeps in its folders' names, as in year=2024, below the source's own."""
+    fixed = Path(source).parts
+    if not os.path.isdir(source):
+        fixed = tuple(takewhile(lambda part: not _is_pattern(part), fixed))
+    folders = Path(file).parts[len(fixed) : -1]
     pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
     return {name: None if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in pairs}

@@ -87,7 +87,7 @@ class TextProfile:
     def of(cls, column: pl.Series, weights: Array | None) -> Self:
         levels, codes = text.factorize(column)
         rows = text.tally(codes, len(levels))
-        weight = rows.astype(float) if weights is None else text.tally(codes, len(levels), weights)
+        weight = (rows if weights is None else text.tally(codes, len(levels), weights)).astype(float)
         counts = pl.DataFrame({"key": text.keys(levels), "level": levels, "rows": rows, "weight": weight})
         return cls(int(rows.sum()), column.null_count(), _heaviest(counts))
 

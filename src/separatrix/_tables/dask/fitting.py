@@ -16,7 +16,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.partitions import Partitions
 from separatrix._tables import text
 from separatrix._tables.dask.encoding import encoded, fit_partitions
-from separatrix._tables.files import columns_in_path, files_of
+from separatrix._tables.files import columns_in_path, files_of, is_many
 from separatrix._tables.labels import Census, Examples, check_classes, examples_of, whole_numbers_or_text
 from separatrix._tables.profiles import TextProfile
 from separatrix._tables.recipes import Fitting, new_encoder, new_estimator, pipeline_of
@@ -24,6 +24,7 @@ from separatrix._tables.sources import ReadOptions, read_batches, read_whole
 from separatrix._tables.table import Conventions, Table
 
 _PIECE_CELLS = 4_000_000
+_NEED_ALL_ROWS = ("nu-svm", "perceptron")
 
 
 @contextmanager
@@ -59,6 +60,10 @@ def begin_fitting_files(
     **choices: Any,
 ) -> tuple[Fitting, Census]:
     estimator = new_estimator(name, settings)
+    if name in _NEED_ALL_ROWS:
+        raise ValueError(f"--model {name} has no distributed form. Fit it to one file, without --scheduler.")
+    if not (is_many(source) or os.path.isfile(source)):
+        raise ValueError(f"{source}: There is no such file. Workers read a file, a folder or a pattern.")
     batches = read_batches(source, list(filter(None, [target])), reading)
     if not isinstance(first := next(batches), Table):
         raise ValueError(f"{source}: svmlight text cannot be read in pieces. Fit to one file, without --scheduler.")
@@ -103,7 +108,10 @@ def _scan(path: str) -> pl.LazyFrame:
 
 def _read(columns: list[str], target: Any, weight: str | None, reading: ReadOptions, piece: _Piece) -> Examples:
     if piece.rows is None:
-        table = read_whole(piece.path, [] if target in piece.constants else [target], reading)
+        try:
+            table = read_whole(piece.path, [] if target in piece.constants else [target], reading)
+        except ValueError as error:
+            raise ValueError(str(error).removeprefix(f"{piece.path}: ")) from None  # The pass adds the piece's name.
         if not isinstance(table, Table):
             raise ValueError("svmlight text cannot be one of several files.")
     else:
