@@ -9,7 +9,13 @@ import statsmodels.api as sm
 from linear.oracles import estimator, table
 from sklearn.metrics import brier_score_loss
 
-from separatrix import BinaryRegression, LogisticRegression, LogisticRegressionCV, ProbitRegression
+from separatrix import (
+    BayesianLogisticRegression,
+    BinaryRegression,
+    LogisticRegression,
+    LogisticRegressionCV,
+    ProbitRegression,
+)
 
 LINKS = sm.families.links
 
@@ -173,3 +179,13 @@ def test_the_brier_score_takes_held_out_rows_that_lack_a_class(n_classes):
     chances = LogisticRegression().fit(X[train], y[train]).predict_proba(X[test])
     expected = brier_score_loss(y[test], chances, labels=range(n_classes))
     np.testing.assert_allclose(-search.scores_.item(), expected, rtol=1e-3)
+
+
+def test_the_information_of_very_many_columns_is_exact():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 1100)), np.arange(300) % 2
+    model = BayesianLogisticRegression(C=0.01).fit(X, y)
+    Z = np.column_stack([np.ones(300), X])
+    chances = 1 / (1 + np.exp(-Z @ np.append(model.intercept_, model.coef_)))
+    precision = Z.T * (chances * (1 - chances)) @ Z + np.diag(np.append(0, np.full(1100, 100)))
+    np.testing.assert_allclose(model.covariance_ @ precision, np.eye(1101), atol=1e-8)

@@ -26,7 +26,8 @@ MODELS = {name: kind(**_SETTINGS.get(name, {})) for name, kind in _CLASSES.items
     "LinearSVC-joint": sx.LinearSVC(multi_class="crammer_singer"),
     "LogisticRegression-lasso": sx.LogisticRegression(l1_ratio=1),
     "BinaryRegression-cloglog": sx.BinaryRegression("cloglog"),
-    "SGDClassifier-softmax": sx.SGDClassifier("softmax"),
+    # Long steps would amplify the rounding in which dense and sparse rows differ.
+    "SGDClassifier-softmax": sx.SGDClassifier("softmax", learning_rate="constant", eta0=1e-3),
 }
 ONLINE = "Perceptron", "SGDClassifier"
 COUNTING = "BernoulliNB", "MultinomialNB", "ComplementNB", "CategoricalNB"

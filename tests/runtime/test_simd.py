@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -45,3 +48,19 @@ def test_a_formula_means_the_same_compiled_as_in_numpy(loop, dtype, rtol):
     out = np.empty((4, len(x)), dtype)
     loop(Formulas(0.25), x, out)
     np.testing.assert_allclose(out, Formulas(0.25).evaluate(x.astype(np.float64)), rtol=rtol)
+
+
+READS = """
+import numba, numpy as np, pytest
+from separatrix._runtime.simd import lane_sum, load_first, narrow
+
+total = numba.njit(lambda array, index, count: lane_sum(load_first(narrow(array), array, index, count)))
+assert total(np.ones(5), 3, 2) == 2 and total(np.ones(5), 9, 0) == 0
+for index in -1, 4:
+    with pytest.raises(IndexError):
+        total(np.ones(5), index, 2)
+"""
+
+
+def test_vector_reads_are_checked_on_request():
+    subprocess.run([sys.executable, "-c", READS], env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, check=True)

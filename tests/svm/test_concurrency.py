@@ -45,13 +45,13 @@ def test_ctrl_c_abandons_the_remaining_pairs_and_leaves_the_threads_usable():
     def interrupt_once(update):
         if update.done:
             finished.append(update.done)
-        if update.done == 1:
+        if update.done and len(finished) == 1:
             signal.raise_signal(signal.SIGINT)
 
     model = SVC()
     with progress.listening(interrupt_once), pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
-    assert len(finished) < 66
+    assert max(finished) < 66
     assert not hasattr(model, "classes_")
     assert model.fit(X[:900], y[:900]).certificate_.converged
 

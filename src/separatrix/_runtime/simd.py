@@ -6,7 +6,7 @@ it, and Python's arithmetic and comparison operators work on it lane by lane, br
 The functions from `where` on also take plain numbers, in loops that LLVM can then vectorise, and
 outside compiled code they take arrays. So a formula written with them has one definition for all uses.
 
-Indices are into `array.flat` of a contiguous array, and nothing checks them.
+Indices are into `array.flat` of a contiguous array, and are checked only under NUMBA_BOUNDSCHECK=1.
 """
 
 import inspect
@@ -90,10 +90,21 @@ def _convert(builder: ir.IRBuilder, vector: ir.Value, element: ir.Type) -> ir.Va
     return builder.fpext(vector, target) if element == ir.DoubleType() else builder.fptrunc(vector, target)
 
 
-def _address(context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], args: Sequence[Any]) -> ir.Value:
-    """The address of `args[0].flat[args[1]]`."""
-    data = context.make_array(kinds[0])(context, builder, args[0]).data
-    return builder.gep(data, [context.cast(builder, args[1], kinds[1], types.intp)])
+def _address(context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], args: Sequence[Any], span: Any = 1) -> ir.Value:
+    """The address of `args[0].flat[args[1]]`. `span` is how many entries are used: a number, or a mask of lanes."""
+    array, index = (
+        context.make_array(kinds[0])(context, builder, args[0]),
+        context.cast(builder, args[1], kinds[1], types.intp),
+    )
+    if config.BOUNDSCHECK:
+        if isinstance(span, int):
+            span = cgutils.intp_t(span)
+        else:
+            span = builder.ctpop(builder.zext(builder.bitcast(span, ir.IntType(span.type.count)), cgutils.intp_t))
+        with builder.if_then(cgutils.is_not_null(builder, span)):
+            for place in index, builder.add(index, builder.sub(span, cgutils.intp_t(1))):
+                cgutils.do_boundscheck(context, builder, place, array.nitems)
+    return builder.gep(array.data, [index])
 
 
 def _vector_address(builder: ir.IRBuilder, address: ir.Value, context: Any, array: Any, count: int) -> ir.Value:
@@ -158,7 +169,7 @@ def load(typing: Any, like: Any, array: Any, index: Any) -> Any:
     """The lanes from `index` on, in the width and precision of `like`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature.args[1:], args[1:])
+        address = _address(context, builder, signature.args[1:], args[1:], like.count)
         vector = builder.load(_vector_address(builder, address, context, array, like.count), align=1)
         return _convert(builder, vector, args[0].type.element)
 
@@ -170,9 +181,9 @@ def load_first(typing: Any, like: Any, array: Any, index: Any, count: Any) -> An
     """`load` that reads only the first `count` lanes and leaves zeros in the rest."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature.args[1:], args[1:])
         kind = ir.VectorType(context.get_data_type(array.dtype), like.count)
         mask = _first_lanes(context, builder, args[3], count, like.count)
+        address = _address(context, builder, signature.args[1:], args[1:], mask)
         name = f"masked.load.{_suffix(kind)}.p0"
         pointer = builder.bitcast(address, kind.as_pointer())
         vector = _call(builder, name, kind, pointer, _INT32(1), mask, ir.Constant(kind, None))
@@ -185,7 +196,8 @@ def _writer(add: bool) -> Any:
     def write(typing: Any, array: Any, index: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
             value = _convert(builder, args[2], context.get_data_type(array.dtype))
-            pointer = builder.bitcast(_address(context, builder, signature.args, args), value.type.as_pointer())
+            address = _address(context, builder, signature.args, args, vector.count)
+            pointer = builder.bitcast(address, value.type.as_pointer())
             builder.store(builder.fadd(builder.load(pointer, align=1), value) if add else value, pointer, align=1)
 
         return types.none(array, index, vector), emit
@@ -203,8 +215,8 @@ def store_first(typing: Any, array: Any, index: Any, vector: Any, count: Any) ->
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         value = _convert(builder, args[2], context.get_data_type(array.dtype))
-        pointer = builder.bitcast(_address(context, builder, signature.args, args), value.type.as_pointer())
         mask = _first_lanes(context, builder, args[3], count, vector.count)
+        pointer = builder.bitcast(_address(context, builder, signature.args, args, mask), value.type.as_pointer())
         _call(builder, f"masked.store.{_suffix(value.type)}.p0", ir.VoidType(), value, pointer, _INT32(1), mask)
 
     return types.none(array, index, vector, count), emit
@@ -215,7 +227,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start moving `array.flat[index]` to the L2 cache. An index out of range is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = builder.bitcast(_address(context, builder, signature.args, args), cgutils.voidptr_t)
+        pointer = builder.bitcast(_address(context, builder, signature.args, args, 0), cgutils.voidptr_t)
         _call(builder, "prefetch.p0", ir.VoidType(), pointer, _INT32(0), _INT32(2), _INT32(1))
 
     return types.none(array, index), emit

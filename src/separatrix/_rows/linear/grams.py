@@ -4,12 +4,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg import get_blas_funcs
 
-from separatrix._rows.linear.dense import GRAM_BATCH
+from separatrix._rows.linear.dense import GRAM_BATCH, Dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.simd import at, lanes, load, load_first, lowest_bit, narrow, put, to_bits
-from separatrix._runtime.threads import parallel_ranges
+from separatrix._runtime.threads import check_cancelled, parallel_ranges
+
+_BLAS_FROM = 1000
 
 # Multiples of the golden ratio are spread more evenly than random numbers.
 _DRAWS = np.arange(1, 4096 + 64) * (5**0.5 - 1) / 2 % 1
@@ -39,6 +42,10 @@ def weighted_grams(
         return fill(pairs, start + first, start + last, np.zeros_like(grams) if first else grams)
 
     grams = np.zeros((len(pairs), size, size), dtype)
+    if isinstance(X, Dense) and size > _BLAS_FROM and samples >= n_rows and not negligible:
+        for gram, (k, m) in zip(grams, pairs, strict=True):
+            _fill_by_blas(X, factors[0][k] * factors[1][m], columns, centre, gram)
+        return grams
     if len(pairs) > 3 and cost < 2e8:
         parallel_ranges(lambda a, b: fill(pairs[a:b], 0, n_rows, grams[a:b]), len(pairs), len(pairs) * cost, most=8)
         return grams
@@ -52,6 +59,20 @@ def weighted_grams(
         for part in parts[1:]:
             grams += part
     return grams
+
+
+def _fill_by_blas(X: Dense, weights: Array, columns: Array, centre: Array, gram: Array) -> None:
+    """A matrix too large for the cache needs the blocking that BLAS has."""
+    syrk, curved = get_blas_funcs("syrk", (gram,)), np.flatnonzero(weights > 1e-18 * weights.sum())
+    for first in range(0, len(curved), 256):
+        check_cancelled()
+        rows = curved[first : first + 256]
+        block = np.ones((len(rows), len(gram)), gram.dtype)
+        block[:, :-1] = X.matrix(rows, centre).take(columns, axis=1)
+        block *= np.sqrt(weights[rows, None])
+        syrk(1.0, block.T, beta=1.0, c=gram.T, overwrite_c=True)
+    for line in range(1, len(gram)):
+        gram[:line, line] = gram[line, :line]
 
 
 @compiled_without_allocation

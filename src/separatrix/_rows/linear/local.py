@@ -51,7 +51,7 @@ class LocalRows:
         self.centre = centre if has_intercept else np.zeros(X.width)
         row_cost = 2 * X.row_cost(self.n_scores) + self.n_scores
         self.costs = Costs(self.n_rows * row_cost, isinstance(X, Sparse))
-        self._block = int(np.clip(4000 / row_cost, 16 if self.n_scores == 1 else 48, 256)) // 8 * 8
+        self._block = int(min(max(4000 / row_cost, 16 if self.n_scores == 1 else 48), 256)) // 8 * 8
         self._before, scores, slopes, bends = np.empty((4, self.n_scores, self.n_rows))
         targets = 2.0 * labels - 1 if n_classes == 2 else labels.astype(np.float64)
         shifts = _NO_SHIFTS if offsets is None else np.array(offsets[:, self._kept], order="C")
@@ -84,7 +84,7 @@ class LocalRows:
             gradient, sums = self._X.blank_gradient(self.n_scores), np.zeros(self.n_scores)
             return task(first, last, gradient, sums), gradient, sums
 
-        most = 2 * int(np.clip(cost / (1e6 + 40 * self.n_columns * self.n_scores), 1, 16))
+        most = 2 * int(min(max(cost / (1e6 + 40 * self.n_columns * self.n_scores), 1), 16))
         (value, gradient, sums), *others = parallel_ranges(
             piece, self.n_rows, cost * _THREADED_SHARE, most=most, multiple=8
         )

@@ -126,9 +126,12 @@ def _full_inverse(problem: Problem, samples: float, dtype: Any, jitter: float, n
         blocks = hessian.reshape(free, -1, free, len(hessian) // free)
         blocks[:, columns, :, columns] += problem.penalty.l2 * (np.eye(free) - 1 / n_scores)
     factor = cholesky(hessian, fallback=rows.class_weights.sum(), jitter=jitter)
+    is_whole = n_scores == 1 and rows.has_intercept
 
     def solve(gradient: Array) -> Array:
-        step = np.zeros_like(gradient)
+        if is_whole:
+            return factor(gradient[0])[None].astype(np.float64, copy=False)
+        step = np.zeros(gradient.shape)
         step[chosen] = factor(gradient[chosen])
         return step
 

@@ -68,6 +68,9 @@ class Problem(NamedTuple):
 
     def uncentred(self, step: Array) -> Array:
         """Turn a step for centred columns into one for the columns as they are, in place."""
+        if len(step) == 1 and step.size < 10_000:  # Far quicker for so few.
+            step[0, -1] -= step[0, :-1].dot(self.rows.centre)
+            return step
         step[:, -1] -= (step[:, :-1] * self.rows.centre).sum(axis=1)
         return step
 
