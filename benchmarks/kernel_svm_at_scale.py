@@ -1,26 +1,39 @@
-"""The kernel SVM's start-up time, and its time and memory on the largest tables. Each runs in a fresh process."""
+"""Start-up times, the rate of the kernel tile, and the kernel SVM's time and memory on the largest tables."""
 
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from harness import Figures, arguments, duration, is_chosen
+import numba
+import numpy as np
+from harness import Figures, arguments, best_time, duration, is_chosen
+from threadpoolctl import threadpool_limits
+
+from separatrix._math.kernels import RBF
+from separatrix._rows.kernel.builtin import BuiltInRows
+from separatrix._runtime.simd import WIDE_BYTES, fma, lane_sum, load, wide
 
 FIRST_FIT = """
-import json, time
+import json, time, warnings
 from harness import datasets
-X, y, _, _ = datasets().load({table!r}, rows={rows})
-from separatrix import SVC
-seconds = []
+import separatrix
+warnings.simplefilter("ignore")
+X, y, _, _ = datasets().load({table!r}, rows=3000)
+X, build, seconds = abs(X), separatrix.{model}, []
 for _ in range(2):
     start = time.perf_counter()
-    SVC().fit(X, y)
+    build().fit(X, y)
     seconds.append(time.perf_counter() - start)
 print(json.dumps(seconds[0] - seconds[1]))
 """
+FIRST_FITS = {
+    "spam": "SVC", "letter": "SVC LogisticRegression LinearSVC SGDClassifier", "reuters": "SVC LinearSVC",
+    "adult": "SVC LogisticRegression ProbitRegression LinearDiscriminantAnalysis",
+}  # fmt: skip
 
 WHOLE_TABLE = """
 import json, time
@@ -41,15 +54,42 @@ def run(script: str, **environment: str):
     return json.loads(subprocess.check_output(command, cwd=Path(__file__).parent, env=os.environ | environment))
 
 
+@numba.njit
+def only_fmas(values: np.ndarray, count: int) -> float:
+    """Enough independent chains to keep every arithmetic unit busy."""
+    x = load(wide(values), values, 0)
+    a, b, c, d = x, x + 1, x + 2, x + 3
+    for _ in range(count):
+        a, b, c, d = fma(x, x, a), fma(x, x, b), fma(x, x, c), fma(x, x, d)
+    return lane_sum(a + b + c + d)
+
+
+def tile_rates(figures: Figures) -> None:
+    """Only the products count as work, so the exponential lowers the share of narrow rows."""
+    columns = "Columns", "Kernel values a second", "GFLOP/s", "A loop of bare multiply-adds", "Share of that peak"
+    figures.table("The RBF tile on one core, in single precision", *columns)
+    values, members = np.full(64, 1e-3, np.float32), np.arange(6000)
+    for width in 16, 64, 256, 784:
+        rows = BuiltInRows(np.random.default_rng(0).normal(size=(6000, width)), RBF(1 / width)).working(1.0)
+        with threadpool_limits(1):
+            seconds = best_time(partial(rows.product, members[:3000], np.ones(3000), members), 9, 3)[0]
+        peak = 2 * WIDE_BYTES * 10**7 / best_time(partial(only_fmas, values, 10**7), 9, 3)[0] / 1e9
+        rate = 2 * 18e6 * width / seconds / 1e9
+        figures.row(width, f"{18e6 / seconds / 1e9:.2f} billion", f"{rate:.0f}", f"{peak:.0f}", f"{rate / peak:.0%}")
+
+
 def main() -> None:
     options = arguments(__doc__).parse_args()
-    figures = Figures("kernel-svm-at-scale", "Kernel SVM: start-up and whole tables", " ".join(["python", *sys.argv]))
+    figures = Figures("kernel-svm-at-scale", "Start-up, the tile and whole tables", " ".join(["python", *sys.argv]))
     if is_chosen("first", options.words):
-        figures.table("What a process's first fit adds", "Table", "With nothing compiled", "In a later process")
-        for table, rows in ("spam", None), ("adult", None), ("reuters", None), ("fashion", 10_000):
+        columns = "Model", "3,000 rows of", "With nothing compiled", "In a later process"
+        figures.table("What a process's first fit adds", *columns)
+        for table, model in ((table, model) for table, models in FIRST_FITS.items() for model in models.split()):
             with tempfile.TemporaryDirectory() as cache:
-                added = [run(FIRST_FIT.format(table=table, rows=rows), NUMBA_CACHE_DIR=cache) for _ in range(2)]
-            figures.row(table, *map(duration, added))
+                added = [run(FIRST_FIT.format(table=table, model=model), NUMBA_CACHE_DIR=cache) for _ in range(2)]
+            figures.row(model, table, *map(duration, added))
+    if is_chosen("tile", options.words):
+        tile_rates(figures)
     if is_chosen("whole", options.words):
         figures.table("RBF fit on all rows", "Table", "Shape", "X", "Time", "Peak memory added", "Gap", "Test accuracy")
         for table in "fashion", "flights":

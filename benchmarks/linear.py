@@ -1,10 +1,10 @@
 """Fit time of the Newton engine's models beside the fastest peer, and batch prediction beside scikit-learn.
 
-A case is named "model: table". Peers are slow, so every timing is kept in a file and reused:
---again times separatrix anew on the chosen cases, and --peers does so for the peers.
+A case is named "model: table". Peers are slow, so each timing is kept in a file, from which --resume goes on.
 """
 
 import json
+import time
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +20,7 @@ import sklearn.linear_model
 from separatrix import LinearSVC, LogisticRegression, ProbitRegression
 
 RECORD = Path.home() / ".cache" / "separatrix-benchmarks" / "linear.json"
-LONGEST = 10.0  # Seconds that a peer may take,
+LONGEST = 6.0  # Seconds that a peer may take,
 LEAD = 12.0  # or this many times ours, if that is less.
 
 MODELS: dict[str, Callable[[], Any]] = {
@@ -33,7 +33,7 @@ MODELS: dict[str, Callable[[], Any]] = {
 REAL = [name + kind for name in ("spam", "adult", "letter", "flights", "fashion-10k") for kind in ("", " raw")]
 TABLES = [*REAL, "reuters", "tall", *generated.TABLES]
 TWO_CLASSES = [name for name in TABLES if name.startswith(("spam", "adult", "flights", "tall", "noisy"))]
-WITHOUT_PEERS = ["logistic: fashion", "logistic: fashion raw", "squared hinge: fashion"]
+WITHOUT_PEERS = ["logistic: fashion", "squared hinge: fashion", "logistic: fashion raw"]
 
 
 @lru_cache(maxsize=1)
@@ -59,20 +59,20 @@ def identified(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.ascontiguousarray(X[:, np.sort(order[np.abs(triangle.diagonal()) > 1e-9])]), y
 
 
-def measure(case: str, entry: dict[str, Any]) -> None:
-    """Fill in what the entry lacks."""
+def measure(case: str) -> dict[str, Any]:
     model, table = case.split(": ")
     X, y = load(table)
     X, y = identified(X, y) if model == "probit" else (X, y)
-    if "ours" not in entry:
-        entry["ours"], fitted = harness.best_time(lambda: MODELS[model]().fit(X, y), patience=0.3)
-        if 0.3 < entry["ours"] < 4:  # Its one run may have loaded or compiled some loops.
-            entry["ours"], fitted = harness.best_time(lambda: MODELS[model]().fit(X, y), patience=0.3)
-        entry["gap"] = fitted.certificate_.gap
-        entry["objective"] = linear_peers.objective(model, X, y, fitted.coef_, fitted.intercept_)
-    if "peer" not in entry and case not in WITHOUT_PEERS:
-        target = entry["objective"] * (1 + (1e-4 if model.endswith("hinge") else 1e-6))
-        entry["peer"] = linear_peers.fastest(model, X, y, target, min(LONGEST, max(0.3, LEAD * entry["ours"])))
+    fitted, start = MODELS[model](), time.perf_counter()
+    memory, seconds = harness.added_megabytes(lambda: fitted.fit(X, y)), time.perf_counter() - start
+    if seconds < 6:  # That run may have compiled some loops.
+        seconds = harness.best_time(lambda: fitted.fit(X, y), patience=0.3)[0]
+    entry = {"ours": seconds, "gap": fitted.certificate_.gap, "memory": memory}
+    if case not in WITHOUT_PEERS:
+        objective = linear_peers.objective(model, X, y, fitted.coef_, fitted.intercept_)
+        target = objective * (1 + (1e-4 if model.endswith("hinge") else 1e-6))
+        entry["peer"] = linear_peers.fastest(model, X, y, target, min(LONGEST, max(0.3, LEAD * seconds)))
+    return entry
 
 
 def report_fits(figures: harness.Figures, record: dict[str, Any], words: list[str]) -> None:
@@ -84,15 +84,17 @@ def report_fits(figures: harness.Figures, record: dict[str, Any], words: list[st
         ratios = []
         for case in cases:
             ours, (peer, seconds) = record[case]["ours"], record[case]["peer"]
-            ratios.append(seconds / ours)
+            if peer or seconds >= 2 * ours:  # A cap so near our own time says nothing.
+                ratios.append(seconds / ours)
             more = "" if peer else "> "
             cells = harness.duration(ours), f"{record[case]['gap']:.0e}", peer or "none reached the objective"
-            figures.row(case.split(": ")[1], *cells, more + harness.duration(seconds), f"{more}{ratios[-1]:.1f}×")
+            figures.row(case.split(": ")[1], *cells, more + harness.duration(seconds), f"{more}{seconds / ours:.1f}×")
         figures.summarise(ratios)
     if cases := [case for case in WITHOUT_PEERS if case in record and harness.is_chosen(case, words)]:
-        figures.table("All 60,000 rows of fashion", "Case", "separatrix", "Gap")
+        figures.table("All 60,000 rows of fashion", "Case", "separatrix", "Gap", "Peak memory added to X's 359 MB")
         for case in cases:
-            figures.row(case, harness.duration(record[case]["ours"]), f"{record[case]['gap']:.0e}")
+            entry = record[case]
+            figures.row(case, harness.duration(entry["ours"]), f"{entry['gap']:.0e}", f"{entry['memory']:.0f} MB")
 
 
 def report_predictions(figures: harness.Figures) -> None:
@@ -108,25 +110,20 @@ def report_predictions(figures: harness.Figures) -> None:
 
 def main() -> None:
     parser = harness.arguments(__doc__)
-    parser.add_argument("--again", action="store_true", help="time separatrix again")
-    parser.add_argument("--peers", action="store_true", help="time the peers again")
-    parser.add_argument("--recorded", action="store_true", help="time no fit that is not on record")
+    parser.add_argument("--resume", action="store_true", help="keep the timings of the last run")
     options = parser.parse_args()
-    record = json.loads(RECORD.read_text()) if RECORD.exists() else {}
+    record = json.loads(RECORD.read_text()) if options.resume else {}
     cases = [f"{model}: {table}" for table in TABLES for model in MODELS if model != "probit" or table in TWO_CLASSES]
     RECORD.parent.mkdir(parents=True, exist_ok=True)
     for case in cases + WITHOUT_PEERS:
-        if harness.is_chosen(case, options.words) and (case in record or not options.recorded):
-            stale = ["ours"] * options.again + ["peer"] * options.peers
-            entry = {key: value for key, value in record.get(case, {}).items() if key not in stale}
-            if "ours" not in entry or ("peer" not in entry and case not in WITHOUT_PEERS):
-                measure(case, entry)
-                record[case] = entry
-                RECORD.write_text(json.dumps(record))
+        if harness.is_chosen(case, options.words) and case not in record:
+            record[case] = measure(case)
+            RECORD.write_text(json.dumps(record))
     figures = harness.Figures("linear", "Logistic, probit and linear SVMs", "python benchmarks/linear.py --write")
     figures.say(
         f"\nC is 1, but infinite for probit. A peer is stopped after {LONGEST:.0f} s, or once it has taken {LEAD:.0f} "
-        "times as long as separatrix did, so ratios marked > and the means are lower bounds."
+        "times as long as separatrix did, so ratios marked > and the means are lower bounds. "
+        "The means leave out a bound below 2."
     )
     report_fits(figures, record, options.words)
     if missing := [case for case in cases + WITHOUT_PEERS if case not in record]:

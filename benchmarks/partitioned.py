@@ -25,7 +25,7 @@ from separatrix._runtime.dask.partitions import Partitions
 
 WIDTH, CHUNK = 50, 500_000
 WORKER_BYTES = 900e6
-PEER_SECONDS = 60
+PEER_SECONDS = 40
 
 
 def chunk(number: int, count: int = CHUNK) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +67,7 @@ def tall_logistic(figures: Figures, n_chunks: int = 40) -> None:
             return excess
 
         row("Ours, on Dask", ours, model)
-        for solver, limits in ("lbfgs", (8, 12, 18, 27, 40)), ("newton", (3, 5)):
+        for solver, limits in ("lbfgs", (10, 15, 22, 33)), ("newton", (5,)):
             for limit in limits:
                 seconds, peer = best_time(lambda s=solver, n=limit: Peer(solver=s, max_iter=n, tol=1e-12).fit(X, y))
                 if row(f"dask-ml, {solver}, {limit} iterations", seconds, peer) < 1e-6 or seconds > PEER_SECONDS:
