@@ -32,9 +32,10 @@ def results_of(task: Callable[[], Iterator[Any]], patience: Callable[[], float])
     sender.close()
     try:
         receiver.recv()
-        with suppress(EOFError):
-            while receiver.poll(patience()) and (message := receiver.recv()):
-                yield message[0]
+        while receiver.poll(patience()) and (message := receiver.recv()):
+            yield message[0]
+    except EOFError:
+        raise ChildProcessError("A peer failed. That must not pass for slowness.") from None
     finally:
         with suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)

@@ -103,12 +103,12 @@ def measure_peers(case: Case) -> tuple[Timing, Timing]:
     from sklearnex.svm import SVC as IntelSVC
 
     intel = measure(partial(IntelSVC, cache_size=2000), case, (np.float32, np.float64))
-    libsvm = results_of(partial(_measure_libsvm, case), lambda: intel.fit + 3)
-    return [Timing(), *libsvm][-1], intel
+    libsvm = results_of(partial(_measure_libsvm, case), lambda: intel.fit + 3 if intel.fit < 1 else intel.fit)
+    return Timing(*next(libsvm, ())), intel
 
 
-def _measure_libsvm(case: Case) -> Iterator[Timing]:
-    yield measure(partial(sklearn.svm.SVC, cache_size=2000), case)
+def _measure_libsvm(case: Case) -> Iterator[tuple[float, ...]]:
+    yield tuple(measure(partial(sklearn.svm.SVC, cache_size=2000), case))
 
 
 def compare(figures: Figures, heading: str, cases: Iterator[Case]) -> None:

@@ -147,9 +147,12 @@ def fastest(model: str, X: Any, y: np.ndarray, target: float, cap: float) -> tup
             print(f"({peer.module} is not installed)")
             continue
         task = partial(_begin, peer, model, X, y, target, cap)
-        for result in results_of(task, lambda cap=cap: 1.1 * cap + 0.2):
-            if result and result[1] < cap:
-                winner, cap = f"{peer.name}, tol {result[0]:.0e}", result[1]
+        try:
+            for result in results_of(task, lambda cap=cap: 1.1 * cap + 0.2):
+                if result and result[1] < cap:
+                    winner, cap = f"{peer.name}, tol {result[0]:.0e}", result[1]
+        except ChildProcessError:
+            print(f"({peer.name} failed on {model}, {X.shape})")
     return winner, cap
 
 
