@@ -128,3 +128,9 @@ def test_few_columns_and_a_large_C_take_few_steps(model):
 def test_a_nu_below_the_share_of_noise_is_refused():
     with pytest.raises(ValueError, match="Raise nu"):
         NuSVC(nu=0.3).fit(*blobs(3000, 2, noise=3))
+
+
+def test_a_C_at_which_rounding_error_exceeds_tol_is_not_called_converged():
+    with pytest.warns(UserWarning, match="rounding error"):
+        model = SVC(C=1e14, gamma=1e-7).fit(*blobs(60, 2, noise=2))
+    assert not model.certificate_.converged
