@@ -49,6 +49,7 @@ def compare(figures: harness.Figures, heading: str, cases: list[str]) -> None:
         model, table = case.split(": ")
         X, y = load(table)
         Z = sm.add_constant(X)
+        ours(model, X, y)  # It may compile.
         own_time, summary = harness.best_time(lambda: ours(model, X, y), patience=0.5)  # noqa: B023
         peer_time, result = harness.best_time(lambda: theirs(model, Z, y), patience=0.5)  # noqa: B023
         ratios.append(peer_time / own_time)

@@ -103,12 +103,17 @@ def measure_peers(case: Case) -> tuple[Timing, Timing]:
     from sklearnex.svm import SVC as IntelSVC
 
     intel = measure(partial(IntelSVC, cache_size=2000), case, (np.float32, np.float64))
-    libsvm = results_of(partial(_measure_libsvm, case), lambda: intel.fit + 3 if intel.fit < 1 else intel.fit)
-    return Timing(*next(libsvm, ())), intel
+    libsvm = list(results_of(partial(_measure_libsvm, case), lambda: 1.1 * intel.fit + 0.5))
+    return Timing(*libsvm[-1] if libsvm else ()), intel
 
 
 def _measure_libsvm(case: Case) -> Iterator[tuple[float, ...]]:
-    yield tuple(measure(partial(sklearn.svm.SVC, cache_size=2000), case))
+    """Each step has the time limit to itself."""
+    model, fit = sklearn.svm.SVC(cache_size=2000, **case.parameters), math.inf
+    for _ in range(3):
+        fit = min(fit, best_time(partial(model.fit, case.X, case.y), repeats=1)[0])
+        yield (fit,)
+    yield fit, best_time(partial(model.predict, case.X_test), repeats=1)[0]
 
 
 def compare(figures: Figures, heading: str, cases: Iterator[Case]) -> None:

@@ -34,6 +34,7 @@ def cases(model: str, words: list[str]) -> Iterator[tuple[str, np.ndarray, np.nd
 
 
 def time_ours(X: np.ndarray, y: np.ndarray) -> tuple[float, Any]:
+    separatrix.SVCCV(cv=FOLDS).fit(X[:3000], y[:3000])  # It may compile.
     return best_time(partial(separatrix.SVCCV(cv=FOLDS).fit, X, y), repeats=3)
 
 

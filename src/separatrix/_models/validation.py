@@ -11,6 +11,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from separatrix._models.frames import named_numbers
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import is_on_device, on_device, to_device, to_host
@@ -47,6 +48,10 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True) -> M
             if finite:
                 require_finite(estimator, X)
             return X
+    if (values := named_numbers(estimator, X, reset=reset)) is not None:
+        if finite:
+            require_finite(estimator, values)
+        return values
     refuse_dask(X, type(estimator).__name__)
     if is_on_device(X):
         return _check_device_rows(estimator, X, reset=reset, finite=finite)

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from separatrix._models.frames import number_kinds
 from separatrix._models.validation import Targets, check_rows
 from separatrix._rows.moments.memory import as_dense
 from separatrix._rows.moments.whole import Whole
@@ -23,7 +24,10 @@ class Table:
     def __init__(self, estimator: Any, X: Any, *, reset: bool) -> None:
         self.matrix: Matrix = None
         self.columns: list[Array] = []
-        if nw.dependencies.is_into_dataframe(X):
+        if number_kinds(X) == {"f"} and len(X):
+            self.matrix = check_rows(estimator, X, reset=reset, finite=False)
+            self.kinds = ["gaussian"] * self.matrix.shape[1]
+        elif nw.dependencies.is_into_dataframe(X):
             validate_data(estimator, X, reset=reset, skip_check_array=True)
             frame = nw.from_native(X, eager_only=True)
             if 0 in frame.shape:
