@@ -12,6 +12,7 @@ _POLARS_KINDS = {"Float64": "f", "Float32": "f", "Int64": "i", "Int32": "i"}
 
 def number_kinds(X: Any) -> set[str]:
     """NumPy's letters for the types of a frame's columns. It is empty for anything but a frame of plain numbers."""
+    kinds: set[str]
     if is_pandas_dataframe(X):
         kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(X.dtypes.values)}
     elif is_polars_dataframe(X):
