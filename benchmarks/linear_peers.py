@@ -157,7 +157,7 @@ def fastest(model: str, X: Any, y: np.ndarray, target: float, cap: float) -> tup
 
 
 def _begin(peer: Peer, model: str, X: Any, *more: Any) -> Iterator[Any]:
-    if peer.module == "skglm":  # It compiles, outside the clock.
+    if peer.module in ("skglm", "liblinear"):  # They compile, outside the clock.
         peer.fit(X[:40, :5], np.arange(40) % 2, 1e-2)
     return _tighten(peer, model, X, *more)
 
