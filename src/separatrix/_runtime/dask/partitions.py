@@ -66,15 +66,15 @@ class Partitions:
 
     def shared(self) -> Self:
         """The same values as tasks of their own, so that several results in one graph compute them once."""
-        layer = self._layer([_itself] * len(self))
+        layer = self._layer(_itself)
         return replace(self, graph={**self.graph, **layer}, inputs=[[key] for key in layer], steps=())
 
     def only(self, numbers: Sequence[int]) -> Self:
         return replace(self, inputs=[self.inputs[i] for i in numbers], names=[self.names[i] for i in numbers])
 
-    def each(self, tasks: Step | Sequence[Step]) -> list[Any]:
-        """The result of one task, or of a task of its own, for each partition."""
-        layer = self._layer([tasks] * len(self) if callable(tasks) else tasks)
+    def each(self, task: Step) -> list[Any]:
+        """The task's result for each partition."""
+        layer = self._layer(task)
         return self._compute(layer, list(layer))
 
     def first(self, task: Step) -> Any:
@@ -84,7 +84,7 @@ class Partitions:
 
     def reduce(self, task: Step, merge: Merge) -> Any:
         """The results, merged in a tree whose shape does not depend on the workers. `merge` must not alter them."""
-        layers = self._layer([task] * len(self))
+        layers = self._layer(task)
         keys = list(layers)
         while len(keys) > _FAN_IN:
             groups = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)]
@@ -97,7 +97,7 @@ class Partitions:
         """The same values, computed once and held for as long as the result is."""
         if (client := _client()) is None:
             return replace(self.of_values(self.each(_itself), self.names), lengths=self.lengths, is_kept=True)
-        layer = self._layer([_itself] * len(self))
+        layer = self._layer(_itself)
         futures = client.get({**self.graph, **layer}, list(layer), sync=False)
         graph = {future.key: future for future in futures}
         return replace(self, graph=graph, inputs=[[key] for key in layer], steps=(), is_kept=True)
@@ -118,12 +118,10 @@ class Partitions:
             graph[key] = Task(key, partial(_run_or, meta, label), TaskRef(shared), *map(TaskRef, inputs))
         return da.Array(graph, name, (tuple(lengths), *((size,) for size in meta.shape[1:])), meta=meta)
 
-    def _layer(self, tasks: Sequence[Step]) -> dict[Key, Task]:
+    def _layer(self, task: Step) -> dict[Key, Task]:
         return {
             key: Task(key, partial(_run, name, (*self.steps, task)), *map(TaskRef, inputs))
-            for key, name, task, inputs in zip(
-                _new_keys("pass", len(self)), self.names, tasks, self.inputs, strict=True
-            )
+            for key, name, inputs in zip(_new_keys("pass", len(self)), self.names, self.inputs, strict=True)
         }
 
     def _compute(self, layers: Mapping[Key, Task], keys: list[Key]) -> list[Any]:
@@ -142,7 +140,7 @@ class Partitions:
 
     def _first_unreadable(self) -> str | None:
         """The user's own tasks do not know which partition they make, so it is found by bisection."""
-        layer = replace(self, steps=())._layer([_nothing] * len(self))
+        layer = replace(self, steps=())._layer(_nothing)
 
         def fails(keys: list[Key]) -> bool:
             try:

@@ -73,9 +73,9 @@ def follow(kernel: Kernel, values: tuple[tuple[Part, Shares], Mapping[Pair, Chan
 
 
 def _changed(part: Part, share: Share, change: Change, kernel: Kernel) -> Share:
-    rows, table = share.rows, share.dual.table.copy()
     if not len(change.numbers):
         return share
+    rows, table = share.rows, share.dual.table.copy()
     expansion = (
         LinearExpansion(change.vectors)
         if change.steps is None
