@@ -1,5 +1,6 @@
 """Array types, and arrays in the form that compiled loops want."""
 
+import ctypes
 import math
 from typing import Any
 
@@ -16,12 +17,18 @@ def aligned_empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """Like `np.empty`, but starting on a cache line: a load that straddles two costs double."""
     size = shape if isinstance(shape, int) else math.prod(shape)
     memory = np.empty(size + _CACHE_LINE, dtype)
-    skip = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % _CACHE_LINE // memory.itemsize
     return memory[skip : skip + size].reshape(shape)
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
+    zeros = aligned_empty(shape, dtype)
+    zeros.fill(0)
+    return zeros
 
 
 def read_only(array: Array) -> Array:
     """A view for compiled loops, which would otherwise compile once for writable input and once for not."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(False)
     return view

@@ -246,6 +246,26 @@ def lane_sum(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def lane_sums(typing: Any, vectors: Any) -> Any:
+    """`lane_sum` of each of four Vectors, as a Vector of four lanes. That takes half the instructions."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def pick(a: ir.Value, b: ir.Value, numbers: range) -> ir.Value:
+            return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT32, len(numbers)), list(numbers)))
+
+        def add_neighbours(a: ir.Value, b: ir.Value, count: int) -> ir.Value:
+            return builder.fadd(pick(a, b, range(0, count, 2)), pick(a, b, range(1, count, 2)), flags=_EXACT)
+
+        (a, b, c, d), count = cgutils.unpack_tuple(builder, args[0]), 2 * vectors.dtype.count
+        sums = pick(add_neighbours(a, b, count), add_neighbours(c, d, count), range(count))
+        while sums.type.count > 4:
+            sums = add_neighbours(sums, sums, sums.type.count)
+        return sums
+
+    return Vector(vectors.dtype.dtype, 4)(vectors), emit
+
+
+@intrinsic
 def lane_max(typing: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         name = f"vector.reduce.fmax.{_suffix(args[0].type)}"

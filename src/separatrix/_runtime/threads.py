@@ -75,6 +75,24 @@ def check_cancelled() -> None:
         raise CancelledError
 
 
+def current_team() -> _Team | None:
+    return _team.get()
+
+
+def start_helper(task: Callable[[Item], Any], item: Item) -> bool:
+    """Begin a task that nobody waits for, unless the enclosing parallel call has no thread to spare."""
+    team = _team.get()
+    if team is not None and not team.hire():
+        return False
+    try:
+        helper = _pool().submit(task, item)
+    except RuntimeError:  # The interpreter is shutting down.
+        return False
+    if team is not None:
+        helper.add_done_callback(lambda _: team.release())
+    return True
+
+
 def available_threads() -> int:
     """How many would share a parallel call made now."""
     team = _team.get()

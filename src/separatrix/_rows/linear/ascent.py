@@ -37,7 +37,7 @@ def ascend(
     visit = _visit_two_classes if n_scores == 1 else _visit_many_classes
 
     def coefficients() -> Array:
-        return np.column_stack([X.as_lines(coef, n_scores), intercepts])
+        return np.column_stack([X.as_lines(coef, n_scores)[:, :-1], intercepts])
 
     for number in count():
         everyone = number % (_IDLE_PASSES + 1) == 0

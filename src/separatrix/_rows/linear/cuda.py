@@ -12,6 +12,7 @@ from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import CrammerSinger, Loss
 from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.linear.protocol import Costs, Margins
+from separatrix._rows.linear.sweeps import pearson_statistic
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.cuda import device_function, launch
 from separatrix._runtime.devices import SIMULATED, DeviceArray, to_device, to_host
@@ -150,6 +151,9 @@ class CudaLinearRows:
 
     def class_squares(self) -> Array:
         return np.asarray(to_host(self._members @ (self._unweighted_slopes() * self._slopes).sum(axis=0)))
+
+    def pearson_statistic(self) -> float:
+        return pearson_statistic(self._slopes, self._bends, self._weights, self._labels, self._xp)
 
     def _unweighted_slopes(self) -> DeviceArray:
         return self._slopes / self._xp.where(self._weights > 0, self._weights, 1)

@@ -19,7 +19,7 @@ from separatrix._rows.linear.tiles import (
     load_four_ends,
     put_sums,
 )
-from separatrix._runtime.arrays import Array, aligned_empty, read_only
+from separatrix._runtime.arrays import Array, aligned_empty, aligned_zeros, read_only
 from separatrix._runtime.compiler import inlined
 from separatrix._runtime.simd import (
     add_to,
@@ -30,6 +30,7 @@ from separatrix._runtime.simd import (
     load,
     load_first,
     narrow,
+    prefetch,
     put,
     store,
     store_first,
@@ -38,6 +39,8 @@ from separatrix._runtime.simd import (
 
 GRAM_BATCH = 128
 _NARROW = 40  # In shorter rows, summing across lanes would cost more than the products.
+_LONG = 400
+_CACHED = 2**20  # Values that the last cache is sure to hold.
 
 
 class Dense(NamedTuple):
@@ -57,9 +60,8 @@ class Dense(NamedTuple):
 
     def matrix(self, rows: Array, centre: Array) -> Array:
         """A copy of some rows, less `centre`."""
-        windows = np.lib.stride_tricks.as_strided(
-            self.values, (len(self.values) - self.width + 1, self.width), self.values.strides * 2
-        )
+        shape = len(self.values) - self.width + 1, self.width
+        windows = np.ndarray(shape, self.values.dtype, self.values, 0, self.values.strides * 2)
         copy = windows[self.starts[rows]].astype(np.float64, copy=False)
         copy -= centre
         return copy
@@ -68,7 +70,7 @@ class Dense(NamedTuple):
         """A typical value of each column and a typical magnitude, from a few rows."""
         few = self.matrix(np.arange(0, len(self.starts), 1 + len(self.starts) // 32), np.zeros(self.width))
         few.sort(axis=0)
-        return few[len(few) // 2].copy(), np.abs(few).mean(axis=0)
+        return few[len(few) // 2].copy(), np.add.reduce(np.abs(few)) / len(few)
 
     def gram_cost(self, n_columns: int) -> float:
         return 8 + n_columns * (0.5 + n_columns / 110)
@@ -81,17 +83,22 @@ class Dense(NamedTuple):
         """Coefficients with a line for each score, in the layout that `score` reads."""
         return read_only(np.ascontiguousarray(coef[0] if len(coef) == 1 else coef, np.float64))
 
-    def blank_gradient(self, n_scores: int) -> Array:
-        """Zeros in the layout that `accumulate` writes."""
-        return np.zeros(self.width if n_scores == 1 else (n_scores, self.width))
-
-    def gram_workspace(self, columns: Array, dtype: Any) -> Array:
-        """Room for a batch of rows. An odd number of cache lines in each spreads them over the cache."""
-        per_line = 64 // np.dtype(dtype).itemsize
-        return aligned_empty((GRAM_BATCH, (len(columns) // per_line + 1 | 1) * per_line), dtype)
+    def blank_gradient(self, n_scores: int, *n_copies: int) -> Array:
+        """Zeros in the layout that `accumulate` writes, with room for intercepts. No two lines share a cache line."""
+        return aligned_zeros((*n_copies, *(n_scores,) * (n_scores > 1), self.width // 16 * 16 + 16))
 
     def as_lines(self, gradient: Array, n_scores: int) -> Array:
-        return gradient.reshape(n_scores, -1)
+        """A view with a line for each score, and the intercepts last."""
+        return gradient[..., None, : self.width + 1] if n_scores == 1 else gradient[..., : self.width + 1]
+
+    def gram_workspace(self, n_pieces: int, columns: Array, dtype: Any) -> Array:
+        """Room for a batch of rows. An odd number of cache lines in each spreads them over the cache."""
+        per_line = 16 if dtype == np.float32 else 8
+        return aligned_empty((n_pieces, GRAM_BATCH, (len(columns) // per_line + 1 | 1) * per_line), dtype)
+
+    @inlined
+    def intercept_cell(self, score: int, gradient: Array) -> int:
+        return score * gradient.shape[-1] + self.width
 
     @inlined
     def score(self, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> None:
@@ -144,19 +151,21 @@ class Dense(NamedTuple):
 
     @inlined
     def add_moments(self, row: int, weight: float, centre: Array, sums: Array, squares: Array) -> None:
-        start = at(self.starts, row)
-        for j in range(self.width):
-            x = at(self.values, start + j) - at(centre, j)
-            put(sums, j, at(sums, j) + weight * x)
-            put(squares, j, at(squares, j) + weight * x * x)
+        """`sums` and `squares` have room for whole Vectors."""
+        start, zero = at(self.starts, row), narrow(sums)
+        for j in range(0, self.width, lanes(zero)):
+            x = load_first(zero, self.values, start + j, self.width - j) - load_first(zero, centre, j, self.width - j)
+            add_to(sums, j, weight * x)
+            add_to(squares, j, weight * x * x)
 
     @inlined
-    def add_gram(self, batch: Any, columns: Array, centre: Array, packed: Array, gram: Array) -> None:
+    def add_gram(self, batch: Any, columns: Array, centre: Array, workspace: Array, gram: Array) -> None:
         """Add weight × the outer square of (x[columns] - centre[columns], 1) to the lower triangle.
 
-        The batch is an array of rows, one of weights, and their count.
+        The batch is an array of rows, one of weights, their count, and the number of the piece in hand.
         """
-        rows, weights, count = batch
+        rows, weights, count, piece = batch
+        packed = workspace[piece]
         size, stride, zero = len(columns), packed.shape[1], narrow(weights)
         for i in range(count):
             start, root = at(self.starts, at(rows, i)), np.sqrt(at(weights, i))
@@ -178,14 +187,25 @@ class Dense(NamedTuple):
 @inlined
 def _score_once(X: Dense, coef: Array, intercept: float, first: int, last: int, scores: Array) -> None:
     zero = narrow(scores)
-    rest = X.width % lanes(zero)
-    whole = X.width - rest
+    whole = (X.width - 1) // lanes(zero) * lanes(zero)
+    coef_ends = load_first(zero, coef, whole, X.width - whole)
     for row in range(first, last, 4):
-        starts, sums = four_starts(X.starts, row, last), (zero, zero, zero, zero)
+        _fetch_ahead(X, row)
+        starts = four_starts(X.starts, row, last)
+        ends = load_four_ends(zero, X.values, starts, whole, X.width - whole)
+        sums = fma_four(ends, coef_ends, (zero, zero, zero, zero))
         for j in range(0, whole, lanes(zero)):
             sums = fma_four(load_four(zero, X.values, starts, j), load(zero, coef, j), sums)
-        ends = load_four_ends(zero, X.values, starts, whole, rest)
-        put_sums(scores, row, last - row, fma_four(ends, load_first(zero, coef, whole, rest), sums), intercept)
+        put_sums(scores, row, last - row, sums, intercept)
+
+
+@inlined
+def _fetch_ahead(X: Dense, row: int) -> None:
+    """The processor foresees one stream through memory, but not four short rows read side by side."""
+    if X.values.size > _CACHED and X.width < _LONG and row + 20 <= len(X.starts):
+        for upcoming in range(row + 16, row + 20):
+            for j in range(0, X.width + 7, 8):
+                prefetch(X.values, at(X.starts, upcoming) + j)
 
 
 @inlined
@@ -193,6 +213,7 @@ def _score_by_threes(X: Dense, coef: Array, intercepts: Array, first: int, last:
     zero, end = narrow(scores), len(coef) - 1
     stride, n_rows = coef.shape[1], scores.shape[1]
     for row in range(first, last, 4):
+        _fetch_ahead(X, row)
         starts = four_starts(X.starts, row, last)
         for a in range(0, end + 1, 3):
             b, c = min(a + 1, end), min(a + 2, end)
@@ -236,9 +257,8 @@ def _combine(x: Any, factors: Any) -> Any:
 @inlined
 def _accumulate_once(X: Dense, slopes: Array, first: int, last: int, gradient: Array) -> None:
     zero = narrow(gradient)
-    rest = X.width % lanes(zero)
-    whole = X.width - rest
-    ends = zero
+    whole = (X.width - 1) // lanes(zero) * lanes(zero)
+    rest, ends = X.width - whole, zero
     for row in range(first, last, 4):
         starts = four_starts(X.starts, row, last)
         factors = (
@@ -247,6 +267,8 @@ def _accumulate_once(X: Dense, slopes: Array, first: int, last: int, gradient: A
             at(slopes, row + 2) if row + 2 < last else 0.0,
             at(slopes, row + 3) if row + 3 < last else 0.0,
         )
+        if whole >= 64 and abs(factors[0]) + abs(factors[1]) + abs(factors[2]) + abs(factors[3]) == 0:
+            continue
         for j in range(0, whole, lanes(zero)):
             add_to(gradient, j, _combine(load_four(zero, X.values, starts, j), factors))
         ends += _combine(load_four_ends(zero, X.values, starts, whole, rest), factors)

@@ -7,11 +7,11 @@ import numpy as np
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.grams import weighted_grams
 from separatrix._rows.linear.scores import Storage
-from separatrix._rows.linear.sweeps import State, apply_loss
+from separatrix._rows.linear.sweeps import State, add_gradient, apply_loss, cleared
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._runtime.simd import at
-from separatrix._runtime.threads import parallel_ranges
+from separatrix._runtime.sharing import Cut, Piece
 
 _BLOCK = 64  # Rows that are still in the cache when they are used again.
 
@@ -24,22 +24,18 @@ class FoldedRows:
         (self.n_folds, self.n_rows), self.n_columns = weights.shape, X.width
         self.class_weights = np.array([np.bincount(labels, line, 2) for line in weights])
         self.centre = X.centre_and_sizes()[0] if has_intercept else np.zeros(X.width)
-        self._cost = self.n_rows * (2 * X.row_cost(self.n_folds) + self.n_folds)
+        cost = self.n_rows * (2 * X.row_cost(self.n_folds) + self.n_folds)
+        self._cut = Cut.of(self.n_rows, cost, most=8, multiple=_BLOCK)
+        self._gradients = X.blank_gradient(self.n_folds, self._cut.n_pieces)
         signs = np.tile(2.0 * labels - 1, self.n_folds)
         self._state = State(signs, weights.reshape(-1), np.empty((0, 0)), *np.empty((3, *weights.shape)))
 
     def evaluate(self, loss: Loss, coef: Array) -> tuple[Array, Array]:
-        X, arranged, intercepts = self._X, self._X.arrange(coef), coef[:, -1].copy()
-
-        def piece(first: int, last: int) -> Array:
-            gradient, result = X.blank_gradient(self.n_folds), np.zeros((self.n_folds, self.n_columns + 2))
-            _sweep(X, loss, self._state, arranged, intercepts, first, last, gradient, result)
-            result[:, :-2] = X.as_lines(gradient, self.n_folds)
-            return result
-
-        total = np.add.reduce(parallel_ranges(piece, self.n_rows, 0.4 * self._cost, most=8, multiple=_BLOCK))
-        total[:, -2] *= self.has_intercept
-        return total[:, -1], total[:, :-1]
+        X, losses = self._X, np.zeros((self._cut.n_pieces, self.n_folds))
+        self._cut.run(_sweep, X, loss, self._state, X.arrange(coef), coef[:, -1].copy(), self._gradients, losses)
+        gradients = np.ascontiguousarray(X.as_lines(np.add.reduce(self._gradients), self.n_folds))
+        gradients[:, -1] *= self.has_intercept
+        return np.add.reduce(losses), gradients
 
     def grams(self, folds: Array) -> Array:
         """In single precision, from every row: a sample would miss the rare columns that a large C sets free."""
@@ -50,17 +46,15 @@ class FoldedRows:
 
 @compiled_without_allocation
 def _sweep(
-    X: Any, loss: Loss, state: State, coef: Array, intercepts: Array, first: int, last: int, gradient: Array,
-    totals: Array,
-) -> None:  # fmt: skip
-    """The last two columns of `totals` gather each fold's slopes and its loss."""
-    for start in range(first, last, _BLOCK):
-        stop = min(start + _BLOCK, last)
-        X.score(coef, intercepts, start, stop, state.scores)
-        for fold in range(len(totals)):
-            line, slope = fold * state.scores.shape[1], 0.0
-            totals[fold, -1] += apply_loss(loss, state, line + start, line + stop)
-            for index in range(line + start, line + stop):
-                slope += at(state.slopes, index)
-            totals[fold, -2] += slope
-        X.accumulate(state.slopes, start, stop, gradient)
+    piece: Piece, X: Any, loss: Loss, state: State, coef: Array, intercepts: Array, gradients: Array, losses: Array
+) -> float:
+    if piece.board:
+        return shared(piece)
+    gradient, (n_folds, n_rows) = cleared(gradients[piece.number]), state.scores.shape
+    for first in range(piece.first, piece.last, _BLOCK):
+        last = min(first + _BLOCK, piece.last)
+        X.score(coef, intercepts, first, last, state.scores)
+        for fold in range(n_folds):
+            losses[piece.number, fold] += apply_loss(loss, state, fold * n_rows + first, fold * n_rows + last)
+        add_gradient(X, state.slopes, first, last, gradient)
+    return 0.0

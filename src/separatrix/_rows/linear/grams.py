@@ -1,16 +1,17 @@
 """Weighted second moments of the rows."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
 from separatrix._rows.linear.dense import GRAM_BATCH, Dense
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, aligned_zeros
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.sharing import Cut, Piece
 from separatrix._runtime.simd import at, lanes, load, load_first, lowest_bit, narrow, put, to_bits
-from separatrix._runtime.threads import check_cancelled, parallel_ranges
+from separatrix._runtime.threads import LONGEST_PIECE, check_cancelled
 
 _BLAS_FROM = 1000
 
@@ -32,33 +33,23 @@ def weighted_grams(
     n_rows, size = len(X.starts), len(columns) + 1
     cost = 0.3 * n_rows + min(samples, n_rows / 10 if negligible else n_rows) * X.gram_cost(size) + size**2
 
-    def fill(pairs: Array, first: int, last: int, grams: Array) -> Array:
-        scratch = np.empty(GRAM_BATCH, np.int64), np.empty(GRAM_BATCH), X.gram_workspace(columns, dtype)
-        wanted = samples * (last - first) / n_rows, negligible
-        _add_grams(X, *factors, pairs, (first, last), wanted, columns, centre, scratch, _DRAWS, grams)
-        return grams
-
-    def fill_rows(start: int, first: int, last: int) -> Array:
-        return fill(pairs, start + first, start + last, np.zeros_like(grams) if first else grams)
-
-    grams = np.zeros((len(pairs), size, size), dtype)
     if isinstance(X, Dense) and size > _BLAS_FROM and samples >= n_rows and not negligible:
+        grams = np.zeros((len(pairs), size, size), dtype)
         for gram, (k, m) in zip(grams, pairs, strict=True):
             _fill_by_blas(X, factors[0][k] * factors[1][m], columns, centre, gram)
         return grams
-    if len(pairs) > 3 and cost < 2e8:
-        parallel_ranges(lambda a, b: fill(pairs[a:b], 0, n_rows, grams[a:b]), len(pairs), len(pairs) * cost, most=8)
-        return grams
-    # Pieces are summed a few at a time, because each has a result of its own.
-    most = 8 if grams.nbytes < 2**19 and cost > 2e6 else 2
-    stretch = -(-n_rows // int(1 + len(pairs) * cost / (most * 9e7)))
-    for start in range(0, n_rows, stretch):
-        count = min(stretch, n_rows - start)
-        share = count / n_rows if cost > 4e5 else 0.0  # A small sum does not repay a second result.
-        parts = parallel_ranges(partial(fill_rows, start), count, len(pairs) * cost * share, most=most)
-        for part in parts[1:]:
-            grams += part
-    return grams
+    # Few pairs are shared out by rows too. Each such part has a result of its own, so there are few of them.
+    most = 1 if len(pairs) > 3 or cost < 20 * size**2 else 8 if size < 250 and cost > 2e6 else 2
+    n_parts, n_stretches = min(Cut.of(n_rows, cost).n_pieces, most), int(1 + cost / (most * LONGEST_PIECE))
+    cut = Cut.of(len(pairs) * n_parts, len(pairs) * cost / n_stretches, most=8)
+    grams = np.zeros((n_parts, len(pairs), size, size), dtype)
+    batches = np.empty((cut.n_pieces, GRAM_BATCH), np.int64), np.empty((cut.n_pieces, GRAM_BATCH))
+    scratch = *batches, X.gram_workspace(cut.n_pieces, columns, dtype)
+    for stretch in range(n_stretches):
+        rows = n_rows * stretch // n_stretches, n_rows * (stretch + 1) // n_stretches
+        wanted = samples / (n_stretches * n_parts), negligible
+        cut.run(_add_grams, X, *factors, pairs, rows, wanted, columns, centre, scratch, _DRAWS, grams)
+    return grams[0] if n_parts == 1 else np.add.reduce(grams)
 
 
 def _fill_by_blas(X: Dense, weights: Array, columns: Array, centre: Array, gram: Array) -> None:
@@ -77,6 +68,7 @@ def _fill_by_blas(X: Dense, weights: Array, columns: Array, centre: Array, gram:
 
 @compiled_without_allocation
 def _add_grams(
+    piece: Piece,
     X: Any,
     left: Array,
     right: Array,
@@ -88,12 +80,17 @@ def _add_grams(
     scratch: Any,
     draws: Array,
     grams: Array,
-) -> None:
+) -> float:
     """A row whose weight is below an even share is taken by chance, and then with the weight of that share."""
-    zero, (first, last), (samples, negligible) = narrow(left), rows, sampling
-    chosen, weights, workspace = scratch
-    for pair in range(len(pairs)):
-        a, b, gram = pairs[pair, 0] * left.shape[1], pairs[pair, 1] * left.shape[1], grams[pair]
+    if piece.board:
+        return shared(piece)
+    zero, (samples, negligible), n_parts = narrow(left), sampling, len(grams)
+    chosen, weights, workspace = scratch[0][piece.number], scratch[1][piece.number], scratch[2]
+    for item in range(piece.first, piece.last):
+        part, pair = item // len(pairs), item % len(pairs)
+        first = rows[0] + (rows[1] - rows[0]) * part // n_parts
+        last = rows[0] + (rows[1] - rows[0]) * (part + 1) // n_parts
+        a, b, gram = pairs[pair, 0] * left.shape[1], pairs[pair, 1] * left.shape[1], grams[part, pair]
         total, curved, count = 0.0, 0, 0
         for row in range(first, last):
             weight = at(left, a + row) * at(right, b + row)
@@ -109,25 +106,27 @@ def _add_grams(
                 put(weights, count, max(share, at(left, a + hit) * at(right, b + hit)))
                 bits, count = bits & (bits - 1), count + 1
             if count > GRAM_BATCH - lanes(zero) or row + lanes(zero) >= last:
-                X.add_gram((chosen, weights, count), columns, centre, workspace, gram)
+                X.add_gram((chosen, weights, count, piece.number), columns, centre, workspace, gram)
                 count = 0
         for i in range(len(gram)):
             for j in range(i):
                 put(gram, j * len(gram) + i, at(gram, i * len(gram) + j))
+    return 0.0
 
 
 def column_moments(X: Any, weights: Array, centre: Array) -> tuple[float, Array, Array]:
-    def task(first: int, last: int) -> Array:
-        moments = np.zeros((2, X.width))
-        _add_moments(X, weights, centre, first, last, *moments)
-        return moments
-
-    sums, squares = sum(parallel_ranges(task, len(weights), 2 * len(weights) * X.row_cost(1), most=4))  # type: ignore[misc]
+    cut = Cut.of(len(weights), 2 * len(weights) * X.row_cost(1), most=4)
+    moments = aligned_zeros((cut.n_pieces, 2, X.width // 8 * 8 + 8))
+    cut.run(_add_moments, X, weights, centre, moments)
+    sums, squares = np.add.reduce(moments)[:, : X.width]
     return float(weights.sum()), sums, squares
 
 
 @compiled_without_allocation
-def _add_moments(X: Any, weights: Array, centre: Array, first: int, last: int, sums: Array, squares: Array) -> None:
-    for row in range(first, last):
+def _add_moments(piece: Piece, X: Any, weights: Array, centre: Array, moments: Array) -> float:
+    if piece.board:
+        return shared(piece)
+    for row in range(piece.first, piece.last):
         if at(weights, row) > 0:
-            X.add_moments(row, at(weights, row), centre, sums, squares)
+            X.add_moments(row, at(weights, row), centre, moments[piece.number, 0], moments[piece.number, 1])
+    return 0.0

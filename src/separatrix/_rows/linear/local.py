@@ -11,15 +11,22 @@ from separatrix._math.losses import Loss
 from separatrix._rows.linear.ascent import ascend
 from separatrix._rows.linear.grams import column_moments, weighted_grams
 from separatrix._rows.linear.protocol import Costs, Margins
-from separatrix._rows.linear.scores import Storage, accumulate, score_rows
+from separatrix._rows.linear.scores import Storage, score_rows
 from separatrix._rows.linear.sparse import Sparse
-from separatrix._rows.linear.sweeps import State, add_by_class, sweep, sweep_between
+from separatrix._rows.linear.sweeps import (
+    State,
+    add_by_class,
+    between_workspace,
+    pearson_statistic,
+    sweep,
+    sweep_between,
+    sweep_slopes,
+)
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.threads import parallel_ranges
+from separatrix._runtime.sharing import Cut
 
 _NO_SHIFTS = np.empty((0, 0))
 _SMALL_CLASS = 200
-_THREADED_SHARE = 0.4  # Passes are bound by memory, so a second thread pays later than its arithmetic suggests.
 
 
 class LocalRows:
@@ -52,21 +59,22 @@ class LocalRows:
         row_cost = 2 * X.row_cost(self.n_scores) + self.n_scores
         self.costs = Costs(self.n_rows * row_cost, isinstance(X, Sparse))
         self._block = int(min(max(4000 / row_cost, 16 if self.n_scores == 1 else 48), 256)) // 8 * 8
+        most = 2 * int(min(max(self.costs.sweep / (1e5 + 40 * X.width * self.n_scores), 1), 16))
+        self._cut = Cut.of(self.n_rows, self.costs.sweep, most=most, multiple=8)
+        self._gradients = X.blank_gradient(self.n_scores, self._cut.n_pieces)
         self._before, scores, slopes, bends = np.empty((4, self.n_scores, self.n_rows))
         targets = 2.0 * labels - 1 if n_classes == 2 else labels.astype(np.float64)
         shifts = _NO_SHIFTS if offsets is None else np.array(offsets[:, self._kept], order="C")
         self._state = State(targets, np.array(weights), shifts, scores, slopes, bends)
 
     def evaluate(self, loss: Loss, coef: Array) -> tuple[float, Array]:
-        self._state, self._before = self._state._replace(scores=self._before), self._state.scores
+        targets, weights, shifts, scores, slopes, bends = self._state
+        self._state, self._before = State(targets, weights, shifts, self._before, slopes, bends), scores
         if isinstance(loss, ArrayLoss):
             return self._evaluate_with_arrays(loss, coef)
-        X, state, arranged, intercepts = self._X, self._state, self._X.arrange(coef), coef[:, -1].copy()
-
-        def task(first: int, last: int, gradient: Array, sums: Array) -> float:
-            return sweep(X, loss, state, arranged, intercepts, (first, last, self._block), gradient, sums)
-
-        return self._gradient_pass(task, self.costs.sweep)
+        X, block, intercepts = self._X, self._block, coef[:, -1].copy()
+        value = self._cut.run(sweep, X, loss, self._state, X.arrange(coef), intercepts, block, self._gradients)
+        return value, self._summed_gradients()
 
     def _evaluate_with_arrays(self, loss: ArrayLoss, coef: Array) -> tuple[float, Array]:
         state = self._state
@@ -79,30 +87,15 @@ class LocalRows:
     def _scores_of(self, coef: Array) -> tuple[Array, bool]:
         return score_rows(self._X, coef, coef[:, -1])
 
-    def _gradient_pass(self, task: Callable[[int, int, Array, Array], float], cost: float) -> tuple[float, Array]:
-        def piece(first: int, last: int) -> tuple[float, Array, Array]:
-            gradient, sums = self._X.blank_gradient(self.n_scores), np.zeros(self.n_scores)
-            return task(first, last, gradient, sums), gradient, sums
-
-        most = 2 * int(min(max(cost / (1e6 + 40 * self.n_columns * self.n_scores), 1), 16))
-        (value, gradient, sums), *others = parallel_ranges(
-            piece, self.n_rows, cost * _THREADED_SHARE, most=most, multiple=8
-        )
-        for other in others:
-            value += other[0]
-            gradient += other[1]
-            sums += other[2]
-        result = np.empty((self.n_scores, self.n_columns + 1))
-        result[:, :-1], result[:, -1] = self._X.as_lines(gradient, self.n_scores), sums * self.has_intercept
-        return value, result
-
     def _gradient(self, slopes: Array) -> Array:
-        def task(first: int, last: int, gradient: Array, sums: Array) -> float:
-            accumulate(self._X, slopes, first, last, gradient)
-            sums += slopes[:, first:last].sum(axis=1)
-            return 0.0
+        self._cut.run(sweep_slopes, self._X, slopes, self._gradients)
+        return self._summed_gradients()
 
-        return self._gradient_pass(task, self.costs.sweep / 2)[1]
+    def _summed_gradients(self) -> Array:
+        gradient = np.ascontiguousarray(self._X.as_lines(np.add.reduce(self._gradients), self.n_scores))
+        if not self.has_intercept:
+            gradient[:, -1] = 0
+        return gradient
 
     def between(self, loss: Loss, length: float, *, shifted: bool = True) -> tuple[float, float]:
         state = self._state if shifted else self._state._replace(shifts=_NO_SHIFTS)
@@ -111,15 +104,9 @@ class LocalRows:
             scores = self._before[0] + length * change + (state.shifts[0] if state.shifts.size else 0)
             values, slopes, _ = loss.derivatives(scores, state.targets)
             return float((values * state.weights).sum()), float((slopes * change * state.weights).sum())
-
-        def task(first: int, last: int) -> tuple[float, float]:
-            block = State._make([*np.empty((2, 128)), _NO_SHIFTS, *np.empty((3, self.n_scores, 128))])
-            return sweep_between(loss, state, self._before, length, first, last, block)
-
-        values, slopes = zip(
-            *parallel_ranges(task, self.n_rows, state.scores.size * _THREADED_SHARE, most=4), strict=True
-        )
-        return sum(values), sum(slopes)
+        cut = Cut.of(self.n_rows, 3.0 * state.scores.size, most=16, multiple=8)
+        workspace, slopes = between_workspace(cut.n_pieces, self.n_scores), np.empty(cut.n_pieces)
+        return cut.run(sweep_between, loss, state, self._before, length, workspace, slopes), sum(slopes.tolist())
 
     def _own_curvature_factors(self) -> tuple[Array, Array]:
         """Two arrays whose product is the weighted second derivative in each score by itself."""
@@ -169,6 +156,9 @@ class LocalRows:
         return np.bincount(
             self._labels, np.einsum("ki,ki->i", slopes, slopes) / self._state.weights, len(self.class_weights)
         )
+
+    def pearson_statistic(self) -> float:
+        return pearson_statistic(self._state.slopes, self._state.bends, self._state.weights, self._labels)
 
     def multipliers(self, class_factors: Array) -> Array:
         """The magnitude of the scaled slope of every row that was given, for two classes."""

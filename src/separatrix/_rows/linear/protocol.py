@@ -77,6 +77,9 @@ class LinearRows(Protocol):
     def class_squares(self) -> Array:
         """Σ weight × slope² within each class."""
 
+    def pearson_statistic(self) -> float:
+        """Σ weight × slope² / curvature, in the score of each row's own class."""
+
     def shift_scores(self, factor: float) -> None:
         """From now on, add `factor` times each row's present slopes to its scores, in place of any offset."""
 

@@ -8,9 +8,12 @@ from separatrix._math.losses import Loss
 from separatrix._rows import device_scores
 from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.sparse import Sparse
+from separatrix._rows.linear.sweeps import nan_unless_finite
 from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
 from separatrix._runtime.devices import is_on_device
+from separatrix._runtime.sharing import Cut, Piece
 from separatrix._runtime.simd import exp, lanes, load_first, log1p, maximum, narrow, store_first, where
 from separatrix._runtime.threads import parallel_map, parallel_ranges
 
@@ -42,25 +45,16 @@ def _score_class_by_class(X: Sparse, coef: Array, intercepts: Array) -> tuple[Ar
 def score_rows(X: Storage, coef: Array, intercepts: Array) -> tuple[Array, bool]:
     n_rows, n_scores = len(X.starts), len(coef)
     scores, arranged, intercepts = np.empty((n_scores, n_rows)), X.arrange(coef), np.array(intercepts, float)
-    if n_rows == 1:
-        return scores, _score(X, arranged, intercepts, 0, 1, scores)
-    finite = parallel_ranges(
-        lambda first, last: _score(X, arranged, intercepts, first, last, scores),
-        n_rows,
-        n_rows * X.row_cost(n_scores),
-        most=8,
-    )
-    return scores, all(finite)
+    cut = Cut.of(n_rows, n_rows * X.row_cost(n_scores) if n_rows > 8 else 0, multiple=8)
+    return scores, cut.run(_score, X, arranged, intercepts, scores) == 0
 
 
 @compiled_without_allocation
-def _score(X: Any, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> bool:
-    X.score(coef, intercepts, first, last, scores)
-    poison = 0.0
-    for k in range(len(scores)):
-        for row in range(np.uint64(first), np.uint64(last)):
-            poison += 0.0 * scores[k, row]
-    return poison == 0
+def _score(piece: Piece, X: Any, coef: Array, intercepts: Array, scores: Array) -> float:
+    if piece.board:
+        return shared(piece)
+    X.score(coef, intercepts, piece.first, piece.last, scores)
+    return nan_unless_finite(scores, piece.first, piece.last)
 
 
 def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Array, bool]:
@@ -73,7 +67,9 @@ def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Arra
             part = Dense(columns.values, columns.starts + start, min(block, last - start))
             sums = part.blank_gradient(n_scores)
             accumulate(part, factors, 0, len(part.starts), sums)
-            np.add(sums, intercepts[:, None], out=scores[:, start : start + part.width])
+            np.add(
+                part.as_lines(sums, n_scores)[:, :-1], intercepts[:, None], out=scores[:, start : start + part.width]
+            )
 
     block = max(256, 32_768 // n_scores)  # The sums stay in the cache.
     parallel_ranges(score, n_rows, len(columns.starts) * columns.row_cost(n_scores), most=8)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
+from separatrix._runtime.arrays import Array, Matrix, aligned_zeros, read_only
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
 from separatrix._runtime.simd import REGISTER_BYTES, add_to, at, fma, from_bits, lane, lanes, load, narrow, put, where
 
@@ -59,11 +59,11 @@ class Sparse(NamedTuple):
         size = self.row_size()
         return 8 + size + 0.3 * min(size, n_columns) * size * (n_columns / self.width) ** 0.5
 
-    def gram_workspace(self, columns: Array, dtype: Any) -> tuple[Array, Array, Array]:
+    def gram_workspace(self, n_pieces: int, columns: Array, dtype: Any) -> tuple[Array, Array, Array]:
         """The place of each column among `columns`, and room for the places and values of one row."""
-        places = np.full(self.width, -1, np.int32)
+        places, room = np.full(self.width, -1, np.int32), (n_pieces, len(columns) + 17)
         places[columns] = np.arange(len(columns))
-        return places, np.empty(len(columns) + 1, np.int64), np.empty(len(columns) + 1)
+        return places, np.empty(room, np.int64), np.empty(room)
 
     def row_size(self) -> float:
         step = 1 + len(self.starts) // 256
@@ -77,18 +77,20 @@ class Sparse(NamedTuple):
         if len(coef) == 1:
             return read_only(np.ascontiguousarray(coef[0], np.float64))
         by_column = self.blank_gradient(len(coef))
-        by_column[:, : len(coef)] = coef[:, : self.width].T
+        by_column[:-1, : len(coef)] = coef[:, : self.width].T
         return read_only(by_column)
 
-    def blank_gradient(self, n_scores: int) -> Array:
+    def blank_gradient(self, n_scores: int, *n_copies: int) -> Array:
         if n_scores == 1:
-            return np.zeros(self.width)
-        gradient = aligned_empty((self.width, -(-n_scores // _LANES) * _LANES), np.float64)
-        gradient.fill(0)
-        return gradient
+            return aligned_zeros((*n_copies, self.width // 16 * 16 + 16))
+        return aligned_zeros((*n_copies, self.width + 1, -(-n_scores // _LANES) * _LANES))
 
     def as_lines(self, gradient: Array, n_scores: int) -> Array:
-        return gradient.reshape(self.width, -1)[:, :n_scores].T
+        return gradient[..., None, : self.width + 1] if n_scores == 1 else gradient[..., :n_scores].swapaxes(-1, -2)
+
+    @inlined
+    def intercept_cell(self, score: int, gradient: Array) -> int:
+        return self.width if gradient.ndim == 1 else self.width * gradient.shape[-1] + score
 
     @inlined
     def score(self, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> None:
@@ -161,8 +163,8 @@ class Sparse(NamedTuple):
 
     @inlined
     def add_gram(self, batch: Any, columns: Array, centre: Array, workspace: Any, gram: Array) -> None:
-        rows, weights, count = batch
-        places, chosen, values = workspace
+        rows, weights, count, piece = batch
+        places, chosen, values = workspace[0], workspace[1][piece], workspace[2][piece]
         for i in range(count):
             size = 0
             for p in range(at(self.starts, at(rows, i)), at(self.stops, at(rows, i))):

@@ -6,11 +6,14 @@ import numpy as np
 from numba.extending import overload
 
 from separatrix._math.losses import CrammerSinger, Loss, Softmax
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, aligned_empty
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.sharing import Piece
 from separatrix._runtime.simd import (
     at,
     exp,
+    fma,
     lane_sum,
     lanes,
     load_first,
@@ -19,6 +22,7 @@ from separatrix._runtime.simd import (
     narrow,
     put,
     sqrt,
+    store,
     store_first,
     where,
 )
@@ -37,6 +41,14 @@ class State(NamedTuple):
     scores: Array
     slopes: Array
     bends: Array
+
+
+def pearson_statistic(slopes: Any, bends: Any, weights: Any, labels: Any, xp: Any = np) -> float:
+    """From arrays like those of a `State`, in main memory or on a GPU. A row without slope adds nothing."""
+    if len(slopes) == 1:
+        return float((slopes[0] / (bends[0] * weights + 1e-300) * slopes[0]).sum())
+    own = labels, xp.arange(len(labels))
+    return float((-slopes[own] * xp.sqrt(weights) / (bends[own] + 1e-300)).sum())
 
 
 @inlined
@@ -122,48 +134,94 @@ def apply_loss(loss: Loss, state: State, first: int, last: int) -> float:
 
 @compiled_without_allocation
 def sweep(
-    X: Any, loss: Loss, state: State, coef: Array, intercepts: Array, rows: Any, gradient: Array, sums: Array
+    piece: Piece, X: Any, loss: Loss, state: State, coef: Array, intercepts: Array, block: int, gradients: Array
 ) -> float:
     """Scores, loss and gradient in one read of X: a block is still in the cache when it is used again."""
-    total = poison = 0.0
-    for first in range(rows[0], rows[1], rows[2]):
-        last = min(first + rows[2], rows[1])
+    if piece.board:
+        return shared(piece)
+    gradient, total = cleared(gradients[piece.number]), 0.0
+    for first in range(piece.first, piece.last, block):
+        last = min(first + block, piece.last)
         X.score(coef, intercepts, first, last, state.scores)
-        total += apply_loss(loss, state, first, last)
-        X.accumulate(state.slopes, first, last, gradient)
-        for k in range(len(sums)):
-            line, part = k * state.slopes.shape[1], 0.0
-            for index in range(line + first, line + last):
-                part += at(state.slopes, index)
-                poison += 0.0 * at(state.scores, index)
-            sums[k] += part
-    return total + poison
+        total += apply_loss(loss, state, first, last) + nan_unless_finite(state.scores, first, last)
+        add_gradient(X, state.slopes, first, last, gradient)
+    return total
+
+
+@compiled_without_allocation
+def sweep_slopes(piece: Piece, X: Any, slopes: Array, gradients: Array) -> float:
+    if piece.board:
+        return shared(piece)
+    gradient = cleared(gradients[piece.number])
+    for first in range(piece.first, piece.last, 32):
+        add_gradient(X, slopes, first, min(first + 32, piece.last), gradient)
+    return 0.0
+
+
+@inlined
+def cleared(array: Array) -> Array:
+    for index in range(array.size):
+        put(array, index, 0.0)
+    return array
+
+
+@inlined
+def nan_unless_finite(lines: Array, first: int, last: int) -> float:
+    poison = zero = narrow(lines)
+    for k in range(len(lines)):
+        for row in range(first, last, lanes(zero)):
+            poison = fma(load_first(zero, lines, k * lines.shape[1] + row, last - row), zero, poison)
+    return lane_sum(poison)
+
+
+@inlined
+def add_gradient(X: Any, slopes: Array, first: int, last: int, gradient: Array) -> None:
+    X.accumulate(slopes, first, last, gradient)
+    for k in range(len(slopes)):
+        sums = zero = narrow(slopes)
+        for row in range(first, last, lanes(zero)):
+            sums += load_first(zero, slopes, k * slopes.shape[1] + row, last - row)
+        put(gradient, X.intercept_cell(k, gradient), at(gradient, X.intercept_cell(k, gradient)) + lane_sum(sums))
+
+
+def between_workspace(n_pieces: int, n_scores: int) -> Array:
+    """For each piece, the targets, weights, scores, slopes and bends of a block of rows."""
+    return aligned_empty((n_pieces, 2 + 3 * n_scores, 128), np.float64)
 
 
 @compiled_without_allocation
 def sweep_between(
-    loss: Loss, state: State, before: Array, length: float, first: int, last: int, block: State
-) -> tuple[float, float]:
-    """The loss and its slope at `before + length * (scores - before)`. `block` is scratch space."""
-    (n_scores, n_rows), size = state.scores.shape, len(block.weights)
-    total = slope = 0.0
-    for start in range(first, last, size):
-        count = min(size, last - start)
-        for i in range(count):
-            put(block.targets, i, at(state.targets, start + i))
-            put(block.weights, i, at(state.weights, start + i))
-        for k in range(n_scores):
-            line = k * n_rows + start
-            for i in range(count):
-                score = at(state.scores, line + i)
-                score += (length - 1) * (score - at(before, line + i)) if length != 1 else 0.0
-                put(block.scores, k * size + i, score + at(state.shifts, line + i) if state.shifts.size else score)
+    piece: Piece, loss: Loss, state: State, before: Array, length: float, workspace: Array, slopes: Array
+) -> float:
+    """The loss at `before + length * (scores - before)`. Its slope goes to the piece's place in `slopes`."""
+    if piece.board:
+        return shared(piece)
+    (n_scores, n_rows), lines, size = state.scores.shape, workspace[piece.number], workspace.shape[2]
+    a, b = 2 + n_scores, 2 + 2 * n_scores
+    block = State(lines[0], lines[1], lines[:0], lines[2:a], lines[a:b], lines[b:])
+    total, slope = 0.0, narrow(before)
+    for start in range(piece.first, piece.last, size):
+        count = min(size, piece.last - start)
+        for i in range(0, count, lanes(slope)):
+            store(block.targets, i, load_first(slope, state.targets, start + i, count - i))
+            store(block.weights, i, load_first(slope, state.weights, start + i, count - i))
+            for k in range(n_scores):
+                score = _shifted(slope, state, k * n_rows + start + i, count - i)
+                if length != 1:
+                    score += (length - 1) * _change(state.scores, before, k * n_rows + start + i, count - i)
+                store(block.scores, k * size + i, score)
         total += apply_loss(loss, block, 0, count)
         for k in range(n_scores):
-            line = k * n_rows + start
-            for i in range(count):
-                slope += at(block.slopes, k * size + i) * (at(state.scores, line + i) - at(before, line + i))
-    return total, slope
+            for i in range(0, count, lanes(slope)):
+                change = _change(state.scores, before, k * n_rows + start + i, count - i)
+                slope = fma(load_first(slope, block.slopes, k * size + i, count - i), change, slope)
+    slopes[piece.number] = lane_sum(slope)
+    return total
+
+
+@inlined
+def _change(scores: Array, before: Array, index: int, count: int) -> Any:
+    return load_first(narrow(scores), scores, index, count) - load_first(narrow(scores), before, index, count)
 
 
 @compiled_without_allocation
@@ -175,7 +233,8 @@ def add_by_class(slopes: Array, labels: Array, sums: Array) -> None:
             positive += min(at(slopes, row), 0.0)
         sums[0, 0], sums[1, 0] = negative, positive
     else:
-        for k in range(len(slopes)):
+        for first in range(0, len(slopes), 8):  # Eight streams through memory, and eight independent sums.
             for row in range(len(labels)):
-                index = at(labels, row) * len(slopes) + k
-                put(sums, index, at(sums, index) + at(slopes, k * len(labels) + row))
+                line = at(labels, row) * len(slopes)
+                for k in range(first, min(first + 8, len(slopes))):
+                    put(sums, line + k, at(sums, line + k) + at(slopes, k * len(labels) + row))

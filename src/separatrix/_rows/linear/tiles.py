@@ -4,7 +4,7 @@ from typing import Any
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import inlined
-from separatrix._runtime.simd import at, fma, lane_sum, lanes, load, load_first, narrow, put, store_first
+from separatrix._runtime.simd import at, fma, lane_sums, lanes, load, load_first, narrow, store, store_first
 
 Four = tuple[Any, Any, Any, Any]
 
@@ -55,11 +55,12 @@ def fma_four(x: Four, factor: Any, sums: Four) -> Four:
 
 @inlined
 def put_sums(out: Array, index: int, count: int, sums: Four, constant: float) -> None:
-    """Write the first `count` of four totals. In reverse, so that the surplus ones are overwritten."""
-    put(out, index + min(3, count - 1), lane_sum(sums[3]) + constant)
-    put(out, index + min(2, count - 1), lane_sum(sums[2]) + constant)
-    put(out, index + min(1, count - 1), lane_sum(sums[1]) + constant)
-    put(out, index, lane_sum(sums[0]) + constant)
+    """Write the first `count` of four totals."""
+    totals = lane_sums(sums) + constant
+    if count >= 4:
+        store(out, index, totals)
+    else:
+        store_first(out, index, totals, count)
 
 
 @inlined

@@ -39,7 +39,7 @@ class RowGram:
             return products
 
         products = reduce(operator.iadd, parallel_map(run, self.pieces))
-        return self.diagonal * vectors + self.pieces[0].as_lines(products, count).T
+        return self.diagonal * vectors + self.pieces[0].as_lines(products, count)[:, :-1].T
 
 
 @compiled_without_allocation

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from separatrix._math.moments import Form, Moments
 from separatrix._rows.moments.whole import Whole
-from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
+from separatrix._runtime.arrays import Array, Matrix, aligned_zeros, read_only
 from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.threads import SHORTEST_PIECE, check_cancelled, parallel_map, parallel_ranges
 
@@ -106,9 +106,7 @@ def merged_over_blocks(X: Matrix, summarise: Callable[[slice, Array], Any]) -> A
 
 def padded_zeros(rows: int, columns: int) -> Array:
     """Rows long enough for whole Vectors. An odd number of cache lines keeps them from evicting each other."""
-    zeros = aligned_empty((rows, -(-columns // 32) * 32 + 8), np.float64)
-    zeros.fill(0)
-    return zeros
+    return aligned_zeros((rows, -(-columns // 32) * 32 + 8))
 
 
 @compiled_without_allocation

@@ -99,7 +99,7 @@ class SparseSteps(NamedTuple):
         return self.rows.blank_gradient(n_scores)
 
     def as_lines(self, table: Array, n_scores: int) -> Array:
-        return self.rows.as_lines(table, n_scores)
+        return self.rows.as_lines(table, n_scores)[:, :-1]
 
     def n_groups(self, n_scores: int) -> int:
         return min(-(-n_scores // 8), 2 * -(-n_scores // 64))

@@ -37,8 +37,8 @@ def balancing_factors(problem: Problem, slopes: Array) -> Array:
     if not problem.rows.has_intercept:
         return np.ones(len(slopes))
     if len(slopes) == 2:
-        masses = np.abs(slopes[:, 0])
-        return np.where(masses > 0, masses.min() / masses, 1.0)
+        masses = abs(slopes.item(0)), abs(slopes.item(1))
+        return np.array([min(masses) / mass if mass > 0 else 1.0 for mass in masses])
     # The lines are the rates of a Markov chain, and the factors its stationary distribution.
     masses = np.abs(slopes).sum(axis=0)
     rates = (slopes / np.where(masses > 0, masses, 1)).T
@@ -47,16 +47,27 @@ def balancing_factors(problem: Problem, slopes: Array) -> Array:
     return factors / factors.max() if is_balanced else np.zeros(len(slopes))
 
 
-def likelihood_bound(problem: Problem, point: Point, factors: Array, mass: float) -> Bound:
-    """For any convex loss whose infimum is 0. It needs no conjugate.
+def shrinking_excess(problem: Problem, point: Point, factor: float, tol: float) -> float:
+    """Bounds the rows' Fenchel-Young gaps once each slope has been multiplied by between `factor` and 1.
 
-    The Fenchel-Young gap of a row is 0 at its own slope and equals its loss at slope 0, so by convexity
-    it is at most (1 - factor) times its loss in between.
+    A row's gap is 0 at its own slope and equals its loss at slope 0, so by convexity it is at most
+    (1 - factor) times its loss. Every convex likelihood here has a log-concave slope, so its curvature shrinks
+    no faster than the slope does, and the gap is also at most (1 - factor)² slope² / curvature. That takes a
+    pass, so it is used only where it matters.
     """
+    excess = (1 - factor) * point.loss
+    if excess <= 0.1 * tol * point.value or factor < 0.9:
+        return excess
+    return min(excess, (1 - factor) ** 2 * problem.rows.pearson_statistic())
+
+
+def likelihood_bound(problem: Problem, point: Point, factors: Array, mass: float, shrinking: float) -> Bound:
+    """It needs no conjugate of the loss. `shrinking` is the `shrinking_excess` of the factors."""
     pull = -problem.rows.scaled_gradient(factors)[:, :-1]
     shrink, excess = _penalty_excess(problem, point.coef[:, :-1], pull, mass, point.value)
-    total = excess + (1 - shrink * float(factors.min())) * point.loss
-    return Bound(point.value, total, factors)
+    if shrink < 1:
+        shrinking = shrinking_excess(problem, point, shrink * float(factors.min()), 0.0)
+    return Bound(point.value, excess + shrinking, factors)
 
 
 def hinge_bound(problem: Problem, coef: Array, primal: float) -> Bound:
@@ -84,7 +95,7 @@ def guess_excess(problem: Problem, point: Point) -> float:
     w = point.coef[:, :-1]
     pull = problem.penalty.l2 * w - problem.centred(point.gradient)[:, :-1]
     shrink, excess = _penalty_excess(problem, w, pull, point.loss, point.value)
-    return excess + (1 - shrink) * point.loss
+    return excess + (1 - shrink) * point.loss * (1 if problem.is_hinge else min(1, 100 * (1 - shrink)))
 
 
 def _penalty_excess(problem: Problem, w: Array, pull: Array, mass: float, primal: float) -> tuple[float, float]:
@@ -93,7 +104,7 @@ def _penalty_excess(problem: Problem, w: Array, pull: Array, mass: float, primal
     Otherwise the mere rounding of a column of, say, nanosecond timestamps would swamp the bound.
     """
     (l1, l2), unit, charge = problem.penalty, _ROUNDING * mass, 0.0
-    noise = unit * float(problem.rows.sizes.max())
+    noise = unit * problem.rows.sizes.item(problem.rows.sizes.argmax())
     if noise > 1e-11 * l1 and noise * noise > 1e-14 * l2 * primal:
         balanced = l2 * w + np.where(w == 0, np.clip(pull, -l1, l1), l1 * np.sign(w))
         nudge = np.clip(balanced - pull, -unit * problem.rows.sizes, unit * problem.rows.sizes)

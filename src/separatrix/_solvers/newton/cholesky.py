@@ -31,12 +31,14 @@ def cholesky(matrix: Array, *, fallback: float = 1.0, jitter: float = 8.0) -> So
     single = matrix.dtype == np.float32
     trsv = blas.strsv if single else blas.dtrsv
     diagonal = diagonal_of(matrix)
-    original = np.where(diagonal <= 0, fallback, diagonal)
+    original = diagonal.copy()
+    if original.item(original.argmin()) <= 0:
+        original[original <= 0] = fallback
     inflation = jitter * (1.2e-7 if single else 2.2e-16)
-    while math.isfinite(original.max()) and inflation < 1e6:
-        diagonal[:] = original * (1 + inflation)
+    while math.isfinite(original.item(original.argmax())) and inflation < 1e6:
+        np.multiply(original, 1 + inflation, out=diagonal)
         if (lower := _lower_factor(matrix)) is not None:
-            return lambda vector: trsv(lower, trsv(lower, vector, lower=1), lower=1, trans=1, overwrite_x=True)
+            return lambda vector: trsv(lower, trsv(lower, vector, 1, 0, 1), 1, 0, 1, 1, 0, 1)  # Keywords are slow.
         inflation *= 30
     raise NotFiniteError
 

@@ -1,4 +1,4 @@
-"""The Hessian in centred columns: how many rows it is built from, what that costs, and its assembly."""
+"""The Hessian in centred columns: how many rows it is built from, what that costs, its assembly and its inverse."""
 
 import math
 from functools import cache
@@ -9,6 +9,8 @@ import numpy as np
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._solvers.newton.cholesky import cholesky, diagonal_of
+from separatrix._solvers.newton.problem import Problem
 
 WORKSPACE = 480e6  # Bytes.
 _BATCH = 48e6  # Bytes of Gram matrices that are asked for at once.
@@ -44,11 +46,44 @@ def fits(size: int, n_columns: int, dtype: Any) -> bool:
     return size**2 * itemsize + 2 * max(_BATCH, n_columns**2 * itemsize) <= WORKSPACE
 
 
+class FullInverse:
+    """Only differences between scores matter, so one class is held still and the steps are centred later.
+
+    Holding the class with the most slope also anchors those that it is confused with.
+    """
+
+    def __init__(
+        self, problem: Problem, samples: float, dtype: Any, negligible: float = 0.0, jitter: float = 8.0
+    ) -> None:
+        rows, n_scores = problem.rows, problem.rows.n_scores
+        self.chosen = np.empty((n_scores, rows.n_columns + 1), bool)
+        self.chosen[:], self.chosen[:, -1] = True, rows.has_intercept
+        if n_scores > 1:
+            self.chosen[rows.class_slopes().diagonal().argmin()] = False
+        hessian = assemble(rows, self.chosen, samples, dtype, negligible)
+        if n_scores == 1:
+            diagonal_of(hessian)[: rows.n_columns] += problem.penalty.l2
+        else:
+            free, columns = n_scores - 1, np.arange(rows.n_columns)
+            blocks = hessian.reshape(free, -1, free, len(hessian) // free)
+            blocks[:, columns, :, columns] += problem.penalty.l2 * (np.eye(free) - 1 / n_scores)
+        self.diagonal, self._is_whole = hessian.diagonal().copy(), len(hessian) == self.chosen.size
+        self._solve = cholesky(hessian, fallback=sum(rows.class_weights.tolist()), jitter=jitter)
+
+    def __call__(self, gradient: Array) -> Array:
+        if self._is_whole:
+            return self._solve(gradient[0])[None].astype(np.float64, copy=False)
+        step = np.zeros(gradient.shape)
+        step[self.chosen] = self._solve(gradient[self.chosen])
+        return step
+
+
 def assemble(rows: LinearRows, chosen: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
     """The loss's Hessian in the coefficients that the mask `chosen` picks, in their order."""
-    columns, pairs = np.flatnonzero(chosen[:, :-1].any(axis=0)), score_pairs(len(chosen))
+    pairs = score_pairs(len(chosen))
     if len(chosen) == 1 and chosen[0, -1]:
-        return rows.grams(pairs, columns, samples, dtype, negligible)[0]
+        return rows.grams(pairs, chosen[0, :-1].nonzero()[0], samples, dtype, negligible)[0]
+    columns = np.flatnonzero(chosen[:, :-1].any(axis=0))
     chosen = chosen[:, np.append(columns, -1)]
     places = np.where(chosen, np.cumsum(chosen).reshape(chosen.shape) - 1, -1)
     hessian = np.zeros((np.count_nonzero(chosen),) * 2, dtype)

@@ -6,62 +6,74 @@ between columns that makes coordinate descent alone crawl.
 
 import numpy as np
 
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, aligned_zeros
 from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.simd import add_to, lanes, load_first, narrow
 from separatrix._runtime.threads import check_cancelled
 from separatrix._solvers.newton.cholesky import cholesky
 
 _MOST_ROUNDS = 8
+_ACCURACY = 1e-4  # The share of the possible gain that may be left.
 
 
 def solve_lasso(hessian: Array, gradient: Array, start: Array, l1: Array) -> Array:
-    x, gradient = start.copy(), gradient.copy()
-    n_passes = min(30, 4 + len(x) // 40)
-    total, last = _coordinate_passes(hessian, gradient, x, l1, n_passes)
+    x, gradient = start.copy(), _with_room(gradient)
+    n_passes = max(min(30, 4 + len(x) // 40), min(30, 60_000 // len(x) ** 2))  # About the cost of a Newton step.
+    total, left = _coordinate_passes(hessian, gradient, x, l1, n_passes, 0.0)
     for _ in range(_MOST_ROUNDS):
         check_cancelled()
-        if last <= 1e-9 * total:
+        if left <= _ACCURACY * total:
             break
         total += _newton_on_support(hessian, gradient, x, l1)
-        gain, last = _coordinate_passes(hessian, gradient, x, l1, n_passes)
+        gain, left = _coordinate_passes(hessian, gradient, x, l1, n_passes, total)
         total += gain
         if gain <= 1e-3 * total:
             break
     return x
 
 
+def _with_room(vector: Array) -> Array:
+    """A copy that is followed by enough zeros to be read and written in whole Vectors."""
+    copy = aligned_zeros(len(vector) + 8)
+    copy[:-8] = vector
+    return copy
+
+
 @compiled_without_allocation
-def _coordinate_passes(hessian: Array, gradient: Array, x: Array, l1: Array, n_passes: int) -> tuple[float, float]:
-    """Update x and the gradient. Returns what all the passes gained, and the last alone."""
-    total = gain = 0.0
+def _coordinate_passes(
+    hessian: Array, gradient: Array, x: Array, l1: Array, n_passes: int, earlier: float
+) -> tuple[float, float]:
+    """Update x and the gradient. Returns what the passes gained, and what more would at their rate of decay."""
+    total, gain, left, zero = 0.0, 0.0, 0.0, narrow(gradient)
     for _ in range(n_passes):
-        gain = 0.0
+        before, gain = gain, 0.0
         for j in range(len(x)):
             pull = hessian[j, j] * x[j] - gradient[j]
             best = (pull - min(max(pull, -l1[j]), l1[j])) / hessian[j, j]
             change, x[j] = best - x[j], best
             if change != 0:
                 gain += 0.5 * hessian[j, j] * change * change
-                for i in range(len(x)):
-                    gradient[i] += change * hessian[j, i]
+                for i in range(0, len(x), lanes(zero)):
+                    add_to(gradient, i, change * load_first(zero, hessian, j * len(x) + i, len(x) - i))
         total += gain
-        if gain <= 1e-9 * total:
+        left = 0.0 if gain == 0 else gain * before / (before - gain) if gain < before else np.inf
+        if left <= 0.01 * _ACCURACY * (earlier + total):
             break
-    return total, gain
+    return total, left
 
 
 def _newton_on_support(hessian: Array, gradient: Array, x: Array, l1: Array) -> float:
     """Move towards the minimum for the present signs, holding each entry that reaches zero on the way."""
-    support = np.flatnonzero((x != 0) | (l1 == 0))
+    support = ((x != 0) | (l1 == 0)).nonzero()[0]
     if not len(support):
         return 0.0
-    solve = cholesky(hessian[np.ix_(support, support)])
+    solve = cholesky(hessian.take(support, 0).take(support, 1) if len(x) < 1000 else hessian[np.ix_(support, support)])
     start, signs = x[support], np.sign(x[support]) * (l1[support] > 0)
     slope = gradient[support] + l1[support] * signs
     here, rest = start.copy(), -solve(slope).astype(float)
     held = np.empty((min(len(support), 30 + len(support) // 20), len(support)))
     for count in range(len(held) + 1):
-        crossing = np.flatnonzero(signs * (here + rest) < 0)
+        crossing = (signs * (here + rest) < 0).nonzero()[0]
         if not len(crossing):
             here += rest
             break
@@ -85,5 +97,5 @@ def _newton_on_support(hessian: Array, gradient: Array, x: Array, l1: Array) -> 
     if not gain > 0:
         return 0.0
     x[support] = here
-    gradient += change
+    gradient[: len(x)] += change
     return gain

@@ -1,6 +1,7 @@
 """Penalised likelihoods: logistic, softmax, probit and any other link."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.bounds import Bound, balancing_factors, guess_excess, likelihood_bound
+from separatrix._solvers.newton.bounds import Bound, balancing_factors, guess_excess, likelihood_bound, shrinking_excess
 from separatrix._solvers.newton.cholesky import cholesky
 from separatrix._solvers.newton.descent import Descent
 from separatrix._solvers.newton.hessian import assemble
@@ -49,31 +50,40 @@ def find_stationary_point(descent: Descent, tol: float) -> Solution:
 
 def _prove(descent: Descent, tol: float) -> Bound:
     problem = descent.problem
-    factors, mass = _balance(problem)
-    if factors.min() < 1 - 0.3 * tol and not descent.budget.is_spent:
+    balance = _balance(problem, descent.point, tol)
+    if balance.excess > 0.3 * tol * descent.point.value and not descent.budget.is_spent:
         step = _intercept_step(problem, descent.point)
         if (decrement := -inner(step, descent.point.gradient)) > 0:
             descent.take(step, decrement)
-            factors, mass = _balance(problem)
-    return likelihood_bound(problem, descent.point, factors, mass)
+            balance = _balance(problem, descent.point, tol)
+    return likelihood_bound(problem, descent.point, *balance)
 
 
 def _judge(problem: Problem, coef: Array, tol: float) -> tuple[Array, Bound]:
     point = problem.evaluate_finite(coef - coef.mean(axis=0) if len(coef) > 1 else coef)
-    factors, mass = _balance(problem)
-    if 0.99 < factors.min() < 1 - 0.3 * tol:
+    balance = _balance(problem, point, tol)
+    if balance.factors.min() > 0.99 and balance.excess > 0.3 * tol * point.value:
         point = problem.evaluate(point.coef + _intercept_step(problem, point))
-        factors, mass = _balance(problem)
-    return point.coef, likelihood_bound(problem, point, factors, mass)
+        balance = _balance(problem, point, tol)
+    return point.coef, likelihood_bound(problem, point, *balance)
 
 
-def _balance(problem: Problem) -> tuple[Array, float]:
+class _Balance(NamedTuple):
+    """What it takes for the slopes to sum to zero, as the free intercepts demand."""
+
+    factors: Array
+    mass: float  # The sum of the slopes' magnitudes.
+    excess: float
+
+
+def _balance(problem: Problem, point: Point, tol: float) -> _Balance:
     slopes = problem.rows.class_slopes()
-    return balancing_factors(problem, slopes), float(np.abs(slopes).sum())
+    factors = balancing_factors(problem, slopes)
+    return _Balance(factors, float(np.abs(slopes).sum()), shrinking_excess(problem, point, float(factors.min()), tol))
 
 
 def _intercept_step(problem: Problem, point: Point) -> Array:
-    """The bound is of first order in the intercepts' gradient, so they get a Newton step of their own."""
+    """Where some row is far on the wrong side, the bound is of first order in the intercepts' gradient."""
     chosen, step = np.zeros(point.coef.shape, bool), np.zeros_like(point.coef)
     chosen[len(step) > 1 :, -1] = True
     hessian = assemble(problem.rows, chosen, math.inf if len(step) == 1 else 500, np.float64)

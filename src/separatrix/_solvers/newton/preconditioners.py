@@ -6,6 +6,7 @@ their time before they get it.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.cholesky import Solve, cholesky, diagonal_of
 from separatrix._solvers.newton.hessian import (
     WORKSPACE,
-    assemble,
+    FullInverse,
     build_cost,
     factor_cost,
     fits,
@@ -35,18 +36,23 @@ class Rung(NamedTuple):
     is_needed: bool = False  # Whether cheaper ones are known to crawl.
 
 
-def choose(problem: Problem, allowance: float, effort: float) -> Rung:
-    """The best preconditioner for about `allowance` nanoseconds. `effort` scales its samples of rows."""
-    rows = problem.rows
-    rungs = []
-    if not is_wide(problem):
-        rungs += _column_rungs(problem, effort)
-    if is_wide(problem) or not rungs or (problem.is_hinge and rows.n_scores == 1 and problem.size > 400):
-        rungs.append(_row_rung(problem))
-    affordable = [rung for rung in rungs if rung.is_needed or rung.cost <= allowance * (1 if rung.is_complete else 5)]
-    if not affordable:
-        return Rung(partial(diagonal_inverse, problem), rows.costs.sweep, False)
-    return min(affordable, key=lambda rung: (not rung.is_complete, rung.cost))
+class Ladder:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._effort = problem, 0.0
+        self._by_columns: list[Rung] = []
+
+    def choose(self, allowance: float, effort: float) -> Rung:
+        """The best preconditioner for about `allowance` nanoseconds. `effort` scales its samples of rows."""
+        problem, rows = self._problem, self._problem.rows
+        if effort != self._effort:
+            self._effort, self._by_columns = effort, [] if is_wide(problem) else _column_rungs(problem, effort)
+        rungs = self._by_columns
+        if not rungs or (rows.n_columns >= 400 and rows.n_scores == 1 and problem.is_hinge):
+            rungs = [*rungs, _row_rung(problem)]
+        affordable = [one for one in rungs if one.is_needed or one.cost <= allowance * (1 if one.is_complete else 5)]
+        if not affordable:
+            return Rung(partial(diagonal_inverse, problem), rows.costs.sweep, False)
+        return min(affordable, key=lambda rung: (not rung.is_complete, rung.cost))
 
 
 def is_wide(problem: Problem) -> bool:
@@ -57,7 +63,7 @@ def _column_rungs(problem: Problem, effort: float) -> list[Rung]:
     rows, rungs = problem.rows, []
     n_columns, n_scores = rows.n_columns, rows.n_scores
     size, n_pairs = max(1, n_scores - 1) * (n_columns + 1), len(score_pairs(n_scores))
-    sharp = not problem.penalty.l2 or getattr(problem.loss, "width", 1) < 0.1
+    sharp = problem.is_hinge and (not problem.penalty.l2 or problem.loss.width < 0.1)
     double = (
         size < _SINGLE_PRECISION_FROM
         or sharp
@@ -71,11 +77,11 @@ def _column_rungs(problem: Problem, effort: float) -> list[Rung]:
         # Near separation most pairs of classes have no curvature in most rows, but one row of tiny weight
         # may alone hold a direction. So leave a row to chance only if it bends less than the penalty does.
         cost = (build_cost(rows, n_columns, n_pairs, rows.n_rows / 10) + factor_cost(size)) / 3
-        return [Rung(partial(full_inverse, problem, np.inf, dtype, negligible=2 / _spread(problem)), cost, True, True)]
+        return [Rung(partial(_full_inverse, problem, np.inf, dtype, negligible=2 / _spread(problem)), cost, True, True)]
     if fits(size, n_columns, dtype):
         samples = sample_size(rows, n_columns, n_pairs, effort)
         cost = build_cost(rows, n_columns, n_pairs, samples) + factor_cost(size)
-        rungs.append(Rung(partial(full_inverse, problem, samples, dtype), cost, True))
+        rungs.append(Rung(partial(_full_inverse, problem, samples, dtype), cost, True))
     if n_scores > 3 and 2 * n_scores * n_columns**2 * np.dtype(dtype).itemsize < WORKSPACE:
         samples = sample_size(rows, n_columns, n_scores, 1)
         cost = build_cost(rows, n_columns, n_scores, samples) + n_scores * factor_cost(n_columns)
@@ -99,43 +105,11 @@ def _row_rung(problem: Problem) -> Rung:
     return Rung(partial(_inverse_by_rows, problem, used), cost, rows.n_scores == 1 and used >= curved)
 
 
-def full_inverse(problem: Problem, samples: float, dtype: Any, jitter: float = 8.0, negligible: float = 0.0) -> Solve:
-    try:
-        return _full_inverse(problem, samples, dtype, jitter, negligible)
-    except NotFiniteError:
-        if dtype == np.float64:
-            raise
-    return _full_inverse(problem, samples, np.float64, jitter, negligible)
-
-
-def _full_inverse(problem: Problem, samples: float, dtype: Any, jitter: float, negligible: float) -> Solve:
-    """Only differences between scores matter, so one class is held still and the steps are centred later.
-
-    Holding the class with the most slope also anchors those that it is confused with.
-    """
-    rows, n_scores = problem.rows, problem.rows.n_scores
-    chosen = np.ones((n_scores, rows.n_columns + 1), bool)
-    chosen[:, -1] = rows.has_intercept
-    if n_scores > 1:
-        chosen[rows.class_slopes().diagonal().argmin()] = False
-    hessian = assemble(rows, chosen, samples, dtype, negligible)
-    if n_scores == 1:
-        diagonal_of(hessian)[: rows.n_columns] += problem.penalty.l2
-    else:
-        free, columns = n_scores - 1, np.arange(rows.n_columns)
-        blocks = hessian.reshape(free, -1, free, len(hessian) // free)
-        blocks[:, columns, :, columns] += problem.penalty.l2 * (np.eye(free) - 1 / n_scores)
-    factor = cholesky(hessian, fallback=rows.class_weights.sum(), jitter=jitter)
-    is_whole = n_scores == 1 and rows.has_intercept
-
-    def solve(gradient: Array) -> Array:
-        if is_whole:
-            return factor(gradient[0])[None].astype(np.float64, copy=False)
-        step = np.zeros(gradient.shape)
-        step[chosen] = factor(gradient[chosen])
-        return step
-
-    return solve
+def _full_inverse(problem: Problem, samples: float, dtype: Any, negligible: float = 0.0) -> Solve:
+    if dtype == np.float32:
+        with suppress(NotFiniteError):  # It overflowed.
+            return FullInverse(problem, samples, dtype, negligible)
+    return FullInverse(problem, samples, np.float64, negligible)
 
 
 def _inverse_by_class(problem: Problem, samples: float, dtype: Any) -> Solve:

@@ -10,7 +10,7 @@ from separatrix._rows.linear.protocol import LinearRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 
-PYTHON_COST = 60e3  # Nanoseconds that the interpreter spends on one iteration.
+PYTHON_COST = 40e3  # Nanoseconds that the interpreter spends on one iteration.
 
 
 class NotFiniteError(ArithmeticError):
@@ -50,9 +50,10 @@ class Problem(NamedTuple):
 
     def evaluate(self, coef: Array) -> Point:
         loss, gradient = self.rows.evaluate(self.loss, coef)
+        w = coef[:, :-1]
         if self.penalty.l2:
-            gradient[:, :-1] += self.penalty.l2 * coef[:, :-1]
-        return Point(coef, loss, loss + self.penalty.value(coef[:, :-1]), gradient)
+            gradient[:, :-1] += self.penalty.l2 * w
+        return Point(coef, loss, loss + self.penalty.value(w), gradient)
 
     def evaluate_finite(self, coef: Array) -> Point:
         point = self.evaluate(coef)
@@ -63,7 +64,10 @@ class Problem(NamedTuple):
     def centred(self, gradient: Array) -> Array:
         """The gradient for columns from which `rows.centre` has been subtracted."""
         result = gradient.copy()
-        result[:, :-1] -= gradient[:, -1:] * self.rows.centre
+        if len(result) == 1:  # Far quicker, as below.
+            result[0, :-1] -= gradient.item(-1) * self.rows.centre
+        else:
+            result[:, :-1] -= gradient[:, -1:] * self.rows.centre
         return result
 
     def uncentred(self, step: Array) -> Array:

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy.linalg import get_blas_funcs
 
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._solvers.newton.cholesky import diagonal_of
 from separatrix._solvers.newton.hessian import assemble, build_cost, sample_size, score_pairs
 from separatrix._solvers.newton.lasso import solve_lasso
@@ -27,35 +27,38 @@ class ProximalNewton:
 
     def restart(self, problem: Problem) -> None:
         self._problem, self._previous, self._before = problem, math.inf, math.inf
-        self._chosen = np.zeros((problem.rows.n_scores, problem.rows.n_columns + 1), bool)
+        self._n_free = problem.size - problem.rows.n_scores * (not problem.rows.has_intercept)
+        self._places = np.empty(0, np.intp)  # Of the working set, among the flattened coefficients.
         self._hessian, self._credit, self._n_builds = np.empty((0, 0)), 0.0, 0
 
     def propose(self, point: Point) -> tuple[Array, float]:
         """A step, and the decrease that its slope promises."""
         problem, l1 = self._problem, self._problem.penalty.l1
         gradient = problem.centred(point.gradient)
-        violations = np.abs(gradient + l1 * np.sign(point.coef)) - l1 * (point.coef == 0)
-        violations[:, -1] = 0
         is_slow = self._previous > 0.02 * self._before
-        misses = violations[~self._chosen].max(initial=0) > violations[self._chosen].max(initial=0)
+        misses = len(self._places) < self._n_free and self._misses(_violations(point.coef, gradient, l1))
         if not self._n_builds or misses or (is_slow and self._credit <= 0):
             if self._n_builds and not misses and (self._previous < 1e-4 * point.value or self._n_builds > 12):
                 self._effort *= 2
-            self._rebuild(self._working_set(point.coef, violations))
-        chosen, step = self._chosen, np.zeros_like(gradient)
-        start = point.coef[chosen]
-        step[chosen] = solve_lasso(self._hessian, gradient[chosen], start, l1 * self._penalised) - start
-        lasso = l1 * float(self._penalised @ (np.abs(start + step[chosen]) - np.abs(start)))
-        decrement = -inner(gradient, step) - lasso
+            self._rebuild(self._working_set(point.coef, gradient))
+        start, slope, step = point.coef.take(self._places), gradient.take(self._places), np.zeros(gradient.shape)
+        end = solve_lasso(self._hessian, slope, start, self._strengths)
+        step.put(self._places, end - start)
+        decrement = -inner(gradient, step) - float(self._strengths.dot(np.abs(end) - np.abs(start)))
         self._before, self._previous = self._previous, decrement
         return problem.uncentred(step), decrement
 
-    def _working_set(self, coef: Array, violations: Array) -> Array:
+    def _misses(self, violations: Array) -> bool:
+        """Whether the coefficient that most wants to move is outside the working set."""
+        return bool(violations.max() > violations.take(self._places).max(initial=0))
+
+    def _working_set(self, coef: Array, gradient: Array) -> Array:
         """What is not zero, and as many again of the zeros that are the nearest to moving."""
         chosen, l1 = coef != 0, self._problem.penalty.l1
         if chosen.size <= 700 and chosen.shape[1] <= min(200, self._problem.rows.n_rows):
             chosen[:] = True
         else:
+            violations = _violations(coef, gradient, l1)
             candidates = np.flatnonzero(~chosen & (violations > -0.2 * l1))
             chosen.flat[_largest(candidates, violations, max(100, int(chosen.sum())))] = True
             most = _MOST_IN_SINGLE if chosen.shape[1] < _MOST_COLUMNS / 2 else _MOST_COLUMNS
@@ -70,16 +73,16 @@ class ProximalNewton:
     def _rebuild(self, chosen: Array) -> None:
         problem, rows = self._problem, self._problem.rows
         self._hessian = np.empty((0, 0))  # It can take hundreds of megabytes.
-        columns = np.nonzero(chosen)[1]
-        n_columns, n_pairs = len(np.unique(columns)), len(score_pairs(rows.n_scores))
+        self._places = chosen.ravel().nonzero()[0]
+        columns = self._places % chosen.shape[1]
+        n_columns, n_pairs = np.count_nonzero(chosen.any(axis=0)), len(score_pairs(rows.n_scores))
         samples = sample_size(rows, n_columns, n_pairs, 2 * self._effort)
         dtype = np.float64 if len(columns) <= _MOST_IN_DOUBLE else np.float32
-        self._hessian, self._chosen = assemble(rows, chosen, samples, dtype), chosen
-        self._penalised = (columns < rows.n_columns).astype(float)
-        diagonal = diagonal_of(self._hessian)
-        if not np.isfinite(diagonal).all():
+        self._hessian, is_penalised = assemble(rows, chosen, samples, dtype), columns < rows.n_columns
+        self._strengths, diagonal = problem.penalty.l1 * is_penalised, diagonal_of(self._hessian)
+        if not math.isfinite(diagonal.item(diagonal.argmax())):
             raise NotFiniteError
-        diagonal += problem.penalty.l2 * self._penalised + (1e-11 if dtype == np.float64 else 2e-6) * diagonal
+        diagonal += problem.penalty.l2 * is_penalised + (1e-11 if dtype == np.float64 else 2e-6) * diagonal
         if self._damping or not diagonal.all():
             # Levenberg and Marquardt's damping, in the units of each column.
             total, _, squares = rows.moments(curved=False)
@@ -98,14 +101,31 @@ class ProximalNewton:
         if not self._hessian.size:
             return
         step = new.coef - old.coef
-        step[:, -1] += (step[:, :-1] * self._problem.rows.centre).sum(axis=1)
-        step = step[self._chosen].astype(self._hessian.dtype)
-        change = self._problem.centred(new.gradient - old.gradient)[self._chosen]
-        expected = self._hessian @ step
-        if step @ change > 0.05 * (step @ expected) > 0 and new.value < old.value * (1 - 1e-14):
-            ger = get_blas_funcs("ger", (self._hessian,))
-            ger(1 / (step @ change), change, change, a=self._hessian.T, overwrite_a=True)
-            ger(-1 / (step @ expected), expected, expected, a=self._hessian.T, overwrite_a=True)
+        step[:, -1] += np.einsum("kj,j", step[:, :-1], self._problem.rows.centre)
+        change = self._problem.centred(new.gradient - old.gradient).take(self._places)
+        if new.value < old.value * (1 - 1e-14):
+            _update(self._hessian, step.take(self._places), change, np.empty(len(change)))
+
+
+@compiled_without_allocation
+def _update(hessian: Array, step: Array, change: Array, expected: Array) -> None:
+    """BFGS, unless the gradient changed by far less than was expected."""
+    bend = expected_bend = 0.0
+    for i in range(len(step)):
+        total = 0.0
+        for j in range(len(step)):
+            total += hessian[i, j] * step[j]
+        expected[i], bend, expected_bend = total, bend + step[i] * change[i], expected_bend + step[i] * total
+    for i in range(len(step) if bend > 0.05 * expected_bend > 0 else 0):
+        gained, lost = change[i] / bend, expected[i] / expected_bend
+        for j in range(len(step)):
+            hessian[i, j] += gained * change[j] - lost * expected[j]
+
+
+def _violations(coef: Array, gradient: Array, l1: float) -> Array:
+    violations = np.abs(gradient + l1 * np.sign(coef)) - l1 * (coef == 0)
+    violations[:, -1] = 0
+    return violations
 
 
 def _largest(places: Array, values: Array, count: int) -> Array:

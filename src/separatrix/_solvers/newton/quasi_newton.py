@@ -10,9 +10,10 @@ import numpy as np
 
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.compiler import compiled_brief, compiled_without_allocation
+from separatrix._runtime.simd import at
 from separatrix._solvers.newton.cholesky import Solve
-from separatrix._solvers.newton.preconditioners import choose
+from separatrix._solvers.newton.preconditioners import Ladder
 from separatrix._solvers.newton.problem import PYTHON_COST, Point, Problem
 
 
@@ -20,6 +21,7 @@ class QuasiNewton:
     def __init__(self, problem: Problem) -> None:
         self._memory = 40 if problem.size < 20_000 else 10
         self._history = np.empty((self._memory, 3, problem.size))  # Step, change of gradient, its solve.
+        self._scratch = np.empty((2, self._memory))
         self._spent, self._effort, self._due = 0.0, 1.0, 0.0
         self._solved, self._n_pairs, self._age, self._is_complete = np.empty(0), 0, 0, False
         self.restart(problem)
@@ -27,6 +29,7 @@ class QuasiNewton:
     def restart(self, problem: Problem) -> None:
         """Turn to a related problem, remembering how hard the last one was."""
         self._problem, self._n_builds, self._previous = problem, 0, math.inf
+        self._ladder, self._sweep_cost = Ladder(problem), problem.rows.costs.sweep + PYTHON_COST + 10 * problem.size
         self._solve: Solve | None = None
 
     def propose(self, point: Point) -> tuple[Array, float]:
@@ -49,41 +52,46 @@ class QuasiNewton:
         if length < 0.7 and not self._age and self._is_complete and not self._problem.is_hinge:
             self._effort *= 2
         solved = self._precondition(self._solve, new.gradient)
-        step, change = new.coef - old.coef, new.gradient - old.gradient
-        if inner(step, change) > 0:
-            pair = self._history[self._n_pairs % self._memory]
-            pair[0], pair[1] = step.ravel(), change.ravel()
-            np.subtract(solved.ravel(), self._solved.ravel(), out=pair[2])
-            self._n_pairs += 1
+        before = old.coef.ravel(), old.gradient.ravel(), self._solved.ravel()
+        after = new.coef.ravel(), new.gradient.ravel(), solved.ravel()
+        self._n_pairs += _remember(before, after, self._history[self._n_pairs % self._memory])
         self._solved, self._age = solved, self._age + 1
-        self._spent += (1 if length == 1 else 2) * self._sweep_cost()
-
-    def _sweep_cost(self) -> float:
-        return self._problem.rows.costs.sweep + PYTHON_COST + 10 * self._problem.size
+        self._spent += (1 if length == 1 else 2) * self._sweep_cost
 
     def _rebuild(self, point: Point) -> None:
         self._solve = None  # A factor can take hundreds of megabytes.
-        rung = choose(self._problem, max(10 * self._sweep_cost(), self._spent), self._effort)
+        rung = self._ladder.choose(max(10 * self._sweep_cost, self._spent), self._effort)
         self._solve, self._is_complete = rung.build(), rung.is_complete
         self._solved = self._precondition(self._solve, point.gradient)
         self._n_pairs, self._age, self._n_builds = 0, 0, self._n_builds + 1
         # A partial one relies on its pairs, so they are thrown away ever less often.
-        wait = rung.cost / 2 if rung.is_complete else max(rung.cost, self._spent, 4 * self._sweep_cost())
+        wait = rung.cost / 2 if rung.is_complete else max(rung.cost, self._spent, 4 * self._sweep_cost)
         self._due = self._spent + wait
 
     def _precondition(self, solve: Solve, gradient: Array) -> Array:
         step = self._problem.uncentred(solve(self._problem.centred(gradient)))
         if len(step) > 1:  # The optimum sums to zero over the classes, so never leave that subspace.
             step -= step.sum(axis=0) / len(step)
-        return step
+        return np.ascontiguousarray(step)
 
     def _step(self, point: Point) -> tuple[Array, float]:
         step = -self._solved
         if self._n_pairs:
-            scratch = np.empty((2, self._memory))
             rescales = not (self._is_complete and self._problem.is_hinge)  # One kink would shrink every step.
-            _two_loops(self._history, self._n_pairs, rescales, -point.gradient.ravel(), step.reshape(-1), scratch)
+            _two_loops(self._history, self._n_pairs, rescales, -point.gradient.ravel(), step.ravel(), self._scratch)
         return step, -inner(step, point.gradient)
+
+
+@compiled_brief
+def _remember(before: tuple[Array, ...], after: tuple[Array, ...], pair: Array) -> bool:
+    """Store the three differences, unless the objective failed to bend upwards between the points."""
+    bend = 0.0
+    for j in range(pair.shape[1]):
+        bend += (at(after[0], j) - at(before[0], j)) * (at(after[1], j) - at(before[1], j))
+    for line in range(3 if bend > 0 else 0):
+        for j in range(pair.shape[1]):
+            pair[line, j] = at(after[line], j) - at(before[line], j)
+    return bend > 0
 
 
 @compiled_without_allocation

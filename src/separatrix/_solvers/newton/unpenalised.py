@@ -2,7 +2,7 @@
 
 With an exact Newton step Δ, the slopes ℓ′ + ℓ″ x·Δ have a gradient of zero, as the dual demands. If each
 is within a share ε < 1 of its ℓ′, then none has changed its sign, which proves that the classes are not
-separated, and they bound the gap by about 2ε. If that fails, a linear programme decides. Where that
+separated, and they bound the gap by a multiple of ε². If that fails, a linear programme decides. Where that
 would take too long, the classes count as separated once the likelihood has stopped improving and the
 coefficients still drift.
 """
@@ -15,10 +15,11 @@ from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.newton.bounds import shrinking_excess
 from separatrix._solvers.newton.descent import Descent
-from separatrix._solvers.newton.hessian import fits
+from separatrix._solvers.newton.hessian import FullInverse, fits
 from separatrix._solvers.newton.likelihood import find_stationary_point
-from separatrix._solvers.newton.preconditioners import full_inverse, is_wide
+from separatrix._solvers.newton.preconditioners import is_wide
 from separatrix._solvers.newton.problem import Budget, Problem, Solution
 from separatrix._solvers.newton.separation import (
     is_small_enough,
@@ -35,10 +36,11 @@ _SETTLING_STEPS = 3  # Exact steps after which the slopes should have stopped ch
 
 def fit_unpenalised(problem: Problem, coef: Array | None, tol: float, budget: Budget) -> Solution:
     descent = begin(problem, coef, budget)
-    _approach(descent, 1e-8)
     if not is_wide(problem) and fits(problem.size, problem.rows.n_columns, np.float64):
+        _approach(descent, 1e-10)  # So near that the first exact step is likely to be the proof.
         solution = _take_exact_steps(descent, tol)
         return solution if problem.is_convex else find_stationary_point(descent, tol)
+    _approach(descent, 1e-8)
     before = descent.point.coef
     _approach(descent, 1e-12)
     if problem.rows.largest_change(drift := descent.point.coef - before) > 1 and not budget.is_spent:
@@ -70,17 +72,18 @@ def _take_exact_steps(descent: Descent, tol: float) -> Solution:
     for attempt in range(_MOST_EXACT_STEPS + 1):
         point = descent.point
         step, probe = _exact_step(descent, with_probe=change > 0.5 and not is_cleared)
-        change, decrement = rows.largest_change(step), -inner(step, point.gradient)
-        is_blind = probe is not None and rows.largest_change(probe) > 0.5
+        decrement, is_blind = -inner(step, point.gradient), False
+        change = rows.largest_change(step if probe is None else step + probe)
+        if probe is not None and not change < 0.5:
+            change, is_blind = rows.largest_change(step), rows.largest_change(probe) > 0.5
         is_drifting = change > 0.5 and (attempt >= _SETTLING_STEPS or decrement < 1e-18 * point.value)
         if (is_drifting or is_blind) and not is_cleared and not budget.is_spent:
             if not is_small_enough(rows):
                 raise separated_along(rows, probe if is_blind and probe is not None else step)
             _rule_out_separation(descent)
             is_cleared = True
-        # The dual objective at the slopes ℓ′, were they feasible, is the loss less coef·gradient.
-        excess = 2 * change / (1 + change) * point.value + abs(inner(point.coef, point.gradient))
-        gap = min(excess / point.value, 1.0)
+        # Divided by 1 + change, none of the changed slopes exceeds its own.
+        gap = min(1.0, shrinking_excess(problem, point, (1 - change) / (1 + change), wanted) / point.value)
         report(STAGE, gap)
         is_stuck = not decrement > 0 or (gap >= least and decrement < 1e-18 * point.value)
         if gap <= wanted or is_stuck or budget.is_spent or attempt == _MOST_EXACT_STEPS:
@@ -89,7 +92,11 @@ def _take_exact_steps(descent: Descent, tol: float) -> Solution:
             break
         least = min(least, gap)
         descent.take(step, decrement)
-    return Solution(point.coef, Certificate(point.value, point.value * (1 - gap), gap, gap <= tol), budget.used)
+    if decrement > 0 and change < 0.5 and not budget.is_spent:
+        descent.take(step, decrement)  # For one more pass, it doubles the digits of the coefficients.
+    primal = descent.point.value
+    gap = max(1 - point.value * (1 - gap) / primal, 0.0)
+    return Solution(descent.point.coef, Certificate(primal, primal * (1 - gap), gap, gap <= tol), budget.used)
 
 
 def _exact_step(descent: Descent, *, with_probe: bool) -> tuple[Array, Array | None]:
@@ -99,12 +106,12 @@ def _exact_step(descent: Descent, *, with_probe: bool) -> tuple[Array, Array | N
     step. The push then moves their scores, which it cannot do along truly dependent columns.
     """
     problem = descent.problem
-    solve = full_inverse(problem, math.inf, np.float64, _JITTER)
+    solve = FullInverse(problem, math.inf, np.float64, jitter=_JITTER)
     step = -problem.uncentred(solve(problem.centred(descent.point.gradient)))
     if len(step) > 1:
         step -= step.mean(axis=0)
     if not with_probe:
         return step, None
-    total, _, squares = problem.rows.moments(curved=True)
-    push = np.random.default_rng(0).normal(size=step.shape) * np.sqrt(np.append(squares, total) * total)
+    push, sizes = np.zeros(step.shape), np.sqrt(solve.diagonal * descent.point.loss)
+    push[solve.chosen] = sizes * np.sin(np.arange(1, len(sizes) + 1) ** 2)  # As good as random.
     return step, problem.uncentred(solve(1e-11 * push))

@@ -101,6 +101,9 @@ class DaskRows:
     def class_squares(self) -> Array:
         return self._call(np.add, "class_squares")
 
+    def pearson_statistic(self) -> float:
+        return self._call(operator.add, "pearson_statistic")
+
     def shift_scores(self, factor: float) -> None:
         self._journal = self._journal.noting("shift_scores", factor)
 

@@ -1,0 +1,153 @@
+"""The board on which a compiled loop offers its pieces to other threads. `sharing` says how it is used.
+
+A piece is claimed by taking a ticket. The caller takes pieces from the front and helpers from the back, so
+that call after call each thread finds the same rows in its cache. The holder of a ticket may read the
+caller's arguments, because the caller stays until every piece is finished.
+"""
+
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compiler import compiled_without_allocation
+
+# The 64-bit words of a board. The last begins the pieces' results.
+_TICKETS, _BACK, _UNFINISHED, _FAILED, _ENTRY, _ARGUMENTS, DEPARTED, RESULTS = range(8)
+MOST_AT_ONCE = 256
+
+_POLLS = 1000  # Between offers of the core to other threads: about 20 µs.
+_PATIENCE = 20  # Such rounds without work, after which a helper departs.
+
+_WORD = ir.IntType(64)
+_ENTRY_TYPE = ir.FunctionType(ir.IntType(1), [_WORD, _WORD, ir.DoubleType().as_pointer()])
+_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+
+
+class _Board:
+    """Emits the operations on a board."""
+
+    def __init__(self, builder: ir.IRBuilder, address: ir.Value) -> None:
+        self.builder, self.words = builder, builder.inttoptr(address, _WORD.as_pointer())
+
+    def read(self, word: int) -> ir.Value:
+        return self.builder.load_atomic(self.builder.gep(self.words, [_WORD(word)]), "acquire", 8)
+
+    def write(self, word: int, value: ir.Value) -> None:
+        self.builder.store_atomic(value, self.builder.gep(self.words, [_WORD(word)]), "release", 8)
+
+    def add(self, word: int, amount: int) -> ir.Value:
+        """Returns the value before."""
+        return self.builder.atomic_rmw("add", self.builder.gep(self.words, [_WORD(word)]), _WORD(amount), "acq_rel")
+
+    def is_positive(self, value: ir.Value) -> ir.Value:
+        return self.builder.icmp_signed(">", value, _WORD(0))
+
+    def take_ticket(self) -> ir.Value:
+        return self.is_positive(self.add(_TICKETS, -1))
+
+    def work_on(self, index: ir.Value) -> None:
+        builder = self.builder
+        result = builder.gep(self.words, [builder.add(index, _WORD(RESULTS))])
+        entry = builder.inttoptr(self.read(_ENTRY), _ENTRY_TYPE.as_pointer())
+        arguments = self.read(_ARGUMENTS), index, builder.bitcast(result, _ENTRY_TYPE.args[2])
+        with builder.if_then(builder.call(entry, arguments)):
+            self.write(_FAILED, _WORD(1))
+        self.add(_UNFINISHED, -1)
+
+    @contextmanager
+    def polling(self) -> Iterator[None]:
+        """Repeat a block for one round."""
+        with cgutils.for_range(self.builder, _WORD(_POLLS)):
+            yield
+            if _IS_X86:
+                self._call("llvm.x86.sse2.pause", ir.VoidType())
+        self._call("SwitchToThread" if sys.platform == "win32" else "sched_yield", ir.IntType(32))
+
+    def _call(self, name: str, result: ir.Type) -> None:
+        self.builder.call(cgutils.get_or_insert_function(self.builder.module, ir.FunctionType(result, []), name), [])
+
+
+def _emit_entry(loop: ir.Function, saved: ir.Type) -> ir.Function:
+    """A function that calls `loop` with its saved arguments, but for one piece, and returns whether it raised."""
+    entry = ir.Function(loop.module, _ENTRY_TYPE, loop.module.get_unique_name("piece_of." + loop.name))
+    entry.linkage = "internal"
+    builder, (address, index, result) = ir.IRBuilder(entry.append_basic_block()), entry.args
+    error = builder.alloca(loop.args[1].type.pointee)
+    fields = builder.load(builder.inttoptr(address, saved.as_pointer()))
+    number, first, last, size, _, *others = cgutils.unpack_tuple(builder, fields)
+    first = builder.add(first, builder.mul(index, size))
+    end = builder.add(first, size)
+    last = builder.select(builder.icmp_signed("<", last, end), last, end)
+    piece = builder.add(number, index), first, last, _WORD(0), _WORD(0)
+    status = builder.call(loop, [result, error, *piece, *others], attrs=("noinline",))
+    builder.ret(cgutils.is_not_null(builder, status))
+    return entry
+
+
+@intrinsic
+def shared(typing: Any, piece: Any) -> Any:
+    """Call the enclosing loop for each piece that its first argument stands for. The loop returns a float."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        arguments = builder.function.args[2:]  # Numba's own come first, and it passes a tuple field by field.
+        _, first, last, size, address = arguments[:5]
+        count = builder.sdiv(builder.add(builder.sub(last, first), builder.sub(size, _WORD(1))), size)
+        saved = cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, arguments))
+        board = _Board(builder, address)
+        board.write(_ENTRY, builder.ptrtoint(_emit_entry(builder.function, saved.type.pointee), _WORD))
+        board.write(_ARGUMENTS, builder.ptrtoint(saved, _WORD))
+        for word, value in (_FAILED, _WORD(0)), (_UNFINISHED, count), (_BACK, count), (_TICKETS, count):
+            board.write(word, value)
+        with cgutils.for_range(builder, count) as front, builder.if_then(board.take_ticket()):
+            board.work_on(front.index)
+        waiting, finished = builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(waiting)
+        builder.position_at_end(waiting)
+        with board.polling(), builder.if_then(builder.not_(board.is_positive(board.read(_UNFINISHED)))):
+            builder.branch(finished)
+        builder.branch(waiting)
+        builder.position_at_end(finished)
+        with builder.if_then(board.is_positive(board.read(_FAILED))):
+            context.call_conv.return_user_exc(builder, RuntimeError, ("A piece of a shared loop raised an error.",))
+        return ir.DoubleType()(0)
+
+    return types.float64(piece), emit
+
+
+@intrinsic
+def _help_for_a_round(typing: Any, address: Any) -> Any:
+    """Returns whether there was a piece to work on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        board, worked = _Board(builder, args[0]), cgutils.alloca_once_value(builder, cgutils.false_bit)
+        with (
+            board.polling(),
+            builder.if_then(board.is_positive(board.read(_TICKETS))),
+            builder.if_then(board.take_ticket()),
+        ):
+            board.work_on(builder.sub(board.add(_BACK, -1), _WORD(1)))
+            builder.store(cgutils.true_bit, worked)
+        return builder.load(worked)
+
+    return types.boolean(address), emit
+
+
+@intrinsic
+def _depart(typing: Any, address: Any) -> Any:
+    return types.int64(address), lambda context, builder, signature, args: _Board(builder, args[0]).add(DEPARTED, 1)
+
+
+@compiled_without_allocation
+def linger(board: Array) -> None:
+    idle = 0
+    while idle < _PATIENCE:
+        idle = 0 if _help_for_a_round(board.ctypes.data) else idle + 1
+    _depart(board.ctypes.data)
