@@ -17,7 +17,7 @@ def aligned_empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """Like `np.empty`, but starting on a cache line: a load that straddles two costs double."""
     size = shape if isinstance(shape, int) else math.prod(shape)
     memory = np.empty(size + _CACHE_LINE, dtype)
-    skip = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % _CACHE_LINE // memory.itemsize
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % _CACHE_LINE // memory.itemsize
     return memory[skip : skip + size].reshape(shape)
 
 
@@ -30,5 +30,5 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -
 def read_only(array: Array) -> Array:
     """A view for compiled loops, which would otherwise compile once for writable input and once for not."""
     view = array.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view

@@ -73,9 +73,12 @@ class _LocalSet:
 
     @property
     def suits_threads(self) -> bool:
-        """Small problems would only fight over the GIL, and each large one may need the whole workspace."""
-        cost = len(self._storage.starts) * self._storage.row_cost(1)
-        return not (cost < 5e4 or (self._storage.width > 1000 and cost > 1e6))
+        """Small problems would only fight over the GIL, and each large one may need the whole workspace.
+
+        Either way, their passes are shared among the threads. Only dual ascent, for wide rows, has none to share.
+        """
+        cost, is_wide = len(self._storage.starts) * self._storage.row_cost(1), self._storage.width > 1000
+        return 5e4 < cost < 1e6 if is_wide else cost > 1.2e5
 
     def rows(self) -> InferenceRows:
         return self._new_rows(

@@ -11,7 +11,7 @@ from numba import cuda
 from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import CrammerSinger, Loss
 from separatrix._rows.device_matrix import DeviceMatrix
-from separatrix._rows.linear.protocol import Costs, Margins
+from separatrix._rows.linear.protocol import Costs, Margins, Sampling
 from separatrix._rows.linear.sweeps import pearson_statistic
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.cuda import device_function, launch
@@ -94,13 +94,16 @@ class CudaLinearRows:
             return self._bends[0] * self._weights
         return self._bends[k] * (self._bends[m] if k != m else (self._bends.sum(axis=0) - self._bends[k]).clip(0))
 
-    def grams(self, pairs: Array, columns: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
+    def curvatures(self, pairs: Array) -> Array:
+        if pairs[0, 0] != pairs[0, 1]:
+            return np.asarray(to_host(self._bends @ self._bends.T))[pairs[:, 0], pairs[:, 1]]
+        return np.array([float(self._curvatures(k, k).sum()) for k, _ in pairs.tolist()])
+
+    def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: Any) -> Array:
         xp, size = self._xp, len(columns) + 1
         grams, chosen, centre = xp.zeros((len(pairs), size, size), dtype), to_device(columns), to_device(self.centre)
-        for gram, (k, m) in zip(grams, pairs.tolist(), strict=True):
+        for gram, (k, m), share in zip(grams, pairs.tolist(), sampling.shares.tolist(), strict=True):
             curvatures = self._curvatures(k, m)
-            # A row below an even share is taken by chance, and then with the weight of that share.
-            share = xp.maximum(curvatures.sum() / samples, negligible)
             rows = xp.flatnonzero(curvatures > share * ((self._draws + 0.377 * k + 0.119 * m) % 1))
             roots = xp.sqrt(xp.maximum(curvatures[rows], share))[:, None]
             for part, block in self._X.blocks(rows):

@@ -35,6 +35,7 @@ from separatrix._runtime.simd import (
     store,
     store_first,
     where,
+    wide,
 )
 
 GRAM_BATCH = 128
@@ -101,6 +102,13 @@ class Dense(NamedTuple):
         return score * gradient.shape[-1] + self.width
 
     @inlined
+    def fetch(self, row: int) -> None:
+        """The processor foresees a stream through memory, but not short rows that are read side by side."""
+        if self.values.size > _CACHED and self.width < _LONG:
+            for j in range(0, self.width + 7, 8):
+                prefetch(self.values, at(self.starts, row) + j)
+
+    @inlined
     def score(self, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> None:
         if coef.ndim == 1:
             _score_once(self, coef, intercepts[0], first, last, scores)
@@ -114,20 +122,13 @@ class Dense(NamedTuple):
         """Add each row, times its slopes, to the gradient."""
         if gradient.ndim == 1:
             _accumulate_once(self, slopes, first, last, gradient)
+        elif _padded(len(gradient), 3) * _padded(self.width, 32) < 1.2 * _padded(len(gradient), 8) * self.width:
+            _accumulate_by_threes(self, slopes, first, last, gradient)
         else:
             steps, width = (slopes.shape[1], 1), self.width
             for column in range(0, width, lanes(narrow(gradient))):
                 for line in range(0, len(gradient), 8):
-                    add_tile(
-                        slopes,
-                        steps,
-                        self.values,
-                        self.starts,
-                        (first, last),
-                        (line, column),
-                        width,
-                        gradient,
-                    )
+                    add_tile(slopes, steps, self.values, self.starts, (first, last), (line, column), width, gradient)
 
     @inlined
     def dot(self, row: int, vector: Array) -> float:
@@ -201,11 +202,8 @@ def _score_once(X: Dense, coef: Array, intercept: float, first: int, last: int, 
 
 @inlined
 def _fetch_ahead(X: Dense, row: int) -> None:
-    """The processor foresees one stream through memory, but not four short rows read side by side."""
-    if X.values.size > _CACHED and X.width < _LONG and row + 20 <= len(X.starts):
-        for upcoming in range(row + 16, row + 20):
-            for j in range(0, X.width + 7, 8):
-                prefetch(X.values, at(X.starts, upcoming) + j)
+    for upcoming in range(row + 16, min(row + 20, len(X.starts)) if X.values.size > _CACHED else 0):
+        X.fetch(upcoming)
 
 
 @inlined
@@ -273,3 +271,29 @@ def _accumulate_once(X: Dense, slopes: Array, first: int, last: int, gradient: A
             add_to(gradient, j, _combine(load_four(zero, X.values, starts, j), factors))
         ends += _combine(load_four_ends(zero, X.values, starts, whole, rest), factors)
     add_first(gradient, whole, ends, rest)
+
+
+@inlined
+def _padded(count: int, multiple: int) -> int:
+    return (count + multiple - 1) // multiple * multiple
+
+
+@inlined
+def _accumulate_by_threes(X: Dense, slopes: Array, first: int, last: int, gradient: Array) -> None:
+    zero, end, n_rows = wide(gradient), len(gradient) - 1, slopes.shape[1]
+    ahead = (last - first) * X.width
+    for column in range(0, X.width, lanes(zero)):
+        count = X.width - column
+        for a in range(0, end + 1, 3):
+            b, c = min(a + 1, end), min(a + 2, end)
+            of_a = of_b = of_c = zero
+            for row in range(first, last):
+                x = load_first(zero, X.values, at(X.starts, row) + column, count)
+                # Each group of scores fetches one line of the next block, so memory is busy all the while.
+                prefetch(X.values, at(X.starts, row) + ahead + column + a // 3 % 4 * 8)
+                of_a = fma(x, at(slopes, a * n_rows + row), of_a)
+                of_b = fma(x, at(slopes, b * n_rows + row), of_b)
+                of_c = fma(x, at(slopes, c * n_rows + row), of_c)
+            add_first(gradient, a * gradient.shape[1] + column, of_a, count)
+            add_first(gradient, b * gradient.shape[1] + column, of_b, count * (b > a))
+            add_first(gradient, c * gradient.shape[1] + column, of_c, count * (c > b))

@@ -6,6 +6,7 @@ import numpy as np
 
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.grams import weighted_grams
+from separatrix._rows.linear.protocol import NEGLIGIBLE, Sampling
 from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.sweeps import State, add_gradient, apply_loss, cleared
 from separatrix._runtime.arrays import Array
@@ -40,8 +41,8 @@ class FoldedRows:
     def grams(self, folds: Array) -> Array:
         """In single precision, from every row: a sample would miss the rare columns that a large C sets free."""
         factors, pairs = (self._state.bends, self._weights), np.column_stack([folds, folds])
-        columns = np.arange(self.n_columns)
-        return weighted_grams(self._X, factors, pairs, columns, self.centre, (np.inf, 0.0), np.float32)
+        columns, sampling = np.arange(self.n_columns), Sampling(NEGLIGIBLE * self.class_weights[folds].sum(axis=1))
+        return weighted_grams(self._X, factors, pairs, columns, self.centre, sampling, np.float32)
 
 
 @compiled_without_allocation

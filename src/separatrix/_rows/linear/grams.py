@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs
 
 from separatrix._rows.linear.dense import GRAM_BATCH, Dense
+from separatrix._rows.linear.protocol import Sampling
 from separatrix._runtime.arrays import Array, aligned_zeros
 from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation
@@ -19,21 +20,42 @@ _BLAS_FROM = 1000
 _DRAWS = np.arange(1, 4096 + 64) * (5**0.5 - 1) / 2 % 1
 
 
+def total_weights(factors: tuple[Array, Array], pairs: Array) -> Array:
+    """For each pair (k, m), the sum over the rows of `factors[0][k] * factors[1][m]`."""
+    n_rows = factors[0].shape[1]
+    cut = Cut.of(n_rows, 0.15 * n_rows * len(pairs), most=8)
+    totals = np.zeros((cut.n_pieces, len(pairs)))
+    cut.run(_add_weights, *factors, pairs, totals)
+    return np.add.reduce(totals)
+
+
+@compiled_without_allocation
+def _add_weights(piece: Piece, left: Array, right: Array, pairs: Array, totals: Array) -> float:
+    if piece.board:
+        return shared(piece)
+    for first in range(piece.first, piece.last, 512):
+        for pair in range(len(pairs)):
+            a, b, total = pairs[pair, 0] * left.shape[1], pairs[pair, 1] * left.shape[1], 0.0
+            for row in range(first, min(first + 512, piece.last)):
+                total += at(left, a + row) * at(right, b + row)
+            totals[piece.number, pair] += total
+    return 0.0
+
+
 def weighted_grams(
     X: Any,
     factors: tuple[Array, Array],
     pairs: Array,
     columns: Array,
     centre: Array,
-    sampling: tuple[float, float],
+    sampling: Sampling,
     dtype: Any,
 ) -> Array:
-    """`LinearRows.grams`, where the weights of pair (k, m) are `factors[0][k] * factors[1][m]`."""
-    samples, negligible = sampling
+    """`LinearRows.grams`, with the weights of `total_weights`."""
     n_rows, size = len(X.starts), len(columns) + 1
-    cost = 0.3 * n_rows + min(samples, n_rows / 10 if negligible else n_rows) * X.gram_cost(size) + size**2
+    cost = n_rows * (0.2 + sampling.fraction * X.gram_cost(size)) + size**2
 
-    if isinstance(X, Dense) and size > _BLAS_FROM and samples >= n_rows and not negligible:
+    if isinstance(X, Dense) and size > _BLAS_FROM and sampling.fraction == 1:
         grams = np.zeros((len(pairs), size, size), dtype)
         for gram, (k, m) in zip(grams, pairs, strict=True):
             _fill_by_blas(X, factors[0][k] * factors[1][m], columns, centre, gram)
@@ -47,8 +69,7 @@ def weighted_grams(
     scratch = *batches, X.gram_workspace(cut.n_pieces, columns, dtype)
     for stretch in range(n_stretches):
         rows = n_rows * stretch // n_stretches, n_rows * (stretch + 1) // n_stretches
-        wanted = samples / (n_stretches * n_parts), negligible
-        cut.run(_add_grams, X, *factors, pairs, rows, wanted, columns, centre, scratch, _DRAWS, grams)
+        cut.run(_add_grams, X, *factors, pairs, rows, sampling.shares, columns, centre, scratch, _DRAWS, grams)
     return grams[0] if n_parts == 1 else np.add.reduce(grams)
 
 
@@ -74,34 +95,29 @@ def _add_grams(
     right: Array,
     pairs: Array,
     rows: tuple[int, int],
-    sampling: tuple[float, float],
+    shares: Array,
     columns: Array,
     centre: Array,
     scratch: Any,
     draws: Array,
     grams: Array,
 ) -> float:
-    """A row whose weight is below an even share is taken by chance, and then with the weight of that share."""
     if piece.board:
         return shared(piece)
-    zero, (samples, negligible), n_parts = narrow(left), sampling, len(grams)
+    zero, n_parts = narrow(left), len(grams)
     chosen, weights, workspace = scratch[0][piece.number], scratch[1][piece.number], scratch[2]
     for item in range(piece.first, piece.last):
         part, pair = item // len(pairs), item % len(pairs)
         first = rows[0] + (rows[1] - rows[0]) * part // n_parts
         last = rows[0] + (rows[1] - rows[0]) * (part + 1) // n_parts
         a, b, gram = pairs[pair, 0] * left.shape[1], pairs[pair, 1] * left.shape[1], grams[part, pair]
-        total, curved, count = 0.0, 0, 0
-        for row in range(first, last):
-            weight = at(left, a + row) * at(right, b + row)
-            total, curved = total + weight, curved + (weight > 0)
-        share = max(total / samples if curved > 1.5 * samples else 0.0, negligible)
-        floor = 1e-18 * total if grams.itemsize == 4 else 0.0  # Subnormal products would be slow.
+        share, count = shares[pair], 0
         for row in range(first, last, lanes(zero)):
             vector = load_first(zero, left, a + row, last - row) * load_first(zero, right, b + row, last - row)
-            bits = to_bits(vector > floor + share * load(zero, draws, (row + 611 * (pair + (row >> 12))) & 4095))
+            bits = to_bits(vector > share * load(zero, draws, (row + 611 * (pair + (row >> 12))) & 4095))
             while bits:
                 hit = row + lowest_bit(bits)
+                X.fetch(hit)
                 put(chosen, count, hit)
                 put(weights, count, max(share, at(left, a + hit) * at(right, b + hit)))
                 bits, count = bits & (bits - 1), count + 1

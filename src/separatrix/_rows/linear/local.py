@@ -9,8 +9,8 @@ import numpy as np
 from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.ascent import ascend
-from separatrix._rows.linear.grams import column_moments, weighted_grams
-from separatrix._rows.linear.protocol import Costs, Margins
+from separatrix._rows.linear.grams import column_moments, total_weights, weighted_grams
+from separatrix._rows.linear.protocol import Costs, Margins, Sampling
 from separatrix._rows.linear.scores import Storage, score_rows
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.linear.sweeps import (
@@ -115,10 +115,15 @@ class LocalRows:
             return bends, self._state.weights[None]
         return bends, np.maximum(bends.sum(axis=0) - bends, 0)
 
-    def grams(self, pairs: Array, columns: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
-        own = pairs[0, 0] == pairs[0, 1]
-        factors = self._own_curvature_factors() if own else (self._state.bends, self._state.bends)
-        return weighted_grams(self._X, factors, pairs, columns, self.centre, (samples, negligible), dtype)
+    def _curvature_factors(self, pairs: Array) -> tuple[Array, Array]:
+        is_own = pairs.item(0) == pairs.item(1)
+        return self._own_curvature_factors() if is_own else (self._state.bends, self._state.bends)
+
+    def curvatures(self, pairs: Array) -> Array:
+        return total_weights(self._curvature_factors(pairs), pairs)
+
+    def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: Any) -> Array:
+        return weighted_grams(self._X, self._curvature_factors(pairs), pairs, columns, self.centre, sampling, dtype)
 
     def gram_cost(self, n_columns: int) -> float:
         return self._X.gram_cost(n_columns)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Protocol
 from separatrix._math.losses import Loss
 from separatrix._runtime.arrays import Array, Matrix
 
+NEGLIGIBLE = 1e-22  # Of the total weight. In single precision, less curvature would make slow subnormal products.
+
 
 class Costs(NamedTuple):
     """Rough nanoseconds on one core. They steer the choice of method, so they never come from a clock."""
@@ -13,6 +15,13 @@ class Costs(NamedTuple):
     sweep: float  # One call of `evaluate`.
     sparse: bool
     can_ascend: bool = True  # Whether `dual_ascent` is on offer.
+
+
+class Sampling(NamedTuple):
+    """A row whose h is below its pair's share is taken by chance, and then with the weight of that share."""
+
+    shares: Array  # Zeros give exact sums.
+    fraction: float = 1.0  # About how much of the rows that leaves, on average.
 
 
 class Margins(NamedTuple):
@@ -48,13 +57,11 @@ class LinearRows(Protocol):
     def between(self, loss: Loss, length: float, *, shifted: bool = True) -> tuple[float, float]:
         """The loss and its slope on the line from the last `evaluate` but one (0) to the last (1)."""
 
-    def grams(self, pairs: Array, columns: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
-        """For each pair of scores (k, m), Σ h z zᵀ with z = ((x - centre)[columns], 1).
+    def curvatures(self, pairs: Array) -> Array:
+        """For each pair of scores (k, m), Σ h. That is the magnitude of a row's weighted second derivative in them."""
 
-        h is the magnitude of the second derivative of the row's weighted loss in scores k and m. Each
-        sum is an unbiased estimate from about `samples` rows, and exact if that is infinite. Rows whose h
-        is below `negligible` are left to chance in any case.
-        """
+    def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: Any) -> Array:
+        """For each pair of scores, an unbiased estimate of Σ h z zᵀ with z = ((x - centre)[columns], 1)."""
 
     def gram_cost(self, n_columns: int) -> float:
         """Rough nanoseconds for one row of one Gram matrix."""

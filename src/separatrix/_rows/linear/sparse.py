@@ -7,7 +7,20 @@ import scipy.sparse as sp
 
 from separatrix._runtime.arrays import Array, Matrix, aligned_zeros, read_only
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
-from separatrix._runtime.simd import REGISTER_BYTES, add_to, at, fma, from_bits, lane, lanes, load, narrow, put, where
+from separatrix._runtime.simd import (
+    REGISTER_BYTES,
+    add_to,
+    at,
+    fma,
+    from_bits,
+    lane,
+    lanes,
+    load,
+    narrow,
+    prefetch,
+    put,
+    where,
+)
 
 _LANES = REGISTER_BYTES // 8
 
@@ -91,6 +104,11 @@ class Sparse(NamedTuple):
     @inlined
     def intercept_cell(self, score: int, gradient: Array) -> int:
         return self.width if gradient.ndim == 1 else self.width * gradient.shape[-1] + score
+
+    @inlined
+    def fetch(self, row: int) -> None:
+        prefetch(self.values, at(self.starts, row))
+        prefetch(self.columns, at(self.starts, row))
 
     @inlined
     def score(self, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> None:

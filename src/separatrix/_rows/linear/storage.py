@@ -11,6 +11,7 @@ from separatrix._runtime.simd import at, lanes, load_first, lowest_bit, narrow, 
 from separatrix._runtime.threads import parallel_ranges
 
 _WORTH_COMPRESSING = 0.2  # The share of non-zeros below which sparse passes are the faster.
+_CACHED = 2**22  # Entries. Fewer are read so fast that the share is half as large.
 
 
 def training_storage(X: Matrix) -> Storage:
@@ -20,7 +21,7 @@ def training_storage(X: Matrix) -> Storage:
     dense = Dense.of(X if X.flags.c_contiguous else _by_rows(X))
     if X.size > 200_000:
         sample = X[:: 1 + len(X) // 64]
-        if np.count_nonzero(sample) < _WORTH_COMPRESSING * sample.size:
+        if np.count_nonzero(sample) < _WORTH_COMPRESSING * sample.size / (1 + (X.size < _CACHED)):
             return _compressed(dense) or dense
     return dense
 

@@ -154,6 +154,8 @@ def sweep_slopes(piece: Piece, X: Any, slopes: Array, gradients: Array) -> float
         return shared(piece)
     gradient = cleared(gradients[piece.number])
     for first in range(piece.first, piece.last, 32):
+        for row in range(first + 32, min(first + 64, piece.last)):
+            X.fetch(row)
         add_gradient(X, slopes, first, min(first + 32, piece.last), gradient)
     return 0.0
 

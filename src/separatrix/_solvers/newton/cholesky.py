@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, cho_solve, lapack
 
 from separatrix._rows.linear.tiles import add_tile
 from separatrix._runtime.arrays import Array
@@ -23,13 +24,30 @@ def diagonal_of(matrix: Array) -> Array:
     return matrix.reshape(-1)[:: len(matrix) + 1]
 
 
-def cholesky(matrix: Array, *, fallback: float = 1.0, jitter: float = 8.0) -> Solve:
+class Factor(NamedTuple):
+    """Calling it solves with the matrix."""
+
+    lower: Array
+    trsv: Any
+
+    def __call__(self, vector: Array) -> Array:
+        lower, trsv = self
+        return trsv(lower, trsv(lower, vector, 1, 0, 1), 1, 0, 1, 1, 0, 1)  # Keywords would be slow.
+
+    def inverse_lines(self, numbers: Array) -> Array:
+        units = np.zeros((len(numbers), len(self.lower)), self.lower.dtype)
+        units[np.arange(len(numbers)), numbers] = 1
+        if len(self.lower) < _OWN_SIZES.stop:
+            return np.array([self(unit) for unit in units])
+        return cho_solve((self.lower, True), units.T, overwrite_b=True, check_finite=False).T
+
+
+def cholesky(matrix: Array, *, fallback: float = 1.0, jitter: float = 8.0) -> Factor:
     """Factor a symmetric matrix in place, inflating its diagonal until rounding no longer defeats that.
 
     A zero on the diagonal becomes `fallback`. `jitter` is the first inflation, in units of rounding error.
     """
     single = matrix.dtype == np.float32
-    trsv = blas.strsv if single else blas.dtrsv
     diagonal = diagonal_of(matrix)
     original = diagonal.copy()
     if original.item(original.argmin()) <= 0:
@@ -38,7 +56,7 @@ def cholesky(matrix: Array, *, fallback: float = 1.0, jitter: float = 8.0) -> So
     while math.isfinite(original.item(original.argmax())) and inflation < 1e6:
         np.multiply(original, 1 + inflation, out=diagonal)
         if (lower := _lower_factor(matrix)) is not None:
-            return lambda vector: trsv(lower, trsv(lower, vector, 1, 0, 1), 1, 0, 1, 1, 0, 1)  # Keywords are slow.
+            return Factor(lower, blas.strsv if single else blas.dtrsv)
         inflation *= 30
     raise NotFiniteError
 

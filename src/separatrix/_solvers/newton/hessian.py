@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._rows.linear.protocol import LinearRows
+from separatrix._rows.linear.protocol import NEGLIGIBLE, LinearRows, Sampling
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._solvers.newton.cholesky import cholesky, diagonal_of
@@ -24,21 +24,61 @@ def score_pairs(n_scores: int) -> Array:
     return np.ascontiguousarray(np.transpose(np.triu_indices(n_scores, 1)), np.int64)
 
 
-def sample_size(rows: LinearRows, n_columns: int, n_grams: int, effort: float) -> float:
-    """Rows for each Gram matrix: all if that is cheap, else what a sweep's time buys, times `effort`."""
-    affordable = max(rows.costs.sweep, 1e5) / (n_grams * rows.gram_cost(n_columns))
-    if 2 * affordable > rows.n_rows:
+def sample_size(rows: LinearRows, n_columns: int, effort: float) -> float:
+    """Rows for each free score: all if that is cheap, else what a sweep's time buys, times `effort`."""
+    affordable = max(rows.costs.sweep, 1e5) / rows.gram_cost(n_columns)
+    if 2 * affordable > rows.n_rows * len(score_pairs(rows.n_scores)):
         return math.inf
-    return effort * max(affordable, (8 if rows.n_scores == 1 else 4) * (n_columns + 1))
+    return effort * max(affordable / max(1, rows.n_scores - 1), 8 * (n_columns + 1))
 
 
 def build_cost(rows: LinearRows, n_columns: int, n_grams: int, samples: float) -> float:
-    used = min(samples, rows.n_rows) * rows.gram_cost(n_columns)
-    return n_grams * (0.3 * rows.n_rows + used + 2 * n_columns**2)
+    used = min(samples * max(1, rows.n_scores - 1), n_grams * rows.n_rows)
+    return used * rows.gram_cost(n_columns) + n_grams * (0.3 * rows.n_rows + 2 * n_columns**2)
+
+
+def sampling_of(rows: LinearRows, pairs: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Sampling:
+    """About `samples` rows for each free score. Rows whose curvature is below `negligible` are left to chance anyway.
+
+    The pairs of classes are the edges of a network, and their curvatures its conductances. An edge needs rows
+    only as far as no other path stands in for it (Spielman and Srivastava).
+    """
+    fraction = min(samples * max(1, rows.n_scores - 1) / (len(pairs) * rows.n_rows), 0.1 if negligible else 1.0)
+    least = max(negligible, NEGLIGIBLE * sum(rows.class_weights.tolist()) * (dtype == np.float32))
+    if samples == math.inf or (fraction == 1 and len(pairs) == 1):
+        return Sampling(np.zeros(len(pairs)) + least, fraction)
+    totals = rows.curvatures(pairs)
+    is_network = pairs.item(0) != pairs.item(1) and 0 < totals.sum() < math.inf
+    shares = (1 / _resistances(rows.n_scores, pairs, totals) if is_network else totals) / samples
+    return Sampling(np.maximum(shares, least), fraction)
+
+
+def laplacian(n_nodes: int, edges: Array, conductances: Array) -> Array:
+    """Of the pairs of classes, it is the Hessian in the intercepts."""
+    matrix, (k, m) = np.zeros((n_nodes, n_nodes)), edges.T
+    matrix[k, m] = matrix[m, k] = -conductances
+    diagonal_of(matrix)[:] = -matrix.sum(axis=1)
+    return matrix
+
+
+def _resistances(n_nodes: int, edges: Array, conductances: Array) -> Array:
+    (k, m), unit = edges.T, conductances.sum()
+    matrix = laplacian(n_nodes, edges, conductances / unit)
+    diagonal_of(matrix)[:] += 1e-13 + (np.arange(n_nodes) == matrix.diagonal().argmax())  # One node is earthed.
+    inverse = np.linalg.inv(matrix)
+    return np.maximum(inverse[k, k] + inverse[m, m] - 2 * inverse[k, m], 1.0) / unit
 
 
 def factor_cost(size: int) -> float:
     return size**3 / 200 + 2 * size**2
+
+
+def needs_double(problem: Problem, size: int, effort: float) -> bool:
+    """Whether single precision would gain nothing, or is likely to cost iterations."""
+    rows = problem.rows
+    gains_nothing = size < 40 or problem.is_tiny or (rows.costs.sparse and size < 1000)
+    is_sharp = problem.is_hinge and (not problem.penalty.l2 or problem.loss.width < 0.1)
+    return gains_nothing or is_sharp or effort > 8 or rows.sizes.max() > 1e12
 
 
 def fits(size: int, n_columns: int, dtype: Any) -> bool:
@@ -81,16 +121,18 @@ class FullInverse:
 def assemble(rows: LinearRows, chosen: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
     """The loss's Hessian in the coefficients that the mask `chosen` picks, in their order."""
     pairs = score_pairs(len(chosen))
+    shares, fraction = sampling = sampling_of(rows, pairs, samples, dtype, negligible)
     if len(chosen) == 1 and chosen[0, -1]:
-        return rows.grams(pairs, chosen[0, :-1].nonzero()[0], samples, dtype, negligible)[0]
+        return rows.grams(pairs, chosen[0, :-1].nonzero()[0], sampling, dtype)[0]
     columns = np.flatnonzero(chosen[:, :-1].any(axis=0))
     chosen = chosen[:, np.append(columns, -1)]
     places = np.where(chosen, np.cumsum(chosen).reshape(chosen.shape) - 1, -1)
     hessian = np.zeros((np.count_nonzero(chosen),) * 2, dtype)
     batch = max(1, int(_BATCH / (hessian.itemsize * chosen.shape[1] ** 2)))
     for start in range(0, len(pairs), batch):
-        some = pairs[start : start + batch]
-        _scatter(rows.grams(some, columns, samples, dtype, negligible), some, np.ascontiguousarray(places), hessian)
+        some = slice(start, start + batch)
+        grams = rows.grams(pairs[some], columns, Sampling(shares[some], fraction), dtype)
+        _scatter(grams, pairs[some], np.ascontiguousarray(places), hessian)
     return hessian
 
 

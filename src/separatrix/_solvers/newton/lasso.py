@@ -18,7 +18,7 @@ _ACCURACY = 1e-4  # The share of the possible gain that may be left.
 
 def solve_lasso(hessian: Array, gradient: Array, start: Array, l1: Array) -> Array:
     x, gradient = start.copy(), _with_room(gradient)
-    n_passes = max(min(30, 4 + len(x) // 40), min(30, 60_000 // len(x) ** 2))  # About the cost of a Newton step.
+    n_passes = max(6, min(30, 60_000 // len(x) ** 2))  # About the cost of a Newton step.
     total, left = _coordinate_passes(hessian, gradient, x, l1, n_passes, 0.0)
     for _ in range(_MOST_ROUNDS):
         check_cancelled()
@@ -71,20 +71,27 @@ def _newton_on_support(hessian: Array, gradient: Array, x: Array, l1: Array) -> 
     start, signs = x[support], np.sign(x[support]) * (l1[support] > 0)
     slope = gradient[support] + l1[support] * signs
     here, rest = start.copy(), -solve(slope).astype(float)
-    held = np.empty((min(len(support), 30 + len(support) // 20), len(support)))
+    held = np.empty((min(len(support), 30 + len(support) // 8), len(support)))
+    inverse: dict[int, Array] = {}
     for count in range(len(held) + 1):
         crossing = (signs * (here + rest) < 0).nonzero()[0]
         if not len(crossing):
             here += rest
             break
-        j = crossing[(here[crossing] / rest[crossing]).argmax()]
-        length = -here[j] / rest[j]
+        lengths = -here[crossing] / rest[crossing]
+        crossing, length = crossing[lengths.argsort()], lengths.min()
+        j = int(crossing[0])
         here, rest = here + length * rest, (1 - length) * rest
         here[j] = signs[j] = 0
         if count == len(held):
             break
         # Column j of the inverse, given the entries that are already held, restores the minimum.
-        column = solve(np.eye(1, len(support), j)[0]) - held[:count, j] @ held[:count]
+        if j not in inverse:  # With a large factor, many columns cost little more than one.
+            soonest = [
+                other for other in crossing[: 1 if len(support) < 1000 else 100].tolist() if other not in inverse
+            ]
+            inverse.update(zip(soonest, solve.inverse_lines(np.array(soonest)), strict=True))
+        column = inverse[j] - np.einsum("k,kj", held[:count, j], held[:count])
         if not column[j] > 0:
             break
         rest -= column * (rest[j] / column[j])

@@ -12,7 +12,7 @@ from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.bounds import Bound, balancing_factors, guess_excess, likelihood_bound, shrinking_excess
 from separatrix._solvers.newton.cholesky import cholesky
 from separatrix._solvers.newton.descent import Descent
-from separatrix._solvers.newton.hessian import assemble
+from separatrix._solvers.newton.hessian import laplacian, score_pairs
 from separatrix._solvers.newton.problem import Budget, Point, Problem, Solution
 from separatrix._solvers.newton.starts import STAGE, ascend, begin, suits_ascent
 
@@ -84,10 +84,10 @@ def _balance(problem: Problem, point: Point, tol: float) -> _Balance:
 
 def _intercept_step(problem: Problem, point: Point) -> Array:
     """Where some row is far on the wrong side, the bound is of first order in the intercepts' gradient."""
-    chosen, step = np.zeros(point.coef.shape, bool), np.zeros_like(point.coef)
-    chosen[len(step) > 1 :, -1] = True
-    hessian = assemble(problem.rows, chosen, math.inf if len(step) == 1 else 500, np.float64)
-    step[chosen] = -cholesky(hessian)(point.gradient[chosen])
+    step, pairs = np.zeros_like(point.coef), score_pairs(problem.rows.n_scores)
+    totals, free = problem.rows.curvatures(pairs), slice(len(step) > 1, None)
+    hessian = totals[None] if len(step) == 1 else laplacian(len(step), pairs, totals)[free, free]
+    step[free, -1] = -cholesky(hessian.copy())(point.gradient[free, -1])
     if len(step) > 1:
         step[:, -1] -= step[:, -1].mean()
     return step

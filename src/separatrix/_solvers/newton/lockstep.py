@@ -13,7 +13,7 @@ from separatrix._math.losses import Logistic
 from separatrix._rows.linear.folded import FoldedRows
 from separatrix._rows.linear.scores import Storage
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.newton.cholesky import Solve, cholesky, diagonal_of
+from separatrix._solvers.newton.cholesky import Factor, cholesky, diagonal_of
 from separatrix._solvers.newton.path import Path
 
 MOST_FOLDS = 8  # A Vector's worth.
@@ -107,7 +107,7 @@ class _Lockstep:
         coef[:, -1] -= coef[:, :-1] @ self._rows.centre
         return coef
 
-    def _factor(self, gram: Array, ridge: Array) -> Solve:
+    def _factor(self, gram: Array, ridge: Array) -> Factor:
         hessian = gram.copy()
         diagonal_of(hessian)[:] += ridge
         if not self._rows.has_intercept:

@@ -8,7 +8,7 @@ from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._solvers.newton.cholesky import diagonal_of
-from separatrix._solvers.newton.hessian import assemble, build_cost, sample_size, score_pairs
+from separatrix._solvers.newton.hessian import assemble, build_cost, needs_double, sample_size, score_pairs
 from separatrix._solvers.newton.lasso import solve_lasso
 from separatrix._solvers.newton.problem import PYTHON_COST, NotFiniteError, Point, Problem
 
@@ -75,14 +75,17 @@ class ProximalNewton:
         self._hessian = np.empty((0, 0))  # It can take hundreds of megabytes.
         self._places = chosen.ravel().nonzero()[0]
         columns = self._places % chosen.shape[1]
-        n_columns, n_pairs = np.count_nonzero(chosen.any(axis=0)), len(score_pairs(rows.n_scores))
-        samples = sample_size(rows, n_columns, n_pairs, 2 * self._effort)
-        dtype = np.float64 if len(columns) <= _MOST_IN_DOUBLE else np.float32
+        n_columns, n_pairs = int(np.count_nonzero(chosen.any(axis=0))), len(score_pairs(rows.n_scores))
+        samples = sample_size(rows, n_columns, 2 * self._effort)
+        is_precise = needs_double(problem, len(columns), self._effort)
+        dtype = np.float64 if is_precise and len(columns) <= _MOST_IN_DOUBLE else np.float32
         self._hessian, is_penalised = assemble(rows, chosen, samples, dtype), columns < rows.n_columns
+        if dtype == np.float32 and not np.isfinite(self._hessian.diagonal()).all():  # It overflowed.
+            self._hessian = assemble(rows, chosen, samples, np.float64)
         self._strengths, diagonal = problem.penalty.l1 * is_penalised, diagonal_of(self._hessian)
         if not math.isfinite(diagonal.item(diagonal.argmax())):
             raise NotFiniteError
-        diagonal += problem.penalty.l2 * is_penalised + (1e-11 if dtype == np.float64 else 2e-6) * diagonal
+        diagonal += problem.penalty.l2 * is_penalised + (1e-11 if diagonal.itemsize == 8 else 2e-6) * diagonal
         if self._damping or not diagonal.all():
             # Levenberg and Marquardt's damping, in the units of each column.
             total, _, squares = rows.moments(curved=False)

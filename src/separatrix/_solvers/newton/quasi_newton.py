@@ -24,6 +24,7 @@ class QuasiNewton:
         self._scratch = np.empty((2, self._memory))
         self._spent, self._effort, self._due = 0.0, 1.0, 0.0
         self._solved, self._n_pairs, self._age, self._is_complete = np.empty(0), 0, 0, False
+        self._is_correlated = False
         self.restart(problem)
 
     def restart(self, problem: Problem) -> None:
@@ -51,6 +52,10 @@ class QuasiNewton:
             return
         if length < 0.7 and not self._age and self._is_complete and not self._problem.is_hinge:
             self._effort *= 2
+        if length < 0.05 and not (self._age or self._is_complete or self._is_correlated):
+            # A fresh diagonal overshoots so far only if the columns are correlated, and then it would crawl.
+            self._is_correlated, self._solve, self._spent = True, None, self._spent + 30 * self._sweep_cost
+            return
         solved = self._precondition(self._solve, new.gradient)
         before = old.coef.ravel(), old.gradient.ravel(), self._solved.ravel()
         after = new.coef.ravel(), new.gradient.ravel(), solved.ravel()
@@ -60,7 +65,9 @@ class QuasiNewton:
 
     def _rebuild(self, point: Point) -> None:
         self._solve = None  # A factor can take hundreds of megabytes.
-        rung = self._ladder.choose(max(10 * self._sweep_cost, self._spent), self._effort)
+        rung = self._ladder.choose(
+            max(10 * self._sweep_cost, self._spent), self._effort, is_correlated=self._is_correlated
+        )
         self._solve, self._is_complete = rung.build(), rung.is_complete
         self._solved = self._precondition(self._solve, point.gradient)
         self._n_pairs, self._age, self._n_builds = 0, 0, self._n_builds + 1

@@ -10,7 +10,7 @@ import numpy as np
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.dask.journal import Journal, Replica, Setup
 from separatrix._rows.linear.dask.survey import Survey
-from separatrix._rows.linear.protocol import Costs, Margins
+from separatrix._rows.linear.protocol import Costs, Margins, Sampling
 from separatrix._rows.part import Part, stacked
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask.partitions import Merge, Partitions
@@ -65,11 +65,14 @@ class DaskRows:
     def between(self, loss: Loss, length: float, *, shifted: bool = True) -> tuple[float, float]:
         return self._call(_add_each, "between", loss, length, shifted=shifted)
 
-    def grams(self, pairs: Array, columns: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Array:
+    def curvatures(self, pairs: Array) -> Array:
+        """Those of a single score came with the last evaluation, which saves a round."""
+        return self._call(np.add, "curvatures", pairs) if self._last.curvature is None else self._last.curvature
+
+    def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: Any) -> Array:
         if self._last.gram is not None and len(columns) == self.n_columns:
             return self._last.gram.astype(dtype)
-        share = samples / self.n_rows
-        return np.array(self._pass(partial(_grams, pairs, columns, share, dtype, negligible), np.add))
+        return np.array(self._call(np.add, "grams", pairs, columns, sampling, dtype))
 
     def gram_cost(self, n_columns: int) -> float:
         return self._survey.gram_cost(n_columns)
@@ -139,6 +142,7 @@ class _Evaluation(NamedTuple):
     value: float
     gradient: Array
     class_slopes: Array
+    curvature: Array | None
     first_class_gradient: Array | None  # With the gradient, it gives the proof of a fit to two classes.
     gram: Array | None  # Exact. A descent and a summary both begin with one.
 
@@ -147,16 +151,13 @@ class _Evaluation(NamedTuple):
         rows, (value, gradient) = replica.rows, replica.result
         first = rows.scaled_gradient(np.array([1.0, 0.0])) if with_first_class else None
         only_pair, columns = np.zeros((1, 2), np.int64), np.arange(rows.n_columns)
-        gram = rows.grams(only_pair, columns, np.inf, np.float64) if with_gram else None
-        return cls(value, gradient, rows.class_slopes(), first, gram)
+        gram = rows.grams(only_pair, columns, Sampling(np.zeros(1)), np.float64) if with_gram else None
+        curvature = rows.curvatures(only_pair) if rows.n_scores == 1 else None
+        return cls(value, gradient, rows.class_slopes(), curvature, first, gram)
 
     def merge(self, other: "_Evaluation") -> "_Evaluation":
         sums: list[Any] = [None if a is None else operator.add(a, b) for a, b in zip(self, other, strict=True)]
         return _Evaluation(*sums)
-
-
-def _grams(pairs: Array, columns: Array, share: float, dtype: Any, negligible: float, replica: Replica) -> Array:
-    return replica.rows.grams(pairs, columns, max(share * replica.rows.n_rows, 1.0), dtype, negligible)
 
 
 def _sample(rates: Array, part: Part) -> Part | None:

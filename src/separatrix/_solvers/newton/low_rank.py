@@ -1,0 +1,112 @@
+"""Inverses of a diagonal matrix plus one of low rank, for Hessians that are too large to form."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._runtime.arrays import Array
+from separatrix._solvers.newton.cholesky import Solve, cholesky, diagonal_of
+from separatrix._solvers.newton.problem import NotFiniteError, Problem
+
+SPIKE_ROWS = 384  # Enough to find some dozens of dominant directions.
+
+
+def _about_mean(problem: Problem, total: float, mean: Array, solve_columns: Solve) -> Solve:
+    """About the curvature-weighted mean of the rows, the intercept is independent of the columns."""
+    if not problem.rows.has_intercept:
+        mean, total = np.zeros_like(mean), np.inf
+    total = total or problem.rows.class_weights.sum()
+
+    def solve(gradient: Array) -> Array:
+        step = np.empty_like(gradient)
+        step[..., :-1] = columns = solve_columns(gradient[..., :-1] - gradient[..., -1:] * mean)
+        step[..., -1] = gradient[..., -1] / total - np.einsum("...j,j", columns, mean)
+        return step
+
+    return solve
+
+
+def _curved_moments(problem: Problem) -> tuple[float, Array, Array]:
+    """The total curvature, the mean of the rows under it, and the loss's diagonal about that mean."""
+    total, sums, squares = problem.rows.moments(curved=True)
+    mean = sums / total if total and problem.rows.has_intercept else np.zeros_like(sums)
+    diagonal = np.maximum(squares - sums * mean, 1e-12 * squares)
+    if not np.isfinite(diagonal).all():
+        raise NotFiniteError
+    return total, mean, diagonal
+
+
+def _reciprocals(values: Array) -> Array:
+    return 1 / np.where(values > 0, values, np.inf)
+
+
+def diagonal_inverse(problem: Problem) -> Solve:
+    total, mean, diagonal = _curved_moments(problem)
+    inverse = _reciprocals(diagonal + problem.penalty.l2)
+    return _about_mean(problem, total, mean, lambda gradient: gradient * inverse)
+
+
+def spiked_inverse(problem: Problem) -> Solve:
+    """The diagonal, and the directions in which a few dense rows vary far more than it explains."""
+    total, mean, diagonal = _curved_moments(problem)
+    A, curvatures = problem.rows.curved_rows(0, SPIKE_ROWS)
+    if len(A) < 2:
+        return diagonal_inverse(problem)
+    scales = np.sqrt(_reciprocals(diagonal + problem.penalty.l2))
+    A -= mean
+    A *= np.sqrt(curvatures * (total / curvatures.sum()))[:, None]
+    A *= scales
+    values, vectors = np.linalg.eigh(A @ A.T)
+    bulk = max(float(np.median(values)), 1e-6 * values[-1])
+    if not (is_spike := values > 2 * bulk).any():
+        return diagonal_inverse(problem)
+    directions, spikes = (vectors[:, is_spike] / np.sqrt(values[is_spike])).T @ A, values[is_spike] - bulk
+    unexplained = 1 - spikes.sum() / values.sum()
+    inverse = _reciprocals((unexplained * diagonal + problem.penalty.l2) * scales**2)
+    images = directions * inverse
+    core = np.linalg.inv(np.diag(1 / spikes) + images @ directions.T)
+
+    def solve_columns(gradient: Array) -> Array:
+        scaled = gradient * scales
+        # BLAS would leave its threads spinning against ours.
+        weights = np.einsum("...j,kj->...k", scaled, images) @ core
+        return scales * (scaled * inverse - np.einsum("...k,kj->...j", weights, images))
+
+    return _about_mean(problem, total, mean, solve_columns)
+
+
+def inverse_by_rows(problem: Problem, most: int) -> Solve:
+    solves = [_woodbury(problem, score, most) for score in range(problem.rows.n_scores)]
+    return lambda gradient: np.array([solve(line) for solve, line in zip(solves, gradient, strict=True)])
+
+
+def _woodbury(problem: Problem, score: int, most: int) -> Solve:
+    """(D + AᵀA)⁻¹ through a matrix with a line for each row that has curvature."""
+    A, curvatures = problem.rows.curved_rows(score, most)
+    total, roots, is_sparse = float(curvatures.sum()), np.sqrt(curvatures), sp.issparse(A)
+    if not total:
+        return diagonal_inverse(problem)
+    mean = curvatures @ A / total
+    squares = curvatures @ A.power(2) if is_sparse else np.einsum("i,ij,ij->j", curvatures, A, A)
+    # The damping bounds the condition number, whatever the units of the columns.
+    damping = problem.penalty.l2 + 1e-11 * squares
+    scales = np.sqrt(_reciprocals(damping))
+    if is_sparse:
+        A.data *= np.repeat(roots, np.diff(A.indptr)) * scales[A.indices]
+    else:
+        A *= roots[:, None]
+        A *= scales
+    kernel = (A @ A.T).toarray(order="C") if is_sparse else A @ A.T
+    unit = roots / total**0.5 * problem.rows.has_intercept  # Subtracting the mean projects this out.
+    along = kernel @ unit
+    along -= 0.5 * (unit @ along) * unit
+    kernel -= np.column_stack([unit, along]) @ np.array([along, unit])
+    diagonal_of(kernel)[:] += 1
+    factor = cholesky(kernel)
+
+    def solve_columns(gradient: Array) -> Array:
+        scaled = scales * gradient
+        image = A @ scaled
+        weights = factor(image - (unit @ image) * unit)
+        return scales * (scaled - (weights - (unit @ weights) * unit) @ A)
+
+    return _about_mean(problem, total, mean, solve_columns)
