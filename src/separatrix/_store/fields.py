@@ -45,7 +45,7 @@ def floats(shapes: str, *, sparse: bool = False, finite: bool = True) -> Field:
 def counts(shapes: str) -> Field:
     def allows(value: Any, sizes: Sizes) -> bool:
         is_whole = isinstance(value, np.ndarray | np.integer | int) and np.asarray(value).dtype.kind in "iu"
-        return is_whole and _has_shape(value, shapes, sizes) and bool(np.all(value >= 0))
+        return is_whole and _has_shape(value, shapes, sizes) and bool((np.asarray(value) >= 0).all())
 
     return Field(f"counts of shape ({shapes})", allows)
 
@@ -80,15 +80,16 @@ def optional(field: Field) -> Field:
 
 
 def _has_shape(value: Any, shapes: str, sizes: Sizes) -> bool:
-    return any(_matches(np.shape(value), pattern, sizes) for pattern in shapes.split("|"))
+    shape = getattr(value, "shape", ())
+    return any(_matches(shape, pattern, sizes) for pattern in shapes.split("|"))
 
 
 def _matches(shape: tuple[int, ...], pattern: str, sizes: Sizes) -> bool:
-    names, trial = pattern.split(), dict(sizes)
-    wanted = (
-        int(name) if name.isdigit() else trial.setdefault(name, size) for name, size in zip(names, shape, strict=False)
-    )
-    if len(names) != len(shape) or tuple(wanted) != shape:
+    names, new = pattern.split(), dict[str, int]()
+    if len(names) != len(shape):
         return False
-    sizes.update(trial)
+    for name, size in zip(names, shape, strict=True):
+        if size != (sizes[name] if name in sizes else int(name) if name.isdigit() else new.setdefault(name, size)):
+            return False
+    sizes.update(new)
     return True

@@ -1,8 +1,8 @@
 """One estimator or transformer, to and from its description in the file."""
 
+from functools import cache
 from typing import Any
 
-from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import separatrix
@@ -24,12 +24,18 @@ def describe_step(step: Any, arrays: list[Array]) -> dict[str, Any]:
             f"{name} cannot be saved: a model file holds only separatrix's own estimators, "
             "TableEncoder and StandardScaler."
         )
-    check_is_fitted(step)
+    if "classes_" not in vars(step):  # The check is slow, and a fitted classifier needs none.
+        check_is_fitted(step)
     # Where a model was fitted is no part of it: once loaded, it predicts on any machine.
-    portable = {name: value for name, value in step.get_params(deep=False).items() if name != "device"}
+    portable = {name: getattr(step, name) for name in _parameter_names(kind) if name != "device"}
     parameters = _describe_values(kind, portable, arrays)
     fitted = {name: vars(step)[name] for name in DECLARATIONS[kind].fields if name in vars(step)}
     return {"class": kind, "parameters": parameters, "attributes": _describe_values(kind, fitted, arrays)}
+
+
+@cache
+def _parameter_names(kind: str) -> list[str]:
+    return list(_class_named(kind)().get_params(deep=False))
 
 
 def _describe_values(kind: str, values: dict[str, Any], arrays: list[Array]) -> dict[str, Any]:
@@ -61,7 +67,7 @@ def build_step(description: dict[str, Any], decode: Decoder) -> Any:
         if name in fitted and not field.allows(fitted[name], sizes):
             raise ValueError(f"{kind}'s {name} is not {field.description}")
     vars(step).update(fitted)
-    if sizes["d"] < 1 or (is_classifier(step) and sizes["K"] < 2) or not is_consistent(step):
+    if sizes["d"] < 1 or ("classes_" in fields and sizes["K"] < 2) or not is_consistent(step):
         raise ValueError(f"{kind}'s parameters and attributes contradict each other")
     return step
 

@@ -1,9 +1,9 @@
 """Writing a file so that nothing is ever lost."""
 
 import os
-import shutil
+import secrets
+import stat
 import sys
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,26 +17,29 @@ FilePath = str | os.PathLike[str]
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once the block has ended and the bytes are on disk."""
-    if os.path.exists(path) and not os.path.isfile(path):  # A device or a pipe must not be replaced.
+    mode = None
+    with suppress(FileNotFoundError):
+        mode = os.stat(path).st_mode
+    if mode is not None and not stat.S_ISREG(mode):  # A device or a pipe must not be replaced.
         with open(path, "wb") as file:
             yield file
         return
-    final = Path(path).resolve()
-    draft = final.with_name(f".{uuid.uuid4().hex}.tmp")
+    final = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)
+    draft = os.path.join(os.path.dirname(final), f".{secrets.token_hex()}.tmp")
     try:
         with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(final, draft)
+            if mode is not None:
+                os.chmod(draft, stat.S_IMODE(mode))
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(final)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(draft)):
+        os.replace(draft, final)
+    except BaseException as error:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+        if isinstance(error, OSError) and error.errno and error.filename in (None, draft):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def check_destination(path: FilePath, inputs: Iterable[FilePath]) -> None:
