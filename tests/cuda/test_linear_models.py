@@ -1,13 +1,17 @@
 """The Newton and moments models give the same answers with device="cuda" as on the CPU."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
+from click.testing import CliRunner
 from sklearn.base import clone
 from svm.oracle import blobs
 
 import separatrix as sx
-from separatrix._runtime.devices import SIMULATED, is_on_device, to_device, to_host
+from separatrix._cli.main import main
+from separatrix._rows.device_scores import categories
+from separatrix._runtime.devices import SIMULATED, is_on_device, on_device, to_device, to_host
 
 ROWS = 60 if SIMULATED else 3000
 TIGHT = {"tol": 1e-11}
@@ -31,6 +35,12 @@ MODELS = [
     (sx.MultinomialNB(), 3),
     (sx.ComplementNB(), 3),
     (sx.BernoulliNB(), 3),
+    (sx.NaiveBayes(), 3),
+    (sx.NaiveBayes(["gaussian", "exponential", "multinomial", "multinomial"]), 3),
+    (sx.RidgeClassifierCV(), 3),
+    (sx.RidgeClassifierCV(cv=2), 3),
+    (sx.LogisticRegressionCV(Cs=[1e-3, 1], cv=2, scoring="neg_log_loss", **TIGHT), 2),
+    (sx.LinearSVCCV(Cs=[1e-4, 1], cv=2, scoring="f1_macro", **TIGHT), 3),
 ]
 
 
@@ -53,8 +63,53 @@ def test_the_model_is_that_of_the_cpu(model, classes, container):
     np.testing.assert_allclose(scores(on_gpu, X), scores(on_cpu, X), atol=1e-4)
     if hasattr(on_cpu, "certificate_"):
         assert on_gpu.certificate_.converged
-        is_searched = model.C == "auto"
+        is_searched = getattr(model, "C", None) == "auto"
         assert on_gpu.certificate_.primal == pytest.approx(on_cpu.certificate_.primal, 1e-3 if is_searched else 1e-9)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_categories_are_counted_as_by_hand(container):
+    X, y, weights = data(3)
+    X = np.floor(X)
+    model = sx.CategoricalNB(device="cuda").fit(container(X), y, weights)
+    for j, counts in enumerate(model.category_count_):
+        expected = [[weights[(y == k) & (X[:, j] == c)].sum() for c in range(counts.shape[1])] for k in range(3)]
+        np.testing.assert_allclose(counts, expected)
+        assert counts.shape[1] == X[weights > 0, j].max() + 1
+
+
+def test_categories_are_looked_up_and_unknown_ones_add_nothing():
+    starts, table = np.array([0, 2, 5]), np.append(np.log([0.1, 0.9, 0.2, 0.3, 0.5]), 0)[:, None]
+    with on_device():
+        found, all_known = categories(to_device(np.array([[1.0, 2], [0, 3], [2, 0]])), starts, table, np.ones(1))
+    np.testing.assert_allclose(found, 1 + np.log([[0.45, 0.1, 0.2]]))
+    assert not all_known
+
+
+def test_text_and_missing_values_give_the_model_of_the_cpu():
+    X, y, weights = data(3)
+    X[::7, 0] = np.nan
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1] > 1, "c": np.where(X[:, 2] > 1, "high", "low")})
+    on_cpu, on_gpu = (sx.NaiveBayes(device=device).fit(frame, y, weights) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(on_gpu.predict_log_proba(frame), on_cpu.predict_log_proba(frame), atol=1e-9)
+
+
+def test_a_model_from_the_gpu_loads_for_the_cpu(tmp_path):
+    X, y, _ = data(2)
+    fitted = sx.LogisticRegression(device="cuda").fit(X, y)
+    sx.save(fitted, tmp_path / "model")
+    loaded = sx.load(tmp_path / "model")
+    assert loaded.device == "cpu"
+    np.testing.assert_array_equal(loaded.predict_proba(X), fitted.predict_proba(X))
+
+
+@pytest.mark.parametrize("name", ["logistic", "least-squares", "naive-bayes"])
+def test_the_command_line_takes_a_device(name, tmp_path):
+    for device in "cpu", "cuda":
+        arguments = ["fit", "sample:iris", "--model", name, "--device", device, "--out", str(tmp_path / device)]
+        assert CliRunner().invoke(main, arguments).exit_code == 0
+    iris = sx.read_table("sample:iris")
+    np.testing.assert_allclose(*(scores(sx.load(tmp_path / device), iris) for device in ("cpu", "cuda")), atol=1e-2)
 
 
 def test_separation_is_named():
@@ -73,9 +128,9 @@ def test_device_arrays_are_taken_and_answers_stay_there(model, classes):
     assert is_on_device(found)
     assert is_on_device(fitted.predict(to_device(X)))
     np.testing.assert_allclose(to_host(found), scores(clone(model).fit(X, y, weights), X), atol=1e-4)
-    X[5, 1] = np.nan
+    X[5, 1] = np.inf if isinstance(model, sx.NaiveBayes) else np.nan
     for call in fitted.predict, lambda X: fitted.fit(X, y):
-        with pytest.raises(ValueError, match="NaN"):
+        with pytest.raises(ValueError, match=r"NaN|inf"):
             call(to_device(X))
 
 

@@ -1,6 +1,7 @@
 """Exponential families, p(x) = h(x) g(λ) exp(λ·u(x)), for the columns of naive Bayes."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -99,7 +100,7 @@ class Gaussian(Family):
         floor = max(smoothing.variance, 1e-30) * np.where(total > 0, total, 1.0)
         variance = np.where(is_seen, share(np.maximum(summary.scatter, 0), summary.counts), total)
         mean = summary.means if is_seen.all() else np.where(is_seen, summary.means, summary.mean())
-        return {"mean": mean, "variance": variance + floor, "floor": np.broadcast_to(floor, mean.shape)}
+        return {"mean": mean, "variance": variance + floor, "floor": floor[None].repeat(len(mean), axis=0)}
 
     def log_normaliser(self, variance: Array, **unused: Any) -> Array:
         return -0.5 * np.log(2 * np.pi * variance)
@@ -197,7 +198,7 @@ class Categorical(Family):
         return {"log_probability": _log_shares(summary.totals, smoothing.alpha, wholes, sizes)}
 
     def by_column(self, table: Array) -> list[Array]:
-        return [table[:, start:stop] for start, stop in zip(self.starts, self.starts[1:], strict=False)]
+        return [table[:, start:stop] for start, stop in pairwise(self.starts.tolist())]
 
     def side_by_side(self, tables: Sequence[Array]) -> Array:
         """The inverse of `by_column`, with zeros for the categories that have been added since."""

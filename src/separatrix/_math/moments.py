@@ -54,6 +54,12 @@ class Moments(NamedTuple):
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.squares()).all())
 
+    def is_moderate(self) -> bool:
+        """A quick proof, for most data, that every column's variance is far within the range of floating point."""
+        squares, sizes, total = self.squares(), np.abs(self.means), float(self.counts.sum())
+        least, most = squares.item(squares.argmin()), squares.item(squares.argmax())
+        return least > 1e-200 * total and most < 1e200 * total < 1e250 and sizes.item(sizes.argmax()) < 1e100
+
     def squares(self) -> Array:
         """Each column's sum of squared deviations from the class means."""
         diagonal = self.scatter if self.form == "diagonal" else self.scatter.diagonal(axis1=-2, axis2=-1)
@@ -61,6 +67,9 @@ class Moments(NamedTuple):
 
     def mean(self) -> Array:
         """The mean of all rows. It is exact for a constant column."""
+        if self.counts.shape[1] == 1:  # Far quicker.
+            origin = self.means[self.counts.argmax()]
+            return origin + np.einsum("k,kj", self.counts[:, 0], self.means - origin) / (self.counts.sum() or 1)
         largest = self.counts.argmax(axis=0)
         origin = self.means[largest, np.arange(self.means.shape[1])]
         return origin + share((self.counts * (self.means - origin)).sum(axis=0), self.counts.sum(axis=0))
@@ -73,7 +82,7 @@ class Moments(NamedTuple):
 
 def share(part: Array | float, whole: Array) -> Array:
     """`part / whole`, for a part that is zero wherever the whole is."""
-    return part / np.where(whole > 0, whole, 1.0)
+    return part / (whole if whole.size and whole.item(whole.argmin()) > 0 else np.where(whole > 0, whole, 1.0))
 
 
 def _products(form: Form, counts: Array, deviations: Array) -> Array:

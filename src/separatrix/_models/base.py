@@ -20,7 +20,7 @@ from separatrix._runtime.devices import to_host
 from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.certificate import Certificate
 
-_BLOCK_SCORES = 2**16
+_BLOCK_SCORES = 2**17
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -66,20 +66,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._check_parameters()
         self.__dict__.pop("classes_", None)
 
-    def _rows_to_predict(self, X: Any, *, finite: bool = True) -> Matrix:
+    def _rows_to_predict(self, X: Any, *, finite: bool = True, csc: bool = False) -> Matrix:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return check_rows(self, X, reset=False, finite=finite)
+        return check_rows(self, X, reset=False, finite=finite, csc=csc)
 
     def _classes_by_score(self, X: Any, score: Callable[[Any], Array]) -> Array:
         """With many classes, scoring a block of rows at a time keeps the scores in the cache."""
-        count = len(vars(self).get("classes_", ()))
+        count = len(self.__dict__.get("classes_", ()))
         if count < 8 or type(X) is not np.ndarray or X.ndim != 2 or len(X) * count < 8 * _BLOCK_SCORES:
-            best = winners(score(X))
-            return self.classes_.take(best)
+            return self._best_classes(score(X))
         size = max(64, _BLOCK_SCORES // count)
         blocks = parallel_map(lambda first: winners(score(X[first : first + size])), range(0, len(X), size))
         return self.classes_.take(np.concatenate(blocks))
+
+    def _best_classes(self, scores: Array) -> Array:
+        return self.classes_.take(winners(scores), mode="clip")  # The default mode checks, slowly.
 
     def _warn_unless_converged(self, certificate: Certificate, *, hit_max_iter: bool) -> None:
         if certificate.converged:

@@ -1,4 +1,4 @@
-"""Data frames of plain numbers, which need none of scikit-learn's slow inspection."""
+"""What data frames hold. Those of plain numbers need none of scikit-learn's slow inspection."""
 
 from typing import Any
 
@@ -33,3 +33,9 @@ def named_numbers(estimator: Any, X: Any, *, reset: bool) -> Array | None:
         return None
     values: Array = X.to_numpy()
     return values if values.dtype in (np.float64, np.float32) else values.astype(np.float64)
+
+
+def is_missing(value: Any) -> bool:
+    """None, and what is not plainly equal to itself: NaN, NaT and pandas' NA."""
+    is_itself = value == value
+    return value is None or not (is_itself is True or is_itself is np.True_)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from separatrix._models.frames import is_missing
 from separatrix._runtime.arrays import Array
 
 
@@ -17,7 +18,7 @@ def number_groups(groups: Any, n_rows: int) -> Array:
     numbers: dict[Any, int] = {}
     clusters = np.array([numbers.setdefault(group, len(numbers)) for group in groups.tolist()])
     for group, number in numbers.items():
-        if _is_missing(group):
+        if is_missing(group):
             raise ValueError(f"groups has a missing value in row {np.argmax(clusters == number)}.")
     return clusters
 
@@ -27,9 +28,3 @@ def comparable_groups(groups: Any, n_rows: int) -> Array:
     number_groups(groups, n_rows)
     groups = np.asarray(groups).ravel()
     return groups.astype(str) if groups.dtype == object else groups
-
-
-def _is_missing(value: Any) -> bool:
-    """None, NaN, and pandas' NA, whose comparisons are not even booleans."""
-    is_itself = value == value
-    return value is None or not (isinstance(is_itself, bool | np.bool_) and is_itself)

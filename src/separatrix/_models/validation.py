@@ -18,6 +18,10 @@ from separatrix._runtime.devices import is_on_device, on_device, to_device, to_h
 
 ClassWeight = Mapping[Any, float] | str | None
 
+_CSC = sp.csc_matrix, sp.csc_array
+_COMPRESSED = sp.csr_matrix, sp.csr_array, *_CSC
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
 
 class Targets(NamedTuple):
     """The labels and weights of a training set.
@@ -33,14 +37,16 @@ class Targets(NamedTuple):
     class_weights: Array
 
 
-def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True) -> Matrix:
-    """X as a float32 or float64 array, or a canonical CSR matrix. It is copied only if it has to be.
+def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True, csc: bool = False) -> Matrix:
+    """X as a float32 or float64 array or a canonical CSR matrix, copied only if it has to be. `csc` allows CSC too.
 
     With `finite=False` the caller's own first pass must notice NaN and infinity, and then call
     `require_finite`. That saves reading X twice.
     """
     if type(X) is np.ndarray and X.dtype.kind in "biu":
         X = X.astype(np.float64)
+    elif type(X) in _CSC and not (csc and _is_plain(X)):
+        X = X.tocsr()
     if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
@@ -88,9 +94,9 @@ def _check_device_rows(estimator: Any, X: Any, *, reset: bool, finite: bool) -> 
 
 
 def _is_plain(X: Any) -> bool:
-    if type(X) is not np.ndarray and not (type(X) in (sp.csr_matrix, sp.csr_array) and X.has_canonical_format):
+    if type(X) is not np.ndarray and not (type(X) in _COMPRESSED and X.has_canonical_format):
         return False
-    return X.ndim == 2 and X.size > 0 and X.dtype in (np.float64, np.float32)
+    return X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
 
 
 def require_finite(estimator: Any, X: Matrix) -> None:
@@ -112,6 +118,8 @@ def check_targets(
     """Encode y and combine the weights. At least two classes must carry weight."""
     classes, labels = encode_labels(estimator, y, n_rows)
     sample_weights = check_weights(sample_weight, n_rows)
+    if sample_weight is None and class_weight is None and len(classes) > 1:
+        return Targets(classes, labels, sample_weights, sample_weights, np.ones(len(classes)))
     totals = np.bincount(labels, None if sample_weight is None else sample_weights, len(classes))
     class_weights = weigh_classes(class_weight, classes, totals)
     present = totals * class_weights > 0
@@ -136,15 +144,23 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
             assert_all_finite(y, input_name="y")
     if len(y) != n_rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
-    if y.dtype.kind in "biu" and 0 <= y.min() <= y.max() < n_rows:  # Counting beats sorting.
-        numbers = y.astype(np.intp, copy=False)
-        present = np.bincount(numbers) > 0
-        classes, labels = np.flatnonzero(present).astype(y.dtype), (np.cumsum(present) - 1)[numbers]
+    if y.dtype.kind in "biu" and 0 <= (least := y[y.argmin()]) <= (most := y[y.argmax()]) < n_rows:
+        classes, labels = _encode_by_counting(y, int(least), int(most))
     else:
         classes, labels = _encode_by_sorting(y)
     if y.dtype.kind not in "biuU" or len(classes) > n_rows / 2:  # The second may be a regression target.
         check_classification_targets(y if len(classes) > n_rows / 2 else classes.repeat(2))
     return classes, labels
+
+
+def _encode_by_counting(y: Array, least: int, most: int) -> tuple[Array, Array]:
+    numbers = y.astype(np.intp)
+    classes = np.arange(least, most + 1) if most - least < 2 else np.bincount(numbers).nonzero()[0]
+    if len(classes) <= most:
+        positions = np.zeros(most + 1, np.intp)
+        positions[classes] = np.arange(len(classes))
+        numbers = positions.take(numbers)
+    return classes.astype(y.dtype), numbers
 
 
 def _encode_by_sorting(y: Array) -> tuple[Array, Array]:

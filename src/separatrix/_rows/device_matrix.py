@@ -23,6 +23,9 @@ class DeviceMatrix:
         self.anchor = self.X.data if self.is_sparse else self.X
         self.step = max(1, scratch_bytes() // (24 * self.shape[1]))
 
+    def take(self, rows: Any) -> "DeviceMatrix":
+        return DeviceMatrix(self.X[to_device(rows)])
+
     def rows(self, which: Any) -> DeviceArray:
         """A dense copy of some rows."""
         block = self.X[which]

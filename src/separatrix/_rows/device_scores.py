@@ -1,4 +1,4 @@
-"""The prediction passes of linear and Gaussian models, for rows on a GPU. The scores come to main memory."""
+"""The prediction passes of the linear and the generative models, for rows on a GPU. The scores come to main memory."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.devices import DeviceArray, to_device, to_host
+from separatrix._runtime.devices import DeviceArray, array_module, to_device, to_host
 
 
 def linear(X: DeviceArray, coef: Array, intercepts: Array) -> tuple[Array, bool]:
@@ -22,6 +22,26 @@ def diagonal(X: DeviceArray, means: Array, scales: Array, constants: Array) -> t
 def whitened(X: DeviceArray, means: Array, whitenings: Array, used: Array, constants: Array) -> tuple[Array, bool]:
     factors = to_device(whitenings * used)
     return _gaussian(X, means, constants, lambda k, deviations: deviations @ factors[k].T)
+
+
+def categories(X: DeviceArray, starts: Array, by_place: Array, constants: Array) -> tuple[Array, bool]:
+    matrix, table, irregular = DeviceMatrix(X), to_device(np.ascontiguousarray(by_place[:, : len(constants)].T)), 0
+    scores = matrix.xp.empty((len(constants), X.shape[0]))
+    for part, block in matrix.blocks(matrix.xp.arange(X.shape[0])):
+        places, count = category_places(block, starts)
+        irregular += count
+        for k in range(len(constants)):
+            scores[k, part] = table[k][places].sum(axis=1)
+    return to_host(scores) + constants[:, None], not irregular
+
+
+def category_places(block: DeviceArray, starts: Array) -> tuple[DeviceArray, int]:
+    """The place of each value, as in `moments.discrete`, and the number of irregular ones."""
+    xp, bounds = array_module(), to_device(starts)
+    whole = xp.floor(block)
+    is_known = (block >= 0) & (whole < bounds[1:] - bounds[:-1])
+    places = xp.where(is_known, whole + bounds[:-1], int(starts[-1])).astype(np.int64)
+    return places, int((~is_known | (whole != block)).sum())
 
 
 def _gaussian(

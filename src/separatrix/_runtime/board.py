@@ -20,7 +20,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
 
 # The 64-bit words of a board. The last begins the pieces' results.
-_TICKETS, _BACK, _UNFINISHED, _FAILED, _ENTRY, _ARGUMENTS, DEPARTED, RESULTS = range(8)
+_TICKETS, _BACK, _UNFINISHED, _FAILED, _ENTRY, _ARGUMENTS, DEPARTED, CLOSED, RESULTS = range(9)
 MOST_AT_ONCE = 256
 
 _POLLS = 1000  # Between offers of the core to other threads: about 20 µs.
@@ -148,6 +148,6 @@ def _depart(typing: Any, address: Any) -> Any:
 @compiled_without_allocation
 def linger(board: Array) -> None:
     idle = 0
-    while idle < _PATIENCE:
+    while idle < _PATIENCE and not board[CLOSED]:
         idle = 0 if _help_for_a_round(board.ctypes.data) else idle + 1
     _depart(board.ctypes.data)

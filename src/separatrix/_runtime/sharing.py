@@ -20,8 +20,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._runtime.board import DEPARTED, MOST_AT_ONCE, RESULTS, linger
-from separatrix._runtime.threads import LONGEST_PIECE, check_cancelled, current_team, start_helper, thread_count
+from separatrix._runtime.board import CLOSED, DEPARTED, MOST_AT_ONCE, RESULTS, linger
+from separatrix._runtime.threads import (
+    LONGEST_PIECE,
+    check_cancelled,
+    current_team,
+    lingering,
+    start_helper,
+    thread_count,
+)
 
 _SHORTEST_PIECE = 8e3  # Nanoseconds.
 _WORTH_WAKING = 80e3  # Nanoseconds of work in one burst of calls.
@@ -49,9 +56,15 @@ class Cut(NamedTuple):
     @classmethod
     def of(cls, length: int, nanoseconds: float, *, most: int = 64, multiple: int = 1) -> "Cut":
         """At most `most` pieces, unless they would be too long for Ctrl-C. They start at a `multiple`."""
-        wanted = 2 * int((nanoseconds / (2 * _SHORTEST_PIECE)) ** (1 / 3))
-        size = -(-length // (max(1, min(most, wanted), int(nanoseconds / LONGEST_PIECE)) * multiple)) * multiple
-        return cls(length, size, -(-length // size) if size else 1, nanoseconds)
+        if nanoseconds < 2 * _SHORTEST_PIECE or not length:
+            return cls(length, length, 1, nanoseconds)
+        wanted = min(most, 2 * int((nanoseconds / (2 * _SHORTEST_PIECE)) ** (1 / 3)))
+        return cls.into(max(1, wanted, int(nanoseconds / LONGEST_PIECE)), length, nanoseconds, multiple)
+
+    @classmethod
+    def into(cls, most: int, length: int, nanoseconds: float, multiple: int = 1) -> "Cut":
+        size = -(-length // (most * multiple)) * multiple
+        return cls(length, size, -(-length // size), nanoseconds)
 
     def run(self, loop: Callable[..., float], *arguments: Any) -> float:
         """The sum of `loop(piece, *arguments)` over the pieces."""
@@ -61,7 +74,7 @@ class Cut(NamedTuple):
             return loop(Piece(0, 0, length), *arguments)
         crew, total = _crews.for_this_thread(), 0.0
         n_threads = crew.muster(n_pieces, nanoseconds)
-        batch = min(n_threads * max(1, int(n_pieces * LONGEST_PIECE / nanoseconds)), MOST_AT_ONCE)
+        batch = min(n_threads * max(1, int(n_pieces * LONGEST_PIECE / (nanoseconds + 1))), MOST_AT_ONCE)
         for first in range(0, n_pieces, batch):
             if first:
                 check_cancelled()
@@ -80,6 +93,9 @@ class _Crew:
         self.address, self.results = self.board.ctypes.data, self.board[RESULTS:].view(np.float64).data
         self.n_hired, self.work_in_burst, self.idle_since = 0, 0.0, 0.0
 
+    def dismiss(self) -> None:
+        self.board[CLOSED], self.limit = 1, 0
+
     def muster(self, n_pieces: int, nanoseconds: float) -> int:
         """Wake as many helpers as pay and as the limits allow. Returns the number of threads."""
         is_same_burst = time.perf_counter() - self.idle_since < _BURST
@@ -96,12 +112,14 @@ class _Crews(threading.local):
     limit, limit_expires = 1, 0.0
 
     def for_this_thread(self) -> _Crew:
-        """When the limits change, the helpers are left watching an old board, and so they depart."""
         if (now := time.perf_counter()) > self.limit_expires:  # Asking every library is slow.
             self.limit, self.limit_expires = thread_count(), now + _BURST
         crew, team = self.crew, current_team()
         if crew is None or crew.team is not team or crew.limit != self.limit:
+            if crew is not None:
+                crew.dismiss()
             crew = self.crew = _Crew(team, self.limit)
+            lingering.dismiss = crew.dismiss
         return crew
 
 

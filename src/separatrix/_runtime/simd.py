@@ -87,6 +87,8 @@ def _convert(builder: ir.IRBuilder, vector: ir.Value, element: ir.Type) -> ir.Va
         return vector
     if isinstance(source, ir.IntType):
         return builder.sitofp(vector, target)
+    if isinstance(element, ir.IntType):
+        return builder.fptosi(vector, target)
     return builder.fpext(vector, target) if element == ir.DoubleType() else builder.fptrunc(vector, target)
 
 
@@ -220,6 +222,28 @@ def store_first(typing: Any, array: Any, index: Any, vector: Any, count: Any) ->
         _call(builder, f"masked.store.{_suffix(value.type)}.p0", ir.VoidType(), value, pointer, _INT32(1), mask)
 
     return types.none(array, index, vector, count), emit
+
+
+@intrinsic
+def held(typing: Any, array: Any, count: Any) -> Any:
+    """A copy of the first `count` entries of a vector, at most four, that can live in registers.
+
+    With a count of 0 it is the vector itself. The copy lasts as long as the function that makes it.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        copy, number = (
+            context.make_array(array)(context, builder, args[0]),
+            context.cast(builder, args[1], count, types.intp),
+        )
+        room = builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(copy.data.type.pointee, 4)), copy.data.type)
+        for index in map(cgutils.intp_t, range(4)):
+            with builder.if_then(builder.icmp_signed("<", index, number)):
+                builder.store(builder.load(builder.gep(copy.data, [index])), builder.gep(room, [index]))
+        copy.data = builder.select(cgutils.is_null(builder, number), copy.data, room)
+        return copy._getvalue()
+
+    return array(array, count), emit
 
 
 @intrinsic
@@ -467,6 +491,10 @@ def sqrt(x: Any) -> Any:
     return np.sqrt(x)
 
 
+def floor(x: Any) -> Any:
+    return np.floor(x)
+
+
 def exp(x: Any) -> Any:
     """Compiled, it clamps x (NaN too) to the range where the result is a normal number."""
     return np.exp(x)
@@ -491,6 +519,7 @@ _define(maximum, _emit_maximum)
 _define(minimum, _emit_minimum)
 _define(fma, _emit_fma)
 _define(sqrt, _lanewise_call("sqrt"))
+_define(floor, _lanewise_call("floor"))
 _define(exp, _emit_exp)
 _define(exp2, _emit_exp2)
 _define(log, _emit_log)

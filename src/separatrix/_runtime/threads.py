@@ -6,6 +6,7 @@ So an answer does not depend on how many threads computed it.
 
 import math
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
@@ -65,6 +66,11 @@ class _Team:
         self.vacancies.append(None)
 
 
+class _Lingering(threading.local):
+    dismiss: Callable[[], None] | None = None  # Sends away the threads that wait for this one's shared loops.
+
+
+lingering = _Lingering()
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
 
 
@@ -109,6 +115,8 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item], at_once:
         check_cancelled()
         return [task(item) for item in items]
     enclosing = _team.get()
+    if enclosing is None and lingering.dismiss:
+        lingering.dismiss()
     team = enclosing or _Team()
     results: list[Any] = [None] * len(items)
     queue = iter(range(len(items)))

@@ -23,15 +23,16 @@ def whitening(covariance: Array, spread: Array) -> Array:
     standard = covariance / spread
     standard /= spread[:, None]
     # A column without variance is an eigenvector. Setting it aside often leaves nothing to floor.
-    flat = np.flatnonzero(standard.diagonal() <= 0)
-    standard[flat], standard[:, flat], standard[flat, flat] = 0, 0, 1
+    if len(flat := (standard.diagonal() <= 0).nonzero()[0]):
+        standard[flat], standard[:, flat], standard[flat, flat] = 0, 0, 1
     inverse = _inverse_factor(standard)
     if inverse is None:
         values, vectors = scipy.linalg.eigh(standard, driver="evd", check_finite=False)
         vectors /= np.sqrt(np.maximum(values, EIGENVALUE_FLOOR))
         inverse = scipy.linalg.rq(vectors, mode="r", check_finite=False).T
         inverse *= np.sign(inverse.diagonal())[:, None]
-    inverse[flat], inverse[:, flat], inverse[flat, flat] = 0, 0, EIGENVALUE_FLOOR**-0.5
+    if len(flat):
+        inverse[flat], inverse[:, flat], inverse[flat, flat] = 0, 0, EIGENVALUE_FLOOR**-0.5
     inverse /= spread
     return inverse
 
@@ -54,7 +55,7 @@ def shrunk(covariance: Array, amount: Any, target: Array) -> Array:
 
 def mean_variance(variances: Array) -> Array:
     """The target of fixed shrinkage."""
-    return variances.mean(axis=-1, keepdims=True)
+    return np.add.reduce(variances, axis=-1, keepdims=True) / variances.shape[-1]
 
 
 class LedoitWolf(NamedTuple):

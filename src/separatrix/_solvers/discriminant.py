@@ -43,7 +43,7 @@ def discriminant(moments: Moments, whitener: Whitener) -> Discriminant:
     coef = whitener.backward(white)
     offsets = -0.5 * np.einsum("kj,kj->k", white, white) - coef @ centre
     weighted = white * np.sqrt(moments.counts / moments.counts.sum())
-    _, values, vectors = scipy.linalg.svd(weighted, full_matrices=False, check_finite=False)
+    values, vectors = _singular_directions(weighted)
     rank = min(len(white) - 1, white.shape[1])
     values, vectors = values[:rank], vectors[:rank]
     # A direction's sign is arbitrary. The class that lies farthest along it is put on the positive side.
@@ -51,6 +51,12 @@ def discriminant(moments: Moments, whitener: Whitener) -> Discriminant:
     leaning = np.abs(positions) * (1 + 1e-6 * np.arange(len(white)) / len(white))
     signs = np.where(positions[np.arange(rank), leaning.argmax(axis=1)] < 0, -1.0, 1.0)
     return Discriminant(centre, coef, offsets, whitener.backward(vectors * signs[:, None]), values**2)
+
+
+def _singular_directions(lines: Array) -> tuple[Array, Array]:
+    if len(lines) == 2 and (length := float(blas.dnrm2(lines[0] - lines[1]))):  # Two classes lie on one line.
+        return np.array([blas.dnrm2(lines.ravel())]), (lines[:1] - lines[1]) / length
+    return scipy.linalg.svd(lines, full_matrices=False, check_finite=False)[1:]
 
 
 def wide_whitener(rows: Any, moments: Moments, shrinkage: float | str | None) -> Whitener:

@@ -12,6 +12,7 @@ from scipy.linalg.blas import dgemm
 
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.devices import to_host
 from separatrix._runtime.progress import report
 from separatrix._solvers.ridge import NormalEquations, inverse_root
 from separatrix._solvers.wide_ridge import WideProblem, row_spectrum
@@ -36,7 +37,7 @@ def tall_residuals(
     for start in range(0, n, size):
         report("leave one out", done=start, total=n)
         part = slice(start, start + size)
-        Z = (as_dense(rows.X[part]) - equations.centre) @ basis
+        Z = (as_dense(to_host(rows.X[part])) - equations.centre) @ basis
         residuals = goals.take(rows.labels[part], axis=0)
         residuals -= Z @ solutions
         slack = 1 - removed[part, None] * (least_leverage + np.square(Z, out=Z) @ gains)

@@ -112,11 +112,12 @@ def binarized(score: Callable[[Matrix], Scores], X: Matrix, threshold: float, n_
     return scores, is_plain and bool(np.isfinite(X.data).all())
 
 
-def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array, offsets: Any = 0.0) -> Scores:
+def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array | None, offsets: Any = 0.0) -> Scores:
     """`coef @ U.T` plus `offsets` and the sum of each line of `normalisers`, where 0 × ∞ and ∞ - ∞ count as 0."""
-    scores, finite = linear_scores(U, coef, normalisers.sum(axis=1) + offsets)
+    scores, finite = linear_scores(U, coef, offsets if normalisers is None else normalisers.sum(axis=1) + offsets)
     if finite:
         return scores, True
+    normalisers = np.zeros((len(coef), 1)) if normalisers is None else normalisers
     # A probability of zero makes a coefficient infinite. Count such terms apart from the finite ones.
     impossible = linear_scores(U, -np.sign(coef) * np.isinf(coef), np.isinf(normalisers).sum(axis=1))[0] > 0
     scores = linear_scores(U, _finite_part(coef), _finite_part(normalisers).sum(axis=1))[0]

@@ -13,7 +13,8 @@ from separatrix._rows.online.loop import Labels, Rule, State
 from separatrix._rows.online.storage import step_storage
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.progress import report
-from separatrix._runtime.threads import LONGEST_PIECE, check_cancelled, parallel_map, parallel_ranges
+from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.threads import LONGEST_PIECE, check_cancelled, parallel_map
 
 
 class NotFiniteError(ValueError):
@@ -75,30 +76,30 @@ class Learner:
         """Make one pass, and return its tally."""
         if self.seed is not None:
             self.seed = loop.shuffle(self.order, self.seed)
-        tally, size = loop.blank_tally(self.count), max(1, int(LONGEST_PIECE / 4 / self.row_cost))
+        tallies, size = loop.blank_tallies(1, self.count), max(1, int(LONGEST_PIECE / 4 / self.row_cost))
+        arguments, squares = (
+            (self.storage, self.y, self.order, self.plan.criterion, self.rule, self.state, tallies),
+            0.0,
+        )
         for start in range(0, len(self.order), size):
             check_cancelled()
-            rows = self.order[start : start + size]
-            loop.run_rows(self.storage, self.y, rows, self.plan.criterion, self.rule, self.state, tally)
+            squares += loop.run_rows(Piece(0, start, min(start + size, len(self.order))), *arguments)
+        tally = tallies[0, :, : self.count]
         if self.rule.l1:
             loop.pay_all(self.state)
-        if not math.isfinite(tally[loop.SQUARES, 0] + tally[loop.LOSS, : self.count].sum() + self.state.reach.sum()):
+        if not math.isfinite(squares + sum(tally[loop.LOSS].tolist()) + sum(self.state.reach.tolist())):
             raise NotFiniteError(
                 "The steps overflowed. Scale the columns, for example with StandardScaler, or lower the learning rate."
             )
-        return tally[:, : self.count]
+        return tally
 
     def missed_weight(self, rows: Array) -> Array:
         """The weight of the rows that each score now gets wrong."""
-        rule = self.rule._replace(rate=0.0)
-
-        def judge(first: int, last: int) -> Array:
-            tally = loop.blank_tally(self.count)
-            loop.run_rows(self.storage, self.y, rows[first:last], self.plan.criterion, rule, self.state, tally)
-            return tally[loop.MISSED_WEIGHT, : self.count]
-
         # The cuts depend on the rows alone, so that dense and sparse input round alike.
-        return np.sum(parallel_ranges(judge, len(rows), 25.0 * len(rows) * self.count**0.5, most=16), axis=0)
+        cut, rule = Cut.of(len(rows), 15.0 * len(rows) * self.count**0.5, most=16), self.rule._replace(rate=0.0)
+        tallies = loop.blank_tallies(cut.n_pieces, self.count)
+        cut.run(loop.run_rows, self.storage, self.y, rows, self.plan.criterion, rule, self.state, tallies)
+        return np.add.reduce(tallies[:, loop.MISSED_WEIGHT, : self.count])
 
     def penalty(self) -> Any:
         if not (self.rule.l1 or self.rule.l2):
@@ -183,7 +184,7 @@ def until_stalled(learner: Learner) -> tuple[int, int, bool]:
         if plan.held_out is None:
             badness = tally[loop.LOSS] / len(plan.rows) + learner.penalty()
         else:
-            badness = learner.missed_weight(plan.held_out) / learner.y.weights[plan.held_out].sum()
+            badness = learner.missed_weight(plan.held_out) / learner.y.weights.take(plan.held_out, mode="clip").sum()
         stalls, best = (stalls + 1) * (badness > best - plan.tol), np.minimum(best, badness)
         stalled = active & (stalls >= plan.patience)
         if plan.adaptive and stalled.any() and learner.rule.rate > 1e-6:

@@ -72,7 +72,7 @@ class WideProblem:
                 self.light[:, heavy] = 0
 
     def centred(self, vectors: Array) -> Array:
-        return vectors - np.einsum("i,j->ij", self.constant[:, 0], np.einsum("i,ij->j", self.constant[:, 0], vectors))
+        return vectors - self.constant * np.einsum("i,ij->j", self.constant[:, 0], vectors)
 
     def gram(self) -> Array:
         """Of the centred light columns."""

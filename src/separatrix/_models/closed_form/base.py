@@ -98,6 +98,8 @@ class ClosedForm(Classifier):
         if form != "diagonal":
             self._check_size(d * d * (rows.n_classes if form == "separate" else 1), f"covariances of {d} columns")
         moments = rows.moments(form)
+        if moments.is_moderate():
+            return moments
         if not moments.is_finite():
             rows.inspect(partial(require_finite, self))
         self._check_range(moments)

@@ -20,6 +20,7 @@ from separatrix._models.validation import require_finite
 from separatrix._rows.moments.discrete import count_categories, largest_values
 from separatrix._rows.moments.memory import blocks
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import to_host
 
 
 class CategoricalNB(Generative, DiscreteNB):
@@ -33,6 +34,8 @@ class CategoricalNB(Generative, DiscreteNB):
         As in `MultinomialNB`, but `alpha` is one number.
     min_categories : int or array-like of shape (n_features,), optional
         The least number of categories in each column.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -48,6 +51,8 @@ class CategoricalNB(Generative, DiscreteNB):
         "min_categories": integer(1) | NONE | ARRAY,
     }
 
+    _is_linear = False
+
     n_categories_: Array
     category_count_: list[Array]
 
@@ -59,6 +64,7 @@ class CategoricalNB(Generative, DiscreteNB):
         fit_prior: bool = True,
         class_prior: ArrayLike | None = None,
         min_categories: Any = None,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -96,7 +102,7 @@ class CategoricalNB(Generative, DiscreteNB):
 
     def _find_fraction(self, X: Matrix) -> str | None:
         """Worse faults raise."""
-        require_finite(self, X)
+        require_finite(self, X := to_host(X))
         self._refuse_negative(X)
         for _, block in blocks(X, 0, X.shape[0], short=True):
             for i, j in np.argwhere(block != np.floor(block))[:1]:

@@ -11,11 +11,12 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from separatrix._models.frames import number_kinds
+from separatrix._models.frames import is_missing, number_kinds
 from separatrix._models.validation import Targets, check_rows
 from separatrix._rows.moments.memory import as_dense
 from separatrix._rows.moments.whole import Whole
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import is_on_device, to_host
 
 
 class Table:
@@ -24,7 +25,7 @@ class Table:
     def __init__(self, estimator: Any, X: Any, *, reset: bool) -> None:
         self.matrix: Matrix = None
         self.columns: list[Array] = []
-        if number_kinds(X) == {"f"} and len(X):
+        if (type(X) is np.ndarray and X.dtype.kind == "f") or (number_kinds(X) == {"f"} and len(X)):
             self.matrix = check_rows(estimator, X, reset=reset, finite=False)
             self.kinds = ["gaussian"] * self.matrix.shape[1]
         elif nw.dependencies.is_into_dataframe(X):
@@ -33,7 +34,7 @@ class Table:
             if 0 in frame.shape:
                 raise ValueError(f"X has shape {frame.shape}, but needs at least one row and one column.")
             self.columns, self.kinds = map(list, zip(*map(_read_series, frame.iter_columns()), strict=True))
-        elif sp.issparse(X) or np.asarray(X).dtype.kind not in "OUST":
+        elif sp.issparse(X) or is_on_device(X) or np.asarray(X).dtype.kind not in "OUST":
             self.matrix = check_rows(estimator, X, reset=reset, finite=False)
             is_boolean = getattr(X, "dtype", None) == np.bool_
             self.kinds = ["bernoulli" if is_boolean else "gaussian"] * self.matrix.shape[1]
@@ -44,21 +45,21 @@ class Table:
         self.shape = (len(self.columns[0]) if self.columns else self.matrix.shape[0], len(self.kinds))
 
     def column(self, j: int) -> Array:
-        return self.columns[j] if self.columns else as_dense(self.matrix[:, [j]])[:, 0]
+        return self.columns[j] if self.columns else as_dense(to_host(self.matrix[:, [j]]))[:, 0]
 
     def numbers(self, j: int) -> Array:
         """Raises ValueError if the column holds text."""
         column = self.columns[j]
         if column.dtype != object:
             return column
-        return np.array([np.nan if _is_missing(value) else value for value in column], np.float64)
+        return np.array([np.nan if is_missing(value) else value for value in column], np.float64)
 
     def distinct(self, j: int, rows: Array) -> list[Any]:
         """The values of a column in the chosen rows, in order."""
         column = self.column(j)[rows]
         values = set(column.tolist()) if column.dtype == object else np.unique(column).tolist()
         present = (value.item() if isinstance(value, np.generic) else value for value in values)
-        return in_order(value for value in present if not _is_missing(value))
+        return in_order(value for value in present if not is_missing(value))
 
     def codes(self, j: int, categories: Sequence[Any]) -> Array:
         """Each value's position among the categories, or NaN."""
@@ -101,18 +102,12 @@ def _read_series(series: Any) -> tuple[Array, str]:
 
 def _read_objects(column: Array) -> tuple[Array, str]:
     try:
-        kinds = {type(value) for value in set(column.tolist()) if not _is_missing(value)}
+        kinds = {type(value) for value in set(column.tolist()) if not is_missing(value)}
     except TypeError as error:
         raise TypeError(f"Each value of the argument must be a string or a number: {error}.") from None
     is_boolean = bool(kinds) and all(issubclass(kind, bool | np.bool_) for kind in kinds)
     is_numeric = all(issubclass(kind, Real) for kind in kinds)
     return column, "bernoulli" if is_boolean else "gaussian" if is_numeric else "categorical"
-
-
-def _is_missing(value: Any) -> bool:
-    """None, and what is not plainly equal to itself: NaN, NaT and pandas' NA."""
-    is_itself = value == value
-    return value is None or not (is_itself is True or is_itself is np.True_)
 
 
 def _numbers_first(value: Any) -> tuple[bool, Any]:

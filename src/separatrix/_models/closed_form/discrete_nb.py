@@ -11,13 +11,14 @@ from sklearn.utils import Tags
 from separatrix._math.families import Bernoulli, Family, Multinomial, Smoothing
 from separatrix._math.moments import Sums, share
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
+from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number
 from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
-from separatrix._solvers.naive_bayes import binarized, log_base, scorer
+from separatrix._solvers.naive_bayes import binarized, linear_log_likelihood, log_base, scorer
 
 
 class DiscreteNB(Posterior):
@@ -29,6 +30,8 @@ class DiscreteNB(Posterior):
         "fit_prior": BOOLEAN,
         "class_prior": NONE | ARRAY,
     }
+
+    _is_linear = True  # Whether the scores are linear in X.
 
     class_count_: Array
     class_log_prior_: Array
@@ -99,14 +102,14 @@ class DiscreteNB(Posterior):
         return self.class_log_prior_
 
     def _log_joint(self, X: Any, *, complete: bool) -> Array:
-        X = self._rows_to_predict(X, finite=False)
+        X = self._rows_to_predict(X, finite=False, csc=self._is_linear and not complete)
         scores, finite = self._score(X, complete)
         if not finite:
             require_finite(self, X)
         return scores
 
     def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
-        return self._scorer(Multinomial(), self.feature_log_prob_)(X)
+        return linear_log_likelihood(X, self.feature_log_prob_, None, self._log_priors())
 
     def _scorer(self, family: Family, log_probabilities: Array) -> Any:
         return scorer(family, {"log_probability": log_probabilities}, complete=False, offsets=self._log_priors())
@@ -197,7 +200,7 @@ class ComplementNB(DiscreteNB):
         return logs
 
     def _log_priors(self) -> Array:
-        return log_of(np.sign(self.class_count_))
+        return np.where(self.class_count_ > 0, 0.0, -np.inf)
 
 
 class BernoulliNB(Generative, DiscreteNB):
@@ -219,6 +222,7 @@ class BernoulliNB(Generative, DiscreteNB):
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {**DiscreteNB._rules, "binarize": number("(-inf, inf)") | NONE}
+    _is_linear = False
 
     def __init__(
         self,
@@ -247,7 +251,8 @@ class BernoulliNB(Generative, DiscreteNB):
         return Bernoulli().estimate(summary, self._smoothing())["log_probability"]
 
     def _score(self, X: Matrix, complete: bool) -> tuple[Array, bool]:
-        score = self._scorer(Bernoulli(), self.feature_log_prob_)
+        sources = self.feature_log_prob_, self.class_log_prior_
+        score = while_equal(self, sources, None, lambda: self._scorer(Bernoulli(), self.feature_log_prob_))
         return score(X) if self.binarize is None else binarized(score, X, self.binarize, len(self.classes_))
 
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:

@@ -41,7 +41,7 @@ class Posterior(ClosedForm):
 
     def _posterior_scores(self, X: Any) -> Array:
         scores = self._log_joint(X, complete=False)
-        if scores[0].min() == -np.inf:  # A row that is impossible in every class says nothing about them.
+        if scores[0, scores[0].argmin()] == -np.inf:  # A row that is impossible in every class says nothing about them.
             scores[:, (scores == -np.inf).all(axis=0)] = self._log_priors()[:, None]
         return scores
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._math.families import FAMILIES, Categorical, Family, Gaussian, Smoothing
+from separatrix._math.families import FAMILIES, Categorical, Family, Smoothing
 from separatrix._math.moments import Moments, Sums
 from separatrix._models.closed_form.columns import Table, TableRows, in_order
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
@@ -22,6 +22,7 @@ from separatrix._models.validation import Targets
 from separatrix._rows.moments import ClassRows, class_rows
 from separatrix._rows.moments.discrete import scores_by_blocks
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import to_host
 from separatrix._solvers.naive_bayes import Summary, log_likelihood, scorer, summarise
 
 Group = dict[str, Any]
@@ -47,6 +48,8 @@ class NaiveBayes(Generative, Posterior):
         The share of a Gaussian or log-normal column's variance that is added to its variance in each class.
     priors : array-like of shape (n_classes,), optional
         By default, the class frequencies.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -75,6 +78,7 @@ class NaiveBayes(Generative, Posterior):
         alpha: float = 1.0,
         var_smoothing: float = 1e-9,
         priors: ArrayLike | None = None,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -106,6 +110,8 @@ class NaiveBayes(Generative, Posterior):
         self.class_prior_, self.class_count_, self.groups_ = class_priors(self.priors, counts), counts, fitted
 
     def _new_groups(self, kinds: list[str]) -> list[Group]:
+        if self.families is None and len(set(kinds)) == 1:
+            return [{"family": kinds[0], "columns": np.arange(len(kinds))}]
         groups: dict[Any, Group] = {}
         for j, (given, kind) in enumerate(zip(self._given_families(len(kinds)), kinds, strict=True)):
             family = kind if given is None else _check_family(given)
@@ -129,13 +135,15 @@ class NaiveBayes(Generative, Posterior):
         return given
 
     def _summarise_groups(self, groups: Sequence[Group], rows: TableRows) -> tuple[Array, list[Summary]]:
-        counts = np.bincount(rows.targets.labels, rows.targets.weights, rows.n_classes)
-        return counts, [self._summarise_group(group, rows.X, rows.targets) for group in groups]
+        summaries = [self._summarise_group(group, rows.X, rows.targets) for group in groups]
+        return np.bincount(rows.targets.labels, rows.targets.weights, rows.n_classes), summaries
 
     def _summarise_group(self, group: Group, table: Table, targets: Targets) -> Summary:
         family = _family(group)
         X, select = self._values(group, table)
-        rows = class_rows(X, targets.labels, targets.weights, len(targets.classes))
+        rows = class_rows(X, targets.labels, targets.weights, len(targets.classes), self.device)
+        if _takes_as_it_is(group, X) and (moments := rows.moments("diagonal")).is_finite():
+            return moments
 
         def summarise_block(block: Any) -> Summary:
             return summarise(family, block.with_values(select(block.X)))
@@ -199,31 +207,36 @@ class NaiveBayes(Generative, Posterior):
     def _log_joint(self, X: Any, *, complete: bool) -> Array:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        if (
-            type(X) is np.ndarray
-            and X.dtype.kind == "f"
-            and [group["family"] for group in self.groups_] == ["gaussian"]
-        ):
-            parameters = self.groups_[0]["parameters"]
-            scores, is_whole = while_equal(
-                self,
-                (parameters["mean"], parameters["variance"], self.class_prior_),
-                complete,
-                lambda: scorer(Gaussian(), parameters, complete=complete, offsets=self._log_priors()),
-            )(self._rows_to_predict(X, finite=False))
-            if is_whole:
-                return scores
         table = self._check_rows(X, reset=False)
-        return sum((self._group_scores(group, table, complete) for group in self.groups_), self._log_priors()[:, None])
+        scores = self._group_scores(self.groups_[0], table, complete)
+        for group in self.groups_[1:]:
+            scores += self._group_scores(group, table, complete)
+        return scores
 
     def _group_scores(self, group: Group, table: Table, complete: bool) -> Array:
-        family = _family(group)
+        """Those of the first group include the priors."""
+        family, parameters, is_first = _family(group), group["parameters"], group is self.groups_[0]
         X, select = self._values(group, table)
 
-        def score(block: Matrix) -> tuple[Array, bool]:
-            return log_likelihood(family, group["parameters"], select(block), complete=complete), True
+        def offsets() -> Any:
+            return self._log_priors() if is_first else 0.0
 
-        return (score(X) if _is_whole(family, X) else scores_by_blocks(X, len(self.classes_), score))[0]
+        if _takes_as_it_is(group, X):
+            scores, is_plain = while_equal(
+                self,
+                (parameters["mean"], parameters["variance"], self.class_prior_),
+                (complete, is_first),
+                lambda: scorer(family, parameters, complete=complete, offsets=offsets()),
+            )(X)
+            if is_plain:
+                return scores
+
+        def score(block: Matrix) -> tuple[Array, bool]:
+            return log_likelihood(family, parameters, select(block), complete=complete), True
+
+        X = to_host(X)
+        scores = (score(X) if _is_whole(family, X) else scores_by_blocks(X, len(self.classes_), score))[0]
+        return scores + np.reshape(offsets(), (-1, 1))
 
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
         categories = (c for group in self.groups_ for column in group.get("categories", []) for c in column)
@@ -269,6 +282,11 @@ def _restore_summary(group: Group) -> Summary | None:
     if "summary" not in group:
         return None
     return Moments("diagonal", **group["summary"]) if "means" in group["summary"] else Sums(**group["summary"])
+
+
+def _takes_as_it_is(group: Group, X: Matrix) -> bool:
+    """Whether the passes would themselves notice a value that is missing or outside the family's support."""
+    return group["family"] == "gaussian" and X.shape[1] == len(group["columns"]) and not sp.issparse(X)
 
 
 def _is_whole(family: Family, X: Matrix) -> bool:

@@ -53,7 +53,6 @@ class LeastSquares(LinearClassifier):
 
     def _encode(self, y: Any, n_rows: int, sample_weight: ArrayLike | None) -> tuple[Targets, Array]:
         """The rows' classes, and the targets of each class. Each set of labels counts as one class."""
-        self.multilabel_ = _is_multilabel(y)
         if not self.multilabel_:
             targets = check_targets(self, y, n_rows, sample_weight, self.class_weight)
             return targets, one_against_rest(len(targets.classes))
@@ -143,7 +142,7 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         self
         """
         self._begin_fit()
-        self.multilabel_ = not is_dask(X) and _is_multilabel(y)
+        self.multilabel_ = not is_dask(X) and is_multilabel(y)
         if self.multilabel_:
             X = self._check_rows(X, reset=True)
             targets, table = self._encode(y, X.shape[0], sample_weight)
@@ -206,15 +205,14 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         self.n_iter_ = n_iter
 
 
-def _is_multilabel(y: Any) -> bool:
+def is_multilabel(y: Any) -> bool:
     shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
     return len(shape) == 2 and shape[1] > 1 and type_of_target(y) == "multilabel-indicator"
 
 
 def one_against_rest(n_classes: int) -> Array:
     """The targets, with a line for each class."""
-    signs = 2 * np.eye(n_classes) - 1
-    return signs[:, 1:] if n_classes == 2 else signs
+    return np.array([[-1.0], [1.0]]) if n_classes == 2 else 2 * np.eye(n_classes) - 1
 
 
 def is_wide(X: Matrix) -> bool:

@@ -6,14 +6,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from separatrix._models.closed_form.ridge import LeastSquares, RidgeClassifier, is_wide
+from separatrix._models.closed_form.ridge import LeastSquares, RidgeClassifier, is_multilabel, is_wide
 from separatrix._models.parameters import ARRAY, BOOLEAN, CLASS_WEIGHT, NON_NEGATIVE, Rule
+from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.folds import scored_folds, split
 from separatrix._models.tuning.scoring import SCORING, apply_scorer
 from separatrix._models.validation import Targets, check_rows
 from separatrix._rows.moments import class_rows
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import to_host
 from separatrix._runtime.progress import report
 from separatrix._solvers.leave_one_out import Blocks, tall_residuals, wide_residuals
 from separatrix._solvers.ridge import NormalEquations
@@ -35,6 +37,8 @@ class RidgeClassifierCV(LeastSquares):
     class_weight : dict or "balanced", optional
     store_cv_results : bool, default=False
         Whether to keep `cv_results_`. Only for leave-one-out.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -62,9 +66,11 @@ class RidgeClassifierCV(LeastSquares):
         cv: Any = None,
         class_weight: Any = None,
         store_cv_results: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
+    @on_its_device
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
@@ -85,10 +91,13 @@ class RidgeClassifierCV(LeastSquares):
         self.__dict__.pop("cv_results_", None)
         alphas = self._check_alphas(groups)
         X = check_rows(self, X, reset=True)
+        self.multilabel_ = is_multilabel(y := to_host(y))
         targets, table = self._encode(y, X.shape[0], sample_weight)
         y = np.asarray(as_dense(y)) if self.multilabel_ else np.asarray(y).ravel()
         weights = None if sample_weight is None else targets.sample_weights
-        model = RidgeClassifier(alphas.min(), fit_intercept=self.fit_intercept, class_weight=self.class_weight)
+        model = RidgeClassifier(
+            alphas.min(), fit_intercept=self.fit_intercept, class_weight=self.class_weight, device=self.device
+        )
         if self.cv is None:
             residuals = self._residuals(model, X, y, weights, targets, table, alphas)
             by_fold = self._score_residuals(residuals, y, weights, targets, table, len(alphas))[None]
@@ -115,11 +124,11 @@ class RidgeClassifierCV(LeastSquares):
     def _residuals(
         self, model: RidgeClassifier, X: Matrix, y: Array, weights: Any, targets: Targets, table: Array, alphas: Array
     ) -> Blocks:
-        rows = class_rows(X, targets.labels, targets.weights, len(table))
+        rows = class_rows(X, targets.labels, targets.weights, len(table), self.device)
         # A weight of 3 stands for three rows, of which only one is left out at a time.
         removed = targets.weights / np.maximum(targets.sample_weights, 1)
         n, d = X.shape
-        if is_wide(X) and d > n:
+        if self.device == "cpu" and is_wide(X) and d > n:
             model._check_size(n * n, f"leave-one-out of {n} rows, which cv=5 would avoid")
             return wide_residuals(model._wide_problem(rows, table), alphas, removed)
         model.fit(X, y, weights)
@@ -154,7 +163,7 @@ class RidgeClassifierCV(LeastSquares):
         for done, fold in enumerate(folds):
             report(STAGE, done=done, total=len(folds))
             in_training = fold.training_weights(row_weights)
-            held_out = X[fold.test], y[fold.test], None if weights is None else weights[fold.test]
+            held_out = to_host(X[fold.test]), y[fold.test], None if weights is None else weights[fold.test]
             yield [
                 self._score(_refit(model, alpha, X, y, in_training, same_rows=k > 0), *held_out)
                 for k, alpha in enumerate(alphas)

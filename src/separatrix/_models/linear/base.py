@@ -46,8 +46,7 @@ class LinearClassifier(Classifier):
         """The class of each row. The parameters are those of `decision_function`."""
         if offset is None:
             return self._classes_by_score(X, lambda rows: self._decisions(rows, None))
-        best = winners(self._decisions(X, offset))
-        return self.classes_.take(best)
+        return self._best_classes(self._decisions(X, offset))
 
     @row_by_row
     def distance(self, X: Any, offset: ArrayLike | None = None) -> Array:
@@ -77,7 +76,7 @@ class LinearClassifier(Classifier):
 
     def _scores(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """A fresh array of shape (n_scores, n_samples)."""
-        X = self._rows_to_predict(X, finite=False)
+        X = self._rows_to_predict(X, finite=False, csc=True)
         coef = self.coef_ if self.coef_.ndim == 2 else self.coef_[None]
         intercepts = self.intercept_
         if coef.shape[1] != X.shape[1]:

@@ -132,11 +132,10 @@ class OnlineClassifier(LinearClassifier):
         plan = self._plan(targets)
         if len(plan.rows) < X.shape[0]:
             require_finite(self, X)
-        labels = np.ascontiguousarray(targets.labels, np.intp)
         if len(start.coef) == 1 or isinstance(plan.criterion, AllAtOnce) or self.class_weight is None:
-            y = Labels(labels, targets.weights, np.ones(len(targets.classes)))
+            y = Labels.of(targets.labels, targets.weights, np.ones(len(targets.classes)))
         else:
-            y = Labels(labels, targets.sample_weights, targets.class_weights)
+            y = Labels.of(targets.labels, targets.sample_weights, targets.class_weights)
         try:
             outcome = fit_online(X, y, plan, start, time, drive)
         except NotFiniteError as error:

@@ -164,14 +164,14 @@ class KernelClassifier(Classifier):
         """scikit-learn turns the sign of a single pair round, so that positive means `classes_[1]`."""
         return -1 if len(self.intercept_) == 1 else 1
 
-    def _in_batches(self, given: Any, compute: Callable[[Any], Array]) -> Array:
-        if self.kernel == "precomputed" and sp.issparse(given):
+    def _in_batches(self, X: Any, compute: Callable[[Any], Array]) -> Array:
+        if self.kernel == "precomputed" and sp.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
-        if callable(self.kernel) and not is_numeric_matrix(given):
+        if callable(self.kernel) and not is_numeric_matrix(X):
             check_is_fitted(self)
-            X, width = given, 0
+            width = 0
         else:
-            X, width = self._rows_to_predict(given), min(self.n_features_in_, 1024) // 4
+            X, width = self._rows_to_predict(X), min(self.n_features_in_, 1024) // 4
         count, size = count_examples(X), max(256, _BATCH_VALUES // (len(self.classes_) ** 2 + width + 16))
         if count <= size and self.device == "cpu":
             return compute(X)

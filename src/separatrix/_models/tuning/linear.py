@@ -12,11 +12,13 @@ from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
 from separatrix._models.tuning.search import Search, Trial
 from separatrix._models.validation import ClassWeight, Targets, check_rows
+from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.linear.folded import FoldedRows
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.scores import Storage, score_rows, winners
 from separatrix._rows.linear.storage import training_storage
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.devices import to_device, to_host
 from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.newton.lockstep import MOST_FOLDS, follow_in_step, suits_lockstep
 from separatrix._solvers.newton.path import Path, follow_path
@@ -52,9 +54,10 @@ class LinearSearch(Search, CertifiedLinearClassifier):
     def _follow_paths(
         self, trial: Trial, variants: Sequence[dict[str, Any]], Cs: Array, class_weight: ClassWeight
     ) -> Paths:
-        storage, n_classes, order = training_storage(trial.X), len(trial.targets.classes), np.argsort(Cs)
+        storage = DeviceMatrix(trial.X) if self.device == "cuda" else training_storage(trial.X)
+        n_classes, order = len(trial.targets.classes), np.argsort(Cs)
         shape = len(trial.folds), len(variants), len(Cs)
-        coefs = np.zeros((*shape, 1 if n_classes == 2 else n_classes, storage.width + 1))
+        coefs = np.zeros((*shape, 1 if n_classes == 2 else n_classes, trial.X.shape[1] + 1))
         paths = Paths(coefs, np.zeros(shape, np.int32), np.ones(shape, bool), np.full(shape, np.nan))
         tally, size = Tally(paths.scores.size), min(MOST_FOLDS, 1 + _WEIGHTS_AT_ONCE // trial.X.shape[0])
         with self._explaining_failure(), tally.reporting():
@@ -69,13 +72,19 @@ class LinearSearch(Search, CertifiedLinearClassifier):
         return paths
 
     def _score(
-        self, trial: Trial, storage: Storage, test: Array, variant: dict[str, Any], Cs: Array, coefs: Array
+        self,
+        trial: Trial,
+        storage: Storage | DeviceMatrix,
+        test: Array,
+        variant: dict[str, Any],
+        Cs: Array,
+        coefs: Array,
     ) -> Iterator[float]:
-        judge, held_out = trial.judge, storage.take(test)
-        X = None if judge.method else trial.X[test]
+        judge = trial.judge
+        X, held_out = (None, storage.take(test)) if judge.method else (to_host(trial.X[test]), None)
         for C, coef in zip(Cs, coefs, strict=True):
             if judge.method:
-                yield judge.of_answers(_answers(judge.method, score_rows(held_out, coef, coef[:, -1])[0]), test)
+                yield judge.of_answers(_answers(judge.method, _scores(held_out, coef)), test)
             else:
                 yield judge.of_model(self._model_with(coef, {"C": C, **variant}, judge.classes), X, test)
 
@@ -89,13 +98,15 @@ class LinearSearch(Search, CertifiedLinearClassifier):
 class _Follower:
     """Finds the paths of one variant. The first fold that has every class guides the others."""
 
-    def __init__(self, search: LinearSearch, model: Any, storage: Storage, Cs: Array, tally: Tally) -> None:
+    def __init__(self, search: LinearSearch, model: Any, storage: Any, Cs: Array, tally: Tally) -> None:
         self.pose, self.storage, self.Cs, self.tally = partial(search._problems, model), storage, Cs, tally
         self.has_intercept, self.max_iter = bool(model.fit_intercept), search._iteration_limit()
         self.guide: Array | None = None
 
     def follow(self, folds: list[Targets]) -> list[Path]:
         _, _, loss, l1_ratio, tol = next(iter(self.pose(folds[0])))
+        if isinstance(self.storage, DeviceMatrix):
+            return [self._follow(fold, None) for fold in folds]
         if isinstance(loss, Logistic) and not l1_ratio and suits_lockstep(self.storage, self.Cs):
             with suppress(NotFiniteError):
                 return self._follow_in_step(folds, tol)
@@ -105,7 +116,7 @@ class _Follower:
             self.guide = paths[-1].coefs if (paths[-1].coefs > NEVER).all() else None
         follow, cost = partial(self._follow, guide=self.guide), self.storage.row_cost(len(folds[0].classes) - 1)
         # Small problems would only fight over the GIL, and each wide one may need the whole workspace.
-        side_by_side = len(self.storage.starts) * cost > 5e4 and self.storage.width * len(folds[0].classes) < 2000
+        side_by_side = len(self.storage.starts) * cost > 1.2e5 and self.storage.width * len(folds[0].classes) < 2000
         return paths + list((parallel_map if side_by_side else map)(follow, folds[len(paths) :]))
 
     def _follow_in_step(self, folds: list[Targets], tol: float) -> list[Path]:
@@ -124,13 +135,27 @@ class _Follower:
             fold, guide = fold._replace(classes=fold.classes[present], labels=labels), None
         n_lines, paths = len(fold.classes) - (len(fold.classes) == 2), []
         for k, (labels, weights, loss, l1_ratio, tol) in enumerate(self.pose(fold)):
-            rows = LocalRows(self.storage, labels, weights, has_intercept=self.has_intercept)
+            rows = _kind_of_rows(self.storage)(self.storage, labels, weights, has_intercept=self.has_intercept)
             options = {"l1_ratio": l1_ratio, "tol": tol, "max_iter": self.max_iter}
             tick = partial(self.tally.add, worth * rows.n_scores / n_lines)
             own_guide = None if guide is None else guide[:, k : k + rows.n_scores]
             paths.append(follow_path(rows, loss, self.Cs, guide=own_guide, tick=tick, **options))
         coefs, n_iter, converged = zip(*paths, strict=True)
         return Path(_for_all_classes(np.hstack(coefs), present), np.max(n_iter, axis=0), np.all(converged, axis=0))
+
+
+def _kind_of_rows(storage: Storage | DeviceMatrix) -> Any:
+    if not isinstance(storage, DeviceMatrix):
+        return LocalRows
+    from separatrix._rows.linear.cuda import CudaLinearRows
+
+    return CudaLinearRows
+
+
+def _scores(storage: Any, coef: Array) -> Array:
+    if isinstance(storage, DeviceMatrix):
+        return np.ascontiguousarray(to_host(storage.scores(to_device(coef[:, :-1].copy()))) + coef[:, -1:])
+    return score_rows(storage, coef, coef[:, -1])[0]
 
 
 def _for_all_classes(coefs: Array, present: Array) -> Array:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from separatrix._models import parameters as rules
 from separatrix._models.linear.fitting import Posed
 from separatrix._models.linear.svc import LinearSVC
+from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.linear import LinearSearch
 from separatrix._models.tuning.search import CS, rules_except, spread
 from separatrix._models.validation import Targets
@@ -27,6 +28,8 @@ class LinearSVCCV(LinearSearch):
         By default, accuracy.
     penalty, loss, tol, smoothing, multi_class, fit_intercept, class_weight, max_iter
         As in `LinearSVC`.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -58,9 +61,11 @@ class LinearSVCCV(LinearSearch):
         fit_intercept: bool = True,
         class_weight: Any = None,
         max_iter: int = -1,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
+    @on_its_device
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Choose `C`, and fit the model to all the rows. The parameters are those of `LogisticRegressionCV.fit`."""
         trial = self._begin_search(X, y, sample_weight, groups)

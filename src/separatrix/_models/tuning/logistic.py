@@ -12,6 +12,7 @@ from separatrix._models.inference.method import Summarised
 from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.linear.fitting import Posed
 from separatrix._models.linear.logistic import LogisticRegression
+from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.linear import NEVER, LinearSearch, Paths
 from separatrix._models.tuning.search import CS, Trial, grid_of, rules_except, spread
 from separatrix._models.validation import Targets
@@ -35,6 +36,8 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         As in `LogisticRegression`.
     dual, solver, n_jobs, verbose, intercept_scaling, random_state, use_legacy_attributes
         Accepted as in scikit-learn. They do not change the answer, and the last must be False.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to fit.
 
     Attributes
     ----------
@@ -81,9 +84,11 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         intercept_scaling: float = 1.0,
         random_state: Any = None,
         use_legacy_attributes: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
+    @on_its_device
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Choose the penalty, and fit the model to all the rows.
 

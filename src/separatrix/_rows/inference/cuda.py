@@ -1,9 +1,7 @@
 """`InferenceRows` in a GPU's memory."""
 
-import numpy as np
-
 from separatrix._rows.device_matrix import DeviceMatrix
-from separatrix._rows.inference.local import add_up, batches, leads_of, numbered_clusters, with_ones
+from separatrix._rows.inference.local import add_up, batches, in_clusters, leads_of, numbered_clusters, with_ones
 from separatrix._rows.inference.protocol import Block, Pass
 from separatrix._rows.linear.cuda import CudaLinearRows
 from separatrix._runtime.arrays import Array
@@ -27,9 +25,8 @@ class CudaInferenceRows(CudaLinearRows):
         self._clusters, self.n_clusters = numbered_clusters(clusters, self._kept)
 
     def total(self, task: Pass, clusters: range | None = None) -> Array:
-        leads, places = leads_of(to_host(self._scores + self._shifts)).T, np.arange(self.n_rows)
-        if clusters is not None and self._clusters is not None:
-            places = places[(clusters.start <= self._clusters) & (self._clusters < clusters.stop)]
+        leads = leads_of(to_host(self._scores + self._shifts)).T
+        places = in_clusters(self.n_rows, self._clusters, clusters)
 
         def block(some: Array) -> Block:
             rows, groups = self._kept[some], None if self._clusters is None else self._clusters[some]

@@ -30,10 +30,7 @@ class LocalInferenceRows(LocalRows):
         self._clusters, self.n_clusters = numbered_clusters(clusters, self._kept)
 
     def total(self, task: Pass, clusters: range | None = None) -> Array:
-        rows = np.arange(self.n_rows)
-        if clusters is not None and self._clusters is not None:
-            rows = rows[(clusters.start <= self._clusters) & (self._clusters < clusters.stop)]
-        return self.total_of(task, rows, self._clusters)
+        return self.total_of(task, in_clusters(self.n_rows, self._clusters, clusters), self._clusters)
 
     def total_of(self, task: Pass, rows: Array, clusters: Array | None) -> Array:
         """The sum over some of the rows that carry weight. `clusters` has a number for each of those."""
@@ -54,6 +51,13 @@ def numbered_clusters(clusters: Array | None, kept: Array | slice) -> tuple[Arra
         return None, 0
     found, numbers = np.unique(clusters[kept], return_inverse=True)
     return numbers, len(found)
+
+
+def in_clusters(n_rows: int, numbers: Array | None, wanted: range | None) -> Array:
+    """The rows whose cluster is among the wanted ones, or all."""
+    if wanted is None or numbers is None:
+        return np.arange(n_rows)
+    return np.flatnonzero((wanted.start <= numbers) & (numbers < wanted.stop))
 
 
 def add_up(results: Iterator[Array]) -> Array:

@@ -89,7 +89,8 @@ class KernelRows(ABC):
             self.store(members[first:last], left, memory, np.arange(first, last) * columns.length)
             mirror_rows(square, first, last)
 
-        self.map(compute, reversed(range(0, count, _STRIP)), count * count * self.nanoseconds / 2)
+        # A few strips would be unequal shares. `store` shares out each of them instead.
+        self.map(compute, reversed(range(0, count, _STRIP)), count**2 * self.nanoseconds / 2 * (count > 3 * _STRIP))
         return square[:, :count]
 
     def map(

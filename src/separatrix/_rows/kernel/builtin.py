@@ -1,6 +1,6 @@
 """Examples in main memory, under a built-in kernel."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.prepare import inverted_index, prepare
 from separatrix._rows.kernel.tiles import DenseRows, LazyBlock, Panels, SparseRows, Terms
 from separatrix._runtime.arrays import Array, aligned_empty
+from separatrix._runtime.sharing import Cut
 from separatrix._runtime.simd import WIDE_BYTES
-from separatrix._runtime.threads import available_threads, parallel_ranges
 
 _CHEAP_TERMS = 32  # Of sparse rows. With more, caching kernel values beats recomputing them.
 _NONE = np.empty(0)
+_SCRATCH_BYTES = 2**26
 _ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so it should stay in the L3 cache.
 
 
@@ -50,25 +51,21 @@ class BuiltInRows(MeasuredRows):
 
     def columns(self, members: Array) -> Columns:
         panels = self.empty_panels(self.padded(len(members)))
-        pack = partial(tiles.pack_panels, self.source, members, panels)
-        parallel_ranges(pack, len(panels.values), len(members) * (self.terms + self.width / 16))
+        cut = Cut.of(len(panels.values), len(members) * (self.terms + self.width / 16))
+        cut.run(tiles.pack_panels, self.source, members, panels)
         index = None if self.rare is None else inverted_index(self.rare, members, self.X.shape[1])
         return Columns(len(panels.offsets), (panels, index))
 
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
         panels, index = columns.prepared
         if self.rare is not None:
-            seed = partial(tiles.seed_rare_terms, self.kernel, self.rare, which, index, columns.length, out, targets)
-            parallel_ranges(seed, len(which), len(which) * columns.length * self._rare_nanoseconds)
+            cut = Cut.of(len(which), len(which) * columns.length * self._rare_nanoseconds)
+            cut.run(tiles.seed_rare_terms, self.kernel, self.rare, which, index, columns.length, out, targets)
         for first, last in pieces(0, len(which), self.most_rows):
             rows, seeded = self.take(which[first:last]), index is not None
-            fill = partial(tiles.store_block, self.formula, rows, panels, out, targets[first:last], seeded)
-            parallel_ranges(
-                fill,
-                columns.length // self.padded(1),
-                (last - first) * columns.length * (self.nanoseconds - self._rare_nanoseconds),
-                most=16,
-            )
+            cost = (last - first) * columns.length * (self.nanoseconds - self._rare_nanoseconds)
+            cut = Cut.of(columns.length // self.padded(1), cost)
+            cut.run(tiles.store_block, self.formula, rows, panels, out, targets[first:last], seeded)
 
     def lazy_block(self, members: Array) -> LazyBlock:
         return LazyBlock(self.formula, self.all_rows, members, self.columns(members).prepared[0])
@@ -102,23 +99,16 @@ class BuiltInRows(MeasuredRows):
         lanes = WIDE_BYTES // dtype.itemsize
         terms = Terms(terms.weights.astype(dtype, copy=False), terms.bounds, terms.outputs)
         out = np.zeros((terms.outputs.item(-1) + 1, -(-len(members) // lanes) * lanes))
-
-        def compute(first: int, last: int) -> Array:
-            memory = aligned_empty((self.width + 1 + tiles.SUM_ROWS, lanes), dtype)
-            panel, values = Panels(memory[None, : self.width], memory[self.width]), memory[self.width + 1 :]
-            mirror = np.zeros(count) if len(own_weights) else _NONE
-            scratch = tiles.Scratch(panel, values, np.arange(0, values.size, lanes), mirror)
-            tiles.multiply_block(
-                self.formula, rows, terms, self.source, members, own_weights, scratch, out, first, last
-            )
-            return mirror
-
         values = count * (len(members) - min(count, len(own_weights)) / 2)
         cost = values * (self.terms + 12 + len(terms.weights)) * dtype.itemsize / 400
-        # Only the mirror's rounding depends on the cuts. Elsewhere, many would just queue for the GIL.
-        most = 64 if len(own_weights) or cost < 1e7 else max(16, available_threads())
-        for mirror in parallel_ranges(compute, out.shape[1] // lanes, cost, most=most):
-            out[0, : len(mirror)] += mirror
+        cut = Cut.of(out.shape[1] // lanes, cost, most=max(2, _SCRATCH_BYTES // (self.width * WIDE_BYTES)))
+        panels, offsets, kept = (
+            aligned_empty((cut.n_pieces, *lines, lanes), dtype) for lines in ((self.width,), (), (tiles.SUM_ROWS,))
+        )
+        mirrors = np.zeros((cut.n_pieces, count if len(own_weights) else 0))
+        scratch = tiles.Scratch(panels, offsets, kept, np.arange(0, tiles.SUM_ROWS * lanes, lanes), mirrors)
+        cut.run(tiles.multiply_block, self.formula, rows, terms, self.source, members, own_weights, scratch, out)
+        out[0, : mirrors.shape[1]] += np.add.reduce(mirrors)
         return out[:, : len(members)]
 
     def empty_panels(self, length: int) -> Panels:

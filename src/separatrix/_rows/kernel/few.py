@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from separatrix._rows.kernel.survey import compress
-from separatrix._rows.kernel.tiles import Panels, RawRows, SparseRows, Terms, store_block, weigh_rows
+from separatrix._rows.kernel.tiles import Panels, RawRows, SparseRows, Terms, weigh_rows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled
 
@@ -20,5 +20,6 @@ def sums_at_few(kernel: Any, is_radial: bool, raw: RawRows, panels: Panels, term
         for k in range(row.bounds[1]):
             size = kernel.add_term(size, row.values[k], row.values[k])
         row.offsets[0] = -size / 2 if is_radial else 0.0
-        store_block(kernel, row, panels, values[0], targets, np.bool_(False), np.intp(0), panels.values.shape[0])
+        for p in range(panels.values.shape[0]):
+            row.fill(kernel, np.intp(0), targets.size, panels, p, values[0], targets, np.bool_(False))
         weigh_rows(values, terms, out, q)

@@ -75,7 +75,8 @@ class MeasuredRows(KernelRows):
         order = np.argsort(self.fingerprints[which])
         order = order[np.argsort(keys[order].astype(np.min_scalar_type(keys.max())), kind="stable")]
         rows, is_new = which[order], np.ones(len(order), bool)
-        alike = np.flatnonzero((np.diff(self.fingerprints[rows]) == 0) & (np.diff(keys[order]) == 0))
+        prints, keys = self.fingerprints[rows], keys[order]
+        alike = ((prints[1:] == prints[:-1]) & (keys[1:] == keys[:-1])).nonzero()[0]
         for first, last in pieces(0, len(alike), 2**17 // len(self.layout.shift) + 1):
             some = alike[first:last]
             differs = self.X[rows[some]] != self.X[rows[some + 1]]

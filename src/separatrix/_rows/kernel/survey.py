@@ -4,7 +4,9 @@ from typing import Any
 
 from separatrix._rows.kernel.tiles import RawRows, SparseRows
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation as compiled
+from separatrix._runtime.sharing import Piece
 from separatrix._runtime.simd import at, fma, lane_sum, lanes, load_first, lowest_bit, narrow, put, to_bits
 
 
@@ -29,9 +31,11 @@ def compress(raw: RawRows, first: int, last: int, out: SparseRows) -> None:
 
 
 @compiled
-def measure_sparse(kernel: Any, rows: SparseRows, probe: Array, out: Array, first: int, last: int) -> None:
+def measure_sparse(piece: Piece, kernel: Any, rows: SparseRows, probe: Array, out: Array) -> float:
     """Write each row's total with itself to `out[0]`, and its product with `probe` to `out[1]`."""
-    for row in range(first, last):
+    if piece.board:
+        return shared(piece)
+    for row in range(piece.first, piece.last):
         size = fingerprint = 0.0
         for k in range(at(rows.bounds, row), at(rows.bounds, row + 1)):
             value = at(rows.values, k)
@@ -39,12 +43,15 @@ def measure_sparse(kernel: Any, rows: SparseRows, probe: Array, out: Array, firs
             fingerprint = fma(value, at(probe, at(rows.columns, k)), fingerprint)
         put(out, row, size)
         put(out, out.shape[1] + row, fingerprint)
+    return 0.0
 
 
 @compiled
-def measure_dense(kernel: Any, raw: RawRows, probe: Array, out: Array, first: int, last: int) -> None:
+def measure_dense(piece: Piece, kernel: Any, raw: RawRows, probe: Array, out: Array) -> float:
+    if piece.board:
+        return shared(piece)
     like, width = narrow(raw.shift), raw.X.shape[1]
-    for row in range(first, last):
+    for row in range(piece.first, piece.last):
         size = fingerprint = like
         for c in range(0, width, lanes(like)):
             values = load_first(like, raw.X, row * width + c, width - c)
@@ -53,6 +60,7 @@ def measure_dense(kernel: Any, raw: RawRows, probe: Array, out: Array, first: in
             fingerprint = fma(values, load_first(like, probe, c, width - c), fingerprint)
         put(out, row, lane_sum(size))
         put(out, out.shape[1] + row, lane_sum(fingerprint))
+    return 0.0
 
 
 @compiled

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation as compiled
 from separatrix._runtime.compiler import inlined
+from separatrix._runtime.sharing import Piece
 from separatrix._runtime.simd import (
     add_to,
     at,
@@ -145,13 +147,7 @@ class DenseRows(NamedTuple):
                 if seeded:
                     total = total + load(like, out, target)
                 store(out, target, kernel.value(total))
-                s0, s1, s2, s3, s4 = (
-                    s1,
-                    s2,
-                    s3,
-                    s4,
-                    s5,
-                )  # Rotating them needs one copy of the kernel, not six.
+                s0, s1, s2, s3, s4 = s1, s2, s3, s4, s5  # Rotating needs one copy of the kernel, not six.
 
 
 class RawRows(NamedTuple):
@@ -219,43 +215,54 @@ def copy_rows(source: Any, members: Array, out: Any) -> None:
 
 
 @compiled
-def pack_panels(source: Any, members: Array, panels: Panels, first: int, last: int) -> None:
-    for p in range(first, last):
+def pack_panels(piece: Piece, source: Any, members: Array, panels: Panels) -> float:
+    if piece.board:
+        return shared(piece)
+    for p in range(piece.first, piece.last):
         source.pack(members, p * panels.values.shape[2], panels, p)
+    return 0.0
 
 
 @compiled
 def store_block(
-    kernel: Any, rows: Any, panels: Panels, out: Array, targets: Array, seeded: bool, first: int, last: int
-) -> None:
-    """Write row r's values with panels `first` to `last` into the kernel row that starts at `out[targets[r]]`."""
-    for p in range(first, last):
+    piece: Piece, kernel: Any, rows: Any, panels: Panels, out: Array, targets: Array, seeded: bool
+) -> float:
+    """Write row r's values with the piece's panels into the kernel row that starts at `out[targets[r]]`."""
+    if piece.board:
+        return shared(piece)
+    for p in range(piece.first, piece.last):
         rows.fill(kernel, np.intp(0), targets.size, panels, p, out, targets, seeded)
+    return 0.0
 
 
 class Scratch(NamedTuple):
-    """One thread's memory for `multiply_block`."""
+    """The memory of `multiply_block`. All but `targets` have an entry for each piece."""
 
-    panel: Panels
+    panels: Array
+    offsets: Array
     values: Array
     targets: Array
-    mirror: Array
+    mirrors: Array
 
 
 @compiled
 def multiply_block(
-    kernel: Any, rows: Any, terms: Terms, source: Any, members: Array, own_weights: Array, scratch: Scratch,
-    out: Array, first: int, last: int,
-) -> None:  # fmt: skip
+    piece: Piece, kernel: Any, rows: Any, terms: Terms, source: Any, members: Array, own_weights: Array,
+    scratch: Scratch, out: Array,
+) -> float:  # fmt: skip
     """Add the weighted sums of `rows` at `source[members]` to `out`. No kernel value leaves the L1 cache.
 
     If the members have `own_weights`, they start with the rows themselves. Then only a triangle is
     computed, and the members' weighted sums at the rows, over the other triangle, go to the mirror.
     """
-    panel, values, targets, mirror = scratch
+    if piece.board:
+        return shared(piece)
+    mine, targets = piece.number, scratch.targets
+    panel = Panels(scratch.panels[mine : mine + 1], scratch.offsets[mine])
+    values, mirror = scratch.values[mine], scratch.mirrors[mine]
     like, zero = wide(values), np.intp(0)
     count, n_rows, weights = lanes(like), terms.weights.shape[1], terms.weights
-    for turn in range(first, last):
+    for turn in range(piece.first, piece.last):
         # Early and late panels alternate, so that equal shares of a triangle are equal work.
         start = count * (out.shape[1] // count - 1 - turn // 2 if turn % 2 else turn // 2)
         source.pack(members, start, panel, zero)
@@ -276,6 +283,7 @@ def multiply_block(
                     add_to(out, at(terms.outputs, s * weights.shape[0] + o) * out.shape[1] + start, even + odd)
                 for k in range(some if r + some < mirrored else mirrored - r):
                     put(mirror, r + k, at(mirror, r + k) + lane_sum(load(like, values, k * count) * own))
+    return 0.0
 
 
 @compiled
@@ -307,12 +315,14 @@ def weigh_rows(block: Array, terms: Terms, out: Array, first: int) -> None:
 
 @compiled
 def seed_rare_terms(
-    kernel: Any, rows: SparseRows, which: Array, index: SparseRows, length: int, out: Array, targets: Array,
-    first: int, last: int,
-) -> None:  # fmt: skip
+    piece: Piece, kernel: Any, rows: SparseRows, which: Array, index: SparseRows, length: int, out: Array,
+    targets: Array,
+) -> float:  # fmt: skip
     """Start kernel rows with the terms of columns too rare for a panel. `index` is the other side, transposed."""
+    if piece.board:
+        return shared(piece)
     zero = wide(out)
-    for r in range(first, last):
+    for r in range(piece.first, piece.last):
         row, target = at(which, r), at(targets, r)
         for t in range(0, length, lanes(zero)):
             store(out, target + t, zero)
@@ -327,3 +337,4 @@ def seed_rare_terms(
                     break
                 place = target + at(index.columns, e)
                 put(out, place, kernel.add_term(at(out, place), value, at(index.values, e)))
+    return 0.0

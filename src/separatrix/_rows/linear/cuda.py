@@ -1,6 +1,5 @@
 """`LinearRows` in a GPU's memory. Only coefficients, gradients and small matrices leave it."""
 
-from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any
 
@@ -50,7 +49,7 @@ class CudaLinearRows:
         self.centre, self.sizes = few[len(few) // 2] * has_intercept, np.abs(few).mean(axis=0)
         entries = X.X.nnz if X.is_sparse else self.n_rows * self.n_columns
         # Launching a pass takes a fixed time. A problem that is tiny on a CPU counts as tiny here too.
-        self.costs = Costs(min(entries * self.n_scores / 4, 5e5 + entries / 100), X.is_sparse, can_ascend=False)
+        self.costs = Costs(min(entries * self.n_scores / 4, 5e5 + entries / 100), X.is_sparse)
 
     def evaluate(self, loss: Loss, coef: Array) -> tuple[float, Array]:
         self._before, self._scores = self._scores, self._scores_of(coef)
@@ -183,9 +182,3 @@ class CudaLinearRows:
     def thinned(self, stride: int) -> "CudaLinearRows":
         """A GPU sweeps all the rows about as soon as a sample of them."""
         return self
-
-    def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
-        return iter(())
-
-    def adopt_ascent(self) -> None:
-        raise NotImplementedError("Coordinate ascent is serial, so it is not taken on a GPU.")

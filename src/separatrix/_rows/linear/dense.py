@@ -105,7 +105,7 @@ class Dense(NamedTuple):
     def fetch(self, row: int) -> None:
         """The processor foresees a stream through memory, but not short rows that are read side by side."""
         if self.values.size > _CACHED and self.width < _LONG:
-            for j in range(0, self.width + 7, 8):
+            for j in range(0, self.width + 8, 8):
                 prefetch(self.values, at(self.starts, row) + j)
 
     @inlined

@@ -57,7 +57,7 @@ class LocalRows:
         centre, self.sizes = X.centre_and_sizes()
         self.centre = centre if has_intercept else np.zeros(X.width)
         row_cost = 2 * X.row_cost(self.n_scores) + self.n_scores
-        self.costs = Costs(self.n_rows * row_cost, isinstance(X, Sparse))
+        self.costs = Costs(self.n_rows * row_cost, isinstance(X, Sparse), can_ascend=True)
         self._block = int(min(max(4000 / row_cost, 16 if self.n_scores == 1 else 48), 256)) // 8 * 8
         most = 2 * int(min(max(self.costs.sweep / (1e5 + 40 * X.width * self.n_scores), 1), 16))
         self._cut = Cut.of(self.n_rows, self.costs.sweep, most=most, multiple=8)
@@ -207,8 +207,6 @@ class LocalRows:
         return LocalRows(self._X.take(rows), labels, weights, has_intercept=self.has_intercept, offsets=offsets)
 
     def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
-        if isinstance(loss, ArrayLoss):
-            return iter(())
         self._ascent = np.zeros((self.n_rows, self.n_scores))
         return ascend(self._X, loss, self._state, l2, self.has_intercept, self._ascent)
 

@@ -14,7 +14,7 @@ class Costs(NamedTuple):
 
     sweep: float  # One call of `evaluate`.
     sparse: bool
-    can_ascend: bool = True  # Whether `dual_ascent` is on offer.
+    can_ascend: bool = False  # Whether they are `AscendingRows`.
 
 
 class Sampling(NamedTuple):
@@ -99,11 +99,12 @@ class LinearRows(Protocol):
     def thinned(self, stride: int) -> "LinearRows":
         """About one row in `stride`, weighted to stand for all. Small classes are kept whole."""
 
-    def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
-        """After each pass of dual coordinate ascent: a way to get the coefficients, and the gain.
 
-        This is only a short cut, which not all rows can take.
-        """
+class AscendingRows(LinearRows, Protocol):
+    """Rows that can also be visited one after another, as their `costs.can_ascend` says."""
+
+    def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
+        """After each pass of dual coordinate ascent: a way to get the coefficients, and the gain."""
 
     def adopt_ascent(self) -> None:
         """Put the dual values of the ascent in the place of the remembered slopes."""

@@ -8,7 +8,7 @@ from separatrix._math.losses import Loss
 from separatrix._rows import device_scores
 from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.sparse import Sparse
-from separatrix._rows.linear.sweeps import nan_unless_finite
+from separatrix._rows.linear.sweeps import nan_unless_finite, sweep_slopes
 from separatrix._runtime.arrays import Array, Matrix, read_only
 from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
@@ -19,12 +19,16 @@ from separatrix._runtime.threads import parallel_map, parallel_ranges
 
 Storage = Dense | Sparse
 
+_ONE_ROW = Piece(0, 0, 1)
+
 
 def linear_scores(X: Matrix, coef: Array, intercepts: Array) -> tuple[Array, bool]:
     """`coef @ X.T + intercepts` in double precision, and whether that is finite: only if X is."""
     if not isinstance(X, np.ndarray):
         if is_on_device(X):
             return device_scores.linear(X, coef, intercepts)
+        if X.format == "csc":
+            return _score_sparse_columns(Sparse.of(X), X.shape[0], coef, intercepts)
         if len(coef) > 1 and X.nnz < 4 * X.shape[1]:  # Too few entries to repay arranging the coefficients.
             return _score_class_by_class(Sparse.of(X), coef, intercepts)
         return score_rows(Sparse.of(X), coef, intercepts)
@@ -45,7 +49,9 @@ def _score_class_by_class(X: Sparse, coef: Array, intercepts: Array) -> tuple[Ar
 def score_rows(X: Storage, coef: Array, intercepts: Array) -> tuple[Array, bool]:
     n_rows, n_scores = len(X.starts), len(coef)
     scores, arranged, intercepts = np.empty((n_scores, n_rows)), X.arrange(coef), np.array(intercepts, float)
-    cut = Cut.of(n_rows, n_rows * X.row_cost(n_scores) if n_rows > 8 else 0, multiple=8)
+    if n_rows == 1:
+        return scores, _score(_ONE_ROW, X, arranged, intercepts, scores) == 0
+    cut = Cut.of(n_rows, n_rows * X.row_cost(n_scores), multiple=8)
     return scores, cut.run(_score, X, arranged, intercepts, scores) == 0
 
 
@@ -73,7 +79,23 @@ def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Arra
 
     block = max(256, 32_768 // n_scores)  # The sums stay in the cache.
     parallel_ranges(score, n_rows, len(columns.starts) * columns.row_cost(n_scores), most=8)
-    return scores, bool(np.isfinite(scores).all())
+    return scores, _all_finite(scores, coef, columns)
+
+
+def _score_sparse_columns(columns: Sparse, n_rows: int, coef: Array, intercepts: Array) -> tuple[Array, bool]:
+    """So are those of a CSC matrix."""
+    columns, n_scores = columns._replace(width=n_rows), len(coef)
+    cut = Cut.of(len(columns.starts), len(columns.starts) * columns.row_cost(n_scores), most=2)
+    sums = columns.blank_gradient(n_scores, cut.n_pieces)
+    cut.run(sweep_slopes, columns, np.array(coef, float, order="C"), sums)
+    with np.errstate(invalid="ignore", over="ignore"):
+        scores = np.add(columns.as_lines(np.add.reduce(sums), n_scores)[:, :-1], intercepts[:, None], order="C")
+    return scores, _all_finite(scores, coef, columns)
+
+
+def _all_finite(scores: Array, coef: Array, columns: Storage) -> bool:
+    """The gradient pass may skip a column whose coefficient is zero, and so miss what it holds."""
+    return bool(np.isfinite(scores).all() and (coef.all() or np.isfinite(columns.values).all()))
 
 
 @compiled_without_allocation
@@ -88,16 +110,18 @@ def winners(scores: Array) -> Array:
         return (scores[0] > 0).view(np.uint8)
     if scores.size < 2000:
         return scores.argmax(axis=0)
-    best = np.empty(scores.shape[1])
-    parallel_ranges(lambda first, last: _argmax(scores, first, last, best), len(best), scores.size / 4, most=8)
-    return best.astype(np.intp)
+    best = np.empty(scores.shape[1], np.intp)
+    Cut.of(len(best), scores.size / 4, most=8, multiple=8).run(_argmax, scores, best)
+    return best
 
 
 @compiled_without_allocation
-def _argmax(scores: Array, first: int, last: int, best: Array) -> None:
-    zero = narrow(scores)
-    for row in range(first, last, lanes(zero)):
-        store_first(best, row, _top(scores, row, last - row)[1], last - row)
+def _argmax(piece: Piece, scores: Array, best: Array) -> float:
+    if piece.board:
+        return shared(piece)
+    for row in range(piece.first, piece.last, lanes(narrow(scores))):
+        store_first(best, row, _top(scores, row, piece.last - row)[1], piece.last - row)
+    return 0.0
 
 
 @inlined
@@ -112,15 +136,17 @@ def _top(scores: Array, row: int, count: int) -> Any:
 
 def softmax(scores: Array, *, log: bool) -> Array:
     """Turn scores into probabilities or their logarithms, in place."""
-    parallel_ranges(lambda first, last: _softmax(scores, first, last, log), scores.shape[1], scores.size, most=8)
+    Cut.of(scores.shape[1], scores.size, most=8, multiple=8).run(_softmax, scores, log)
     return scores
 
 
 @compiled_without_allocation
-def _softmax(scores: Array, first: int, last: int, log: bool) -> None:
+def _softmax(piece: Piece, scores: Array, log: bool) -> float:
+    if piece.board:
+        return shared(piece)
     zero = narrow(scores)
-    for row in range(first, last, lanes(zero)):
-        count, rivals = last - row, zero
+    for row in range(piece.first, piece.last, lanes(zero)):
+        count, rivals = piece.last - row, zero
         top, winner = _top(scores, row, count)
         for k in range(len(scores)):
             index = k * scores.shape[1] + row
@@ -133,20 +159,24 @@ def _softmax(scores: Array, first: int, last: int, log: bool) -> None:
             index = k * scores.shape[1] + row
             entry = load_first(zero, scores, index, count)
             store_first(scores, index, entry - normaliser if log else entry * normaliser, count)
+    return 0.0
 
 
 def two_class_probabilities(loss: Loss, scores: Array, *, log: bool) -> Array:
     """Two lines of probabilities or their logarithms, for a loss that is a negative log-likelihood."""
     out, scores = np.empty((2, len(scores))), read_only(scores)
-    parallel_ranges(lambda a, b: _likelihoods(loss, scores, a, b, log, out), len(scores), 2 * out.size, most=8)
+    Cut.of(len(scores), 3 * out.size, most=8, multiple=8).run(_likelihoods, loss, scores, log, out)
     return out
 
 
 @compiled_without_allocation
-def _likelihoods(loss: Loss, scores: Array, first: int, last: int, log: bool, out: Array) -> None:
-    zero = narrow(scores)
+def _likelihoods(piece: Piece, loss: Loss, scores: Array, log: bool, out: Array) -> float:
+    if piece.board:
+        return shared(piece)
+    zero, first, last = narrow(scores), piece.first, piece.last
     for k in range(2):
         for row in range(first, last, lanes(zero)):
             value = loss.derivatives(load_first(zero, scores, row, last - row), zero + (2 * k - 1))[0]
             result = -value if log else where(value > 700.0, 0.0, exp(-value))
             store_first(out, k * len(scores) + row, result, last - row)
+    return 0.0

@@ -25,7 +25,7 @@ class ClassRows(Protocol):
 
     def moments(self, form: Form) -> Moments: ...
 
-    def reduce(self, summarise: Callable[[DenseRows], Any]) -> Any:
+    def reduce(self, summarise: Callable[[Any], Any]) -> Any:
         """The merged summaries of short dense blocks of the rows."""
 
     def combine(self, task: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:

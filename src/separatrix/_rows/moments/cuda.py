@@ -1,23 +1,32 @@
 """The moments passes over rows in a GPU's memory."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from separatrix._math.moments import Form, Moments, Sums
 from separatrix._rows.device_matrix import DeviceMatrix
-from separatrix._rows.moments.dense import DenseRows
+from separatrix._rows.device_scores import category_places
+from separatrix._rows.moments.memory import as_dense
 from separatrix._rows.moments.whole import Whole
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_device, to_host
+
+_BLOCK_ENTRIES = 2**22
 
 
 class CudaClassRows(Whole):
     def __init__(self, X: Matrix, labels: Array, weights: Array, n_classes: int) -> None:
         self.X, self.labels, self.weights, self.n_classes, self.shape = X, labels, weights, n_classes, X.shape
-        self._matrix = DeviceMatrix(X)
+
+    @cached_property
+    def _matrix(self) -> DeviceMatrix:
+        return DeviceMatrix(self.X)
+
+    def with_values(self, X: Matrix) -> "CudaClassRows":
+        return CudaClassRows(X, self.labels, self.weights, self.n_classes)
 
     def counts(self) -> Array:
         return np.bincount(self.labels, self.weights, self.n_classes)[:, None]
@@ -34,13 +43,32 @@ class CudaClassRows(Whole):
                 )
         return Sums(self.counts(), totals, least)
 
-    def reduce(self, summarise: Callable[[DenseRows], Any]) -> Any:
-        """Summaries are written for NumPy, so each block visits main memory."""
-        summaries = (
-            DenseRows(to_host(block), self.labels[part], self.weights[part], self.n_classes).reduce(summarise)
-            for part, block in self._matrix.blocks(self._matrix.xp.arange(self.shape[0]))
-        )
-        return reduce(lambda one, other: one.merge(other), summaries)
+    def reduce(self, summarise: Callable[[Any], Any]) -> Any:
+        """Summaries transform the values with NumPy, so each block is in main memory until it is summed."""
+        step = max(1, _BLOCK_ENTRIES // self.shape[1])
+
+        def block(first: int) -> CudaClassRows:
+            part = slice(first, first + step)
+            X = np.asarray(as_dense(to_host(self.X[part])), np.float64)
+            return CudaClassRows(X, self.labels[part], self.weights[part], self.n_classes)
+
+        blocks = map(block, range(0, self.shape[0], step))
+        return reduce(lambda one, other: one.merge(other), map(summarise, blocks))
+
+    def largest_values(self) -> Array:
+        largest = self._matrix.xp.zeros(self.shape[1])
+        for _, block in self._matrix.blocks(to_device(np.flatnonzero(self.weights))):
+            largest = self._matrix.xp.maximum(largest, self._matrix.xp.where(block > 0, block, 0).max(axis=0))
+        return np.asarray(to_host(largest))
+
+    def count_categories(self, starts: Array) -> Sums:
+        xp, size, irregular = self._matrix.xp, int(starts[-1]) + 1, 0
+        totals, lines, weights = xp.zeros(self.n_classes * size), to_device(self.labels * size), to_device(self.weights)
+        for part, block in self._matrix.blocks(xp.arange(self.shape[0])):
+            places, count = category_places(block, starts)
+            cells, shares = (places + lines[part, None]).ravel(), xp.repeat(weights[part], self.shape[1])
+            totals, irregular = totals + xp.bincount(cells, shares, len(totals)), irregular + count
+        return Sums(self.counts(), to_host(totals).reshape(-1, size)[:, :-1].copy(), -float(irregular))
 
     def moments(self, form: Form) -> Moments:
         xp, (_, width) = self._matrix.xp, self.shape

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,17 @@ from separatrix._math.moments import Form, Moments, Sums
 from separatrix._rows.moments.memory import (
     BLOCK_ENTRIES,
     RowsInMemory,
-    blocks,
     is_loop_ready,
     loop_ready,
     merged_over_blocks,
     padded_zeros,
+    run_over_rows,
 )
 from separatrix._rows.moments.tile import read, six_products
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.sharing import Cut, Piece
 from separatrix._runtime.simd import (
     add_to,
     at,
@@ -38,7 +39,6 @@ from separatrix._runtime.simd import (
     where,
     wide,
 )
-from separatrix._runtime.threads import check_cancelled, parallel_ranges
 
 _PANEL_ROWS = 128
 
@@ -48,59 +48,55 @@ class DenseRows(RowsInMemory):
         return DenseRows(X, self.labels, self.weights, self.n_classes)
 
     def sums(self, threshold: float | None = None) -> Sums:
-        cut = math.nan if threshold is None else float(threshold)
-
-        def run(first: int, last: int) -> Sums:
-            counts, totals = np.zeros((self.n_classes, 1)), padded_zeros(self.n_classes, self.shape[1])
-            least = sum(
-                _add_sums(block, self.labels[part], self.weights[part], cut, counts, totals)
-                for part, block in blocks(self.X, first, last)
-            )
-            return Sums(counts, totals[:, : self.shape[1]].copy(), least)
-
-        return reduce(Sums.merge, self._in_pieces(run))
+        cut, d = self._cut(), self.shape[1]
+        parts, level = (
+            padded_zeros(cut.n_pieces, self.n_classes, d),
+            math.nan if threshold is None else float(threshold),
+        )
+        least = run_over_rows(self.X, cut, _add_sums, self.labels, self.weights, level, parts)
+        with np.errstate(invalid="ignore", over="ignore"):
+            totals = np.add.reduce(parts)
+        return Sums(totals[:, -1:].copy(), totals[:, :d].copy(), least)
 
     def moments(self, form: Form) -> Moments:
         d = self.shape[1]
         if form != "diagonal":
-            return self._full_moments(form, 10 + d * (d + 64) / 100)
-        counts, origins = self._origins()
-
-        def run(first: int, last: int) -> Array:
-            powers = padded_zeros(2 * self.n_classes, d)
-            for part, block in blocks(self.X, first, last):
-                _add_powers(block, self.labels[part], self.weights[part], origins, powers)
-            return powers
-
+            return self._full_moments(form, 0 if is_loop_ready(self.X) else self._product_nanoseconds)
+        (counts, origins), cut = self._origins(), self._cut()
+        parts = padded_zeros(cut.n_pieces, 2 * self.n_classes, d)
+        run_over_rows(self.X, cut, _add_powers, self.labels, self.weights, origins, parts)
         with np.errstate(invalid="ignore", over="ignore"):
-            powers = reduce(np.add, self._in_pieces(run))
+            powers = np.add.reduce(parts)
         return Moments.about(form, counts, origins, powers[::2, :d], powers[1::2, :d].copy())
 
     def reduce(self, summarise: Callable[["DenseRows"], Any]) -> Any:
         return reduce_blocks(self, summarise)
 
-    def _in_pieces(self, run: Callable[[int, int], Any]) -> list[Any]:
+    def _cut(self) -> Cut:
         n, d = self.shape
-        return parallel_ranges(run, n, n * (2 + d / 8), most=max(2, min(32, n // (64 * self.n_classes))))
+        return Cut.of(n, n * (2 + d / 6), most=max(2, min(32, n // (64 * self.n_classes))))
 
-    def _add_products(self, rows: Array, origins: Array, sums: Array, products: Array) -> None:
-        d = self.shape[1]
-        is_ready = is_loop_ready(self.X)
-        entries = min(2**23, 2**32 // d) if is_ready else BLOCK_ENTRIES
-        size = _PANEL_ROWS * max(1, entries // (d * _PANEL_ROWS))
-        panel = padded_zeros(min(_PANEL_ROWS, len(rows)), d)
-        columns = np.empty(d + 8, np.int32)
+    @property
+    def _product_nanoseconds(self) -> float:
+        return 10 + self.shape[1] * (self.shape[1] + 64) / 100
+
+    def _products(self, rows: Array, origins: Array, most: int) -> tuple[Array, Array]:
+        d, is_ready = self.shape[1], is_loop_ready(self.X)
+        entries = most * min(2**23, 2**32 // d) if is_ready else BLOCK_ENTRIES
+        size = _PANEL_ROWS * max(most, entries // (d * _PANEL_ROWS))
+        longest = min(size, len(rows))
+        count = Cut.of(longest, longest * self._product_nanoseconds, most=most).n_pieces if longest > 64 else 1
+        sums, products = padded_zeros(count, self.n_classes, d), padded_zeros(count, d + 5, d)
+        scratch = padded_zeros(count, min(_PANEL_ROWS, longest), d), np.empty((count, d + 32), np.int32)
         for start in range(0, len(rows), size):
-            check_cancelled()
             part = rows[start : start + size]
             if is_ready:
                 source = loop_ready(self.X), part, self.labels, self.weights
             else:
                 source = loop_ready(self.X[part]), np.arange(len(part)), self.labels[part], self.weights[part]
-            done = 0
-            while done < len(part):
-                done, depth = _fill_panel(*source, done, origins, sums, products, panel, columns)
-                _add_panel(panel, depth, d, products)
+            cut = Cut.into(count, len(part), len(part) * self._product_nanoseconds)
+            cut.run(_add_products, *source, origins, sums, products, *scratch)
+        return sums, products
 
 
 def reduce_blocks(rows: RowsInMemory, summarise: Callable[[DenseRows], Any]) -> Any:
@@ -111,13 +107,15 @@ def reduce_blocks(rows: RowsInMemory, summarise: Callable[[DenseRows], Any]) -> 
 
 
 @compiled_without_allocation
-def _add_sums(X: Array, labels: Array, weights: Array, cut: float, counts: Array, totals: Array) -> float:
-    """Returns `Sums.least`."""
-    n, d = X.shape
+def _add_sums(piece: Piece, X: Array, offset: int, labels: Array, weights: Array, cut: float, parts: Array) -> float:
+    """Returns `Sums.least`. The last cell of each class's line counts its weight."""
+    if piece.board:
+        return shared(piece)
+    d, totals, stride = X.shape[1], parts[piece.number], parts.shape[2]
     zero = deepest = poison = narrow(totals)
-    for i in range(n):
-        weight, row = weights[i], labels[i] * totals.shape[1]
-        put(counts, labels[i], at(counts, labels[i]) + weight)
+    for i in range(piece.first, piece.last):
+        weight, row = at(weights, offset + i), at(labels, offset + i) * stride
+        put(totals, row + stride - 1, at(totals, row + stride - 1) + weight)
         for j in range(0, d, lanes(zero)):
             prefetch(X, i * d + j + 512)
             x = read(zero, X, i * d + j, d - j)
@@ -127,21 +125,40 @@ def _add_sums(X: Array, labels: Array, weights: Array, cut: float, counts: Array
 
 
 @compiled_without_allocation
-def _add_powers(X: Array, labels: Array, weights: Array, origins: Array, powers: Array) -> None:
-    """Rows 2k and 2k + 1 of `powers` are the sums of class k's deviations and of their squares."""
-    n, d = X.shape
-    zero, stride = narrow(powers), powers.shape[1]
-    for i in range(n):
-        k, weight = labels[i], weights[i]
+def _add_powers(
+    piece: Piece, X: Array, offset: int, labels: Array, weights: Array, origins: Array, parts: Array
+) -> float:
+    """Lines 2k and 2k + 1 of a part are the sums of class k's deviations and of their squares."""
+    if piece.board:
+        return shared(piece)
+    d, powers, stride, zero = X.shape[1], parts[piece.number], parts.shape[2], narrow(parts)
+    for i in range(piece.first, piece.last):
+        k, weight = at(labels, offset + i), at(weights, offset + i)
         for j in range(0, d, lanes(zero)):
             prefetch(X, i * d + j + 512)
             deviation = read(zero, X, i * d + j, d - j) - read(zero, origins, k * d + j, d - j)
             weighted = deviation * weight
             add_to(powers, 2 * k * stride + j, weighted)
             add_to(powers, (2 * k + 1) * stride + j, weighted * deviation)
+    return 0.0
 
 
 @compiled_without_allocation
+def _add_products(
+    piece: Piece, X: Array, rows: Array, labels: Array, weights: Array, origins: Array, sums: Array, products: Array,
+    panels: Array, columns: Array,
+) -> float:  # fmt: skip
+    if piece.board:
+        return shared(piece)
+    own, done, panel = piece.number, piece.first, panels[piece.number]
+    while done < piece.last:
+        outputs = sums[own], products[own], panel, columns[own]
+        done, depth = _fill_panel(X, rows[: piece.last], labels, weights, done, origins, *outputs)
+        _add_panel(panel, depth, X.shape[1], products[own])
+    return 0.0
+
+
+@inlined
 def _fill_panel(
     X: Array,
     rows: Array,
@@ -195,7 +212,7 @@ def _add_few_products(panel: Array, start: int, d: int, columns: Array, products
             put(products, row + j, fma(x, at(panel, start + j), at(products, row + j)))
 
 
-@compiled_without_allocation
+@inlined
 def _add_panel(panel: Array, depth: int, d: int, products: Array) -> None:
     """Add the upper triangle of `panel.T @ panel`."""
     stride, width = panel.shape[1], lanes(wide(panel))

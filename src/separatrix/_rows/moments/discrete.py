@@ -5,16 +5,21 @@ A value outside its column's range is missing, and a fraction is rounded down. B
 """
 
 from collections.abc import Callable
-from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from separatrix._math.moments import Sums
-from separatrix._rows.moments.memory import RowsInMemory, blocks, loop_ready, padded_zeros
+from separatrix._rows import device_scores
+from separatrix._rows.moments.cuda import CudaClassRows
+from separatrix._rows.moments.memory import RowsInMemory, blocks, loop_ready, padded_zeros, run_over_rows
 from separatrix._rows.moments.tile import read
-from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
-from separatrix._runtime.simd import at, lane, lanes, load, maximum, narrow, put, store
+from separatrix._runtime.devices import is_on_device
+from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.simd import at, floor, lane, lane_sum, lanes, load, maximum, minimum, narrow, put, store, where
 from separatrix._runtime.threads import parallel_ranges
 
 Scores = tuple[Array, bool]
@@ -42,47 +47,43 @@ def binarize(block: Array, threshold: float) -> tuple[Array, bool]:
     return bits, _binarize(block, float(threshold), bits)
 
 
-def largest_values(rows: RowsInMemory) -> Array:
+def largest_values(rows: RowsInMemory | CudaClassRows) -> Array:
     """Of each column, over the rows that carry weight. At least 0."""
-
-    def run(first: int, last: int) -> Array:
-        largest = padded_zeros(1, rows.shape[1])
-        for part, block in blocks(rows.X, first, last):
-            _raise_largest(block, rows.weights[part], largest)
-        return largest[0, : rows.shape[1]]
-
-    return np.max(parallel_ranges(run, rows.shape[0], rows.X.size / 6), axis=0)
+    if isinstance(rows, CudaClassRows):
+        return rows.largest_values()
+    cut = Cut.of(rows.shape[0], rows.X.size / 6, most=8)
+    parts = padded_zeros(cut.n_pieces, rows.shape[1])
+    run_over_rows(rows.X, cut, _raise_largest, rows.weights, parts)
+    return parts.max(axis=0)[: rows.shape[1]]
 
 
-def count_categories(rows: RowsInMemory, starts: Array) -> Sums:
+def count_categories(rows: RowsInMemory | CudaClassRows, starts: Array) -> Sums:
     """The weight of each category in each class. `least` is negative if a value was irregular."""
-
-    def run(first: int, last: int) -> Sums:
-        totals = np.zeros((rows.n_classes, starts[-1]))
-        irregular = sum(
-            _count(block, rows.labels[part], rows.weights[part], starts, totals)
-            for part, block in blocks(rows.X, first, last)
-        )
-        return Sums(np.zeros(1), totals, -float(irregular))
-
+    if isinstance(rows, CudaClassRows):
+        return rows.count_categories(starts)
     most = max(2, min(16, rows.X.size // (16 * rows.n_classes * starts[-1])))
-    pieces = parallel_ranges(run, rows.shape[0], rows.X.size / 2, most=most)
-    return reduce(Sums.merge, pieces)._replace(counts=rows.counts())
+    cut = Cut.of(rows.shape[0], rows.X.size, most=most)
+    parts = np.zeros((cut.n_pieces, rows.n_classes, starts[-1] + 1))  # The last place is for missing values.
+    places = aligned_empty((cut.n_pieces, len(starts) // 16 * 16 + 32), np.int64)
+    irregular = run_over_rows(rows.X, cut, _count, rows.labels, rows.weights, 1.0 * starts, places, parts)
+    return Sums(rows.counts(), np.add.reduce(parts[:, :, :-1]), -irregular)
 
 
 def category_scorer(starts: Array, table: Array, offsets: Array | float) -> Callable[[Matrix], Scores]:
     """`offsets` plus the sum of `table[:, place]` over each row's categories, and whether no value was irregular."""
     by_place = padded_zeros(starts[-1] + 1, len(table))  # The last place is for missing values.
     by_place[:-1, : len(table)] = table.T
-    by_place, offsets = read_only(by_place), np.reshape(offsets, (-1, 1))
+    by_place, bounds, offsets = read_only(by_place), 1.0 * starts, np.zeros(len(table)) + offsets
 
-    def score(block: Array) -> Scores:
-        scores = np.empty((len(table), len(block)))
-        irregular = _look_up(block, starts, by_place, np.empty_like(starts), scores)
-        scores += offsets
-        return scores, irregular == 0
+    def score(X: Matrix) -> Scores:
+        if is_on_device(X):
+            return device_scores.categories(X, starts, by_place, offsets)
+        n, d = X.shape
+        scores, cut = np.empty((len(table), n)), Cut.of(n, n * d * (1 + len(table) / 16), most=16)
+        places = np.empty((cut.n_pieces, d + 32), np.int64)
+        return scores, run_over_rows(X, cut, _look_up, bounds, by_place, offsets, places, scores) == 0
 
-    return lambda X: scores_by_blocks(X, len(table), score)
+    return score
 
 
 @compiled_without_allocation
@@ -95,45 +96,59 @@ def _binarize(X: Array, threshold: float, bits: Array) -> bool:
 
 
 @compiled_without_allocation
-def _raise_largest(X: Array, weights: Array, largest: Array) -> None:
-    zero, (n, d) = narrow(largest), X.shape
-    for i in range(n):
-        for j in range(0, d if weights[i] > 0 else 0, lanes(zero)):
+def _raise_largest(piece: Piece, X: Array, offset: int, weights: Array, parts: Array) -> float:
+    if piece.board:
+        return shared(piece)
+    zero, d, largest = narrow(parts), X.shape[1], parts[piece.number]
+    for i in range(piece.first, piece.last):
+        for j in range(0, d if weights[offset + i] > 0 else 0, lanes(zero)):
             store(largest, j, maximum(read(zero, X, i * d + j, d - j), load(zero, largest, j)))
+    return 0.0
 
 
 @inlined
-def _place(x: float, starts: Array, j: int) -> int:
-    """The place of a value of column j, or -1."""
-    return at(starts, j) + int(x) if 0 <= x < at(starts, j + 1) - at(starts, j) else -1
-
-
-@compiled_without_allocation
-def _count(X: Array, labels: Array, weights: Array, starts: Array, totals: Array) -> int:
-    irregular, (n, d) = 0, X.shape
-    for i in range(n):
-        row, weight = labels[i] * totals.shape[1], weights[i]
-        for j in range(d):
-            place = _place(at(X, i * d + j), starts, j)
-            irregular += place - at(starts, j) != at(X, i * d + j) or place < 0
-            if place >= 0:
-                put(totals, row + place, at(totals, row + place) + weight)
+def _find_places(X: Array, i: int, starts: Array, places: Array) -> Any:
+    """Write the place of each value of row i. Returns a Vector that counts the irregular ones."""
+    d, zero = X.shape[1], narrow(starts)
+    irregular = zero
+    for j in range(0, d, lanes(zero)):
+        x, start = read(zero, X, i * d + j, d - j), read(zero, starts, j, d - j)
+        place, end = start + floor(x), read(zero, starts, j + 1, d - j)
+        is_known = (x >= 0.0) & (place < end)
+        store(places, j, where(is_known, place, at(starts, d)))
+        irregular += where(is_known & (floor(x) == x), 0.0, minimum(end, 1.0))  # Past the last column, `end` is 0.
     return irregular
 
 
 @compiled_without_allocation
-def _look_up(X: Array, starts: Array, by_place: Array, places: Array, scores: Array) -> int:
-    irregular, (n, d) = 0, X.shape
-    zero, nowhere = narrow(by_place), starts[d]
-    for i in range(n):
-        for j in range(d):
-            place = _place(at(X, i * d + j), starts, j)
-            irregular += place - at(starts, j) != at(X, i * d + j) or place < 0
-            put(places, j, (nowhere if place < 0 else place) * by_place.shape[1])
+def _count(
+    piece: Piece, X: Array, offset: int, labels: Array, weights: Array, starts: Array, scratch: Array, parts: Array
+) -> float:
+    if piece.board:
+        return shared(piece)
+    irregular, places, totals = narrow(starts), scratch[piece.number], parts[piece.number]
+    for i in range(piece.first, piece.last):
+        irregular += _find_places(X, i, starts, places)
+        row, weight = labels[offset + i] * totals.shape[1], weights[offset + i]
+        for j in range(X.shape[1]):
+            put(totals, row + at(places, j), at(totals, row + at(places, j)) + weight)
+    return lane_sum(irregular)
+
+
+@compiled_without_allocation
+def _look_up(
+    piece: Piece, X: Array, offset: int, starts: Array, by_place: Array, constants: Array, scratch: Array, scores: Array
+) -> float:
+    if piece.board:
+        return shared(piece)
+    irregular = zero = narrow(by_place)
+    places = scratch[piece.number]
+    for i in range(piece.first, piece.last):
+        irregular += _find_places(X, i, starts, places)
         for line in range(0, len(scores), lanes(zero)):
             total = zero
-            for j in range(d):
-                total += load(zero, by_place, at(places, j) + line)
+            for j in range(X.shape[1]):
+                total += load(zero, by_place, at(places, j) * by_place.shape[1] + line)
             for k in range(line, min(line + lanes(zero), len(scores))):
-                put(scores, k * n + i, lane(total, k - line))
-    return irregular
+                put(scores, k * scores.shape[1] + offset + i, lane(total, k - line) + at(constants, k))
+    return lane_sum(irregular)

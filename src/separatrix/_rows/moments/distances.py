@@ -10,11 +10,13 @@ import numpy as np
 
 from separatrix._rows import device_scores
 from separatrix._rows.linear.scores import linear_scores
-from separatrix._rows.moments.memory import blocks, loop_ready
+from separatrix._rows.moments.memory import run_over_rows
 from separatrix._rows.moments.tile import six_products
 from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation, inlined
 from separatrix._runtime.devices import is_on_device
+from separatrix._runtime.sharing import Cut, Piece
 from separatrix._runtime.simd import (
     WIDE_BYTES,
     at,
@@ -29,7 +31,6 @@ from separatrix._runtime.simd import (
     where,
     wide,
 )
-from separatrix._runtime.threads import parallel_ranges
 
 Scorer = Callable[[Matrix], tuple[Array, bool]]
 
@@ -88,25 +89,18 @@ def _sparse_diagonal_scores(X: Matrix, means: Array, scales: Array, constants: A
 
 
 def _in_panels(
-    loop: Callable[..., bool], X: Matrix, arrays: tuple[Array, ...], nanoseconds_a_row: float
+    loop: Callable[..., float], X: Matrix, arrays: tuple[Array, ...], nanoseconds_a_row: float
 ) -> tuple[Array, bool]:
     n, d = X.shape
-    scores = np.empty((len(arrays[0]), n))
-    if n <= _ROWS:
-        return scores, loop(loop_ready(X), *arrays, np.empty((2 * d, _ROWS)), 0, scores)
-
-    def run(first: int, last: int) -> bool:
-        panel = aligned_empty((2 * d, _ROWS), np.float64)
-        finite = [loop(block, *arrays, panel, part.start, scores) for part, block in blocks(X, first, last)]
-        return all(finite)
-
-    return scores, all(parallel_ranges(run, n, n * nanoseconds_a_row, multiple=_ROWS))
+    scores, cut = np.empty((len(arrays[0]), n)), Cut.of(n, n * nanoseconds_a_row, most=16, multiple=_ROWS)
+    panels = (np.empty if n <= _ROWS else aligned_empty)((cut.n_pieces, 2 * d, _ROWS), np.float64)
+    return scores, run_over_rows(X, cut, loop, *arrays, panels, scores) == 0
 
 
 @inlined
-def _transpose(X: Array, first: int, panel: Array) -> Any:
+def _transpose(X: Array, first: int, n: int, panel: Array) -> Any:
     """Put the next rows in the panel's columns. Returns zeros, or NaN if a value is not finite."""
-    n, d = X.shape
+    d = X.shape[1]
     poison = wide(panel)
     for j in range(d):
         for ahead in range(0, _ROWS, 8):
@@ -120,12 +114,14 @@ def _transpose(X: Array, first: int, panel: Array) -> Any:
 
 @compiled_without_allocation
 def _score_diagonal(
-    X: Array, means: Array, scales: Array, constants: Array, panel: Array, offset: int, scores: Array
-) -> bool:
-    n, d = X.shape
+    piece: Piece, X: Array, offset: int, means: Array, scales: Array, constants: Array, panels: Array, scores: Array
+) -> float:
+    if piece.board:
+        return shared(piece)
+    n, d, panel = piece.last, X.shape[1], panels[piece.number]
     zero = poison = wide(panel)
-    for first in range(0, n, _ROWS):
-        poison += _transpose(X, first, panel)
+    for first in range(piece.first, n, _ROWS):
+        poison += _transpose(X, first, n, panel)
         for k in range(len(means)):
             total = zero
             for j in range(d):
@@ -134,25 +130,28 @@ def _score_diagonal(
                 total = fma(z, z, total)
             score = constants[k] - 0.5 * minimum(total, _FARTHEST)
             store_first(scores, k * scores.shape[1] + offset + first, score, n - first)
-    return lane_sum(poison) == 0
+    return lane_sum(poison)
 
 
 @compiled_without_allocation
 def _score_whitened(
+    piece: Piece,
     X: Array,
+    offset: int,
     means: Array,
     whitenings: Array,
     used: Array,
     constants: Array,
-    panel: Array,
-    offset: int,
+    panels: Array,
     scores: Array,
-) -> bool:
-    n, d = X.shape
+) -> float:
+    if piece.board:
+        return shared(piece)
+    n, d, panel = piece.last, X.shape[1], panels[piece.number]
     zero = poison = wide(panel)
     centred = d * _ROWS  # Where the panel's second half begins.
-    for first in range(0, n, _ROWS):
-        poison += _transpose(X, first, panel)
+    for first in range(piece.first, n, _ROWS):
+        poison += _transpose(X, first, n, panel)
         for k in range(len(means)):
             for j in range(d):
                 deviation = load(zero, panel, j * _ROWS) - at(means, k * d + j)
@@ -168,4 +167,4 @@ def _score_whitened(
                 total += a * a + b * b + c * c + e * e + f * f + g * g
             score = constants[k] - 0.5 * minimum(total, _FARTHEST)
             store_first(scores, k * scores.shape[1] + offset + first, score, n - first)
-    return lane_sum(poison) == 0
+    return lane_sum(poison)

@@ -1,16 +1,14 @@
 """Products with X Xᵀ, for sparse X, that never form it."""
 
-import operator
-from functools import reduce
-
 import numpy as np
 import scipy.sparse as sp
 
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.sharing import Cut, Piece
 from separatrix._runtime.simd import add_to, at, fma, lanes, load, narrow
-from separatrix._runtime.threads import parallel_map
 
 
 class RowGram:
@@ -23,28 +21,25 @@ class RowGram:
         columns = Sparse.of(sp.csr_array((X.data, ranks.take(X.indices), X.indptr), X.shape).tocsc().T)
         lone, rest = np.count_nonzero(sizes == 1), np.arange(np.count_nonzero(sizes < 2), len(order))
         self.diagonal = np.bincount(columns.columns[:lone], columns.values[:lone] ** 2, X.shape[0])[:, None]
-        count = int(np.clip(2 * (X.nnz // (128 * X.shape[0])), 1 + (X.nnz > 50_000), 16))
+        count = int(np.clip(2 * (X.nnz // (16 * X.shape[0])), 1 + (X.nnz > 20_000), 16 if X.nnz > 2e6 else 2))
         work = np.append(0, sizes[order[rest]] + 2).cumsum()
-        cuts = np.searchsorted(work, work[-1] * np.arange(1, count) / count)
-        self.pieces = [columns.take(part) for part in np.split(rest, cuts)]
+        self.columns, self.bounds = columns.take(rest), np.searchsorted(work, work[-1] * np.arange(count + 1) / count)
 
     def times(self, vectors: Array) -> Array:
         """For vectors of shape (n_rows, count)."""
-        count = vectors.shape[1]
-        arranged = self.pieces[0].arrange(vectors.T)
-
-        def run(piece: Sparse) -> Array:
-            products = piece.blank_gradient(count)
-            _add_projections(piece, arranged, products)
-            return products
-
-        products = reduce(operator.iadd, parallel_map(run, self.pieces))
-        return self.diagonal * vectors + self.pieces[0].as_lines(products, count)[:, :-1].T
+        count, columns, n_pieces = vectors.shape[1], self.columns, len(self.bounds) - 1
+        products, cost = columns.blank_gradient(count, n_pieces), len(columns.values) * (1 + count / 8)
+        cut = Cut.into(n_pieces, n_pieces, cost)
+        cut.run(_add_projections, columns, self.bounds, columns.arrange(vectors.T), products)
+        return self.diagonal * vectors + columns.as_lines(np.add.reduce(products), count)[:, :-1].T
 
 
 @compiled_without_allocation
-def _add_projections(columns: Sparse, vectors: Array, products: Array) -> None:
-    for j in range(len(columns.starts)):
+def _add_projections(piece: Piece, columns: Sparse, bounds: Array, vectors: Array, parts: Array) -> float:
+    if piece.board:
+        return shared(piece)
+    products = parts[piece.number]
+    for j in range(bounds[piece.first], bounds[piece.last]):
         if vectors.ndim == 1:
             columns.add(j, columns.dot(j, vectors), products)
         else:
@@ -56,3 +51,4 @@ def _add_projections(columns: Sparse, vectors: Array, products: Array) -> None:
                     dots = fma(row, at(columns.values, p), dots)
                 for p in range(at(columns.starts, j), at(columns.stops, j)):
                     add_to(products, at(columns.columns, p) * stride + line, dots * at(columns.values, p))
+    return 0.0

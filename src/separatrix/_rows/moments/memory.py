@@ -12,6 +12,7 @@ from separatrix._math.moments import Form, Moments
 from separatrix._rows.moments.whole import Whole
 from separatrix._runtime.arrays import Array, Matrix, aligned_zeros, read_only
 from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.sharing import Cut, Piece
 from separatrix._runtime.threads import SHORTEST_PIECE, check_cancelled, parallel_map, parallel_ranges
 
 BLOCK_ENTRIES = 2**17  # A block of doubles this large stays in the cache between one step and the next.
@@ -38,32 +39,32 @@ class RowsInMemory(Whole):
         """
         counts, heaviest = np.zeros((self.n_classes, 1)), np.full((3, self.n_classes), -1)
         _find_heaviest(self.labels, self.weights, counts, heaviest)
-        a, b, c = as_dense(self.X[heaviest.ravel()]).astype(np.float64).reshape(3, self.n_classes, -1)
+        a, b, c = as_dense(self.X[heaviest.ravel()]).astype(np.float64, copy=False).reshape(3, self.n_classes, -1)
         return counts, np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
-    def _add_products(self, rows: Array, origins: Array, sums: Array, products: Array) -> None:
-        """Add up the given rows' deviations, and the upper triangle of their products."""
+    def _products(self, rows: Array, origins: Array, most: int) -> tuple[Array, Array]:
+        """The given rows' deviations and the upper triangle of their products, in at most so many partial sums."""
         raise NotImplementedError
 
-    def _full_moments(self, form: Form, nanoseconds_a_row: float) -> Moments:
+    def _full_moments(self, form: Form, preparing: float) -> Moments:
+        """`preparing` is the nanoseconds a row of any work that `_products` does not share out itself."""
         counts, origins = self._origins()
         n, d = self.shape
         groups = [np.arange(n)] if form == "pooled" else self._rows_by_class()
         # Each piece fills a matrix of its own, so their number is bounded by a share of the input's size.
         most = max(2, min(32, self.X.size // (16 * d * d)))
-        wanted = n * nanoseconds_a_row / SHORTEST_PIECE
+        wanted = n * preparing / SHORTEST_PIECE
         size = n if wanted < 4 else -(-n // min(most // 2 * 2, 2 * int((wanted / 4) ** 0.5)))
         pieces = [(k, rows[at : at + size]) for k, rows in enumerate(groups) for at in range(0, len(rows), size)]
 
         def run(piece: tuple[int, Array]) -> tuple[Array, Array]:
-            sums, products = padded_zeros(self.n_classes, d), padded_zeros(d + 5, d)
-            self._add_products(piece[1], origins, sums, products)
-            return sums, products
+            return self._products(piece[1], origins, most if size == n else 1)
 
         results = parallel_map(run, pieces) if size < n else map(run, pieces)
         sums, products = np.zeros((self.n_classes, d)), np.zeros((len(groups), d, d))
-        for (k, _), (piece_sums, triangle) in zip(pieces, results, strict=True):
-            _add_piece(piece_sums, triangle, sums, products[k])
+        for (k, _), (partial_sums, triangles) in zip(pieces, results, strict=True):
+            for part in range(len(triangles)):
+                _add_piece(partial_sums[part], triangles[part], sums, products[k])
         return Moments.about(form, counts, origins, sums, products[0] if form == "pooled" else products)
 
     def _rows_by_class(self) -> list[Array]:
@@ -77,7 +78,7 @@ def as_dense(X: Matrix) -> Array:
 
 
 def is_loop_ready(X: Matrix) -> bool:
-    return type(X) is np.ndarray and X.flags.c_contiguous and X.dtype in (np.float64, np.float32)
+    return type(X) is np.ndarray and X.flags.c_contiguous and X.dtype in (np.float64, np.float32, np.int64)
 
 
 def loop_ready(X: Matrix) -> Array:
@@ -94,6 +95,18 @@ def blocks(X: Matrix, first: int, last: int, *, short: bool = False) -> Iterator
         yield part, loop_ready(X[part])
 
 
+def run_over_rows(X: Matrix, cut: Cut, loop: Callable[..., float], *arguments: Any) -> float:
+    """As `cut.run(loop, X, 0, *arguments)`. A matrix that must be copied comes in blocks, each with its first row."""
+    if is_loop_ready(X) or X.shape[0] * X.shape[1] <= 2 * BLOCK_ENTRIES:
+        return cut.run(loop, loop_ready(X), 0, *arguments)
+
+    def run(number: int) -> float:
+        parts = blocks(X, number * cut.size, min((number + 1) * cut.size, cut.length))
+        return sum(loop(Piece(number, 0, len(block)), block, part.start, *arguments) for part, block in parts)
+
+    return sum(parallel_map(run, range(cut.n_pieces)))
+
+
 def merged_over_blocks(X: Matrix, summarise: Callable[[slice, Array], Any]) -> Any:
     def merged(summaries: Any) -> Any:
         return reduce(lambda a, b: a.merge(b), summaries)
@@ -104,9 +117,9 @@ def merged_over_blocks(X: Matrix, summarise: Callable[[slice, Array], Any]) -> A
     return merged(parallel_ranges(run, X.shape[0], 2.0 * X.shape[0] * X.shape[1], most=16))
 
 
-def padded_zeros(rows: int, columns: int) -> Array:
+def padded_zeros(*shape: int) -> Array:
     """Rows long enough for whole Vectors. An odd number of cache lines keeps them from evicting each other."""
-    return aligned_zeros((rows, -(-columns // 32) * 32 + 8))
+    return aligned_zeros((*shape[:-1], -(-shape[-1] // 32) * 32 + 8))
 
 
 @compiled_without_allocation

@@ -9,9 +9,11 @@ import scipy.sparse as sp
 from separatrix._math.moments import Form, Moments, Sums
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.moments.dense import DenseRows, reduce_blocks
-from separatrix._rows.moments.memory import RowsInMemory
+from separatrix._rows.moments.memory import RowsInMemory, padded_zeros
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.sharing import Cut, Piece
 from separatrix._runtime.simd import at, fma, prefetch, put
 from separatrix._runtime.threads import check_cancelled, parallel_map
 
@@ -23,20 +25,19 @@ class SparseRows(RowsInMemory):
     def sums(self, threshold: float | None = None) -> Sums:
         if threshold is not None and threshold < 0:  # Then every zero counts.
             return self.reduce(lambda block: block.sums(threshold))
-        X, totals = Sparse.of(self.X), np.empty((self.n_classes, self.shape[1]))
+        X, totals = Sparse.of(self.X), np.zeros((self.n_classes, self.shape[1]))
         cut = np.nan if threshold is None else float(threshold)
-        if self.X.nnz < 100_000:
-            totals.fill(0)
-            least = _add_sums(X, np.arange(self.shape[0]), self.labels, self.weights, cut, totals)
-            return Sums(self.counts(), totals, least)
-        members = self._rows_by_class()
+        if self.X.nnz > 8 * totals.size:
+            pieces = Cut.of(self.shape[0], self.X.nnz, most=self.X.nnz // (4 * totals.size))
+            parts = np.zeros((pieces.n_pieces, *totals.shape))
+            least = pieces.run(_add_sums, X, np.arange(self.shape[0]), self.labels, self.weights, cut, parts)
+            return Sums(self.counts(), np.add.reduce(parts), least)
+        members = self._rows_by_class() if self.X.nnz > 100_000 else [np.arange(self.shape[0])]
 
-        def run(k: int) -> float:  # By class, since a second table of totals may cost as much as the pass.
-            totals[k] = 0
-            return _add_sums(X, members[k], self.labels, self.weights, cut, totals)
+        def run(rows: Array) -> float:  # By class, since a second table of totals may cost as much as the pass.
+            return _add_sums(Piece(0, 0, len(rows)), X, rows, self.labels, self.weights, cut, totals[None])
 
-        largest_first = sorted(range(self.n_classes), key=lambda k: -len(members[k]))
-        return Sums(self.counts(), totals, sum(parallel_map(run, largest_first)))
+        return Sums(self.counts(), totals, sum(parallel_map(run, sorted(members, key=len, reverse=True))))
 
     def moments(self, form: Form) -> Moments:
         if form != "diagonal":
@@ -51,8 +52,9 @@ class SparseRows(RowsInMemory):
     def reduce(self, summarise: Callable[[DenseRows], Any]) -> Any:
         return reduce_blocks(self, summarise)
 
-    def _add_products(self, rows: Array, origins: Array, sums: Array, products: Array) -> None:
-        sparse_origins = sp.csr_array(origins)
+    def _products(self, rows: Array, origins: Array, most: int) -> tuple[Array, Array]:
+        sparse_origins, d = sp.csr_array(origins), self.shape[1]
+        sums, products = padded_zeros(self.n_classes, d), padded_zeros(d, d)
         size = max(64, int(2**26 / (16 + self.X.nnz / self.shape[0]) ** 2))
         for start in range(0, len(rows), size):
             check_cancelled()
@@ -61,13 +63,16 @@ class SparseRows(RowsInMemory):
             deviations = self.X[part] - sparse_origins[labels]
             deviations.sort_indices()
             _add_outer_products(Sparse.of(deviations), labels, self.weights[part], sums, products)
+        return sums[None], products[None]
 
 
 @compiled_without_allocation
-def _add_sums(X: Sparse, rows: Array, labels: Array, weights: Array, cut: float, totals: Array) -> float:
+def _add_sums(piece: Piece, X: Sparse, rows: Array, labels: Array, weights: Array, cut: float, parts: Array) -> float:
     """Returns `Sums.least`."""
-    least = poison = 0.0
-    for position in range(len(rows)):
+    if piece.board:
+        return shared(piece)
+    least, poison, totals = 0.0, 0.0, parts[piece.number]
+    for position in range(piece.first, piece.last):
         i, upcoming = rows[position], rows[min(position + 2, len(rows) - 1)]
         for p in range(X.starts[upcoming], X.stops[upcoming], 8):
             prefetch(X.values, p)

@@ -8,14 +8,16 @@ import numpy as np
 from separatrix._rows.online.criteria import Criterion
 from separatrix._rows.online.penalty import Debt
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.board import shared
 from separatrix._runtime.compiler import compiled_in_order, compiled_without_allocation, inlined
-from separatrix._runtime.simd import at, fma, maximum, minimum, prefetch, put, where
+from separatrix._runtime.sharing import Piece
+from separatrix._runtime.simd import at, fma, held, maximum, minimum, prefetch, put, where
 
 CONSTANT, OPTIMAL, INVERSE_SCALING, PASSIVE_AGGRESSIVE_1, PASSIVE_AGGRESSIVE_2 = range(5)
 TIME, SCALE, SCALE_SUM, OWED = range(4)  # The entries of `State.clock`.
-LOSS, MISTAKES, MISSED_WEIGHT, SQUARES, SCORES, VALUES, SLOPES, WRONG = range(8)  # The lines of a tally.
+LOSS, MISTAKES, MISSED_WEIGHT, SCORES, VALUES, SLOPES, WRONG = range(7)  # The lines of a tally.
 
-_AHEAD = 10  # Rows between asking memory for one and needing it.
+_AHEAD = 16  # Rows between asking memory for one and needing it.
 
 
 class Labels(NamedTuple):
@@ -24,6 +26,11 @@ class Labels(NamedTuple):
     labels: Array
     weights: Array
     boost: Array
+
+    @classmethod
+    def of(cls, labels: Array, weights: Array, boost: Array) -> "Labels":
+        """Rows are visited at random, so these are kept small: equal weights become a single one."""
+        return cls(labels.astype(np.int32), weights[:1] if (weights == weights[0]).all() else weights, boost)
 
 
 class Rule(NamedTuple):
@@ -57,29 +64,40 @@ class State(NamedTuple):
     clock: Array
 
 
-def blank_tally(n_scores: int) -> Array:
-    return np.zeros((8, -(-n_scores // 8) * 8))
+def blank_tallies(count: int, n_scores: int) -> Array:
+    return np.zeros((count, 8, -(-n_scores // 8) * 8))
 
 
 @compiled_without_allocation
-def run_rows(X: Any, y: Labels, order: Array, criterion: Criterion, rule: Rule, state: State, tally: Array) -> None:
-    """Take a step for each row in `order`, and add to the tally what was seen before each."""
-    count = 1 if state.table.ndim == 1 else state.n_scores
-    scores, values, slopes, wrong = tally[SCORES], tally[VALUES], tally[SLOPES], tally[WRONG]
-    for position in range(len(order)):
+def run_rows(
+    piece: Piece, X: Any, y: Labels, order: Array, criterion: Criterion, rule: Rule, kept: State, tallies: Array
+) -> float:
+    """Take a step for each of the piece's rows in `order`, and add to its tally what was seen before each."""
+    if piece.board:
+        return shared(piece)
+    # Each row waits for the last, so with one score its numbers are kept out of memory.
+    one, tally = int(kept.table.ndim == 1), tallies[piece.number]
+    count, is_weighted = 1 if one else kept.n_scores, len(y.weights) > 1
+    scores, values = held(tally[SCORES], one), held(tally[VALUES], one)
+    slopes, wrong = held(tally[SLOPES], one), held(tally[WRONG], one)
+    losses, mistakes, missed = held(tally[LOSS], one), held(tally[MISTAKES], one), held(tally[MISSED_WEIGHT], one)
+    intercepts, intercept_sums = held(kept.intercepts, one), held(kept.intercept_sums, one)
+    reach, clock, all_squares = held(kept.reach, one), held(kept.clock, 4), 0.0
+    state = State(kept.first, count, kept.table, kept.sums, kept.paid, intercepts, intercept_sums, reach, clock)
+    for position in range(piece.first, piece.last):
         row, upcoming = at(order, position), at(order, min(position + _AHEAD, len(order) - 1))
         X.fetch(upcoming)
         prefetch(y.labels, upcoming)
-        prefetch(y.weights, upcoming)
+        prefetch(y.weights, upcoming * is_weighted)
         squares = _score(X, row, state, count, scores)
-        own, weight = at(y.labels, row) - state.first, at(y.weights, row)
+        own, weight = at(y.labels, row) - state.first, at(y.weights, row * is_weighted)
         own_weight = weight * at(y.boost, at(y.labels, row))
         criterion.judge(scores, count, own, values, slopes, wrong)
-        tally[SQUARES, 0] += squares
+        all_squares += squares
         for k in range(np.uint64(count)):
-            tally[LOSS, k] += values[k]
-            tally[MISTAKES, k] += wrong[k]
-            tally[MISSED_WEIGHT, k] += wrong[k] * where(np.int64(k) == own, own_weight, weight)
+            losses[k] += values[k]
+            mistakes[k] += wrong[k]
+            missed[k] += wrong[k] * where(np.int64(k) == own, own_weight, weight)
         if rule.rate == 0:
             continue
         rate = _rate(rule, state.clock[TIME])
@@ -91,6 +109,11 @@ def run_rows(X: Any, y: Labels, order: Array, criterion: Criterion, rule: Rule, 
             put(slopes, k, step)
             moved += abs(step)
         _step(X, row, rule, rate, state, count, slopes, squares, moved != 0)
+    tally[LOSS, 0], tally[MISTAKES, 0], tally[MISSED_WEIGHT, 0] = losses[0], mistakes[0], missed[0]
+    if rule.rate != 0:
+        kept.intercepts[0], kept.intercept_sums[0], kept.reach[0] = intercepts[0], intercept_sums[0], reach[0]
+        kept.clock[0], kept.clock[1], kept.clock[2], kept.clock[3] = clock[0], clock[1], clock[2], clock[3]
+    return all_squares
 
 
 @inlined

@@ -44,7 +44,8 @@ class DenseSteps(NamedTuple):
 
     @inlined
     def fetch(self, row: int) -> None:
-        for p in range(row * self.width, (row + 1) * self.width + 7, 8):
+        """A masked load waits for the lines that it skips too, so they are fetched as well."""
+        for p in range(row * self.width, row * self.width + (self.width + 7) // 8 * 8 + 8, 8):
             prefetch(self.values, p)
 
     @inlined
@@ -52,21 +53,20 @@ class DenseSteps(NamedTuple):
         """Write the row's products with the table, and return its squared norm."""
         start, zero, stride = row * self.width, narrow(table), table.shape[-1]
         if table.ndim == 1:
-            dots = squares = wide(table)
-            for j in range(0, self.width, lanes(dots)):
-                entries = read(dots, self.values, start + j, self.width - j)
-                dots, squares = fma(entries, load(dots, table, j), dots), fma(entries, entries, squares)
-            put(scores, 0, lane_sum(dots))
-            return lane_sum(squares)
-        norm = zero
+            whole = self.width // lanes(wide(table)) * lanes(wide(table))
+            dot, norm = _products(wide(table), self.values, start, table, 0, whole) if whole else (0.0, 0.0)
+            rest = _products(zero, self.values, start, table, whole, self.width)
+            put(scores, 0, dot + rest[0])
+            return norm + rest[1]
+        squares = zero
         for k in range(0, n_scores, 4):
             lines = k * stride, (k + 1) * stride, (k + 2) * stride, (k + 3) * stride
-            sums, norm = (zero, zero, zero, zero), zero
+            sums, squares = (zero, zero, zero, zero), zero
             for j in range(0, self.width, lanes(zero)):
                 x = read(zero, self.values, start + j, self.width - j)
-                sums, norm = fma_four(load_four(zero, table, lines, j), x, sums), fma(x, x, norm)
+                sums, squares = fma_four(load_four(zero, table, lines, j), x, sums), fma(x, x, squares)
             put_sums(scores, k, 4, sums, 0.0)
-        return lane_sum(norm)
+        return lane_sum(squares)
 
     @inlined
     def add(self, row: int, steps: Array, factor: float, n_scores: int, table: Array) -> None:
@@ -87,6 +87,16 @@ class DenseSteps(NamedTuple):
             x = read(zero, self.values, row * self.width + j, self.width - j)
             for k in range(n_scores):
                 debt.pay_lanes(k * debt.table.shape[-1] + j, x)
+
+
+@inlined
+def _products(zero: Any, values: Array, start: int, table: Array, first: int, last: int) -> tuple[float, float]:
+    """Of some columns of a row, with the table and with themselves."""
+    dots = squares = zero
+    for j in range(first, last, lanes(zero)):
+        x = read(zero, values, start + j, last - j)
+        dots, squares = fma(x, load(zero, table, j), dots), fma(x, x, squares)
+    return lane_sum(dots), lane_sum(squares)
 
 
 class SparseSteps(NamedTuple):

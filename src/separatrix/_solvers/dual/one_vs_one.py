@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,7 +17,7 @@ from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual.calibration import FOLDS, calibrate
 from separatrix._solvers.dual.desks import open_desks
 from separatrix._solvers.dual.linear import LinearWorkshop
-from separatrix._solvers.dual.problem import Settings
+from separatrix._solvers.dual.problem import Machine, Settings
 from separatrix._solvers.dual.small_pairs import are_small, solve_small_pairs
 from separatrix._solvers.dual.workshop import Pair, Workshop
 
@@ -39,17 +39,6 @@ class Machines(NamedTuple):
     certificate: Certificate
 
 
-class Machine(NamedTuple):
-    examples: Array
-    beta: Array
-    coef: Matrix | None
-    intercept: float
-    norm: float
-    steps: int
-    sigmoid: tuple[float, ...]
-    certificate: Certificate
-
-
 class TrainingSet(NamedTuple):
     """The rows that carry weight. Equal rows of a class are one variable, which one of them stands for."""
 
@@ -65,7 +54,8 @@ class TrainingSet(NamedTuple):
         weighted = np.flatnonzero(weights)
         distinct, positions = rows.distinct(weighted, labels)
         stand_ins, sorted_labels = distinct[positions], labels[distinct]
-        classes = np.split(distinct, sorted_labels.searchsorted(range(1, sorted_labels[-1] + 1)))
+        bounds = sorted_labels.searchsorted(np.arange(sorted_labels[-1] + 2)).tolist()
+        classes = [distinct[first:last] for first, last in itertools.pairwise(bounds)]
         return cls(
             labels, weights, weighted, stand_ins, classes, np.bincount(stand_ins, weights[weighted], len(weights))
         )
@@ -95,20 +85,17 @@ def _pairs_of(training: TrainingSet) -> list[Pair]:
 
 
 def _fit_by_smo(rows: KernelRows, training: TrainingSet, settings: Settings, seed: int | None) -> list[Machine]:
-    pairs, machines = _pairs_of(training), {}
+    pairs = _pairs_of(training)
+    machines: list[Any] = [None] * len(pairs)
     if seed is None and isinstance(rows, BuiltInRows) and are_small(rows, training.classes, settings):
-        solutions = solve_small_pairs(rows, training.classes, training.totals, pairs, settings)
-        for pair, solved in zip(pairs, solutions, strict=True):
-            if solved is not None:
-                (divisor, intercept, norm), proof = solved.verdict.scaling(), solved.verdict.certificate(settings.tol)
-                beta = solved.beta if divisor == 1 else solved.beta / divisor
-                machines[pair] = _with_coef(
-                    rows, Machine(solved.examples, beta, None, intercept, norm, solved.steps, (), proof)
-                )
-    if left := [pair for pair in pairs if pair not in machines]:
+        machines = solve_small_pairs(rows, training.classes, training.totals, pairs, settings)
+        if rows.kernel is LINEAR:
+            machines = [machine and _with_coef(rows, machine) for machine in machines]
+    if left := [place for place, machine in enumerate(machines) if machine is None]:
         workshop = open_desks(rows, training.classes, training.totals, settings)
-        machines.update(zip(left, _fit_pairs(workshop, left, settings, seed), strict=True))
-    return [machines[pair] for pair in pairs]
+        for place, machine in zip(left, _fit_pairs(workshop, [pairs[p] for p in left], settings, seed), strict=True):
+            machines[place] = machine
+    return machines
 
 
 def _fit_pairs(workshop: Workshop, pairs: list[Pair], settings: Settings, seed: int | None) -> list[Machine]:
@@ -140,7 +127,7 @@ def _with_coef(rows: KernelRows, machine: Machine) -> Machine:
 def gather(machines: list[Machine], training: TrainingSet, settings: Settings) -> Machines:
     examples, beta, coef, intercepts, norms, steps, sigmoids, certificates = zip(*machines, strict=True)
     count, sizes = len(training.classes), [len(some) for some in examples]
-    firsts, seconds = (np.repeat(side, sizes) for side in np.triu_indices(count, 1))
+    firsts, seconds = (side.repeat(sizes) for side in (np.arange(count)[:, None] < np.arange(count)).nonzero())
     stand_ins, signed = np.concatenate(examples), np.concatenate(beta)
     is_used = np.bincount(stand_ins, minlength=len(training.weights)) > 0
     column = is_used.cumsum() - 1
@@ -156,12 +143,11 @@ def gather(machines: list[Machine], training: TrainingSet, settings: Settings) -
         training.totals[stand_ins],
     )
     # Equal rows share their variable's β in proportion to their weights, and reach their own bounds exactly.
-    shared = np.flatnonzero(weights != totals)
-    shares = dual_coef[:, shared] / totals[shared]
-    shares = np.where(
-        np.abs(dual_coef[:, shared]) == settings.C * totals[shared], np.copysign(settings.C, shares), shares
-    )
-    dual_coef[:, shared] = shares * weights[shared]
+    if len(shared := (weights != totals).nonzero()[0]):
+        whole = dual_coef[:, shared]
+        is_bound = np.abs(whole) == settings.C * totals[shared]
+        shares = np.where(is_bound, np.copysign(settings.C, whole), whole / totals[shared])
+        dual_coef[:, shared] = shares * weights[shared]
     return Machines(
         support,
         np.bincount(training.labels[support], minlength=count),

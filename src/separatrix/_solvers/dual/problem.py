@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Dual
 
@@ -47,6 +47,19 @@ class Solution(NamedTuple):
         """The decision values of some variables' examples, in the working precision. They may have no weight."""
         signs = np.where(chosen < self.dual.split, 1.0, -1.0)
         return np.asarray((signs - self.dual.table[GRADIENT, chosen]) / self.margin + self.intercept)
+
+
+class Machine(NamedTuple):
+    """The support vectors of one pair of classes, and what goes with them."""
+
+    examples: Array
+    beta: Array
+    coef: Matrix | None
+    intercept: float
+    norm: float
+    steps: int
+    sigmoid: tuple[float, ...]
+    certificate: Certificate
 
 
 def pose(diagonal: Array, split: int, weights: Array, settings: Settings) -> Dual:

@@ -11,39 +11,22 @@ import numpy as np
 
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.builtin import BuiltInRows
-from separatrix._rows.kernel.tiles import LazyBlock, Panels, pack_panels
+from separatrix._rows.kernel.tiles import LazyBlock, Panels
 from separatrix._runtime import progress
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.compiler import compiled, inlined
 from separatrix._runtime.threads import parallel_ranges
-from separatrix._solvers.dual.problem import Settings
+from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.dual.problem import Machine, Settings
 from separatrix._solvers.dual.smo import ABSENT, KernelCache, take_steps
-from separatrix._solvers.dual.state import (
-    BETA,
-    DIAGONAL,
-    GRADIENT,
-    LOWER,
-    UPPER,
-    Balance,
-    Dual,
-    extremes,
-    objective_terms,
-    pivot_between,
-)
-from separatrix._solvers.dual.verdict import Verdict, judge_sums
+from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Dual, balance, objective_terms
+from separatrix._solvers.dual.verdict import verdict_on
 from separatrix._solvers.dual.workshop import Pair
 
 _FEWEST_PAIRS = 6
 _MOST_NANOSECONDS = 2.5e5  # For one pair. Beyond this, single precision gains more than Python costs.
 _STEPS_A_VARIABLE = 50
 _VALUES_PER_CALL = 1e9  # At worst, and short enough for Ctrl-C.
-
-
-class Solved(NamedTuple):
-    examples: Array  # The support vectors.
-    beta: Array  # Not yet divided by the verdict's margin.
-    steps: int
-    verdict: Verdict
 
 
 class _Classes(NamedTuple):
@@ -62,7 +45,10 @@ class _Scratch(NamedTuple):
 
 
 class _Results(NamedTuple):
-    """Pair p has the places from `starts[p]` on for its support vectors, and a line of `figures`."""
+    """Pair p has the places from `starts[p]` on for its support vectors, and a line of `figures`.
+
+    Those are whether it is solved, the intercept, ‖w‖, the steps, and the primal, dual and gap.
+    """
 
     starts: Array
     examples: Array
@@ -77,12 +63,13 @@ def are_small(rows: BuiltInRows, classes: Sequence[Array], settings: Settings) -
     longest, typical = rows.padded(sum(sizes[-2:])), 2 * math.hypot(*sizes) / len(sizes) ** 0.5
     cost = typical * (typical * rows.nanoseconds / 5 + rows.width)
     fits = 16 * 8 * longest * (longest + rows.width) <= settings.cache_bytes
-    return len(sizes) * (len(sizes) - 1) >= 2 * _FEWEST_PAIRS and cost < _MOST_NANOSECONDS and fits
+    are_many = len(sizes) * (len(sizes) - 1) >= 2 * _FEWEST_PAIRS
+    return (are_many or settings.polish) and cost < _MOST_NANOSECONDS and fits
 
 
 def solve_small_pairs(
     rows: BuiltInRows, classes: Sequence[Array], weights: Array, pairs: Sequence[Pair], settings: Settings
-) -> list[Solved | None]:
+) -> list[Machine | None]:
     members, sizes = np.concatenate(classes), np.array([len(some) for some in classes])
     known = _Classes(members, np.append(0, sizes.cumsum()), settings.C * weights[members], rows.diagonal[members])
     numbers = np.array(pairs)
@@ -91,7 +78,7 @@ def solve_small_pairs(
     per_call = 1 + int(_VALUES_PER_CALL / (_STEPS_A_VARIABLE * longest**2))
     finished: list[int] = []
 
-    def solve_range(first: int, last: int) -> list[Solved | None]:
+    def solve_range(first: int, last: int) -> list[Machine | None]:
         memory, work = aligned_empty(longest**2, np.float64), aligned_empty(2 * longest, np.float64)
         scratch, solved = _Scratch(memory, rows.empty_panels(longest), work), []
         for start, stop in pieces(first, last, per_call):
@@ -100,11 +87,11 @@ def solve_small_pairs(
                 np.zeros(stop - start + 1, np.intp),
                 np.empty(room, np.intp),
                 np.empty(room),
-                np.empty((stop - start, 13)),
+                np.empty((stop - start, 7)),
             )
-            limits = nu, settings.aim, settings.most_steps
+            limits = nu, settings.aim, settings.most_steps, rows.convex
             _solve(formula, rows.source, all_rows, known, numbers[start:stop], limits, scratch, out)
-            solved += _judged(out, settings, rows.convex)
+            solved += _machines(out)
             finished.append(stop - start)
             progress.report("Fitting", done=sum(finished), total=len(pairs))
         return solved
@@ -113,29 +100,30 @@ def solve_small_pairs(
     return [one for some in parallel_ranges(solve_range, len(pairs), cost, most=16) for one in some]
 
 
-def _judged(out: _Results, settings: Settings, convex: bool) -> list[Solved | None]:
-    solved: list[Solved | None] = []
-    starts = out.starts.tolist()
-    for first, last, figures in zip(starts, starts[1:], out.figures.tolist(), strict=False):
-        violation, *sides, mass, square, excess, steps, drift = figures
-        state = Balance(violation, (sides[0], sides[1]), (sides[2], sides[3]), (sides[4], sides[5]), int(sides[6]))
-        verdict = judge_sums(state, (mass, square, excess), math.inf, settings, convex)
-        is_sound = verdict.error <= settings.aim and drift < 1e-9 * verdict.margin
-        solved.append(Solved(out.examples[first:last], out.beta[first:last], int(steps), verdict) if is_sound else None)
-    return solved
+def _machines(out: _Results) -> list[Machine | None]:
+    starts, (examples, beta) = out.starts.tolist(), out[1:3]
+    return [
+        Machine(examples[a:b], beta[a:b], None, intercept, norm, int(steps), (), Certificate(primal, dual, gap, True))
+        if is_solved
+        else None
+        for a, b, is_solved, intercept, norm, steps, primal, dual, gap in zip(
+            starts, starts[1:], *out.figures.T.tolist(), strict=False
+        )
+    ]
 
 
 @compiled
 def _solve(
-    formula: Any, source: Any, all_rows: Any, classes: _Classes, pairs: Array, limits: tuple[float, float, int],
+    formula: Any, source: Any, all_rows: Any, classes: _Classes, pairs: Array, limits: tuple[float, float, int, bool],
     scratch: _Scratch, out: _Results,
 ) -> None:  # fmt: skip
-    (nu, aim, most_steps), lanes, used = limits, scratch.panels.values.shape[2], 0
+    (nu, aim, most_steps, convex), lanes, used = limits, scratch.panels.values.shape[2], 0
     for p in range(len(pairs)):
         members, dual = _pose(classes, pairs[p, 0], pairs[p, 1], nu > 0)
         n, table, vectors = len(members), dual.table, (len(members) + lanes - 1) // lanes
         panels = Panels(scratch.panels.values[:vectors], scratch.panels.offsets)
-        pack_panels(source, members, panels, np.intp(0), vectors)
+        for v in range(vectors):
+            source.pack(members, v * lanes, panels, v)
         block = LazyBlock(formula, all_rows, members, panels)
         slots, vacancy = np.empty((2, n), np.intp), np.empty(1, np.intp)
         vacancy[0] = 0
@@ -147,25 +135,21 @@ def _solve(
         work, masks = scratch.work[: 2 * vectors * lanes].reshape(2, -1), np.empty((3, vectors), np.int64)
         steps, drift, taken, left = 0, 0.0, 1, min(_STEPS_A_VARIABLE * n, most_steps)
         while True:
-            one = extremes(table, np.intp(0), dual.split if nu else n)
-            other = extremes(table, dual.split, n) if nu else one
-            pivots = pivot_between(*one), pivot_between(*other)
-            violation = one[0] - one[1] if one[0] - one[1] > other[0] - other[1] else other[0] - other[1]
-            mass, square, excess = objective_terms(dual, pivots)
-            margin = 1 - (pivots[0] - pivots[1]) / 2
-            is_close = violation <= aim * margin
-            if (is_close and excess <= 0.99 * aim * (mass * margin - square / 2)) or not taken or steps >= left:
+            state = balance(dual)
+            verdict = verdict_on(state, objective_terms(dual, state.pivots), np.bool_(False), convex, np.bool_(True))
+            if verdict.error <= aim or not taken or steps >= left:
                 break
-            goal = violation / 3 if is_close else 0.95 * aim * margin
-            goal = violation / 100 if nu and goal < violation / 100 else goal
-            taken, rounded = take_steps(dual, pivots, cache, block, work, masks, 2.0**-53, goal, left - steps)
+            goal = verdict.goal(aim, dual.by_class)
+            taken, rounded = take_steps(dual, state.pivots, cache, block, work, masks, 2.0**-53, goal, left - steps)
             steps, drift = steps + taken, drift + rounded
+        margin, intercept, norm = verdict.scaling()
         for t in range(n):
-            out.examples[used], out.beta[used] = members[t], table[BETA, t]
+            out.examples[used], out.beta[used] = members[t], table[BETA, t] / margin
             used += table[BETA, t] != 0
         out.starts[p + 1] = used
-        sides = (*pivots, one[0], other[0], one[1], other[1], one[3])
-        for place, figure in enumerate((violation, *sides, mass, square, excess, float(steps), drift)):
+        is_solved = verdict.error <= aim and drift < 1e-9 * verdict.margin and math.isfinite(verdict.square)
+        figures = 1.0 * is_solved, intercept, norm, 1.0 * steps, verdict.primal, verdict.dual, verdict.gap
+        for place, figure in enumerate(figures):
             out.figures[p, place] = figure
 
 

@@ -17,8 +17,8 @@ from separatrix._solvers.dual.interior import affordable_rank, interior_point
 from separatrix._solvers.dual.low_rank import LowRank
 from separatrix._solvers.dual.newton import NewtonDecomposition, newton_nanoseconds, smo_nanoseconds
 from separatrix._solvers.dual.problem import Settings, Solution, feasible_point, most_mass, pose
-from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Dual
-from separatrix._solvers.dual.verdict import Verdict, judge
+from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Dual, rounding_squares
+from separatrix._solvers.dual.verdict import judge
 
 _CORRECTIONS = 4  # If single precision needs more, it is not converging.
 _STALLS = 5  # Descents without gain, after which only rounding error is left.
@@ -63,15 +63,8 @@ class _Solver:
             self._descend(target)
         if settings.nu is not None and self.steps < settings.most_steps and not self.verdict.error < 1:
             raise self._no_margin()
-        return self._with_rounding().solution(self.dual, self.steps, settings.tol)
-
-    def _with_rounding(self) -> Verdict:
-        """Under a huge C, the rounding error of a decision value can exceed `tol` and yet not show in the gap."""
-        table, verdict = self.dual.table, self.verdict
-        noise = 1e-16 * math.sqrt(np.square(table[BETA] * table[DIAGONAL]).sum())
-        if not noise > self.settings.tol * verdict.margin > 0:
-            return verdict
-        return verdict._replace(error=max(verdict.error, noise / verdict.margin))
+        verdict = self.verdict.with_rounding(rounding_squares(self.dual), settings.tol)
+        return verdict.solution(self.dual, self.steps, settings.tol)
 
     @property
     def _is_precise(self) -> bool:
@@ -137,7 +130,7 @@ class _Solver:
 
     def _descend(self, target: float) -> None:
         before, most_steps = self.verdict, min(self.settings.most_steps - self.steps, self._allowance())
-        goal = before.goal(target, by_class=self.dual.by_class)
+        goal = before.goal(target, self.dual.by_class)
         run = self.descent.improve(self.dual, before.state, goal, most_steps)
         self.steps += run.steps
         self.correction.drift += run.drift

@@ -42,16 +42,24 @@ class Balance(NamedTuple):
     free: int  # Variables strictly between their bounds.
 
 
+@inlined
 def balance(dual: Dual) -> Balance:
     table, split, by_class = dual
-    one = common_balance(*extremes(table, 0, split if by_class else table.shape[1]))
+    one = common_balance(*extremes(table, np.intp(0), split if by_class else table.shape[1]))
     if not by_class:
         return one
     other = common_balance(*extremes(table, split, table.shape[1]))
-    pivots, tops, bottoms = ((mine[0], theirs[0]) for mine, theirs in zip(one[1:4], other[1:4], strict=True))
-    return Balance(max(one.violation, other.violation), pivots, tops, bottoms, one.free + other.free)
+    violation = one.violation if one.violation > other.violation else other.violation
+    pivots, tops = (one.pivots[0], other.pivots[0]), (one.tops[0], other.tops[0])
+    return Balance(violation, pivots, tops, (one.bottoms[0], other.bottoms[0]), one.free + other.free)
 
 
+def rounding_squares(dual: Dual) -> float:
+    """The rounding errors of a decision value add up like a random walk with steps of these squares."""
+    return float(np.square(dual.table[BETA] * dual.table[DIAGONAL]).sum())
+
+
+@inlined
 def common_balance(top: float, bottom: float, total: float, free: float) -> Balance:
     """Of variables that keep one sum, from their `extremes`."""
     pivot = pivot_between(top, bottom, total, free)

@@ -6,11 +6,13 @@ reaches the exact solution without the width going to zero, where Newton's metho
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
 from separatrix._math.losses import NO_WIDTH, CrammerSinger, SmoothHinge
 from separatrix._math.penalty import Penalty, inner
+from separatrix._rows.linear.protocol import AscendingRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
@@ -92,7 +94,7 @@ def _rounded(problem: Problem, rounding: float) -> Problem:
 
 def _judge_ascent(problem: Problem, coef: Array) -> tuple[Array, Bound]:
     point = problem.evaluate_finite(coef)
-    problem.rows.adopt_ascent()
+    cast(AscendingRows, problem.rows).adopt_ascent()
     return coef, hinge_bound(problem, coef, point.value)
 
 

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import Logistic, Softmax
 from separatrix._math.penalty import Penalty
+from separatrix._rows.linear.protocol import AscendingRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.newton.bounds import Bound
@@ -88,7 +90,7 @@ def ascend(
     """Dual coordinate ascent, until `judge` finds the gap within `tol` or progress has become slow."""
     gains: list[float] = []
     window, wanted = 25 if problem.is_hinge else 3, 0.1 * tol
-    for coefficients, gain in problem.rows.dual_ascent(problem.loss, problem.penalty.l2):
+    for coefficients, gain in cast(AscendingRows, problem.rows).dual_ascent(problem.loss, problem.penalty.l2):
         gains.append(gain)
         budget.used += 1
         is_slow = len(gains) > window + 1 and not gain < gains[-window - 1] / 3

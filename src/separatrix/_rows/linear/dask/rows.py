@@ -1,7 +1,7 @@
 """Each pass is that of `LocalRows` on every partition, merged."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -44,7 +44,7 @@ class DaskRows:
         self.n_scores = 1 if len(self.class_weights) == 2 else len(self.class_weights)
         self.centre = np.where(survey.has_zeros | (not has_intercept), 0.0, survey.centre)
         row_cost = 2 * survey.row_cost(self.n_scores) + self.n_scores
-        self.costs = Costs(self.n_rows * row_cost, survey.is_sparse, can_ascend=False)
+        self.costs = Costs(self.n_rows * row_cost, survey.is_sparse)
         self._journal = Journal.begin(Setup(labels, factors, self.centre, has_intercept))
 
     def _pass(self, task: Callable[[Replica], Any], merge: Merge) -> Any:
@@ -126,12 +126,6 @@ class DaskRows:
             return self
         factors = setup.factors * survey.totals / sample.totals
         return type(self)(parts, sample, has_intercept=self.has_intercept, labels=setup.labels, factors=factors)
-
-    def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
-        raise NotImplementedError("Coordinate ascent visits one row after another.")
-
-    def adopt_ascent(self) -> None:
-        raise NotImplementedError("Coordinate ascent visits one row after another.")
 
 
 def _call(method: Callable[[Any], Any], replica: Replica) -> Any:

@@ -15,8 +15,7 @@ from separatrix._solvers.dual.dask.shares import Change, Proposal
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.desks import open_desks
 from separatrix._solvers.dual.newton import NewtonDecomposition, newton_nanoseconds, smo_nanoseconds
-from separatrix._solvers.dual.one_vs_one import Machine
-from separatrix._solvers.dual.problem import Settings, most_mass
+from separatrix._solvers.dual.problem import Machine, Settings, most_mass
 from separatrix._solvers.dual.state import BETA, DIAGONAL, LOWER, UPPER, Balance, Dual, balance
 from separatrix._solvers.dual.verdict import judge_sums
 
@@ -33,15 +32,17 @@ class Driver:
 
     def advance(self, state: Balance, proposals: Sequence[Proposal]) -> Change | None:
         """The next change, or None once the problem is solved."""
-        mass, square, excess = np.sum([proposal.terms for proposal in proposals], axis=0).tolist()
+        mass, square, excess, squares = np.sum([proposal.terms for proposal in proposals], axis=0).tolist()
         self.verdict = judge_sums(state, (mass, square, excess), self.most_mass, self.settings, self.convex)
         progress.report("Fitting", self.verdict.gap)
         self._note_progress(mass - square / 2, state.violation)
         if self.verdict.error <= self.settings.aim or self.steps >= self.settings.most_steps or self.stalls > _STALLS:
+            self.verdict = self.verdict.with_rounding(squares, self.settings.tol)
             return None
         # The rows that were not offered will move the target, unless they are all settled.
         ambition = 0.01 if all(proposal.is_complete for proposal in proposals) else 0.3
-        return self._solve(proposals, max(0.9 * self.verdict.goal(self.settings.aim), ambition * state.violation))
+        goal = max(0.9 * self.verdict.goal(self.settings.aim, by_class=False), ambition * state.violation)
+        return self._solve(proposals, goal)
 
     def _note_progress(self, objective: float, violation: float) -> None:
         gained = objective > self.best + 1e-13 * abs(objective) or violation < self.least_violation / 2

@@ -14,7 +14,16 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.dual.decomposition import sample_working_set, unsettled
 from separatrix._solvers.dual.problem import Settings, overflow, pose
 from separatrix._solvers.dual.selection import urges
-from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, Balance, Dual, extremes, objective_terms
+from separatrix._solvers.dual.state import (
+    BETA,
+    DIAGONAL,
+    GRADIENT,
+    Balance,
+    Dual,
+    extremes,
+    objective_terms,
+    rounding_squares,
+)
 from separatrix._solvers.dual.workshop import Pair
 
 _FEWEST_CANDIDATES = 64
@@ -40,7 +49,7 @@ class Change(NamedTuple):
 
 
 class Proposal(NamedTuple):
-    terms: Array  # This partition's part of `objective_terms`.
+    terms: Array  # This partition's part of `objective_terms` and of `rounding_squares`.
     is_complete: bool  # Whether it has no other variable that is likely to move.
     numbers: Array
     is_positive: Array
@@ -110,6 +119,6 @@ def _proposal(part: Part, share: Share, state: Balance, fraction: float, seed: i
     if not is_complete:
         chosen = sample_working_set(dual, state, urge, size, seed)
     chosen = np.union1d(chosen, [0, len(rows) - 1])  # So that a working set has both classes.
-    terms, offered = np.array(objective_terms(dual, state.pivots)), rows[chosen]
+    terms, offered = np.array([*objective_terms(dual, state.pivots), rounding_squares(dual)]), rows[chosen]
     table = dual.table[:, chosen]
     return Proposal(terms, is_complete, part.first_row + offered, chosen < dual.split, table, part.X[offered])
