@@ -1,10 +1,12 @@
 import warnings
+from functools import cache
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from linear.oracles import LOSSES, MANY_CLASSES, estimator, objective, optimum, table
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 
 PROBLEMS = [
     (loss, l1_ratio)
@@ -91,3 +93,44 @@ def test_a_tall_table_of_mostly_zeros_reaches_the_optimum():
     y = rng.random(len(X)) < X @ np.linspace(0.1, 0.8, 30)
     model = estimator("logistic", C=np.inf).fit(X, y)
     np.testing.assert_allclose(model.predict_proba(np.eye(30))[:, 1], y @ X / X.sum(axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize("tol", [1e-2, 1e-4, 1e-6])
+@pytest.mark.parametrize("outlier", [1, 30])
+@pytest.mark.parametrize(("C", "l1_ratio"), [(1, 0), (1, 1), (np.inf, 0)])
+@pytest.mark.parametrize("loss", ["logistic", "softmax", "probit", "cloglog"])
+def test_the_gap_of_a_larger_fit_bounds_its_error(loss, C, l1_ratio, outlier, tol):
+    """Only tiny problems are finished to rounding error, so these end on the bound of second order."""
+    X, y = table(2, 4000, 2, classes_for(loss), noise=1.5)
+    X[0] *= outlier
+    proof = estimator(loss, l1_ratio, C=C, tol=tol).fit(X, y).certificate_
+    assert proof.dual <= _larger_optimum(loss, C, l1_ratio, outlier) * (1 + 1e-12)
+    assert proof.gap <= tol
+
+
+@cache
+def _larger_optimum(loss, C, l1_ratio, outlier):
+    X, y = table(2, 4000, 2, classes_for(loss), noise=1.5)
+    X[0] *= outlier
+    return optimum(loss, X, y, C, l1_ratio)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_far_fewer_rows_than_columns_reach_scikit_learns_optimum(n_classes, fit_intercept):
+    X, y = table(0, 30, 700, n_classes, noise=8)
+    X, y, weights = np.vstack([X, X[:4]]) + 3, np.append(y, y[1:5]), np.arange(34) % 3
+    ours = estimator("logistic", fit_intercept=fit_intercept, tol=1e-10).fit(X, y, weights)
+    theirs = LogisticRegression(fit_intercept=fit_intercept, solver="newton-cg", tol=1e-10).fit(X, y, weights)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-4)
+
+
+def test_correlated_columns_beyond_a_hessians_reach_end_at_scikit_learns_optimum():
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=(900, 5))
+    X, y = hidden @ rng.normal(size=(5, 1500)) + rng.normal(size=(900, 1500)), hidden[:, 0] > rng.normal(size=900)
+    proof = estimator("logistic", C=0.01).fit(X, y).certificate_
+    theirs = LogisticRegression(C=0.01, solver="newton-cg", tol=1e-9).fit(X, y)
+    best = objective("logistic", X, y, theirs.coef_, theirs.intercept_, 0.01)
+    assert proof.dual <= best
+    assert proof.primal == pytest.approx(best, rel=1e-6)

@@ -16,6 +16,7 @@ from separatrix import (
     LogisticRegressionCV,
     ProbitRegression,
 )
+from separatrix._math.losses import ComplementaryLogLog, Logistic, Probit
 
 LINKS = sm.families.links
 
@@ -99,6 +100,22 @@ def test_log_probabilities_are_accurate_in_the_tails(link):
     with mpmath.workdps(300):
         expected = [[float(mpmath.log1p(-p)), float(mpmath.log(p))] for p in map(CDFS[link], map(mpmath.mpf, scores))]
     np.testing.assert_allclose(model.predict_log_proba(scores[:, None]), expected, rtol=1e-11, atol=1e-300)
+
+
+@pytest.mark.parametrize("sign", [-1.0, 1.0])
+@pytest.mark.parametrize(
+    ("link", "loss"), [("logit", Logistic()), ("probit", Probit()), ("cloglog", ComplementaryLogLog())]
+)
+def test_derivatives_are_accurate_and_slopes_log_concave(link, loss, sign):
+    def exact(score):
+        return -mpmath.log(CDFS[link](score) if sign > 0 else 1 - CDFS[link](score))
+
+    scores = np.array([-20, -5, -1.4, -1.3, 0, 0.7, 3, 4.5])
+    with mpmath.workdps(200):
+        expected = np.array([list(mpmath.diffs(exact, mpmath.mpf(score), 2)) for score in scores], float).T
+    values, slopes, bends = loss.derivatives(scores, sign)
+    np.testing.assert_allclose([values, slopes, bends], expected, rtol=1e-9)
+    assert (np.diff(bends / slopes) <= 1e-12).all()  # The certificate relies on it.
 
 
 def test_more_than_two_classes_point_to_one_against_the_rest():

@@ -14,7 +14,7 @@ def model_of(n_scores, n_columns):
     return model
 
 
-@pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, sp.csr_array])
+@pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, sp.csr_array, sp.csc_array])
 @pytest.mark.parametrize("n_scores", [1, 3, 8, 17])
 @pytest.mark.parametrize("shape", [(1, 1), (1, 50), (7, 8), (1003, 21), (5001, 67)])
 def test_predictions_match_numpy_for_every_ragged_edge(shape, n_scores, convert):
@@ -27,10 +27,10 @@ def test_predictions_match_numpy_for_every_ragged_edge(shape, n_scores, convert)
     np.testing.assert_array_equal(model.predict(convert(X)), logs.argmax(axis=1))
 
 
-@pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, sp.csr_array])
+@pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, sp.csr_array, sp.csc_array])
 def test_nan_is_noticed_even_where_the_coefficient_is_zero(convert):
-    model, X = model_of(1, 5), np.ones((100, 5))
-    model.coef_[0, 2], X[50, 2] = 0, np.nan
+    model, X = model_of(1, 9), np.ones((100, 9))
+    model.coef_[0, :8], X[50, 2] = 0, np.nan
     with pytest.raises(ValueError, match="NaN"):
         model.predict(convert(X))
 

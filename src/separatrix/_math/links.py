@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import exprel
 
 from separatrix._math.losses import Derivatives
 from separatrix._runtime.arrays import Array
@@ -13,7 +12,7 @@ from separatrix._runtime.arrays import Array
 class ArrayLoss:
     """The negative log-likelihood of P(y = 1) = F(score), for a distribution function F.
 
-    Unless a subclass knows better it may not be convex, and its curvature is the Fisher information.
+    It may not be convex, so its curvature is the Fisher information.
     """
 
     convex = False
@@ -61,24 +60,3 @@ class Cauchit(ArrayLoss):
 
     def quantile(self, probability: float) -> float:
         return float(np.tan(np.pi * (probability - 0.5)))
-
-
-class ComplementaryLogLog(ArrayLoss):
-    """F(score) = 1 - exp(-exp(score))."""
-
-    convex = True
-
-    def logs(self, score: Array) -> tuple[Array, Array, Array]:
-        rate = np.exp(np.minimum(score, 600))
-        below = np.where(score < 0, score + np.log(exprel(-rate)), np.log1p(-np.exp(-np.maximum(rate, 1))))
-        return below, -rate, score - rate
-
-    def quantile(self, probability: float) -> float:
-        return float(np.log(-np.log1p(-probability)))
-
-    def derivatives(self, score: Array, sign: Any) -> Derivatives:
-        below, above, _ = self.logs(score)
-        hazard = 1 / exprel(np.minimum(-above, 700))
-        bend = hazard * np.maximum(hazard - 1 + np.minimum(-above, 700), 0)
-        positive = sign > 0
-        return -np.where(positive, below, above), -np.where(positive, hazard, above), np.where(positive, bend, -above)

@@ -85,6 +85,33 @@ class Probit(NamedTuple):
         return _cautious_step(self.derivatives(score, sign), slope, reach)
 
 
+_SMALL_RATE = 0.25
+_SHORTFALL = np.array([(-1) ** power / math.factorial(power + 2) for power in range(11, -1, -1)])
+
+
+class ComplementaryLogLog(NamedTuple):
+    """The negative log-likelihood of P(y = 1) = 1 - exp(-rate), where rate = exp(score)."""
+
+    @inlined
+    def derivatives(self, score: Any, sign: Any) -> Derivatives:
+        rate = exp(minimum(score, 600.0))
+        low, high, is_low = minimum(rate, _SMALL_RATE), maximum(rate, _SMALL_RATE), rate < _SMALL_RATE
+        series = low * _SHORTFALL[0] + _SHORTFALL[1]
+        for power in range(2, len(_SHORTFALL)):
+            series = fma(series, low, _SHORTFALL[power])
+        survival = where(rate < 700.0, exp(-minimum(rate, 700.0)), 0.0)
+        # P(y = 1) / rate, and how far that is from 1.
+        ratio = where(is_low, 1.0 - low * series, (1.0 - survival) / high)
+        shortfall, hazard = where(is_low, low * series, 1.0 - ratio), survival / ratio
+        value = -log1p(-where(is_low, shortfall, survival)) - where(is_low, score, 0.0)
+        is_positive = sign > 0.0
+        slope, bend = where(is_positive, -hazard, rate), where(is_positive, hazard * shortfall / ratio, rate)
+        return where(is_positive, value, rate), slope, bend
+
+    def quantile(self, probability: float) -> float:
+        return math.log(-math.log1p(-probability))
+
+
 class Hinge(NamedTuple):
     """max(0, threshold - margin). A threshold of 0 gives the perceptron's criterion."""
 

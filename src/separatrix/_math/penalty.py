@@ -10,7 +10,7 @@ from separatrix._runtime.arrays import Array
 
 def inner(a: Array, b: Array) -> float:
     """The sum of products of two matrices. Unlike BLAS on long vectors, it sets no threads spinning."""
-    return float(np.vdot(a, b) if a.size < 10_000 else np.einsum("ij,ij", a, b))
+    return float(a.ravel().dot(b.ravel()) if a.size < 10_000 else np.einsum("ij,ij", a, b))
 
 
 class Penalty(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from narwhals.dependencies import is_pandas_series
 from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -137,20 +138,25 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
     """The sorted classes of y, and each row's position among them."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    y = to_host(y)
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
-        y = column_or_1d(y, warn=True)
-        with suppress(TypeError):  # From pandas' NA, which sorting reports as missing.
-            assert_all_finite(y, input_name="y")
+    y = _as_vector(y)
     if len(y) != n_rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
     if y.dtype.kind in "biu" and 0 <= (least := y[y.argmin()]) <= (most := y[y.argmax()]) < n_rows:
         classes, labels = _encode_by_counting(y, int(least), int(most))
     else:
         classes, labels = _encode_by_sorting(y)
-    if y.dtype.kind not in "biuU" or len(classes) > n_rows / 2:  # The second may be a regression target.
+    is_discrete = y.dtype.kind in "biuU" or all(type(label) is str for label in classes)
+    if not is_discrete or len(classes) > n_rows / 2:  # The second may be a regression target.
+        assert_all_finite(classes, input_name="y")
         check_classification_targets(y if len(classes) > n_rows / 2 else classes.repeat(2))
     return classes, labels
+
+
+def _as_vector(y: Any) -> Array:
+    y = to_host(y)
+    plain = y.to_numpy() if is_pandas_series(y) and isinstance(y.dtype, np.dtype) else y
+    is_vector = type(plain) is np.ndarray and plain.ndim == 1 and plain.dtype.kind in "biuUO"
+    return plain if is_vector else column_or_1d(y, warn=True)
 
 
 def _encode_by_counting(y: Array, least: int, most: int) -> tuple[Array, Array]:
@@ -171,6 +177,8 @@ def _encode_by_sorting(y: Array) -> tuple[Array, Array]:
     try:
         ordered = sorted(set(values))
     except TypeError:
+        with suppress(TypeError):  # From pandas' NA.
+            assert_all_finite(y, input_name="y")
         kinds = ", ".join(sorted({type(value).__name__ for value in values}))
         raise ValueError(f"Unknown label type: y holds missing values or mixed types ({kinds}).") from None
     position = {label: number for number, label in enumerate(ordered)}
@@ -182,9 +190,13 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights: Array = check_array(
-        to_host(sample_weight), ensure_2d=False, dtype=np.float64, order="C", copy=True, input_name="sample_weight"
-    )
+    weights: Any = to_host(sample_weight)
+    if type(weights) is np.ndarray and weights.size and weights.dtype.kind in "fiu" and np.isfinite(weights).all():
+        weights = weights.astype(np.float64, order="C")
+    else:
+        weights = check_array(
+            weights, ensure_2d=False, dtype=np.float64, order="C", copy=True, input_name="sample_weight"
+        )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if weights.min() < 0:

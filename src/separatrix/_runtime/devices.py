@@ -29,7 +29,7 @@ def is_on_device(array: Any) -> bool:
         return False
     if type(array).__module__.startswith("cupyx.scipy.sparse"):
         return True
-    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _CUDA_MEMORY
+    return hasattr(type(array), "__dlpack_device__") and array.__dlpack_device__()[0] in _CUDA_MEMORY
 
 
 @cache

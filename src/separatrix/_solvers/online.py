@@ -11,6 +11,7 @@ from separatrix._rows.online import loop
 from separatrix._rows.online.criteria import AllAtOnce, Criterion
 from separatrix._rows.online.loop import Labels, Rule, State
 from separatrix._rows.online.storage import step_storage
+from separatrix._rows.order import shuffle
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.progress import report
 from separatrix._runtime.sharing import Cut, Piece
@@ -75,7 +76,7 @@ class Learner:
     def learn(self) -> Array:
         """Make one pass, and return its tally."""
         if self.seed is not None:
-            self.seed = loop.shuffle(self.order, self.seed)
+            self.seed = shuffle(self.order, self.seed)
         tallies, size = loop.blank_tallies(1, self.count), max(1, int(LONGEST_PIECE / 4 / self.row_cost))
         arguments, squares = (
             (self.storage, self.y, self.order, self.plan.criterion, self.rule, self.state, tallies),

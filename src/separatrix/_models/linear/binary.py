@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from separatrix._math.links import ArrayLoss, Cauchit, ComplementaryLogLog, Distribution
-from separatrix._math.losses import Logistic, Loss, Probit
+from separatrix._math.links import ArrayLoss, Cauchit, Distribution
+from separatrix._math.losses import ComplementaryLogLog, Logistic, Loss, Probit
 from separatrix._models import parameters as rules
 from separatrix._models.linear.likelihood import LikelihoodClassifier
 from separatrix._rows.linear.scores import two_class_probabilities
@@ -50,7 +50,7 @@ class _TwoClassRegression(LikelihoodClassifier):
 
     def _threshold(self) -> float:
         link = self._link()
-        return link.quantile(0.5) if isinstance(link, ArrayLoss) else 0.0
+        return link.quantile(0.5) if hasattr(link, "quantile") else 0.0
 
     def _decisions(self, X: Any, offset: ArrayLike | None) -> Array:
         scores = self._scores(X, offset)

@@ -18,6 +18,7 @@ from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.given import CallableRows, PrecomputedRows, count_examples, take_examples
 from separatrix._rows.kernel.prepare import entry_variance
 from separatrix._rows.kernel.storage import measured_rows
+from separatrix._rows.order import by_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask, refuse_dask
 from separatrix._runtime.devices import is_on_device, to_host
@@ -123,7 +124,7 @@ class KernelMachine(KernelClassifier):
         X = check_rows(self, X, reset=True, finite=is_given)
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape[0]} x {X.shape[1]}.")
-        return X if is_given or not isinstance(X, np.ndarray) else np.ascontiguousarray(X)
+        return X if is_given or not isinstance(X, np.ndarray) else by_rows(X)
 
     def _numeric_gamma(self, X: Matrix, targets: Targets) -> float:
         def variance() -> float:

@@ -12,6 +12,7 @@ import numpy as np
 
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.sweeps import State
+from separatrix._rows.order import shuffle
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.simd import at, put
@@ -32,7 +33,7 @@ def ascend(
     norms, coef, intercepts = np.empty(n_rows), X.blank_gradient(n_scores), np.zeros(n_scores)
     _squared_norms(X, norms)
     coupling = 0.03 * norms.mean() * has_intercept  # A large one would tie all the rows together.
-    costs, random, moved = state.weights / l2, np.random.default_rng(0), np.ones(n_rows, bool)
+    costs, seed, moved = state.weights / l2, 0, np.ones(n_rows, bool)
     reaches = costs * (norms + coupling)
     visit = _visit_two_classes if n_scores == 1 else _visit_many_classes
 
@@ -41,7 +42,8 @@ def ascend(
 
     for number in count():
         everyone = number % (_IDLE_PASSES + 1) == 0
-        order, gain = random.permutation(n_rows if everyone else np.flatnonzero(moved)), 0.0
+        order, gain = np.arange(n_rows) if everyone else moved.nonzero()[0], 0.0
+        seed = shuffle(order, seed)
         for start in range(0, len(order), _ROWS_PER_CALL):
             check_cancelled()
             rows = order[start : start + _ROWS_PER_CALL]
@@ -71,7 +73,9 @@ def _visit_two_classes(
 ) -> float:
     costs, reaches, coupling = scales
     gain = 0.0
-    for row in rows:
+    for position in range(len(rows)):
+        row = rows[position]
+        X.fetch(rows[min(position + 4, len(rows) - 1)])
         score = X.dot(row, coef) + intercepts[0] + (at(state.shifts, row) if state.shifts.size else 0.0)
         slope = loss.dual_step(score, at(state.targets, row), at(slopes, row), at(reaches, row))
         change = slope - at(slopes, row)

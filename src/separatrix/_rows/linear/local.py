@@ -9,6 +9,7 @@ import numpy as np
 from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.ascent import ascend
+from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.grams import column_moments, total_weights, weighted_grams
 from separatrix._rows.linear.protocol import Costs, Margins, Sampling
 from separatrix._rows.linear.scores import Storage, score_rows
@@ -57,7 +58,7 @@ class LocalRows:
         centre, self.sizes = X.centre_and_sizes()
         self.centre = centre if has_intercept else np.zeros(X.width)
         row_cost = 2 * X.row_cost(self.n_scores) + self.n_scores
-        self.costs = Costs(self.n_rows * row_cost, isinstance(X, Sparse), can_ascend=True)
+        self.costs = Costs(self.n_rows * row_cost, isinstance(X, Sparse), is_local=True)
         self._block = int(min(max(4000 / row_cost, 16 if self.n_scores == 1 else 48), 256)) // 8 * 8
         most = 2 * int(min(max(self.costs.sweep / (1e5 + 40 * X.width * self.n_scores), 1), 16))
         self._cut = Cut.of(self.n_rows, self.costs.sweep, most=most, multiple=8)
@@ -205,6 +206,13 @@ class LocalRows:
         weights *= (self.class_weights / np.bincount(labels, weights))[labels]
         offsets = state.shifts[:, rows] if state.shifts.size else None
         return LocalRows(self._X.take(rows), labels, weights, has_intercept=self.has_intercept, offsets=offsets)
+
+    def centred_matrix(self) -> Matrix:
+        return self._X.matrix(np.arange(self.n_rows), self.centre)
+
+    def with_values(self, X: Array) -> "LocalRows":
+        weights, offsets = self._state.weights, self._state.shifts if self._state.shifts.size else None
+        return LocalRows(Dense.of(X), self._labels, weights, has_intercept=self.has_intercept, offsets=offsets)
 
     def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
         self._ascent = np.zeros((self.n_rows, self.n_scores))

@@ -14,7 +14,7 @@ class Costs(NamedTuple):
 
     sweep: float  # One call of `evaluate`.
     sparse: bool
-    can_ascend: bool = False  # Whether they are `AscendingRows`.
+    is_local: bool = False  # Whether they are `RowsAtHand`.
 
 
 class Sampling(NamedTuple):
@@ -100,8 +100,14 @@ class LinearRows(Protocol):
         """About one row in `stride`, weighted to stand for all. Small classes are kept whole."""
 
 
-class AscendingRows(LinearRows, Protocol):
-    """Rows that can also be visited one after another, as their `costs.can_ascend` says."""
+class RowsAtHand(LinearRows, Protocol):
+    """The short cuts that rows in main memory offer, as their `costs.is_local` says."""
+
+    def centred_matrix(self) -> Matrix:
+        """A copy of all the rows."""
+
+    def with_values(self, X: Array) -> LinearRows:
+        """The same labels, weights and offsets, with other columns."""
 
     def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
         """After each pass of dual coordinate ascent: a way to get the coefficients, and the gain."""

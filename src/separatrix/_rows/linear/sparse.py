@@ -107,8 +107,11 @@ class Sparse(NamedTuple):
 
     @inlined
     def fetch(self, row: int) -> None:
-        prefetch(self.values, at(self.starts, row))
-        prefetch(self.columns, at(self.starts, row))
+        start = at(self.starts, row)
+        for p in range(start, min(at(self.stops, row), start + 64), 16):
+            prefetch(self.values, p)
+            prefetch(self.values, p + 8)
+            prefetch(self.columns, p)
 
     @inlined
     def score(self, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> None:

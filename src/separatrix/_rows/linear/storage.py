@@ -5,6 +5,7 @@ import numpy as np
 from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.sparse import Sparse
+from separatrix._rows.order import by_rows
 from separatrix._runtime.arrays import Array, Matrix, read_only
 from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.simd import at, lanes, load_first, lowest_bit, narrow, put, to_bits
@@ -18,23 +19,12 @@ def training_storage(X: Matrix) -> Storage:
     """X as it is, unless it is in Fortran order or a large dense array of mostly zeros."""
     if not isinstance(X, np.ndarray):
         return Sparse.of(X)
-    dense = Dense.of(X if X.flags.c_contiguous else _by_rows(X))
+    dense = Dense.of(by_rows(X))
     if X.size > 200_000:
         sample = X[:: 1 + len(X) // 64]
         if np.count_nonzero(sample) < _WORTH_COMPRESSING * sample.size / (1 + (X.size < _CACHED)):
             return _compressed(dense) or dense
     return dense
-
-
-def _by_rows(X: Array) -> Array:
-    copy, block = np.empty(X.shape, X.dtype), max(16, 16_384 // X.shape[1])
-
-    def task(first: int, last: int) -> None:
-        for start in range(first, last, block):
-            copy[start : min(start + block, last)] = X[start : min(start + block, last)]
-
-    parallel_ranges(task, len(X), X.size, most=8)
-    return copy
 
 
 def _compressed(X: Dense) -> Sparse | None:

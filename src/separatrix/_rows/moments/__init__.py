@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from separatrix._math.moments import Form, Moments, Sums
 from separatrix._rows.moments.cuda import CudaClassRows
 from separatrix._rows.moments.dense import DenseRows
+from separatrix._rows.moments.memory import BLOCK_ENTRIES, loop_ready
 from separatrix._rows.moments.sparse import SparseRows
 from separatrix._runtime.arrays import Array, Matrix
 
@@ -40,4 +41,6 @@ class ClassRows(Protocol):
 
 def class_rows(X: Matrix, labels: Array, weights: Array, n_classes: int, device: str = "cpu") -> Any:
     kind = CudaClassRows if device == "cuda" else SparseRows if sp.issparse(X) else DenseRows
+    if kind is DenseRows and X.size <= 8 * BLOCK_ENTRIES:  # Some models make several passes.
+        X = loop_ready(X)
     return kind(X, labels, weights, n_classes)

@@ -10,12 +10,14 @@ import scipy.sparse as sp
 
 from separatrix._math.moments import Form, Moments
 from separatrix._rows.moments.whole import Whole
+from separatrix._rows.order import by_rows
 from separatrix._runtime.arrays import Array, Matrix, aligned_zeros, read_only
 from separatrix._runtime.compiler import compiled_without_allocation
 from separatrix._runtime.sharing import Cut, Piece
 from separatrix._runtime.threads import SHORTEST_PIECE, check_cancelled, parallel_map, parallel_ranges
 
 BLOCK_ENTRIES = 2**17  # A block of doubles this large stays in the cache between one step and the next.
+_READ_DIRECTLY = np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int64)
 
 
 @dataclass
@@ -68,6 +70,8 @@ class RowsInMemory(Whole):
         return Moments.about(form, counts, origins, sums, products[0] if form == "pooled" else products)
 
     def _rows_by_class(self) -> list[Array]:
+        if self.n_classes <= 4:  # Quicker than sorting.
+            return [(self.labels == k).nonzero()[0] for k in range(self.n_classes)]
         order = np.argsort(self.labels.astype(np.min_scalar_type(self.n_classes)), kind="stable")
         ends = np.bincount(self.labels, minlength=self.n_classes).cumsum().tolist()
         return [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
@@ -78,12 +82,14 @@ def as_dense(X: Matrix) -> Array:
 
 
 def is_loop_ready(X: Matrix) -> bool:
-    return type(X) is np.ndarray and X.flags.c_contiguous and X.dtype in (np.float64, np.float32, np.int64)
+    return type(X) is np.ndarray and X.flags.c_contiguous and X.dtype in _READ_DIRECTLY
 
 
 def loop_ready(X: Matrix) -> Array:
     """A block of rows as compiled loops read it."""
-    return read_only(X if is_loop_ready(X) else np.ascontiguousarray(as_dense(X), np.float64))
+    if type(X) is np.ndarray and X.dtype in _READ_DIRECTLY:
+        return read_only(by_rows(X))
+    return read_only(np.ascontiguousarray(as_dense(X), np.float64))
 
 
 def blocks(X: Matrix, first: int, last: int, *, short: bool = False) -> Iterator[tuple[slice, Array]]:

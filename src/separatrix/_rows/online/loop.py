@@ -208,15 +208,3 @@ def pay_all(state: State) -> None:
     debt = _debt(state)
     for cell in range(state.table.size):
         debt.pay(cell)
-
-
-@compiled_without_allocation
-def shuffle(order: Array, seed: int) -> int:
-    """Fisher and Yates's shuffle, on Knuth's 64-bit congruential generator. Returns the next seed."""
-    for last in range(len(order) - 1, 0, -1):
-        seed = seed * 6364136223846793005 + 1442695040888963407
-        chosen = int(((seed >> 12) & (2**52 - 1)) * 2.0**-52 * (last + 1))
-        row = at(order, chosen)
-        put(order, chosen, at(order, last))
-        put(order, last, row)
-    return seed

@@ -7,6 +7,7 @@ import numpy as np
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.threads import check_cancelled
+from separatrix._solvers.newton.bounds import guess_excess
 from separatrix._solvers.newton.problem import Budget, Point, Problem
 from separatrix._solvers.newton.proximal import ProximalNewton
 from separatrix._solvers.newton.quasi_newton import QuasiNewton
@@ -31,10 +32,17 @@ class Descent:
         self._stepper.restart(problem)
         self._proposal: tuple[Array, float] | None = None
         self._least_value, self._least_decrement, self._idle = self.point.value, math.inf, 0
+        self._last_decrement = 0.0
 
     def decrement(self) -> float:
         """About twice the distance of the objective from its minimum."""
         return self._propose()[1]
+
+    def guess_gap(self) -> float:
+        """About the relative gap that a proof would find. After a long step, a cheaper guess is enough."""
+        if self._last_decrement > 0.05 * self.point.value > 0:
+            return min(self._last_decrement / self.point.value, 1.0)
+        return guess_excess(self.problem, self.point) / self.point.value
 
     def _propose(self) -> tuple[Array, float]:
         if self._proposal is None:
@@ -74,7 +82,7 @@ class Descent:
             if length != 1:
                 new = self.problem.evaluate(old.coef + length * step)
         self._stepper.learn(old, new, length)
-        self.point, self._proposal = new, None
+        self.point, self._proposal, self._last_decrement = new, None, decrement
         self.budget.used += 1
 
 

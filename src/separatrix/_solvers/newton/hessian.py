@@ -26,7 +26,7 @@ def score_pairs(n_scores: int) -> Array:
 
 def sample_size(rows: LinearRows, n_columns: int, effort: float) -> float:
     """Rows for each free score: all if that is cheap, else what a sweep's time buys, times `effort`."""
-    affordable = max(rows.costs.sweep, 1e5) / rows.gram_cost(n_columns)
+    affordable = max(rows.costs.sweep, 2e5) / rows.gram_cost(n_columns)
     if 2 * affordable > rows.n_rows * len(score_pairs(rows.n_scores)):
         return math.inf
     return effort * max(affordable / max(1, rows.n_scores - 1), 8 * (n_columns + 1))
@@ -76,7 +76,7 @@ def factor_cost(size: int) -> float:
 def needs_double(problem: Problem, size: int, effort: float) -> bool:
     """Whether single precision would gain nothing, or is likely to cost iterations."""
     rows = problem.rows
-    gains_nothing = size < 40 or problem.is_tiny or (rows.costs.sparse and size < 1000)
+    gains_nothing = size < 24 or problem.is_tiny or (rows.costs.sparse and size < 1000)
     is_sharp = problem.is_hinge and (not problem.penalty.l2 or problem.loss.width < 0.1)
     return gains_nothing or is_sharp or effort > 8 or rows.sizes.max() > 1e12
 

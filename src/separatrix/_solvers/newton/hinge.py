@@ -12,11 +12,11 @@ import numpy as np
 
 from separatrix._math.losses import NO_WIDTH, CrammerSinger, SmoothHinge
 from separatrix._math.penalty import Penalty, inner
-from separatrix._rows.linear.protocol import AscendingRows
+from separatrix._rows.linear.protocol import RowsAtHand
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.bounds import Bound, guess_excess, hinge_bound, hinge_dual_terms
+from separatrix._solvers.newton.bounds import Bound, hinge_bound, hinge_dual_terms
 from separatrix._solvers.newton.descent import Descent
 from separatrix._solvers.newton.likelihood import TO_ROUNDING_ERROR
 from separatrix._solvers.newton.problem import Budget, Problem, Solution
@@ -94,7 +94,7 @@ def _rounded(problem: Problem, rounding: float) -> Problem:
 
 def _judge_ascent(problem: Problem, coef: Array) -> tuple[Array, Bound]:
     point = problem.evaluate_finite(coef)
-    cast(AscendingRows, problem.rows).adopt_ascent()
+    cast(RowsAtHand, problem.rows).adopt_ascent()
     return coef, hinge_bound(problem, coef, point.value)
 
 
@@ -121,7 +121,7 @@ def _finish(problem: Problem, descent: Descent, tol: float) -> Bound:
     wanted, can_advance = tol, True
     while True:
         coef = descent.point.coef
-        guess = guess_excess(descent.problem, descent.point) / descent.point.value
+        guess = descent.guess_gap()
         report(STAGE, min(guess, 1.0))
         if guess <= wanted or not can_advance:
             bound = hinge_bound(problem, coef, _true_loss(problem, descent) + problem.penalty.value(coef[:, :-1]))

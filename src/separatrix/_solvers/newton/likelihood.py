@@ -9,12 +9,12 @@ from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.bounds import Bound, balancing_factors, guess_excess, likelihood_bound, shrinking_excess
+from separatrix._solvers.newton.bounds import Bound, balancing_factors, likelihood_bound, shrinking_excess
 from separatrix._solvers.newton.cholesky import cholesky
 from separatrix._solvers.newton.descent import Descent
 from separatrix._solvers.newton.hessian import laplacian, score_pairs
 from separatrix._solvers.newton.problem import Budget, Point, Problem, Solution
-from separatrix._solvers.newton.starts import STAGE, ascend, begin, suits_ascent
+from separatrix._solvers.newton.starts import STAGE, ascend, begin, fit_in_row_space, suits_ascent, suits_row_space
 
 TO_ROUNDING_ERROR = 1e-22  # A relative decrement.
 
@@ -24,6 +24,8 @@ def fit_likelihood(problem: Problem, coef: Array | None, tol: float, budget: Bud
         coef, bound = ascend(problem, lambda coef: _judge(problem, coef, tol), tol, budget)
         if bound.gap <= tol:
             return Solution(coef, bound.certificate(tol), budget.used)
+    if coef is None and suits_row_space(problem):
+        coef = fit_in_row_space(problem, lambda small: fit_likelihood(small, None, 0.3 * tol, budget).coef)
     descent = begin(problem, coef, budget)
     if not problem.is_convex:
         return find_stationary_point(descent, tol)
@@ -31,7 +33,7 @@ def fit_likelihood(problem: Problem, coef: Array | None, tol: float, budget: Bud
         descent.run(TO_ROUNDING_ERROR)
     wanted, can_advance = tol, True
     while True:
-        guess = guess_excess(problem, descent.point) / descent.point.value
+        guess = descent.guess_gap()
         report(STAGE, min(guess, 1.0))
         if guess <= wanted or not can_advance:  # The proof costs a pass, so try it only when it should hold.
             bound = _prove(descent, tol)

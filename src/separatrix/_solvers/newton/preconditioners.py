@@ -33,6 +33,7 @@ class Rung(NamedTuple):
     cost: float
     is_complete: bool  # Whether it tends to the true inverse as the effort grows.
     is_needed: bool = False  # Whether cheaper ones are known to crawl.
+    is_sampled: bool = False
 
 
 class Ladder:
@@ -53,7 +54,7 @@ class Ladder:
         affordable = [r for r in rungs if r.is_needed or r.cost <= allowance * (1 if r.is_complete else lenience)]
         if affordable:
             return min(affordable, key=lambda rung: (not rung.is_complete, rung.cost))
-        if is_correlated and not rows.costs.sparse and rows.n_columns > SPIKE_ROWS:
+        if is_correlated and not rows.costs.sparse and min(rows.n_columns, rows.n_rows / 2) > SPIKE_ROWS:
             return Rung(partial(spiked_inverse, problem), 8 * rows.costs.sweep, False)
         return Rung(partial(diagonal_inverse, problem), rows.costs.sweep, False)
 
@@ -76,7 +77,8 @@ def _column_rungs(problem: Problem, effort: float, n_curved: int) -> list[Rung]:
     if fits(size, n_columns, dtype):
         samples = sample_size(rows, n_columns, effort)
         cost = build_cost(rows, n_columns, n_pairs, min(samples, n_curved * n_scores)) + factor_cost(size)
-        rungs.append(Rung(partial(_full_inverse, problem, samples, dtype), cost, True))
+        is_sampled = samples < n_curved * max(1, n_scores / 2)
+        rungs.append(Rung(partial(_full_inverse, problem, samples, dtype), cost, True, is_sampled=is_sampled))
     if n_scores > 3 and 2 * n_scores * n_columns**2 * np.dtype(dtype).itemsize < WORKSPACE:
         samples = min(sample_size(rows, n_columns, 0.5), rows.n_rows)
         cost = build_cost(rows, n_columns, n_scores, samples) + n_scores * factor_cost(n_columns)

@@ -24,7 +24,7 @@ class QuasiNewton:
         self._scratch = np.empty((2, self._memory))
         self._spent, self._effort, self._due = 0.0, 1.0, 0.0
         self._solved, self._n_pairs, self._age, self._is_complete = np.empty(0), 0, 0, False
-        self._is_correlated = False
+        self._is_correlated = self._is_sampled = False
         self.restart(problem)
 
     def restart(self, problem: Problem) -> None:
@@ -38,7 +38,9 @@ class QuasiNewton:
         if self._solve is None:
             self._rebuild(point)
         step, decrement = self._step(point)
-        is_slow = not 0 < decrement < 0.02 * self._previous
+        # Near the optimum, what slows a sampled Hessian is its noise, which the pairs mend and a new one would not.
+        is_noisy = self._is_sampled and decrement < 0.1 * point.value
+        is_slow = not 0 < decrement < (0.2 if is_noisy else 0.02) * self._previous
         if is_slow and self._age and (self._spent >= self._due or not decrement > 0):
             if self._is_complete and (decrement < 1e-4 * point.value or self._n_builds > 8):
                 self._effort *= 2
@@ -68,7 +70,7 @@ class QuasiNewton:
         rung = self._ladder.choose(
             max(10 * self._sweep_cost, self._spent), self._effort, is_correlated=self._is_correlated
         )
-        self._solve, self._is_complete = rung.build(), rung.is_complete
+        self._solve, self._is_complete, self._is_sampled = rung.build(), rung.is_complete, rung.is_sampled
         self._solved = self._precondition(self._solve, point.gradient)
         self._n_pairs, self._age, self._n_builds = 0, 0, self._n_builds + 1
         # A partial one relies on its pairs, so they are thrown away ever less often.

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from typing import cast
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import Logistic, Softmax
 from separatrix._math.penalty import Penalty
-from separatrix._rows.linear.protocol import AscendingRows
+from separatrix._rows.linear.protocol import RowsAtHand
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.newton.bounds import Bound
+from separatrix._solvers.newton.cholesky import cholesky
 from separatrix._solvers.newton.descent import Descent
 from separatrix._solvers.newton.problem import Budget, Problem
 
@@ -39,7 +40,7 @@ def null_model(problem: Problem) -> Array:
         coef[:, -1] = np.log(shares) - np.log(shares).mean()
     elif rows.has_intercept and isinstance(loss, Logistic):
         coef[0, -1] = math.log(shares[1] / shares[0])
-    elif rows.has_intercept and isinstance(loss, ArrayLoss):
+    elif rows.has_intercept and hasattr(loss, "quantile"):
         coef[0, -1] = loss.quantile(min(max(shares[1], 1e-9), 1 - 1e-9))
     return coef
 
@@ -75,9 +76,26 @@ def _fit_to_sample(problem: Problem) -> Array:
     return descent.point.coef
 
 
+def suits_row_space(problem: Problem) -> bool:
+    """Under a ridge penalty, w is a combination of the rows. So far fewer rows than columns pose a smaller problem."""
+    rows, (l1, l2) = problem.rows, problem.penalty
+    is_far_wider = rows.n_rows <= 800 and rows.n_columns >= max(4 * rows.n_rows, 500)
+    return bool(is_far_wider and l2 and not l1 and rows.costs.is_local and not rows.costs.sparse)
+
+
+def fit_in_row_space(problem: Problem, fit: Callable[[Problem], Array]) -> Array:
+    """Fit to the Cholesky factor of the rows' products, which has the same geometry, and map the result back."""
+    rows = cast(RowsAtHand, problem.rows)
+    A = rows.centred_matrix()
+    lower = np.tril(cholesky(A @ A.T).lower)
+    small = fit(problem._replace(rows=rows.with_values(lower)))
+    w = np.einsum("ik,ij->kj", solve_triangular(lower, small[:, :-1].T, lower=True, trans=1, check_finite=False), A)
+    return problem.uncentred(np.column_stack([w, small[:, -1]]))
+
+
 def suits_ascent(problem: Problem) -> bool:
     rows = problem.rows
-    if problem.penalty.l1 or problem.is_tiny or isinstance(problem.loss, ArrayLoss) or not rows.costs.can_ascend:
+    if problem.penalty.l1 or problem.is_tiny or not (hasattr(problem.loss, "dual_step") and rows.costs.is_local):
         return False
     if rows.costs.sparse:
         return rows.n_columns > 1000
@@ -90,7 +108,7 @@ def ascend(
     """Dual coordinate ascent, until `judge` finds the gap within `tol` or progress has become slow."""
     gains: list[float] = []
     window, wanted = 25 if problem.is_hinge else 3, 0.1 * tol
-    for coefficients, gain in cast(AscendingRows, problem.rows).dual_ascent(problem.loss, problem.penalty.l2):
+    for coefficients, gain in cast(RowsAtHand, problem.rows).dual_ascent(problem.loss, problem.penalty.l2):
         gains.append(gain)
         budget.used += 1
         is_slow = len(gains) > window + 1 and not gain < gains[-window - 1] / 3

@@ -1,0 +1,46 @@
+"""The order in which rows are stored and visited."""
+
+import numpy as np
+
+from separatrix._runtime.arrays import Array, read_only
+from separatrix._runtime.board import shared
+from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.simd import at, put
+
+_BLOCK = 128  # Rows whose cache lines stay at hand until they are full.
+
+
+def by_rows(X: Array) -> Array:
+    """`np.ascontiguousarray`, on all threads, for a matrix that is stored by columns as data frames are."""
+    if not X.flags.f_contiguous or X.flags.c_contiguous or X.size < 50_000:
+        return np.ascontiguousarray(X)
+    copy = np.empty(X.shape, X.dtype)
+    Cut.of(len(X), X.size / 2, most=16, multiple=8).run(_transpose, read_only(X.T), copy)
+    return copy
+
+
+@compiled_without_allocation
+def _transpose(piece: Piece, columns: Array, out: Array) -> float:
+    if piece.board:
+        return shared(piece)
+    width, n_rows = columns.shape
+    for first in range(piece.first, piece.last, _BLOCK):
+        for column in range(0, width, 8):
+            for row in range(first, min(first + _BLOCK, piece.last)):
+                for j in range(8):
+                    if column + j < width:
+                        put(out, row * width + column + j, at(columns, (column + j) * n_rows + row))
+    return 0.0
+
+
+@compiled_without_allocation
+def shuffle(order: Array, seed: int) -> int:
+    """Fisher and Yates's shuffle, on Knuth's 64-bit congruential generator. Returns the next seed."""
+    for last in range(len(order) - 1, 0, -1):
+        seed = seed * 6364136223846793005 + 1442695040888963407
+        chosen = int(((seed >> 12) & (2**52 - 1)) * 2.0**-52 * (last + 1))
+        row = at(order, chosen)
+        put(order, chosen, at(order, last))
+        put(order, last, row)
+    return seed
