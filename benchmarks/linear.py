@@ -21,7 +21,7 @@ from separatrix import LinearSVC, LogisticRegression, ProbitRegression
 
 RECORD = Path.home() / ".cache" / "separatrix-benchmarks" / "linear.json"
 LONGEST = 6.0  # Seconds that a peer may take,
-LEAD = 12.0  # or this many times ours, if that is less.
+MOST_LEAD, LEAST_LEAD = 16.0, 2.5  # but between so many times ours.
 
 MODELS: dict[str, Callable[[], Any]] = {
     "logistic": LogisticRegression,
@@ -67,11 +67,12 @@ def measure(case: str) -> dict[str, Any]:
     memory, seconds = harness.added_megabytes(lambda: fitted.fit(X, y)), time.perf_counter() - start
     if seconds < 6:  # That run may have compiled some loops.
         seconds = harness.best_time(lambda: fitted.fit(X, y), patience=0.3)[0]
-    entry = {"ours": seconds, "gap": fitted.certificate_.gap, "memory": memory}
+    entry = {"ours": seconds, "gap": fitted.certificate_.gap, "memory": memory, "X": getattr(X, "nbytes", 0) / 2**20}
     if case not in WITHOUT_PEERS:
         objective = linear_peers.objective(model, X, y, fitted.coef_, fitted.intercept_)
         target = objective * (1 + (1e-4 if model.endswith("hinge") else 1e-6))
-        entry["peer"] = linear_peers.fastest(model, X, y, target, min(LONGEST, max(0.3, LEAD * seconds)))
+        cap = max(0.3, LEAST_LEAD * seconds, min(LONGEST, MOST_LEAD * seconds))
+        entry["peer"] = linear_peers.fastest(model, X, y, target, cap)
     return entry
 
 
@@ -84,17 +85,16 @@ def report_fits(figures: harness.Figures, record: dict[str, Any], words: list[st
         ratios = []
         for case in cases:
             ours, (peer, seconds) = record[case]["ours"], record[case]["peer"]
-            if peer or seconds >= 2 * ours:  # A cap so near our own time says nothing.
-                ratios.append(seconds / ours)
+            ratios.append(seconds / ours)
             more = "" if peer else "> "
             cells = harness.duration(ours), f"{record[case]['gap']:.0e}", peer or "none reached the objective"
             figures.row(case.split(": ")[1], *cells, more + harness.duration(seconds), f"{more}{seconds / ours:.1f}×")
         figures.summarise(ratios)
-    if cases := [case for case in WITHOUT_PEERS if case in record and harness.is_chosen(case, words)]:
-        figures.table("All 60,000 rows of fashion", "Case", "separatrix", "Gap", "Peak memory added to X's 359 MB")
+    if cases := [case for case, entry in record.items() if entry["X"] > 100 and harness.is_chosen(case, words)]:
+        figures.table("Memory on the largest tables", "Case", "separatrix", "Gap", "X", "Peak memory added")
         for case in cases:
-            entry = record[case]
-            figures.row(case, harness.duration(entry["ours"]), f"{entry['gap']:.0e}", f"{entry['memory']:.0f} MB")
+            seconds, gap, size, added = (record[case][key] for key in ("ours", "gap", "X", "memory"))
+            figures.row(case, harness.duration(seconds), f"{gap:.0e}", f"{size:.0f} MB", f"{added:.0f} MB")
 
 
 def report_predictions(figures: harness.Figures) -> None:
@@ -121,9 +121,9 @@ def main() -> None:
             RECORD.write_text(json.dumps(record))
     figures = harness.Figures("linear", "Logistic, probit and linear SVMs", "python benchmarks/linear.py --write")
     figures.say(
-        f"\nC is 1, but infinite for probit. A peer is stopped after {LONGEST:.0f} s, or once it has taken {LEAD:.0f} "
-        "times as long as separatrix did, so ratios marked > and the means are lower bounds. "
-        "The means leave out a bound below 2."
+        f"\nC is 1, but infinite for probit. A peer is stopped after {LONGEST:.0f} s, but given between {LEAST_LEAD} "
+        f"and {MOST_LEAD:.0f} times as long as separatrix took, so ratios marked > and the means are lower bounds. "
+        "Fashion has 60,000 rows, on which no peer is run, and fashion-10k has 10,000."
     )
     report_fits(figures, record, options.words)
     if missing := [case for case in cases + WITHOUT_PEERS if case not in record]:

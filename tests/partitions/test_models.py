@@ -220,7 +220,7 @@ def test_hard_margins_and_separation_are_as_in_memory():
 def test_a_C_at_which_rounding_error_exceeds_tol_is_not_called_converged():
     X, y = blobs(60, 2, noise=2)
     with pytest.warns(UserWarning, match="rounding error"):
-        assert not sx.SVC(C=1e14, gamma=1e-7).fit(chunked(X), y).certificate_.converged
+        assert not sx.SVC(C=1e14, gamma=1e-7).fit(chunked(X, chunks=20), y).certificate_.converged
 
 
 def test_a_fit_that_is_cut_short_says_so_and_its_certificate_holds():
