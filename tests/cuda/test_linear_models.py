@@ -1,5 +1,7 @@
 """The Newton and moments models give the same answers with device="cuda" as on the CPU."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,8 @@ from svm.oracle import blobs
 
 import separatrix as sx
 from separatrix._cli.main import main
-from separatrix._rows.device_scores import categories
+from separatrix._rows.device_scores import binarized, categories
+from separatrix._rows.moments.cuda import exact_terms
 from separatrix._runtime.devices import SIMULATED, is_on_device, on_device, to_device, to_host
 
 ROWS = 60 if SIMULATED else 3000
@@ -78,6 +81,24 @@ def test_categories_are_counted_as_by_hand(container):
         assert counts.shape[1] == X[weights > 0, j].max() + 1
 
 
+@pytest.mark.parametrize("decades", [0, 3, 300])
+def test_weights_are_split_into_terms_whose_sums_do_not_depend_on_the_order(decades):
+    rng = np.random.default_rng(0)
+    weights = rng.random(1000) * 10.0 ** rng.uniform(-decades, decades, 1000)
+    terms = np.array(list(exact_terms(weights)))
+    np.testing.assert_array_equal([math.fsum(parts) for parts in terms.T], weights)
+    for term in terms:
+        assert term.cumsum()[-1] == rng.permutation(term).cumsum()[-1] == math.fsum(term)
+
+
+def test_single_precision_values_meet_a_threshold_in_double_precision():
+    X = np.array([[0.1, 0.05], [0, 2]], np.float32)  # The first rounds to just above 0.1.
+    with on_device():
+        bits, is_plain = binarized(lambda block: (to_host(block).T, True), to_device(X), 0.1, 2)
+    np.testing.assert_array_equal(bits, np.eye(2))
+    assert is_plain
+
+
 def test_categories_are_looked_up_and_unknown_ones_add_nothing():
     starts, table = np.array([0, 2, 5]), np.append(np.log([0.1, 0.9, 0.2, 0.3, 0.5]), 0)[:, None]
     with on_device():
@@ -138,6 +159,34 @@ def test_device_arrays_are_taken_and_answers_stay_there(model, classes):
 def test_a_summary_takes_device_arrays():
     X, y, _ = data(2)
     model = sx.LogisticRegression(C=np.inf, device="cuda", **TIGHT).fit(X, y)
-    for options in {"cov": "HC3"}, {"cov": "cluster", "groups": np.arange(ROWS) % 50}:
-        found, expected = (model.summary(rows, y, **options) for rows in (to_device(X), X))
-        np.testing.assert_allclose(found.std_err, expected.std_err, rtol=1e-6)
+    for cov, groups in ("HC3", None), ("cluster", np.arange(ROWS) % 50):
+        found = model.summary(to_device(X), y, cov=cov, groups=None if groups is None else to_device(groups))
+        np.testing.assert_allclose(found.std_err, model.summary(X, y, cov=cov, groups=groups).std_err, rtol=1e-6)
+
+
+@pytest.mark.skipif(SIMULATED, reason="needs a GPU")
+@pytest.mark.parametrize(
+    "search",
+    [
+        sx.RidgeClassifierCV(cv=2),
+        sx.LogisticRegressionCV(Cs=[1], cv=2, scoring="neg_log_loss", **TIGHT),
+        sx.LinearSVCCV(Cs=[1], cv=2, **TIGHT),
+        sx.SVCCV(Cs=[0.1], cv=2, kernel="linear"),
+    ],
+    ids=str,
+)
+def test_a_search_takes_device_arrays_for_its_groups_and_its_score(search):
+    X, y, _ = data(2)
+    groups = np.arange(ROWS) % 10
+    on_cpu = clone(search).fit(X, y, groups=groups)
+    on_gpu = clone(search).set_params(device="cuda").fit(to_device(X), to_device(y), groups=to_device(groups))
+    assert on_gpu.best_score_ == pytest.approx(on_cpu.best_score_, abs=3e-3)
+    assert on_gpu.score(to_device(X), to_device(y)) == pytest.approx(on_cpu.score(X, y), abs=3e-3)
+
+
+@pytest.mark.skipif(SIMULATED, reason="needs a GPU")
+def test_several_labels_a_row_may_be_on_the_device():
+    X, y, _ = data(3)
+    labels = np.column_stack([y > 0, y == 1]).astype(int)
+    on_gpu = sx.RidgeClassifier(device="cuda").fit(to_device(X), to_device(labels))
+    np.testing.assert_allclose(on_gpu.coef_, sx.RidgeClassifier().fit(X, labels).coef_, atol=1e-9)

@@ -6,10 +6,12 @@ import numpy as np
 
 from separatrix._models.frames import is_missing
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.devices import to_host
 
 
 def number_groups(groups: Any, n_rows: int) -> Array:
     """A number for each row's group."""
+    groups = to_host(groups)
     if np.shape(groups) not in ((n_rows,), (n_rows, 1)):
         raise ValueError(f"groups has shape {np.shape(groups)}, but X has {n_rows} rows.")
     groups = np.asarray(groups).ravel()

@@ -57,7 +57,7 @@ class DeviceMatrix:
                 deviations = block - centre
                 sums += self.xp.stack([factors[part] @ deviations, factors[part] @ (deviations * deviations)])
             return sums[0], sums[1]
-        entries = self.X.astype(np.float64, copy=True)
+        entries = self.X.copy()
         deviations = entries.data - centre[entries.indices]
         found = []
         for values in self.xp.ones_like(deviations), deviations, deviations * deviations:

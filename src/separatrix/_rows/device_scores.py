@@ -24,6 +24,16 @@ def whitened(X: DeviceArray, means: Array, whitenings: Array, used: Array, const
     return _gaussian(X, means, constants, lambda k, deviations: deviations @ factors[k].T)
 
 
+def binarized(
+    score: Callable[[DeviceArray], tuple[Array, bool]], X: DeviceArray, threshold: float, n_classes: int
+) -> tuple[Array, bool]:
+    matrix, scores, all_plain = DeviceMatrix(X), np.empty((n_classes, X.shape[0])), True
+    for part, block in matrix.blocks(matrix.xp.arange(X.shape[0])):
+        scores[:, part], is_plain = score((block > threshold).astype(np.float64))
+        all_plain &= is_plain and bool(matrix.xp.isfinite(block).all())
+    return scores, all_plain
+
+
 def categories(X: DeviceArray, starts: Array, by_place: Array, constants: Array) -> tuple[Array, bool]:
     matrix, table, irregular = DeviceMatrix(X), to_device(np.ascontiguousarray(by_place[:, : len(constants)].T)), 0
     scores = matrix.xp.empty((len(constants), X.shape[0]))

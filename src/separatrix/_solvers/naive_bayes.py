@@ -13,6 +13,7 @@ from scipy.special import gammaln
 
 from separatrix._math.families import Categorical, Family, Gaussian, Multinomial, Parameters
 from separatrix._math.moments import Moments, Sums, share
+from separatrix._rows import device_scores
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._rows.moments.discrete import (
     Scores,
@@ -103,8 +104,7 @@ def binarized(score: Callable[[Matrix], Scores], X: Matrix, threshold: float, n_
         return scores, finite and is_plain
 
     if is_on_device(X):
-        scores, is_plain = score((threshold < X).astype(X.dtype))
-        return scores, is_plain and bool(np.isfinite(X).all())
+        return device_scores.binarized(score, X, threshold, n_classes)
     if not sp.issparse(X) or threshold < 0:
         return scores_by_blocks(X, n_classes, score_block)
     bits = type(X)(((X.data > threshold).astype(np.float64), X.indices, X.indptr), X.shape)

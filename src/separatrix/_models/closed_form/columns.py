@@ -16,7 +16,7 @@ from separatrix._models.validation import Targets, check_rows
 from separatrix._rows.moments.memory import as_dense
 from separatrix._rows.moments.whole import Whole
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.devices import is_on_device, to_host
+from separatrix._runtime.devices import is_on_device, to_device, to_host
 
 
 class Table:
@@ -36,7 +36,7 @@ class Table:
             self.columns, self.kinds = map(list, zip(*map(_read_series, frame.iter_columns()), strict=True))
         elif sp.issparse(X) or is_on_device(X) or np.asarray(X).dtype.kind not in "OUST":
             self.matrix = check_rows(estimator, X, reset=reset, finite=False)
-            is_boolean = getattr(X, "dtype", None) == np.bool_
+            is_boolean = getattr(to_device(X) if _is_dense_on_device(X) else X, "dtype", None) == np.bool_
             self.kinds = ["bernoulli" if is_boolean else "gaussian"] * self.matrix.shape[1]
         else:
             cells = check_array(np.array(X, object), dtype=None, ensure_all_finite=False)
@@ -85,6 +85,11 @@ class TableRows(Whole):
 
 def in_order(values: Iterable[Any]) -> list[Any]:
     return sorted(values, key=_numbers_first)
+
+
+def _is_dense_on_device(X: Any) -> bool:
+    """Such an array may be of a library that has its own names for types."""
+    return is_on_device(X) and not hasattr(X, "toarray")
 
 
 def _read_series(series: Any) -> tuple[Array, str]:

@@ -29,6 +29,7 @@ from separatrix._models.validation import Targets, check_targets, check_weights,
 from separatrix._rows.moments.memory import RowsInMemory, as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
+from separatrix._runtime.devices import to_host
 from separatrix._solvers.ridge import NormalEquations
 from separatrix._solvers.wide_ridge import WideProblem
 
@@ -142,7 +143,7 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         self
         """
         self._begin_fit()
-        self.multilabel_ = not is_dask(X) and is_multilabel(y)
+        self.multilabel_ = not is_dask(X) and is_multilabel(y := to_host(y))
         if self.multilabel_:
             X = self._check_rows(X, reset=True)
             targets, table = self._encode(y, X.shape[0], sample_weight)

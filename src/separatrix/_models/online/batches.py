@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from separatrix._models.validation import ClassWeight, Targets, check_weights, encode_labels, weigh_classes
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.devices import to_host
 
 
 def check_classes(estimator: Any, classes: ArrayLike | None) -> Array:
@@ -16,7 +17,7 @@ def check_classes(estimator: Any, classes: ArrayLike | None) -> Array:
         if known is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         return known
-    announced = np.unique(classes)
+    announced = np.unique(to_host(classes))
     if known is not None and announced.tolist() != known.tolist():
         raise ValueError(f"classes={announced.tolist()} is not the same as on the last call, {known.tolist()}.")
     if len(announced) < 2:

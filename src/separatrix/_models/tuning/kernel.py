@@ -91,7 +91,7 @@ def score_by_refitting(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tup
     for batch in trial.batches(None, 1):
         ((number, targets),) = batch.items()
         fold = trial.folds[number]
-        held_out = take_examples(trial.X, fold.test)
+        held_out = to_host(take_examples(trial.X, fold.test))
         for k, C in enumerate(Cs):
             fitted = clone(model).set_params(C=C).fit(trial.X, targets.classes[targets.labels], targets.sample_weights)
             if judge.method == "predict_proba" and len(fitted.classes_) < len(judge.classes):

@@ -108,7 +108,7 @@ class Search(Classifier):
         if is_dask(X) and self.scoring in (None, "accuracy"):
             return super().score(X, y, sample_weight)
         refuse_dask(X, f"{type(self).__name__}.score with scoring={self.scoring!r}")
-        return apply_scorer(self.scoring, self.best_estimator_, X, y, sample_weight)
+        return apply_scorer(self.scoring, self.best_estimator_, *map(to_host, (X, y, sample_weight)))
 
     def _new_model(self, candidate: Mapping[str, Any]) -> Any:
         model = self._plain()

@@ -1,6 +1,6 @@
 """The moments passes over rows in a GPU's memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, reduce
 from typing import Any
 
@@ -15,6 +15,14 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_device, to_host
 
 _BLOCK_ENTRIES = 2**22
+
+
+def exact_terms(weights: Array) -> Iterator[Array]:
+    """Arrays that add up to `weights`. Within one of them, no sum of entries is rounded."""
+    while weights.any():
+        rest = weights % np.spacing(min(2 * float(weights.sum()), 1e308))
+        yield weights - rest
+        weights = rest
 
 
 class CudaClassRows(Whole):
@@ -63,11 +71,12 @@ class CudaClassRows(Whole):
 
     def count_categories(self, starts: Array) -> Sums:
         xp, size, irregular = self._matrix.xp, int(starts[-1]) + 1, 0
-        totals, lines, weights = xp.zeros(self.n_classes * size), to_device(self.labels * size), to_device(self.weights)
+        totals, lines = xp.zeros(self.n_classes * size), to_device(self.labels * size)
         for part, block in self._matrix.blocks(xp.arange(self.shape[0])):
             places, count = category_places(block, starts)
-            cells, shares = (places + lines[part, None]).ravel(), xp.repeat(weights[part], self.shape[1])
-            totals, irregular = totals + xp.bincount(cells, shares, len(totals)), irregular + count
+            cells, irregular = (places + lines[part, None]).ravel(), irregular + count
+            for weights in exact_terms(self.weights[part]):  # A GPU's threads add to a cell in no set order.
+                totals += xp.bincount(cells, xp.repeat(to_device(weights), self.shape[1]), len(totals))
         return Sums(self.counts(), to_host(totals).reshape(-1, size)[:, :-1].copy(), -float(irregular))
 
     def moments(self, form: Form) -> Moments:
