@@ -1,6 +1,6 @@
 """Summaries of each class's rows. Those of two sets of rows merge into that of their union."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -78,6 +78,14 @@ class Moments(NamedTuple):
         """The total variance of each column, within and between classes."""
         between = (self.counts * (self.means - self.mean()) ** 2).sum(axis=0)
         return share(np.maximum(self.squares(), 0) + between, self.counts.sum(axis=0))
+
+
+def merged_spread(one: Any, other: Any) -> tuple[float, float, float]:
+    """The `weight`, `mean` and `variance` of two sets of numbers together, from those of each."""
+    weight = one.weight + other.weight
+    fraction, gap = other.weight / (weight or 1), other.mean - one.mean
+    variance = (1 - fraction) * (one.variance + fraction * gap * gap) + fraction * other.variance
+    return weight, one.mean + fraction * gap, variance
 
 
 def share(part: Array | float, whole: Array) -> Array:

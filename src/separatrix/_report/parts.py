@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from separatrix._models.frames import is_missing
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables import text
 from separatrix._tables.columns import Output
@@ -63,7 +64,7 @@ def classes_of(y: Any, rows: Any) -> tuple[Array, Array]:
     """The classes, and each row's position among them."""
     labels = column_or_1d(y)
     check_consistent_length(rows.rows if isinstance(rows, Table) else rows, labels)
-    if any(label is None or (label == label) is not True for label in set(labels.tolist())):
+    if any(map(is_missing, set(labels.tolist()))):
         raise ValueError("y has missing labels. Leave those rows out.")
     classes, positions = np.unique(labels, return_inverse=True)
     return classes, positions

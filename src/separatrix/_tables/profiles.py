@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from separatrix._math.moments import merged_spread
 from separatrix._runtime.arrays import Array
 from separatrix._tables import text
 from separatrix._tables.dates import days_since_1970
@@ -50,15 +51,14 @@ class NumberProfile:
         return cls(kind, values.size, column.null_count(), weight, mean, variance, least, greatest, serial)
 
     def merge(self, other: Self) -> Self:
-        weight = self.weight + other.weight
-        share, shift = other.weight / (weight or 1), other.mean - self.mean
+        weight, mean, variance = merged_spread(self, other)
         return replace(
             self,
             filled=self.filled + other.filled,
             missing=self.missing + other.missing,
             weight=weight,
-            mean=self.mean + share * shift,
-            variance=(1 - share) * (self.variance + share * shift**2) + share * other.variance,
+            mean=mean,
+            variance=variance,
             least=min(self.least, other.least),
             greatest=max(self.greatest, other.greatest),
             serial=self.serial and other.serial,

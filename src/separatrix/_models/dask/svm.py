@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from dask.sizeof import sizeof
 
+from separatrix._math.moments import merged_spread
 from separatrix._models.dask.training import PartitionedSet
 from separatrix._models.validation import Targets, require_finite
 from separatrix._rows.kernel.prepare import entry_variance
@@ -62,9 +63,7 @@ class _Entries(NamedTuple):
         return cls(total, mean, entry_variance(part.X, weights), sizeof(part.X))
 
     def merge(self, other: "_Entries") -> "_Entries":
-        share, shift = other.weight / (self.weight + other.weight), other.mean - self.mean
-        variance = (1 - share) * (self.variance + share * shift * shift) + share * other.variance
-        return _Entries(self.weight + other.weight, self.mean + share * shift, variance, self.bytes + other.bytes)
+        return _Entries(*merged_spread(self, other), self.bytes + other.bytes)
 
 
 def _take(values: tuple[Part, Array]) -> Part:
