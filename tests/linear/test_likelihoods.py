@@ -149,6 +149,15 @@ def test_quasi_separation_names_every_level_that_has_one_class(loss, convert):
         estimator(loss, C=np.inf).fit(convert(np.column_stack([X * 1e4, np.eye(5)[level]])), y)
 
 
+@pytest.mark.parametrize("difference", [1, 1e-2, 1e-4])
+@pytest.mark.parametrize("link", ["logit", "probit", "cauchit"])
+def test_separation_by_a_copied_column_that_differs_in_one_row(link, difference):
+    X, y = table(0, 4000, noise=2)
+    copy = X[:, 0] + difference * (np.arange(len(y)) == 1)
+    with pytest.raises(ValueError, match="separated by columns 0, 3,"):
+        BinaryRegression(link, C=np.inf).fit(np.column_stack([X, copy]), y)
+
+
 def test_separation_is_found_when_a_warm_start_has_hidden_it():
     X, y = table(0, 200, 2, noise=3)
     X = np.column_stack([X, np.arange(len(y)) != 1])
@@ -185,6 +194,24 @@ def test_dependent_columns_do_not_change_the_likelihood():
     X = np.column_stack([X, np.eye(3)[np.arange(90) % 3]])
     full, reduced = (LogisticRegression(C=np.inf).fit(A, y).decision_function(A) for A in (X, X[:, :-1]))
     np.testing.assert_allclose(full, reduced, atol=1e-8)
+
+
+@pytest.mark.parametrize("decimals", [8, 9])
+@pytest.mark.parametrize("link", ["logit", "cauchit"])
+def test_a_rounded_sum_of_columns_counts_as_dependent(link, decimals):
+    X, y = table(0, 2000, noise=2)
+    with_sum = np.column_stack([X, X.sum(axis=1).round(decimals)])
+    model = BinaryRegression(link, C=np.inf, max_iter=5000).fit(with_sum, y)
+    assert model.n_iter_.max() < 1000
+    plain = BinaryRegression(link, C=np.inf).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(with_sum), plain.predict_proba(X), atol=0.02)
+
+
+def test_the_lasso_is_the_same_in_units_too_small_for_single_precision():
+    X, y = table(0, 2000, 60, noise=10)
+    plain = LogisticRegression(l1_ratio=1, tol=1e-10).fit(X, y)
+    tiny = LogisticRegression(l1_ratio=1, tol=1e-10, C=1e25).fit(X * 1e-25, y)
+    np.testing.assert_allclose(tiny.coef_ * 1e-25, plain.coef_, atol=1e-5)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

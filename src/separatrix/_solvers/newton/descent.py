@@ -13,6 +13,7 @@ from separatrix._solvers.newton.proximal import ProximalNewton
 from separatrix._solvers.newton.quasi_newton import QuasiNewton
 
 _PATIENCE = 12  # Steps without any sign of progress, after which only rounding error is left.
+_CRAWL = 100  # Steps.
 _NOISE = 1e-13
 
 
@@ -32,7 +33,7 @@ class Descent:
         self._stepper.restart(problem)
         self._proposal: tuple[Array, float] | None = None
         self._least_value, self._least_decrement, self._idle = self.point.value, math.inf, 0
-        self._last_decrement = 0.0
+        self._last_decrement, self._milestone, self._slow_steps = 0.0, math.inf, 0
 
     def decrement(self) -> float:
         """About twice the distance of the objective from its minimum."""
@@ -60,7 +61,7 @@ class Descent:
         if self.budget.is_spent or self._idle >= _PATIENCE:
             return False
         step, decrement = self._propose()
-        if not 0 < decrement < math.inf:
+        if not 0 < decrement < math.inf or self._is_crawling(decrement):
             return False
         self.take(step, decrement)
         progress = self.point.value < self._least_value * (1 - _NOISE) or decrement < self._least_decrement / 2
@@ -68,6 +69,19 @@ class Descent:
         self._least_decrement = decrement if progress else self._least_decrement
         self._idle = 0 if progress else self._idle + 1
         return True
+
+    def _is_crawling(self, decrement: float) -> bool:
+        """Whether maximum likelihood has long failed to halve a small decrement.
+
+        Columns that are dependent to some nine digits leave a slope whose curvature is lost in the Hessian's
+        rounding error. Following it would take millions of steps.
+        """
+        is_likelihood = not (any(self.problem.penalty) or self.problem.is_hinge)
+        if not (is_likelihood and self._milestone < min(2 * decrement, 1e-4 * self.point.value)):
+            self._milestone, self._slow_steps = min(self._milestone, decrement), 0
+            return False
+        self._slow_steps += 1
+        return self._slow_steps % _CRAWL == 0
 
     def take(self, step: Array, decrement: float) -> None:
         """Move along a step whose slope is `-decrement`."""

@@ -78,7 +78,13 @@ def needs_double(problem: Problem, size: int, effort: float) -> bool:
     rows = problem.rows
     gains_nothing = size < 24 or problem.is_tiny or (rows.costs.sparse and size < 1000)
     is_sharp = problem.is_hinge and (not problem.penalty.l2 or problem.loss.width < 0.1)
-    return gains_nothing or is_sharp or effort > 8 or rows.sizes.max() > 1e12
+    return gains_nothing or is_sharp or effort > 8 or _exceeds_single(rows)
+
+
+def _exceeds_single(rows: LinearRows) -> bool:
+    """Whether the weighted squares of some column come near either end of single precision's range."""
+    least = rows.sizes.min(initial=1.0, where=rows.sizes > 0)
+    return bool(rows.sizes.max() > 1e12 or least**2 * rows.class_weights.sum() < 1e-15 * rows.n_rows)
 
 
 def fits(size: int, n_columns: int, dtype: Any) -> bool:

@@ -10,6 +10,8 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.threads import check_cancelled
 
 _TOLERANCE = 1e-9
+_OPTIONS = {"primal_feasibility_tolerance": _TOLERANCE}
+_LEAST_GAIN = 5e-9  # For each unit of a direction's L1 norm. Columns that are all but dependent offer less.
 _MOST_COEFFICIENTS = 300
 
 
@@ -105,19 +107,26 @@ class _Programme:
     def _solve(self, gain: Array) -> Array | None:
         """A direction whose largest entry is 1."""
         check_cancelled()
+        if (parts := self._least_direction(gain)) is None and (parts := self._faint_direction(gain)) is None:
+            return None
+        scaled = parts[: len(gain)] - parts[len(gain) :]
+        scaled /= np.abs(scaled).max()
+        scaled[np.abs(scaled) < 1e-12] = 0
+        return scaled if (self._constraints @ scaled).min() >= -10 * _TOLERANCE else None
+
+    def _least_direction(self, gain: Array) -> Array | None:
+        """The positive and negative parts of the least direction that gains 1."""
         lines = sp.vstack([self._constraints, sp.csr_array(gain[None])])
         costs = np.ones(self._shape)
         costs[:, -1] = 1e-3
         floors = np.eye(1, lines.shape[0], lines.shape[0] - 1)[0]
+        result = linprog(np.tile(costs.ravel(), 2), sp.hstack([-lines, lines]), -floors, options=_OPTIONS)
+        return result.x if result.status == 0 else None
+
+    def _faint_direction(self, gain: Array) -> Array | None:
+        """Where a few rows gain very little, that one is so long that the solver gives up. So bound the entries."""
+        lines, costs = self._constraints, _LEAST_GAIN + np.append(-gain, gain)
         result = linprog(
-            np.tile(costs.ravel(), 2),
-            sp.hstack([-lines, lines]),
-            -floors,
-            options={"primal_feasibility_tolerance": _TOLERANCE},
+            1e4 * costs, sp.hstack([-lines, lines]), np.zeros(lines.shape[0]), bounds=(0, 1), options=_OPTIONS
         )
-        if result.status != 0:
-            return None
-        scaled = result.x[: len(gain)] - result.x[len(gain) :]
-        scaled /= np.abs(scaled).max()
-        scaled[np.abs(scaled) < 1e-12] = 0
-        return scaled if (self._constraints @ scaled).min() >= -10 * _TOLERANCE else None
+        return result.x if result.status == 0 and result.x.max() > 0.5 else None

@@ -32,6 +32,7 @@ from separatrix._solvers.newton.starts import STAGE, begin
 _JITTER = 200.0  # In units of rounding error. It lets dependent columns be factored.
 _MOST_EXACT_STEPS = 50
 _SETTLING_STEPS = 3  # Exact steps after which the slopes should have stopped changing.
+_SUSPECT = 1e-3  # The probe moves no slope by this share along columns that are merely dependent, or nearly so.
 
 
 def fit_unpenalised(problem: Problem, coef: Array | None, tol: float, budget: Budget) -> Solution:
@@ -52,11 +53,13 @@ def _approach(descent: Descent, tolerance: float) -> None:
     """Descend until the optimum is near, or the coefficients themselves separate the classes."""
     rows = descent.problem.rows
     suspicious = 0.2 * rows.class_weights.min()
+    # Heavy-tailed links drift only slowly, and with too little curvature for the exact steps to notice.
+    patience = 100 if descent.problem.is_convex else 15
     while descent.decrement() > tolerance * descent.point.value and descent.advance():
         report(STAGE)
         if descent.point.value < suspicious:
             raise_if_separates(rows, descent.point.coef)
-        if descent.budget.used == 100 and is_small_enough(rows):  # Heavy-tailed links drift only slowly.
+        if descent.budget.used == patience and is_small_enough(rows):
             _rule_out_separation(descent)
 
 
@@ -72,10 +75,8 @@ def _take_exact_steps(descent: Descent, tol: float) -> Solution:
     for attempt in range(_MOST_EXACT_STEPS + 1):
         point = descent.point
         step, probe = _exact_step(descent, with_probe=change > 0.5 and not is_cleared)
-        decrement, is_blind = -inner(step, point.gradient), False
-        change = rows.largest_change(step if probe is None else step + probe)
-        if probe is not None and not change < 0.5:
-            change, is_blind = rows.largest_change(step), rows.largest_change(probe) > 0.5
+        change, decrement = rows.largest_change(step), -inner(step, point.gradient)
+        is_blind = probe is not None and rows.largest_change(probe) > (_SUSPECT if is_small_enough(rows) else 0.5)
         is_drifting = change > 0.5 and (attempt >= _SETTLING_STEPS or decrement < 1e-18 * point.value)
         if (is_drifting or is_blind) and not is_cleared and not budget.is_spent:
             if not is_small_enough(rows):
