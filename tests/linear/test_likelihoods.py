@@ -207,6 +207,14 @@ def test_a_rounded_sum_of_columns_counts_as_dependent(link, decimals):
     np.testing.assert_allclose(model.predict_proba(with_sum), plain.predict_proba(X), atol=0.02)
 
 
+def test_one_huge_column_in_a_wide_table_is_as_good_as_unpenalised():
+    rng = np.random.default_rng(4)
+    X, y = rng.normal(size=(100, 800)), rng.integers(5, size=100)
+    large, huge = (LogisticRegression().fit(X * np.where(np.arange(800) == 5, unit, 1), y) for unit in (1e4, 1e10))
+    assert huge.certificate_.converged
+    assert huge.certificate_.primal == pytest.approx(large.certificate_.primal, rel=2e-6)
+
+
 def test_the_lasso_is_the_same_in_units_too_small_for_single_precision():
     X, y = table(0, 2000, 60, noise=10)
     plain = LogisticRegression(l1_ratio=1, tol=1e-10).fit(X, y)

@@ -80,7 +80,10 @@ def suits_row_space(problem: Problem) -> bool:
     """Under a ridge penalty, w is a combination of the rows. So far fewer rows than columns pose a smaller problem."""
     rows, (l1, l2) = problem.rows, problem.penalty
     is_far_wider = rows.n_rows <= 800 and rows.n_columns >= max(4 * rows.n_rows, 500)
-    return bool(is_far_wider and l2 and not l1 and rows.costs.is_local and not rows.costs.sparse)
+    if not (is_far_wider and l2 and not l1 and rows.costs.is_local and not rows.costs.sparse):
+        return False
+    # A few huge columns would round the others out of the rows' products.
+    return bool(rows.sizes.max() <= 1e6 * np.partition(rows.sizes, -rows.n_rows)[-rows.n_rows])
 
 
 def fit_in_row_space(problem: Problem, fit: Callable[[Problem], Array]) -> Array:
