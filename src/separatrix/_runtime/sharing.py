@@ -80,7 +80,8 @@ class Cut(NamedTuple):
                 check_cancelled()
                 crew.muster(n_pieces, nanoseconds)
             loop(Piece(first, first * size, min((first + batch) * size, length), size, crew.address), *arguments)
-            total = sum(crew.results[: min(batch, n_pieces - first)], total)
+            for result in crew.results[: min(batch, n_pieces - first)]:
+                total += result  # From Python 3.12 on, `sum` rounds in a way that would depend on the batches.
         crew.idle_since = time.perf_counter()
         return total
 
