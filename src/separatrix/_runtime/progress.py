@@ -28,11 +28,6 @@ def listening(listener: Callable[[Progress], None]) -> Iterator[None]:
         _listener.reset(token)
 
 
-def is_heard() -> bool:
-    """Whether it is worth computing something only to report it."""
-    return _listener.get() is not None
-
-
 def report(stage: str, gap: float | None = None, done: int | None = None, total: int | None = None) -> None:
     if listener := _listener.get():
         listener(Progress(stage, gap, done, total))
