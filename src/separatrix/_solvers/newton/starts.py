@@ -51,13 +51,14 @@ def _stronger_penalties(problem: Problem) -> list[Penalty]:
     Newton steps keep running into them, unless they follow the path of solutions from a stronger penalty.
     """
     rows, (l1, l2) = problem.rows, problem.penalty
-    if not l2 or l1 or problem.size < max(500, rows.n_rows / 100) or rows.sizes.max() ** 2 < l2:
+    resistance = l2 + l1**2  # In the units of a column's variance.
+    if not resistance or problem.size < max(500, rows.n_rows / 100) or rows.sizes.max() ** 2 < resistance:
         return [problem.penalty]
     total, sums, squares = rows.moments(curved=False)
     variance = float(np.median(squares / total - (sums / total) ** 2))
-    stiffness = variance * total / rows.n_rows / l2
+    stiffness = variance * total / rows.n_rows / resistance
     count = min(int(math.log(stiffness, 8)) + 1, 8) if 2 < stiffness < math.inf else 0
-    return [Penalty(0.0, l2 * 8.0**stage) for stage in range(count, -1, -1)]
+    return [Penalty(l1 * 8.0 ** (stage / 2), l2 * 8.0**stage) for stage in range(count, -1, -1)]
 
 
 def _fit_to_sample(problem: Problem) -> Array:
