@@ -33,7 +33,7 @@ MODELS: dict[str, Callable[[], Any]] = {
 REAL = [name + kind for name in ("spam", "adult", "letter", "flights", "fashion-10k") for kind in ("", " raw")]
 TABLES = [*REAL, "reuters", "tall", *generated.TABLES]
 TWO_CLASSES = [name for name in TABLES if name.startswith(("spam", "adult", "flights", "tall", "noisy"))]
-WITHOUT_PEERS = ["logistic: fashion", "squared hinge: fashion", "logistic: fashion raw"]
+WITHOUT_PEERS = ["lasso: fashion-10k raw", "logistic: fashion", "squared hinge: fashion", "logistic: fashion raw"]
 
 
 @lru_cache(maxsize=1)
@@ -78,7 +78,8 @@ def measure(case: str) -> dict[str, Any]:
 
 def report_fits(figures: harness.Figures, record: dict[str, Any], words: list[str]) -> None:
     for model in MODELS:
-        cases = [case for table in TABLES if (case := f"{model}: {table}") in record and harness.is_chosen(case, words)]
+        cases = [f"{model}: {table}" for table in TABLES]
+        cases = [case for case in cases if "peer" in record.get(case, {}) and harness.is_chosen(case, words)]
         if not cases:
             continue
         figures.table(f"Fit: {model}", "Table", "separatrix", "Gap", "Fastest peer", "Its time", "Ratio")
@@ -90,8 +91,9 @@ def report_fits(figures: harness.Figures, record: dict[str, Any], words: list[st
             cells = harness.duration(ours), f"{record[case]['gap']:.0e}", peer or "none reached the objective"
             figures.row(case.split(": ")[1], *cells, more + harness.duration(seconds), f"{more}{seconds / ours:.1f}×")
         figures.summarise(ratios)
-    if cases := [case for case, entry in record.items() if entry["X"] > 100 and harness.is_chosen(case, words)]:
-        figures.table("Memory on the largest tables", "Case", "separatrix", "Gap", "X", "Peak memory added")
+    largest = [case for case, entry in record.items() if entry["X"] > 100 or case in WITHOUT_PEERS]
+    if cases := [case for case in largest if harness.is_chosen(case, words)]:
+        figures.table("The largest and the longest fits", "Case", "separatrix", "Gap", "X", "Peak memory added")
         for case in cases:
             seconds, gap, size, added = (record[case][key] for key in ("ours", "gap", "X", "memory"))
             figures.row(case, harness.duration(seconds), f"{gap:.0e}", f"{size:.0f} MB", f"{added:.0f} MB")
@@ -114,8 +116,9 @@ def main() -> None:
     options = parser.parse_args()
     record = json.loads(RECORD.read_text()) if options.resume else {}
     cases = [f"{model}: {table}" for table in TABLES for model in MODELS if model != "probit" or table in TWO_CLASSES]
+    cases += [case for case in WITHOUT_PEERS if case not in cases]
     RECORD.parent.mkdir(parents=True, exist_ok=True)
-    for case in cases + WITHOUT_PEERS:
+    for case in cases:
         if harness.is_chosen(case, options.words) and case not in record:
             record[case] = measure(case)
             RECORD.write_text(json.dumps(record))
@@ -123,10 +126,11 @@ def main() -> None:
     figures.say(
         f"\nC is 1, but infinite for probit. A peer is stopped after {LONGEST:.0f} s, but given between {LEAST_LEAD} "
         f"and {MOST_LEAD:.0f} times as long as separatrix took, so ratios marked > and the means are lower bounds. "
-        "Fashion has 60,000 rows, on which no peer is run, and fashion-10k has 10,000."
+        "Fashion has 60,000 rows and fashion-10k has 10,000. No peer is run on the former, nor on the lasso with raw "
+        "pixels."
     )
     report_fits(figures, record, options.words)
-    if missing := [case for case in cases + WITHOUT_PEERS if case not in record]:
+    if missing := [case for case in cases if case not in record]:
         figures.say(f"\nNot measured: {'; '.join(missing)}.")
     if harness.is_chosen("predict", options.words):
         report_predictions(figures)
