@@ -37,7 +37,10 @@ def ours(model: str, X: np.ndarray, y: np.ndarray) -> Any:
 def theirs(model: str, Z: np.ndarray, y: np.ndarray) -> Any:
     peer = sm.Probit if model == "probit" else sm.Logit if y.max() == 1 else sm.MNLogit
     with warnings.catch_warnings(action="ignore"):
-        result = peer(y, Z).fit(disp=0, maxiter=100)
+        problem, start = peer(y, Z), None
+        if peer is sm.MNLogit:  # From zero, its Newton steps diverge on letter.
+            start = problem.fit(method="lbfgs", disp=0, maxiter=20, skip_hessian=True).params.ravel("F")
+        result = problem.fit(start, disp=0, maxiter=100)
         str(result.summary())
     return result
 
