@@ -149,9 +149,9 @@ def test_device_arrays_are_taken_and_answers_stay_there(model, classes):
     assert is_on_device(found)
     assert is_on_device(fitted.predict(to_device(X)))
     np.testing.assert_allclose(to_host(found), scores(clone(model).fit(X, y, weights), X), atol=1e-4)
-    X[5, 1] = np.inf if isinstance(model, sx.NaiveBayes) else np.nan
+    X[5, 1], cause = (np.inf, "inf") if isinstance(model, sx.NaiveBayes) else (np.nan, "NaN")
     for call in fitted.predict, lambda X: fitted.fit(X, y):
-        with pytest.raises(ValueError, match=r"NaN|inf"):
+        with pytest.raises(ValueError, match=cause):
             call(to_device(X))
 
 
