@@ -78,10 +78,8 @@ class Learner:
         if self.seed is not None:
             self.seed = shuffle(self.order, self.seed)
         tallies, size = loop.blank_tallies(1, self.count), max(1, int(LONGEST_PIECE / 4 / self.row_cost))
-        arguments, squares = (
-            (self.storage, self.y, self.order, self.plan.criterion, self.rule, self.state, tallies),
-            0.0,
-        )
+        arguments = self.storage, self.y, self.order, self.plan.criterion, self.rule, self.state, tallies
+        squares = 0.0
         for start in range(0, len(self.order), size):
             check_cancelled()
             squares += loop.run_rows(Piece(0, start, min(start + size, len(self.order))), *arguments)

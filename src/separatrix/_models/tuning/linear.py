@@ -12,13 +12,14 @@ from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
 from separatrix._models.tuning.search import Search, Trial
 from separatrix._models.validation import ClassWeight, Targets, check_rows
+from separatrix._rows import device_scores
 from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.linear.folded import FoldedRows
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.scores import Storage, score_rows, winners
 from separatrix._rows.linear.storage import training_storage
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.devices import to_device, to_host
+from separatrix._runtime.devices import to_host
 from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.newton.lockstep import MOST_FOLDS, follow_in_step, suits_lockstep
 from separatrix._solvers.newton.path import Path, follow_path
@@ -154,7 +155,7 @@ def _kind_of_rows(storage: Storage | DeviceMatrix) -> Any:
 
 def _scores(storage: Any, coef: Array) -> Array:
     if isinstance(storage, DeviceMatrix):
-        return np.ascontiguousarray(to_host(storage.scores(to_device(coef[:, :-1].copy()))) + coef[:, -1:])
+        return device_scores.linear(storage.X, coef[:, :-1].copy(), coef[:, -1].copy())[0]
     return score_rows(storage, coef, coef[:, -1])[0]
 
 

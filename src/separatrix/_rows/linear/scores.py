@@ -69,13 +69,12 @@ def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Arra
     scores, factors = np.empty((n_scores, n_rows)), np.array(coef, float, order="C")
 
     def score(first: int, last: int) -> None:
+        sums = columns._replace(width=min(block, last - first)).blank_gradient(n_scores, 1)
         for start in range(first, last, block):
             part = Dense(columns.values, columns.starts + start, min(block, last - start))
-            sums = part.blank_gradient(n_scores)
-            accumulate(part, factors, 0, len(part.starts), sums)
-            np.add(
-                part.as_lines(sums, n_scores)[:, :-1], intercepts[:, None], out=scores[:, start : start + part.width]
-            )
+            sweep_slopes(Piece(0, 0, len(part.starts)), part, factors, sums)
+            products = part.as_lines(sums[0], n_scores)[:, :-1]
+            np.add(products, intercepts[:, None], out=scores[:, start : start + part.width])
 
     block = max(256, 32_768 // n_scores)  # The sums stay in the cache.
     parallel_ranges(score, n_rows, len(columns.starts) * columns.row_cost(n_scores), most=8)
@@ -96,12 +95,6 @@ def _score_sparse_columns(columns: Sparse, n_rows: int, coef: Array, intercepts:
 def _all_finite(scores: Array, coef: Array, columns: Storage) -> bool:
     """The gradient pass may skip a column whose coefficient is zero, and so miss what it holds."""
     return bool(np.isfinite(scores).all() and (coef.all() or np.isfinite(columns.values).all()))
-
-
-@compiled_without_allocation
-def accumulate(X: Any, slopes: Array, first: int, last: int, gradient: Array) -> None:
-    for start in range(first, last, 32):
-        X.accumulate(slopes, start, min(start + 32, last), gradient)
 
 
 def winners(scores: Array) -> Array:

@@ -49,10 +49,8 @@ class DenseRows(RowsInMemory):
 
     def sums(self, threshold: float | None = None) -> Sums:
         cut, d = self._cut(), self.shape[1]
-        parts, level = (
-            padded_zeros(cut.n_pieces, self.n_classes, d),
-            math.nan if threshold is None else float(threshold),
-        )
+        parts = padded_zeros(cut.n_pieces, self.n_classes, d)
+        level = math.nan if threshold is None else float(threshold)
         least = run_over_rows(self.X, cut, _add_sums, self.labels, self.weights, level, parts)
         with np.errstate(invalid="ignore", over="ignore"):
             totals = np.add.reduce(parts)

@@ -65,7 +65,7 @@ class State(NamedTuple):
 
 
 def blank_tallies(count: int, n_scores: int) -> Array:
-    return np.zeros((count, 8, -(-n_scores // 8) * 8))
+    return np.zeros((count, WRONG + 1, -(-n_scores // 8) * 8))
 
 
 @compiled_without_allocation

@@ -45,10 +45,12 @@ class Ladder:
         """The best preconditioner for about `allowance` nanoseconds. `effort` scales its samples of rows."""
         problem, rows = self._problem, self._problem.rows
         has_few_curved = rows.n_columns >= 400 and rows.n_scores == 1 and problem.is_hinge
+        curved = rows.count_curved() if has_few_curved else rows.n_rows
         if effort != self._effort or has_few_curved:
-            curved = rows.count_curved() if has_few_curved else rows.n_rows
             self._effort, self._by_columns = effort, [] if is_wide(problem) else _column_rungs(problem, effort, curved)
-        rungs = [*self._by_columns, _row_rung(problem)] if has_few_curved or not self._by_columns else self._by_columns
+        rungs = self._by_columns
+        if has_few_curved or not rungs:
+            rungs = [*rungs, _row_rung(problem, curved if has_few_curved else rows.count_curved())]
         # Without a partial one, several scores or a hinge would crawl.
         lenience = 5 if rows.n_scores > 1 or problem.is_hinge else 1
         affordable = [r for r in rungs if r.is_needed or r.cost <= allowance * (1 if r.is_complete else lenience)]
@@ -69,11 +71,11 @@ def _column_rungs(problem: Problem, effort: float, n_curved: int) -> list[Rung]:
     size, n_pairs = max(1, n_scores - 1) * (n_columns + 1), len(score_pairs(n_scores))
     double = needs_double(problem, size, effort)
     dtype = np.float64 if double and fits(size, n_columns, np.float64) else np.float32
-    if fits(size, n_columns, dtype) and n_scores > 2 and size > 1000 and _spread(problem) > 10 * n_columns:
+    if fits(size, n_columns, dtype) and n_scores > 2 and size > 1000 and (spread := _spread(problem)) > 10 * n_columns:
         # Near separation most pairs of classes have no curvature in most rows, but one row of tiny weight
         # may alone hold a direction. So leave a row to chance only if it bends less than the penalty does.
         cost = (build_cost(rows, n_columns, n_pairs, rows.n_rows * n_scores / 20) + factor_cost(size)) / 3
-        return [Rung(partial(_full_inverse, problem, np.inf, dtype, negligible=2 / _spread(problem)), cost, True, True)]
+        return [Rung(partial(_full_inverse, problem, np.inf, dtype, negligible=2 / spread), cost, True, True)]
     if fits(size, n_columns, dtype):
         samples = sample_size(rows, n_columns, effort)
         cost = build_cost(rows, n_columns, n_pairs, min(samples, n_curved * n_scores)) + factor_cost(size)
@@ -92,8 +94,8 @@ def _spread(problem: Problem) -> float:
     return float(squares.sum()) / total / problem.penalty.l2 if problem.penalty.l2 else 0.0
 
 
-def _row_rung(problem: Problem) -> Rung:
-    rows, curved = problem.rows, problem.rows.count_curved()
+def _row_rung(problem: Problem, curved: int) -> Rung:
+    rows = problem.rows
     room = WORKSPACE / 8 / rows.n_scores
     row_size = rows.costs.sweep / rows.n_rows if rows.costs.sparse else rows.n_columns
     used = max(1, min(curved, int((room / 6) ** 0.5), int(room / 2 / row_size)))
