@@ -1,12 +1,14 @@
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numba
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from separatrix._runtime import sharing
+from separatrix._runtime import sharing, threads
 from separatrix._runtime.board import shared
 from separatrix._runtime.sharing import Cut
 from separatrix._runtime.threads import parallel_map
@@ -38,8 +40,9 @@ VALUES = np.random.default_rng(0).random(20_003)
 
 
 @pytest.mark.parametrize("nanoseconds", [0, 2e4, 1e6, 3e9, 1e11])
-def test_each_item_is_visited_once_and_the_sum_ignores_the_threads(nanoseconds):
-    cut = Cut.of(len(VALUES), nanoseconds, multiple=8)
+@pytest.mark.parametrize("make", [partial(Cut.of, multiple=8), Cut.recurring])
+def test_each_item_is_visited_once_and_the_sum_ignores_the_threads(nanoseconds, make):
+    cut = make(len(VALUES), nanoseconds)
     totals = {run(cut, VALUES) for _ in range(100)}
     with threadpool_limits(1):
         totals.add(run(cut, VALUES))
@@ -59,6 +62,22 @@ def test_calls_may_come_from_several_threads_and_from_parallel_tasks():
     assert parallel_map(lambda k: run(cut, VALUES * k), range(200)) == expected
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda k: run(cut, VALUES * k), range(200))) == expected
+
+
+def test_parallel_tasks_get_equal_shares_of_the_spare_threads(monkeypatch):
+    woken, together = [], threading.Barrier(4)
+    for module in sharing, threads:
+        monkeypatch.setattr(module, "thread_count", lambda: 12)
+    monkeypatch.setattr(sharing._crews, "limit_expires", 0.0)
+    monkeypatch.setattr(sharing, "start_helper", lambda *task: woken.append(threading.get_ident()) or True)
+
+    def task(_):
+        together.wait()
+        run(Cut.recurring(len(VALUES), 1e8), VALUES)
+        together.wait()
+
+    parallel_map(task, range(4))
+    assert [woken.count(thread) for thread in set(woken)] == [2] * 4
 
 
 def test_an_error_in_any_piece_reaches_the_caller():

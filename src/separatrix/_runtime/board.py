@@ -20,11 +20,10 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
 
 # The 64-bit words of a board. The last begins the pieces' results.
-_TICKETS, _BACK, _UNFINISHED, _FAILED, _ENTRY, _ARGUMENTS, DEPARTED, CLOSED, RESULTS = range(9)
+_TICKETS, _BACK, _UNFINISHED, _FAILED, _ENTRY, _ARGUMENTS, DEPARTED, CLOSED, PATIENCE, RESULTS = range(10)
 MOST_AT_ONCE = 256
 
-_POLLS = 1000  # Between offers of the core to other threads: about 20 µs.
-_PATIENCE = 20  # Such rounds without work, after which a helper departs.
+_POLLS = 1000  # Between offers of the core to other threads: about 20 µs. PATIENCE counts such rounds.
 
 _WORD = ir.IntType(64)
 _ENTRY_TYPE = ir.FunctionType(ir.IntType(1), [_WORD, _WORD, ir.DoubleType().as_pointer()])
@@ -148,6 +147,6 @@ def _depart(typing: Any, address: Any) -> Any:
 @compiled_without_allocation
 def linger(board: Array) -> None:
     idle = 0
-    while idle < _PATIENCE and not board[CLOSED]:
+    while idle < board[PATIENCE] and not board[CLOSED]:
         idle = 0 if _help_for_a_round(board.ctypes.data) else idle + 1
     _depart(board.ctypes.data)

@@ -12,6 +12,7 @@ takes part by beginning like this, and is run as `Cut.of(n_rows, nanoseconds).ru
 The caller takes every piece that no helper has claimed, so it never waits for one to wake.
 """
 
+import math
 import os
 import threading
 import time
@@ -20,7 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._runtime.board import CLOSED, DEPARTED, MOST_AT_ONCE, RESULTS, linger
+from separatrix._runtime.board import CLOSED, DEPARTED, MOST_AT_ONCE, PATIENCE, RESULTS, linger
 from separatrix._runtime.threads import (
     LONGEST_PIECE,
     check_cancelled,
@@ -33,6 +34,8 @@ from separatrix._runtime.threads import (
 _SHORTEST_PIECE = 8e3  # Nanoseconds.
 _WORTH_WAKING = 80e3  # Nanoseconds of work in one burst of calls.
 _BURST = 400e-6  # Seconds between calls. A helper lingers for about as long.
+_BRIEFLY, _THROUGH_A_PAUSE = 20, 500  # Rounds without work, after which a helper departs.
+_FINE_PIECE = 250e3  # Nanoseconds.
 
 
 class Piece(NamedTuple):
@@ -52,6 +55,7 @@ class Cut(NamedTuple):
     size: int
     n_pieces: int
     nanoseconds: float
+    patience: int = _BRIEFLY
 
     @classmethod
     def of(cls, length: int, nanoseconds: float, *, most: int = 64, multiple: int = 1) -> "Cut":
@@ -62,23 +66,35 @@ class Cut(NamedTuple):
         return cls.into(max(1, wanted, int(nanoseconds / LONGEST_PIECE)), length, nanoseconds, multiple)
 
     @classmethod
+    def recurring(cls, length: int, nanoseconds: float, *, most: int = MOST_AT_ONCE) -> "Cut":
+        """For a loop that takes turns with milliseconds of serial work, and whose pieces cost nothing to merge.
+
+        Many threads end together only if pieces are small, and waking them all again would take as long as the loop.
+        """
+        cut = cls.of(length, nanoseconds, most=min(most, 64))
+        if nanoseconds < 5 * _FINE_PIECE:
+            return cut
+        wanted = max(cut.n_pieces, min(most, MOST_AT_ONCE, int(nanoseconds / _FINE_PIECE)))
+        return cls.into(wanted, length, nanoseconds)._replace(patience=_THROUGH_A_PAUSE)
+
+    @classmethod
     def into(cls, most: int, length: int, nanoseconds: float, multiple: int = 1) -> "Cut":
         size = -(-length // (most * multiple)) * multiple
         return cls(length, size, -(-length // size), nanoseconds)
 
     def run(self, loop: Callable[..., float], *arguments: Any) -> float:
         """The sum of `loop(piece, *arguments)` over the pieces."""
-        length, size, n_pieces, nanoseconds = self
+        length, size, n_pieces, nanoseconds, patience = self
         check_cancelled()
         if n_pieces == 1:
             return loop(Piece(0, 0, length), *arguments)
         crew, total = _crews.for_this_thread(), 0.0
-        n_threads = crew.muster(n_pieces, nanoseconds)
+        n_threads = crew.muster(n_pieces, nanoseconds, patience)
         batch = min(n_threads * max(1, int(n_pieces * LONGEST_PIECE / (nanoseconds + 1))), MOST_AT_ONCE)
         for first in range(0, n_pieces, batch):
             if first:
                 check_cancelled()
-                crew.muster(n_pieces, nanoseconds)
+                crew.muster(n_pieces, nanoseconds, patience)
             loop(Piece(first, first * size, min((first + batch) * size, length), size, crew.address), *arguments)
             for result in crew.results[: min(batch, n_pieces - first)]:
                 total += result  # From Python 3.12 on, `sum` rounds in a way that would depend on the batches.
@@ -92,17 +108,25 @@ class _Crew:
     def __init__(self, team: Any, limit: int) -> None:
         self.team, self.limit, self.board = team, limit, np.zeros(RESULTS + MOST_AT_ONCE, np.int64)
         self.address, self.results = self.board.ctypes.data, self.board[RESULTS:].view(np.float64).data
-        self.n_hired, self.work_in_burst, self.idle_since = 0, 0.0, 0.0
+        self.n_hired, self.work_in_burst, self.idle_since, self.patient_until = 0, 0.0, 0.0, 0.0
 
     def dismiss(self) -> None:
         self.board[CLOSED], self.limit = 1, 0
 
-    def muster(self, n_pieces: int, nanoseconds: float) -> int:
+    def muster(self, n_pieces: int, nanoseconds: float, patience: int) -> int:
         """Wake as many helpers as pay and as the limits allow. Returns the number of threads."""
-        is_same_burst = time.perf_counter() - self.idle_since < _BURST
+        now = time.perf_counter()
+        is_same_burst = now - self.idle_since < _BURST
+        if patience > _BRIEFLY or now > self.patient_until:  # The serial work may have short loops of its own.
+            self.board[PATIENCE], self.patient_until = (
+                patience,
+                now + (nanoseconds / 1e9 + 0.01) * (patience > _BRIEFLY),
+            )
         self.work_in_burst = nanoseconds + self.work_in_burst * is_same_burst
         n_threads = 1 + self.n_hired - self.board.item(DEPARTED)
-        wanted = min(n_pieces, self.limit, self.work_in_burst / _WORTH_WAKING)
+        wanted = min(
+            n_pieces, self.limit, self.team.share if self.team else math.inf, self.work_in_burst / _WORTH_WAKING
+        )
         while n_threads < wanted and start_helper(linger, self.board):
             n_threads, self.n_hired = n_threads + 1, self.n_hired + 1
         return n_threads

@@ -52,8 +52,14 @@ class _Team:
     """The threads that one outermost parallel call may use, shared with the calls nested in it."""
 
     def __init__(self) -> None:
-        self.vacancies = [None] * (thread_count() - 1)  # A list, because pop and append are atomic.
-        self.cancelled = False
+        self.size, self.cancelled = thread_count(), False
+        self.vacancies = [None] * (self.size - 1)  # Lists, because pop and append are atomic.
+        self.at_work: list[None] = []
+
+    @property
+    def share(self) -> int:
+        """The threads that are due to each task in hand. One that took all spare ones would keep most waiting."""
+        return -(-self.size // max(1, len(self.at_work)))
 
     def hire(self) -> bool:
         try:
@@ -123,6 +129,7 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item], at_once:
     errors: list[BaseException] = []
 
     def work() -> None:
+        team.at_work.append(None)
         try:
             for index in queue:
                 check_cancelled()
@@ -130,6 +137,9 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item], at_once:
         except BaseException as error:
             errors.append(error)
             team.cancelled = True
+        team.at_work.pop()
+        if lingering.dismiss:
+            lingering.dismiss()
 
     def assist() -> None:
         work()

@@ -17,7 +17,7 @@ from separatrix._runtime.simd import WIDE_BYTES
 
 _CHEAP_TERMS = 32  # Of sparse rows. With more, caching kernel values beats recomputing them.
 _NONE = np.empty(0)
-_SCRATCH_BYTES = 2**26
+_SCRATCH_BYTES = 2**25
 _ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so it should stay in the L3 cache.
 
 
@@ -64,7 +64,7 @@ class BuiltInRows(MeasuredRows):
         for first, last in pieces(0, len(which), self.most_rows):
             rows, seeded = self.take(which[first:last]), index is not None
             cost = (last - first) * columns.length * (self.nanoseconds - self._rare_nanoseconds)
-            cut = Cut.of(columns.length // self.padded(1), cost)
+            cut = Cut.recurring(columns.length // self.padded(1), cost)
             cut.run(tiles.store_block, self.formula, rows, panels, out, targets[first:last], seeded)
 
     def lazy_block(self, members: Array) -> LazyBlock:
@@ -101,7 +101,8 @@ class BuiltInRows(MeasuredRows):
         out = np.zeros((terms.outputs.item(-1) + 1, -(-len(members) // lanes) * lanes))
         values = count * (len(members) - min(count, len(own_weights)) / 2)
         cost = values * (self.terms + 12 + len(terms.weights)) * dtype.itemsize / 400
-        cut = Cut.of(out.shape[1] // lanes, cost, most=max(2, _SCRATCH_BYTES // (self.width * WIDE_BYTES)))
+        piece_bytes = self.width * WIDE_BYTES + 8 * count * bool(len(own_weights))
+        cut = Cut.recurring(out.shape[1] // lanes, cost, most=max(2, _SCRATCH_BYTES // piece_bytes))
         panels, offsets, kept = (
             aligned_empty((cut.n_pieces, *lines, lanes), dtype) for lines in ((self.width,), (), (tiles.SUM_ROWS,))
         )

@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._math.kernels import Kernel, is_positive_semidefinite, is_radial
-from separatrix._rows.kernel.base import KernelRows, pieces
+from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.layout import FAR, Layout, shifted
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.devices import to_host
+from separatrix._runtime.devices import is_on_device, scratch_bytes, to_host
 
 
 class MeasuredRows(KernelRows):
@@ -77,13 +77,22 @@ class MeasuredRows(KernelRows):
         rows, is_new = which[order], np.ones(len(order), bool)
         prints, keys = self.fingerprints[rows], keys[order]
         alike = ((prints[1:] == prints[:-1]) & (keys[1:] == keys[:-1])).nonzero()[0]
-        for first, last in pieces(0, len(alike), 2**17 // len(self.layout.shift) + 1):
-            some = alike[first:last]
-            differs = self.X[rows[some]] != self.X[rows[some + 1]]
-            is_new[some + 1] = np.diff(differs.indptr) if sp.issparse(differs) else to_host(differs.any(axis=1))
+        if len(alike):
+            is_new[alike + 1] = self._differ(rows[alike], rows[alike + 1])
         positions = np.empty(len(order), np.intp)
         positions[order] = is_new.cumsum() - 1
         return rows[is_new], positions
+
+    def _differ(self, these: Array, those: Array) -> Array:
+        """Whether each of these rows differs from its partner among those."""
+        width, is_remote = len(self.layout.shift), is_on_device(self.X)
+        step = (scratch_bytes() // 32 if is_remote else 2**17) // width + 1
+
+        def compare(first: int) -> Array:
+            differs = self.X[these[first : first + step]] != self.X[those[first : first + step]]
+            return np.asarray(np.diff(differs.indptr) if sp.issparse(differs) else to_host(differs.any(axis=1)), bool)
+
+        return np.concatenate(self.map(compare, range(0, len(these), step), 0 if is_remote else len(these) * width))
 
     def shuffled(self, members: Array, random: np.random.RandomState) -> Array:
         """It depends on the rows' values alone, so that weights and repeated rows give the same folds."""

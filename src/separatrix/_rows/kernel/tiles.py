@@ -50,6 +50,17 @@ class SparseRows(NamedTuple):
     offsets: Array
 
     @inlined
+    def fetch_ahead(self, members: Array, t: int) -> None:
+        """Members lie anywhere, so ask early for the bounds of one and the entries of a nearer one."""
+        if t + 12 < members.size:
+            prefetch(self.bounds, at(members, t + 12))
+            prefetch(self.offsets, at(members, t + 12))
+            start = at(self.bounds, at(members, t + 6))
+            prefetch(self.columns, start)
+            prefetch(self.values, start)
+            prefetch(self.values, start + 7)
+
+    @inlined
     def pack(self, members: Array, first: int, panels: Panels, p: int) -> None:
         """Write the examples from `members[first]` on into panel p."""
         zero = wide(panels.values)
@@ -58,6 +69,7 @@ class SparseRows(NamedTuple):
         for c in range(width):
             store(panels.values, (p * width + c) * count, zero)
         for t in range(first, first + count):
+            self.fetch_ahead(members, t)
             if t < members.size:
                 row, base = at(members, t), p * width * count + t - first
                 put(panels.offsets, p * count + t - first, at(self.offsets, row))
@@ -69,6 +81,7 @@ class SparseRows(NamedTuple):
         end = 0
         put(out.bounds, 0, 0)
         for r in range(members.size):
+            self.fetch_ahead(members, r)
             row = at(members, r)
             for k in range(at(self.bounds, row), at(self.bounds, row + 1)):
                 put(out.columns, end, at(self.columns, k))
@@ -170,6 +183,9 @@ class RawRows(NamedTuple):
                     put(panels.values, (p * width + c) * count + t, value)
                 for c in range(begin + 64, begin + 128 if begin + 128 < width else width, 8):
                     prefetch(self.X, row * width + c)
+                if not begin and first + t + 4 < members.size:
+                    for c in range(0, 64 if width > 64 else width, 8):
+                        prefetch(self.X, at(members, first + t + 4) * width + c)
 
     @inlined
     def copy(self, members: Array, out: Any) -> None:
@@ -177,6 +193,8 @@ class RawRows(NamedTuple):
         for r in range(members.size):
             row = at(members, r)
             put(out.offsets, r, at(self.offsets, row))
+            for c in range(0, width if width < 128 else 128, 8):
+                prefetch(self.X, at(members, r + 4 if r + 4 < members.size else r) * width + c)
             for c in range(width):
                 put(out.values, r * width + c, (at(self.X, row * width + c) - at(self.shift, c)) * self.scale)
 

@@ -32,25 +32,39 @@ class Decomposition(Descent):
     def _improve(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
         if len(members) <= self.size:
             return self.solve_block(dual, members, state, goal, most_steps)
-        steps, drift = 0, 0.0
+        steps, drift, rounding = 0, 0.0, product_rounding(self.rows, dual, 1.0)
         while state.violation >= goal and steps < most_steps:
-            chosen, ambition = choose_working_set(dual, state, self.size, seed=steps)
+            chosen, ambition = self._choose(dual, state, seed=steps)
             part = dual.take(chosen)
             # Stop early, since the other variables will move the target; at the end, a little below the goal.
             inner_goal = max(0.9 * goal, ambition * state.violation)
-            run = self._improve(part, members[chosen], balance(part), inner_goal, most_steps - steps)
+            solve = self._improve if len(chosen) < len(members) else self.solve_block
+            run = solve(part, members[chosen], balance(part), inner_goal, most_steps - steps)
             change = part.table[BETA] - dual.table[BETA, chosen]
             steps, moved = steps + run.steps, np.flatnonzero(change)
             if not len(moved):
                 break
             is_left = np.ones(len(members), bool)
             is_left[chosen] = False
-            others = np.flatnonzero(is_left)
-            dual.table[GRADIENT][others] -= self.rows.product(members[chosen[moved]], change[moved], members[others])
+            if len(others := np.flatnonzero(is_left)):
+                dual.table[GRADIENT][others] -= self.rows.product(
+                    members[chosen[moved]], change[moved], members[others]
+                )
             dual.table[GRADIENT][chosen], dual.table[BETA][chosen] = part.table[GRADIENT], part.table[BETA]
-            drift += max(run.drift, product_rounding(self.rows, dual, np.abs(change).sum()))
+            drift += max(run.drift, rounding * np.abs(change).sum())
             state = balance(dual)
         return Run(steps, drift)
+
+    def _choose(self, dual: Dual, state: Balance, seed: int) -> tuple[Array, float]:
+        """The variables to work on, and the fraction of the violation to aim for."""
+        urge = urges(dual, state.pivots)
+        is_near = is_unsettled(urge, state)
+        if np.count_nonzero(is_near) <= max(self.size, 0.6 * len(urge)):
+            return np.flatnonzero(is_near), 0.01
+        return self._sample(dual, state, urge, seed), 0.3
+
+    def _sample(self, dual: Dual, state: Balance, urge: Array, seed: int) -> Array:
+        return sample_working_set(dual, state, urge, self.size, seed)
 
 
 def product_rounding(rows: KernelRows, dual: Dual, weight: float) -> float:
@@ -59,18 +73,9 @@ def product_rounding(rows: KernelRows, dual: Dual, weight: float) -> float:
     return float(SUM_ROUNDING * float(np.finfo(rows.dtype).epsneg) * largest * weight) if weight else 0.0
 
 
-def choose_working_set(dual: Dual, state: Balance, size: int, seed: int) -> tuple[Array, float]:
-    """The variables to work on, and the fraction of the violation to aim for."""
-    urge = urges(dual, state.pivots)
-    near = unsettled(urge, state)
-    if len(near) <= max(size, 0.6 * len(urge)):
-        return near, 0.01
-    return sample_working_set(dual, state, urge, size, seed), 0.3
-
-
-def unsettled(urge: Array, state: Balance) -> Array:
+def is_unsettled(urge: Array, state: Balance) -> Array:
     """Shrinking: all variables but those that are pressed hard against a bound."""
-    return np.flatnonzero(urge > -state.violation / 4)
+    return np.asarray(urge > -state.violation / 4)
 
 
 def sample_working_set(dual: Dual, state: Balance, urge: Array, size: int, seed: int) -> Array:
@@ -84,7 +89,7 @@ def sample_working_set(dual: Dual, state: Balance, urge: Array, size: int, seed:
         held[random.choice(numbers, count, replace=False, shuffle=False)] = 1
         room -= count
     worst_violators(dual, state.pivots, held, room // 32 * 8, -state.violation / 2)
-    return np.flatnonzero(held)
+    return np.flatnonzero(held.view(bool))
 
 
 class Recomputing(Decomposition):

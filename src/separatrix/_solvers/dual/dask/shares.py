@@ -11,7 +11,7 @@ from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.expansion import BuiltInExpansion, LinearExpansion
 from separatrix._rows.part import Part
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._solvers.dual.decomposition import sample_working_set, unsettled
+from separatrix._solvers.dual.decomposition import is_unsettled, sample_working_set
 from separatrix._solvers.dual.problem import Settings, overflow, pose
 from separatrix._solvers.dual.selection import urges
 from separatrix._solvers.dual.state import (
@@ -114,7 +114,7 @@ def propose(
 def _proposal(part: Part, share: Share, state: Balance, fraction: float, seed: int) -> Proposal:
     rows, dual = share
     size, urge = max(_FEWEST_CANDIDATES, int(fraction * len(rows) + 1)), urges(dual, state.pivots)
-    chosen = np.arange(len(rows)) if fraction >= 1 else unsettled(urge, state)
+    chosen = np.arange(len(rows)) if fraction >= 1 else np.flatnonzero(is_unsettled(urge, state))
     is_complete = len(chosen) <= size
     if not is_complete:
         chosen = sample_working_set(dual, state, urge, size, seed)
