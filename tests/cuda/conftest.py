@@ -1,11 +1,15 @@
 """These tests run on a GPU if there is one, and else in Numba's simulator, which test_without_gpu.py starts."""
 
 import os
+import sys
 from types import SimpleNamespace
 
 import pytest
 
-from separatrix._runtime.devices import array_module
+from separatrix._runtime.devices import SIMULATED, array_module
+
+if SIMULATED:  # Its threads spin at barriers.
+    sys.setswitchinterval(2e-5)
 
 
 def has_device():
@@ -20,6 +24,15 @@ def pytest_ignore_collect(collection_path):
     if collection_path.name != "test_without_gpu.py" and collection_path.suffix == ".py" and not has_device():
         return True
     return None
+
+
+@pytest.fixture
+def limit_memory():
+    """Makes the GPU seem to have only so many megabytes left."""
+    pool = array_module().get_default_memory_pool()
+    pool.free_all_blocks()
+    yield lambda megabytes: pool.set_limit(size=pool.total_bytes() + megabytes * 2**20)
+    pool.set_limit(size=0)
 
 
 @pytest.fixture

@@ -12,7 +12,9 @@ from svm.oracle import blobs
 
 import separatrix as sx
 from separatrix._cli.main import main
+from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.device_scores import binarized, categories
+from separatrix._rows.device_sparse import SparseLines
 from separatrix._rows.moments.cuda import exact_terms
 from separatrix._runtime.devices import SIMULATED, is_on_device, on_device, to_device, to_host
 
@@ -56,9 +58,29 @@ def scores(model, X):
     return getattr(model, "decision_function", getattr(model, "predict_log_proba", None))(X)
 
 
+def times_by_scipy(lines, factors, values=None):
+    parts = lines.values if values is None else values, lines.indices, lines.starts
+    return (sp.csr_array(parts, (lines.count, factors.shape[1])) @ factors.T).T.copy()
+
+
+@pytest.mark.parametrize(("shape", "density"), [((7, 30), 0.05), ((7, 30), 0.2), ((5, 3000), 0.5), ((3, 4), 0)])
+def test_sparse_products_are_those_of_scipy(shape, density):
+    X = sp.random_array(shape, density=density, format="csr", rng=0)
+    factors = np.random.default_rng(0).normal(size=(2, sum(shape)))
+    with on_device():
+        matrix = DeviceMatrix(X)
+        found = matrix.scores(to_device(factors)[:, : shape[1]])
+        np.testing.assert_allclose(to_host(found), factors[:, : shape[1]] @ X.T, atol=1e-12)
+        if not SIMULATED or shape[1] < 100:
+            found = matrix.sums(to_device(factors)[:, : shape[0]])
+            np.testing.assert_allclose(to_host(found), factors[:, : shape[0]] @ X, atol=1e-12)
+
+
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize(("model", "classes"), MODELS, ids=str)
-def test_the_model_is_that_of_the_cpu(model, classes, container):
+def test_the_model_is_that_of_the_cpu(model, classes, container, monkeypatch):
+    if SIMULATED:  # Its kernels are slow, and this one has a test of its own.
+        monkeypatch.setattr(SparseLines, "times", times_by_scipy)
     X, y, weights = data(classes)
     on_cpu, on_gpu = (
         clone(model).set_params(device=device).fit(container(X), y, weights) for device in ("cpu", "cuda")

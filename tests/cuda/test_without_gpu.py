@@ -26,33 +26,49 @@ def array(dimensions, dtype=np.float64):
     return np.zeros((2,) * dimensions, dtype)
 
 
+def sparse_rows(number):
+    return array(1, int), array(1, np.int32), array(1, number), array(1, number)
+
+
 @pytest.mark.parametrize(
-    ("kernel", "by_difference", "number"),
+    ("kernel", "storage", "number"),
     [
-        (RBF(1.0), False, np.float32),
-        (RBF(1.0), True, np.float64),
-        (Laplacian(1.0), False, np.float32),
-        (Polynomial(1.0, 0.0, 3), False, np.float32),
-        (Sigmoid(1.0, 0.0), False, np.float64),
+        (RBF(1.0), "dense", np.float32),
+        (RBF(1.0), "differences", np.float64),
+        (Laplacian(1.0), "sparse", np.float32),
+        (Polynomial(1.0, 0.0, 3), "sparse", np.float32),
+        (Sigmoid(1.0, 0.0), "dense", np.float64),
     ],
 )
-def test_the_tiles_compile(assert_compiles, kernel, by_difference, number):
+def test_the_tiles_compile(assert_compiles, kernel, storage, number):
     from separatrix._rows.kernel.cuda import tiles
 
-    rows, numbers = (array(1, int), array(1, np.int32), array(1, number), array(1, number)), array(1, int)
-    weigh, table = tiles.weigh_pieces(type(kernel), by_difference, np.dtype(number)), array(2, number)
-    assert_compiles(weigh, kernel, rows, numbers, array(1), numbers, table, array(1, number), table, True, array(2))
-    assert_compiles(tiles.scatter, rows, numbers, table)
+    line, block, numbers = array(1, number), array(2, number), array(1, int)
+    source = (line, block) if storage == "dense" else (numbers, sparse_rows(number), block)
+    variant = type(kernel), storage, number
+    assert_compiles(tiles.add_sums(*variant), kernel, source, line, 1, line, 0, numbers, numbers, array(1))
+    assert_compiles(tiles.fill_squares(*variant), kernel, source, line, block)
 
 
-@pytest.mark.parametrize("number", [np.float32, np.float64])
-def test_the_solver_compiles(assert_compiles, number):
-    from separatrix._solvers.dual.cuda import kernels
+def test_the_copying_and_the_sparse_product_compile(assert_compiles):
+    from separatrix._rows import device_sparse
+    from separatrix._rows.kernel.cuda import tiles
 
-    common = array(2), array(2, int), True
-    assert_compiles(kernels.choose, *common, 0, array(2), array(2, int))
-    blocks = array(3, number), array(3)
-    assert_compiles(kernels.take_steps(np.dtype(number)), *common, array(2, int), *blocks, array(2), array(2))
+    line, block, numbers = array(1, np.float32), array(2, np.float32), array(1, int)
+    assert_compiles(tiles.gather, np.asfortranarray(block), array(1), 1.0, line, numbers, block, line)
+    assert_compiles(tiles.scatter, sparse_rows(np.float32), numbers, block, line)
+    assert_compiles(device_sparse.multiply, array(1, np.int32), array(1, np.int32), array(1), array(2), array(2))
+
+
+def test_the_solver_compiles(assert_compiles):
+    from separatrix._solvers.dual.cuda import selection, smo
+
+    problems = array(2), array(2, int), True
+    assert_compiles(selection.survey, *problems, array(3))
+    assert_compiles(selection.choose, *problems, array(3), array(1, int), 0, array(2), array(3, int))
+    for number in np.float32, np.float64:
+        sets = array(2), array(3, int), array(1, number)
+        assert_compiles(smo.take_steps(number), *problems, *sets, array(2), array(2))
 
 
 def test_a_missing_gpu_or_extra_is_an_error_not_a_fallback(monkeypatch):

@@ -45,3 +45,14 @@ def test_loops_run_where_no_cache_can_be_written(run, tmp_path):
     blocked = tmp_path / "__pycache__"
     blocked.write_text("A file in the folder's place stops even the superuser.")
     assert run(2, NUMBA_CACHE_DIR=str(blocked), XDG_CACHE_HOME=str(blocked), HOME=str(blocked)) == ["2", "0"]
+
+
+def test_code_for_another_processor_is_built_once_for_each_target(tmp_path):
+    (tmp_path / "formula.py").write_text("def value(x):\n    return x\n")
+    program = (
+        "import sys, formula; from separatrix._runtime.compiler import built_once;"
+        "print(built_once(formula.value, (), sys.argv[1], lambda: sys.argv[2]))"
+    )
+    runs = ("a", "first"), ("a", "second"), ("b", "third")
+    found = [subprocess.check_output([sys.executable, "-c", program, *run], cwd=tmp_path, text=True) for run in runs]
+    assert found == ["first\n", "first\n", "third\n"]

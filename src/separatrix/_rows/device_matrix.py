@@ -1,6 +1,7 @@
 """A dense or sparse matrix on a GPU, read a bounded block at a time in double precision."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,13 +41,13 @@ class DeviceMatrix:
     def scores(self, coef: DeviceArray) -> DeviceArray:
         """`coef @ X.T`."""
         if self.is_sparse:
-            return self.xp.ascontiguousarray((self.X @ coef.T).T)
+            return self._rows.times(coef)
         return self.xp.concatenate([coef @ block.T for _, block in self._in_place()], axis=1)
 
     def sums(self, factors: DeviceArray) -> DeviceArray:
         """`factors @ X`."""
         if self.is_sparse:
-            return (self.X.T @ factors.T).T
+            return self._columns.times(factors)
         return sum(factors[:, part] @ block for part, block in self._in_place())
 
     def power_sums(self, factors: DeviceArray, centre: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
@@ -57,17 +58,27 @@ class DeviceMatrix:
                 deviations = block - centre
                 sums += self.xp.stack([factors[part] @ deviations, factors[part] @ (deviations * deviations)])
             return sums[0], sums[1]
-        entries = self.X.copy()
-        deviations = entries.data - centre[entries.indices]
-        found = []
-        for values in self.xp.ones_like(deviations), deviations, deviations * deviations:
-            entries.data = values
-            found.append(entries.T @ factors)
+        deviations = self._columns.values - centre[self._columns.owners()]
+        found = [self._columns.times(factors[None], deviations**power)[0] for power in range(3)]
         absent = self.xp.maximum(factors.sum() - found[0], 0)  # The weight of each column's zeros.
         absent *= absent > 1e-13 * factors.sum()
         return found[1] - absent * centre, found[2] + absent * centre * centre
+
+    @cached_property
+    def _rows(self) -> Any:
+        return _lines_of(self.X)
+
+    @cached_property
+    def _columns(self) -> Any:
+        return _lines_of(self.X.tocsc())
 
     def _in_place(self, *, bounded: bool = False) -> Iterator[tuple[slice, DeviceArray]]:
         step = self.shape[0] if self.X.dtype == np.float64 and not bounded else self.step
         for first in range(0, self.shape[0], step):
             yield slice(first, first + step), self.X[first : first + step].astype(np.float64, copy=False)
+
+
+def _lines_of(matrix: Any) -> Any:
+    from separatrix._rows.device_sparse import SparseLines
+
+    return SparseLines(matrix)

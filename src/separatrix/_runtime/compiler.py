@@ -89,6 +89,17 @@ def _with_cache(dispatcher: Any) -> Any:
     return dispatcher
 
 
+def built_once(function: Callable[..., Any], signature: tuple[Any, ...], target: Any, build: Callable[[], Any]) -> Any:
+    """What `build` compiles of a function for another processor than this one, from the same disk cache."""
+    try:
+        files = _Cache(function)._cache_file
+    except RuntimeError:  # No folder is writable.
+        return build()
+    if (code := files.load((signature, target))) is None:
+        files.save((signature, target), code := build())
+    return code
+
+
 class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)

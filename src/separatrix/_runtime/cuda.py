@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
+from importlib.metadata import version
 from types import FunctionType
 from typing import Any
 
@@ -10,16 +11,16 @@ import numpy as np
 from numba import cuda
 
 from separatrix._runtime import simd
+from separatrix._runtime.compiler import built_once
 from separatrix._runtime.devices import SIMULATED, array_module, is_on_device
 
 vars(np).setdefault("row_stack", np.vstack)  # NumPy 2.5 dropped it, but numba-cuda 0.30 still looks it up.
 
-_LN2 = math.log(2)
 _loaded: dict[Any, Any] = {}
 
 
 def _exp2(x: Any) -> Any:
-    return math.exp(x * type(x)(_LN2)) if x > -1000 else type(x)(0)  # NaN counts as far away, as on the CPU.
+    return math.exp2(x if x > type(x)(-1100) else type(x)(-1100))  # NaN counts as far away, as on the CPU.
 
 
 _SCALAR_MEANINGS: dict[Any, Callable[..., Any]] = {
@@ -50,7 +51,20 @@ def device_function(function: Any) -> Any:
     return cuda.jit(device=True)(rebound)
 
 
-def launch(kernel: Any, blocks: int | tuple[int, ...], threads: int | tuple[int, ...], *args: Any) -> None:
+def kernel_family(make: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a function that makes kernels. Its arguments tell them apart, here and in the disk cache."""
+
+    @cache
+    @wraps(make)
+    def make_once(*args: Any) -> Any:
+        kernel = make(*args)
+        kernel.variant = [getattr(arg, "__qualname__", arg) for arg in args]
+        return kernel
+
+    return make_once
+
+
+def launch(kernel: Any, blocks: tuple[int, ...], threads: tuple[int, ...], *args: Any) -> None:
     """Queue a kernel behind CuPy's work, without waiting for either.
 
     Numba compiles it, but CuPy launches it: Numba takes a millisecond to do that with CuPy's arrays.
@@ -58,24 +72,42 @@ def launch(kernel: Any, blocks: int | tuple[int, ...], threads: int | tuple[int,
     if SIMULATED:
         kernel[blocks, threads](*args)
         return
-    cupy, values = array_module(), []  # type: ignore[var-annotated]
-    key = kernel, cupy.cuda.runtime.getDevice(), _flatten(args, values)
+    values: list[Any] = []
+    key = kernel, array_module().cuda.runtime.getDevice(), _flatten(args, values)
     if key not in _loaded:
-        compiled, module = kernel.compile(tuple(map(kernel.typeof_pyval, _for_numba(args)))), cupy.cuda.Module()
-        module.load(bytes(compiled.library.get_cubin().code))
-        _loaded[key] = module.get_function(compiled.entry_name)
-    _loaded[key](*(tuple(np.ravel(size).tolist()) for size in (blocks, threads)), tuple(values))
+        _loaded[key] = _load(kernel, tuple(map(kernel.typeof_pyval, _for_numba(args))))
+    _loaded[key](blocks, threads, tuple(values))
+
+
+def launch_over(kernel: Any, count: int, *args: Any) -> None:
+    """Launch a kernel whose threads stride over `count` items."""
+    blocks, threads = (1, 1) if SIMULATED else (min(count // 128 + 1, 2**20), 128)
+    launch(kernel, (blocks,), (threads,), *args)
+
+
+def _load(kernel: Any, signature: tuple[Any, ...]) -> Any:
+    def build() -> tuple[bytes, str]:
+        compiled = kernel.compile(signature)
+        return bytes(compiled.library.get_cubin().code), compiled.entry_name
+
+    cupy = array_module()
+    target = getattr(kernel, "variant", None), cupy.cuda.Device().compute_capability, version("numba-cuda")
+    code, name = built_once(kernel.py_func, signature, target, build)
+    module = cupy.cuda.Module()
+    module.load(code)
+    return module.get_function(name)
 
 
 def _flatten(arg: Any, values: list[Any]) -> Any:
     """Append the scalars that Numba's calling convention makes of an argument, and return its type."""
     if isinstance(arg, tuple):
-        return type(arg), *(_flatten(member, values) for member in arg)
+        return type(arg), *[_flatten(member, values) for member in arg]
     if not hasattr(arg, "__dlpack__"):
         values.append(arg)
         return type(arg)
     values += (0, 0, arg.size, arg.itemsize, arg.data.ptr, *arg.shape, *arg.strides)
-    return arg.dtype, arg.ndim, arg.flags.c_contiguous, arg.flags.f_contiguous
+    # Numba's layouts: by rows, else by columns, else any.
+    return arg.dtype, arg.ndim, (flags := arg.flags).c_contiguous or 2 * flags.f_contiguous
 
 
 def _for_numba(arg: Any) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.extras import import_extra
+from separatrix._runtime.threads import parallel_map
 
 DeviceArray = Any
 
@@ -18,6 +19,7 @@ DeviceArray = Any
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 
 _CUDA_MEMORY = 2, 13  # DLPack's codes for device and managed memory.
+_STAGING_BYTES, _STAGING_THREADS = 2**22, 8
 
 
 class NoGpuError(RuntimeError):
@@ -53,7 +55,27 @@ def to_device(array: Any, dtype: Any = None) -> DeviceArray:
     xp = array_module()
     if is_on_device(array) and not isinstance(array, xp.ndarray):
         array = xp.from_dlpack(array)
+    if type(array) is np.ndarray and array.nbytes > 4 * _STAGING_BYTES and not SIMULATED:
+        return _upload(array, dtype or array.dtype)
     return xp.asarray(array, dtype)
+
+
+def _upload(array: Array, dtype: Any) -> DeviceArray:
+    """The bus reads only pinned memory, and it takes several threads to fill that as fast."""
+    from cupyx import empty_pinned
+
+    if array.flags.f_contiguous and not array.flags.c_contiguous:
+        return _upload(array.T, dtype).T
+    out, step = array_module().empty(array.shape, dtype), max(1, _STAGING_BYTES // array[0].nbytes)
+
+    def send(first: int) -> None:
+        with out.device:
+            staged = empty_pinned(array[first : first + step].shape, dtype)
+            staged[:] = array[first : first + step]
+            out[first : first + step].set(staged)
+
+    parallel_map(send, range(0, len(array), step), at_once=_STAGING_THREADS)
+    return out
 
 
 def to_host(array: Any) -> Any:
@@ -76,12 +98,19 @@ def scratch_bytes() -> int:
     if SIMULATED:
         return 2**18
     cupy = array_module()
-    return int(min(2**32, (cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()) // 8))
+    pool = cupy.get_default_memory_pool()
+    free = cupy.cuda.Device().mem_info[0] + pool.free_bytes()
+    return int(min(2**32, min(free, pool.get_limit() - pool.used_bytes() if pool.get_limit() else free) // 8))
 
 
 def has_fast_doubles() -> bool:
     """Whether a matrix product takes about as long in double precision as in single."""
     return not SIMULATED and array_module().cuda.Device().attributes["SingleToDoublePrecisionPerfRatio"] <= 4
+
+
+def has_coarse_singles() -> bool:
+    """Whether CuPy was told to multiply matrices with 11 bits, for which no bound on our rounding allows."""
+    return os.environ.get("CUPY_TF32", "0") not in ("", "0")
 
 
 @contextmanager

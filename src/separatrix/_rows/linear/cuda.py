@@ -1,6 +1,7 @@
 """`LinearRows` in a GPU's memory. Only coefficients, gradients and small matrices leave it."""
 
-from functools import cache, cached_property
+import itertools
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,11 @@ from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.linear.protocol import Costs, Margins, Sampling
 from separatrix._rows.linear.sweeps import pearson_statistic
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.cuda import device_function, launch
-from separatrix._runtime.devices import SIMULATED, DeviceArray, to_device, to_host
+from separatrix._runtime.cuda import device_function, kernel_family, launch_over
+from separatrix._runtime.devices import DeviceArray, scratch_bytes, to_device, to_host
 
 
-@cache
+@kernel_family
 def loss_of_rows(formula: Any) -> Any:
     of_row = device_function(formula)
 
@@ -49,7 +50,7 @@ class CudaLinearRows:
         self.centre, self.sizes = few[len(few) // 2] * has_intercept, np.abs(few).mean(axis=0)
         entries = X.X.nnz if X.is_sparse else self.n_rows * self.n_columns
         # Launching a pass takes a fixed time. A problem that is tiny on a CPU counts as tiny here too.
-        self.costs = Costs(min(entries * self.n_scores / 4, 5e5 + entries / 100), X.is_sparse)
+        self.costs = Costs(min(entries * self.n_scores / 4, 5e5 + entries / 100), X.is_sparse, is_on_device=True)
 
     def evaluate(self, loss: Loss, coef: Array) -> tuple[float, Array]:
         self._before, self._scores = self._scores, self._scores_of(coef)
@@ -78,8 +79,7 @@ class CudaLinearRows:
             values, slopes, bends = loss.derivatives(scores, self._signs)
         else:
             values, slopes = xp.empty(len(weights)), xp.empty_like(scores)
-            blocks, threads = (1, 1) if SIMULATED else (-(-len(weights) // 128), 128)
-            launch(loss_of_rows(type(loss).of_row), blocks, threads, loss, scores, self._labels, values, slopes)
+            launch_over(loss_of_rows(type(loss).of_row), len(weights), loss, scores, self._labels, values, slopes)
             shares = slopes + self._members
             if isinstance(loss, CrammerSinger):
                 shares = shares > 1e-12 * self._members
@@ -88,27 +88,53 @@ class CudaLinearRows:
             bends = xp.maximum(shares, 0) * xp.sqrt(weights)
         return xp.where(weights > 0, weights * values, 0).sum(), weights * slopes, bends * (weights > 0)
 
-    def _curvatures(self, k: int, m: int) -> DeviceArray:
+    def _curvatures(self, pairs: Array) -> DeviceArray:
+        """A line for each pair of scores. Either all pairs are a score with itself, or none is."""
         if self.n_scores == 1:
-            return self._bends[0] * self._weights
-        return self._bends[k] * (self._bends[m] if k != m else (self._bends.sum(axis=0) - self._bends[k]).clip(0))
+            return self._bends * self._weights
+        k, m = to_device(pairs.T)
+        own = self._bends[k]
+        return own * (self._bends[m] if pairs[0, 0] != pairs[0, 1] else (self._bends.sum(axis=0) - own).clip(0))
 
     def curvatures(self, pairs: Array) -> Array:
         if pairs[0, 0] != pairs[0, 1]:
             return np.asarray(to_host(self._bends @ self._bends.T))[pairs[:, 0], pairs[:, 1]]
-        return np.array([float(self._curvatures(k, k).sum()) for k, _ in pairs.tolist()])
+        return np.asarray(to_host(self._curvatures(pairs).sum(axis=1)))
 
     def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: Any) -> Array:
-        xp, size = self._xp, len(columns) + 1
-        grams, chosen, centre = xp.zeros((len(pairs), size, size), dtype), to_device(columns), to_device(self.centre)
-        for gram, (k, m), share in zip(grams, pairs.tolist(), sampling.shares.tolist(), strict=True):
-            curvatures = self._curvatures(k, m)
-            rows = xp.flatnonzero(curvatures > share * ((self._draws + 0.377 * k + 0.119 * m) % 1))
-            roots = xp.sqrt(xp.maximum(curvatures[rows], share))[:, None]
-            for part, block in self._X.blocks(rows):
-                scaled = xp.concatenate([(block - centre)[:, chosen] * roots[part], roots[part]], axis=1).astype(dtype)
-                gram += scaled.T @ scaled
-        return np.asarray(to_host(grams))
+        return np.asarray(to_host(self.grams_on_device(pairs, columns, sampling, dtype)))
+
+    def grams_on_device(self, pairs: Array, columns: Array, sampling: Sampling, dtype: Any) -> DeviceArray:
+        grams = self._xp.zeros((len(pairs), len(columns) + 1, len(columns) + 1), dtype)
+        step, chosen = scratch_bytes() // (48 * len(self._weights)) + 1, to_device(columns)
+        for some in (slice(first, first + step) for first in range(0, len(pairs), step)):
+            self._add_grams(grams[some], *self._sample(pairs[some], sampling.shares[some]), chosen)
+        return grams
+
+    def _sample(self, pairs: Array, shares: Array) -> tuple[DeviceArray, DeviceArray, Array]:
+        """The rows of one pair after another, the roots of their weights, and the bounds between the pairs."""
+        xp, curvatures = self._xp, self._curvatures(pairs)
+        least, shifts = to_device(np.array([shares, pairs @ [0.377, 0.119]]))
+        is_taken = curvatures > least[:, None] * ((self._draws + shifts[:, None]) % 1)
+        (owners, rows), bounds = is_taken.nonzero(), np.append(0, to_host(is_taken.sum(axis=1)).cumsum())
+        return rows, xp.sqrt(xp.maximum(curvatures[owners, rows], least[owners]))[:, None], bounds
+
+    def _add_grams(
+        self, grams: DeviceArray, rows: DeviceArray, roots: DeviceArray, bounds: Array, columns: DeviceArray
+    ) -> None:
+        for part, block in self._X.blocks(rows):
+            block -= to_device(self.centre)
+            scaled = self._xp.empty((len(block), len(columns) + 1), grams.dtype)
+            self._xp.multiply(
+                block if len(columns) == self.n_columns else block[:, columns], roots[part], scaled[:, :-1]
+            )
+            scaled[:, -1:] = roots[part]
+            for pair, (first, last) in enumerate(
+                itertools.pairwise((bounds - part.start).clip(0, len(block)).tolist())
+            ):
+                if first < last:
+                    gram = grams[pair]
+                    gram += scaled[first:last].T @ scaled[first:last]
 
     @cached_property
     def _draws(self) -> DeviceArray:
@@ -121,7 +147,7 @@ class CudaLinearRows:
     def moments(self, *, curved: bool) -> tuple[float, Array, Array]:
         if not curved:
             return self._plain_moments
-        return self._moments(sum(self._curvatures(k, k) for k in range(self.n_scores)) / self.n_scores)
+        return self._moments(self._curvatures(np.arange(self.n_scores).repeat(2).reshape(-1, 2)).mean(axis=0))
 
     @cached_property
     def _plain_moments(self) -> tuple[float, Array, Array]:
@@ -135,7 +161,7 @@ class CudaLinearRows:
         return int((self._bends > 0).sum(axis=1).max())
 
     def curved_rows(self, score: int, most: int) -> tuple[Matrix, Array]:
-        curvatures = to_host(self._curvatures(score, score))
+        curvatures = to_host(self._curvatures(np.full((1, 2), score))[0])
         rows = np.sort(np.argsort(-curvatures)[: min(most, np.count_nonzero(curvatures))])
         return self._centred(rows), curvatures[rows]
 

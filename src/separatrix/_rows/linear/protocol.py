@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 from separatrix._math.losses import Loss
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import DeviceArray
 
 NEGLIGIBLE = 1e-22  # Of the total weight. In single precision, less curvature would make slow subnormal products.
 
@@ -15,6 +16,7 @@ class Costs(NamedTuple):
     sweep: float  # One call of `evaluate`.
     sparse: bool
     is_local: bool = False  # Whether they are `RowsAtHand`.
+    is_on_device: bool = False  # Whether they are `RowsOnDevice`.
 
 
 class Sampling(NamedTuple):
@@ -114,3 +116,8 @@ class RowsAtHand(LinearRows, Protocol):
 
     def adopt_ascent(self) -> None:
         """Put the dual values of the ascent in the place of the remembered slopes."""
+
+
+class RowsOnDevice(LinearRows, Protocol):
+    def grams_on_device(self, pairs: Array, columns: Array, sampling: Sampling, dtype: Any) -> DeviceArray:
+        """`grams`, left on the GPU."""

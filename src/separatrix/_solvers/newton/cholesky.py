@@ -1,15 +1,17 @@
 """Solving with a symmetric matrix that may be all but singular."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, lapack
+from scipy.linalg import blas, cho_solve, lapack, solve_triangular
 
 from separatrix._rows.linear.tiles import add_tile
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.devices import SIMULATED, DeviceArray, array_module, placed_like, to_device, to_host
 from separatrix._runtime.simd import lanes, narrow
 from separatrix._solvers.newton.problem import NotFiniteError
 
@@ -47,18 +49,45 @@ def cholesky(matrix: Array, *, fallback: float = 1.0, jitter: float = 8.0) -> Fa
 
     A zero on the diagonal becomes `fallback`. `jitter` is the first inflation, in units of rounding error.
     """
-    single = matrix.dtype == np.float32
+    for _ in _inflations(matrix, fallback, jitter):
+        if (lower := _lower_factor(matrix)) is not None:
+            return Factor(lower, blas.strsv if matrix.dtype == np.float32 else blas.dtrsv)
+    raise NotFiniteError
+
+
+def solver_on_device(matrix: DeviceArray, *, fallback: float, jitter: float) -> Solve:
+    """`cholesky` on a GPU. There a triangular solve is slow and a product is not, so the factor is inverted."""
+    for _ in _inflations(matrix, fallback, jitter):
+        if (inverse := _inverse_factor(matrix)) is not None:
+            return lambda vector: to_host(to_device(vector, inverse.dtype) @ inverse.T @ inverse)
+    raise NotFiniteError
+
+
+def _inverse_factor(matrix: DeviceArray) -> DeviceArray | None:
+    xp, solve, reporting_failure = array_module(), solve_triangular, nullcontext()
+    if not SIMULATED:
+        import cupyx.scipy.linalg
+
+        solve, reporting_failure = cupyx.scipy.linalg.solve_triangular, cupyx.errstate(linalg="raise")
+    try:
+        with reporting_failure:
+            lower = xp.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return None
+    inverse = solve(lower.T, xp.eye(len(lower), dtype=lower.dtype).T, trans=1, overwrite_b=True, check_finite=False)
+    return inverse if xp.isfinite(inverse[-1]).all() else None
+
+
+def _inflations(matrix: Any, fallback: float, jitter: float) -> Iterator[None]:
     diagonal = diagonal_of(matrix)
-    original = diagonal.copy()
+    original = to_host(diagonal).copy()
     if original.item(original.argmin()) <= 0:
         original[original <= 0] = fallback
-    inflation = jitter * (1.2e-7 if single else 2.2e-16)
+    inflation = jitter * (1.2e-7 if matrix.dtype == np.float32 else 2.2e-16)
     while math.isfinite(original.item(original.argmax())) and inflation < 1e6:
-        np.multiply(original, 1 + inflation, out=diagonal)
-        if (lower := _lower_factor(matrix)) is not None:
-            return Factor(lower, blas.strsv if single else blas.dtrsv)
+        diagonal[:] = placed_like(original * (1 + inflation), matrix)
+        yield
         inflation *= 30
-    raise NotFiniteError
 
 
 def _lower_factor(matrix: Array) -> Array | None:

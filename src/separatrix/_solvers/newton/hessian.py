@@ -2,18 +2,20 @@
 
 import math
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from separatrix._rows.linear.protocol import NEGLIGIBLE, LinearRows, Sampling
+from separatrix._rows.linear.protocol import NEGLIGIBLE, LinearRows, RowsOnDevice, Sampling
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._solvers.newton.cholesky import cholesky, diagonal_of
+from separatrix._runtime.devices import SIMULATED, DeviceArray, array_module, placed_like, to_device, to_host
+from separatrix._solvers.newton.cholesky import cholesky, diagonal_of, solver_on_device
 from separatrix._solvers.newton.problem import Problem
 
 WORKSPACE = 480e6  # Bytes.
 _BATCH = 48e6  # Bytes of Gram matrices that are asked for at once.
+_LEAST_ON_DEVICE = 8 if SIMULATED else 400  # A smaller Hessian is factored sooner in main memory.
 
 
 @cache
@@ -33,8 +35,11 @@ def sample_size(rows: LinearRows, n_columns: int, effort: float) -> float:
 
 
 def build_cost(rows: LinearRows, n_columns: int, n_grams: int, samples: float) -> float:
-    used = min(samples * max(1, rows.n_scores - 1), n_grams * rows.n_rows)
-    return used * rows.gram_cost(n_columns) + n_grams * (0.3 * rows.n_rows + 2 * n_columns**2)
+    return _rows_cost(rows, n_columns, n_grams, samples) + n_grams * (0.3 * rows.n_rows + 2 * n_columns**2)
+
+
+def _rows_cost(rows: LinearRows, n_columns: int, n_grams: int, samples: float) -> float:
+    return min(samples * max(1, rows.n_scores - 1), n_grams * rows.n_rows) * rows.gram_cost(n_columns)
 
 
 def sampling_of(rows: LinearRows, pairs: Array, samples: float, dtype: Any, negligible: float = 0.0) -> Sampling:
@@ -73,6 +78,18 @@ def factor_cost(size: int) -> float:
     return size**3 / 200 + 2 * size**2
 
 
+def factors_on_device(rows: LinearRows, size: int) -> bool:
+    return rows.costs.is_on_device and size >= _LEAST_ON_DEVICE
+
+
+def full_cost(rows: LinearRows, size: int, samples: float) -> float:
+    """Of a `FullInverse`."""
+    n_grams = len(score_pairs(rows.n_scores))
+    if not factors_on_device(rows, size):
+        return build_cost(rows, rows.n_columns, n_grams, samples) + factor_cost(size)
+    return _rows_cost(rows, rows.n_columns, n_grams, samples) + n_grams * 8e4 + 2e6 + size**3 / 1.5e4
+
+
 def needs_double(problem: Problem, size: int, effort: float) -> bool:
     """Whether single precision would gain nothing, or is likely to cost iterations."""
     rows = problem.rows
@@ -106,15 +123,17 @@ class FullInverse:
         self.chosen[:], self.chosen[:, -1] = True, rows.has_intercept
         if n_scores > 1:
             self.chosen[rows.class_slopes().diagonal().argmin()] = False
-        hessian = assemble(rows, self.chosen, samples, dtype, negligible)
+        on_device = factors_on_device(rows, int(np.count_nonzero(self.chosen)))
+        hessian = (_assemble_on_device if on_device else assemble)(rows, self.chosen, samples, dtype, negligible)
         if n_scores == 1:
             diagonal_of(hessian)[: rows.n_columns] += problem.penalty.l2
         else:
             free, columns = n_scores - 1, np.arange(rows.n_columns)
             blocks = hessian.reshape(free, -1, free, len(hessian) // free)
-            blocks[:, columns, :, columns] += problem.penalty.l2 * (np.eye(free) - 1 / n_scores)
-        self.diagonal, self._is_whole = hessian.diagonal().copy(), len(hessian) == self.chosen.size
-        self._solve = cholesky(hessian, fallback=sum(rows.class_weights.tolist()), jitter=jitter)
+            blocks[:, columns, :, columns] += placed_like(problem.penalty.l2 * (np.eye(free) - 1 / n_scores), hessian)
+        self.diagonal, self._is_whole = to_host(hessian.diagonal().copy()), len(hessian) == self.chosen.size
+        factor = solver_on_device if on_device else cholesky
+        self._solve = factor(hessian, fallback=sum(rows.class_weights.tolist()), jitter=jitter)
 
     def __call__(self, gradient: Array) -> Array:
         if self._is_whole:
@@ -140,6 +159,17 @@ def assemble(rows: LinearRows, chosen: Array, samples: float, dtype: Any, neglig
         grams = rows.grams(pairs[some], columns, Sampling(shares[some], fraction), dtype)
         _scatter(grams, pairs[some], np.ascontiguousarray(places), hessian)
     return hessian
+
+
+def _assemble_on_device(rows: LinearRows, chosen: Array, samples: float, dtype: Any, negligible: float) -> DeviceArray:
+    xp, pairs, kept = array_module(), score_pairs(len(chosen)), to_device(np.flatnonzero(chosen))
+    sampling = sampling_of(rows, pairs, samples, dtype, negligible)
+    blocks = grams = cast(RowsOnDevice, rows).grams_on_device(pairs, np.arange(rows.n_columns), sampling, dtype)
+    if len(chosen) > 1:
+        blocks, (k, m), own = xp.zeros(chosen.shape * 2, dtype), to_device(pairs.T), xp.arange(len(chosen))
+        blocks[k, :, m] = blocks[m, :, k] = -grams
+        blocks[own, :, own] = -blocks.sum(axis=2)
+    return blocks.reshape(chosen.size, -1)[kept[:, None], kept]
 
 
 @compiled_without_allocation

@@ -19,10 +19,10 @@ from separatrix._solvers.newton.hessian import (
     build_cost,
     factor_cost,
     fits,
+    full_cost,
     needs_double,
     sample_size,
     sampling_of,
-    score_pairs,
 )
 from separatrix._solvers.newton.low_rank import SPIKE_ROWS, diagonal_inverse, inverse_by_rows, spiked_inverse
 from separatrix._solvers.newton.problem import NotFiniteError, Problem
@@ -68,17 +68,17 @@ def is_wide(problem: Problem) -> bool:
 def _column_rungs(problem: Problem, effort: float, n_curved: int) -> list[Rung]:
     rows, rungs = problem.rows, []
     n_columns, n_scores = rows.n_columns, rows.n_scores
-    size, n_pairs = max(1, n_scores - 1) * (n_columns + 1), len(score_pairs(n_scores))
+    size = max(1, n_scores - 1) * (n_columns + 1)
     double = needs_double(problem, size, effort)
     dtype = np.float64 if double and fits(size, n_columns, np.float64) else np.float32
     if fits(size, n_columns, dtype) and n_scores > 2 and size > 1000 and (spread := _spread(problem)) > 10 * n_columns:
         # Near separation most pairs of classes have no curvature in most rows, but one row of tiny weight
         # may alone hold a direction. So leave a row to chance only if it bends less than the penalty does.
-        cost = (build_cost(rows, n_columns, n_pairs, rows.n_rows * n_scores / 20) + factor_cost(size)) / 3
+        cost = full_cost(rows, size, rows.n_rows * n_scores / 20) / 3
         return [Rung(partial(_full_inverse, problem, np.inf, dtype, negligible=2 / spread), cost, True, True)]
     if fits(size, n_columns, dtype):
         samples = sample_size(rows, n_columns, effort)
-        cost = build_cost(rows, n_columns, n_pairs, min(samples, n_curved * n_scores)) + factor_cost(size)
+        cost = full_cost(rows, size, min(samples, n_curved * n_scores))
         is_sampled = samples < n_curved * max(1, n_scores / 2)
         rungs.append(Rung(partial(_full_inverse, problem, samples, dtype), cost, True, is_sampled=is_sampled))
     if n_scores > 3 and 2 * n_scores * n_columns**2 * np.dtype(dtype).itemsize < WORKSPACE:

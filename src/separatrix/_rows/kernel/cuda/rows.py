@@ -19,11 +19,11 @@ from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.prepare import probe_for
 from separatrix._rows.kernel.tiles import Terms
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.cuda import launch
+from separatrix._runtime.cuda import launch, launch_over
 from separatrix._runtime.devices import (
-    SIMULATED,
     DeviceArray,
     array_module,
+    has_coarse_singles,
     has_fast_doubles,
     on_device,
     scratch_bytes,
@@ -31,9 +31,10 @@ from separatrix._runtime.devices import (
     to_host,
 )
 
-_PIECE = 64  # Rows that one thread sums.
 _MOSTLY_ZERO = 1 / 12
 _WIDEST_BY_DIFFERENCE = 4096
+_MOST_BLOCKS = 2**15  # Along a grid's second axis.
+_MOST_TERMS = 2**33  # Kernel values in one launch, so that Ctrl-C is heard.
 
 
 class Table(NamedTuple):
@@ -41,6 +42,23 @@ class Table(NamedTuple):
 
     values: DeviceArray  # One row for each column of X.
     offsets: DeviceArray
+    length: int  # Without padding.
+
+
+class Segments(NamedTuple):
+    """Weighted examples. Those from `bounds[s]` to `bounds[s + 1]` make a sum that goes to place `targets[s]`."""
+
+    which: DeviceArray
+    weights: DeviceArray
+    bounds: DeviceArray
+    targets: DeviceArray
+    host_bounds: Array
+
+    @classmethod
+    def of(cls, which: Array, weights: Array, bounds: Array, targets: Array, dtype: Any) -> Self:
+        numbers, cut = to_device(np.concatenate([which, bounds, targets], dtype=np.int64)), len(which) + len(bounds)
+        weights = to_device(weights.astype(dtype, copy=False))
+        return cls(numbers[: len(which)], weights, numbers[len(which) : cut], numbers[cut:], bounds)
 
 
 class CudaRows(MeasuredRows):
@@ -59,7 +77,7 @@ class CudaRows(MeasuredRows):
 
     def _prepare(self) -> None:
         self.is_dense = self.layout.dense and not self.layout.by_difference
-        self._xp, self._scratch, self._lock = array_module(), scratch_bytes(), threading.Lock()
+        self._xp, self.scratch, self._lock = array_module(), scratch_bytes(), threading.Lock()
         count, self.width = self.X.shape
         origin, probe = self.layout.origin(self.width), to_device(probe_for(self.width))
         if sp.issparse(self.X) and self.layout.dense:
@@ -82,8 +100,9 @@ class CudaRows(MeasuredRows):
     def _survey_dense(self, probe: DeviceArray) -> None:
         xp, count, parts = self._xp, len(self.X), []
         measures = xp.empty((2, count))
-        for first, last in pieces(0, count, self._scratch // (32 * self.width) + 1):
-            block = self._points(slice(first, last))
+        for first, last in pieces(0, count, self.scratch // (32 * self.width) + 1):
+            block = self.X[first:last] - self._origin
+            block *= self.kernel.scale
             measures[0, first:last] = self.kernel.add_term(0, block, block).sum(axis=1)
             measures[1, first:last] = (block * probe).sum(axis=1)
             if not self.is_dense:
@@ -91,10 +110,7 @@ class CudaRows(MeasuredRows):
                 parts.append((kept.sum(axis=1), kept.nonzero()[1], block[kept]))
         self.sizes, self.fingerprints = to_host(measures)
         if self.is_dense:
-            self.lengths, self._sparse = (
-                np.full(count, self.width),
-                (xp.zeros(1, int), xp.zeros(1, np.int32), xp.zeros(1)),
-            )
+            self.lengths = np.full(count, self.width)
         else:
             self._keep_sparse(*map(xp.concatenate, zip(*parts, strict=True)))
 
@@ -103,91 +119,84 @@ class CudaRows(MeasuredRows):
         starts[1:] = lengths.cumsum()
         self.lengths, self._sparse = to_host(lengths), (starts, columns.astype(np.int32), values)
 
-    def _points(self, which: Any) -> DeviceArray:
-        block = self.X[which] - self._origin
-        block *= self.kernel.scale
-        return block.astype(self.dtype, copy=False)
-
     @cached_property
-    def all_rows(self) -> tuple[DeviceArray, ...]:
+    def all_rows(self) -> tuple[Any, ...]:
+        """What a table is made from, in the working precision."""
+        offsets = to_device(self.offsets.astype(self.dtype))
+        if self.is_dense:
+            return self.X, self._origin, self.kernel.scale, offsets
         starts, columns, values = self._sparse
-        return starts, columns, values.astype(self.dtype, copy=False), to_device(self.offsets, self.dtype)
+        return starts, columns, values.astype(self.dtype, copy=False), offsets
 
     def working(self, tolerated_error: float) -> Self:
         # Where the matrix product is all of the cost and no slower in double precision, that saves a correction.
-        if self.is_dense and self.width > 200 and has_fast_doubles():
+        if self.is_dense and ((self.width > 200 and has_fast_doubles()) or has_coarse_singles()):
             return self
         return super().working(tolerated_error)
 
     def padded(self, count: int) -> int:
-        return -(-count // (tiles.LANES * tiles.EACH)) * tiles.LANES * tiles.EACH
+        return -(-count // tiles.COLUMNS) * tiles.COLUMNS
 
     @property
     def most_columns(self) -> int:
-        return self.padded(max(1, self._scratch // (8 * self.width)))
+        return self.padded(min(max(1, self.scratch // (8 * self.width)), _MOST_BLOCKS * tiles.COLUMNS))
 
-    def table(self, members: Any) -> Table:
-        members = to_device(members)
-        members = members[self._xp.arange(self.padded(len(members))).clip(0, len(members) - 1)]
-        if self.is_dense:
-            return Table(self._points(members).T, self.all_rows[3][members])
-        values = self._xp.zeros((self.width, len(members)), self.dtype)
-        blocks, threads = (1, 1) if SIMULATED else (-(-len(members) // 128), 128)
-        launch(tiles.scatter, blocks, threads, self.all_rows, members, values)
-        return Table(values, self.all_rows[3][members])
+    def table(self, members: DeviceArray) -> Table:
+        xp, count = self._xp, self.padded(len(members))
+        offsets = xp.empty(count, self.dtype)
+        if not self.is_dense:
+            values = xp.zeros((self.width, count), self.dtype)
+            launch_over(tiles.scatter, count, self.all_rows, members, values, offsets)
+            return Table(values, offsets, len(members))
+        points, warps = xp.empty((count, -(-self.width // 4) * 4), self.dtype), tiles.WARPS
+        launch(tiles.gather, (count // warps,), (tiles.LANES, warps), *self.all_rows, members, points, offsets)
+        return Table(points.T, offsets, len(members))
 
     def squares(self, members: DeviceArray) -> DeviceArray:
         """The kernel matrix of each row of `members`, whose length needs no padding."""
         xp, (count, size) = self._xp, members.shape
-        out = xp.empty((count, size, size), self.dtype)
-        for first, last in pieces(0, count, max(1, min(self.most_columns, 2**19) // size)):
-            which, block = members[first:last].ravel(), out[first:last]
+        out, fill = xp.empty((count, size, size), self.dtype), self._variant(tiles.fill_squares)
+        for first, last in pieces(0, count, max(1, self.most_columns // size)):
+            which, block = members[first:last].ravel(), out[first:last].reshape(-1, size)
             table = self.table(which)
+            source: tuple[Any, ...] = which, self.all_rows, table.values
             if self.is_dense:
-                points = table.values.T.reshape(last - first, size, self.width)
-                xp.matmul(points, points.transpose(0, 2, 1), out=block)
-            block = block.reshape(-1, size)
-            self._weigh(which, xp.ones(len(which)), xp.arange(len(which) + 1), table, block, block, square=True)
+                points, source = table.values.T.reshape(last - first, size, -1), (table.offsets, block)
+                xp.matmul(points, points.transpose(0, 2, 1), out=out[first:last])
+            blocks, warps = (size // tiles.COLUMNS, size // tiles.COLUMNS, last - first), tiles.WARPS
+            launch(fill, blocks, (tiles.LANES, warps), self.kernel, source, table.offsets, block)
         return out
 
-    def sums(self, which: Array, weights: Array, bounds: Array, table: Table) -> DeviceArray:
-        """Row s is the weighted sum of the kernel rows from `bounds[s]` to `bounds[s + 1]`, at the table."""
-        xp, length = self._xp, len(table.offsets)
-        out = xp.zeros((len(bounds) - 1, length))
-        row_bytes = 8 * (max(length, self.width) if self.is_dense else length // _PIECE + 1)
-        for first, last in pieces(0, len(which), min(2**22, max(_PIECE, self._scratch // row_bytes))):
-            cuts = np.array(sorted({*bounds.clip(first, last).tolist(), *range(first, last, _PIECE)}))
-            owners = bounds.searchsorted(cuts[:-1], "right") - 1
-            rows, partial = to_device(which[first:last]), xp.empty((len(owners), length))
-            totals = self._points(rows) @ table.values if self.is_dense else None
-            self._weigh(rows, to_device(weights[first:last]), to_device(cuts - first), table, totals, partial)
-            lowest, highest = owners[0], owners[-1] + 1
-            shares = to_device(np.arange(lowest, highest)[:, None] == owners, float)
-            out[lowest:highest] += shares @ partial
-        return out
+    def add_sums(self, segments: Segments, chosen: range, table: Table, out: DeviceArray) -> None:
+        """Add the chosen segments' weighted sums of kernel rows, at the table, to their places in `out`."""
+        bounds, length = segments.host_bounds[chosen.start : chosen.stop + 1], len(table.offsets)
+        begin, end, add = bounds.item(0), bounds.item(-1), self._variant(tiles.add_sums)
+        step = self.scratch // (8 * max(length, self.width)) if self.is_dense else _MOST_TERMS // length
+        for first, last in pieces(begin, end, step + 1):
+            lowest = chosen.start + int(bounds.searchsorted(first, "right")) - 1
+            some = slice(lowest, chosen.start + int(bounds.searchsorted(last)))
+            source: tuple[Any, ...] = segments.which[first:last], self.all_rows, table.values
+            if self.is_dense:
+                rows, products = self.table(source[0]), self._xp.empty((last - first, length), self.dtype)
+                source = rows.offsets, self._xp.matmul(rows.values.T[: last - first], table.values, out=products)
+            blocks = some.stop - lowest, length // tiles.COLUMNS
+            warps = min(tiles.MOST_WARPS, (last - first) // (16 * blocks[0]) + 1)
+            weighing = segments.weights[first:last], first, segments.bounds[lowest:], segments.targets[some]
+            launch(add, blocks, (tiles.LANES, warps), self.kernel, source, table.offsets, table.length, *weighing, out)
 
-    def _weigh(
-        self, which: DeviceArray, weights: DeviceArray, bounds: DeviceArray, table: Table, totals: DeviceArray,
-        out: DeviceArray, *, square: bool = False,
-    ) -> None:  # fmt: skip
-        nothing = self._xp.empty((0, 1), self.dtype)
-        values, totals = (nothing, totals) if self.is_dense else (table.values, nothing)
-        kind: Any = type(self.kernel)
-        launch(
-            tiles.weigh_pieces(kind, self.layout.by_difference, self.dtype),
-            (out.shape[1] // (tiles.LANES * tiles.EACH), -(-len(out) // tiles.PIECES)),
-            (tiles.LANES, tiles.PIECES),
-            *(self.kernel, self.all_rows, which, weights, bounds, values, table.offsets, totals, square, out),
-        )
+    def _variant(self, family: Any) -> Any:
+        storage = "dense" if self.is_dense else "differences" if self.layout.by_difference else "sparse"
+        return family(type(self.kernel), storage, self.dtype.type)
 
     def sums_at(self, which: Array, weights: Array, bounds: Array, other: "CudaRows", members: Array) -> Array:
-        """`sums` at examples of `other`, brought to main memory. Threads take turns, which bounds the scratch."""
-        out = np.empty((len(bounds) - 1, len(members)))
+        """Each segment's sums at examples of `other`, in main memory. Threads take turns, which bounds the scratch."""
+        count = len(bounds) - 1
         with self._lock, on_device(self.anchor):
+            out, examples = self._xp.zeros(count * len(members)), to_device(members, np.int64)
+            segments = Segments.of(which, weights, bounds, np.arange(count) * len(members), self.dtype)
             for first, last in pieces(0, len(members), self.most_columns):
-                sums = self.sums(which, weights, bounds, other.table(members[first:last]))
-                out[:, first:last] = to_host(sums)[:, : last - first]
-        return out
+                self.add_sums(segments, range(count), other.table(examples[first:last]), out[first:])
+            return np.asarray(to_host(out)).reshape(count, len(members))
 
     def product(self, which: Array, weights: Array, members: Array) -> Array:
         sums: Array = self.sums_at(which, weights, np.array([0, len(which)]), self, members)[0]

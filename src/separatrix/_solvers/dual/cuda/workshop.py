@@ -15,9 +15,10 @@ import numpy as np
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.cuda.rows import CudaRows
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.devices import on_device
+from separatrix._runtime.devices import SIMULATED, on_device
 from separatrix._runtime.threads import Result
-from separatrix._solvers.dual.cuda.rounds import ClassTables, Request, Rounds
+from separatrix._solvers.dual.cuda.rounds import Request, Rounds
+from separatrix._solvers.dual.decomposition import Decomposition
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.problem import Settings, Solution
 from separatrix._solvers.dual.smo import Run
@@ -34,7 +35,7 @@ class CudaWorkshop(Workshop):
 
     def __init__(self, rows: CudaRows, classes: Sequence[Array], weights: Array, settings: Settings) -> None:
         super().__init__(rows, classes, weights)
-        self._tables, self._cache_bytes = ClassTables(rows, classes), settings.cache_bytes
+        self._cache_bytes = settings.cache_bytes
         self._inbox: SimpleQueue[tuple[Request, Future[Run]] | None] = SimpleQueue()  # None says a pair is done.
         self._serving = self._abandoned = False
 
@@ -94,13 +95,25 @@ class CudaWorkshop(Workshop):
 
     def _run(self, requests: Sequence[Request]) -> list[Run]:
         with on_device(self.rows.anchor):
-            return Rounds(self._tables, requests).run()
+            return Rounds(self.rows, requests).run()
 
 
-class _BatchedDescent(Descent):
+class _BatchedDescent(Decomposition):
+    """The GPU samples its own working sets, so all that is left to do here is to set settled variables aside."""
+
+    size = 50 if SIMULATED else 30_000
+
     def __init__(self, workshop: CudaWorkshop, pair: Pair, members: Array, split: int, memory: Array) -> None:
         super().__init__(workshop.rows, members, split, memory)
         self.workshop, self.pair = workshop, pair
 
     def improve(self, dual: Dual, state: Balance, goal: float, most_steps: int) -> Run:
-        return self.workshop.descend(Request(self.pair, self.members, dual, goal, most_steps))
+        self._goal = goal
+        return super().improve(dual, state, goal, most_steps)
+
+    def _sample(self, dual: Dual, state: Balance, urge: Array, seed: int) -> Array:
+        return np.arange(len(urge))
+
+    def solve_block(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
+        is_whole = len(members) == len(self.members)
+        return self.workshop.descend(Request(self.pair, is_whole, members, dual, goal, self._goal, most_steps))

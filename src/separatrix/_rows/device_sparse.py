@@ -1,0 +1,57 @@
+"""Sparse products on a GPU, summed in a set order. cuSPARSE's can differ from one run to the next."""
+
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from separatrix._runtime.cuda import launch
+from separatrix._runtime.cuda_memory import at
+from separatrix._runtime.devices import SIMULATED, DeviceArray, array_module
+
+_THREADS = 4 if SIMULATED else 256
+
+
+class SparseLines:
+    """The rows of a CSR matrix, or the columns of a CSC one."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.starts, self.indices, self.values = matrix.indptr, matrix.indices, matrix.data
+        self.count = len(self.starts) - 1
+        wanted = max(len(self.values) / self.count / 4, int((self.starts[1:] - self.starts[:-1]).max()) / 256)
+        self._lanes = min(_THREADS, 1 << int(wanted).bit_length())  # The threads that share a line.
+
+    def times(self, factors: DeviceArray, values: DeviceArray = None) -> DeviceArray:
+        """The product of each row of `factors` with each line, whose entries may be given other `values`."""
+        xp, lines = array_module(), _THREADS // self._lanes
+        out, entries = xp.empty((len(factors), self.count)), self.values if values is None else values
+        blocks = -(-self.count // lines), min(len(factors), 2**15)
+        factors = xp.ascontiguousarray(factors, np.float64)
+        launch(multiply, blocks, (self._lanes, lines), self.starts, self.indices, entries, factors, out)
+        return out
+
+    def owners(self) -> DeviceArray:
+        """The line of each entry."""
+        xp = array_module()
+        return xp.searchsorted(self.starts, xp.arange(len(self.values), dtype=self.starts.dtype), "right") - 1
+
+
+@cuda.jit
+def multiply(starts: Any, indices: Any, values: Any, factors: Any, out: Any) -> None:
+    lane, lanes = cuda.threadIdx.x, cuda.blockDim.x
+    line, me = cuda.blockIdx.x * cuda.blockDim.y + cuda.threadIdx.y, cuda.threadIdx.y * lanes + lane
+    sums = cuda.shared.array(_THREADS, np.float64)
+    first, last = starts[min(line, starts.size - 1)], starts[min(line + 1, starts.size - 1)]
+    for k in range(cuda.blockIdx.y, len(factors), cuda.gridDim.y):
+        total, own = 0.0, factors[k]
+        for entry in range(first + lane, last, lanes):
+            total += at(values, entry) * at(own, at(indices, entry))
+        sums[me], half = total, lanes // 2
+        while half:
+            cuda.syncthreads()
+            if lane < half:
+                sums[me] += sums[me + half]
+            half //= 2
+        if lane == 0 and line < out.shape[1]:
+            out[k, line] = sums[me]
+        cuda.syncthreads()

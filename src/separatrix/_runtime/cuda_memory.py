@@ -1,0 +1,61 @@
+"""Memory access for GPU kernels, by position in a contiguous array of any shape.
+
+Numba's own indexing allows for negative indices, and moves one number at a time.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import cuda
+
+from separatrix._runtime.devices import SIMULATED
+
+RUN = 4  # Numbers that are moved at once. A run starts at a multiple of this.
+
+
+@cuda.jit(device=True)
+def at(line: Any, index: int) -> Any:
+    return line[np.uint64(index)]
+
+
+if SIMULATED:
+
+    def load_run(array: Any, index: int, run: Any) -> None:
+        run[:RUN] = array.flat[range(index, index + RUN)]
+
+    def store_run(array: Any, index: int, run: Any) -> None:
+        array.flat[range(index, index + RUN)] = run[:RUN]
+
+else:
+    from numba.cuda import types
+    from numba.cuda.extending import intrinsic
+
+    def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, list[Any]]:
+        """To the run in memory as one vector, and to each number of the local array."""
+        array, run = (context.make_array(signature.args[k])(context, builder, args[k]).data for k in (0, 2))
+        index = context.cast(builder, args[1], signature.args[1], types.int64)
+        vector = ir.VectorType(array.type.pointee, RUN).as_pointer()
+        numbers = [builder.gep(run, [ir.IntType(32)(e)]) for e in range(RUN)]
+        return builder.bitcast(builder.gep(array, [index]), vector), numbers
+
+    @intrinsic
+    def load_run(typing: Any, array: Any, index: Any, run: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            source, numbers = _pointers(context, builder, signature, args)
+            vector = builder.load(source, align=16)
+            for e, number in enumerate(numbers):
+                builder.store(builder.extract_element(vector, ir.IntType(32)(e)), number)
+
+        return types.void(array, index, run), emit
+
+    @intrinsic
+    def store_run(typing: Any, array: Any, index: Any, run: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            target, numbers = _pointers(context, builder, signature, args)
+            vector = ir.Constant(target.type.pointee, ir.Undefined)
+            for e, number in enumerate(numbers):
+                vector = builder.insert_element(vector, builder.load(number), ir.IntType(32)(e))
+            builder.store(vector, target, align=16)
+
+        return types.void(array, index, run), emit

@@ -1,0 +1,154 @@
+"""SMO on a GPU: a block of threads for each working set, with the gradient in their registers.
+
+A step waits for two kernel rows and three barriers, so all else is kept to few instructions on 32-bit numbers.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from separatrix._runtime.cuda import device_function, kernel_family
+from separatrix._runtime.cuda_memory import RUN, at, load_run
+from separatrix._runtime.devices import SIMULATED
+from separatrix._solvers.dual import smo
+from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER
+
+LARGEST_SET, EACH = (32, 8) if SIMULATED else (4096, 8)  # Variables of a block, and of a thread.
+
+_PLACE = LARGEST_SET - 1  # The bits of a vote that name a variable. The others hold a value.
+_NO_VOTE, _LOWEST = -(2**31), -1e30
+_RISER, _FALLER, _MOVE = range(3)
+
+_step = device_function(smo.step_between)
+
+
+@cuda.jit(device=True)
+def _bits(value: Any) -> Any:
+    """Of a positive number, they rise as its logarithm does."""
+    return np.float32(value).view(np.int32)
+
+
+@cuda.jit(device=True)
+def _ordered(bits: Any) -> Any:
+    """Turns the bits of any float into an integer of the same order, and back."""
+    return np.int32(bits ^ np.int32(bits >> 31) & 0x7FFFFFFF)
+
+
+@cuda.jit(device=True)
+def _load_row(squares: Any, start: int, row: Any) -> None:
+    for e in range(0, EACH, RUN):
+        load_run(squares, start + e, row[e:])
+
+
+@cuda.jit(device=True)
+def _entry(own: Any, wanted: Any) -> Any:
+    """`own[wanted]`, which would move the array from registers to memory."""
+    found = own[0]
+    for e in range(1, EACH):
+        found = own[e] if e == wanted else found
+    return found
+
+
+@cuda.jit(device=True)
+def _freedom(beta: float, bound: float) -> Any:
+    """A bit for whether a variable can rise, and one 16 places up for whether it can fall. Its other bound is 0."""
+    return np.int32(((beta < bound) | (beta < 0)) + ((beta > bound) | (beta > 0)) * 0x10000)
+
+
+@cuda.jit(device=True)
+def _with_freedom(freedoms: Any, e: Any, freedom: Any) -> Any:
+    return np.int32(freedoms & ~np.int32(np.int32(0x10001) << np.int32(e)) | np.int32(freedom << np.int32(e)))
+
+
+@kernel_family
+def take_steps(number: Any) -> Any:
+    precision = float(np.finfo(number).epsneg)
+
+    @cuda.jit(**({} if SIMULATED else {"launch_bounds": LARGEST_SET // EACH}))
+    def smo_on_sets(
+        table: Any, spans: Any, by_class: bool, states: Any, chosen: Any, squares: Any, goals: Any, out: Any
+    ) -> None:
+        """Row p of `out` gets the changes, their examples, the number of steps, and the violation before them.
+
+        `spans` has the most steps in a fourth column. Row p of `goals` has the violation below which there is nothing
+        to do, and the least violation to aim for, both as such and as a share of the present one.
+        """
+        p, size, first = cuda.blockIdx.x, np.int32(chosen.shape[2]), np.int32(cuda.threadIdx.x * EACH)
+        K, box, violation = squares[p * size * size :], out[p], states[p, 0]  # The box has bounds and diagonal for now.
+        goal = number(max(goals[p, 1], goals[p, 2] * violation))
+        most_steps = np.int32(min(spans[p, 3], 4 * size) if violation >= goals[p, 0] else 0)
+        betas = cuda.shared.array(LARGEST_SET, np.float64)
+        votes = cuda.shared.array(3, np.int32)
+        news = cuda.shared.array(2, number)  # The riser's gradient, and the step.
+        f, halves = cuda.local.array(EACH, number), cuda.local.array(EACH, number)
+        row_i, row_j = cuda.local.array(EACH, number), cuda.local.array(EACH, number)
+        freedoms, others = np.int32(0), np.int32(0)  # The others wait while the classes take turns.
+        for e in range(EACH):
+            t, f[e], halves[e], row_i[e], row_j[e] = chosen[0, p, first + e], 0, 0, 0, 0
+            if t >= 0:
+                is_negative, bound = t >= spans[p, 1], table[LOWER, t] + table[UPPER, t]
+                f[e], halves[e] = table[GRADIENT, t] - states[p, 1 + is_negative], table[DIAGONAL, t] / 2
+                betas[first + e], box[first + e], box[size + first + e] = table[BETA, t], bound, table[DIAGONAL, t]
+                if is_negative and by_class:
+                    others = _with_freedom(others, e, _freedom(table[BETA, t], bound))
+                else:
+                    freedoms = _with_freedom(freedoms, e, _freedom(table[BETA, t], bound))
+        votes[_RISER], votes[_FALLER] = _NO_VOTE, _NO_VOTE
+        cuda.syncthreads()
+
+        taken, settled, step = np.int32(0), np.int32(0), number(0)
+        while taken < most_steps and settled <= by_class:
+            best, mine = number(_LOWEST), np.int32(0)
+            for e in range(EACH):
+                f[e] += step * (row_j[e] - row_i[e])
+                is_better = (np.int32(freedoms & 1 << e) != 0) & (f[e] > best)
+                best, mine = f[e] if is_better else best, np.int32(e) if is_better else mine
+            cuda.atomic.max(votes, _RISER, np.int32(_ordered(_bits(best)) & ~_PLACE | first | mine))
+            cuda.syncthreads()
+
+            i, line = np.int32(votes[_RISER] & _PLACE), np.uint32((votes[_RISER] & _PLACE) * size)
+            _load_row(K, np.uint32(line + first), row_i)
+            own, is_riser = at(K, np.uint32(line + i)) * number(0.5), i == np.int32(first | mine)
+            if is_riser:
+                news[0] = best
+            # The partner is chosen by a top that is a little too low, so that its true slope is positive too.
+            top = number(_ordered(np.int32((votes[_RISER] & ~_PLACE) - 1)).view(np.float32))
+            flattest, steepest, vote = number(4 * precision) * abs(own) + number(1e-30), number(0), np.int32(_NO_VOTE)
+            for e in range(EACH):
+                slope = top - f[e] if np.int32(freedoms & 0x10000 << e) else number(0)
+                gain = np.int32(_bits(slope) - np.int32(_bits(max(own + halves[e] - row_i[e], flattest)) >> 1))
+                steepest, vote = max(steepest, slope), max(vote, np.int32(gain & ~_PLACE | e)) if slope > 0 else vote
+            cuda.atomic.max(votes, _FALLER, np.int32(vote | first))
+            is_missed = cuda.syncthreads_or(np.int32(steepest >= goal))
+
+            j = np.int32(votes[_FALLER] & _PLACE)
+            _load_row(K, np.uint32(j * size + first), row_j)
+            if np.int32(j & -EACH) == first:
+                slope = news[0] - _entry(f, j % EACH)
+                votes[_RISER], votes[_MOVE], news[1] = _NO_VOTE, 0, 0
+                if is_missed and slope > 0:
+                    upper, lower, mean = at(box, i), at(box, j), (at(box, size + i) + at(box, size + j)) / 2
+                    news[1], rising, falling = _step(
+                        float(slope), float(_entry(row_i, j % EACH)), mean, precision,
+                        at(betas, i), upper if upper > 0 else 0.0, at(betas, j), lower if lower < 0 else 0.0,
+                    )  # fmt: skip
+                    betas[i], betas[j], votes[_MOVE] = rising, falling, _freedom(rising, upper)
+                    freedoms = _with_freedom(freedoms, j % EACH, _freedom(falling, lower))
+            cuda.syncthreads()
+
+            step, has_moved = news[1], votes[_MOVE] != 0
+            if is_riser:
+                votes[_FALLER] = _NO_VOTE
+                freedoms = _with_freedom(freedoms, mine, votes[_MOVE]) if has_moved else freedoms
+            taken, settled = np.int32(taken + has_moved), np.int32(0 if has_moved else settled + 1)
+            if by_class:
+                freedoms, others = others, freedoms
+
+        for v in range(first, first + EACH):
+            variable, box[v], box[size + v] = chosen[0, p, v], 0, chosen[1, p, v]
+            if variable >= 0:
+                box[v], table[BETA, variable] = betas[v] - table[BETA, variable], betas[v]
+        box[2 * size], box[2 * size + 1] = taken, violation
+
+    return smo_on_sets
