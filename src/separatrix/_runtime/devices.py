@@ -73,6 +73,7 @@ def _upload(array: Array, dtype: Any) -> DeviceArray:
             staged = empty_pinned(array[first : first + step].shape, dtype)
             staged[:] = array[first : first + step]
             out[first : first + step].set(staged)
+            array_module().cuda.get_current_stream().synchronize()  # Only then may the next piece reuse the memory.
 
     parallel_map(send, range(0, len(array), step), at_once=_STAGING_THREADS)
     return out

@@ -110,6 +110,10 @@ class _Crew:
         self.address, self.results = self.board.ctypes.data, self.board[RESULTS:].view(np.float64).data
         self.n_hired, self.work_in_burst, self.idle_since, self.patient_until = 0, 0.0, 0.0, 0.0
 
+    @property
+    def n_present(self) -> int:
+        return self.n_hired - int(self.board.item(DEPARTED))
+
     def dismiss(self) -> None:
         self.board[CLOSED], self.limit = 1, 0
 
@@ -123,7 +127,7 @@ class _Crew:
                 now + (nanoseconds / 1e9 + 0.01) * (patience > _BRIEFLY),
             )
         self.work_in_burst = nanoseconds + self.work_in_burst * is_same_burst
-        n_threads = 1 + self.n_hired - self.board.item(DEPARTED)
+        n_threads = 1 + self.n_present
         wanted = min(
             n_pieces, self.limit, self.team.share if self.team else math.inf, self.work_in_burst / _WORTH_WAKING
         )
@@ -133,21 +137,18 @@ class _Crew:
 
 
 class _Crews(threading.local):
-    crew: _Crew | None = None
     limit, limit_expires = 1, 0.0
 
     def for_this_thread(self) -> _Crew:
         if (now := time.perf_counter()) > self.limit_expires:  # Asking every library is slow.
             self.limit, self.limit_expires = thread_count(), now + _BURST
-        crew, team = self.crew, current_team()
+        crew, team = lingering.crew, current_team()
         if crew is None or crew.team is not team or crew.limit != self.limit:
-            if crew is not None:
-                crew.dismiss()
-            crew = self.crew = _Crew(team, self.limit)
-            lingering.dismiss = crew.dismiss
+            lingering.dismiss()
+            crew = lingering.crew = _Crew(team, self.limit)
         return crew
 
 
 _crews = _Crews()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: setattr(_crews, "crew", None))
+    os.register_at_fork(after_in_child=lambda: setattr(lingering, "crew", None))

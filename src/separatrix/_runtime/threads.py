@@ -54,26 +54,39 @@ class _Team:
     def __init__(self) -> None:
         self.size, self.cancelled = thread_count(), False
         self.vacancies = [None] * (self.size - 1)  # Lists, because pop and append are atomic.
-        self.at_work: list[None] = []
+        self.at_tasks = [None]
 
     @property
     def share(self) -> int:
         """The threads that are due to each task in hand. One that took all spare ones would keep most waiting."""
-        return -(-self.size // max(1, len(self.at_work)))
+        return -(-self.size // max(1, len(self.at_tasks)))
 
-    def hire(self) -> bool:
+    def hire(self, *, for_tasks: bool = False) -> bool:
         try:
             self.vacancies.pop()
         except IndexError:
             return False
+        if for_tasks:
+            self.at_tasks.append(None)
         return True
 
-    def release(self) -> None:
+    def release(self, *, from_tasks: bool = False) -> None:
+        if from_tasks:
+            self.at_tasks.pop()
         self.vacancies.append(None)
 
 
 class _Lingering(threading.local):
-    dismiss: Callable[[], None] | None = None  # Sends away the threads that wait for this one's shared loops.
+    """The threads that wait for this one's shared loops."""
+
+    crew: Any = None
+
+    def dismiss(self) -> None:
+        if self.crew is not None:
+            self.crew.dismiss()
+
+    def count(self, team: _Team) -> int:
+        return int(self.crew.n_present) if self.crew is not None and self.crew.team is team else 0
 
 
 lingering = _Lingering()
@@ -106,9 +119,9 @@ def start_helper(task: Callable[[Item], Any], item: Item) -> bool:
 
 
 def available_threads() -> int:
-    """How many would share a parallel call made now."""
+    """How many would share a loop begun now."""
     team = _team.get()
-    return thread_count() if team is None else len(team.vacancies) + 1
+    return thread_count() if team is None else min(team.share, 1 + len(team.vacancies) + lingering.count(team))
 
 
 def parallel_map(task: Callable[[Item], Result], items: Iterable[Item], at_once: float = math.inf) -> list[Result]:
@@ -121,41 +134,38 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item], at_once:
         check_cancelled()
         return [task(item) for item in items]
     enclosing = _team.get()
-    if enclosing is None and lingering.dismiss:
-        lingering.dismiss()
+    lingering.dismiss()
     team = enclosing or _Team()
     results: list[Any] = [None] * len(items)
     queue = iter(range(len(items)))
     errors: list[BaseException] = []
+    helpers: list[Future[None]] = []
 
-    def work() -> None:
-        team.at_work.append(None)
+    def work(*, hires: bool) -> None:
         try:
             for index in queue:
                 check_cancelled()
+                # Threads come free as time goes on, such as those just dismissed.
+                while hires and len(helpers) < min(len(items) - index, at_once) - 1 and team.hire(for_tasks=True):
+                    helpers.append(_pool().submit(copy_context().run, assist))
                 results[index] = task(items[index])
         except BaseException as error:
             errors.append(error)
             team.cancelled = True
-        team.at_work.pop()
-        if lingering.dismiss:
-            lingering.dismiss()
+        lingering.dismiss()
 
     def assist() -> None:
-        work()
-        team.release()
+        work(hires=False)
+        team.release(from_tasks=True)
 
     token = _team.set(team)
-    helpers: list[Future[None]] = []
     try:
-        while len(helpers) < min(len(items), at_once) - 1 and team.hire():
-            helpers.append(_pool().submit(copy_context().run, assist))
-        work()
+        work(hires=True)
         if enclosing is None:
-            team.release()  # The caller only waits from here on, so a nested call may have its core.
+            team.release(from_tasks=True)  # The caller only waits from here on, so a nested call may have its core.
         for helper in helpers:
             if helper.cancel():
-                team.release()
+                team.release(from_tasks=True)
             else:
                 helper.result()
     except BaseException:

@@ -16,6 +16,7 @@ from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPE
 
 WORKING_SET = 4096
 _MANY_THREADS = 8
+_DEAR = 0.35  # Nanoseconds. A cheaper kernel value is computed sooner than it is fetched from another core.
 
 
 class Decomposition(Descent):
@@ -104,7 +105,7 @@ class Recomputing(Decomposition):
             self.held, self.block = members, self.rows.lazy_block(members)
             self.block_cache = KernelCache(self.memory, np.full((2, len(members)), ABSENT), np.zeros(1, np.intp))
             self.cache = self.block_cache if members is self.members else None
-            if members is not self.members and self.rows.nanoseconds > 0.35 and available_threads() >= _MANY_THREADS:
+            if members is not self.members and self.rows.nanoseconds > _DEAR and available_threads() >= _MANY_THREADS:
                 self._fetch_all(members)
         return run_smo(dual, state.pivots, self.block_cache, self.block, goal, most_steps)
 

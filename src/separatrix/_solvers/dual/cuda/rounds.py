@@ -99,10 +99,8 @@ class Rounds:
         spans = to_device(np.column_stack([self.spans, self.allowances - self.steps])[active])
         out = self.xp.empty((len(active), 2 * size + 2))
         for first, last in pieces(0, len(active), max(1, self.rows.scratch // (8 * size**2))):
-            states, chosen = self._choose(spans[first:last], longest, size, seed)
-            squares, shape = self.rows.squares(chosen[1]).ravel(), ((last - first,), (size // smo.EACH,))
-            problems = self.table, spans[first:last], self.by_class, states, chosen, squares, goals[first:last]
-            launch(smo.take_steps(self.rows.dtype.type), *shape, *problems, out[first:last])
+            some = slice(first, last)
+            self._take_steps(spans[some], goals[some], *self._choose(spans[some], longest, size, seed), out[some])
         results = to_host(out)
         self._update_gradients(active, results[:, :size], results[:, size:-2])
         steps, violations = results[:, -2].astype(int), results[:, -1]
@@ -114,7 +112,8 @@ class Rounds:
     def _set_size(self, count: int, longest: int) -> int:
         """A power of two: as large as is of use, while its kernel values stay a small part of a round."""
         size, work = self.rows.padded(smo.EACH), count * (min(self.rows.width, 8 * int(self.rows.lengths[0])) + 100)
-        while size < min(longest, smo.LARGEST_SET) and (size < _LEAST_SET or work * (2 * size) ** 2 < _SQUARES_WORK):
+        most = min(longest, smo.LARGEST_SET, (self.rows.scratch / 32) ** 0.5)
+        while size < most and (size < _LEAST_SET or work * (2 * size) ** 2 < _SQUARES_WORK):
             size *= 2
         return size
 
@@ -126,6 +125,13 @@ class Rounds:
         launch(selection.survey, parts.shape[:2], (threads,), *problems)
         launch(selection.choose, (count, size // threads), (threads,), *problems, self.members, seed, states, chosen)
         return states, chosen
+
+    def _take_steps(
+        self, spans: DeviceArray, goals: DeviceArray, states: DeviceArray, chosen: DeviceArray, out: DeviceArray
+    ) -> None:
+        kernel, (_, count, size) = smo.take_steps(self.rows.dtype.type), chosen.shape
+        sets = states, chosen, self.rows.squares(chosen[1]).ravel()
+        launch(kernel, (count,), (size // smo.EACH,), self.table, spans, self.by_class, *sets, goals, out)
 
     def _update_gradients(self, active: Array, changes: Array, examples: Array) -> None:
         has_moved, lines = changes != 0, np.full(len(self.requests), -1)
