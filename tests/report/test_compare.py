@@ -13,10 +13,10 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 
 import separatrix as sx
+from separatrix._math import metrics
 from separatrix._report import folds, training
 from separatrix._report.importance import importance
 from separatrix._report.measures import CONTENDERS
-from separatrix._tables import metrics
 
 
 @pytest.fixture(scope="module")

@@ -60,6 +60,21 @@ def test_the_linear_kernel_is_the_linear_svm_with_the_hinge_loss():
     np.testing.assert_allclose(kernel.distance(X), primal.distance(X), atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_nu_svm_whose_margin_is_not_unique_still_reaches_the_objective_of_libsvm(seed):
+    rng, nu = np.random.default_rng(seed), 0.8
+    y = np.arange(10) % 2
+    X = rng.normal(size=(10, 2)) + y[:, None]
+
+    def objective(model):
+        margin = nu * len(y) / np.abs(model.dual_coef_).sum()
+        errors = np.maximum(1 - (2 * y - 1) * model.decision_function(X), 0).sum()
+        return np.sum((margin * model.coef_) ** 2) / 2 + margin * (errors - nu * len(y))
+
+    theirs = objective(sklearn.svm.NuSVC(nu=nu, kernel="linear", tol=1e-9).fit(X, y))
+    assert theirs - 1e-5 < objective(NuSVC(nu=nu, kernel="linear").fit(X, y)) <= theirs + 1e-9
+
+
 def test_the_nu_svm_is_the_svm_whose_c_is_its_largest_coefficient():
     X, y = blobs(200, 4)
     nu = NuSVC(nu=0.6).fit(X, y)

@@ -11,11 +11,11 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import StratifiedKFold, check_cv
 
+from separatrix._math import metrics
 from separatrix._report.measures import BASELINE, MEASURES
 from separatrix._report.parts import Parts, take
 from separatrix._report.training import Trained, train
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._tables import metrics
 from separatrix._tables.labels import Examples
 
 Splits = Sequence[tuple[Array, Array]]
@@ -126,7 +126,7 @@ def answer(estimator: Any, X: Matrix, test: Examples) -> HeldOut:
 
 def score(held_out: HeldOut, are_probabilities: bool) -> Iterator[tuple[str, float]]:
     truth, weights, predicted, outputs = held_out
-    yield from metrics.accuracies(metrics.confusion_matrix(truth, predicted, outputs.shape[1], weights)).items()
+    yield from metrics.accuracies(truth, predicted, weights).items()
     if (area := metrics.auc(truth, outputs, weights)) is not None:
         yield "auc", area
     if are_probabilities:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._tables import metrics, text
+from separatrix._math import metrics
+from separatrix._tables import text
 from separatrix._tables.labels import Examples
 from separatrix._tables.prediction import Predictor
 
@@ -30,7 +31,7 @@ def evaluate(predictor: Predictor, examples: Examples) -> dict[str, Any]:
     places[places < 0] = np.arange(n_known, len(classes))
     truth = places[examples.labels]
     confusion = metrics.confusion_matrix(truth, best, len(classes))
-    figures = {"rows": len(truth), **metrics.accuracies(confusion), "auc": None, "log_loss": None}
+    figures: dict[str, Any] = {"rows": len(truth), **metrics.accuracies(truth, best), "auc": None, "log_loss": None}
     if not unknown and (with_probabilities or with_scores):
         outputs = np.concatenate([part.probabilities if with_probabilities else part.scores for part in parts])
         figures["auc"] = metrics.auc(truth, outputs) if confusion.any(axis=1).all() else None

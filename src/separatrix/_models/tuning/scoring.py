@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
+from separatrix._math import metrics
 from separatrix._models.parameters import NONE, Rule, instance
 from separatrix._runtime.arrays import Array
 
 SCORING = instance(str, "a name") | Rule("a function", callable) | NONE
-
-_EPSILON = np.finfo(float).eps
 
 
 def apply_scorer(scoring: Any, model: Any, X: Any, y: Any, weights: Any) -> float:
@@ -21,32 +19,11 @@ def apply_scorer(scoring: Any, model: Any, X: Any, y: Any, weights: Any) -> floa
     return scorer(model, X, y) if weights is None else scorer(model, X, y, sample_weight=weights)
 
 
-def _accuracy(winners: Array, labels: Array, weights: Array) -> float:
-    return float(weights.sum(where=winners == labels) / weights.sum())
-
-
-def _balanced_accuracy(winners: Array, labels: Array, weights: Array) -> float:
-    totals, hits = np.bincount(labels, weights), np.bincount(labels, weights * (winners == labels))
-    return float(np.mean(hits[totals > 0] / totals[totals > 0]))
-
-
-def _neg_log_loss(probabilities: Array, labels: Array, weights: Array) -> float:
-    own = probabilities[np.arange(len(labels)), labels].clip(_EPSILON, 1 - _EPSILON)
-    return float(np.einsum("i,i", np.log(own), weights) / weights.sum())
-
-
-def _neg_brier_score(probabilities: Array, labels: Array, weights: Array) -> float:
-    count = probabilities.shape[1]
-    errors = np.square(probabilities - (labels[:, None] == np.arange(count))).sum(axis=1)
-    return -float(np.average(errors, weights=weights)) / (2 if count == 2 else 1)
-
-
-# scikit-learn's metrics spend longer on checking their input than a fit from its neighbour takes.
-_QUICK: dict[str, tuple[str, Callable[[Array, Array, Array], float]]] = {
-    "accuracy": ("predict", _accuracy),
-    "balanced_accuracy": ("predict", _balanced_accuracy),
-    "neg_log_loss": ("predict_proba", _neg_log_loss),
-    "neg_brier_score": ("predict_proba", _neg_brier_score),
+_QUICK: dict[str, tuple[str, Callable[[Array, Array, Array | None], float]]] = {
+    "accuracy": ("predict", metrics.accuracy),
+    "balanced_accuracy": ("predict", metrics.balanced_accuracy),
+    "neg_log_loss": ("predict_proba", lambda *held_out: -metrics.log_loss(*held_out)),
+    "neg_brier_score": ("predict_proba", lambda *held_out: -metrics.brier_score(*held_out)),
 }
 
 
@@ -78,9 +55,7 @@ class Judge:
         """`answers` are what `method` returns for these rows, but with classes given by their numbers."""
         if self._quick is None:
             return self.of_model(_Echo(self.classes), answers, rows)
-        return self._quick(
-            answers, self.labels[rows], np.ones(len(rows)) if self.weights is None else self.weights[rows]
-        )
+        return self._quick(self.labels[rows], answers, None if self.weights is None else self.weights[rows])
 
 
 class _NoAnswersError(Exception):

@@ -1,7 +1,5 @@
 """Figures of merit, from class numbers. scikit-learn's spend longer on checking their input than on the sums."""
 
-from typing import Any
-
 import numpy as np
 
 from separatrix._runtime.arrays import Array
@@ -13,12 +11,21 @@ def confusion_matrix(truth: Array, predicted: Array, n_classes: int, weights: Ar
     return np.bincount(cells, weights, n_classes**2).reshape(n_classes, n_classes)
 
 
-def accuracies(confusion: Array) -> dict[str, Any]:
-    totals = confusion.sum(axis=1)
-    return {
-        "accuracy": float(confusion.trace() / totals.sum()),
-        "balanced_accuracy": float(np.mean(confusion.diagonal()[totals > 0] / totals[totals > 0])),
-    }
+def accuracy(truth: Array, predicted: Array, weights: Array | None = None) -> float:
+    is_right = truth == predicted
+    return float(is_right.mean() if weights is None else weights.sum(where=is_right) / weights.sum())
+
+
+def balanced_accuracy(truth: Array, predicted: Array, weights: Array | None = None) -> float:
+    totals, hits = (
+        np.bincount(truth, weights),
+        np.bincount(truth, (truth == predicted) * (1 if weights is None else weights)),
+    )
+    return float(np.mean(hits[totals > 0] / totals[totals > 0]))
+
+
+def accuracies(truth: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
+    return {measure.__name__: measure(truth, predicted, weights) for measure in (accuracy, balanced_accuracy)}
 
 
 def auc(truth: Array, outputs: Array, weights: Array | None = None) -> float | None:
@@ -41,3 +48,10 @@ def _area(is_positive: Array, scores: Array, weights: Array | None) -> float:
 def log_loss(truth: Array, probabilities: Array, weights: Array | None = None) -> float:
     chosen = probabilities[np.arange(len(truth)), truth]
     return float(-np.average(np.log(np.maximum(chosen, np.finfo(float).eps)), weights=weights))
+
+
+def brier_score(truth: Array, probabilities: Array, weights: Array | None = None) -> float:
+    """For two classes it counts the error of only one."""
+    count = probabilities.shape[1]
+    errors = np.square(probabilities - (truth[:, None] == np.arange(count))).sum(axis=1)
+    return float(np.average(errors, weights=weights)) / (2 if count == 2 else 1)
