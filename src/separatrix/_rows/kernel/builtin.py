@@ -36,6 +36,12 @@ class BuiltInRows(MeasuredRows):
     def nanoseconds(self) -> float:  # type: ignore[override]
         return (self.terms * (1 if self.layout.dense else 2) + 12) * self.dtype.itemsize / 400 + self._rare_nanoseconds
 
+    @property
+    def depths(self) -> Array:
+        # The first strip rounds at the size of the whole total, and all the others together no more than that.
+        saved = self.width - 2 * tiles.STRIP - self.width // tiles.STRIP - 1
+        return self.lengths - max(0, saved) * self.layout.dense
+
     def take(self, which: Array) -> DenseRows | SparseRows:
         """A compact copy, to be the row side of blocks. Read in place, rows would crowd out the panel."""
         count = len(which)

@@ -42,6 +42,11 @@ class MeasuredRows(KernelRows):
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray(self.kernel.value(self.sizes * (not is_radial(self.kernel))))
 
+    @property
+    def depths(self) -> Array:
+        """For each row, the length of a plain sum that could round as much as its totals do."""
+        return self.lengths
+
     @cached_property
     def rounding(self) -> Array:
         return self.rounding_with(self)
@@ -50,7 +55,7 @@ class MeasuredRows(KernelRows):
         """For each example, a bound on the error of its kernel values with `other`, in that one's precision."""
         sizes = -2 * self.offsets if is_radial(self.kernel) else self.sizes
         with np.errstate(over="ignore", invalid="ignore"):
-            units: Array = self.kernel.rounding(sizes, other.sizes.max(), self.lengths)
+            units: Array = self.kernel.rounding(sizes, other.sizes.max(), self.depths)
         return units * float(np.finfo(other.dtype).epsneg)
 
     @property

@@ -31,6 +31,7 @@ from separatrix._runtime.simd import (
 
 SUM_ROWS = 24  # Terms summed in the working precision before their sum moves to double precision.
 SUM_ROUNDING = SUM_ROWS // 2 + 3  # The most roundings that a term of such a sum goes through.
+STRIP = 128  # Columns of dense rows that are summed apart from the others.
 _TILE_ROWS = 6
 
 
@@ -133,34 +134,42 @@ class DenseRows(NamedTuple):
     def fill(
         self, kernel: Any, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, seeded: bool
     ) -> None:
-        """As for sparse rows, but each line of the panel serves six rows, as in a matrix product."""
+        """As for sparse rows, but each line of the panel serves six rows, as in a matrix product.
+
+        Columns are summed a strip at a time. That keeps the strip in the cache, and rounds less than one long sum.
+        """
         x, like = self.values, wide(panels.values)
         width, count = x.shape[1], lanes(like)
-        for r in range(first, last, _TILE_ROWS):
-            # A short last tile repeats its first row.
-            r1, r2, r3 = r + (r + 1 < last), r + 2 * (r + 2 < last), r + 3 * (r + 3 < last)
-            r4, r5 = r + 4 * (r + 4 < last), r + 5 * (r + 5 < last)
-            a0, a1, a2, a3, a4, a5 = r * width, r1 * width, r2 * width, r3 * width, r4 * width, r5 * width
-            start, own = load(like, panels.offsets, p * count), self.offsets
-            s0, s1, s2 = start + at(own, r), start + at(own, r1), start + at(own, r2)
-            s3, s4, s5 = start + at(own, r3), start + at(own, r4), start + at(own, r5)
-            ahead = (p + 1) * width * count + (r - first) // _TILE_ROWS % 4 * width * count // 4
-            for c in range(width):
-                line = load(like, panels.values, (p * width + c) * count)
-                s0 = kernel.add_term(s0, splat(like, at(x, a0 + c)), line)
-                s1 = kernel.add_term(s1, splat(like, at(x, a1 + c)), line)
-                s2 = kernel.add_term(s2, splat(like, at(x, a2 + c)), line)
-                s3 = kernel.add_term(s3, splat(like, at(x, a3 + c)), line)
-                s4 = kernel.add_term(s4, splat(like, at(x, a4 + c)), line)
-                s5 = kernel.add_term(s5, splat(like, at(x, a5 + c)), line)
-                prefetch(panels.values, ahead + c * (count // 4))  # Each tile fetches a quarter of the next panel.
-            for k in range(r, r + _TILE_ROWS if r + _TILE_ROWS < last else last):
-                target = at(targets, k - first) + p * count
-                total = s0
-                if seeded:
-                    total = total + load(like, out, target)
-                store(out, target, kernel.value(total))
-                s0, s1, s2, s3, s4 = s1, s2, s3, s4, s5  # Rotating needs one copy of the kernel, not six.
+        for begin in range(0, width, STRIP):
+            end = begin + STRIP if begin + STRIP < width else width
+            for r in range(first, last, _TILE_ROWS):
+                # A short last tile repeats its first row.
+                r1, r2, r3 = r + (r + 1 < last), r + 2 * (r + 2 < last), r + 3 * (r + 3 < last)
+                r4, r5 = r + 4 * (r + 4 < last), r + 5 * (r + 5 < last)
+                a0, a1, a2, a3, a4, a5 = r * width, r1 * width, r2 * width, r3 * width, r4 * width, r5 * width
+                s0 = s1 = s2 = s3 = s4 = s5 = like
+                if not begin:
+                    start, own = load(like, panels.offsets, p * count), self.offsets
+                    s0, s1, s2 = start + at(own, r), start + at(own, r1), start + at(own, r2)
+                    s3, s4, s5 = start + at(own, r3), start + at(own, r4), start + at(own, r5)
+                # Each tile fetches a quarter of the next strip.
+                ahead = (4 * (p * width + end) + (r - first) // _TILE_ROWS % 4 * (end - begin) - begin) * (count // 4)
+                for c in range(begin, end):
+                    line = load(like, panels.values, (p * width + c) * count)
+                    s0 = kernel.add_term(s0, splat(like, at(x, a0 + c)), line)
+                    s1 = kernel.add_term(s1, splat(like, at(x, a1 + c)), line)
+                    s2 = kernel.add_term(s2, splat(like, at(x, a2 + c)), line)
+                    s3 = kernel.add_term(s3, splat(like, at(x, a3 + c)), line)
+                    s4 = kernel.add_term(s4, splat(like, at(x, a4 + c)), line)
+                    s5 = kernel.add_term(s5, splat(like, at(x, a5 + c)), line)
+                    prefetch(panels.values, ahead + c * (count // 4))
+                for k in range(r, r + _TILE_ROWS if r + _TILE_ROWS < last else last):
+                    target = at(targets, k - first) + p * count
+                    total = s0
+                    if seeded or begin:
+                        total = total + load(like, out, target)
+                    store(out, target, total if end < width else kernel.value(total))
+                    s0, s1, s2, s3, s4 = s1, s2, s3, s4, s5  # Rotating needs one copy of the kernel, not six.
 
 
 class RawRows(NamedTuple):
