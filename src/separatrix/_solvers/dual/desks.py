@@ -27,7 +27,7 @@ def open_desks(
     if rows.device == "cuda":
         from separatrix._solvers.dual.cuda.workshop import CudaWorkshop
 
-        return CudaWorkshop(settings.working_rows(rows, weights), classes, weights, settings)  # type: ignore[arg-type]
+        return CudaWorkshop(rows, classes, weights, settings)  # type: ignore[arg-type]
     count, pairs = sum(rows.padded(len(members)) for members in classes), len(classes) * (len(classes) - 1) // 2
     # Rough nanoseconds. Computing rows on demand needs only a share of them, but much more book-keeping.
     share, overhead = (0.15, 2e5) if rows.is_cheap else (0.7 if rows.has_many_supports else 0.25, 2e6)

@@ -53,7 +53,11 @@ class Ladder:
             rungs = [*rungs, _row_rung(problem, curved if has_few_curved else rows.count_curved())]
         # Without a partial one, several scores or a hinge would crawl.
         lenience = 5 if rows.n_scores > 1 or problem.is_hinge else 1
-        affordable = [r for r in rungs if r.is_needed or r.cost <= allowance * (1 if r.is_complete else lenience)]
+        # The partial ones are applied in main memory, which takes longer than a sweep on a GPU.
+        for_complete = lenience if rows.costs.is_on_device else 1
+        affordable = [
+            r for r in rungs if r.is_needed or r.cost <= allowance * (for_complete if r.is_complete else lenience)
+        ]
         if affordable:
             return min(affordable, key=lambda rung: (not rung.is_complete, rung.cost))
         if is_correlated and not rows.costs.sparse and min(rows.n_columns, rows.n_rows / 2) > SPIKE_ROWS:

@@ -15,7 +15,7 @@ import numpy as np
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.cuda.rows import CudaRows
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.devices import SIMULATED, on_device
+from separatrix._runtime.devices import SIMULATED, has_fast_doubles, on_device
 from separatrix._runtime.threads import Result
 from separatrix._solvers.dual.cuda.rounds import Request, Rounds
 from separatrix._solvers.dual.decomposition import Decomposition
@@ -28,13 +28,17 @@ from separatrix._solvers.dual.workshop import Pair, Workshop
 
 _MOST_PAIRS = 132  # In a batch: about as many as a GPU has multiprocessors.
 _MOST_VARIABLES = 2**24
+_SMALL_CLASS = 5000
 
 
 class CudaWorkshop(Workshop):
     rows: CudaRows
 
     def __init__(self, rows: CudaRows, classes: Sequence[Array], weights: Array, settings: Settings) -> None:
-        super().__init__(rows, classes, weights)
+        # Each pair would correct its single precision on its own, which takes longer than solving small ones.
+        are_small = len(classes) > 2 and sum(map(len, classes)) < _SMALL_CLASS * len(classes)
+        is_precise = are_small and rows.is_dense and has_fast_doubles()
+        super().__init__(rows if is_precise else settings.working_rows(rows, weights), classes, weights)
         self._cache_bytes = settings.cache_bytes
         self._inbox: SimpleQueue[tuple[Request, Future[Run]] | None] = SimpleQueue()  # None says a pair is done.
         self._serving = self._abandoned = False
