@@ -9,7 +9,7 @@ import pytest
 from separatrix._runtime.devices import SIMULATED, array_module
 
 if SIMULATED:  # Its threads spin at barriers.
-    sys.setswitchinterval(2e-5)
+    sys.setswitchinterval(2e-4)
 
 
 def has_device():

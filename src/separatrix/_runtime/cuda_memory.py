@@ -11,7 +11,7 @@ from numba import cuda
 
 from separatrix._runtime.devices import SIMULATED
 
-RUN = 4  # Numbers that are moved at once. A run starts at a multiple of this.
+RUN = 8 if SIMULATED else 4  # Numbers that are moved at once. A run starts at a multiple of this.
 
 
 @cuda.jit(device=True)

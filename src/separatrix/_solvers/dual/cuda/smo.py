@@ -14,7 +14,7 @@ from separatrix._runtime.devices import SIMULATED
 from separatrix._solvers.dual import smo
 from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER
 
-LARGEST_SET, EACH = (32, 8) if SIMULATED else (4096, 8)  # Variables of a block, and of a thread.
+LARGEST_SET, EACH = 32 if SIMULATED else 4096, 8  # Variables of a block, and of a thread.
 
 _PLACE = LARGEST_SET - 1  # The bits of a vote that name a variable. The others hold a value.
 _NO_VOTE, _LOWEST = -(2**31), -1e30
