@@ -1,5 +1,9 @@
+import gc
 import threading
+import time
+import weakref
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -28,3 +32,20 @@ def test_threadpoolctl_limits_the_threads():
 def test_the_error_of_a_nested_task_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         parallel_map(lambda row: parallel_map(lambda column: 1 / (row + column - 50), range(9)), range(60))
+
+
+def test_what_a_task_holds_is_freed_without_the_garbage_collector():
+    def use_an_array():
+        array = np.zeros(10)
+        parallel_map(lambda k: array[k], range(10))
+        return weakref.ref(array)
+
+    gc.disable()
+    try:
+        reference = use_an_array()
+        for _ in range(500):  # The pool lets go of a finished or cancelled task a moment later.
+            if reference() is not None:
+                time.sleep(0.01)
+        assert reference() is None
+    finally:
+        gc.enable()

@@ -141,13 +141,12 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item], at_once:
     errors: list[BaseException] = []
     helpers: list[Future[None]] = []
 
-    def work(*, hires: bool) -> None:
+    def work(before: Callable[[int], None] | None = None) -> None:
         try:
             for index in queue:
                 check_cancelled()
-                # Threads come free as time goes on, such as those just dismissed.
-                while hires and len(helpers) < min(len(items) - index, at_once) - 1 and team.hire(for_tasks=True):
-                    helpers.append(_pool().submit(copy_context().run, assist))
+                if before:
+                    before(index)
                 results[index] = task(items[index])
         except BaseException as error:
             errors.append(error)
@@ -155,12 +154,17 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item], at_once:
         lingering.dismiss()
 
     def assist() -> None:
-        work(hires=False)
+        work()
         team.release(from_tasks=True)
+
+    def hire(index: int) -> None:
+        """Threads come free as time goes on, such as those just dismissed."""
+        while len(helpers) < min(len(items) - index, at_once) - 1 and team.hire(for_tasks=True):
+            helpers.append(_pool().submit(copy_context().run, assist))
 
     token = _team.set(team)
     try:
-        work(hires=True)
+        work(before=hire)
         if enclosing is None:
             team.release(from_tasks=True)  # The caller only waits from here on, so a nested call may have its core.
         for helper in helpers:

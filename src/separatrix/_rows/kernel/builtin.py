@@ -17,7 +17,7 @@ from separatrix._runtime.simd import WIDE_BYTES
 
 _CHEAP_TERMS = 32  # Of sparse rows. With more, caching kernel values beats recomputing them.
 _NONE = np.empty(0)
-_SCRATCH_BYTES = 2**25
+_SCRATCH_BYTES = 2**26
 _ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so it should stay in the L3 cache.
 
 
@@ -107,8 +107,7 @@ class BuiltInRows(MeasuredRows):
         out = np.zeros((terms.outputs.item(-1) + 1, -(-len(members) // lanes) * lanes))
         values = count * (len(members) - min(count, len(own_weights)) / 2)
         cost = values * (self.terms + 12 + len(terms.weights)) * dtype.itemsize / 400
-        piece_bytes = self.width * WIDE_BYTES + 8 * count * bool(len(own_weights))
-        cut = Cut.recurring(out.shape[1] // lanes, cost, most=max(2, _SCRATCH_BYTES // piece_bytes))
+        cut = Cut.recurring(out.shape[1] // lanes, cost, most=self._most_pieces(count if len(own_weights) else 0))
         panels, offsets, kept = (
             aligned_empty((cut.n_pieces, *lines, lanes), dtype) for lines in ((self.width,), (), (tiles.SUM_ROWS,))
         )
@@ -117,6 +116,11 @@ class BuiltInRows(MeasuredRows):
         cut.run(tiles.multiply_block, self.formula, rows, terms, self.source, members, own_weights, scratch, out)
         out[0, : mirrors.shape[1]] += np.add.reduce(mirrors)
         return out[:, : len(members)]
+
+    def _most_pieces(self, mirrored: int) -> int:
+        """Each has a panel and a mirror of its own. Beyond what keeps many cores busy, they get less memory."""
+        panel = self.width * WIDE_BYTES
+        return max(2, min(32, _SCRATCH_BYTES // panel), _SCRATCH_BYTES // (8 * panel + 16 * mirrored))
 
     def empty_panels(self, length: int) -> Panels:
         memory = aligned_empty(length * (self.width + 1), self.dtype)
