@@ -17,8 +17,9 @@ from sklearn.datasets import dump_svmlight_file
 from separatrix import SVC, load, read_table, save
 from separatrix._cli.screen import showing_progress
 from separatrix._runtime import progress
-from separatrix._tables import delimited, prediction
-from separatrix._tables.model_names import MODELS
+from separatrix._tables import delimited
+from separatrix._workflow import prediction
+from separatrix._workflow.model_names import MODELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

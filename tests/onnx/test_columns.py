@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import separatrix as sx
 from separatrix._cli.main import main
-from separatrix._tables.model_names import MODELS
+from separatrix._workflow.model_names import MODELS
 
 CITIES = ["Köln", "New York", "Gießen", "a.b*(c)", "7", "İzmir", "ﬁsh", "Αθήνας", "北京", "rare", None]
 SPELLINGS = [

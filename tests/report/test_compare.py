@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 
 import separatrix as sx
 from separatrix._math import metrics
-from separatrix._report import folds, training
-from separatrix._report.importance import importance
-from separatrix._report.measures import CONTENDERS
+from separatrix._workflow import folds, training
+from separatrix._workflow.importance import importance
+from separatrix._workflow.measures import CONTENDERS
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import separatrix as sx
 from separatrix import plot
-from separatrix._tables.model_names import MODELS
+from separatrix._workflow.model_names import MODELS
 
 MOONS, IRIS = make_moons(120, noise=0.25, random_state=0), load_iris(return_X_y=True)
 

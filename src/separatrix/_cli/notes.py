@@ -6,9 +6,9 @@ from typing import Any
 from separatrix._cli.screen import note, print_table
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Census
-from separatrix._tables.prediction import Predictor
 from separatrix._tables.readings import readings_of
 from separatrix._tables.text import counted, listing, quote
+from separatrix._workflow.prediction import Predictor
 
 _MOST_LISTED = 200
 _MOST_CLASSES = 12

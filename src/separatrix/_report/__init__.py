@@ -1,1 +1,1 @@
-"""Comparison, plots and HTML reports."""
+"""Plots and HTML reports."""

@@ -9,15 +9,15 @@ from numpy.typing import ArrayLike
 
 from separatrix._models.validation import check_weights
 from separatrix._report.comparison import Comparison
-from separatrix._report.folds import Standing, cross_validate, split
-from separatrix._report.measures import BASELINE, CONTENDERS, MEASURES
-from separatrix._report.parts import as_rows, classes_of, take
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables import text
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Examples, examples_of
 from separatrix._tables.limits import MOST_CLASSES
 from separatrix._tables.table import Table
+from separatrix._workflow.folds import Standing, cross_validate, split
+from separatrix._workflow.measures import BASELINE, CONTENDERS, MEASURES
+from separatrix._workflow.parts import as_rows, classes_of, take
 
 
 def compare(

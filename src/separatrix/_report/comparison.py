@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from separatrix._report.folds import Splits, Standing
-from separatrix._report.measures import BASELINE, MEASURES
-from separatrix._report.training import Trained, train
 from separatrix._tables.atomic import FilePath, replacing
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Examples
+from separatrix._workflow.folds import Splits, Standing
+from separatrix._workflow.measures import BASELINE, MEASURES
+from separatrix._workflow.training import Trained, train
 
 
 @dataclass(repr=False)

@@ -11,16 +11,16 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from separatrix._report.folds import Standing
-from separatrix._report.importance import importance
-from separatrix._report.measures import BASELINE, MEASURES
-from separatrix._report.parts import Parts
 from separatrix._report.plots import evaluation, style
 from separatrix._report.plots.fisher import fisher_projection
 from separatrix._report.plots.tuning import has_surface, tuning_surface
 from separatrix._runtime.extras import import_extra
 from separatrix._tables.readings import readings_of
 from separatrix._tables.table import Table
+from separatrix._workflow.folds import Standing
+from separatrix._workflow.importance import importance
+from separatrix._workflow.measures import BASELINE, MEASURES
+from separatrix._workflow.parts import Parts
 
 if TYPE_CHECKING:
     from separatrix._report.comparison import Comparison

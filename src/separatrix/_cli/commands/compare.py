@@ -9,7 +9,7 @@ import click
 from separatrix._cli.command import Command
 from separatrix._cli.options import column_options, reading_options
 from separatrix._cli.screen import note, showing_progress
-from separatrix._report.measures import CONTENDERS, MEASURES
+from separatrix._workflow.measures import CONTENDERS, MEASURES
 
 
 @click.command(cls=Command)
@@ -94,8 +94,8 @@ def _check_outputs(table: str, report: str | None, out: str | None) -> None:
 
 def _save_winner(comparison: Any, out: str) -> None:
     from separatrix._cli.notes import describe_certificate
-    from separatrix._report.parts import Parts
     from separatrix._store.model_file import save
+    from separatrix._workflow.parts import Parts
 
     with showing_progress(f"Fitting {comparison.best_name}"):
         winner = comparison.refitted

@@ -8,7 +8,7 @@ import click
 from separatrix._cli.command import Command
 from separatrix._cli.options import reading_options
 from separatrix._cli.screen import note, print_table
-from separatrix._report.measures import MEASURES
+from separatrix._workflow.measures import MEASURES
 
 _MOST_CLASSES_SHOWN = 12
 
@@ -24,9 +24,9 @@ def evaluate(model_file: str, table: str, target: str | None, as_json: bool, rea
     from separatrix._cli.inputs import note_unlabelled, read_examples, reading_for
     from separatrix._cli.notes import note_surprises
     from separatrix._store.model_file import load
-    from separatrix._tables import evaluation
-    from separatrix._tables.prediction import Predictor
     from separatrix._tables.text import listing
+    from separatrix._workflow import evaluation
+    from separatrix._workflow.prediction import Predictor
 
     model = load(model_file)
     predictor = Predictor(model)

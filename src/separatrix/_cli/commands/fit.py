@@ -8,11 +8,11 @@ import click
 from separatrix._cli.command import Command
 from separatrix._cli.options import column_options, parse_settings, reading_options
 from separatrix._cli.screen import note, showing_progress
-from separatrix._tables.model_names import MODELS
+from separatrix._workflow.model_names import MODELS
 
 if TYPE_CHECKING:
     from separatrix._tables.labels import Census
-    from separatrix._tables.recipes import Fitting
+    from separatrix._workflow.recipes import Fitting
 
 
 @click.command(cls=Command)
@@ -66,7 +66,7 @@ def fit(
     if tune:
         raise ValueError("--tune has no distributed form. Tune on one file, and pass what it chose with --set.")
     import_extra("distributed", "dask")
-    from separatrix._tables.dask.fitting import begin_fitting_files, connected
+    from separatrix._workflow.partitioned import begin_fitting_files, connected
 
     with connected(scheduler):
         _finish(name, *begin_fitting_files(name, table, target, weight, reading, settings, **choices), tune, out)
@@ -83,7 +83,7 @@ def _begin(
     choices: dict[str, Any],
 ) -> tuple["Fitting", "Census"]:
     from separatrix._cli.inputs import read_examples
-    from separatrix._tables.recipes import begin_fitting
+    from separatrix._workflow.recipes import begin_fitting
 
     examples = read_examples(table, target, reading, weight)
     if examples.first_index is not None and (weight or any(choices.values())):
@@ -126,7 +126,7 @@ def _require_gpu() -> None:
 
 
 def _print_choice(tuner: Any) -> None:
-    from separatrix._tables.tuning import chosen_values, name_of_score, values_at_an_end
+    from separatrix._workflow.tuning import chosen_values, name_of_score, values_at_an_end
 
     values = ", ".join(f"{name}={_in_short(value)}" for name, value in chosen_values(tuner).items())
     click.echo(f"Chose {values}. Cross-validated {name_of_score(tuner)}: {tuner.best_score_:.4f}")

@@ -40,7 +40,7 @@ def plot(
     from separatrix._report.plots.sheet import draw_sheet
     from separatrix._store.model_file import load
     from separatrix._tables.atomic import check_destination, replacing
-    from separatrix._tables.prediction import Predictor
+    from separatrix._workflow.prediction import Predictor
 
     check_destination(out, [model_file, table])
     if (ending := Path(out).suffix.lower().removeprefix(".")) not in _FORMATS:

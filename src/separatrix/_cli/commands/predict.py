@@ -27,9 +27,9 @@ def predict(model_file: str, table: str, proba: bool, keep: tuple[str, ...], out
     from separatrix._cli.notes import note_surprises
     from separatrix._store.model_file import load
     from separatrix._tables.atomic import check_destination
-    from separatrix._tables.prediction import Predictor
     from separatrix._tables.sources import read_ahead, read_batches
     from separatrix._tables.writers import write_csv, write_table
+    from separatrix._workflow.prediction import Predictor
 
     if out != "-":
         check_destination(out, [model_file, table])

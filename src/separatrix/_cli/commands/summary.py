@@ -45,8 +45,8 @@ def summary(
     from separatrix._cli.notes import note_surprises
     from separatrix._models.inference.request import Request
     from separatrix._store.model_file import load
-    from separatrix._tables.prediction import Predictor
-    from separatrix._tables.summary import read_groups, require_summary, summarise_table
+    from separatrix._workflow.prediction import Predictor
+    from separatrix._workflow.summary import read_groups, require_summary, summarise_table
 
     model = load(model_file)
     predictor = Predictor(model)

@@ -7,7 +7,7 @@ import click
 
 from separatrix._cli.command import Command
 from separatrix._cli.screen import note, showing_progress
-from separatrix._tables.model_names import MODELS
+from separatrix._workflow.model_names import MODELS
 
 
 @click.command(cls=Command)
@@ -17,7 +17,7 @@ def warmup(names: tuple[str, ...]) -> None:
 
     Name some models, as for fit, to compile only those.
     """
-    from separatrix._tables.rehearsal import rehearse
+    from separatrix._workflow.rehearsal import rehearse
 
     for name in names or MODELS:
         start = time.perf_counter()

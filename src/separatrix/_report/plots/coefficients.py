@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from separatrix._models.inference.request import Request
-from separatrix._report.parts import Parts, as_rows, classes_of
 from separatrix._report.plots import style
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._tables.labels import Examples
-from separatrix._tables.prediction import Predictor
-from separatrix._tables.summary import summarise_table
+from separatrix._workflow.parts import Parts, as_rows, classes_of
+from separatrix._workflow.prediction import Predictor
+from separatrix._workflow.summary import summarise_table
 
 _MOST_DOTTED = 4  # Lines of coefficients. More become a map.
 _MOST_MAPPED = 40

@@ -9,11 +9,11 @@ from matplotlib.colors import PowerNorm
 from sklearn.calibration import CalibrationDisplay
 from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocCurveDisplay
 
-from separatrix._report.folds import Standing
-from separatrix._report.importance import Importance
-from separatrix._report.measures import MEASURES
 from separatrix._report.plots import style
 from separatrix._runtime.arrays import Array
+from separatrix._workflow.folds import Standing
+from separatrix._workflow.importance import Importance
+from separatrix._workflow.measures import MEASURES
 
 MOST_MODELS = 3
 _MOST_CLASS_CURVES, _MOST_IN_MATRIX, _MOST_WRITTEN, _MOST_BARS = 10, 30, 12, 15

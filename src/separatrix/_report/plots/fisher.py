@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from separatrix._report.parts import as_rows, classes_of, sample
 from separatrix._report.plots import style
 from separatrix._report.plots.planes import fisher_plane
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.table import Table
+from separatrix._workflow.parts import as_rows, classes_of, sample
 
 _MOST_ROWS = 30_000
 

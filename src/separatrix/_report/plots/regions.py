@@ -11,12 +11,12 @@ from scipy.ndimage import gaussian_filter
 from sklearn.inspection import DecisionBoundaryDisplay
 
 from separatrix._math import pairwise
-from separatrix._report.parts import Parts, positions_among, sample
 from separatrix._report.plots import style
 from separatrix._report.plots.planes import Plane, column_plane, completed, fisher_plane
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
+from separatrix._workflow.parts import Parts, positions_among, sample
 
 _WIDEST = 2000  # Each point of the picture is a whole dense row.
 _MOST_ROWS = 10_000

@@ -6,15 +6,15 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from separatrix._report.parts import Parts
 from separatrix._report.plots import style
 from separatrix._report.plots.coefficients import coefficients, has_coefficients
 from separatrix._report.plots.fisher import fisher_projection
 from separatrix._report.plots.regions import decision_regions, has_regions
 from separatrix._report.plots.tuning import has_surface, tuning_surface
 from separatrix._tables.labels import Examples
-from separatrix._tables.prediction import Predictor
 from separatrix._tables.table import Table
+from separatrix._workflow.parts import Parts
+from separatrix._workflow.prediction import Predictor
 
 
 def draw_sheet(model: Any, examples: Examples, kinds: Sequence[str], columns: Sequence[str] | None) -> Figure:

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from separatrix._report.parts import Parts
 from separatrix._report.plots import style
 from separatrix._runtime.arrays import Array
+from separatrix._workflow.parts import Parts
 
 _MOST_WRITTEN = 64  # Cells whose scores fit inside them.
 

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
-from separatrix._report.parts import sample, take
 from separatrix._tables.labels import Examples
-from separatrix._tables.recipes import Fitting, begin_fitting
-from separatrix._tables.tuning import TUNERS, chosen_values, new_tuner
+from separatrix._workflow.parts import sample, take
+from separatrix._workflow.recipes import Fitting, begin_fitting
+from separatrix._workflow.tuning import TUNERS, chosen_values, new_tuner
 
 # A kernel model's time grows with the square of its rows. docs/compare.md states these limits.
 _MOST_TUNED, _MOST_TUNED_BY_KERNEL, _MOST_FITTED_BY_KERNEL = 10_000, 4_000, 40_000

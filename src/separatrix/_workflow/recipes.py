@@ -12,9 +12,9 @@ from separatrix._models.parameters import check_parameters
 from separatrix._tables import text
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Examples
-from separatrix._tables.model_names import MODELS
 from separatrix._tables.table import Table
-from separatrix._tables.tuning import new_tuner
+from separatrix._workflow.model_names import MODELS
+from separatrix._workflow.tuning import new_tuner
 
 
 class Fitting(NamedTuple):

@@ -13,8 +13,8 @@ from separatrix._tables import text
 from separatrix._tables.columns import NumberColumn, TextColumn
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Examples
-from separatrix._tables.prediction import Predictor
 from separatrix._tables.table import Table
+from separatrix._workflow.prediction import Predictor
 
 
 def require_summary(predictor: Predictor) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_selection import f_classif
 
-from separatrix._report.folds import Splits, answer, score
-from separatrix._report.parts import Parts, sample, take
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables.labels import Examples
+from separatrix._workflow.folds import Splits, answer, score
+from separatrix._workflow.parts import Parts, sample, take
 
 _ROWS = 4_000  # Over all folds. Fewer are each used several times.
 _MOST_COLUMNS = 64

@@ -12,11 +12,11 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import StratifiedKFold, check_cv
 
 from separatrix._math import metrics
-from separatrix._report.measures import BASELINE, MEASURES
-from separatrix._report.parts import Parts, take
-from separatrix._report.training import Trained, train
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables.labels import Examples
+from separatrix._workflow.measures import BASELINE, MEASURES
+from separatrix._workflow.parts import Parts, take
+from separatrix._workflow.training import Trained, train
 
 Splits = Sequence[tuple[Array, Array]]
 

@@ -7,7 +7,7 @@ import numpy as np
 from separatrix._math import metrics
 from separatrix._tables import text
 from separatrix._tables.labels import Examples
-from separatrix._tables.prediction import Predictor
+from separatrix._workflow.prediction import Predictor
 
 
 def evaluate(predictor: Predictor, examples: Examples) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What is compared, and by which figures. `--help` reads this, so it imports nothing heavy."""
 
-from separatrix._tables.model_names import MODELS
+from separatrix._workflow.model_names import MODELS
 
 CONTENDERS = [name for name in MODELS if name != "nu-svm"]  # Tuned, that is the same model as svm.
 MEASURES = {

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from separatrix._tables.frames import as_table
 from separatrix._tables.labels import Examples, examples_of
-from separatrix._tables.prediction import Predictor
-from separatrix._tables.recipes import begin_fitting, new_estimator
 from separatrix._tables.svmlight import SparseTable
+from separatrix._workflow.prediction import Predictor
+from separatrix._workflow.recipes import begin_fitting, new_estimator
 
 _QUICK_SETTINGS: dict[str, dict[str, float]] = {"perceptron": {"max_iter": 2}, "nu-svm": {"nu": 0.25}}
 

@@ -19,9 +19,9 @@ from separatrix._tables.dask.encoding import encoded, fit_partitions
 from separatrix._tables.files import columns_in_path, files_of, is_many
 from separatrix._tables.labels import Census, Examples, check_classes, examples_of, whole_numbers_or_text
 from separatrix._tables.profiles import TextProfile
-from separatrix._tables.recipes import Fitting, new_encoder, new_estimator, pipeline_of
 from separatrix._tables.sources import ReadOptions, read_batches, read_whole
 from separatrix._tables.table import Conventions, Table
+from separatrix._workflow.recipes import Fitting, new_encoder, new_estimator, pipeline_of
 
 _PIECE_CELLS = 4_000_000
 _NEED_ALL_ROWS = ("nu-svm", "perceptron")
