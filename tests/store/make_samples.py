@@ -1,4 +1,4 @@
-"""Add a file to format-1/ for each kind of model that has none, with its answers.
+"""Add a file to the present format's folder for each kind of model that has none, with its answers.
 
 A file that exists is left alone: it stands for those that users have saved.
 """
@@ -10,8 +10,9 @@ from pathlib import Path
 from examples import VARIANTS, fitted, outputs
 
 from separatrix import save
+from separatrix._store.container import FORMAT
 
-FOLDER = Path(__file__).with_name("format-1")
+FOLDER = Path(__file__).with_name(f"format-{FORMAT}")
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -12,6 +12,7 @@ from store.examples import outputs, rows_for
 
 from separatrix import load
 from separatrix._store.container import read_verified, unpack, write_container
+from separatrix._store.migrations import migrate
 
 FILES = sorted(Path(__file__).with_name("format-1").glob("*.model"))
 VALUES = [
@@ -67,7 +68,9 @@ def change_an_array(content, arrays, rng):
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_a_rewritten_file_is_refused_or_answers_every_row(file, tmp_path):
     with file.open("rb") as opened:
-        original = unpack(read_verified(opened))
+        content, arrays, file_format = unpack(read_verified(opened))
+    migrate(content, arrays, file_format)
+    original = content, arrays
     rng, path, rows = random.Random(file.stem), tmp_path / "a.model", rows_for(file.stem.replace("-", " "))
     for _ in range(DRAWS):
         content, arrays = copy.deepcopy(original)

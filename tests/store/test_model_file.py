@@ -23,7 +23,7 @@ from store.examples import CLASSIFIERS, VARIANTS, X, fitted, labels, outputs
 
 import separatrix
 from separatrix import SVC, TableEncoder, load, save
-from separatrix._store.container import read_verified, unpack, write_container
+from separatrix._store.container import FORMAT, read_verified, unpack, write_container
 from separatrix._store.declarations import DECLARATIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -160,16 +160,16 @@ def test_any_truncation_or_changed_byte_is_noticed(path):
 def test_a_newer_format_says_so(path):
     save(fitted("SVC")[0], path)
     body = path.read_bytes()[:-32]
-    body = body[:16] + struct.pack("<Q", 2) + body[24:]
+    body = body[:16] + struct.pack("<Q", FORMAT + 1) + body[24:]
     path.write_bytes(body + hashlib.sha256(body).digest())
-    with pytest.raises(ValueError, match=r"newer format 2.*upgrade"):
+    with pytest.raises(ValueError, match=rf"newer format {FORMAT + 1}.*upgrade"):
         load(path)
 
 
 def opened(path, name):
     save(fitted(name)[0], path)
     with path.open("rb") as file:
-        return unpack(read_verified(file))
+        return unpack(read_verified(file))[:2]
 
 
 def assert_invalid(path, content, arrays, message=""):

@@ -12,7 +12,7 @@ import numpy as np
 
 from separatrix._runtime.arrays import Array, aligned_empty
 
-FORMAT = 1
+FORMAT = 2
 LONGEST_JSON = 64 << 20
 DTYPES = {np.dtype(code).newbyteorder("<").str for code in "?bhiqBHIQefd"}
 
@@ -61,9 +61,9 @@ def read_verified(file: BinaryIO) -> Array:
     return body
 
 
-def unpack(body: Array) -> tuple[Any, list[Array]]:
-    """The content, and the arrays as views of `body`, so that they take no more memory than the file."""
-    length = _PREAMBLE.unpack_from(body.data)[2]
+def unpack(body: Array) -> tuple[Any, list[Array], int]:
+    """The content, the arrays and the format. The arrays are views of `body`, and so take no more memory."""
+    _, file_format, length, _ = _PREAMBLE.unpack_from(body.data)
     if length > LONGEST_JSON:
         raise ValueError("its JSON is too long")
     end = _PREAMBLE.size + length
@@ -80,4 +80,4 @@ def unpack(body: Array) -> tuple[Any, list[Array]]:
         arrays.append(body[start:end].view(dtype).reshape(shape))
     if end != len(body):
         raise ValueError("its arrays do not fill the file")
-    return document["content"], arrays
+    return document["content"], arrays, file_format

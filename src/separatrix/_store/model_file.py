@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from separatrix._runtime.arrays import Array
 from separatrix._store.container import read_verified, unpack, write_container
+from separatrix._store.migrations import migrate
 from separatrix._store.steps import build_step, describe_step
 from separatrix._store.values import Decoder
 from separatrix._tables.atomic import FilePath, replacing
@@ -75,7 +76,9 @@ def load(path: FilePath) -> Any:
         except ValueError as error:
             raise ValueError(f"{path} {error}.") from None
     try:
-        return _build(*unpack(body))
+        content, arrays, file_format = unpack(body)
+        migrate(content, arrays, file_format)
+        return _build(content, arrays)
     except _MALFORMED as error:
         cause = str(error) if isinstance(error, ValueError) else repr(error)
         raise ValueError(f"{path} is not a valid model file: {cause[:300].rstrip('.')}.") from None

@@ -1,0 +1,29 @@
+"""Bring the content of an older model file up to the present format, before anything is built from it.
+
+A migration edits the JSON in place. It can read a value with `Decoder(arrays)`, and write one with `encode`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from separatrix._runtime.arrays import Array
+
+Json = dict[str, Any]
+Migration = Callable[[Json, list[Array]], None]
+
+
+def migrate(content: Json, arrays: list[Array], file_format: int) -> None:
+    for older_format, migrations in _TO_NEXT_FORMAT.items():
+        if file_format <= older_format:
+            for migration in migrations:
+                migration(content, arrays)
+
+
+def _steps(content: Json, *classes: str) -> list[Json]:
+    """The steps of these classes. Each has its `parameters` and `attributes`."""
+    return [step for step in content["steps"] if step["class"] in classes]
+
+
+_TO_NEXT_FORMAT: dict[int, list[Migration]] = {
+    1: [],
+}
