@@ -4,7 +4,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
-from separatrix._rows.moments import class_rows
+from separatrix._rows.open import open_rows
 
 
 def expected_scatter(X, y, weights, form):
@@ -22,7 +22,7 @@ def test_moments_are_accurate_far_from_the_origin_and_merge(n, d, density, form,
     y, weights, offset = rng.integers(3, size=n), rng.integers(4, size=n) / 2, np.eye(d)[0] * 2.0**30
 
     def moments(rows):
-        return class_rows(store(X[rows] + offset), y[rows], weights[rows], 3).moments(form)
+        return open_rows(store(X[rows] + offset), "cpu").moments(y[rows], weights[rows], 3).moments(form)
 
     early = (np.arange(n) < n // 3) & (y > 0)
     for found in (moments(slice(None)), moments(early).merge(moments(~early))):
@@ -36,7 +36,8 @@ def test_a_constant_column_has_no_variance_at_all(store):
     rng = np.random.default_rng(0)
     X = np.column_stack([np.full(500, 0.1), rng.normal(size=500)])
     X[0], weights = 1e12, np.append(0, rng.random(499))
-    assert class_rows(store(X), rng.integers(3, size=500), weights, 3).moments("pooled").variance()[0] == 0
+    rows = open_rows(store(X), "cpu").moments(rng.integers(3, size=500), weights, 3)
+    assert rows.moments("pooled").variance()[0] == 0
 
 
 def test_moments_do_not_depend_on_the_number_of_threads(blobs):

@@ -11,7 +11,7 @@ from separatrix._models.base import Classifier
 from separatrix._models.online.batches import check_batch, check_classes
 from separatrix._models.placement import on_its_device
 from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
-from separatrix._rows.moments import class_rows
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask, refuse_dask
 
@@ -85,7 +85,7 @@ class ClosedForm(Classifier):
         return check_rows(self, X, reset=reset, finite=False)
 
     def _rows(self, X: Matrix, targets: Targets) -> Any:
-        return class_rows(X, targets.labels, targets.weights, len(targets.classes), self.device)
+        return open_rows(X, self.device).moments(targets.labels, targets.weights, len(targets.classes))
 
     def _fit(self, rows: Any) -> None:
         self._publish(self._summarise(rows))

@@ -19,8 +19,9 @@ from separatrix._models.closed_form.generative import Generative, Posterior, cla
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule, instance
 from separatrix._models.validation import Targets
-from separatrix._rows.moments import ClassRows, class_rows
+from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.discrete import scores_by_blocks
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._solvers.naive_bayes import Summary, log_likelihood, scorer, summarise
@@ -141,7 +142,7 @@ class NaiveBayes(Generative, Posterior):
     def _summarise_group(self, group: Group, table: Table, targets: Targets) -> Summary:
         family = _family(group)
         X, select = self._values(group, table)
-        rows = class_rows(X, targets.labels, targets.weights, len(targets.classes), self.device)
+        rows = open_rows(X, self.device).moments(targets.labels, targets.weights, len(targets.classes))
         if _takes_as_it_is(group, X) and (moments := rows.moments("diagonal")).is_finite():
             return moments
 

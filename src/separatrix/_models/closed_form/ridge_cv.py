@@ -12,8 +12,8 @@ from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.folds import scored_folds, split
 from separatrix._models.tuning.scoring import SCORING, apply_scorer
 from separatrix._models.validation import Targets, check_rows
-from separatrix._rows.moments import class_rows
 from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.progress import report
@@ -124,7 +124,7 @@ class RidgeClassifierCV(LeastSquares):
     def _residuals(
         self, model: RidgeClassifier, X: Matrix, y: Array, weights: Any, targets: Targets, table: Array, alphas: Array
     ) -> Blocks:
-        rows = class_rows(X, targets.labels, targets.weights, len(table), self.device)
+        rows = open_rows(X, self.device).moments(targets.labels, targets.weights, len(table))
         # A weight of 3 stands for three rows, of which only one is left out at a time.
         removed = targets.weights / np.maximum(targets.sample_weights, 1)
         n, d = X.shape

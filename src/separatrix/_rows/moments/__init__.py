@@ -3,14 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-import scipy.sparse as sp
-
 from separatrix._math.moments import Form, Moments, Sums
-from separatrix._rows.moments.cuda import CudaClassRows
-from separatrix._rows.moments.dense import DenseRows
-from separatrix._rows.moments.memory import BLOCK_ENTRIES, loop_ready
-from separatrix._rows.moments.sparse import SparseRows
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Matrix
 
 
 class ClassRows(Protocol):
@@ -37,10 +31,3 @@ class ClassRows(Protocol):
 
     def inspect(self, check: Callable[[Matrix], Any]) -> Any:
         """Look for the cause of trouble in each partition's matrix. The result is the first that is not None."""
-
-
-def class_rows(X: Matrix, labels: Array, weights: Array, n_classes: int, device: str = "cpu") -> Any:
-    kind = CudaClassRows if device == "cuda" else SparseRows if sp.issparse(X) else DenseRows
-    if kind is DenseRows and X.size <= 8 * BLOCK_ENTRIES:  # Some models make several passes.
-        X = loop_ready(X)
-    return kind(X, labels, weights, n_classes)

@@ -44,6 +44,11 @@ _PANEL_ROWS = 128
 
 
 class DenseRows(RowsInMemory):
+    @classmethod
+    def of(cls, X: Array, labels: Array, weights: Array, n_classes: int) -> "DenseRows":
+        """A small matrix is converted once, since some models make several passes."""
+        return cls(loop_ready(X) if X.size <= 8 * BLOCK_ENTRIES else X, labels, weights, n_classes)
+
     def with_values(self, X: Array) -> "DenseRows":
         return DenseRows(X, self.labels, self.weights, self.n_classes)
 
