@@ -42,7 +42,7 @@ def test_a_constant_column_has_no_variance_at_all(store):
 
 def test_moments_do_not_depend_on_the_number_of_threads(blobs):
     X, y = blobs(20_000, 40)
-    rows = class_rows(X, y, np.ones(len(y)), 3)
+    rows = open_rows(X, "cpu").moments(y, np.ones(len(y)), 3)
     with threadpool_limits(1):
         alone = rows.moments("separate").scatter
     assert_array_equal(rows.moments("separate").scatter, alone)
