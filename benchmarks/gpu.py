@@ -13,7 +13,7 @@ from harness import Figures, arguments, best_time, datasets, duration, is_chosen
 from threadpoolctl import threadpool_limits
 
 import separatrix
-from separatrix._runtime.threads import thread_count
+from separatrix._runtime.parallel import thread_count
 
 
 def dense_rows() -> tuple[np.ndarray, np.ndarray]:

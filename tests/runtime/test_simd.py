@@ -8,7 +8,7 @@ import pytest
 from numba import njit
 
 from separatrix._runtime import simd
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import inlined
 
 
 class Formulas(NamedTuple):

@@ -12,7 +12,7 @@ from svm.oracle import blobs
 from threadpoolctl import threadpool_limits
 
 from separatrix import SVC
-from separatrix._runtime import progress, threads
+from separatrix._runtime import pool, progress
 
 CASES = [(blobs(3000, 4, 3), 1), (blobs(1800, 70, 4), 2)]
 
@@ -70,5 +70,5 @@ def test_kernel_values_are_never_all_allocated(width):
 def test_many_threads_give_the_model_of_few(monkeypatch):
     X, y = blobs(7000, 30)
     expected = SVC().fit(X, y)
-    monkeypatch.setattr(threads, "thread_count", lambda: 16)
+    monkeypatch.setattr(pool, "thread_count", lambda: 16)
     np.testing.assert_array_equal(SVC().fit(X, y).dual_coef_, expected.dual_coef_)

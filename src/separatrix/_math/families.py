@@ -9,7 +9,7 @@ from scipy.special import digamma, gammaln, polygamma
 
 from separatrix._math.moments import Moments, Sums, share
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.threads import parallel_ranges
+from separatrix._runtime.parallel import parallel_ranges
 
 Parameters = dict[str, Array]
 

@@ -11,7 +11,7 @@ precision. `size` is the row's total with itself, and `largest` the greatest siz
 import math
 from typing import Any, NamedTuple
 
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import exp, exp2, fma
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import erfcx
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import exp, fma, log, log1p, maximum, minimum, where
 
 Derivatives = tuple[Any, Any, Any]

@@ -17,7 +17,7 @@ from separatrix._rows.linear.scores import winners
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
 from separatrix._runtime.devices import to_host
-from separatrix._runtime.threads import parallel_map
+from separatrix._runtime.parallel import parallel_map
 from separatrix._solvers.certificate import Certificate
 
 _BLOCK_SCORES = 2**17

@@ -3,9 +3,8 @@
 import numpy as np
 
 from separatrix._runtime.arrays import Array, read_only
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import Chunk, Chunking, run_chunks
 from separatrix._runtime.simd import at, put
 
 _BLOCK = 128  # Rows whose cache lines stay at hand until they are full.
@@ -16,18 +15,18 @@ def by_rows(X: Array) -> Array:
     if not X.flags.f_contiguous or X.flags.c_contiguous or X.size < 50_000:
         return np.ascontiguousarray(X)
     copy = np.empty(X.shape, X.dtype)
-    Cut.of(len(X), X.size / 2, most=16, multiple=8).run(_transpose, read_only(X.T), copy)
+    Chunking.of(len(X), X.size / 2, most=16, multiple=8).run(_transpose, read_only(X.T), copy)
     return copy
 
 
 @compiled_without_allocation
-def _transpose(piece: Piece, columns: Array, out: Array) -> float:
-    if piece.board:
-        return shared(piece)
+def _transpose(chunk: Chunk, columns: Array, out: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
     width, n_rows = columns.shape
-    for first in range(piece.first, piece.last, _BLOCK):
+    for first in range(chunk.first, chunk.last, _BLOCK):
         for column in range(0, width, 8):
-            for row in range(first, min(first + _BLOCK, piece.last)):
+            for row in range(first, min(first + _BLOCK, chunk.last)):
                 for j in range(8):
                     if column + j < width:
                         put(out, row * width + column + j, at(columns, (column + j) * n_rows + row))

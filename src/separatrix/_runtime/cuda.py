@@ -11,7 +11,7 @@ import numpy as np
 from numba import cuda
 
 from separatrix._runtime import simd
-from separatrix._runtime.compiler import built_once
+from separatrix._runtime.compile import built_once
 from separatrix._runtime.devices import SIMULATED, array_module, is_on_device
 
 vars(np).setdefault("row_stack", np.vstack)  # NumPy 2.5 dropped it, but numba-cuda 0.30 still looks it up.

@@ -11,7 +11,7 @@ import numpy as np
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.extras import import_extra
-from separatrix._runtime.threads import parallel_map
+from separatrix._runtime.parallel import parallel_map
 
 DeviceArray = Any
 

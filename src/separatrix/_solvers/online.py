@@ -13,9 +13,8 @@ from separatrix._rows.online.loop import Labels, Rule, State
 from separatrix._rows.online.storage import step_storage
 from separatrix._rows.order import shuffle
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.parallel import MAX_CHUNK_NANOSECONDS, Chunk, Chunking, check_cancelled, parallel_map
 from separatrix._runtime.progress import report
-from separatrix._runtime.sharing import Cut, Piece
-from separatrix._runtime.threads import LONGEST_PIECE, check_cancelled, parallel_map
 
 
 class NotFiniteError(ValueError):
@@ -77,12 +76,12 @@ class Learner:
         """Make one pass, and return its tally."""
         if self.seed is not None:
             self.seed = shuffle(self.order, self.seed)
-        tallies, size = loop.blank_tallies(1, self.count), max(1, int(LONGEST_PIECE / 4 / self.row_cost))
+        tallies, size = loop.blank_tallies(1, self.count), max(1, int(MAX_CHUNK_NANOSECONDS / 4 / self.row_cost))
         arguments = self.storage, self.y, self.order, self.plan.criterion, self.rule, self.state, tallies
         squares = 0.0
         for start in range(0, len(self.order), size):
             check_cancelled()
-            squares += loop.run_rows(Piece(0, start, min(start + size, len(self.order))), *arguments)
+            squares += loop.run_rows(Chunk(0, start, min(start + size, len(self.order))), *arguments)
         tally = tallies[0, :, : self.count]
         if self.rule.l1:
             loop.pay_all(self.state)
@@ -94,10 +93,13 @@ class Learner:
 
     def missed_weight(self, rows: Array) -> Array:
         """The weight of the rows that each score now gets wrong."""
-        # The cuts depend on the rows alone, so that dense and sparse input round alike.
-        cut, rule = Cut.of(len(rows), 15.0 * len(rows) * self.count**0.5, most=16), self.rule._replace(rate=0.0)
-        tallies = loop.blank_tallies(cut.n_pieces, self.count)
-        cut.run(loop.run_rows, self.storage, self.y, rows, self.plan.criterion, rule, self.state, tallies)
+        # The chunks depend on the rows alone, so that dense and sparse input round alike.
+        chunking, rule = (
+            Chunking.of(len(rows), 15.0 * len(rows) * self.count**0.5, most=16),
+            self.rule._replace(rate=0.0),
+        )
+        tallies = loop.blank_tallies(chunking.n_chunks, self.count)
+        chunking.run(loop.run_rows, self.storage, self.y, rows, self.plan.criterion, rule, self.state, tallies)
         return np.add.reduce(tallies[:, loop.MISSED_WEIGHT, : self.count])
 
     def penalty(self) -> Any:

@@ -16,8 +16,8 @@ from separatrix._models.linear.training import TrainingSet, against_the_rest
 from separatrix._models.placement import on_its_device
 from separatrix._models.validation import Targets
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.parallel import parallel_map
 from separatrix._runtime.progress import report
-from separatrix._runtime.threads import parallel_map
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.engine import minimise
 from separatrix._solvers.newton.problem import Solution

@@ -20,7 +20,7 @@ from separatrix._rows.linear.scores import Storage, score_rows, winners
 from separatrix._rows.linear.storage import training_storage
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
-from separatrix._runtime.threads import parallel_map
+from separatrix._runtime.parallel import parallel_map
 from separatrix._solvers.newton.lockstep import MOST_FOLDS, follow_in_step, suits_lockstep
 from separatrix._solvers.newton.path import Path, follow_path
 from separatrix._solvers.newton.problem import NotFiniteError

@@ -9,7 +9,7 @@ from separatrix._rows.inference.protocol import Block, Pass, block_length
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.scores import Storage
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.threads import check_cancelled
+from separatrix._runtime.parallel import check_cancelled
 
 
 class LocalInferenceRows(LocalRows):

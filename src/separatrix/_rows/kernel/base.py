@@ -9,8 +9,15 @@ import numpy as np
 
 from separatrix._rows.kernel.tiles import LazyBlock, Terms, mirror_rows, weigh_rows
 from separatrix._runtime.arrays import Array, aligned_empty
+from separatrix._runtime.parallel import (
+    MIN_TASK_NANOSECONDS,
+    Item,
+    Result,
+    check_cancelled,
+    parallel_map,
+    parallel_ranges,
+)
 from separatrix._runtime.simd import WIDE_BYTES
-from separatrix._runtime.threads import SHORTEST_PIECE, Item, Result, check_cancelled, parallel_map, parallel_ranges
 
 _WHOLE = np.zeros((1, 1), np.intp)
 _STRIP = 192  # Rows of a square that are computed together: whole tiles, and whole panels.
@@ -97,7 +104,7 @@ class KernelRows(ABC):
         self, task: Callable[[Item], Result], items: Iterable[Item], nanoseconds: float, at_once: float = math.inf
     ) -> list[Result]:
         """Run tasks that use these examples, side by side if that is safe and worth while."""
-        if self.is_thread_safe and nanoseconds > 3 * SHORTEST_PIECE:
+        if self.is_thread_safe and nanoseconds > 3 * MIN_TASK_NANOSECONDS:
             return parallel_map(task, items, at_once)
         return [task(item) for item in items]
 

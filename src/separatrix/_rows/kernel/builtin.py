@@ -12,7 +12,7 @@ from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.prepare import inverted_index, prepare
 from separatrix._rows.kernel.tiles import DenseRows, LazyBlock, Panels, SparseRows, Terms
 from separatrix._runtime.arrays import Array, aligned_empty
-from separatrix._runtime.sharing import Cut
+from separatrix._runtime.parallel import Chunking
 from separatrix._runtime.simd import WIDE_BYTES
 
 _CHEAP_TERMS = 32  # Of sparse rows. With more, caching kernel values beats recomputing them.
@@ -57,21 +57,21 @@ class BuiltInRows(MeasuredRows):
 
     def columns(self, members: Array) -> Columns:
         panels = self.empty_panels(self.padded(len(members)))
-        cut = Cut.of(len(panels.values), len(members) * (self.terms + self.width / 16))
-        cut.run(tiles.pack_panels, self.source, members, panels)
+        chunking = Chunking.of(len(panels.values), len(members) * (self.terms + self.width / 16))
+        chunking.run(tiles.pack_panels, self.source, members, panels)
         index = None if self.rare is None else inverted_index(self.rare, members, self.X.shape[1])
         return Columns(len(panels.offsets), (panels, index))
 
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
         panels, index = columns.prepared
         if self.rare is not None:
-            cut = Cut.of(len(which), len(which) * columns.length * self._rare_nanoseconds)
-            cut.run(tiles.seed_rare_terms, self.kernel, self.rare, which, index, columns.length, out, targets)
+            chunking = Chunking.of(len(which), len(which) * columns.length * self._rare_nanoseconds)
+            chunking.run(tiles.seed_rare_terms, self.kernel, self.rare, which, index, columns.length, out, targets)
         for first, last in pieces(0, len(which), self.most_rows):
             rows, seeded = self.take(which[first:last]), index is not None
             cost = (last - first) * columns.length * (self.nanoseconds - self._rare_nanoseconds)
-            cut = Cut.recurring(columns.length // self.padded(1), cost)
-            cut.run(tiles.store_block, self.formula, rows, panels, out, targets[first:last], seeded)
+            chunking = Chunking.recurring(columns.length // self.padded(1), cost)
+            chunking.run(tiles.store_block, self.formula, rows, panels, out, targets[first:last], seeded)
 
     def lazy_block(self, members: Array) -> LazyBlock:
         return LazyBlock(self.formula, self.all_rows, members, self.columns(members).prepared[0])
@@ -107,17 +107,19 @@ class BuiltInRows(MeasuredRows):
         out = np.zeros((terms.outputs.item(-1) + 1, -(-len(members) // lanes) * lanes))
         values = count * (len(members) - min(count, len(own_weights)) / 2)
         cost = values * (self.terms + 12 + len(terms.weights)) * dtype.itemsize / 400
-        cut = Cut.recurring(out.shape[1] // lanes, cost, most=self._most_pieces(count if len(own_weights) else 0))
-        panels, offsets, kept = (
-            aligned_empty((cut.n_pieces, *lines, lanes), dtype) for lines in ((self.width,), (), (tiles.SUM_ROWS,))
+        chunking = Chunking.recurring(
+            out.shape[1] // lanes, cost, most=self._most_chunks(count if len(own_weights) else 0)
         )
-        mirrors = np.zeros((cut.n_pieces, count if len(own_weights) else 0))
+        panels, offsets, kept = (
+            aligned_empty((chunking.n_chunks, *lines, lanes), dtype) for lines in ((self.width,), (), (tiles.SUM_ROWS,))
+        )
+        mirrors = np.zeros((chunking.n_chunks, count if len(own_weights) else 0))
         scratch = tiles.Scratch(panels, offsets, kept, np.arange(0, tiles.SUM_ROWS * lanes, lanes), mirrors)
-        cut.run(tiles.multiply_block, self.formula, rows, terms, self.source, members, own_weights, scratch, out)
+        chunking.run(tiles.multiply_block, self.formula, rows, terms, self.source, members, own_weights, scratch, out)
         out[0, : mirrors.shape[1]] += np.add.reduce(mirrors)
         return out[:, : len(members)]
 
-    def _most_pieces(self, mirrored: int) -> int:
+    def _most_chunks(self, mirrored: int) -> int:
         """Each has a panel and a mirror of its own. Beyond what keeps many cores busy, they get less memory."""
         panel = self.width * WIDE_BYTES
         return max(2, min(32, _SCRATCH_BYTES // panel), _SCRATCH_BYTES // (8 * panel + 16 * mirrored))

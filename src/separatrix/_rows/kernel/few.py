@@ -7,7 +7,7 @@ import numpy as np
 from separatrix._rows.kernel.survey import compress
 from separatrix._rows.kernel.tiles import Panels, RawRows, SparseRows, Terms, weigh_rows
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled
+from separatrix._runtime.compile import compiled
 
 
 @compiled

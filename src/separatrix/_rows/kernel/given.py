@@ -10,11 +10,9 @@ import scipy.sparse as sp
 
 from separatrix._rows.kernel.base import Columns, KernelRows, pieces
 from separatrix._runtime.arrays import Array, read_only
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import Chunk, Chunking, parallel_ranges, run_chunks
 from separatrix._runtime.simd import at, put
-from separatrix._runtime.threads import parallel_ranges
 
 KernelFunction = Callable[[Any, Any], Any]
 
@@ -70,16 +68,16 @@ class PrecomputedRows(_GivenRows):
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
         if not self.gram.flags.c_contiguous:
             return super().store(which, columns, out, targets)
-        members, cut = columns.prepared[: columns.length], Cut.of(len(which), len(which) * columns.length)
-        cut.run(_gather, read_only(self.gram), which, members, columns.length, out, targets)
+        members, chunking = columns.prepared[: columns.length], Chunking.of(len(which), len(which) * columns.length)
+        chunking.run(_gather, read_only(self.gram), which, members, columns.length, out, targets)
         return None
 
 
 @compiled_without_allocation
-def _gather(piece: Piece, gram: Array, which: Array, members: Array, length: int, out: Array, targets: Array) -> float:
-    if piece.board:
-        return shared(piece)
-    for r in range(piece.first, piece.last):
+def _gather(chunk: Chunk, gram: Array, which: Array, members: Array, length: int, out: Array, targets: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    for r in range(chunk.first, chunk.last):
         start, target = which[r] * gram.shape[1], targets[r]
         for t in range(length):
             put(out, target + t, at(gram, start + at(members, t)) if t < len(members) else 0.0)

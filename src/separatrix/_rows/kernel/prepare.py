@@ -13,8 +13,7 @@ from separatrix._rows.kernel.survey import compress, measure_dense, measure_spar
 from separatrix._rows.kernel.tiles import RawRows, SparseRows
 from separatrix._runtime.arrays import Array, Matrix, read_only
 from separatrix._runtime.devices import is_on_device, scratch_bytes, to_device
-from separatrix._runtime.sharing import Cut
-from separatrix._runtime.threads import parallel_ranges
+from separatrix._runtime.parallel import Chunking, parallel_ranges
 
 _NO_OFFSETS = np.empty(0)
 
@@ -97,9 +96,9 @@ def _compressed(raw: RawRows, first: int, last: int) -> list[tuple[Array, Array,
 def _measure(kernel: Kernel, rows: RawRows | SparseRows, probe: Array, count: int) -> Array:
     out = np.empty((2, count))
     if isinstance(rows, RawRows):
-        Cut.of(count, rows.X.size / 3).run(measure_dense, kernel, rows, probe, out)
+        Chunking.of(count, rows.X.size / 3).run(measure_dense, kernel, rows, probe, out)
     else:
-        Cut.of(count, rows.values.size / 2).run(measure_sparse, kernel, rows, probe, out)
+        Chunking.of(count, rows.values.size / 2).run(measure_sparse, kernel, rows, probe, out)
     return out
 
 

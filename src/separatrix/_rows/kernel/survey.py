@@ -4,9 +4,8 @@ from typing import Any
 
 from separatrix._rows.kernel.tiles import RawRows, SparseRows
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation as compiled
-from separatrix._runtime.sharing import Piece
+from separatrix._runtime.compile import compiled_without_allocation as compiled
+from separatrix._runtime.parallel import Chunk, run_chunks
 from separatrix._runtime.simd import at, fma, lane_sum, lanes, load_first, lowest_bit, narrow, put, to_bits
 
 
@@ -31,11 +30,11 @@ def compress(raw: RawRows, first: int, last: int, out: SparseRows) -> None:
 
 
 @compiled
-def measure_sparse(piece: Piece, kernel: Any, rows: SparseRows, probe: Array, out: Array) -> float:
+def measure_sparse(chunk: Chunk, kernel: Any, rows: SparseRows, probe: Array, out: Array) -> float:
     """Write each row's total with itself to `out[0]`, and its product with `probe` to `out[1]`."""
-    if piece.board:
-        return shared(piece)
-    for row in range(piece.first, piece.last):
+    if chunk.queue:
+        return run_chunks(chunk)
+    for row in range(chunk.first, chunk.last):
         size = fingerprint = 0.0
         for k in range(at(rows.bounds, row), at(rows.bounds, row + 1)):
             value = at(rows.values, k)
@@ -47,11 +46,11 @@ def measure_sparse(piece: Piece, kernel: Any, rows: SparseRows, probe: Array, ou
 
 
 @compiled
-def measure_dense(piece: Piece, kernel: Any, raw: RawRows, probe: Array, out: Array) -> float:
-    if piece.board:
-        return shared(piece)
+def measure_dense(chunk: Chunk, kernel: Any, raw: RawRows, probe: Array, out: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
     like, width = narrow(raw.shift), raw.X.shape[1]
-    for row in range(piece.first, piece.last):
+    for row in range(chunk.first, chunk.last):
         size = fingerprint = like
         for c in range(0, width, lanes(like)):
             values = load_first(like, raw.X, row * width + c, width - c)

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation as compiled
-from separatrix._runtime.compiler import inlined
-from separatrix._runtime.sharing import Piece
+from separatrix._runtime.compile import compiled_without_allocation as compiled
+from separatrix._runtime.compile import inlined
+from separatrix._runtime.parallel import Chunk, run_chunks
 from separatrix._runtime.simd import (
     add_to,
     at,
@@ -242,28 +241,28 @@ def copy_rows(source: Any, members: Array, out: Any) -> None:
 
 
 @compiled
-def pack_panels(piece: Piece, source: Any, members: Array, panels: Panels) -> float:
-    if piece.board:
-        return shared(piece)
-    for p in range(piece.first, piece.last):
+def pack_panels(chunk: Chunk, source: Any, members: Array, panels: Panels) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    for p in range(chunk.first, chunk.last):
         source.pack(members, p * panels.values.shape[2], panels, p)
     return 0.0
 
 
 @compiled
 def store_block(
-    piece: Piece, kernel: Any, rows: Any, panels: Panels, out: Array, targets: Array, seeded: bool
+    chunk: Chunk, kernel: Any, rows: Any, panels: Panels, out: Array, targets: Array, seeded: bool
 ) -> float:
-    """Write row r's values with the piece's panels into the kernel row that starts at `out[targets[r]]`."""
-    if piece.board:
-        return shared(piece)
-    for p in range(piece.first, piece.last):
+    """Write row r's values with the chunk's panels into the kernel row that starts at `out[targets[r]]`."""
+    if chunk.queue:
+        return run_chunks(chunk)
+    for p in range(chunk.first, chunk.last):
         rows.fill(kernel, np.intp(0), targets.size, panels, p, out, targets, seeded)
     return 0.0
 
 
 class Scratch(NamedTuple):
-    """The memory of `multiply_block`. All but `targets` have an entry for each piece."""
+    """The memory of `multiply_block`. All but `targets` have an entry for each chunk."""
 
     panels: Array
     offsets: Array
@@ -274,7 +273,7 @@ class Scratch(NamedTuple):
 
 @compiled
 def multiply_block(
-    piece: Piece, kernel: Any, rows: Any, terms: Terms, source: Any, members: Array, own_weights: Array,
+    chunk: Chunk, kernel: Any, rows: Any, terms: Terms, source: Any, members: Array, own_weights: Array,
     scratch: Scratch, out: Array,
 ) -> float:  # fmt: skip
     """Add the weighted sums of `rows` at `source[members]` to `out`. No kernel value leaves the L1 cache.
@@ -282,14 +281,14 @@ def multiply_block(
     If the members have `own_weights`, they start with the rows themselves. Then only a triangle is
     computed, and the members' weighted sums at the rows, over the other triangle, go to the mirror.
     """
-    if piece.board:
-        return shared(piece)
-    mine, targets = piece.number, scratch.targets
+    if chunk.queue:
+        return run_chunks(chunk)
+    mine, targets = chunk.number, scratch.targets
     panel = Panels(scratch.panels[mine : mine + 1], scratch.offsets[mine])
     values, mirror = scratch.values[mine], scratch.mirrors[mine]
     like, zero = wide(values), np.intp(0)
     count, n_rows, weights = lanes(like), terms.weights.shape[1], terms.weights
-    for turn in range(piece.first, piece.last):
+    for turn in range(chunk.first, chunk.last):
         # Early and late panels alternate, so that equal shares of a triangle are equal work.
         start = count * (out.shape[1] // count - 1 - turn // 2 if turn % 2 else turn // 2)
         source.pack(members, start, panel, zero)
@@ -342,14 +341,14 @@ def weigh_rows(block: Array, terms: Terms, out: Array, first: int) -> None:
 
 @compiled
 def seed_rare_terms(
-    piece: Piece, kernel: Any, rows: SparseRows, which: Array, index: SparseRows, length: int, out: Array,
+    chunk: Chunk, kernel: Any, rows: SparseRows, which: Array, index: SparseRows, length: int, out: Array,
     targets: Array,
 ) -> float:  # fmt: skip
     """Start kernel rows with the terms of columns too rare for a panel. `index` is the other side, transposed."""
-    if piece.board:
-        return shared(piece)
+    if chunk.queue:
+        return run_chunks(chunk)
     zero = wide(out)
-    for r in range(piece.first, piece.last):
+    for r in range(chunk.first, chunk.last):
         row, target = at(which, r), at(targets, r)
         for t in range(0, length, lanes(zero)):
             store(out, target + t, zero)

@@ -14,9 +14,9 @@ from separatrix._math.losses import Loss
 from separatrix._rows.linear.sweeps import State
 from separatrix._rows.order import shuffle
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import check_cancelled
 from separatrix._runtime.simd import at, put
-from separatrix._runtime.threads import check_cancelled
 
 _ROWS_PER_CALL = 4096
 _IDLE_PASSES = 3  # A row that a pass did not move sits out this many.

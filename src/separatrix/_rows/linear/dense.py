@@ -20,7 +20,7 @@ from separatrix._rows.linear.tiles import (
     put_sums,
 )
 from separatrix._runtime.arrays import Array, aligned_empty, aligned_zeros, read_only
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import (
     add_to,
     at,
@@ -92,10 +92,10 @@ class Dense(NamedTuple):
         """A view with a line for each score, and the intercepts last."""
         return gradient[..., None, : self.width + 1] if n_scores == 1 else gradient[..., : self.width + 1]
 
-    def gram_workspace(self, n_pieces: int, columns: Array, dtype: Any) -> Array:
+    def gram_workspace(self, n_chunks: int, columns: Array, dtype: Any) -> Array:
         """Room for a batch of rows. An odd number of cache lines in each spreads them over the cache."""
         per_line = 16 if dtype == np.float32 else 8
-        return aligned_empty((n_pieces, GRAM_BATCH, (len(columns) // per_line + 1 | 1) * per_line), dtype)
+        return aligned_empty((n_chunks, GRAM_BATCH, (len(columns) // per_line + 1 | 1) * per_line), dtype)
 
     @inlined
     def intercept_cell(self, score: int, gradient: Array) -> int:
@@ -163,10 +163,10 @@ class Dense(NamedTuple):
     def add_gram(self, batch: Any, columns: Array, centre: Array, workspace: Array, gram: Array) -> None:
         """Add weight × the outer square of (x[columns] - centre[columns], 1) to the lower triangle.
 
-        The batch is an array of rows, one of weights, their count, and the number of the piece in hand.
+        The batch is an array of rows, one of weights, their count, and the number of the chunk in hand.
         """
-        rows, weights, count, piece = batch
-        packed = workspace[piece]
+        rows, weights, count, chunk = batch
+        packed = workspace[chunk]
         size, stride, zero = len(columns), packed.shape[1], narrow(weights)
         for i in range(count):
             start, root = at(self.starts, at(rows, i)), np.sqrt(at(weights, i))

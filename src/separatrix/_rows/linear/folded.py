@@ -10,9 +10,8 @@ from separatrix._rows.linear.protocol import NEGLIGIBLE, Sampling
 from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.sweeps import State, add_gradient, apply_loss, cleared
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import Chunk, Chunking, run_chunks
 
 _BLOCK = 64  # Rows that are still in the cache when they are used again.
 
@@ -26,14 +25,14 @@ class FoldedRows:
         self.class_weights = np.array([np.bincount(labels, line, 2) for line in weights])
         self.centre = X.centre_and_sizes()[0] if has_intercept else np.zeros(X.width)
         cost = self.n_rows * (2 * X.row_cost(self.n_folds) + self.n_folds)
-        self._cut = Cut.of(self.n_rows, cost, most=8, multiple=_BLOCK)
-        self._gradients = X.blank_gradient(self.n_folds, self._cut.n_pieces)
+        self._chunking = Chunking.of(self.n_rows, cost, most=8, multiple=_BLOCK)
+        self._gradients = X.blank_gradient(self.n_folds, self._chunking.n_chunks)
         signs = np.tile(2.0 * labels - 1, self.n_folds)
         self._state = State(signs, weights.reshape(-1), np.empty((0, 0)), *np.empty((3, *weights.shape)))
 
     def evaluate(self, loss: Loss, coef: Array) -> tuple[Array, Array]:
-        X, losses = self._X, np.zeros((self._cut.n_pieces, self.n_folds))
-        self._cut.run(_sweep, X, loss, self._state, X.arrange(coef), coef[:, -1].copy(), self._gradients, losses)
+        X, losses = self._X, np.zeros((self._chunking.n_chunks, self.n_folds))
+        self._chunking.run(_sweep, X, loss, self._state, X.arrange(coef), coef[:, -1].copy(), self._gradients, losses)
         gradients = np.ascontiguousarray(X.as_lines(np.add.reduce(self._gradients), self.n_folds))
         gradients[:, -1] *= self.has_intercept
         return np.add.reduce(losses), gradients
@@ -47,15 +46,15 @@ class FoldedRows:
 
 @compiled_without_allocation
 def _sweep(
-    piece: Piece, X: Any, loss: Loss, state: State, coef: Array, intercepts: Array, gradients: Array, losses: Array
+    chunk: Chunk, X: Any, loss: Loss, state: State, coef: Array, intercepts: Array, gradients: Array, losses: Array
 ) -> float:
-    if piece.board:
-        return shared(piece)
-    gradient, (n_folds, n_rows) = cleared(gradients[piece.number]), state.scores.shape
-    for first in range(piece.first, piece.last, _BLOCK):
-        last = min(first + _BLOCK, piece.last)
+    if chunk.queue:
+        return run_chunks(chunk)
+    gradient, (n_folds, n_rows) = cleared(gradients[chunk.number]), state.scores.shape
+    for first in range(chunk.first, chunk.last, _BLOCK):
+        last = min(first + _BLOCK, chunk.last)
         X.score(coef, intercepts, first, last, state.scores)
         for fold in range(n_folds):
-            losses[piece.number, fold] += apply_loss(loss, state, fold * n_rows + first, fold * n_rows + last)
+            losses[chunk.number, fold] += apply_loss(loss, state, fold * n_rows + first, fold * n_rows + last)
         add_gradient(X, state.slopes, first, last, gradient)
     return 0.0

@@ -8,11 +8,9 @@ from scipy.linalg import get_blas_funcs
 from separatrix._rows.linear.dense import GRAM_BATCH, Dense
 from separatrix._rows.linear.protocol import Sampling
 from separatrix._runtime.arrays import Array, aligned_zeros
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import MAX_CHUNK_NANOSECONDS, Chunk, Chunking, check_cancelled, run_chunks
 from separatrix._runtime.simd import at, lanes, load, load_first, lowest_bit, narrow, put, to_bits
-from separatrix._runtime.threads import LONGEST_PIECE, check_cancelled
 
 _BLAS_FROM = 1000
 
@@ -23,22 +21,22 @@ _DRAWS = np.arange(1, 4096 + 64) * (5**0.5 - 1) / 2 % 1
 def total_weights(factors: tuple[Array, Array], pairs: Array) -> Array:
     """For each pair (k, m), the sum over the rows of `factors[0][k] * factors[1][m]`."""
     n_rows = factors[0].shape[1]
-    cut = Cut.of(n_rows, 0.15 * n_rows * len(pairs), most=8)
-    totals = np.zeros((cut.n_pieces, len(pairs)))
-    cut.run(_add_weights, *factors, pairs, totals)
+    chunking = Chunking.of(n_rows, 0.15 * n_rows * len(pairs), most=8)
+    totals = np.zeros((chunking.n_chunks, len(pairs)))
+    chunking.run(_add_weights, *factors, pairs, totals)
     return np.add.reduce(totals)
 
 
 @compiled_without_allocation
-def _add_weights(piece: Piece, left: Array, right: Array, pairs: Array, totals: Array) -> float:
-    if piece.board:
-        return shared(piece)
-    for first in range(piece.first, piece.last, 512):
+def _add_weights(chunk: Chunk, left: Array, right: Array, pairs: Array, totals: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    for first in range(chunk.first, chunk.last, 512):
         for pair in range(len(pairs)):
             a, b, total = pairs[pair, 0] * left.shape[1], pairs[pair, 1] * left.shape[1], 0.0
-            for row in range(first, min(first + 512, piece.last)):
+            for row in range(first, min(first + 512, chunk.last)):
                 total += at(left, a + row) * at(right, b + row)
-            totals[piece.number, pair] += total
+            totals[chunk.number, pair] += total
     return 0.0
 
 
@@ -62,14 +60,14 @@ def weighted_grams(
         return grams
     # Few pairs are shared out by rows too. Each such part has a result of its own, so there are few of them.
     most = 1 if len(pairs) > 3 or cost < 20 * size**2 else 8 if size < 250 and cost > 2e6 else 2
-    n_parts, n_stretches = min(Cut.of(n_rows, cost).n_pieces, most), int(1 + cost / (most * LONGEST_PIECE))
-    cut = Cut.of(len(pairs) * n_parts, len(pairs) * cost / n_stretches, most=8)
+    n_parts, n_stretches = min(Chunking.of(n_rows, cost).n_chunks, most), int(1 + cost / (most * MAX_CHUNK_NANOSECONDS))
+    chunking = Chunking.of(len(pairs) * n_parts, len(pairs) * cost / n_stretches, most=8)
     grams = np.zeros((n_parts, len(pairs), size, size), dtype)
-    batches = np.empty((cut.n_pieces, GRAM_BATCH), np.int64), np.empty((cut.n_pieces, GRAM_BATCH))
-    scratch = *batches, X.gram_workspace(cut.n_pieces, columns, dtype)
+    batches = np.empty((chunking.n_chunks, GRAM_BATCH), np.int64), np.empty((chunking.n_chunks, GRAM_BATCH))
+    scratch = *batches, X.gram_workspace(chunking.n_chunks, columns, dtype)
     for stretch in range(n_stretches):
         rows = n_rows * stretch // n_stretches, n_rows * (stretch + 1) // n_stretches
-        cut.run(_add_grams, X, *factors, pairs, rows, sampling.shares, columns, centre, scratch, _DRAWS, grams)
+        chunking.run(_add_grams, X, *factors, pairs, rows, sampling.shares, columns, centre, scratch, _DRAWS, grams)
     return grams[0] if n_parts == 1 else np.add.reduce(grams)
 
 
@@ -89,7 +87,7 @@ def _fill_by_blas(X: Dense, weights: Array, columns: Array, centre: Array, gram:
 
 @compiled_without_allocation
 def _add_grams(
-    piece: Piece,
+    chunk: Chunk,
     X: Any,
     left: Array,
     right: Array,
@@ -102,11 +100,11 @@ def _add_grams(
     draws: Array,
     grams: Array,
 ) -> float:
-    if piece.board:
-        return shared(piece)
+    if chunk.queue:
+        return run_chunks(chunk)
     zero, n_parts = narrow(left), len(grams)
-    chosen, weights, workspace = scratch[0][piece.number], scratch[1][piece.number], scratch[2]
-    for item in range(piece.first, piece.last):
+    chosen, weights, workspace = scratch[0][chunk.number], scratch[1][chunk.number], scratch[2]
+    for item in range(chunk.first, chunk.last):
         part, pair = item // len(pairs), item % len(pairs)
         first = rows[0] + (rows[1] - rows[0]) * part // n_parts
         last = rows[0] + (rows[1] - rows[0]) * (part + 1) // n_parts
@@ -122,7 +120,7 @@ def _add_grams(
                 put(weights, count, max(share, at(left, a + hit) * at(right, b + hit)))
                 bits, count = bits & (bits - 1), count + 1
             if count > GRAM_BATCH - lanes(zero) or row + lanes(zero) >= last:
-                X.add_gram((chosen, weights, count, piece.number), columns, centre, workspace, gram)
+                X.add_gram((chosen, weights, count, chunk.number), columns, centre, workspace, gram)
                 count = 0
         for i in range(len(gram)):
             for j in range(i):
@@ -131,18 +129,18 @@ def _add_grams(
 
 
 def column_moments(X: Any, weights: Array, centre: Array) -> tuple[float, Array, Array]:
-    cut = Cut.of(len(weights), 2 * len(weights) * X.row_cost(1), most=4)
-    moments = aligned_zeros((cut.n_pieces, 2, X.width // 8 * 8 + 8))
-    cut.run(_add_moments, X, weights, centre, moments)
+    chunking = Chunking.of(len(weights), 2 * len(weights) * X.row_cost(1), most=4)
+    moments = aligned_zeros((chunking.n_chunks, 2, X.width // 8 * 8 + 8))
+    chunking.run(_add_moments, X, weights, centre, moments)
     sums, squares = np.add.reduce(moments)[:, : X.width]
     return float(weights.sum()), sums, squares
 
 
 @compiled_without_allocation
-def _add_moments(piece: Piece, X: Any, weights: Array, centre: Array, moments: Array) -> float:
-    if piece.board:
-        return shared(piece)
-    for row in range(piece.first, piece.last):
+def _add_moments(chunk: Chunk, X: Any, weights: Array, centre: Array, moments: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    for row in range(chunk.first, chunk.last):
         if at(weights, row) > 0:
-            X.add_moments(row, at(weights, row), centre, moments[piece.number, 0], moments[piece.number, 1])
+            X.add_moments(row, at(weights, row), centre, moments[chunk.number, 0], moments[chunk.number, 1])
     return 0.0

@@ -24,7 +24,7 @@ from separatrix._rows.linear.sweeps import (
     sweep_slopes,
 )
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.sharing import Cut
+from separatrix._runtime.parallel import Chunking
 
 _NO_SHIFTS = np.empty((0, 0))
 _SMALL_CLASS = 200
@@ -61,8 +61,8 @@ class LocalRows:
         self.costs = Costs(self.n_rows * row_cost, isinstance(X, Sparse), is_local=True)
         self._block = int(min(max(4000 / row_cost, 16 if self.n_scores == 1 else 48), 256)) // 8 * 8
         most = 2 * int(min(max(self.costs.sweep / (1e5 + 40 * X.width * self.n_scores), 1), 16))
-        self._cut = Cut.of(self.n_rows, self.costs.sweep, most=most, multiple=8)
-        self._gradients = X.blank_gradient(self.n_scores, self._cut.n_pieces)
+        self._chunking = Chunking.of(self.n_rows, self.costs.sweep, most=most, multiple=8)
+        self._gradients = X.blank_gradient(self.n_scores, self._chunking.n_chunks)
         self._before, scores, slopes, bends = np.empty((4, self.n_scores, self.n_rows))
         targets = 2.0 * labels - 1 if n_classes == 2 else labels.astype(np.float64)
         shifts = _NO_SHIFTS if offsets is None else np.array(offsets[:, self._kept], order="C")
@@ -74,7 +74,7 @@ class LocalRows:
         if isinstance(loss, ArrayLoss):
             return self._evaluate_with_arrays(loss, coef)
         X, block, intercepts = self._X, self._block, coef[:, -1].copy()
-        value = self._cut.run(sweep, X, loss, self._state, X.arrange(coef), intercepts, block, self._gradients)
+        value = self._chunking.run(sweep, X, loss, self._state, X.arrange(coef), intercepts, block, self._gradients)
         return value, self._summed_gradients()
 
     def _evaluate_with_arrays(self, loss: ArrayLoss, coef: Array) -> tuple[float, Array]:
@@ -89,7 +89,7 @@ class LocalRows:
         return score_rows(self._X, coef, coef[:, -1])
 
     def _gradient(self, slopes: Array) -> Array:
-        self._cut.run(sweep_slopes, self._X, slopes, self._gradients)
+        self._chunking.run(sweep_slopes, self._X, slopes, self._gradients)
         return self._summed_gradients()
 
     def _summed_gradients(self) -> Array:
@@ -105,9 +105,9 @@ class LocalRows:
             scores = self._before[0] + length * change + (state.shifts[0] if state.shifts.size else 0)
             values, slopes, _ = loss.derivatives(scores, state.targets)
             return float((values * state.weights).sum()), float((slopes * change * state.weights).sum())
-        cut = Cut.of(self.n_rows, 3.0 * state.scores.size, most=16, multiple=8)
-        workspace, slopes = between_workspace(cut.n_pieces, self.n_scores), np.empty(cut.n_pieces)
-        return cut.run(sweep_between, loss, state, self._before, length, workspace, slopes), sum(slopes.tolist())
+        chunking = Chunking.of(self.n_rows, 3.0 * state.scores.size, most=16, multiple=8)
+        workspace, slopes = between_workspace(chunking.n_chunks, self.n_scores), np.empty(chunking.n_chunks)
+        return chunking.run(sweep_between, loss, state, self._before, length, workspace, slopes), sum(slopes.tolist())
 
     def _own_curvature_factors(self) -> tuple[Array, Array]:
         """Two arrays whose product is the weighted second derivative in each score by itself."""

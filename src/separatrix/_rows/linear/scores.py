@@ -10,16 +10,14 @@ from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.linear.sweeps import nan_unless_finite, sweep_slopes
 from separatrix._runtime.arrays import Array, Matrix, read_only
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.devices import is_on_device
-from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.parallel import Chunk, Chunking, parallel_map, parallel_ranges, run_chunks
 from separatrix._runtime.simd import exp, lanes, load_first, log1p, maximum, narrow, store_first, where
-from separatrix._runtime.threads import parallel_map, parallel_ranges
 
 Storage = Dense | Sparse
 
-_ONE_ROW = Piece(0, 0, 1)
+_ONE_ROW = Chunk(0, 0, 1)
 
 
 def linear_scores(X: Matrix, coef: Array, intercepts: Array) -> tuple[Array, bool]:
@@ -51,16 +49,16 @@ def score_rows(X: Storage, coef: Array, intercepts: Array) -> tuple[Array, bool]
     scores, arranged, intercepts = np.empty((n_scores, n_rows)), X.arrange(coef), np.array(intercepts, float)
     if n_rows == 1:
         return scores, _score(_ONE_ROW, X, arranged, intercepts, scores) == 0
-    cut = Cut.of(n_rows, n_rows * X.row_cost(n_scores), multiple=8)
-    return scores, cut.run(_score, X, arranged, intercepts, scores) == 0
+    chunking = Chunking.of(n_rows, n_rows * X.row_cost(n_scores), multiple=8)
+    return scores, chunking.run(_score, X, arranged, intercepts, scores) == 0
 
 
 @compiled_without_allocation
-def _score(piece: Piece, X: Any, coef: Array, intercepts: Array, scores: Array) -> float:
-    if piece.board:
-        return shared(piece)
-    X.score(coef, intercepts, piece.first, piece.last, scores)
-    return nan_unless_finite(scores, piece.first, piece.last)
+def _score(chunk: Chunk, X: Any, coef: Array, intercepts: Array, scores: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    X.score(coef, intercepts, chunk.first, chunk.last, scores)
+    return nan_unless_finite(scores, chunk.first, chunk.last)
 
 
 def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Array, bool]:
@@ -72,7 +70,7 @@ def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Arra
         sums = columns._replace(width=min(block, last - first)).blank_gradient(n_scores, 1)
         for start in range(first, last, block):
             part = Dense(columns.values, columns.starts + start, min(block, last - start))
-            sweep_slopes(Piece(0, 0, len(part.starts)), part, factors, sums)
+            sweep_slopes(Chunk(0, 0, len(part.starts)), part, factors, sums)
             products = part.as_lines(sums[0], n_scores)[:, :-1]
             np.add(products, intercepts[:, None], out=scores[:, start : start + part.width])
 
@@ -84,9 +82,9 @@ def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Arra
 def _score_sparse_columns(columns: Sparse, n_rows: int, coef: Array, intercepts: Array) -> tuple[Array, bool]:
     """So are those of a CSC matrix."""
     columns, n_scores = columns._replace(width=n_rows), len(coef)
-    cut = Cut.of(len(columns.starts), len(columns.starts) * columns.row_cost(n_scores), most=2)
-    sums = columns.blank_gradient(n_scores, cut.n_pieces)
-    cut.run(sweep_slopes, columns, np.array(coef, float, order="C"), sums)
+    chunking = Chunking.of(len(columns.starts), len(columns.starts) * columns.row_cost(n_scores), most=2)
+    sums = columns.blank_gradient(n_scores, chunking.n_chunks)
+    chunking.run(sweep_slopes, columns, np.array(coef, float, order="C"), sums)
     with np.errstate(invalid="ignore", over="ignore"):
         scores = np.add(columns.as_lines(np.add.reduce(sums), n_scores)[:, :-1], intercepts[:, None], order="C")
     return scores, _all_finite(scores, coef, columns)
@@ -104,16 +102,16 @@ def winners(scores: Array) -> Array:
     if scores.size < 2000:
         return scores.argmax(axis=0)
     best = np.empty(scores.shape[1], np.intp)
-    Cut.of(len(best), scores.size / 4, most=8, multiple=8).run(_argmax, scores, best)
+    Chunking.of(len(best), scores.size / 4, most=8, multiple=8).run(_argmax, scores, best)
     return best
 
 
 @compiled_without_allocation
-def _argmax(piece: Piece, scores: Array, best: Array) -> float:
-    if piece.board:
-        return shared(piece)
-    for row in range(piece.first, piece.last, lanes(narrow(scores))):
-        store_first(best, row, _top(scores, row, piece.last - row)[1], piece.last - row)
+def _argmax(chunk: Chunk, scores: Array, best: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    for row in range(chunk.first, chunk.last, lanes(narrow(scores))):
+        store_first(best, row, _top(scores, row, chunk.last - row)[1], chunk.last - row)
     return 0.0
 
 
@@ -129,17 +127,17 @@ def _top(scores: Array, row: int, count: int) -> Any:
 
 def softmax(scores: Array, *, log: bool) -> Array:
     """Turn scores into probabilities or their logarithms, in place."""
-    Cut.of(scores.shape[1], scores.size, most=8, multiple=8).run(_softmax, scores, log)
+    Chunking.of(scores.shape[1], scores.size, most=8, multiple=8).run(_softmax, scores, log)
     return scores
 
 
 @compiled_without_allocation
-def _softmax(piece: Piece, scores: Array, log: bool) -> float:
-    if piece.board:
-        return shared(piece)
+def _softmax(chunk: Chunk, scores: Array, log: bool) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
     zero = narrow(scores)
-    for row in range(piece.first, piece.last, lanes(zero)):
-        count, rivals = piece.last - row, zero
+    for row in range(chunk.first, chunk.last, lanes(zero)):
+        count, rivals = chunk.last - row, zero
         top, winner = _top(scores, row, count)
         for k in range(len(scores)):
             index = k * scores.shape[1] + row
@@ -158,15 +156,15 @@ def _softmax(piece: Piece, scores: Array, log: bool) -> float:
 def two_class_probabilities(loss: Loss, scores: Array, *, log: bool) -> Array:
     """Two lines of probabilities or their logarithms, for a loss that is a negative log-likelihood."""
     out, scores = np.empty((2, len(scores))), read_only(scores)
-    Cut.of(len(scores), 3 * out.size, most=8, multiple=8).run(_likelihoods, loss, scores, log, out)
+    Chunking.of(len(scores), 3 * out.size, most=8, multiple=8).run(_likelihoods, loss, scores, log, out)
     return out
 
 
 @compiled_without_allocation
-def _likelihoods(piece: Piece, loss: Loss, scores: Array, log: bool, out: Array) -> float:
-    if piece.board:
-        return shared(piece)
-    zero, first, last = narrow(scores), piece.first, piece.last
+def _likelihoods(chunk: Chunk, loss: Loss, scores: Array, log: bool, out: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    zero, first, last = narrow(scores), chunk.first, chunk.last
     for k in range(2):
         for row in range(first, last, lanes(zero)):
             value = loss.derivatives(load_first(zero, scores, row, last - row), zero + (2 * k - 1))[0]

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._runtime.arrays import Array, Matrix, aligned_zeros, read_only
-from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.simd import (
     REGISTER_BYTES,
     add_to,
@@ -72,9 +72,9 @@ class Sparse(NamedTuple):
         size = self.row_size()
         return 8 + size + 0.3 * min(size, n_columns) * size * (n_columns / self.width) ** 0.5
 
-    def gram_workspace(self, n_pieces: int, columns: Array, dtype: Any) -> tuple[Array, Array, Array]:
+    def gram_workspace(self, n_chunks: int, columns: Array, dtype: Any) -> tuple[Array, Array, Array]:
         """The place of each column among `columns`, and room for the places and values of one row."""
-        places, room = np.full(self.width, -1, np.int32), (n_pieces, len(columns) + 17)
+        places, room = np.full(self.width, -1, np.int32), (n_chunks, len(columns) + 17)
         places[columns] = np.arange(len(columns))
         return places, np.empty(room, np.int64), np.empty(room)
 
@@ -184,8 +184,8 @@ class Sparse(NamedTuple):
 
     @inlined
     def add_gram(self, batch: Any, columns: Array, centre: Array, workspace: Any, gram: Array) -> None:
-        rows, weights, count, piece = batch
-        places, chosen, values = workspace[0], workspace[1][piece], workspace[2][piece]
+        rows, weights, count, chunk = batch
+        places, chosen, values = workspace[0], workspace[1][chunk], workspace[2][chunk]
         for i in range(count):
             size = 0
             for p in range(at(self.starts, at(rows, i)), at(self.stops, at(rows, i))):

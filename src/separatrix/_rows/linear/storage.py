@@ -7,9 +7,9 @@ from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.order import by_rows
 from separatrix._runtime.arrays import Array, Matrix, read_only
-from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import parallel_ranges
 from separatrix._runtime.simd import at, lanes, load_first, lowest_bit, narrow, put, to_bits
-from separatrix._runtime.threads import parallel_ranges
 
 _WORTH_COMPRESSING = 0.2  # The share of non-zeros below which sparse passes are the faster.
 _CACHED = 2**22  # Entries. Fewer are read so fast that the share is half as large.

@@ -7,9 +7,8 @@ from numba.extending import overload
 
 from separatrix._math.losses import CrammerSinger, Loss, Softmax
 from separatrix._runtime.arrays import Array, aligned_empty
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation, inlined
-from separatrix._runtime.sharing import Piece
+from separatrix._runtime.compile import compiled_without_allocation, inlined
+from separatrix._runtime.parallel import Chunk, run_chunks
 from separatrix._runtime.simd import (
     at,
     exp,
@@ -134,14 +133,14 @@ def apply_loss(loss: Loss, state: State, first: int, last: int) -> float:
 
 @compiled_without_allocation
 def sweep(
-    piece: Piece, X: Any, loss: Loss, state: State, coef: Array, intercepts: Array, block: int, gradients: Array
+    chunk: Chunk, X: Any, loss: Loss, state: State, coef: Array, intercepts: Array, block: int, gradients: Array
 ) -> float:
     """Scores, loss and gradient in one read of X: a block is still in the cache when it is used again."""
-    if piece.board:
-        return shared(piece)
-    gradient, total = cleared(gradients[piece.number]), 0.0
-    for first in range(piece.first, piece.last, block):
-        last = min(first + block, piece.last)
+    if chunk.queue:
+        return run_chunks(chunk)
+    gradient, total = cleared(gradients[chunk.number]), 0.0
+    for first in range(chunk.first, chunk.last, block):
+        last = min(first + block, chunk.last)
         X.score(coef, intercepts, first, last, state.scores)
         total += apply_loss(loss, state, first, last) + nan_unless_finite(state.scores, first, last)
         add_gradient(X, state.slopes, first, last, gradient)
@@ -149,14 +148,14 @@ def sweep(
 
 
 @compiled_without_allocation
-def sweep_slopes(piece: Piece, X: Any, slopes: Array, gradients: Array) -> float:
-    if piece.board:
-        return shared(piece)
-    gradient = cleared(gradients[piece.number])
-    for first in range(piece.first, piece.last, 32):
-        for row in range(first + 32, min(first + 64, piece.last)):
+def sweep_slopes(chunk: Chunk, X: Any, slopes: Array, gradients: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    gradient = cleared(gradients[chunk.number])
+    for first in range(chunk.first, chunk.last, 32):
+        for row in range(first + 32, min(first + 64, chunk.last)):
             X.fetch(row)
-        add_gradient(X, slopes, first, min(first + 32, piece.last), gradient)
+        add_gradient(X, slopes, first, min(first + 32, chunk.last), gradient)
     return 0.0
 
 
@@ -186,24 +185,24 @@ def add_gradient(X: Any, slopes: Array, first: int, last: int, gradient: Array) 
         put(gradient, X.intercept_cell(k, gradient), at(gradient, X.intercept_cell(k, gradient)) + lane_sum(sums))
 
 
-def between_workspace(n_pieces: int, n_scores: int) -> Array:
-    """For each piece, the targets, weights, scores, slopes and bends of a block of rows."""
-    return aligned_empty((n_pieces, 2 + 3 * n_scores, 128), np.float64)
+def between_workspace(n_chunks: int, n_scores: int) -> Array:
+    """For each chunk, the targets, weights, scores, slopes and bends of a block of rows."""
+    return aligned_empty((n_chunks, 2 + 3 * n_scores, 128), np.float64)
 
 
 @compiled_without_allocation
 def sweep_between(
-    piece: Piece, loss: Loss, state: State, before: Array, length: float, workspace: Array, slopes: Array
+    chunk: Chunk, loss: Loss, state: State, before: Array, length: float, workspace: Array, slopes: Array
 ) -> float:
-    """The loss at `before + length * (scores - before)`. Its slope goes to the piece's place in `slopes`."""
-    if piece.board:
-        return shared(piece)
-    (n_scores, n_rows), lines, size = state.scores.shape, workspace[piece.number], workspace.shape[2]
+    """The loss at `before + length * (scores - before)`. Its slope goes to the chunk's place in `slopes`."""
+    if chunk.queue:
+        return run_chunks(chunk)
+    (n_scores, n_rows), lines, size = state.scores.shape, workspace[chunk.number], workspace.shape[2]
     a, b = 2 + n_scores, 2 + 2 * n_scores
     block = State(lines[0], lines[1], lines[:0], lines[2:a], lines[a:b], lines[b:])
     total, slope = 0.0, narrow(before)
-    for start in range(piece.first, piece.last, size):
-        count = min(size, piece.last - start)
+    for start in range(chunk.first, chunk.last, size):
+        count = min(size, chunk.last - start)
         for i in range(0, count, lanes(slope)):
             store(block.targets, i, load_first(slope, state.targets, start + i, count - i))
             store(block.weights, i, load_first(slope, state.weights, start + i, count - i))
@@ -217,7 +216,7 @@ def sweep_between(
             for i in range(0, count, lanes(slope)):
                 change = _change(state.scores, before, k * n_rows + start + i, count - i)
                 slope = fma(load_first(slope, block.slopes, k * size + i, count - i), change, slope)
-    slopes[piece.number] = lane_sum(slope)
+    slopes[chunk.number] = lane_sum(slope)
     return total
 
 

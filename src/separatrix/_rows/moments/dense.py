@@ -18,9 +18,8 @@ from separatrix._rows.moments.memory import (
 )
 from separatrix._rows.moments.tile import read, six_products
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation, inlined
-from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.compile import compiled_without_allocation, inlined
+from separatrix._runtime.parallel import Chunk, Chunking, run_chunks
 from separatrix._runtime.simd import (
     add_to,
     at,
@@ -53,10 +52,10 @@ class DenseRows(RowsInMemory):
         return DenseRows(X, self.labels, self.weights, self.n_classes)
 
     def sums(self, threshold: float | None = None) -> Sums:
-        cut, d = self._cut(), self.shape[1]
-        parts = padded_zeros(cut.n_pieces, self.n_classes, d)
+        chunking, d = self._chunking(), self.shape[1]
+        parts = padded_zeros(chunking.n_chunks, self.n_classes, d)
         level = math.nan if threshold is None else float(threshold)
-        least = run_over_rows(self.X, cut, _add_sums, self.labels, self.weights, level, parts)
+        least = run_over_rows(self.X, chunking, _add_sums, self.labels, self.weights, level, parts)
         with np.errstate(invalid="ignore", over="ignore"):
             totals = np.add.reduce(parts)
         return Sums(totals[:, -1:].copy(), totals[:, :d].copy(), least)
@@ -65,9 +64,9 @@ class DenseRows(RowsInMemory):
         d = self.shape[1]
         if form != "diagonal":
             return self._full_moments(form, 0 if is_loop_ready(self.X) else self._product_nanoseconds)
-        (counts, origins), cut = self._origins(), self._cut()
-        parts = padded_zeros(cut.n_pieces, 2 * self.n_classes, d)
-        run_over_rows(self.X, cut, _add_powers, self.labels, self.weights, origins, parts)
+        (counts, origins), chunking = self._origins(), self._chunking()
+        parts = padded_zeros(chunking.n_chunks, 2 * self.n_classes, d)
+        run_over_rows(self.X, chunking, _add_powers, self.labels, self.weights, origins, parts)
         with np.errstate(invalid="ignore", over="ignore"):
             powers = np.add.reduce(parts)
         return Moments.about(form, counts, origins, powers[::2, :d], powers[1::2, :d].copy())
@@ -75,9 +74,9 @@ class DenseRows(RowsInMemory):
     def reduce(self, summarise: Callable[["DenseRows"], Any]) -> Any:
         return reduce_blocks(self, summarise)
 
-    def _cut(self) -> Cut:
+    def _chunking(self) -> Chunking:
         n, d = self.shape
-        return Cut.of(n, n * (2 + d / 6), most=max(2, min(32, n // (64 * self.n_classes))))
+        return Chunking.of(n, n * (2 + d / 6), most=max(2, min(32, n // (64 * self.n_classes))))
 
     @property
     def _product_nanoseconds(self) -> float:
@@ -88,7 +87,7 @@ class DenseRows(RowsInMemory):
         entries = most * min(2**23, 2**32 // d) if is_ready else BLOCK_ENTRIES
         size = _PANEL_ROWS * max(most, entries // (d * _PANEL_ROWS))
         longest = min(size, len(rows))
-        count = Cut.of(longest, longest * self._product_nanoseconds, most=most).n_pieces if longest > 64 else 1
+        count = Chunking.of(longest, longest * self._product_nanoseconds, most=most).n_chunks if longest > 64 else 1
         sums, products = padded_zeros(count, self.n_classes, d), padded_zeros(count, d + 5, d)
         scratch = padded_zeros(count, min(_PANEL_ROWS, longest), d), np.empty((count, d + 32), np.int32)
         for start in range(0, len(rows), size):
@@ -97,8 +96,8 @@ class DenseRows(RowsInMemory):
                 source = loop_ready(self.X), part, self.labels, self.weights
             else:
                 source = loop_ready(self.X[part]), np.arange(len(part)), self.labels[part], self.weights[part]
-            cut = Cut.into(count, len(part), len(part) * self._product_nanoseconds)
-            cut.run(_add_products, *source, origins, sums, products, *scratch)
+            chunking = Chunking.into(count, len(part), len(part) * self._product_nanoseconds)
+            chunking.run(_add_products, *source, origins, sums, products, *scratch)
         return sums, products
 
 
@@ -110,32 +109,34 @@ def reduce_blocks(rows: RowsInMemory, summarise: Callable[[DenseRows], Any]) -> 
 
 
 @compiled_without_allocation
-def _add_sums(piece: Piece, X: Array, offset: int, labels: Array, weights: Array, cut: float, parts: Array) -> float:
+def _add_sums(
+    chunk: Chunk, X: Array, offset: int, labels: Array, weights: Array, threshold: float, parts: Array
+) -> float:
     """Returns `Sums.least`. The last cell of each class's line counts its weight."""
-    if piece.board:
-        return shared(piece)
-    d, totals, stride = X.shape[1], parts[piece.number], parts.shape[2]
+    if chunk.queue:
+        return run_chunks(chunk)
+    d, totals, stride = X.shape[1], parts[chunk.number], parts.shape[2]
     zero = deepest = poison = narrow(totals)
-    for i in range(piece.first, piece.last):
+    for i in range(chunk.first, chunk.last):
         weight, row = at(weights, offset + i), at(labels, offset + i) * stride
         put(totals, row + stride - 1, at(totals, row + stride - 1) + weight)
         for j in range(0, d, lanes(zero)):
             prefetch(X, i * d + j + 512)
             x = read(zero, X, i * d + j, d - j)
             deepest, poison = maximum(-x, deepest), poison + x * 0.0
-            add_to(totals, row + j, x * weight if math.isnan(cut) else where(x > cut, weight, zero))
+            add_to(totals, row + j, x * weight if math.isnan(threshold) else where(x > threshold, weight, zero))
     return lane_sum(poison) - lane_max(deepest)
 
 
 @compiled_without_allocation
 def _add_powers(
-    piece: Piece, X: Array, offset: int, labels: Array, weights: Array, origins: Array, parts: Array
+    chunk: Chunk, X: Array, offset: int, labels: Array, weights: Array, origins: Array, parts: Array
 ) -> float:
     """Lines 2k and 2k + 1 of a part are the sums of class k's deviations and of their squares."""
-    if piece.board:
-        return shared(piece)
-    d, powers, stride, zero = X.shape[1], parts[piece.number], parts.shape[2], narrow(parts)
-    for i in range(piece.first, piece.last):
+    if chunk.queue:
+        return run_chunks(chunk)
+    d, powers, stride, zero = X.shape[1], parts[chunk.number], parts.shape[2], narrow(parts)
+    for i in range(chunk.first, chunk.last):
         k, weight = at(labels, offset + i), at(weights, offset + i)
         for j in range(0, d, lanes(zero)):
             prefetch(X, i * d + j + 512)
@@ -148,15 +149,15 @@ def _add_powers(
 
 @compiled_without_allocation
 def _add_products(
-    piece: Piece, X: Array, rows: Array, labels: Array, weights: Array, origins: Array, sums: Array, products: Array,
+    chunk: Chunk, X: Array, rows: Array, labels: Array, weights: Array, origins: Array, sums: Array, products: Array,
     panels: Array, columns: Array,
 ) -> float:  # fmt: skip
-    if piece.board:
-        return shared(piece)
-    own, done, panel = piece.number, piece.first, panels[piece.number]
-    while done < piece.last:
+    if chunk.queue:
+        return run_chunks(chunk)
+    own, done, panel = chunk.number, chunk.first, panels[chunk.number]
+    while done < chunk.last:
         outputs = sums[own], products[own], panel, columns[own]
-        done, depth = _fill_panel(X, rows[: piece.last], labels, weights, done, origins, *outputs)
+        done, depth = _fill_panel(X, rows[: chunk.last], labels, weights, done, origins, *outputs)
         _add_panel(panel, depth, X.shape[1], products[own])
     return 0.0
 

@@ -15,12 +15,10 @@ from separatrix._rows.moments.cuda import CudaClassRows
 from separatrix._rows.moments.memory import RowsInMemory, blocks, loop_ready, padded_zeros, run_over_rows
 from separatrix._rows.moments.tile import read
 from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.devices import is_on_device
-from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.parallel import Chunk, Chunking, parallel_ranges, run_chunks
 from separatrix._runtime.simd import at, floor, lane, lane_sum, lanes, load, maximum, minimum, narrow, put, store, where
-from separatrix._runtime.threads import parallel_ranges
 
 Scores = tuple[Array, bool]
 
@@ -51,9 +49,9 @@ def largest_values(rows: RowsInMemory | CudaClassRows) -> Array:
     """Of each column, over the rows that carry weight. At least 0."""
     if isinstance(rows, CudaClassRows):
         return rows.largest_values()
-    cut = Cut.of(rows.shape[0], rows.X.size / 6, most=8)
-    parts = padded_zeros(cut.n_pieces, rows.shape[1])
-    run_over_rows(rows.X, cut, _raise_largest, rows.weights, parts)
+    chunking = Chunking.of(rows.shape[0], rows.X.size / 6, most=8)
+    parts = padded_zeros(chunking.n_chunks, rows.shape[1])
+    run_over_rows(rows.X, chunking, _raise_largest, rows.weights, parts)
     return parts.max(axis=0)[: rows.shape[1]]
 
 
@@ -62,10 +60,10 @@ def count_categories(rows: RowsInMemory | CudaClassRows, starts: Array) -> Sums:
     if isinstance(rows, CudaClassRows):
         return rows.count_categories(starts)
     most = max(2, min(16, rows.X.size // (16 * rows.n_classes * starts[-1])))
-    cut = Cut.of(rows.shape[0], rows.X.size, most=most)
-    parts = np.zeros((cut.n_pieces, rows.n_classes, starts[-1] + 1))  # The last place is for missing values.
-    places = aligned_empty((cut.n_pieces, len(starts) // 16 * 16 + 32), np.int64)
-    irregular = run_over_rows(rows.X, cut, _count, rows.labels, rows.weights, 1.0 * starts, places, parts)
+    chunking = Chunking.of(rows.shape[0], rows.X.size, most=most)
+    parts = np.zeros((chunking.n_chunks, rows.n_classes, starts[-1] + 1))  # The last place is for missing values.
+    places = aligned_empty((chunking.n_chunks, len(starts) // 16 * 16 + 32), np.int64)
+    irregular = run_over_rows(rows.X, chunking, _count, rows.labels, rows.weights, 1.0 * starts, places, parts)
     return Sums(rows.counts(), np.add.reduce(parts[:, :, :-1]), -irregular)
 
 
@@ -79,9 +77,9 @@ def category_scorer(starts: Array, table: Array, offsets: Array | float) -> Call
         if is_on_device(X):
             return device_scores.categories(X, starts, by_place, offsets)
         n, d = X.shape
-        scores, cut = np.empty((len(table), n)), Cut.of(n, n * d * (1 + len(table) / 16), most=16)
-        places = np.empty((cut.n_pieces, d + 32), np.int64)
-        return scores, run_over_rows(X, cut, _look_up, bounds, by_place, offsets, places, scores) == 0
+        scores, chunking = np.empty((len(table), n)), Chunking.of(n, n * d * (1 + len(table) / 16), most=16)
+        places = np.empty((chunking.n_chunks, d + 32), np.int64)
+        return scores, run_over_rows(X, chunking, _look_up, bounds, by_place, offsets, places, scores) == 0
 
     return score
 
@@ -96,11 +94,11 @@ def _binarize(X: Array, threshold: float, bits: Array) -> bool:
 
 
 @compiled_without_allocation
-def _raise_largest(piece: Piece, X: Array, offset: int, weights: Array, parts: Array) -> float:
-    if piece.board:
-        return shared(piece)
-    zero, d, largest = narrow(parts), X.shape[1], parts[piece.number]
-    for i in range(piece.first, piece.last):
+def _raise_largest(chunk: Chunk, X: Array, offset: int, weights: Array, parts: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    zero, d, largest = narrow(parts), X.shape[1], parts[chunk.number]
+    for i in range(chunk.first, chunk.last):
         for j in range(0, d if weights[offset + i] > 0 else 0, lanes(zero)):
             store(largest, j, maximum(read(zero, X, i * d + j, d - j), load(zero, largest, j)))
     return 0.0
@@ -122,12 +120,12 @@ def _find_places(X: Array, i: int, starts: Array, places: Array) -> Any:
 
 @compiled_without_allocation
 def _count(
-    piece: Piece, X: Array, offset: int, labels: Array, weights: Array, starts: Array, scratch: Array, parts: Array
+    chunk: Chunk, X: Array, offset: int, labels: Array, weights: Array, starts: Array, scratch: Array, parts: Array
 ) -> float:
-    if piece.board:
-        return shared(piece)
-    irregular, places, totals = narrow(starts), scratch[piece.number], parts[piece.number]
-    for i in range(piece.first, piece.last):
+    if chunk.queue:
+        return run_chunks(chunk)
+    irregular, places, totals = narrow(starts), scratch[chunk.number], parts[chunk.number]
+    for i in range(chunk.first, chunk.last):
         irregular += _find_places(X, i, starts, places)
         row, weight = labels[offset + i] * totals.shape[1], weights[offset + i]
         for j in range(X.shape[1]):
@@ -137,13 +135,13 @@ def _count(
 
 @compiled_without_allocation
 def _look_up(
-    piece: Piece, X: Array, offset: int, starts: Array, by_place: Array, constants: Array, scratch: Array, scores: Array
+    chunk: Chunk, X: Array, offset: int, starts: Array, by_place: Array, constants: Array, scratch: Array, scores: Array
 ) -> float:
-    if piece.board:
-        return shared(piece)
+    if chunk.queue:
+        return run_chunks(chunk)
     irregular = zero = narrow(by_place)
-    places = scratch[piece.number]
-    for i in range(piece.first, piece.last):
+    places = scratch[chunk.number]
+    for i in range(chunk.first, chunk.last):
         irregular += _find_places(X, i, starts, places)
         for line in range(0, len(scores), lanes(zero)):
             total = zero

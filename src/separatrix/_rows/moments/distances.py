@@ -13,10 +13,9 @@ from separatrix._rows.linear.scores import linear_scores
 from separatrix._rows.moments.memory import run_over_rows
 from separatrix._rows.moments.tile import six_products
 from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.devices import is_on_device
-from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.parallel import Chunk, Chunking, run_chunks
 from separatrix._runtime.simd import (
     WIDE_BYTES,
     at,
@@ -92,9 +91,9 @@ def _in_panels(
     loop: Callable[..., float], X: Matrix, arrays: tuple[Array, ...], nanoseconds_a_row: float
 ) -> tuple[Array, bool]:
     n, d = X.shape
-    scores, cut = np.empty((len(arrays[0]), n)), Cut.of(n, n * nanoseconds_a_row, most=16, multiple=_ROWS)
-    panels = (np.empty if n <= _ROWS else aligned_empty)((cut.n_pieces, 2 * d, _ROWS), np.float64)
-    return scores, run_over_rows(X, cut, loop, *arrays, panels, scores) == 0
+    scores, chunking = np.empty((len(arrays[0]), n)), Chunking.of(n, n * nanoseconds_a_row, most=16, multiple=_ROWS)
+    panels = (np.empty if n <= _ROWS else aligned_empty)((chunking.n_chunks, 2 * d, _ROWS), np.float64)
+    return scores, run_over_rows(X, chunking, loop, *arrays, panels, scores) == 0
 
 
 @inlined
@@ -114,13 +113,13 @@ def _transpose(X: Array, first: int, n: int, panel: Array) -> Any:
 
 @compiled_without_allocation
 def _score_diagonal(
-    piece: Piece, X: Array, offset: int, means: Array, scales: Array, constants: Array, panels: Array, scores: Array
+    chunk: Chunk, X: Array, offset: int, means: Array, scales: Array, constants: Array, panels: Array, scores: Array
 ) -> float:
-    if piece.board:
-        return shared(piece)
-    n, d, panel = piece.last, X.shape[1], panels[piece.number]
+    if chunk.queue:
+        return run_chunks(chunk)
+    n, d, panel = chunk.last, X.shape[1], panels[chunk.number]
     zero = poison = wide(panel)
-    for first in range(piece.first, n, _ROWS):
+    for first in range(chunk.first, n, _ROWS):
         poison += _transpose(X, first, n, panel)
         for k in range(len(means)):
             total = zero
@@ -135,7 +134,7 @@ def _score_diagonal(
 
 @compiled_without_allocation
 def _score_whitened(
-    piece: Piece,
+    chunk: Chunk,
     X: Array,
     offset: int,
     means: Array,
@@ -145,12 +144,12 @@ def _score_whitened(
     panels: Array,
     scores: Array,
 ) -> float:
-    if piece.board:
-        return shared(piece)
-    n, d, panel = piece.last, X.shape[1], panels[piece.number]
+    if chunk.queue:
+        return run_chunks(chunk)
+    n, d, panel = chunk.last, X.shape[1], panels[chunk.number]
     zero = poison = wide(panel)
     centred = d * _ROWS  # Where the panel's second half begins.
-    for first in range(piece.first, n, _ROWS):
+    for first in range(chunk.first, n, _ROWS):
         poison += _transpose(X, first, n, panel)
         for k in range(len(means)):
             for j in range(d):

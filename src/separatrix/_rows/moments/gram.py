@@ -5,9 +5,8 @@ import scipy.sparse as sp
 
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import Chunk, Chunking, run_chunks
 from separatrix._runtime.simd import add_to, at, fma, lanes, load, narrow
 
 
@@ -27,19 +26,19 @@ class RowGram:
 
     def times(self, vectors: Array) -> Array:
         """For vectors of shape (n_rows, count)."""
-        count, columns, n_pieces = vectors.shape[1], self.columns, len(self.bounds) - 1
-        products, cost = columns.blank_gradient(count, n_pieces), len(columns.values) * (1 + count / 8)
-        cut = Cut.into(n_pieces, n_pieces, cost)
-        cut.run(_add_projections, columns, self.bounds, columns.arrange(vectors.T), products)
+        count, columns, n_chunks = vectors.shape[1], self.columns, len(self.bounds) - 1
+        products, cost = columns.blank_gradient(count, n_chunks), len(columns.values) * (1 + count / 8)
+        chunking = Chunking.into(n_chunks, n_chunks, cost)
+        chunking.run(_add_projections, columns, self.bounds, columns.arrange(vectors.T), products)
         return self.diagonal * vectors + columns.as_lines(np.add.reduce(products), count)[:, :-1].T
 
 
 @compiled_without_allocation
-def _add_projections(piece: Piece, columns: Sparse, bounds: Array, vectors: Array, parts: Array) -> float:
-    if piece.board:
-        return shared(piece)
-    products = parts[piece.number]
-    for j in range(bounds[piece.first], bounds[piece.last]):
+def _add_projections(chunk: Chunk, columns: Sparse, bounds: Array, vectors: Array, parts: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    products = parts[chunk.number]
+    for j in range(bounds[chunk.first], bounds[chunk.last]):
         if vectors.ndim == 1:
             columns.add(j, columns.dot(j, vectors), products)
         else:

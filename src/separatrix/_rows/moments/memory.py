@@ -12,9 +12,15 @@ from separatrix._math.moments import Form, Moments
 from separatrix._rows.moments.whole import Whole
 from separatrix._rows.order import by_rows
 from separatrix._runtime.arrays import Array, Matrix, aligned_zeros, read_only
-from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._runtime.sharing import Cut, Piece
-from separatrix._runtime.threads import SHORTEST_PIECE, check_cancelled, parallel_map, parallel_ranges
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import (
+    MIN_TASK_NANOSECONDS,
+    Chunk,
+    Chunking,
+    check_cancelled,
+    parallel_map,
+    parallel_ranges,
+)
 
 BLOCK_ENTRIES = 2**17  # A block of doubles this large stays in the cache between one step and the next.
 _READ_DIRECTLY = np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int64)
@@ -53,20 +59,20 @@ class RowsInMemory(Whole):
         counts, origins = self._origins()
         n, d = self.shape
         groups = [np.arange(n)] if form == "pooled" else self._rows_by_class()
-        # Each piece fills a matrix of its own, so their number is bounded by a share of the input's size.
+        # Each chunk fills a matrix of its own, so their number is bounded by a share of the input's size.
         most = max(2, min(32, self.X.size // (16 * d * d)))
-        wanted = n * preparing / SHORTEST_PIECE
+        wanted = n * preparing / MIN_TASK_NANOSECONDS
         size = n if wanted < 4 else -(-n // min(most // 2 * 2, 2 * int((wanted / 4) ** 0.5)))
-        pieces = [(k, rows[at : at + size]) for k, rows in enumerate(groups) for at in range(0, len(rows), size)]
+        chunks = [(k, rows[at : at + size]) for k, rows in enumerate(groups) for at in range(0, len(rows), size)]
 
-        def run(piece: tuple[int, Array]) -> tuple[Array, Array]:
-            return self._products(piece[1], origins, most if size == n else 1)
+        def run(chunk: tuple[int, Array]) -> tuple[Array, Array]:
+            return self._products(chunk[1], origins, most if size == n else 1)
 
-        results = parallel_map(run, pieces) if size < n else map(run, pieces)
+        results = parallel_map(run, chunks) if size < n else map(run, chunks)
         sums, products = np.zeros((self.n_classes, d)), np.zeros((len(groups), d, d))
-        for (k, _), (partial_sums, triangles) in zip(pieces, results, strict=True):
+        for (k, _), (partial_sums, triangles) in zip(chunks, results, strict=True):
             for part in range(len(triangles)):
-                _add_piece(partial_sums[part], triangles[part], sums, products[k])
+                _add_chunk(partial_sums[part], triangles[part], sums, products[k])
         return Moments.about(form, counts, origins, sums, products[0] if form == "pooled" else products)
 
     def _rows_by_class(self) -> list[Array]:
@@ -101,16 +107,16 @@ def blocks(X: Matrix, first: int, last: int, *, short: bool = False) -> Iterator
         yield part, loop_ready(X[part])
 
 
-def run_over_rows(X: Matrix, cut: Cut, loop: Callable[..., float], *arguments: Any) -> float:
-    """As `cut.run(loop, X, 0, *arguments)`. A matrix that must be copied comes in blocks, each with its first row."""
+def run_over_rows(X: Matrix, chunking: Chunking, loop: Callable[..., float], *arguments: Any) -> float:
+    """As `chunking.run(loop, X, 0, *arguments)`. A matrix that needs copying comes in blocks, with their offsets."""
     if is_loop_ready(X) or X.shape[0] * X.shape[1] <= 2 * BLOCK_ENTRIES:
-        return cut.run(loop, loop_ready(X), 0, *arguments)
+        return chunking.run(loop, loop_ready(X), 0, *arguments)
 
     def run(number: int) -> float:
-        parts = blocks(X, number * cut.size, min((number + 1) * cut.size, cut.length))
-        return sum(loop(Piece(number, 0, len(block)), block, part.start, *arguments) for part, block in parts)
+        parts = blocks(X, number * chunking.size, min((number + 1) * chunking.size, chunking.length))
+        return sum(loop(Chunk(number, 0, len(block)), block, part.start, *arguments) for part, block in parts)
 
-    return sum(parallel_map(run, range(cut.n_pieces)))
+    return sum(parallel_map(run, range(chunking.n_chunks)))
 
 
 def merged_over_blocks(X: Matrix, summarise: Callable[[slice, Array], Any]) -> Any:
@@ -143,7 +149,7 @@ def _find_heaviest(labels: Array, weights: Array, counts: Array, heaviest: Array
 
 
 @compiled_without_allocation
-def _add_piece(piece_sums: Array, triangle: Array, sums: Array, products: Array) -> None:
+def _add_chunk(piece_sums: Array, triangle: Array, sums: Array, products: Array) -> None:
     d = len(products)
     for k in range(len(sums)):
         for j in range(d):

@@ -11,11 +11,9 @@ from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.moments.dense import DenseRows, reduce_blocks
 from separatrix._rows.moments.memory import RowsInMemory, padded_zeros
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_without_allocation
-from separatrix._runtime.sharing import Cut, Piece
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import Chunk, Chunking, check_cancelled, parallel_map, run_chunks
 from separatrix._runtime.simd import at, fma, prefetch, put
-from separatrix._runtime.threads import check_cancelled, parallel_map
 
 
 class SparseRows(RowsInMemory):
@@ -28,14 +26,14 @@ class SparseRows(RowsInMemory):
         X, totals = Sparse.of(self.X), np.zeros((self.n_classes, self.shape[1]))
         cut = np.nan if threshold is None else float(threshold)
         if self.X.nnz > 8 * totals.size:
-            pieces = Cut.of(self.shape[0], self.X.nnz, most=self.X.nnz // (4 * totals.size))
-            parts = np.zeros((pieces.n_pieces, *totals.shape))
-            least = pieces.run(_add_sums, X, np.arange(self.shape[0]), self.labels, self.weights, cut, parts)
+            chunking = Chunking.of(self.shape[0], self.X.nnz, most=self.X.nnz // (4 * totals.size))
+            parts = np.zeros((chunking.n_chunks, *totals.shape))
+            least = chunking.run(_add_sums, X, np.arange(self.shape[0]), self.labels, self.weights, cut, parts)
             return Sums(self.counts(), np.add.reduce(parts), least)
         members = self._rows_by_class() if self.X.nnz > 100_000 else [np.arange(self.shape[0])]
 
         def run(rows: Array) -> float:  # By class, since a second table of totals may cost as much as the pass.
-            return _add_sums(Piece(0, 0, len(rows)), X, rows, self.labels, self.weights, cut, totals[None])
+            return _add_sums(Chunk(0, 0, len(rows)), X, rows, self.labels, self.weights, cut, totals[None])
 
         return Sums(self.counts(), totals, sum(parallel_map(run, sorted(members, key=len, reverse=True))))
 
@@ -67,12 +65,12 @@ class SparseRows(RowsInMemory):
 
 
 @compiled_without_allocation
-def _add_sums(piece: Piece, X: Sparse, rows: Array, labels: Array, weights: Array, cut: float, parts: Array) -> float:
+def _add_sums(chunk: Chunk, X: Sparse, rows: Array, labels: Array, weights: Array, cut: float, parts: Array) -> float:
     """Returns `Sums.least`."""
-    if piece.board:
-        return shared(piece)
-    least, poison, totals = 0.0, 0.0, parts[piece.number]
-    for position in range(piece.first, piece.last):
+    if chunk.queue:
+        return run_chunks(chunk)
+    least, poison, totals = 0.0, 0.0, parts[chunk.number]
+    for position in range(chunk.first, chunk.last):
         i, upcoming = rows[position], rows[min(position + 2, len(rows) - 1)]
         for p in range(X.starts[upcoming], X.stops[upcoming], 8):
             prefetch(X.values, p)

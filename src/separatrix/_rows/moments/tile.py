@@ -3,7 +3,7 @@
 from typing import Any
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import at, fma, lanes, load, load_first, wide
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from separatrix._math.losses import Derivatives, Loss, Softmax
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import at, put, where
 
 Criterion = Any

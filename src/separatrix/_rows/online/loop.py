@@ -8,9 +8,8 @@ import numpy as np
 from separatrix._rows.online.criteria import Criterion
 from separatrix._rows.online.penalty import Debt
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.board import shared
-from separatrix._runtime.compiler import compiled_in_order, compiled_without_allocation, inlined
-from separatrix._runtime.sharing import Piece
+from separatrix._runtime.compile import compiled_in_order, compiled_without_allocation, inlined
+from separatrix._runtime.parallel import Chunk, run_chunks
 from separatrix._runtime.simd import at, fma, held, maximum, minimum, prefetch, put, where
 
 CONSTANT, OPTIMAL, INVERSE_SCALING, PASSIVE_AGGRESSIVE_1, PASSIVE_AGGRESSIVE_2 = range(5)
@@ -70,13 +69,13 @@ def blank_tallies(count: int, n_scores: int) -> Array:
 
 @compiled_without_allocation
 def run_rows(
-    piece: Piece, X: Any, y: Labels, order: Array, criterion: Criterion, rule: Rule, kept: State, tallies: Array
+    chunk: Chunk, X: Any, y: Labels, order: Array, criterion: Criterion, rule: Rule, kept: State, tallies: Array
 ) -> float:
-    """Take a step for each of the piece's rows in `order`, and add to its tally what was seen before each."""
-    if piece.board:
-        return shared(piece)
+    """Take a step for each of the chunk's rows in `order`, and add to its tally what was seen before each."""
+    if chunk.queue:
+        return run_chunks(chunk)
     # Each row waits for the last, so with one score its numbers are kept out of memory.
-    one, tally = int(kept.table.ndim == 1), tallies[piece.number]
+    one, tally = int(kept.table.ndim == 1), tallies[chunk.number]
     count, is_weighted = 1 if one else kept.n_scores, len(y.weights) > 1
     scores, values = held(tally[SCORES], one), held(tally[VALUES], one)
     slopes, wrong = held(tally[SLOPES], one), held(tally[WRONG], one)
@@ -84,7 +83,7 @@ def run_rows(
     intercepts, intercept_sums = held(kept.intercepts, one), held(kept.intercept_sums, one)
     reach, clock, all_squares = held(kept.reach, one), held(kept.clock, 4), 0.0
     state = State(kept.first, count, kept.table, kept.sums, kept.paid, intercepts, intercept_sums, reach, clock)
-    for position in range(piece.first, piece.last):
+    for position in range(chunk.first, chunk.last):
         row, upcoming = at(order, position), at(order, min(position + _AHEAD, len(order) - 1))
         X.fetch(upcoming)
         prefetch(y.labels, upcoming)

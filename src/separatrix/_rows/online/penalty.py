@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import add_to, at, fma, load, maximum, minimum, put, store, where
 
 

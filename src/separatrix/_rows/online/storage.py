@@ -14,7 +14,7 @@ from separatrix._rows.moments.memory import padded_zeros
 from separatrix._rows.moments.tile import read
 from separatrix._rows.online.penalty import Debt
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import at, fma, lane_sum, lanes, load, narrow, prefetch, put, store, wide
 
 

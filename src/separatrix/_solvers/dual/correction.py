@@ -7,7 +7,7 @@ to the margin. The remaining rows provably add nothing to the objective, the gap
 import numpy as np
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_brief
+from separatrix._runtime.compile import compiled_brief
 from separatrix._runtime.simd import at, put
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.state import BETA, GRADIENT, LOWER, UPPER, Balance, Dual

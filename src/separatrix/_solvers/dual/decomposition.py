@@ -8,7 +8,7 @@ import numpy as np
 from separatrix._rows.kernel.base import Columns, KernelRows
 from separatrix._rows.kernel.tiles import SUM_ROUNDING
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.threads import available_threads
+from separatrix._runtime.parallel import available_threads
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.selection import urges, worst_violators
 from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, Run, Stored, run_smo

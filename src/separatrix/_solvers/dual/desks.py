@@ -9,7 +9,7 @@ import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array, aligned_empty
-from separatrix._runtime.threads import thread_count
+from separatrix._runtime.parallel import thread_count
 from separatrix._solvers.dual.caching import FEWEST_ROWS, Caching, ClassCache, Complete
 from separatrix._solvers.dual.decomposition import Recomputing
 from separatrix._solvers.dual.descent import Descent

@@ -12,7 +12,7 @@ from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.storage import kernel_expansion
 from separatrix._rows.kernel.tiles import Terms
 from separatrix._runtime.arrays import Array, aligned_empty
-from separatrix._runtime.threads import parallel_map
+from separatrix._runtime.parallel import parallel_map
 from separatrix._solvers.dual.desks import open_desks
 from separatrix._solvers.dual.one_vs_one import TrainingSet
 from separatrix._solvers.dual.path import PairPaths, follow_paths

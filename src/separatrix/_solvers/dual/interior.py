@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.threads import check_cancelled
+from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.dual.state import BETA, LOWER, UPPER, Dual
 from separatrix._solvers.newton.cholesky import cholesky, diagonal_of
 

@@ -5,7 +5,7 @@ from scipy.linalg import lapack
 
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array, aligned_empty
-from separatrix._runtime.threads import check_cancelled
+from separatrix._runtime.parallel import check_cancelled
 
 _BLOCK = 48
 

@@ -13,7 +13,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.optimize import brentq
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.threads import check_cancelled
+from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.dual.decomposition import WORKING_SET, PreciseDecomposition, product_rounding
 from separatrix._solvers.dual.descent import Descent
 from separatrix._solvers.dual.smo import Run

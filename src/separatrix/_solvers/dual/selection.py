@@ -3,7 +3,7 @@
 import numpy as np
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_brief
+from separatrix._runtime.compile import compiled_brief
 from separatrix._runtime.simd import (
     at,
     lanes,

@@ -14,8 +14,8 @@ from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.tiles import LazyBlock, Panels
 from separatrix._runtime import progress
 from separatrix._runtime.arrays import Array, aligned_empty
-from separatrix._runtime.compiler import compiled, inlined
-from separatrix._runtime.threads import parallel_ranges
+from separatrix._runtime.compile import compiled, inlined
+from separatrix._runtime.parallel import parallel_ranges
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual.problem import Machine, Settings
 from separatrix._solvers.dual.smo import ABSENT, KernelCache, take_steps

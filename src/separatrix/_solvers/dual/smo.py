@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix._runtime.arrays import Array, aligned_empty
-from separatrix._runtime.compiler import compiled_without_allocation as compiled
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import compiled_without_allocation as compiled
+from separatrix._runtime.compile import inlined
+from separatrix._runtime.parallel import check_cancelled
 from separatrix._runtime.simd import (
     WIDE_BYTES,
     at,
@@ -26,7 +27,6 @@ from separatrix._runtime.simd import (
     where,
     wide,
 )
-from separatrix._runtime.threads import check_cancelled
 from separatrix._solvers.dual.state import BETA, DIAGONAL, LOWER, UPPER, Dual
 
 _VALUES_PER_CALL = 5e7  # Short enough for Ctrl-C.

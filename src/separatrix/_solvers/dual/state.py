@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_brief, inlined
+from separatrix._runtime.compile import compiled_brief, inlined
 from separatrix._runtime.simd import fma, lane_max, lane_sum, lanes, load_first, maximum, narrow, splat, where
 
 GRADIENT, BETA, LOWER, UPPER, DIAGONAL = range(5)

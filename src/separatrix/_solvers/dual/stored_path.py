@@ -12,9 +12,9 @@ import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows, pieces
 from separatrix._runtime.arrays import Array, aligned_empty
-from separatrix._runtime.compiler import compiled_without_allocation, inlined
+from separatrix._runtime.compile import compiled_without_allocation, inlined
+from separatrix._runtime.parallel import parallel_ranges
 from separatrix._runtime.simd import at, put
-from separatrix._runtime.threads import parallel_ranges
 from separatrix._solvers.dual.path import PairPaths
 from separatrix._solvers.dual.problem import Settings
 from separatrix._solvers.dual.smo import NO_VACANCY, KernelCache, Stored, add_rows, take_steps

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import inlined
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual.problem import Settings, Solution, most_mass, not_separable, overflow
 from separatrix._solvers.dual.state import BETA, DIAGONAL, Balance, Dual, balance, objective_terms

@@ -10,7 +10,7 @@ import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.threads import Result
+from separatrix._runtime.parallel import Result
 from separatrix._solvers.dual.problem import Settings, Solution
 
 Pair = tuple[int, int]

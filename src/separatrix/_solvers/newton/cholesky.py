@@ -10,7 +10,7 @@ from scipy.linalg import blas, cho_solve, lapack, solve_triangular
 
 from separatrix._rows.linear.tiles import add_tile
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.devices import SIMULATED, DeviceArray, array_module, placed_like, to_device, to_host
 from separatrix._runtime.simd import lanes, narrow
 from separatrix._solvers.newton.problem import NotFiniteError

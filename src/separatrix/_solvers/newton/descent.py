@@ -6,7 +6,7 @@ import numpy as np
 
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.threads import check_cancelled
+from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.newton.bounds import guess_excess
 from separatrix._solvers.newton.problem import Budget, Point, Problem
 from separatrix._solvers.newton.proximal import ProximalNewton

@@ -8,7 +8,7 @@ import numpy as np
 
 from separatrix._rows.linear.protocol import NEGLIGIBLE, LinearRows, RowsOnDevice, Sampling
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.devices import SIMULATED, DeviceArray, array_module, placed_like, to_device, to_host
 from separatrix._solvers.newton.cholesky import cholesky, diagonal_of, solver_on_device
 from separatrix._solvers.newton.problem import Problem

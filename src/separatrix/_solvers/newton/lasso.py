@@ -7,9 +7,9 @@ between columns that makes coordinate descent alone crawl.
 import numpy as np
 
 from separatrix._runtime.arrays import Array, aligned_zeros
-from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import check_cancelled
 from separatrix._runtime.simd import add_to, lanes, load_first, narrow
-from separatrix._runtime.threads import check_cancelled
 from separatrix._solvers.newton.cholesky import cholesky
 
 _MOST_ROUNDS = 8

@@ -6,7 +6,7 @@ import numpy as np
 
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._solvers.newton.cholesky import diagonal_of
 from separatrix._solvers.newton.hessian import assemble, build_cost, needs_double, sample_size, score_pairs
 from separatrix._solvers.newton.lasso import solve_lasso

@@ -10,7 +10,7 @@ import numpy as np
 
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_brief, compiled_without_allocation
+from separatrix._runtime.compile import compiled_brief, compiled_without_allocation
 from separatrix._runtime.simd import at
 from separatrix._solvers.newton.cholesky import Solve
 from separatrix._solvers.newton.preconditioners import Ladder

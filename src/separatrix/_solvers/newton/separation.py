@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 from separatrix._math.losses import Logistic, Softmax
 from separatrix._rows.linear.protocol import LinearRows, Margins
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.threads import check_cancelled
+from separatrix._runtime.parallel import check_cancelled
 
 _TOLERANCE = 1e-9
 _OPTIONS = {"primal_feasibility_tolerance": _TOLERANCE}

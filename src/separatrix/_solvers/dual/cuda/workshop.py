@@ -16,7 +16,7 @@ from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.cuda.rows import CudaRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import SIMULATED, has_fast_doubles, on_device
-from separatrix._runtime.threads import Result
+from separatrix._runtime.parallel import Result
 from separatrix._solvers.dual.cuda.rounds import Request, Rounds
 from separatrix._solvers.dual.decomposition import Decomposition
 from separatrix._solvers.dual.descent import Descent

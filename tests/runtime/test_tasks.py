@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from separatrix._runtime.threads import parallel_map, parallel_ranges
+from separatrix._runtime.parallel import parallel_map, parallel_ranges
 
 
 def test_nested_calls_return_their_results_in_order():

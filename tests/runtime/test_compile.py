@@ -7,7 +7,7 @@ import sys
 import pytest
 
 LOOP = """
-from separatrix._runtime.compiler import compiled
+from separatrix._runtime.compile import compiled
 
 @compiled
 def apply(definition, x):
@@ -15,7 +15,7 @@ def apply(definition, x):
 """
 DEFINITION = """
 from typing import NamedTuple
-from separatrix._runtime.compiler import inlined
+from separatrix._runtime.compile import inlined
 
 class Scale(NamedTuple):
     @inlined
@@ -50,7 +50,7 @@ def test_loops_run_where_no_cache_can_be_written(run, tmp_path):
 def test_code_for_another_processor_is_built_once_for_each_target(tmp_path):
     (tmp_path / "formula.py").write_text("def value(x):\n    return x\n")
     program = (
-        "import sys, formula; from separatrix._runtime.compiler import built_once;"
+        "import sys, formula; from separatrix._runtime.compile import built_once;"
         "print(built_once(formula.value, (), sys.argv[1], lambda: sys.argv[2]))"
     )
     runs = ("a", "first"), ("a", "second"), ("b", "third")

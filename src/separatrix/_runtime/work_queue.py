@@ -1,8 +1,8 @@
-"""The board on which a compiled loop offers its pieces to other threads. `sharing` says how it is used.
+"""The queue on which a compiled loop offers its chunks to other threads. `parallel` says how it is used.
 
-A piece is claimed by taking a ticket. The caller takes pieces from the front and helpers from the back, so
+A chunk is claimed by taking a ticket. The caller takes chunks from the front and workers from the back, so
 that call after call each thread finds the same rows in its cache. The holder of a ticket may read the
-caller's arguments, because the caller stays until every piece is finished.
+caller's arguments, because the caller stays until every chunk is finished.
 """
 
 import platform
@@ -17,21 +17,21 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compiler import compiled_without_allocation
+from separatrix._runtime.compile import compiled_without_allocation
 
-# The 64-bit words of a board. The last begins the pieces' results.
-_TICKETS, _BACK, _UNFINISHED, _FAILED, _ENTRY, _ARGUMENTS, DEPARTED, CLOSED, PATIENCE, RESULTS = range(10)
-MOST_AT_ONCE = 256
+# The 64-bit words of a queue. The last begins the chunks' results.
+_TICKETS, _BACK, _UNFINISHED, _FAILED, _ENTRY, _ARGUMENTS, N_EXITED, STOPPED, SPIN_ROUNDS, RESULTS = range(10)
+CAPACITY = 256
 
-_POLLS = 1000  # Between offers of the core to other threads: about 20 µs. PATIENCE counts such rounds.
+_POLLS = 1000  # Between offers of the core to other threads: about 20 µs. SPIN_ROUNDS counts such rounds.
 
 _WORD = ir.IntType(64)
 _ENTRY_TYPE = ir.FunctionType(ir.IntType(1), [_WORD, _WORD, ir.DoubleType().as_pointer()])
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
-class _Board:
-    """Emits the operations on a board."""
+class _Queue:
+    """Emits the operations on a queue."""
 
     def __init__(self, builder: ir.IRBuilder, address: ir.Value) -> None:
         self.builder, self.words = builder, builder.inttoptr(address, _WORD.as_pointer())
@@ -75,8 +75,8 @@ class _Board:
 
 
 def _emit_entry(loop: ir.Function, saved: ir.Type) -> ir.Function:
-    """A function that calls `loop` with its saved arguments, but for one piece, and returns whether it raised."""
-    entry = ir.Function(loop.module, _ENTRY_TYPE, loop.module.get_unique_name("piece_of." + loop.name))
+    """A function that calls `loop` with its saved arguments, but for one chunk, and returns whether it raised."""
+    entry = ir.Function(loop.module, _ENTRY_TYPE, loop.module.get_unique_name("chunk_of." + loop.name))
     entry.linkage = "internal"
     builder, (address, index, result) = ir.IRBuilder(entry.append_basic_block()), entry.args
     error = builder.alloca(loop.args[1].type.pointee)
@@ -85,54 +85,54 @@ def _emit_entry(loop: ir.Function, saved: ir.Type) -> ir.Function:
     first = builder.add(first, builder.mul(index, size))
     end = builder.add(first, size)
     last = builder.select(builder.icmp_signed("<", last, end), last, end)
-    piece = builder.add(number, index), first, last, _WORD(0), _WORD(0)
-    status = builder.call(loop, [result, error, *piece, *others], attrs=("noinline",))
+    chunk = builder.add(number, index), first, last, _WORD(0), _WORD(0)
+    status = builder.call(loop, [result, error, *chunk, *others], attrs=("noinline",))
     builder.ret(cgutils.is_not_null(builder, status))
     return entry
 
 
 @intrinsic
-def shared(typing: Any, piece: Any) -> Any:
-    """Call the enclosing loop for each piece that its first argument stands for. The loop returns a float."""
+def run_chunks(typing: Any, chunk: Any) -> Any:
+    """Call the enclosing loop for each chunk that its first argument stands for. The loop returns a float."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         arguments = builder.function.args[2:]  # Numba's own come first, and it passes a tuple field by field.
         _, first, last, size, address = arguments[:5]
         count = builder.sdiv(builder.add(builder.sub(last, first), builder.sub(size, _WORD(1))), size)
         saved = cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, arguments))
-        board = _Board(builder, address)
-        board.write(_ENTRY, builder.ptrtoint(_emit_entry(builder.function, saved.type.pointee), _WORD))
-        board.write(_ARGUMENTS, builder.ptrtoint(saved, _WORD))
+        queue = _Queue(builder, address)
+        queue.write(_ENTRY, builder.ptrtoint(_emit_entry(builder.function, saved.type.pointee), _WORD))
+        queue.write(_ARGUMENTS, builder.ptrtoint(saved, _WORD))
         for word, value in (_FAILED, _WORD(0)), (_UNFINISHED, count), (_BACK, count), (_TICKETS, count):
-            board.write(word, value)
-        with cgutils.for_range(builder, count) as front, builder.if_then(board.take_ticket()):
-            board.work_on(front.index)
+            queue.write(word, value)
+        with cgutils.for_range(builder, count) as front, builder.if_then(queue.take_ticket()):
+            queue.work_on(front.index)
         waiting, finished = builder.append_basic_block(), builder.append_basic_block()
         builder.branch(waiting)
         builder.position_at_end(waiting)
-        with board.polling(), builder.if_then(builder.not_(board.is_positive(board.read(_UNFINISHED)))):
+        with queue.polling(), builder.if_then(builder.not_(queue.is_positive(queue.read(_UNFINISHED)))):
             builder.branch(finished)
         builder.branch(waiting)
         builder.position_at_end(finished)
-        with builder.if_then(board.is_positive(board.read(_FAILED))):
-            context.call_conv.return_user_exc(builder, RuntimeError, ("A piece of a shared loop raised an error.",))
+        with builder.if_then(queue.is_positive(queue.read(_FAILED))):
+            context.call_conv.return_user_exc(builder, RuntimeError, ("A chunk of a parallel loop raised an error.",))
         return ir.DoubleType()(0)
 
-    return types.float64(piece), emit
+    return types.float64(chunk), emit
 
 
 @intrinsic
 def _help_for_a_round(typing: Any, address: Any) -> Any:
-    """Returns whether there was a piece to work on."""
+    """Returns whether there was a chunk to work on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        board, worked = _Board(builder, args[0]), cgutils.alloca_once_value(builder, cgutils.false_bit)
+        queue, worked = _Queue(builder, args[0]), cgutils.alloca_once_value(builder, cgutils.false_bit)
         with (
-            board.polling(),
-            builder.if_then(board.is_positive(board.read(_TICKETS))),
-            builder.if_then(board.take_ticket()),
+            queue.polling(),
+            builder.if_then(queue.is_positive(queue.read(_TICKETS))),
+            builder.if_then(queue.take_ticket()),
         ):
-            board.work_on(builder.sub(board.add(_BACK, -1), _WORD(1)))
+            queue.work_on(builder.sub(queue.add(_BACK, -1), _WORD(1)))
             builder.store(cgutils.true_bit, worked)
         return builder.load(worked)
 
@@ -140,13 +140,13 @@ def _help_for_a_round(typing: Any, address: Any) -> Any:
 
 
 @intrinsic
-def _depart(typing: Any, address: Any) -> Any:
-    return types.int64(address), lambda context, builder, signature, args: _Board(builder, args[0]).add(DEPARTED, 1)
+def _count_exit(typing: Any, address: Any) -> Any:
+    return types.int64(address), lambda context, builder, signature, args: _Queue(builder, args[0]).add(N_EXITED, 1)
 
 
 @compiled_without_allocation
-def linger(board: Array) -> None:
+def spin(queue: Array) -> None:
     idle = 0
-    while idle < board[PATIENCE] and not board[CLOSED]:
-        idle = 0 if _help_for_a_round(board.ctypes.data) else idle + 1
-    _depart(board.ctypes.data)
+    while idle < queue[SPIN_ROUNDS] and not queue[STOPPED]:
+        idle = 0 if _help_for_a_round(queue.ctypes.data) else idle + 1
+    _count_exit(queue.ctypes.data)

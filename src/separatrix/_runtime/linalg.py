@@ -1,0 +1,107 @@
+"""Dense linear algebra: the Cholesky factorisation, and the rule for BLAS's threads."""
+
+import ctypes
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numba.extending import get_cython_function_address
+from scipy.linalg import blas, lapack
+
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.cores import serial_blas
+from separatrix._runtime.pool import is_sharing_cores
+
+# About 20 ms on one core. After each threaded call BLAS's threads spin for longer than a smaller one could save.
+_MIN_THREADED_FLOPS = 1e9
+_INFLATION_GROWTH = 30.0
+_MAX_INFLATION = 1e6  # Far more than a finite positive semidefinite matrix needs.
+
+
+def blas_threads(flops: float = 0.0) -> AbstractContextManager[None]:
+    """Let BLAS and LAPACK use threads in this block only if its largest call, of about `flops`, gains by them.
+
+    Their idle threads spin, which takes cores from our own threads, from each other (NumPy and SciPy each have
+    a pool) and from other processes. Blocks may nest, and the innermost decides.
+    """
+    return serial_blas(flops < _MIN_THREADED_FLOPS or is_sharing_cores())
+
+
+class Cholesky(NamedTuple):
+    """The factor L of a matrix L Lᵀ."""
+
+    lower: Array  # In Fortran order. What lies above the diagonal is left over from the matrix.
+
+    def solve(self, right: Array) -> Array:
+        """The solution for a vector, or for each column of a matrix, in the factor's precision."""
+        lower = self.lower
+        is_single = lower.dtype == np.float32
+        if not right.size:
+            return np.zeros(right.shape, lower.dtype)
+        if right.ndim == 1:
+            trsv = blas.strsv if is_single else blas.dtrsv
+            return trsv(lower, trsv(lower, right, lower=True), lower=True, trans=True, overwrite_x=True)
+        with blas_threads(2.0 * len(lower) * right.size):
+            return (lapack.spotrs if is_single else lapack.dpotrs)(lower, right, lower=True)[0]
+
+    def inverse_factor(self) -> Array:
+        """The lower triangular L⁻¹. The matrix's inverse is L⁻ᵀ L⁻¹."""
+        if not self.lower.size:
+            return self.lower
+        trtri = lapack.strtri if self.lower.dtype == np.float32 else lapack.dtrtri
+        with blas_threads(len(self.lower) ** 3 / 3):
+            return np.tril(trtri(self.lower, lower=True)[0])
+
+
+def try_cholesky(matrix: Array) -> Cholesky | None:
+    """Factor a symmetric matrix, in place if it is contiguous, or leave it as it was if it is not positive definite."""
+    lower = matrix.T if matrix.flags.c_contiguous else matrix
+    lower = np.require(lower, np.float32 if matrix.dtype == np.float32 else np.float64, ["F", "W", "A"])
+    if not lower.size:
+        return Cholesky(lower)
+    diagonal = lower.diagonal().copy()
+    size = ctypes.byref(ctypes.c_int(len(lower)))
+    failed = ctypes.c_int()
+    with blas_threads(len(lower) ** 3 / 3):
+        _potrf(lower.dtype == np.float32)(b"L", size, lower.ctypes.data, size, ctypes.byref(failed))
+    if not failed.value and math.isfinite(lower.trace()):  # OpenBLAS lets NaN pass.
+        return Cholesky(lower)
+    for row in range(1, len(lower)):
+        lower[row, :row] = lower[:row, row]
+    np.fill_diagonal(lower, diagonal)
+    return None
+
+
+def cholesky(matrix: Array, *, zero_diagonal: float = 1.0, jitter: float = 8.0) -> Cholesky:
+    """Factor a positive semidefinite matrix in place, inflating its diagonal until rounding no longer defeats that.
+
+    `jitter` is the first inflation, in units of rounding error, and a zero on the diagonal becomes `zero_diagonal`.
+    Raises `LinAlgError` if the matrix is not finite.
+    """
+    for diagonal in inflated_diagonals(matrix.diagonal(), zero_diagonal, jitter):
+        np.fill_diagonal(matrix, diagonal)
+        if (factor := try_cholesky(matrix)) is not None:
+            return factor
+    raise np.linalg.LinAlgError("The matrix is not finite, or is far from positive definite.")
+
+
+def inflated_diagonals(diagonal: Array, zero_diagonal: float, jitter: float) -> Iterator[Array]:
+    """The ever larger diagonals that `cholesky` tries, for a caller that factors elsewhere, such as on a GPU."""
+    diagonal = np.where(diagonal <= 0, diagonal.dtype.type(zero_diagonal), diagonal)
+    if not np.isfinite(diagonal).all():
+        return
+    rounding = float(np.finfo(diagonal.dtype).eps)
+    inflation = jitter * rounding
+    while inflation < _MAX_INFLATION:
+        yield diagonal * (1 + inflation)
+        inflation = max(inflation, rounding) * _INFLATION_GROWTH
+
+
+@cache
+def _potrf(is_single: bool) -> Callable[..., None]:
+    """LAPACK's routine through ctypes, which releases the GIL. SciPy's Python wrapper would hold it."""
+    address = get_cython_function_address("scipy.linalg.cython_lapack", "spotrf" if is_single else "dpotrf")
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
