@@ -58,7 +58,8 @@ def describe(name, thing, described):
 
 
 def page():
-    things = {name: getattr(separatrix, name) for name in separatrix.__all__ if name != "plot"}
+    things = {name: getattr(separatrix, name) for name in separatrix.__all__}
+    things = {name: thing for name, thing in things.items() if not inspect.ismodule(thing)}
     things |= {f"plot.{name}": getattr(plot, name) for name in plot.__all__}
     described = {}
     parts = [part for name in sorted(things, key=str.lower) for part in describe(name, things[name], described)]

@@ -1,3 +1,9 @@
+from . import discriminant_analysis as discriminant_analysis
+from . import linear_model as linear_model
+from . import naive_bayes as naive_bayes
+from . import svm as svm
+from ._compat.patch import patch_sklearn as patch_sklearn
+from ._compat.patch import unpatch_sklearn as unpatch_sklearn
 from ._math.families import Family as Family
 from ._models.closed_form.categorical_nb import CategoricalNB as CategoricalNB
 from ._models.closed_form.discrete_nb import BernoulliNB as BernoulliNB

@@ -78,10 +78,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return self._best_classes(score(X))
         size = max(64, _BLOCK_SCORES // count)
         blocks = parallel_map(lambda first: winners(score(X[first : first + size])), range(0, len(X), size))
-        return self.classes_.take(np.concatenate(blocks))
+        return np.asarray(self.classes_).take(np.concatenate(blocks))
 
     def _best_classes(self, scores: Array) -> Array:
-        return self.classes_.take(winners(scores), mode="clip")  # The default mode checks, slowly.
+        return np.asarray(self.classes_).take(winners(scores), mode="clip")  # The default mode checks, slowly.
 
     def _warn_unless_converged(self, certificate: Certificate, *, hit_max_iter: bool) -> None:
         if certificate.converged:

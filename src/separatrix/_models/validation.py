@@ -51,7 +51,7 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True, csc:
     if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
             if finite:
                 require_finite(estimator, X)
             return X

@@ -86,7 +86,7 @@ def new_estimator(name: str, settings: Mapping[str, Any], *, sparse: bool = Fals
 
 def new_encoder(name: str, estimator: Any, **choices: Any) -> TableEncoder:
     recipe, parameters = MODELS[name], estimator.get_params()
-    unpenalised = parameters.get("C") == math.inf or parameters.get("firth")
+    unpenalised = parameters.get("C") == math.inf or parameters.get("penalty", "") is None or parameters.get("firth")
     encoding = "reference" if unpenalised and recipe.is_likelihood else recipe.encoding
     is_coded = encoding == "codes"
     sparse_output = "auto" if estimator.__sklearn_tags__().input_tags.sparse and not is_coded else False

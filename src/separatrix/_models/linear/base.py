@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
@@ -56,7 +57,7 @@ class LinearClassifier(Classifier):
         nearest boundary of the predicted class. It is infinite where there is no boundary.
         """
         scores = self._scores(X, offset)
-        coef = np.atleast_2d(self.coef_)
+        coef = self._coefficients()[0]
         if len(scores) == 1:
             return _per_length(scores[0] - self._threshold(), row_lengths(coef))
         best = winners(scores)
@@ -74,18 +75,31 @@ class LinearClassifier(Classifier):
     def _decisions(self, X: Any, offset: ArrayLike | None) -> Array:
         return self._scores(X, offset)
 
+    def _coefficients(self) -> tuple[Array, Array]:
+        """`coef_` and `intercept_` with a line and an entry for each score, in whatever form a user has set them."""
+        coef, intercepts = self.coef_, self.intercept_
+        if type(coef) is not np.ndarray or coef.dtype != np.float64:
+            coef = np.asarray(sp.csr_array(coef).toarray() if sp.issparse(coef) else coef, np.float64)
+        coef = coef if coef.ndim == 2 else coef.reshape(1, -1)
+        if type(intercepts) is not np.ndarray or intercepts.shape != coef.shape[:1]:
+            if np.size(intercepts) not in (1, len(coef)):
+                raise ValueError(f"intercept_ has shape {np.shape(intercepts)}, but coef_ has shape {coef.shape}.")
+            intercepts = np.broadcast_to(np.ravel(intercepts), len(coef))
+        return coef, intercepts
+
     def _scores(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """A fresh array of shape (n_scores, n_samples)."""
         X = self._rows_to_predict(X, finite=False, csc=True)
-        coef = self.coef_ if self.coef_.ndim == 2 else self.coef_[None]
-        intercepts = self.intercept_
+        coef, intercepts = self._coefficients()
         if coef.shape[1] != X.shape[1]:
             raise ValueError(f"coef_ has {coef.shape[1]} columns, but X has {X.shape[1]}.")
-        if getattr(intercepts, "shape", None) != coef.shape[:1]:
-            intercepts = np.broadcast_to(intercepts, len(coef))
+        if len(self.classes_) != max(len(coef), 2):
+            raise ValueError(f"coef_ has shape {coef.shape}, which does not suit {len(self.classes_)} classes.")
         scores, finite = linear_scores(X, coef, intercepts)
         if not finite:
             require_finite(self, X)
+            if not np.isfinite(coef).all() or np.isnan(intercepts).any():
+                raise ValueError("coef_ or intercept_ holds values that are not finite.")
             scores = _saturated_scores(X, coef, intercepts, scores)
         if offset is not None:
             scores += check_offset(offset, scores.shape)

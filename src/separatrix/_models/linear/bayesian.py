@@ -106,6 +106,8 @@ class BayesianLogisticRegression(Summarised):
 
     def _decisions(self, X: Any, offset: ArrayLike | None) -> Array:
         scores = self._scores(X, offset)
+        if not hasattr(self, "centred_covariance_"):  # Coefficients that were set by hand have no uncertainty.
+            return scores
         return moderate(self._rows_to_predict(X, finite=False), scores, self.centre_, self.centred_covariance_)
 
     @row_by_row

@@ -28,6 +28,11 @@ class _TwoClassRegression(LikelihoodClassifier):
         tags.classifier_tags.multi_class = False
         return tags
 
+    @property
+    def penalty(self) -> str:
+        """The name of the penalty that `l1_ratio` chooses. `SelectFromModel` knows a lasso by it."""
+        return {0.0: "l2", 1.0: "l1"}.get(self.l1_ratio, "elasticnet")
+
     def _link(self) -> Loss:
         raise NotImplementedError
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from separatrix._math.losses import Loss
+from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.inference.method import Summarised
 from separatrix._models.linear.base import LogisticProbabilities
@@ -54,9 +55,18 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
 
     def _solve(self, rows: InferenceRows, loss: Loss) -> Solution:
         start, limit = self._last_coefficients((rows.n_scores, rows.n_columns)), self._iteration_limit()
-        return minimise(rows, loss, C=self.C, l1_ratio=self.l1_ratio, tol=self.tol, max_iter=limit, start=start)
+        C, l1_ratio = self._C_and_l1_ratio()
+        return minimise(rows, loss, C=C, l1_ratio=l1_ratio, tol=self.tol, max_iter=limit, start=start)
+
+    def _C_and_l1_ratio(self) -> tuple[float, float]:
+        """The values in force, which `LogisticRegression`'s `penalty` may override."""
+        return self.C, self.l1_ratio
+
+    def _penalty(self) -> Penalty:
+        return Penalty.of(*self._C_and_l1_ratio())
 
     def _last_coefficients(self, shape: tuple[int, int]) -> Array | None:
         if not self.warm_start or np.shape(getattr(self, "coef_", ())) != shape:
             return None
-        return np.column_stack([self.coef_, self.intercept_ * self.fit_intercept]).astype(np.float64)
+        coef, intercepts = self._coefficients()
+        return np.column_stack([coef, intercepts * self.fit_intercept]).astype(np.float64)

@@ -7,10 +7,13 @@ from typing import Any, ClassVar
 from separatrix._math.losses import Loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.likelihood import LikelihoodClassifier
+from separatrix._models.linear.named_penalty import N_JOBS, PENALTY, UNNAMED, named_l1_ratio, warn_of_override
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._solvers.inference.likelihood import Likelihood
 from separatrix._solvers.inference.search import fit_firth
 from separatrix._solvers.newton.problem import Solution
+
+_DEFAULT_L1_RATIO = 0.0
 
 
 class LogisticRegression(LikelihoodClassifier):
@@ -20,6 +23,8 @@ class LogisticRegression(LikelihoodClassifier):
 
     Parameters
     ----------
+    penalty : {"l2", "l1", "elasticnet", None}, optional
+        The penalty by name. It overrides `l1_ratio`, unless it is "elasticnet". None is `C=inf`.
     C : float, default=1.0
         The weight of the loss against the penalty. `inf` is maximum likelihood.
     l1_ratio : float, default=0.0
@@ -35,7 +40,7 @@ class LogisticRegression(LikelihoodClassifier):
     firth : bool, default=False
         Whether to add Firth's penalty, which keeps the estimates finite when the classes are separated. It
         needs `C=inf`, and ends at a stationary point.
-    dual, intercept_scaling, random_state, solver, verbose
+    dual, intercept_scaling, random_state, solver, verbose, n_jobs
         Accepted as in scikit-learn. They do not change the answer.
     device : {"cpu", "cuda"}, default="cpu"
         Where to fit.
@@ -54,15 +59,21 @@ class LogisticRegression(LikelihoodClassifier):
 
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         **LikelihoodClassifier._rules,
+        "penalty": PENALTY,
+        "l1_ratio": LikelihoodClassifier._rules["l1_ratio"] | rules.NONE,
+        "n_jobs": N_JOBS,
         "firth": rules.BOOLEAN,
         "solver": rules.one_of("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
     }
 
+    penalty: str | None
+
     def __init__(
         self,
+        penalty: str | None = UNNAMED,
         *,
         C: float = 1.0,
-        l1_ratio: float = 0.0,
+        l1_ratio: float | None = _DEFAULT_L1_RATIO,
         dual: bool = False,
         tol: float = 1e-6,
         fit_intercept: bool = True,
@@ -73,14 +84,30 @@ class LogisticRegression(LikelihoodClassifier):
         max_iter: int = -1,
         verbose: int = 0,
         warm_start: bool = False,
+        n_jobs: int | None = None,
         firth: bool = False,
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError("l1_ratio must be specified when penalty is 'elasticnet'.")
+        C, l1_ratio = self._C_and_l1_ratio()
+        # By identity, so that penalty="l1" is quiet alone and warns beside an explicit l1_ratio=0.
+        if self.l1_ratio is not _DEFAULT_L1_RATIO and self.l1_ratio not in (None, l1_ratio):
+            warn_of_override(self.penalty, "l1_ratio", self.l1_ratio)
+        if self.C not in (1, C):
+            warn_of_override(self.penalty, "C", self.C)
+
+    def _C_and_l1_ratio(self) -> tuple[float, float]:
+        named = named_l1_ratio(self.penalty)
+        return math.inf if self.penalty is None else self.C, (self.l1_ratio or 0.0) if named is None else named
+
     def _solve(self, rows: InferenceRows, loss: Loss) -> Solution:
         if not self.firth:
             return super()._solve(rows, loss)
-        if math.isfinite(self.C):
+        if any(self._penalty()):
             raise ValueError(f"Firth's penalty takes the place of the ridge, so it needs C=inf, not C={self.C}.")
         return fit_firth(Likelihood(rows, loss), self.tol, self._iteration_limit())

@@ -81,7 +81,7 @@ class OnlineClassifier(LinearClassifier):
         self
         """
         if self.warm_start and self.__sklearn_is_fitted__():
-            coef_init = self.coef_ if coef_init is None else coef_init
+            coef_init = self._coefficients()[0] if coef_init is None else coef_init
             intercept_init = self.intercept_ if intercept_init is None else intercept_init
         self._begin_fit()
         X = check_rows(self, X, reset=True, finite=False)
@@ -114,7 +114,9 @@ class OnlineClassifier(LinearClassifier):
         X = check_rows(self, X, reset=is_first, finite=False)
         targets = check_batch(self, y, X.shape[0], classes, sample_weight, self.class_weight)
         start = self._start(len(classes), None, None) if is_first else self._weights()
-        self._learn(X, targets, start, 1.0 if is_first else self.t_, one_pass)
+        if start.coef.shape != (1 if len(classes) == 2 else len(classes), X.shape[1]):  # They may be set by hand.
+            raise ValueError(f"coef_ has shape {start.coef.shape}, which does not suit X and {len(classes)} classes.")
+        self._learn(X, targets, start, 1.0 if is_first else getattr(self, "t_", 1.0), one_pass)
         self.classes_ = classes
         return self
 
@@ -125,8 +127,9 @@ class OnlineClassifier(LinearClassifier):
 
     def _weights(self) -> Weights:
         """Copies of the fitted ones."""
-        latest = getattr(self, "last_coef_", self.coef_), getattr(self, "last_intercept_", self.intercept_)
-        return Weights(*(np.array(array, np.float64) for array in (*latest, self.coef_, self.intercept_)))
+        coef, intercepts = self._coefficients()
+        latest = getattr(self, "last_coef_", coef), getattr(self, "last_intercept_", intercepts)
+        return Weights(*(np.array(array, np.float64, order="C") for array in (*latest, coef, intercepts)))
 
     def _learn(self, X: Matrix, targets: Targets, start: Weights, time: float, drive: Driver) -> Outcome:
         plan = self._plan(targets)

@@ -190,13 +190,15 @@ class KernelClassifier(Classifier):
         return kernels[self.kernel]
 
     def _expansion(self, X: Any) -> Expansion:
+        if self.kernel == "linear" and not sp.issparse(self.coef_):  # Never kept, so that a change to coef_ counts.
+            return LinearExpansion(self._sign * self.coef_)
+        if self.kernel == "linear":
+            return while_identical(self, [self.coef_], lambda: LinearExpansion(self._sign * self.coef_))
         device = "cuda" if is_on_device(X) else self.device
         sources = self.dual_coef_, self.support_vectors_, self.kernel, self.gamma_, self.coef0, self.degree, device
         return while_identical(self, sources, lambda: self._build_expansion(device))
 
     def _build_expansion(self, device: str) -> Expansion:
-        if self.kernel == "linear":
-            return LinearExpansion(self._sign * self.coef_)
         weights = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
         terms = Terms(
             np.ascontiguousarray(self._sign * weights, np.float64),

@@ -12,6 +12,7 @@ from separatrix._models.inference.method import Summarised
 from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.linear.fitting import Posed
 from separatrix._models.linear.logistic import LogisticRegression
+from separatrix._models.linear.named_penalty import UNNAMED, named_l1_ratio, warn_of_override
 from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.linear import NEVER, LinearSearch, Paths
 from separatrix._models.tuning.search import CS, Trial, grid_of, rules_except, spread
@@ -26,6 +27,8 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     Cs : int or list of float, default=10
         The candidates. A count stands for so many from 1e-4 to 1e4, at equal ratios.
     l1_ratios : list of float, default=(0.0,)
+    penalty : {"l2", "l1", "elasticnet", None}, optional
+        The penalty by name. It overrides `l1_ratios`, unless it is "elasticnet". None is `Cs=[inf]`.
     cv : int, splitter or iterable of splits, optional
         By default, five stratified folds.
     scoring : str or callable, optional
@@ -56,13 +59,14 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         **rules_except(LogisticRegression, "C", "l1_ratio", "warm_start", "firth"),
         "Cs": CS,
-        "l1_ratios": grid_of(_plain._rules["l1_ratio"]) | rules.NONE,
+        "l1_ratios": grid_of(rules.number("[0, 1]")) | rules.NONE,
         "refit": rules.BOOLEAN,
         "use_legacy_attributes": rules.Rule("False", lambda value: value is False),
     }
 
     Cs: Any
     l1_ratios: Any
+    penalty: str | None
     refit: bool
 
     def __init__(
@@ -73,6 +77,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         fit_intercept: bool = True,
         cv: Any = None,
         dual: bool = False,
+        penalty: str | None = UNNAMED,
         scoring: Any = None,
         solver: str = "lbfgs",
         tol: float = 1e-6,
@@ -100,8 +105,8 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
             For the splitter. If `cv` is a number or None, each group stays within one fold.
         """
         trial = self._begin_search(X, y, sample_weight, groups)
-        self.Cs_ = np.array(spread(self.Cs, 1e-4, 1e4))
-        self.l1_ratios_ = np.array([0] if self.l1_ratios is None else list(self.l1_ratios), float)
+        self.Cs_ = np.array([np.inf] if self.penalty is None else spread(self.Cs, 1e-4, 1e4))
+        self.l1_ratios_ = np.array(self._l1_ratios(), float)
         variants = [{"l1_ratio": ratio} for ratio in self.l1_ratios_.tolist()]
         # As in scikit-learn's class of this name, "balanced" is learnt once, from all the rows.
         paths = self._follow_paths(trial, variants, self.Cs_, class_weight=None)
@@ -122,6 +127,15 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         model = super().best_estimator_
         model.C, model.l1_ratio, model.n_iter_ = self.C_, self.l1_ratio_, model.n_iter_.max(keepdims=True).ravel()
         return model
+
+    def _l1_ratios(self) -> list[float]:
+        given = [0.0] if self.l1_ratios is None else list(self.l1_ratios)
+        named = named_l1_ratio(self.penalty)
+        if named is None:
+            return given
+        if given not in ([0.0], [named]):
+            warn_of_override(self.penalty, "l1_ratios", self.l1_ratios)
+        return [named]
 
     def _penalty(self) -> Penalty:
         return Penalty.of(self.C_, self.l1_ratio_)

@@ -1,0 +1,1 @@
+"""Standing in for scikit-learn, and handing models back to it."""

@@ -1,0 +1,10 @@
+"""`sklearn.svm`, with separatrix's classes where it has them, and scikit-learn's for the rest."""
+
+import functools
+
+from separatrix import SVC as SVC
+from separatrix import LinearSVC as LinearSVC
+from separatrix import NuSVC as NuSVC
+from separatrix._compat.modules import from_sklearn
+
+__getattr__ = functools.partial(from_sklearn, __name__)
