@@ -79,6 +79,20 @@ class Moments(NamedTuple):
         between = (self.counts * (self.means - self.mean()) ** 2).sum(axis=0)
         return share(np.maximum(self.squares(), 0) + between, self.counts.sum(axis=0))
 
+    def spreads(self) -> Array:
+        """The total standard deviation of each column, or 1 if it is constant."""
+        variance = self.variance()
+        return np.sqrt(np.where(variance > 0, variance, 1.0))
+
+    def magnitudes(self) -> Array:
+        """The root mean square of each column that varies. A constant column has no rounding error to scale."""
+        deviations = np.sqrt(self.variance())
+        return np.hypot(self.mean(), deviations) * (deviations > 0)
+
+    def between(self, *, centred: bool = True) -> Array:
+        """A row for each class. Their products are the scatter of the class means, about their mean or zero."""
+        return (self.means - self.mean() * centred) * np.sqrt(self.counts)
+
 
 def merged_spread(one: Any, other: Any) -> tuple[float, float, float]:
     """The `weight`, `mean` and `variance` of two sets of numbers together, from those of each."""

@@ -125,6 +125,7 @@ DECLARATIONS = {
             "class_count_": optional(floats("K")),
             "means_": optional(floats("K d")),
             "scatter_": optional(floats("d d")),
+            "scatter_factors_": optional(floats("1 d d")),
         },
         consistency.each_target_has_coefficients,
     ),
@@ -146,11 +147,17 @@ DECLARATIONS = {
             "scalings_": floats("d directions"),
             "explained_variance_ratio_": floats("components"),
             **dict.fromkeys(["scatter_", "covariance_"], optional(floats("d d"))),
+            "scatter_factors_": optional(floats("1 d d")),
         },
         lambda model: len(model.explained_variance_ratio_) == model.scalings_[:, : model.n_components].shape[1],
     ),
     "QuadraticDiscriminantAnalysis": Declaration(
-        _CLASSIFIER | _GAUSSIAN | dict.fromkeys(["scatter_", "covariance_", "whitenings_"], floats("K d d"))
+        {
+            **_CLASSIFIER,
+            **_GAUSSIAN,
+            **dict.fromkeys(["scatter_", "covariance_", "whitenings_"], floats("K d d")),
+            "scatter_factors_": optional(floats("K d d")),
+        }
     ),
     "NaiveBayes": Declaration(
         _NAIVE_BAYES | {"groups_": sequence("families", consistency.FAMILY_GROUP)},

@@ -11,9 +11,11 @@ from separatrix._models.base import Classifier
 from separatrix._models.online.batches import check_batch, check_classes
 from separatrix._models.placement import on_its_device
 from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
+from separatrix._rows.moments import ClassRows
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask, refuse_dask
+from separatrix._solvers.moments.scatter import Scatter
 
 MOST_ENTRIES = 2**28  # In all of a model's covariances or tables: 2 GiB. A fit needs a few times that.
 
@@ -92,6 +94,24 @@ class ClosedForm(Classifier):
 
     def _add_batch(self, rows: Any, is_first: bool) -> None:
         self._publish(self._summarise(rows) if is_first else self._summary().merge(self._summarise(rows)))
+
+    def _scatter(self, rows: ClassRows, form: Form) -> Scatter:
+        return Scatter.of_rows(rows, self._moments(rows, form))
+
+    def _keep_scatter(self, scatter: Scatter) -> None:
+        """The attributes from which `partial_fit` carries on."""
+        self.class_count_ = scatter.moments.counts[:, 0]
+        self.means_ = scatter.moments.means
+        self.scatter_ = scatter.moments.scatter
+        self.scatter_factors_ = scatter.factors
+
+    def _forget_scatter(self) -> None:
+        for name in ("class_count_", "means_", "scatter_", "scatter_factors_"):
+            vars(self).pop(name, None)
+
+    def _kept_scatter(self, form: Form) -> Scatter:
+        moments = Moments(form, self.class_count_[:, None], self.means_, self.scatter_)
+        return Scatter.restored(moments, vars(self).get("scatter_factors_"))
 
     def _moments(self, rows: Any, form: Form) -> Moments:
         d = rows.shape[1]

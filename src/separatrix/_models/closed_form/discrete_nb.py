@@ -18,7 +18,7 @@ from separatrix._models.validation import require_finite
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
-from separatrix._solvers.naive_bayes import binarized, linear_log_likelihood, log_base, scorer
+from separatrix._solvers.moments.naive_bayes import binarized, linear_log_likelihood, log_base, scorer
 
 
 class DiscreteNB(Posterior):

@@ -14,7 +14,7 @@ from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Ru
 from separatrix._rows.moments.distances import Scorer, whitened_scorer
 from separatrix._rows.moments.memory import RowsInMemory, as_dense
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.covariance import ledoit_wolf_covariances
+from separatrix._solvers.moments.shrinkage import ledoit_wolf_covariances
 
 
 class GaussianClasses(Generative, ClosedForm):
@@ -33,6 +33,11 @@ class GaussianClasses(Generative, ClosedForm):
     class_count_: Array
     means_: Array
     priors_: Array
+
+    @property
+    def _is_estimated(self) -> bool:
+        """Whether a covariance is other than the scatter over the count."""
+        return bool(self.shrinkage) or self.covariance_estimator is not None
 
     def _needs_rows(self) -> str | None:
         """The setting, if any, whose covariances are not a function of the moments."""

@@ -13,7 +13,7 @@ from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule
 from separatrix._models.validation import require_finite
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.naive_bayes import scorer
+from separatrix._solvers.moments.naive_bayes import scorer
 
 
 class GaussianNB(Generative, Posterior):

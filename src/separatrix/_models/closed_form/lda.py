@@ -17,8 +17,10 @@ from separatrix._models.validation import require_finite
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._rows.moments.dense import DenseRows
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.covariance import mean_variance, shrunk, spreads, whitening
-from separatrix._solvers.discriminant import Whitener, discriminant, wide_whitener
+from separatrix._solvers.moments.discriminant import Whitener, discriminant, wide_whitener
+from separatrix._solvers.moments.scatter import Scatter
+from separatrix._solvers.moments.shrinkage import mean_variance, shrunk
+from separatrix._solvers.moments.whitening import Whitening
 
 _NEVER = -1e100  # The log prior of a class that cannot occur. An intercept must be finite.
 
@@ -61,6 +63,8 @@ class LinearDiscriminantAnalysis(
     explained_variance_ratio_ : ndarray of shape (n_components,)
     scatter_, covariance_ : ndarray of shape (n_features, n_features)
         The scatter within the classes, and the covariance after any shrinkage.
+    scatter_factors_ : ndarray or None
+        Square roots of the scatter, if nearly dependent columns made them necessary.
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {
@@ -101,27 +105,30 @@ class LinearDiscriminantAnalysis(
         is_wide = d > max(n, 200) and isinstance(rows, DenseRows)
         if is_wide and not self.store_covariance and self.covariance_estimator is None:
             moments = self._moments(rows, "diagonal")
+            self._forget_scatter()
+            vars(self).pop("covariance_", None)
             self._publish_discriminant(moments, wide_whitener(rows, moments, self.shrinkage))
-            self.__dict__.pop("scatter_", None)
-            self.__dict__.pop("covariance_", None)
         elif self._needs_rows():
             moments = self._moments(rows, "separate")
             shares = moments.counts[:, 0] / moments.counts.sum()
             covariance = np.einsum("k,kij->ij", shares, self._covariances_from_rows(rows, moments))
-            self._publish(moments._replace(form="pooled", scatter=moments.scatter.sum(axis=0)), covariance)
+            pooled = moments._replace(form="pooled", scatter=moments.scatter.sum(axis=0))
+            self._publish(Scatter.of_rows(rows, pooled), covariance)
         else:
             super()._fit(rows)
 
-    def _summarise(self, rows: Any) -> Moments:
-        return self._moments(rows, "pooled")
+    def _summarise(self, rows: Any) -> Scatter:
+        return self._scatter(rows, "pooled")
 
-    def _publish(self, summary: Moments, covariance: Array | None = None) -> None:
+    def _publish(self, summary: Scatter, covariance: Array | None = None) -> None:
         if covariance is None:
-            covariance = summary.scatter / summary.counts.sum()
+            covariance = summary.moments.scatter / summary.moments.counts.sum()
             if self.shrinkage:
                 shrunk(covariance, self.shrinkage, mean_variance(covariance.diagonal()))
-        self._publish_discriminant(summary, Whitener.of(whitening(covariance, spreads(summary))))
-        self.scatter_, self.covariance_ = summary.scatter, covariance
+        whitening = self._whitening(summary, covariance)
+        self._publish_discriminant(summary.moments, Whitener.of(whitening))
+        self._keep_scatter(summary)
+        self.covariance_ = covariance
 
     def _publish_discriminant(self, moments: Moments, whitener: Whitener) -> None:
         found = discriminant(moments, whitener)
@@ -138,22 +145,24 @@ class LinearDiscriminantAnalysis(
         self.scalings_ = found.directions.T
         self.explained_variance_ratio_ = share(found.separations, found.separations.sum())[: self.n_components]
 
-    def _summary(self) -> Moments:
+    def _summary(self) -> Scatter:
         if not hasattr(self, "scatter_"):
             raise ValueError(
                 "This model was fitted to more columns than rows, without forming its covariance. "
                 "For partial_fit, sample or score_samples, fit it with store_covariance=True."
             )
-        return Moments("pooled", self.class_count_[:, None], self.means_, self.scatter_)
+        return self._kept_scatter("pooled")
 
-    def _whitening(self) -> Array:
-        spread = spreads(self._summary())
-        return whitening(self.covariance_, spread)
+    def _whitening(self, scatter: Scatter, covariance: Array) -> Array:
+        whitening = Whitening(scatter)
+        return whitening.of_estimate(covariance) if self._is_estimated else whitening.of_scatter(0, covariance)
 
     def _log_joint(self, X: Any, *, complete: bool) -> Array:
-        X, whitenings, used = self._rows_to_predict(X), self._whitening()[None], np.ones(self.n_features_in_)
+        X = self._rows_to_predict(X)
+        whitenings = self._whitening(self._summary(), self.covariance_)[None]
+        used = np.ones(self.n_features_in_)
         densities = [density_scorer(mean[None], whitenings, used)(X)[0] for mean in self.means_]
         return np.vstack(densities) + self._log_priors()[:, None]
 
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
-        return self.means_[labels] + draw_gaussian(rng, len(labels), self._whitening())
+        return self.means_[labels] + draw_gaussian(rng, len(labels), self._whitening(self._summary(), self.covariance_))

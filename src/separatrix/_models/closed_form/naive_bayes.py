@@ -24,7 +24,7 @@ from separatrix._rows.moments.discrete import scores_by_blocks
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
-from separatrix._solvers.naive_bayes import Summary, log_likelihood, scorer, summarise
+from separatrix._solvers.moments.naive_bayes import Summary, log_likelihood, scorer, summarise
 
 Group = dict[str, Any]
 

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from separatrix._math.moments import Moments
 from separatrix._models.closed_form.gaussian import GaussianClasses, density_scorer, draw_gaussian
 from separatrix._models.closed_form.generative import Posterior, class_priors
 from separatrix._models.derived import while_equal
@@ -16,7 +15,9 @@ from separatrix._models.validation import require_finite
 from separatrix._rows.moments.distances import Scorer
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
-from separatrix._solvers.covariance import class_covariances, mean_variance, shrunk, spreads, whitening
+from separatrix._solvers.moments.scatter import Scatter
+from separatrix._solvers.moments.shrinkage import class_covariances, mean_variance, shrunk
+from separatrix._solvers.moments.whitening import Whitening
 
 
 class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
@@ -48,6 +49,8 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
     means_ : ndarray of shape (n_classes, n_features)
     scatter_, covariance_ : ndarray of shape (n_classes, n_features, n_features)
         Each class's scatter, and its covariance after `shrinkage` and `reg_param`.
+    scatter_factors_ : ndarray or None
+        Square roots of the scatter, if nearly dependent columns made them necessary.
     whitenings_ : ndarray of shape (n_classes, n_features, n_features)
         Lower triangular. `W.T @ W` is the inverse of the floored covariance.
     scalings_, rotations_ : list of ndarray
@@ -91,29 +94,35 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
         return scores.T + 0.5 * np.log(2 * np.pi) * self.n_features_in_
 
     def _fit(self, rows: Any) -> None:
-        moments = self._summarise(rows)
-        self._publish(moments, self._covariances_from_rows(rows, moments) if self._needs_rows() else None)
+        scatter = self._summarise(rows)
+        self._publish(scatter, self._covariances_from_rows(rows, scatter.moments) if self._needs_rows() else None)
 
-    def _summarise(self, rows: Any) -> Moments:
-        return self._moments(rows, "separate")
+    def _summarise(self, rows: Any) -> Scatter:
+        return self._scatter(rows, "separate")
 
-    def _publish(self, summary: Moments, covariances: Array | None = None) -> None:
-        priors = class_priors(self.priors, summary.counts[:, 0], rescale=True)
+    def _publish(self, summary: Scatter, covariances: Array | None = None) -> None:
+        priors = class_priors(self.priors, summary.moments.counts[:, 0], rescale=True)
         if covariances is None:
-            covariances = class_covariances(summary)
+            covariances = class_covariances(summary.moments)
             if self.shrinkage:
                 shrunk(covariances, self.shrinkage, mean_variance(covariances.diagonal(0, 1, 2)))
         if self.reg_param:
             shrunk(covariances, self.reg_param, np.ones(1))
-        spread, whitenings = spreads(summary), np.empty_like(covariances)
+        whitening = Whitening(summary)
+        whitenings = np.empty_like(covariances)
         for k, covariance in enumerate(covariances):
             report("covariances", done=k, total=len(covariances))
-            whitenings[k] = whitening(covariance, spread)
-        self.priors_, self.class_count_, self.means_ = priors, summary.counts[:, 0], summary.means
-        self.scatter_, self.covariance_, self.whitenings_ = summary.scatter, covariances, whitenings
+            if self._is_estimated:
+                whitenings[k] = whitening.of_estimate(covariance)
+            else:
+                whitenings[k] = whitening.of_scatter(k, covariance, self.reg_param)
+        self._keep_scatter(summary)
+        self.priors_ = priors
+        self.covariance_ = covariances
+        self.whitenings_ = whitenings
 
-    def _summary(self) -> Moments:
-        return Moments("separate", self.class_count_[:, None], self.means_, self.scatter_)
+    def _summary(self) -> Scatter:
+        return self._kept_scatter("separate")
 
     def _log_joint(self, X: Any, *, complete: bool) -> Array:
         X = self._rows_to_predict(X, finite=False)

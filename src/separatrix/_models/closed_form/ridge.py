@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 
-from separatrix._math.moments import Moments
 from separatrix._models.closed_form.base import MOST_ENTRIES, ClosedForm
 from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.parameters import (
@@ -30,8 +29,9 @@ from separatrix._rows.moments.memory import RowsInMemory, as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
 from separatrix._runtime.devices import to_host
-from separatrix._solvers.ridge import NormalEquations
-from separatrix._solvers.wide_ridge import WideProblem
+from separatrix._solvers.moments.ridge import NormalEquations
+from separatrix._solvers.moments.scatter import Scatter
+from separatrix._solvers.moments.wide_ridge import WideProblem
 
 
 class LeastSquares(LinearClassifier):
@@ -98,6 +98,8 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         Whether y had a column for each label.
     class_count_, means_, scatter_ : ndarray
         The class moments, from which `partial_fit` carries on. A fit to wide data has none.
+    scatter_factors_ : ndarray or None
+        Square roots of the scatter, if nearly dependent columns made them necessary.
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {
@@ -151,8 +153,7 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         else:
             rows, classes = self._training_rows(X, y, sample_weight)
             table = one_against_rest(len(classes))
-        for name in ("class_count_", "means_", "scatter_"):
-            self.__dict__.pop(name, None)
+        self._forget_scatter()
         if isinstance(rows, RowsInMemory) and is_wide(rows.X) and not self.positive:
             self._fit_wide(rows, table)
         elif self.multilabel_:
@@ -177,8 +178,8 @@ class RidgeClassifier(ClosedForm, LeastSquares):
             raise ValueError("The values of X are too large for their squares to be represented. Rescale it.")
         return problem
 
-    def _summarise(self, rows: Any) -> Moments:
-        return self._moments(rows, "pooled")
+    def _summarise(self, rows: Any) -> Scatter:
+        return self._scatter(rows, "pooled")
 
     def _add_batch(self, rows: Any, is_first: bool) -> None:
         if rows.shape[1] ** 2 > MOST_ENTRIES or not (is_first or hasattr(self, "scatter_")):
@@ -189,16 +190,18 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         super()._add_batch(rows, is_first)
         self.multilabel_ = False
 
-    def _publish(self, summary: Moments) -> None:
-        self._solve(summary, one_against_rest(len(summary.counts)))
-        self.class_count_, self.means_, self.scatter_ = summary.counts[:, 0], summary.means, summary.scatter
+    def _publish(self, summary: Scatter) -> None:
+        self._solve(summary, one_against_rest(len(summary.moments.counts)))
+        self._keep_scatter(summary)
 
-    def _summary(self) -> Moments:
-        return Moments("pooled", self.class_count_[:, None], self.means_, self.scatter_)
+    def _summary(self) -> Scatter:
+        return self._kept_scatter("pooled")
 
-    def _solve(self, moments: Moments, table: Array) -> None:
-        equations = NormalEquations.of(moments, table, self.fit_intercept)
-        self._set_coefficients(*equations.solve(self.alpha, positive=self.positive), n_iter=1)
+    def _equations(self, scatter: Scatter, table: Array) -> NormalEquations:
+        return NormalEquations(scatter, table, self.alpha, fit_intercept=self.fit_intercept, positive=self.positive)
+
+    def _solve(self, scatter: Scatter, table: Array) -> None:
+        self._set_coefficients(*self._equations(scatter, table).solve(), n_iter=1)
 
     def _set_coefficients(self, coef: Array, intercepts: Array, n_iter: int) -> None:
         self.coef_ = coef[0] if len(coef) == 1 else coef

@@ -17,8 +17,7 @@ from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.progress import report
-from separatrix._solvers.leave_one_out import Blocks, tall_residuals, wide_residuals
-from separatrix._solvers.ridge import NormalEquations
+from separatrix._solvers.moments.leave_one_out import Blocks, tall_residuals, wide_residuals
 from separatrix._solvers.tally import STAGE
 
 
@@ -132,9 +131,8 @@ class RidgeClassifierCV(LeastSquares):
             model._check_size(n * n, f"leave-one-out of {n} rows, which cv=5 would avoid")
             return wide_residuals(model._wide_problem(rows, table), alphas, removed)
         model.fit(X, y, weights)
-        moments = model._summary() if hasattr(model, "scatter_") else model._summarise(rows)
-        equations = NormalEquations.of(moments, table, self.fit_intercept)
-        return tall_residuals(rows, table, equations, alphas, removed, self.fit_intercept)
+        scatter = model._summary() if hasattr(model, "scatter_") else model._summarise(rows)
+        return tall_residuals(rows, table, model._equations(scatter, table), alphas, removed, self.fit_intercept)
 
     def _score_residuals(
         self, blocks: Blocks, y: Array, weights: Any, targets: Targets, table: Array, n_alphas: int
@@ -157,17 +155,18 @@ class RidgeClassifierCV(LeastSquares):
 
     def _fold_scores(
         self, model: RidgeClassifier, X: Matrix, y: Array, weights: Any, groups: Any, alphas: Array
-    ) -> Iterator[list[float]]:
+    ) -> Iterator[Array]:
         row_weights = np.ones(len(y)) if weights is None else weights
         folds = [fold for fold in split(self.cv, X, y, groups, row_weights) if len(fold.test)]
         for done, fold in enumerate(folds):
             report(STAGE, done=done, total=len(folds))
             in_training = fold.training_weights(row_weights)
             held_out = to_host(X[fold.test]), y[fold.test], None if weights is None else weights[fold.test]
-            yield [
-                self._score(_refit(model, alpha, X, y, in_training, same_rows=k > 0), *held_out)
-                for k, alpha in enumerate(alphas)
-            ]
+            scores = np.empty(len(alphas))
+            # The least penalty goes first, since it needs the most accurate moments.
+            for rank, k in enumerate(np.argsort(alphas)):
+                scores[k] = self._score(_refit(model, alphas[k], X, y, in_training, same_rows=rank > 0), *held_out)
+            yield scores
 
     def _score(self, model: Any, X: Matrix, y: Array, weights: Array | None) -> float:
         if weights is not None and not weights.all():

@@ -9,7 +9,8 @@ from scipy.linalg import blas
 
 from separatrix._math.moments import Moments, share
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.covariance import EIGENVALUE_FLOOR, LedoitWolf, mean_variance, spreads
+from separatrix._solvers.moments.shrinkage import LedoitWolf, mean_variance
+from separatrix._solvers.moments.whitening import VARIANCE_FLOOR
 
 
 class Whitener(NamedTuple):
@@ -64,15 +65,15 @@ def wide_whitener(rows: Any, moments: Moments, shrinkage: float | str | None) ->
     Z = moments.means[rows.labels]
     np.subtract(rows.X, Z, out=Z)
     Z *= np.sqrt(rows.weights / moments.counts.sum())[:, None]
-    spread = spreads(moments)
+    spread = moments.spreads()
     ridge = _shrink_rows(Z, rows, moments, shrinkage)
     # The covariance is Z.T @ Z plus the diagonal `ridge`. In these units it is `rest` across all rows.
-    is_shrunk = (ridge >= EIGENVALUE_FLOOR * spread**2).any()
-    unit = np.sqrt(np.maximum(ridge, EIGENVALUE_FLOOR * spread**2)) if is_shrunk else spread
+    is_shrunk = (ridge >= VARIANCE_FLOOR * spread**2).any()
+    unit = np.sqrt(np.maximum(ridge, VARIANCE_FLOOR * spread**2)) if is_shrunk else spread
     Z /= unit
     gram = blas.dsyrk(1.0, Z.T, trans=True)
     values, vectors = scipy.linalg.eigh(gram, lower=False, driver="evd", overwrite_a=True, check_finite=False)
-    rest, values = 1.0 if is_shrunk else EIGENVALUE_FLOOR, np.maximum(values, EIGENVALUE_FLOOR)
+    rest, values = 1.0 if is_shrunk else VARIANCE_FLOOR, np.maximum(values, VARIANCE_FLOOR)
     gains = ((values + is_shrunk) ** -0.5 - rest**-0.5) / values
 
     def inverse_root(A: Array) -> Array:

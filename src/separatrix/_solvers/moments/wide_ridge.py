@@ -15,7 +15,7 @@ from separatrix._rows.moments.gram import RowGram
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.progress import report
-from separatrix._solvers.ridge import solve_semidefinite
+from separatrix._solvers.moments.ridge import solve_semidefinite
 
 _GAP = 1e-16  # The relative duality gap at which conjugate gradients stop.
 

@@ -14,8 +14,8 @@ from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.progress import report
-from separatrix._solvers.ridge import NormalEquations, inverse_root
-from separatrix._solvers.wide_ridge import WideProblem, row_spectrum
+from separatrix._solvers.moments.ridge import NormalEquations
+from separatrix._solvers.moments.wide_ridge import WideProblem, row_spectrum
 
 Blocks = Iterator[tuple[Any, Array]]
 
@@ -25,8 +25,9 @@ _LEAST_SLACK = 1e-16  # For a row that the fit follows wherever it is.
 def tall_residuals(
     rows: Any, targets: Array, equations: NormalEquations, alphas: Array, removed: Array, fit_intercept: bool
 ) -> Blocks:
+    """`equations` are those of the least penalty."""
     # Diagonalising the inverse at the least penalty, not the Gram matrix, is accurate in any units.
-    root = inverse_root(equations.penalised(alphas.min()))
+    root = equations.inverse_root()
     values, vectors = np.linalg.eigh(root.T @ root)
     basis = root @ vectors
     gains = 1 / (1 + np.outer(np.maximum(values, 0), alphas - alphas.min()))

@@ -1,0 +1,1 @@
+"""The closed-form models, from class counts, means and scatter."""
