@@ -24,6 +24,16 @@ def _steps(content: Json, *classes: str) -> list[Json]:
     return [step for step in content["steps"] if step["class"] in classes]
 
 
+def _describe_table_columns(content: Json, arrays: list[Array]) -> None:
+    """Format 1 did not record what training saw of a column."""
+    for step in _steps(content, "TableEncoder"):
+        for record in step["attributes"]["columns_"]["tuple"]:
+            (fields,) = record.values()
+            fields["histogram"] = None
+
+
 _TO_NEXT_FORMAT: dict[int, list[Migration]] = {
-    1: [],
+    1: [
+        _describe_table_columns,
+    ],
 }

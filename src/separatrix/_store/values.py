@@ -16,8 +16,9 @@ from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._store.container import DTYPES
 from separatrix._tables.columns import NumberColumn, TextColumn
+from separatrix._tables.drift import Histogram
 
-_RECORDS: dict[str, Any] = {record.__name__: record for record in (Certificate, NumberColumn, TextColumn)}
+_RECORDS: dict[str, Any] = {record.__name__: record for record in (Certificate, NumberColumn, TextColumn, Histogram)}
 _FIELD_TYPES = {record: get_type_hints(record) for record in _RECORDS.values()}
 _SPARSE = {"csr_array": sp.csr_array, "csr_matrix": sp.csr_matrix}
 _TEXT_BUDGET = 1 << 26  # Characters in all fixed-width arrays, where one long text widens every other.

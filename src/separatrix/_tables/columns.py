@@ -11,6 +11,7 @@ import polars as pl
 from separatrix._runtime.arrays import Array
 from separatrix._tables import text
 from separatrix._tables.dates import days_since_1970
+from separatrix._tables.drift import Histogram
 from separatrix._tables.table import Table
 
 Surprises = Counter[tuple[str, str]]  # Rows, by column and by "unseen" or "missing".
@@ -21,6 +22,9 @@ class Output(NamedTuple):
 
     `role` is "number", "date" (days since 1970) or "code" (a position among the source's levels), or
     one of the 0/1 columns: "level", "other" (any rare level) and "missing".
+
+    The outputs of one `term` are tested together. Without a formula, that is the source. The term of a
+    formula may use several columns: `sources` has them all. It is `stepped` if it jumps as a number moves.
     """
 
     name: str
@@ -29,6 +33,17 @@ class Output(NamedTuple):
     level: str | None = None
     centre: float = 0.0
     scale: float = 1.0
+    formula_term: str | None = None
+    other_sources: tuple[str, ...] = ()
+    stepped: bool = False
+
+    @property
+    def term(self) -> str:
+        return self.formula_term or self.source
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.source, *self.other_sources)
 
 
 class Entries(NamedTuple):
@@ -48,6 +63,7 @@ class NumberColumn:
     scale: float
     fill: float
     flagged: bool
+    histogram: Histogram | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in ("number", "date") or not (math.isfinite(self.centre) and 0 < self.scale < math.inf):
@@ -67,6 +83,15 @@ class NumberColumn:
         values /= self.scale
         return [Entries(0, values), Entries(1, missing)] if self.flagged else [Entries(0, values)]
 
+    def bins(self, table: Table, name: str) -> tuple[list[str], Array]:
+        """The names of the histogram's bins, and the bin of each row."""
+        edges = np.array(self.histogram.edges if self.histogram else ())
+        column = table.read(name, self.kind)
+        values = (days_since_1970(column) if self.kind == "date" else column).to_numpy()
+        ends = [str(np.datetime64(int(edge), "D")) if self.kind == "date" else f"{edge:.6g}" for edge in edges]
+        names = [*(f"up to {end}" for end in ends), *(f"over {end}" for end in ends[-1:]), "missing"]
+        return names, np.where(np.isnan(values), len(edges) + 1, edges.searchsorted(values))
+
 
 @dataclass(frozen=True)
 class TextColumn:
@@ -82,6 +107,7 @@ class TextColumn:
     pooled: bool
     flagged: bool
     coded: bool
+    histogram: Histogram | None = None
 
     kind = "text"
 
@@ -107,6 +133,9 @@ class TextColumn:
             return [Entries(0, np.where(kept, np.arange(size + 2), np.nan).take(slots))]
         places = np.maximum(np.cumsum(kept, dtype=np.int32) - 1, 0)
         return [Entries(places.take(slots), kept.take(slots))]
+
+    def bins(self, table: Table, name: str) -> tuple[list[str], Array]:
+        return [*self.levels, "any other", "missing"], self._slots(table, name)
 
     def _slots(self, table: Table, name: str) -> Array:
         """Each row's position among the levels. One past them is anything unlisted, and two past is missing."""

@@ -18,6 +18,7 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
 from separatrix._tables import text
 from separatrix._tables.columns import Column, Entries, NumberColumn, Output, Surprises, TextColumn
+from separatrix._tables.drift import Drift, Histogram
 from separatrix._tables.frames import as_table
 from separatrix._tables.profiles import NumberProfile, Profile, TextProfile, profile
 from separatrix._tables.table import Table
@@ -138,6 +139,25 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             width += len(column.outputs())
         return (_sparse if self.sparse_output_ else _dense)(entries, (len(table), width)), +surprises
 
+    def read(self, X: Any) -> Table:
+        """The table with the columns in use read as in training: Float64, Datetime or Enum, null where missing."""
+        table = as_table(X)
+        names = table.find(column.name for column in self.columns_)
+        return table.with_columns(
+            table.read(name, column.kind) for column, name in zip(self.columns_, names, strict=True)
+        )
+
+    def drift(self, X: Any, sample_weight: Array | None = None) -> list[Drift]:
+        """How each column's values are spread, in training and in X, for the columns that have a histogram."""
+        table = as_table(X)
+        drifts = []
+        for column, name in zip(self.columns_, table.find(column.name for column in self.columns_), strict=True):
+            if column.histogram:
+                bins, places = column.bins(table, name)
+                totals = np.bincount(places, sample_weight, len(bins))
+                drifts.append(Drift(column.name, bins, np.array(column.histogram.shares), totals / totals.sum()))
+        return drifts
+
     @property
     def outputs_(self) -> list[Output]:
         return [output for column in self.columns_ for output in column.outputs()]
@@ -195,14 +215,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _column(self, name: str, learnt: Profile) -> Column:
         coded = self.encoding == "codes"
         flagged = learnt.missing > 0 and not coded
+        missing_share = learnt.missing / (learnt.missing + learnt.filled)
         if isinstance(learnt, NumberProfile):
             spread = 1.0 if learnt.is_constant() else math.sqrt(learnt.variance)
+            histogram = learnt.sample.histogram(missing_share)
             centre, scale = (learnt.mean, spread) if self.scale else (0.0, 1.0)
-            return NumberColumn(name, learnt.kind, centre, scale, math.nan if coded else learnt.mean, flagged)
+            return NumberColumn(
+                name, learnt.kind, centre, scale, math.nan if coded else learnt.mean, flagged, histogram
+            )
         kept = learnt.counts.head(self.max_categories)
         reference = kept["level"][0] if self.encoding == "reference" else None
         pooled = kept["rows"].sum() < learnt.filled
-        return TextColumn(name, tuple(kept.sort("key")["level"]), reference, pooled, flagged, coded)
+        kept = kept.sort("key")
+        weights = np.append(kept["weight"], learnt.counts["weight"][len(kept) :].sum())
+        histogram = Histogram.of(np.empty(0), weights, missing_share)
+        return TextColumn(name, tuple(kept["level"]), reference, pooled, flagged, coded, histogram)
 
 
 def _reason_to_leave_out(name: str, learnt: NumberProfile | TextProfile | None, insisted: bool) -> str | None:

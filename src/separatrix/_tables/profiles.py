@@ -1,6 +1,5 @@
 """What the encoder learns about a column. Profiles of separate partitions merge into that of the whole."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,13 +10,11 @@ from separatrix._math.moments import merged_spread
 from separatrix._runtime.arrays import Array
 from separatrix._tables import text
 from separatrix._tables.dates import days_since_1970
+from separatrix._tables.drift import Sample
+from separatrix._tables.identifiers import FEW_VALUES, is_named_as_identifier
 
 MOST_COUNTED = 100_000  # A profile forgets the rarest of more categories than this.
-
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_]|"
-    r"^(?:index|idx|row|no\.?|nr|#|unnamed:? \d+)$)|[a-z](?:Id|ID)$"
-)
+_NO_VALUES = Sample(np.empty(0), np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,7 @@ class NumberProfile:
     least: float = np.inf
     greatest: float = -np.inf
     serial: bool = True  # Whole numbers, none of them repeated within a partition.
+    sample: Sample = _NO_VALUES
 
     @classmethod
     def of(cls, kind: str, column: pl.Series, weights: Array | None) -> Self:
@@ -48,7 +46,18 @@ class NumberProfile:
         serial = greatest - least + 1 >= values.size and (values == np.rint(values)).all()
         serial = bool(serial and column.n_unique() - column.has_nulls() == values.size)
         weight = float(values.size if weights is None else weights.sum())
-        return cls(kind, values.size, column.null_count(), weight, mean, variance, least, greatest, serial)
+        return cls(
+            kind,
+            values.size,
+            column.null_count(),
+            weight,
+            mean,
+            variance,
+            least,
+            greatest,
+            serial,
+            Sample.of(values, weights),
+        )
 
     def merge(self, other: Self) -> Self:
         weight, mean, variance = merged_spread(self, other)
@@ -62,6 +71,7 @@ class NumberProfile:
             least=min(self.least, other.least),
             greatest=max(self.greatest, other.greatest),
             serial=self.serial and other.serial,
+            sample=self.sample.merge(other.sample),
         )
 
     def is_constant(self) -> bool:
@@ -72,7 +82,7 @@ class NumberProfile:
         span = self.greatest - self.least + 1
         if self.kind == "date" or not self.serial or span < self.filled:
             return False
-        return bool(_IDENTIFIER_NAME.search(name)) or (self.filled >= 50 and span <= 1.25 * self.filled)
+        return is_named_as_identifier(name) or (self.filled >= 50 and span <= 1.25 * self.filled)
 
 
 @dataclass(frozen=True)
@@ -102,7 +112,9 @@ class TextProfile:
     def is_identifier(self, name: str) -> bool:
         """Names, codes or free text: hardly any row shares its value with another."""
         rows = self.counts["rows"]
-        enough = 2 if _IDENTIFIER_NAME.search(name) else 20
+        if is_named_as_identifier(name) and len(rows) > FEW_VALUES:
+            return True
+        enough = 2 if is_named_as_identifier(name) else 20
         return self.filled >= enough and rows.filter(rows > 1).sum() <= 0.1 * self.filled
 
 

@@ -79,6 +79,10 @@ class Table:
     def holding(self, columns: Iterable[pl.Series]) -> Self:
         return replace(self, cells=pl.DataFrame(list(columns)))
 
+    def with_columns(self, columns: Iterable[pl.Series]) -> Self:
+        """With these columns in place of those of the same names."""
+        return self.holding(({column.name: column for column in self.cells} | {c.name: c for c in columns}).values())
+
     def without(self, names: Iterable[str]) -> Self:
         # Polars would take a name such as * for a pattern.
         unwanted = set(names)

@@ -1,0 +1,77 @@
+"""What training saw of each column, and how far a new table lies from it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from separatrix._runtime.arrays import Array
+
+_SAMPLE_SIZE = 10_000  # Shares are then within half a percentage point.
+_DECILES = np.arange(1, 10) / 10
+_SHARE_DIGITS = 5
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """The share of training's weight in each of a column's bins. The last bin is for missing values.
+
+    The bins of numbers end at `edges`, each including its upper edge. Those of categories are the
+    levels, and then one for any other.
+    """
+
+    edges: tuple[float, ...]
+    shares: tuple[float, ...]
+
+    @classmethod
+    def of(cls, edges: Array, weights: Array, missing_share: float) -> Self:
+        shares = np.append(weights / weights.sum() * (1 - missing_share), missing_share)
+        return cls(tuple(edges.tolist()), tuple(shares.round(_SHARE_DIGITS).tolist()))
+
+
+class Drift(NamedTuple):
+    """The share of rows in each of a column's bins, in training and in a new table."""
+
+    column: str
+    bins: list[str]
+    training: Array
+    new: Array
+
+
+class Sample(NamedTuple):
+    """A bounded number of a column's values, each with the weight that it stands for."""
+
+    values: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, values: Array, weights: Array | None) -> Self:
+        rows = _sampled_rows(len(values))
+        kept = values[rows]
+        scale = len(values) / max(len(kept), 1)
+        return cls(kept, np.broadcast_to(scale, len(kept)) if weights is None else scale * weights[rows])
+
+    def merge(self, other: Self) -> Self:
+        values, weights = map(np.concatenate, zip(self, other, strict=True))
+        if len(values) <= _SAMPLE_SIZE:
+            return type(self)(values, weights)
+        quantiles = self._make((values, weights)).quantiles((np.arange(_SAMPLE_SIZE) + 0.5) / _SAMPLE_SIZE)
+        return type(self)(quantiles, np.full(_SAMPLE_SIZE, weights.sum() / _SAMPLE_SIZE))
+
+    def quantiles(self, shares: Array) -> Array:
+        order = self.values.argsort()
+        below = self.weights[order].cumsum()
+        return self.values[order[below.searchsorted(shares * below[-1])]]
+
+    def histogram(self, missing_share: float) -> Histogram:
+        edges = np.unique(self.quantiles(_DECILES))
+        weights = np.bincount(edges.searchsorted(self.values), self.weights, len(edges) + 1)
+        return Histogram.of(edges, weights, missing_share)
+
+
+@lru_cache(1)
+def _sampled_rows(n_rows: int) -> Array | slice:
+    if n_rows <= _SAMPLE_SIZE:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(n_rows, _SAMPLE_SIZE, replace=False))
