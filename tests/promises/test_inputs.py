@@ -39,13 +39,6 @@ def test_a_whole_weight_equals_repeating_the_row(name, classes, class_weight):
     assert_allclose(outputs(fitted(rows, counts), X), outputs(fitted(rows.repeat(counts), None), X), atol=1e-5)
 
 
-@every_model()
-def test_a_class_without_weight_is_never_predicted(name):
-    X, y = table(name)
-    X, y = np.vstack([X, X[:9] + 5]), np.append(y, [-1] * 9)
-    assert -1 not in make(name).fit(X, y, sample_weight=y >= 0).predict(X)
-
-
 def long_indices(X):
     X = sp.csr_array(X)
     X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)

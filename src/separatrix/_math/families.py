@@ -14,11 +14,13 @@ from separatrix._runtime.parallel import parallel_ranges
 Parameters = dict[str, Array]
 
 _FLOOR = 1e-9  # Keeps a class whose values are all alike from having an infinite parameter.
+_ROUNDING_VARIANCE = 1e-24  # A class with less of a column's total variance differs from a constant only by rounding.
+_SHARE_OF_LEAST_VARIANCE = 0.01  # Less is overconfident on sparse pixels. More hides that the class is constant.
 
 
 class Smoothing(NamedTuple):
     alpha: Any = 1.0  # Added to each count of a discrete family.
-    variance: float = 1e-9  # The share of a column's total variance that is added to each class's.
+    variance: float = 0.0  # The share of a column's total variance that is added to each class's.
 
 
 class Family:
@@ -96,11 +98,16 @@ class Gaussian(Family):
     keeps_zeros = True
 
     def estimate(self, summary: Moments, smoothing: Smoothing) -> Parameters:
-        total, is_seen = summary.variance(), summary.counts > 0
-        floor = max(smoothing.variance, 1e-30) * np.where(total > 0, total, 1.0)
-        variance = np.where(is_seen, share(np.maximum(summary.scatter, 0), summary.counts), total)
+        total = summary.spreads() ** 2
+        is_seen = summary.counts > 0
+        variance = share(summary.scatter, summary.counts)
+        # A class that is constant in a column would else rule out every other value, whatever the other columns say.
+        least = np.where(variance > _ROUNDING_VARIANCE * total, variance, np.inf).min(axis=0)
+        floor = np.where(least < np.inf, _SHARE_OF_LEAST_VARIANCE * least, _FLOOR * total)
+        variance = np.maximum(variance if is_seen.all() else np.where(is_seen, variance, summary.variance()), floor)
+        added = smoothing.variance * total
         mean = summary.means if is_seen.all() else np.where(is_seen, summary.means, summary.mean())
-        return {"mean": mean, "variance": variance + floor, "floor": floor[None].repeat(len(mean), axis=0)}
+        return {"mean": mean, "variance": variance + added, "floor": added[None].repeat(len(mean), axis=0)}
 
     def log_normaliser(self, variance: Array, **unused: Any) -> Array:
         return -0.5 * np.log(2 * np.pi * variance)

@@ -63,15 +63,15 @@ def density_and_slope(loss: Loss, score: Array) -> tuple[Array, Array]:
     return -slope * p, (slope * p) * slope - curvature * p
 
 
-def moderated_scores(leads: Array, covariances: Array) -> Array:
+def moderated_scores(scores: Array, covariances: Array) -> Array:
     """Scores whose softmax is about the mean of the softmax over Gaussian leads.
 
     Each difference between two classes shrinks by √(1 + π variance / 8), as in Bishop (4.153). With two
     classes that is the log-odds. With more, the pairs are combined as in the softmax itself.
     """
-    if leads.shape[1] == 1:
-        return leads / np.sqrt(1 + np.pi / 8 * np.maximum(covariances[:, 0], 0))
-    scores, covariances = _all_scores(leads), np.pad(covariances, [(0, 0), (1, 0), (1, 0)])
+    if scores.shape[1] == 1:
+        return scores / np.sqrt(1 + np.pi / 8 * np.maximum(covariances[:, 0], 0))
+    covariances = np.pad(covariances, [(0, 0), (1, 0), (1, 0)])
     own = np.einsum("ikk->ik", covariances)
     variances = np.maximum(own[:, :, None] + own[:, None] - 2 * covariances, 0)
     behind = (scores[:, None] - scores[:, :, None]) / np.sqrt(1 + np.pi / 8 * variances)

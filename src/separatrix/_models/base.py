@@ -66,6 +66,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._check_parameters()
         self.__dict__.pop("classes_", None)
 
+    def _set_one_class(self) -> None:
+        """For `keeps_weightless_classes`: take the attributes of a fit to a single class."""
+        raise NotImplementedError
+
+    def _widen(self, has_weight: Array) -> None:
+        """For `keeps_weightless_classes`: turn the attributes into those for all the classes."""
+        raise NotImplementedError
+
     def _rows_to_predict(self, X: Any, *, finite: bool = True, csc: bool = False) -> Matrix:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
@@ -92,5 +100,5 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if math.isnan(certificate.gap)
             else f"at a relative duality gap of {certificate.gap:.1e}"
         )
-        cure = "Raise max_iter." if hit_max_iter else "Raise tol, lower C or scale the columns."
+        cure = "Raise max_iter." if hit_max_iter else "Raise tol or lower C."
         warnings.warn(f"{type(self).__name__} {cause} {state}. {cure}", ConvergenceWarning, stacklevel=3)

@@ -1,5 +1,6 @@
 """From what a user passes to `fit` or `predict` to arrays that the engines can trust."""
 
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -25,17 +26,17 @@ _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 
 class Targets(NamedTuple):
-    """The labels and weights of a training set.
-
-    A row of zero weight counts as absent, so a class that has only such rows is not among `classes`.
-    Such a row's entry in `labels` is still a valid class number, but means nothing.
-    """
+    """The labels and weights of a training set. The label of a row without weight is valid, but may mean nothing."""
 
     classes: Array
     labels: Array  # Positions in `classes`.
     weights: Array  # Sample weight times class weight.
     sample_weights: Array
     class_weights: Array
+
+    def has_weight(self) -> Array:
+        """Whether each class has any."""
+        return np.bincount(self.labels, self.weights, len(self.classes)) > 0
 
 
 def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True, csc: bool = False) -> Matrix:
@@ -109,36 +110,59 @@ def require_finite(estimator: Any, X: Matrix) -> None:
             assert_all_finite(values, estimator_name=type(estimator).__name__, input_name="X")
 
 
-def check_targets(
-    estimator: Any,
-    y: Any,
-    n_rows: int,
-    sample_weight: ArrayLike | None = None,
-    class_weight: ClassWeight = None,
+def all_targets(
+    estimator: Any, y: Any, n_rows: int, sample_weight: ArrayLike | None = None, class_weight: ClassWeight = None
 ) -> Targets:
-    """Encode y and combine the weights. At least two classes must carry weight."""
+    """Encode y and combine the weights. It warns if only one class has weight."""
+    targets = _weighted_labels(estimator, y, n_rows, sample_weight, class_weight)
+    if not targets.weights.all() and len(weighted := targets.classes[targets.has_weight()].tolist()) == 1:
+        message = f"Only the class {weighted[0]!r} has weight, so {type(estimator).__name__} always predicts it."
+        warnings.warn(message, UserWarning, stacklevel=4)
+    return targets
+
+
+def check_targets(
+    estimator: Any, y: Any, n_rows: int, sample_weight: ArrayLike | None = None, class_weight: ClassWeight = None
+) -> Targets:
+    """As `all_targets`, less the classes without weight. At least two must remain."""
+    targets = _weighted_labels(estimator, y, n_rows, sample_weight, class_weight)
+    if (sample_weight is None and class_weight is None) or (has_weight := targets.has_weight()).all():
+        return targets
+    if has_weight.sum() == 1:
+        raise _one_class(estimator, "the rows of positive weight have", targets.classes[has_weight])
+    return targets._replace(
+        classes=targets.classes[has_weight],
+        labels=np.maximum(np.cumsum(has_weight) - 1, 0)[targets.labels],
+        class_weights=targets.class_weights[has_weight],
+    )
+
+
+def _weighted_labels(
+    estimator: Any, y: Any, n_rows: int, sample_weight: ArrayLike | None, class_weight: ClassWeight
+) -> Targets:
     classes, labels = encode_labels(estimator, y, n_rows)
     sample_weights = check_weights(sample_weight, n_rows)
-    if sample_weight is None and class_weight is None and len(classes) > 1:
+    if len(classes) == 1:
+        raise _one_class(estimator, "y has", classes)
+    if class_weight is None:
         return Targets(classes, labels, sample_weights, sample_weights, np.ones(len(classes)))
     totals = np.bincount(labels, None if sample_weight is None else sample_weights, len(classes))
     class_weights = weigh_classes(class_weight, classes, totals)
-    present = totals * class_weights > 0
-    if present.sum() < 2:
-        found = f"only one class, {classes[present].tolist()[0]!r}" if present.any() else "no class"
-        where = "y has" if len(classes) == 1 else "the rows of positive weight have"
-        raise ValueError(f"{type(estimator).__name__} needs at least two classes, but {where} {found}.")
-    weights = sample_weights if class_weight is None else sample_weights * class_weights[labels]
-    if not present.all():
-        labels = np.maximum(np.cumsum(present) - 1, 0)[labels]
-    return Targets(classes[present], labels, weights, sample_weights, class_weights[present])
+    if not (totals * class_weights).any():
+        raise ValueError("No class has weight: every row's sample weight times its class weight is zero.")
+    return Targets(classes, labels, sample_weights * class_weights[labels], sample_weights, class_weights)
+
+
+def _one_class(estimator: Any, where: str, classes: Array) -> ValueError:
+    name = type(estimator).__name__
+    return ValueError(f"{name} needs at least two classes, but {where} only one class, {classes.tolist()[0]!r}.")
 
 
 def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
     """The sorted classes of y, and each row's position among them."""
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    y = _as_vector(y)
+    y = as_vector(y)
     if len(y) != n_rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
     if y.dtype.kind in "biu" and 0 <= (least := y[y.argmin()]) <= (most := y[y.argmax()]) < n_rows:
@@ -152,7 +176,7 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
     return classes, labels
 
 
-def _as_vector(y: Any) -> Array:
+def as_vector(y: Any) -> Array:
     y = to_host(y)
     plain = y.to_numpy() if is_pandas_series(y) and isinstance(y.dtype, np.dtype) else y
     is_vector = type(plain) is np.ndarray and plain.ndim == 1 and plain.dtype.kind in "biuUO"

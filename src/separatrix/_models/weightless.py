@@ -19,42 +19,35 @@ from separatrix._solvers.certificate import Certificate
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
+CERTAIN_LOG_ODDS = 1e3  # Its probability rounds to 1. A larger one would swamp the mean score of an ensemble.
+
 # A model of one class makes no error and pays no penalty.
 ONE_CLASS_CERTIFICATE = Certificate(primal=0.0, dual=0.0, gap=0.0, converged=True)
 
 
-def decorator_for(set_one_class: Callable[[Any], None], widen: Callable[[Any, Array], None]) -> Callable[[Fit], Fit]:
-    """A decorator for the `fit` of one family of models.
+def keeps_weightless_classes(fit: Fit) -> Fit:
+    """Decorate the `fit` of a classifier that defines `_set_one_class` and `_widen`."""
+    names = list(inspect.signature(fit).parameters)[3:]  # Those after self, X and y.
 
-    `set_one_class(model)` gives a model the attributes of a fit to a single class.
-    `widen(model, has_weight)` turns its attributes into those for all the classes.
-    """
+    @wraps(fit)
+    def fit_all_classes(model: Classifier, X: Any, y: Any, *args: Any, **kwargs: Any) -> Classifier:
+        sample_weight = args[0] if args else kwargs.get("sample_weight")
+        if y is None or not _may_lack_weight(model, sample_weight):
+            return fit(model, X, y, *args, **kwargs)
+        model._begin_fit()
+        classes, has_weight = _weighted_classes(model, X, y, sample_weight)
+        if has_weight.all() or (len(classes) > 2 and not model.__sklearn_tags__().classifier_tags.multi_class):
+            return fit(model, X, y, *args, **kwargs)
+        if has_weight.sum() == 1:
+            _check_unused_rows(model, X, y)
+            model._set_one_class()
+        else:
+            fit(model, X, y, **_without_classes(dict(zip(names, args, strict=False), **kwargs), has_weight))
+        model._widen(has_weight)
+        model.classes_ = classes
+        return model
 
-    def decorate(fit: Fit) -> Fit:
-        names = list(inspect.signature(fit).parameters)[3:]  # Those after self, X and y.
-
-        @wraps(fit)
-        def fit_all_classes(model: Classifier, X: Any, y: Any, *args: Any, **kwargs: Any) -> Classifier:
-            sample_weight = args[0] if args else kwargs.get("sample_weight")
-            if y is None or not _may_lack_weight(model, sample_weight):
-                return fit(model, X, y, *args, **kwargs)
-            model._begin_fit()
-            classes, has_weight = _weighted_classes(model, X, y, sample_weight)
-            if has_weight.all() or (len(classes) > 2 and not model.__sklearn_tags__().classifier_tags.multi_class):
-                return fit(model, X, y, *args, **kwargs)
-            if has_weight.sum() == 1:
-                _check_unused_rows(model, X, y)
-                set_one_class(model)
-            else:
-                fit(model, X, y, **_without_classes(dict(zip(names, args, strict=False), **kwargs), has_weight))
-            if len(vars(model).get("classes_", ())) < len(classes):  # A search's final fit has widened them.
-                widen(model, has_weight)
-            model.classes_ = classes
-            return model
-
-        return cast(Fit, fit_all_classes)
-
-    return decorate
+    return cast(Fit, fit_all_classes)
 
 
 def _may_lack_weight(model: Classifier, sample_weight: Any) -> bool:

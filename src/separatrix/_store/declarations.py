@@ -56,13 +56,13 @@ _SVM = {
     "gamma_": floats(""),
     "margin_": floats("pairs | ", finite=False),
 }
-_SEARCH = {
+_SEARCH = {  # There are no scores if only one class had weight.
     "C_": floats("", finite=False),
     "best_params_": consistency.CANDIDATE,
-    "best_score_": floats("", finite=False),
-    "best_index_": counts(""),
-    "n_splits_": counts(""),
-    "cv_results_": consistency.RESULTS,
+    "best_score_": optional(floats("", finite=False)),
+    "best_index_": optional(counts("")),
+    "n_splits_": optional(counts("")),
+    "cv_results_": optional(consistency.RESULTS),
 }
 _LINEAR_SVM = _LINEAR | _CERTIFIED | {"margin_": floats("K | ", finite=False)}
 
@@ -88,18 +88,18 @@ DECLARATIONS = {
     "NuSVC": Declaration(_SVM, consistency.support_vectors_add_up),
     "LinearSVC": Declaration(_LINEAR_SVM),
     "SVCCV": Declaration(_SVM | _SEARCH, consistency.support_vectors_add_up),
-    "LinearSVCCV": Declaration(_LINEAR_SVM | _SEARCH | {"Cs_": floats("candidates", finite=False)}),
+    "LinearSVCCV": Declaration(_LINEAR_SVM | _SEARCH | {"Cs_": optional(floats("candidates", finite=False))}),
     "LogisticRegressionCV": Declaration(
         {
             **_LINEAR,
             **_SEARCH,
             "certificate_": optional(instance(Certificate)),
             "l1_ratio_": floats(""),
-            "Cs_": floats("Cs", finite=False),
-            "l1_ratios_": floats("ratios"),
-            "scores_": floats("folds ratios Cs", finite=False),
-            "n_iter_": counts("folds ratios Cs"),
-            "coefs_paths_": floats("folds ratios Cs scores coefficients"),
+            "Cs_": optional(floats("Cs", finite=False)),
+            "l1_ratios_": optional(floats("ratios")),
+            "scores_": optional(floats("folds ratios Cs", finite=False)),
+            "n_iter_": counts("folds ratios Cs | 1"),
+            "coefs_paths_": optional(floats("folds ratios Cs scores coefficients")),
         }
     ),
     "LogisticRegression": Declaration(_LINEAR | _CERTIFIED),
@@ -163,7 +163,9 @@ DECLARATIONS = {
         _NAIVE_BAYES | {"groups_": sequence("families", consistency.FAMILY_GROUP)},
         consistency.groups_share_out_the_columns,
     ),
-    "GaussianNB": Declaration(_NAIVE_BAYES | {"theta_": floats("K d"), "var_": floats("K d"), "epsilon_": floats("d")}),
+    "GaussianNB": Declaration(
+        _NAIVE_BAYES | dict.fromkeys(["theta_", "var_", "scatter_"], floats("K d")) | {"epsilon_": floats("d")}
+    ),
     "BernoulliNB": Declaration(_COUNTING_NB),
     "MultinomialNB": Declaration(_COUNTING_NB),
     "ComplementNB": Declaration(_COUNTING_NB),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from separatrix._runtime.arrays import Array
+from separatrix._store.values import Decoder, encode
 
 Json = dict[str, Any]
 Migration = Callable[[Json, list[Array]], None]
@@ -32,8 +33,17 @@ def _describe_table_columns(content: Json, arrays: list[Array]) -> None:
             fields["histogram"] = None
 
 
+def _add_naive_bayes_scatter(content: Json, arrays: list[Array]) -> None:
+    """Format 1 had no floor under a variance, so the scatter follows from it."""
+    for step in _steps(content, "GaussianNB"):
+        fitted = step["attributes"]
+        counts, variances, added = (Decoder(arrays)(fitted[name]) for name in ("class_count_", "var_", "epsilon_"))
+        fitted["scatter_"] = encode(counts[:, None] * (variances - added), arrays)
+
+
 _TO_NEXT_FORMAT: dict[int, list[Migration]] = {
     1: [
+        _add_naive_bayes_scatter,
         _describe_table_columns,
     ],
 }

@@ -10,7 +10,7 @@ from separatrix._math.moments import Form, Moments
 from separatrix._models.base import Classifier
 from separatrix._models.online.batches import check_batch, check_classes
 from separatrix._models.placement import on_its_device
-from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
+from separatrix._models.validation import Targets, all_targets, check_rows, require_finite
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
@@ -77,7 +77,7 @@ class ClosedForm(Classifier):
 
             return dask_class_rows(self, X, y, sample_weight)
         X = self._check_rows(X, reset=True)
-        targets = check_targets(self, y, X.shape[0], sample_weight, getattr(self, "class_weight", None))
+        targets = all_targets(self, y, X.shape[0], sample_weight, getattr(self, "class_weight", None))
         return self._rows(X, targets), targets.classes
 
     def _check_rows(self, X: Any, *, reset: bool) -> Matrix:

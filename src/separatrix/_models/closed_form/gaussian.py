@@ -63,6 +63,8 @@ class GaussianClasses(Generative, ClosedForm):
         return np.array([self._estimated_covariance(as_dense(rows.X[own])) for own in members], np.float64)
 
     def _estimated_covariance(self, X: Array) -> Array:
+        if not len(X):
+            return np.zeros((X.shape[1], X.shape[1]))
         estimator = clone(self.covariance_estimator, safe=False)  # It needs only `fit` and `covariance_`.
         estimator.fit(X)
         return estimator.covariance_

@@ -19,11 +19,13 @@ from separatrix._solvers.moments.naive_bayes import scorer
 class GaussianNB(Generative, Posterior):
     """Naive Bayes in which each column of each class is Gaussian.
 
+    A class that is constant in a column gets a hundredth of the least variance that another class has there.
+
     Parameters
     ----------
     priors : array-like of shape (n_classes,), optional
         By default, the class frequencies.
-    var_smoothing : float, default=1e-9
+    var_smoothing : float, default=0.0
         The share of each column's own variance that is added to its variance in every class.
     device : {"cpu", "cuda"}, default="cpu"
         Where to fit.
@@ -35,11 +37,13 @@ class GaussianNB(Generative, Posterior):
         The means and the variances, `epsilon_` included.
     epsilon_ : ndarray of shape (n_features,)
         What `var_smoothing` added.
+    scatter_ : ndarray of shape (n_classes, n_features)
+        The sums of squared deviations, from which `partial_fit` carries on.
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {"priors": NONE | ARRAY, "var_smoothing": NON_NEGATIVE}
 
-    def __init__(self, *, priors: ArrayLike | None = None, var_smoothing: float = 1e-9, device: str = "cpu") -> None:
+    def __init__(self, *, priors: ArrayLike | None = None, var_smoothing: float = 0.0, device: str = "cpu") -> None:
         self._keep_parameters(locals())
 
     def _summarise(self, rows: Any) -> Moments:
@@ -49,11 +53,13 @@ class GaussianNB(Generative, Posterior):
         self.class_prior_ = class_priors(self.priors, summary.counts[:, 0])
         fitted = Gaussian().estimate(summary, Smoothing(variance=self.var_smoothing))
         self.class_count_ = summary.counts[:, 0]
-        self.theta_, self.var_, self.epsilon_ = fitted["mean"], fitted["variance"], fitted["floor"][0].copy()
+        self.scatter_ = summary.scatter
+        self.theta_ = fitted["mean"]
+        self.var_ = fitted["variance"]
+        self.epsilon_ = fitted["floor"][0].copy()
 
     def _summary(self) -> Moments:
-        counts = self.class_count_[:, None]
-        return Moments("diagonal", counts, self.theta_, counts * (self.var_ - self.epsilon_))
+        return Moments("diagonal", self.class_count_[:, None], self.theta_, self.scatter_)
 
     def _parameters(self) -> Parameters:
         return {"mean": self.theta_, "variance": self.var_}

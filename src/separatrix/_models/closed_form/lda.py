@@ -11,6 +11,7 @@ from separatrix._math.moments import Moments, share
 from separatrix._models.closed_form.gaussian import GaussianClasses, density_scorer, draw_gaussian
 from separatrix._models.closed_form.generative import class_priors, log_of
 from separatrix._models.linear.base import LogisticProbabilities
+from separatrix._models.linear.weightless import exclude_classes
 from separatrix._models.parameters import NONE, Rule, integer, one_of
 from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
@@ -21,8 +22,6 @@ from separatrix._solvers.moments.discriminant import Whitener, discriminant, wid
 from separatrix._solvers.moments.scatter import Scatter
 from separatrix._solvers.moments.shrinkage import mean_variance, shrunk
 from separatrix._solvers.moments.whitening import Whitening
-
-_NEVER = -1e100  # The log prior of a class that cannot occur. An intercept must be finite.
 
 
 class LinearDiscriminantAnalysis(
@@ -137,9 +136,12 @@ class LinearDiscriminantAnalysis(
                 f"n_components cannot be larger than min(n_features, n_classes - 1) = {len(found.directions)}."
             )
         self.priors_ = class_priors(self.priors, moments.counts[:, 0], rescale=True)
-        coef, intercepts = found.coef, found.offsets + np.maximum(log_of(self.priors_), _NEVER)
+        coef = found.coef
+        intercepts = found.offsets + log_of(self.priors_)
         if len(coef) == 2:
-            coef, intercepts = coef[1:] - coef[:1], intercepts[1:] - intercepts[:1]
+            coef = np.diff(coef, axis=0)
+            intercepts = np.diff(intercepts)
+        exclude_classes(coef, intercepts, self.priors_ > 0)
         self.coef_, self.intercept_ = np.ascontiguousarray(coef), intercepts
         self.class_count_, self.means_, self.xbar_ = moments.counts[:, 0], moments.means, found.centre
         self.scalings_ = found.directions.T

@@ -45,7 +45,7 @@ class NaiveBayes(Generative, Posterior):
         The multinomial columns together are one vector of counts.
     alpha : float, default=1.0
         Added to each count of the Bernoulli, categorical and multinomial columns.
-    var_smoothing : float, default=1e-9
+    var_smoothing : float, default=0.0
         The share of a Gaussian or log-normal column's variance that is added to its variance in each class.
     priors : array-like of shape (n_classes,), optional
         By default, the class frequencies.
@@ -77,7 +77,7 @@ class NaiveBayes(Generative, Posterior):
         families: Any = None,
         *,
         alpha: float = 1.0,
-        var_smoothing: float = 1e-9,
+        var_smoothing: float = 0.0,
         priors: ArrayLike | None = None,
         device: str = "cpu",
     ) -> None:

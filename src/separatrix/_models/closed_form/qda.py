@@ -12,6 +12,7 @@ from separatrix._models.derived import while_equal
 from separatrix._models.parameters import Rule, number, one_of
 from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
+from separatrix._models.weightless import CERTAIN_LOG_ODDS
 from separatrix._rows.moments.distances import Scorer
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
@@ -90,7 +91,7 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
         """The log posterior of each class, up to a constant. For two classes, the log odds of `classes_[1]`."""
         scores = self._posterior_scores(X)
         if len(scores) == 2:
-            return scores[1] - scores[0]
+            return np.nan_to_num(scores[1] - scores[0], posinf=CERTAIN_LOG_ODDS, neginf=-CERTAIN_LOG_ODDS)
         return scores.T + 0.5 * np.log(2 * np.pi) * self.n_features_in_
 
     def _fit(self, rows: Any) -> None:

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from separatrix._models.closed_form.base import MOST_ENTRIES, ClosedForm
 from separatrix._models.linear.base import LinearClassifier
+from separatrix._models.linear.weightless import exclude_classes
 from separatrix._models.parameters import (
     BOOLEAN,
     CLASS_WEIGHT,
@@ -24,7 +25,7 @@ from separatrix._models.parameters import (
     one_of,
 )
 from separatrix._models.placement import on_its_device, row_by_row
-from separatrix._models.validation import Targets, check_targets, check_weights, require_finite
+from separatrix._models.validation import Targets, all_targets, check_weights, require_finite
 from separatrix._rows.moments.memory import RowsInMemory, as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
@@ -55,7 +56,7 @@ class LeastSquares(LinearClassifier):
     def _encode(self, y: Any, n_rows: int, sample_weight: ArrayLike | None) -> tuple[Targets, Array]:
         """The rows' classes, and the targets of each class. Each set of labels counts as one class."""
         if not self.multilabel_:
-            targets = check_targets(self, y, n_rows, sample_weight, self.class_weight)
+            targets = all_targets(self, y, n_rows, sample_weight, self.class_weight)
             return targets, one_against_rest(len(targets.classes))
         if self.class_weight is not None:
             raise ValueError("class_weight cannot be used with several labels a row. Use sample_weight.")
@@ -168,7 +169,7 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         if not solution.converged:
             message = f"RidgeClassifier stopped short of the solution after {solution.n_iter} iterations."
             warnings.warn(f"{message} Raise max_iter or alpha.", ConvergenceWarning, stacklevel=3)
-        self._set_coefficients(solution.coef, solution.intercepts, solution.n_iter)
+        self._set_coefficients(solution.coef, solution.intercepts, solution.n_iter, rows.counts())
 
     def _wide_problem(self, rows: Any, table: Array) -> WideProblem:
         require_finite(self, rows.X)
@@ -187,8 +188,8 @@ class RidgeClassifier(ClosedForm, LeastSquares):
                 "partial_fit cannot do wide ridge, with more columns than rows, nor several labels a row: "
                 "those are not fitted from class moments. Use fit."
             )
-        super()._add_batch(rows, is_first)
         self.multilabel_ = False
+        super()._add_batch(rows, is_first)
 
     def _publish(self, summary: Scatter) -> None:
         self._solve(summary, one_against_rest(len(summary.moments.counts)))
@@ -201,11 +202,15 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         return NormalEquations(scatter, table, self.alpha, fit_intercept=self.fit_intercept, positive=self.positive)
 
     def _solve(self, scatter: Scatter, table: Array) -> None:
-        self._set_coefficients(*self._equations(scatter, table).solve(), n_iter=1)
+        self._set_coefficients(*self._equations(scatter, table).solve(), 1, scatter.moments.counts)
 
-    def _set_coefficients(self, coef: Array, intercepts: Array, n_iter: int) -> None:
+    def _set_coefficients(self, coef: Array, intercepts: Array, n_iter: int, counts: Array) -> None:
+        # With an intercept, a class without weight has the output -1, which never wins.
+        is_excluded = not (self.fit_intercept or self.multilabel_ or counts.all())
+        if is_excluded:
+            exclude_classes(coef, intercepts, counts[:, 0] > 0, certain=1.0)
         self.coef_ = coef[0] if len(coef) == 1 else coef
-        self.intercept_ = intercepts if self.fit_intercept else 0.0
+        self.intercept_ = intercepts if self.fit_intercept or is_excluded else 0.0
         self.n_iter_ = n_iter
 
 

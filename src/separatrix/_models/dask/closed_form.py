@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from separatrix._models.dask.training import PartitionedSet
-from separatrix._models.validation import Targets
+from separatrix._models.validation import Targets, all_targets
 from separatrix._rows.moments.dask import DaskClassRows
 from separatrix._rows.part import Part
 from separatrix._runtime.arrays import Array
@@ -12,7 +12,7 @@ from separatrix._runtime.arrays import Array
 
 def dask_class_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[DaskClassRows, Array]:
     """Nothing is kept between passes, since most of these models make only one."""
-    found = PartitionedSet(estimator, X, y, sample_weight, check=_check)
+    found = PartitionedSet(estimator, X, y, sample_weight, check=_check, encode=all_targets)
     parts = found.parts.map(partial(_rows, found.stand_in, found.classes, found.class_weights))
     return DaskClassRows(parts, found.shape, len(found.classes)), found.classes
 

@@ -11,7 +11,14 @@ from sklearn.utils.validation import validate_data
 
 from separatrix._models.groups import comparable_groups
 from separatrix._models.linear.base import check_offset
-from separatrix._models.validation import check_rows, check_targets, check_weights, encode_labels, require_finite
+from separatrix._models.validation import (
+    Targets,
+    check_rows,
+    check_targets,
+    check_weights,
+    encode_labels,
+    require_finite,
+)
 from separatrix._rows.part import Part
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.collections import Block, Collection
@@ -37,6 +44,7 @@ class PartitionedSet:
         groups: Any = None,
         reset: bool = True,
         check: Check = _as_matrix,
+        encode: Callable[..., Targets] = check_targets,
     ) -> None:
         if y is None or np.isscalar(y):
             encode_labels(estimator, y, 0)
@@ -51,8 +59,9 @@ class PartitionedSet:
         census = reduce(_Census.merge, filter(None, found))
         # Two rows stand for each class, since one apiece would look like a regression target.
         names, totals = census.classes.repeat(2), census.totals.repeat(2) / 2
-        targets = check_targets(estimator, names, len(names), totals, getattr(estimator, "class_weight", None))
+        targets = encode(estimator, names, len(names), totals, getattr(estimator, "class_weight", None))
         self.classes, self.class_weights = targets.classes, targets.class_weights
+        self.has_weight = targets.has_weight()
         numbers = targets.labels[::2]
         factors = np.where(targets.weights[::2] > 0, targets.class_weights[numbers], 0.0)
         encoding = _Encoding(self.stand_in, check, census.classes, numbers, factors)

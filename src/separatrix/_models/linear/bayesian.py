@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from separatrix._math.penalty import Penalty
@@ -11,6 +13,7 @@ from separatrix._models.inference.method import Summarised
 from separatrix._models.inference.terms import Contrasts, Terms
 from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.placement import on_its_device, row_by_row
+from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._rows.inference.prediction import moderate
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.inference.laplace import most_evident_posterior, posterior_at
@@ -80,6 +83,7 @@ class BayesianLogisticRegression(Summarised):
         self._keep_parameters(locals())
 
     @on_its_device
+    @keeps_weightless_classes
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None) -> Self:
         """Find the posterior. The parameters are those of `LogisticRegression.fit`."""
         training = self._training_set(X, y, sample_weight, offset)
@@ -100,6 +104,20 @@ class BayesianLogisticRegression(Summarised):
         terms = Terms.plain(self._column_names())
         contrasts = Contrasts(terms, self.centre_, self.fit_intercept, len(self.classes_), reference=0)
         return contrasts(contrasts(self.centred_covariance_).T)
+
+    def _set_one_class(self) -> None:
+        super()._set_one_class()
+        self.C_ = 1.0 if self.C == "auto" else float(self.C)
+        self.log_evidence_ = 0.0
+        self.centre_ = np.zeros(self.n_features_in_)
+        self.centred_covariance_ = np.empty((0, 0))
+
+    def _widen(self, has_weight: Array) -> None:
+        """A class without weight varies as the first that has some, so the others' differences keep their variance."""
+        super()._widen(has_weight)
+        leads = np.eye(len(has_weight))[:, has_weight][:, 1:]
+        to_all = sp.kron(leads[1:] - leads[0], sp.eye_array(self.n_features_in_ + 1), format="csr")
+        self.centred_covariance_ = np.ascontiguousarray(to_all @ (to_all @ self.centred_covariance_).T)
 
     def _penalty(self) -> Penalty:
         return Penalty.of(self.C_, 0.0)

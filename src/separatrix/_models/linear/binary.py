@@ -11,6 +11,7 @@ from separatrix._math.links import ArrayLoss, Cauchit, Distribution
 from separatrix._math.losses import ComplementaryLogLog, Logistic, Loss, Probit
 from separatrix._models import parameters as rules
 from separatrix._models.linear.likelihood import LikelihoodClassifier
+from separatrix._models.linear.weightless import NEVER
 from separatrix._rows.linear.scores import two_class_probabilities
 from separatrix._runtime.arrays import Array
 
@@ -126,6 +127,8 @@ class BinaryRegression(_TwoClassRegression):
         **LikelihoodClassifier._rules,
         "link": rules.one_of(*LINKS) | _DISTRIBUTION,
     }
+
+    _certain_score = -NEVER  # A link may have tails as heavy as Cauchy's.
 
     link: Any
 

@@ -4,10 +4,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from separatrix._math.losses import Loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.linear.training import TrainingSet, training_set
+from separatrix._models.linear.weightless import widened_coefficients
+from separatrix._models.weightless import CERTAIN_LOG_ODDS, ONE_CLASS_CERTIFICATE
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.hinge import InseparableError
@@ -34,6 +38,8 @@ class CertifiedLinearClassifier(LinearClassifier):
         "class_weight": rules.CLASS_WEIGHT,
         "max_iter": rules.integer(-1),
     }
+
+    _certain_score: ClassVar[float] = CERTAIN_LOG_ODDS  # That of a model of two classes of which only one has weight.
 
     C: float
     fit_intercept: bool
@@ -75,6 +81,22 @@ class CertifiedLinearClassifier(LinearClassifier):
         shown = ", ".join(str(j) if names is None else repr(str(names[j])) for j in columns[:_MOST_NAMES])
         more = f" and {len(columns) - _MOST_NAMES} more" if len(columns) > _MOST_NAMES else ""
         return f"column{'s' if len(columns) > 1 else ''} {shown}{more}"
+
+    @property
+    def _scores_are_rivals(self) -> bool:
+        return True
+
+    def _set_one_class(self) -> None:
+        self.coef_ = np.zeros((1, self.n_features_in_))
+        self.intercept_ = np.zeros(1)
+        self.certificate_ = ONE_CLASS_CERTIFICATE
+        self.n_iter_: Any = np.zeros(1, np.int32)
+
+    def _widen(self, has_weight: Array) -> None:
+        fitted = np.column_stack(self._coefficients())
+        coef = widened_coefficients(fitted, has_weight, are_rivals=self._scores_are_rivals, certain=self._certain_score)
+        self.coef_ = coef[:, :-1].copy()
+        self.intercept_ = coef[:, -1].copy()
 
     def _publish(self, coef: Array, certificate: Certificate, classes: Array) -> None:
         self.coef_, self.intercept_ = coef[:, :-1].copy(), coef[:, -1].copy()

@@ -11,7 +11,9 @@ from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.inference.method import Summarised
 from separatrix._models.linear.base import LogisticProbabilities
+from separatrix._models.linear.weightless import starting_intercepts
 from separatrix._models.placement import on_its_device
+from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.engine import minimise
@@ -29,6 +31,7 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
     warm_start: bool
 
     @on_its_device
+    @keeps_weightless_classes
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None) -> Self:
         """Find the optimum.
 
@@ -69,4 +72,4 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
         if not self.warm_start or np.shape(getattr(self, "coef_", ())) != shape:
             return None
         coef, intercepts = self._coefficients()
-        return np.column_stack([coef, intercepts * self.fit_intercept]).astype(np.float64)
+        return np.column_stack([coef, starting_intercepts(coef, intercepts) * self.fit_intercept]).astype(np.float64)

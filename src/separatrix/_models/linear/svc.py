@@ -15,6 +15,7 @@ from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
 from separatrix._models.linear.training import TrainingSet, against_the_rest
 from separatrix._models.placement import on_its_device
 from separatrix._models.validation import Targets
+from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import parallel_map
 from separatrix._runtime.progress import report
@@ -75,6 +76,8 @@ class LinearSVC(CertifiedLinearClassifier):
         "multi_class": rules.one_of("ovr", "crammer_singer"),
     }
 
+    _certain_score = 1.0
+
     penalty: str
     loss: str
     tol: float | None
@@ -102,6 +105,7 @@ class LinearSVC(CertifiedLinearClassifier):
         self._keep_parameters(locals())
 
     @on_its_device
+    @keeps_weightless_classes
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Find the optimum.
 
@@ -128,6 +132,18 @@ class LinearSVC(CertifiedLinearClassifier):
             self.intercept_ = 0.0
         self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_)
         return self
+
+    @property
+    def _scores_are_rivals(self) -> bool:
+        return self.multi_class == "crammer_singer"
+
+    def _set_one_class(self) -> None:
+        super()._set_one_class()
+        self.n_iter_ = 0
+
+    def _widen(self, has_weight: Array) -> None:
+        super()._widen(has_weight)
+        self.margin_ = _margins(self.coef_, are_rivals=self._scores_are_rivals)
 
     def _solve_all(self, training: TrainingSet) -> list[Solution]:
         count, done = self._count_problems(training), []

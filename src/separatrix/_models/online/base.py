@@ -11,9 +11,10 @@ from sklearn.utils import check_array, check_random_state
 
 from separatrix._models import parameters
 from separatrix._models.linear.base import LinearClassifier
+from separatrix._models.linear.weightless import exclude_classes, starting_intercepts
 from separatrix._models.online.batches import check_batch, check_classes
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, check_parameters, integer, number, one_of
-from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
+from separatrix._models.validation import Targets, all_targets, check_rows, require_finite
 from separatrix._rows.online.criteria import AllAtOnce, Criterion
 from separatrix._rows.online.loop import CONSTANT, Labels, Rule
 from separatrix._runtime.arrays import Array, Matrix
@@ -81,13 +82,15 @@ class OnlineClassifier(LinearClassifier):
         self
         """
         if self.warm_start and self.__sklearn_is_fitted__():
-            coef_init = self._coefficients()[0] if coef_init is None else coef_init
-            intercept_init = self.intercept_ if intercept_init is None else intercept_init
+            coef, intercepts = self._coefficients()
+            coef_init = coef if coef_init is None else coef_init
+            intercept_init = starting_intercepts(coef, intercepts) if intercept_init is None else intercept_init
         self._begin_fit()
         X = check_rows(self, X, reset=True, finite=False)
-        targets = check_targets(self, y, X.shape[0], sample_weight, self.class_weight)
+        targets = all_targets(self, y, X.shape[0], sample_weight, self.class_weight)
         start = self._start(len(targets.classes), coef_init, intercept_init)
         self._conclude(self._learn(X, targets, start, 1.0, self._driver()))
+        exclude_classes(self.coef_, self.intercept_, targets.has_weight())
         self.classes_ = targets.classes
         return self
 
@@ -128,6 +131,7 @@ class OnlineClassifier(LinearClassifier):
     def _weights(self) -> Weights:
         """Copies of the fitted ones."""
         coef, intercepts = self._coefficients()
+        intercepts = starting_intercepts(coef, intercepts)
         latest = getattr(self, "last_coef_", coef), getattr(self, "last_intercept_", intercepts)
         return Weights(*(np.array(array, np.float64, order="C") for array in (*latest, coef, intercepts)))
 

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from separatrix._math.losses import SQUARED_HINGE, Hinge, Logistic, Loss, Probit, SmoothHinge, Softmax
+from separatrix._models.linear.weightless import NEVER
 from separatrix._models.online.base import OnlineClassifier
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, Rule, integer, number, one_of
 from separatrix._models.placement import row_by_row
@@ -162,7 +163,7 @@ class SGDClassifier(OnlineClassifier):
         if self.loss == "modified_huber":
             with np.errstate(divide="ignore"):
                 logs = np.log1p(np.clip(np.vstack([-scores, scores]) if len(scores) == 1 else scores, -1, 1))
-            logs[:, (logs == -np.inf).all(axis=0)] = 0
+            logs[:, (logs == -np.inf).all(axis=0)] = np.where(self._coefficients()[1] > NEVER, 0, -np.inf)[:, None]
         elif len(scores) == 1:
             return two_class_probabilities(_LOSSES[self.loss](self), scores[0], log=log).T
         elif self.loss == "softmax":

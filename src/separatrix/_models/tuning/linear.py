@@ -10,6 +10,7 @@ import numpy as np
 from separatrix._math.losses import Logistic
 from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
+from separatrix._models.linear.weightless import NEVER, widened_coefficients
 from separatrix._models.tuning.search import Search, Trial
 from separatrix._models.validation import ClassWeight, Targets, check_rows
 from separatrix._rows import device_scores
@@ -25,8 +26,6 @@ from separatrix._solvers.newton.lockstep import MOST_FOLDS, follow_in_step, suit
 from separatrix._solvers.newton.path import Path, follow_path
 from separatrix._solvers.newton.problem import NotFiniteError
 from separatrix._solvers.tally import Tally
-
-NEVER = -1e300  # The intercept of a class that a fold did not train on.
 
 _WEIGHTS_AT_ONCE = 2**22  # Folds times rows.
 
@@ -142,7 +141,11 @@ class _Follower:
             own_guide = None if guide is None else guide[:, k : k + rows.n_scores]
             paths.append(follow_path(rows, loss, self.Cs, guide=own_guide, tick=tick, **options))
         coefs, n_iter, converged = zip(*paths, strict=True)
-        return Path(_for_all_classes(np.hstack(coefs), present), np.max(n_iter, axis=0), np.all(converged, axis=0))
+        return Path(
+            widened_coefficients(np.hstack(coefs), present, are_rivals=True),
+            np.max(n_iter, axis=0),
+            np.all(converged, axis=0),
+        )
 
 
 def _kind_of_rows(storage: Storage | DeviceMatrix) -> Any:
@@ -157,15 +160,6 @@ def _scores(storage: Any, coef: Array) -> Array:
     if isinstance(storage, DeviceMatrix):
         return device_scores.linear(storage.X, coef[:, :-1].copy(), coef[:, -1].copy())[0]
     return score_rows(storage, coef, coef[:, -1])[0]
-
-
-def _for_all_classes(coefs: Array, present: Array) -> Array:
-    if present.all():
-        return coefs
-    widened = np.zeros((len(coefs), len(present), coefs.shape[2]))
-    widened[:, present] = coefs if coefs.shape[1] > 1 else coefs * [[-0.5], [0.5]]
-    widened[:, ~present, -1] = NEVER
-    return widened
 
 
 def _answers(method: str, scores: Array) -> Array:

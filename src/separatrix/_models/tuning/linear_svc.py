@@ -13,6 +13,7 @@ from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.linear import LinearSearch
 from separatrix._models.tuning.search import CS, rules_except, spread
 from separatrix._models.validation import Targets
+from separatrix._models.weightless import keeps_weightless_classes
 
 
 class LinearSVCCV(LinearSearch):
@@ -66,6 +67,7 @@ class LinearSVCCV(LinearSearch):
         self._keep_parameters(locals())
 
     @on_its_device
+    @keeps_weightless_classes
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Choose `C`, and fit the model to all the rows. The parameters are those of `LogisticRegressionCV.fit`."""
         trial = self._begin_search(X, y, sample_weight, groups)

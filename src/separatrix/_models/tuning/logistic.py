@@ -13,10 +13,13 @@ from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.linear.fitting import Posed
 from separatrix._models.linear.logistic import LogisticRegression
 from separatrix._models.linear.named_penalty import UNNAMED, named_l1_ratio, warn_of_override
+from separatrix._models.linear.weightless import NEVER, widened_coefficients
 from separatrix._models.placement import on_its_device
-from separatrix._models.tuning.linear import NEVER, LinearSearch, Paths
+from separatrix._models.tuning.linear import LinearSearch, Paths
 from separatrix._models.tuning.search import CS, Trial, grid_of, rules_except, spread
 from separatrix._models.validation import Targets
+from separatrix._models.weightless import keeps_weightless_classes
+from separatrix._runtime.arrays import Array
 
 
 class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
@@ -94,6 +97,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         self._keep_parameters(locals())
 
     @on_its_device
+    @keeps_weightless_classes
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
         """Choose the penalty, and fit the model to all the rows.
 
@@ -139,6 +143,17 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
 
     def _penalty(self) -> Penalty:
         return Penalty.of(self.C_, self.l1_ratio_)
+
+    def _set_one_class(self) -> None:
+        super()._set_one_class()
+        self.l1_ratio_ = 0.0
+
+    def _widen(self, has_weight: Array) -> None:
+        super()._widen(has_weight)
+        if has_weight.sum() > 1:
+            padded = np.pad(self.coefs_paths_, [(0, 0)] * 4 + [(0, 1 - self.fit_intercept)])
+            widened = widened_coefficients(padded, has_weight, are_rivals=True)
+            self.coefs_paths_ = widened[..., : self.coefs_paths_.shape[-1]]
 
     def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
         return [Posed(targets.labels, targets.weights, self._loss(len(targets.classes)), model.l1_ratio, self.tol)]

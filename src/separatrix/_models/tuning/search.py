@@ -21,6 +21,7 @@ from separatrix._runtime.dask import is_dask, refuse_dask
 from separatrix._runtime.devices import to_host
 
 MOST_VALUES = 10_000  # Of one parameter.
+_RESULTS = "best_params_", "best_score_", "best_index_", "n_splits_", "cv_results_"
 
 
 def grid_of(rule: rules.Rule) -> rules.Rule:
@@ -99,7 +100,7 @@ class Search(Classifier):
         """The chosen model as an ordinary estimator, which shares this one's arrays."""
         check_is_fitted(self)
         model = self._new_model(self.best_params_)
-        own = {"best_params_", "best_score_", "best_index_", "n_splits_", "cv_results_", *self._path_attributes}
+        own = {*_RESULTS, *self._path_attributes}
         vars(model).update({name: value for name, value in _fitted(self).items() if name not in own})
         return model
 
@@ -130,6 +131,24 @@ class Search(Classifier):
         self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())
         self.best_params_ = candidates[self.best_index_]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+
+    def _set_one_class(self) -> None:
+        """There is nothing to search for, so the plain estimator's defaults win."""
+        for name in (*_RESULTS, *self._path_attributes):
+            vars(self).pop(name, None)
+        self.best_params_ = {}
+        model = self._new_model({})
+        vars(model).update({name: value for name, value in vars(self).items() if name.endswith("_in_")})
+        model._set_one_class()
+        self._adopt(model)
+        self.C_ = model.C
+
+    def _widen(self, has_weight: Array) -> None:
+        if len(vars(self).get("classes_", ())) < len(has_weight):  # Else the final fit has done it.
+            model = self._new_model(self.best_params_)
+            vars(model).update(_fitted(self))
+            model._widen(has_weight)
+            self._adopt(model)
 
     def _adopt(self, model: Any) -> None:
         self.__dict__.pop("coef_", None)

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._math.responses import moderated_scores
-from separatrix._rows.inference.local import batches, leads_of, with_ones
+from separatrix._rows.inference.local import batches, with_ones
 from separatrix._rows.inference.products import dense, lead_covariances
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
@@ -20,7 +20,7 @@ def moderate(X: Matrix, scores: Array, centre: Array, covariance: Array) -> Arra
         if max(Z.max(), -Z.min()) > _LARGEST:
             shrink = _LARGEST / np.maximum(np.abs(dense(Z)).max(axis=1, keepdims=True), _LARGEST)
             Z, modes = dense(Z) * shrink, modes * shrink.T
-        scores[:, some] = moderated_scores(leads_of(modes).T, lead_covariances(Z, covariance)).T
+        scores[:, some] = moderated_scores(modes.T, lead_covariances(Z, covariance)).T
     return scores
 
 
