@@ -31,6 +31,7 @@ CASES = {
     "sparse": (SVC(), documents(ROWS // 2, 2)),
     "mostly zero": (SVC(), (np.pad(one_hot(ROWS)[0], ((0, 0), (0, 40))), one_hot(ROWS)[1])),
     "laplacian": (SVC(kernel="laplacian"), blobs(ROWS, 3)),
+    "chi2": (SVC(kernel="chi2"), (np.maximum(blobs(ROWS, 3)[0], 0), blobs(ROWS, 3)[1])),
     "polynomial": (SVC(kernel="poly", coef0=1, C=0.1), blobs(ROWS, 3)),
     "linear": (SVC(kernel="linear", C=0.1), blobs(ROWS, 3)),
     "far apart": (SVC(gamma=0.5), far_apart()),

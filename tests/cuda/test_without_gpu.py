@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from separatrix import SVC
-from separatrix._math.kernels import RBF, Laplacian, Polynomial, Sigmoid
+from separatrix._math.kernels import RBF, ChiSquared, Laplacian, Polynomial, Sigmoid
 from separatrix._math.losses import CrammerSinger, Softmax
 from separatrix._runtime import devices
 
@@ -36,6 +36,7 @@ def sparse_rows(number):
         (RBF(1.0), "dense", np.float32),
         (RBF(1.0), "differences", np.float64),
         (Laplacian(1.0), "sparse", np.float32),
+        (ChiSquared(1.0), "sparse", np.float32),
         (Polynomial(1.0, 0.0, 3), "sparse", np.float32),
         (Sigmoid(1.0, 0.0), "dense", np.float64),
     ],

@@ -37,7 +37,7 @@ def test_every_classifier_agrees(assert_agrees, name, n_classes):
 
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("is_sparse", [False, True])
-@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly", "sigmoid", "linear"])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2", "poly", "sigmoid", "linear"])
 def test_every_kernel_agrees(assert_agrees, kernel, is_sparse, n_classes):
     rows, new = (np.hstack([some * (some > 0), np.eye(90)[:, :40]]) for some in (X, NEW))
     model = sx.SVC(kernel=kernel, coef0=0.3, gamma=0.2)

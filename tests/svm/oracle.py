@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import chi2_kernel
 
 
 def dense(matrix):
@@ -16,6 +17,8 @@ def gram(model, A, B):
     A, B, gamma = dense(A), dense(B), model.gamma_
     if model.kernel in ("rbf", "laplacian"):
         return np.exp(-gamma * cdist(A, B, "sqeuclidean" if model.kernel == "rbf" else "cityblock"))
+    if model.kernel == "chi2":
+        return chi2_kernel(A, B, gamma=gamma)
     if model.kernel == "linear":
         return A @ B.T
     inner = gamma * A @ B.T + model.coef0

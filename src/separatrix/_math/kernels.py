@@ -1,23 +1,24 @@
-"""The built-in kernels.
+"""The built-in kernels. Each is a formula and an entry in `KERNELS`, which declares its properties.
 
-Each is `value(total)`, where the total adds one term for each column of two rows, once both are
+A formula is `value(total)`, where the total adds one term for each column of two rows, once both are
 multiplied by `scale`. A term is zero if either entry is, so sparse rows cost only their non-zeros.
-A radial kernel also subtracts half of each row's total with itself, which leaves minus a distance.
+A row's total with itself is its `size`.
 
-`rounding(size, largest, terms)` bounds the error of a row's kernel values, in units of the working
-precision. `size` is the row's total with itself, and `largest` the greatest size of any other row.
+A radial kernel is exp(-gamma Σ distance(a, b)). Its total also takes away half of each row's size,
+which leaves that exponent, in base 2. docs/certificates.md derives the bounds on rounding error.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import inlined
-from separatrix._runtime.simd import exp, exp2, fma
+from separatrix._runtime.simd import exp, exp2, fma, maximum
 
-
-def _radial_rounding(size: Any, terms: Any) -> Any:
-    # No partial total exceeds 1.25 size + 3 distance, and distance × 2 ** -distance is at most 1 / (e ln 2).
-    return (terms + 6) * (0.87 * size + 1.1) + 4
+LOG2_E = 1 / math.log(2)
 
 
 class RBF(NamedTuple):
@@ -27,22 +28,20 @@ class RBF(NamedTuple):
 
     @property
     def scale(self) -> float:
-        return math.sqrt(2 * self.gamma / math.log(2))
+        return math.sqrt(2 * self.gamma * LOG2_E)
 
     @inlined
     def add_term(self, total: Any, a: Any, b: Any) -> Any:
         return fma(a, b, total)
 
     @inlined
-    def distance(self, difference: Any) -> Any:
-        return difference * difference * 0.5
+    def distance(self, a: Any, b: Any) -> Any:
+        difference = a - b
+        return difference * difference
 
     @inlined
     def value(self, total: Any) -> Any:
         return exp2(total)
-
-    def rounding(self, size: Any, largest: float, terms: Any) -> Any:
-        return _radial_rounding(size, terms)
 
 
 class Laplacian(NamedTuple):
@@ -52,26 +51,46 @@ class Laplacian(NamedTuple):
 
     @property
     def scale(self) -> float:
-        return self.gamma / math.log(2)
+        return self.gamma * LOG2_E
 
     @inlined
     def add_term(self, total: Any, a: Any, b: Any) -> Any:
         return total + (abs(a) + abs(b) - abs(a - b))
 
     @inlined
-    def distance(self, difference: Any) -> Any:
-        return abs(difference)
+    def distance(self, a: Any, b: Any) -> Any:
+        return abs(a - b)
 
     @inlined
     def value(self, total: Any) -> Any:
         return exp2(total)
 
-    def rounding(self, size: Any, largest: float, terms: Any) -> Any:
-        return _radial_rounding(size, terms)
+
+class ChiSquared(NamedTuple):
+    """exp(-gamma Σ (a - b)² / (a + b)), for histograms. The tiny floors make 0 / 0 come out as 0."""
+
+    gamma: float
+
+    @property
+    def scale(self) -> float:
+        return self.gamma * LOG2_E
+
+    @inlined
+    def add_term(self, total: Any, a: Any, b: Any) -> Any:
+        return total + a * (b / maximum(a + b, 1e-30)) * 4
+
+    @inlined
+    def distance(self, a: Any, b: Any) -> Any:
+        difference = a - b
+        return difference * (difference / maximum(a + b, 1e-300))
+
+    @inlined
+    def value(self, total: Any) -> Any:
+        return exp2(total)
 
 
 class Polynomial(NamedTuple):
-    """(gamma a·b + coef0) ** degree. The linear kernel is the first degree."""
+    """(gamma a·b + coef0) ** degree."""
 
     gamma: float
     coef0: float
@@ -93,8 +112,11 @@ class Polynomial(NamedTuple):
             power = power * base
         return power
 
-    def rounding(self, size: Any, largest: float, terms: Any) -> Any:
-        return self.degree * (terms + 5) * ((size * largest) ** 0.5 + abs(self.coef0)) ** self.degree
+    def magnitude(self, size: Any) -> Any:
+        return (size + abs(self.coef0)) ** (self.degree / 2)
+
+    def rounding(self, size: Any, terms: Any) -> Any:
+        return self.degree * (terms + 5) * self.magnitude(size)
 
 
 class Sigmoid(NamedTuple):
@@ -115,33 +137,74 @@ class Sigmoid(NamedTuple):
     def value(self, total: Any) -> Any:
         return 1 - 2 / (exp((total + self.coef0) * 2) + 1)
 
-    def rounding(self, size: Any, largest: float, terms: Any) -> Any:
-        return (terms + 5) * ((size * largest) ** 0.5 + abs(self.coef0)) + 8
+    def magnitude(self, size: Any) -> Any:
+        return (size + abs(self.coef0) + 1) ** 0.5
+
+    def rounding(self, size: Any, terms: Any) -> Any:
+        return (terms + 13) * self.magnitude(size)
 
 
 class ByDifference(NamedTuple):
-    """A radial kernel summed from differences: slower and dense, but exact however far apart rows lie."""
+    """A radial kernel summed from the unscaled rows' differences: slower, but accurate however far out they lie."""
 
-    radial: RBF | Laplacian
+    radial: Any
 
     @inlined
     def add_term(self, total: Any, a: Any, b: Any) -> Any:
-        return total - self.radial.distance(a - b)
+        return fma(self.radial.distance(a, b), -LOG2_E * self.radial.gamma, total)
 
     @inlined
     def value(self, total: Any) -> Any:
         return exp2(total)
 
 
-Kernel = RBF | Laplacian | Polynomial | Sigmoid
+class Kernel(NamedTuple):
+    """A formula, and all that the rest of the library may assume about it."""
 
-LINEAR = Polynomial(1.0, 0.0, 1)
+    formula: Any
+    is_radial: bool  # If not, it is a function of gamma a·b, and the formula bounds its own rounding error.
+    is_dot_product: bool  # Whether its terms are products, so that a matrix product can sum them.
+    is_shift_invariant: bool  # Whether moving the origin leaves the model as it is.
+    is_positive_semidefinite: bool  # Whether every Gram matrix is, so that the SVM's problem is convex.
+    needs_non_negative: bool
+    is_linear: bool  # Whether the model is w·x + b.
+
+    def magnitudes(self, sizes: Array) -> Array:
+        """For each row an r, such that no kernel value of rows i and j exceeds r[i] × r[j]."""
+        return np.ones_like(sizes) if self.is_radial else np.asarray(self.formula.magnitude(sizes))
+
+    def rounding(self, sizes: Array, terms: Array | int) -> Array:
+        """For each row a ρ, such that its kernel value with row j errs by at most ρ × r[j] unit roundoffs."""
+        if self.is_radial:
+            return np.asarray((terms + 6) * (0.88 * sizes + 1.11) + 4)
+        return np.asarray(self.formula.rounding(sizes, terms))
 
 
-def is_radial(kernel: Kernel) -> bool:
-    return hasattr(kernel, "distance")
+def _radial(formula: Any, *, is_dot_product: bool, is_shift_invariant: bool, needs_non_negative: bool) -> Kernel:
+    return Kernel(formula, True, is_dot_product, is_shift_invariant, True, needs_non_negative, is_linear=False)
 
 
-def is_positive_semidefinite(kernel: Kernel) -> bool:
-    """Whether every Gram matrix is, so that the SVM's problem is convex."""
-    return is_radial(kernel) or (isinstance(kernel, Polynomial) and (kernel.coef0 >= 0 or kernel.degree < 2))
+def _of_products(formula: Any, *, is_positive_semidefinite: bool) -> Kernel:
+    return Kernel(formula, False, True, False, is_positive_semidefinite, needs_non_negative=False, is_linear=False)
+
+
+# Each takes gamma, coef0 and degree.
+KERNELS: dict[str, Callable[[float, float, int], Kernel]] = {
+    "rbf": lambda gamma, coef0, degree: _radial(
+        RBF(gamma), is_dot_product=True, is_shift_invariant=True, needs_non_negative=False
+    ),
+    "poly": lambda gamma, coef0, degree: _of_products(
+        Polynomial(gamma, coef0, degree), is_positive_semidefinite=coef0 >= 0 or degree < 2
+    ),
+    "linear": lambda gamma, coef0, degree: LINEAR,
+    "laplacian": lambda gamma, coef0, degree: _radial(
+        Laplacian(gamma), is_dot_product=False, is_shift_invariant=True, needs_non_negative=False
+    ),
+    "chi2": lambda gamma, coef0, degree: _radial(
+        ChiSquared(gamma), is_dot_product=False, is_shift_invariant=False, needs_non_negative=True
+    ),
+    "sigmoid": lambda gamma, coef0, degree: _of_products(Sigmoid(gamma, coef0), is_positive_semidefinite=False),
+}
+
+# Where the dual coefficients sum to zero, a move of the origin changes only the intercept.
+LINEAR = KERNELS["poly"](1.0, 0.0, 1)._replace(is_shift_invariant=True, is_linear=True)

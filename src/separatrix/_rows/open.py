@@ -15,7 +15,9 @@ from separatrix._runtime.devices import array_module
 
 if TYPE_CHECKING:
     from separatrix._math.kernels import Kernel
+    from separatrix._rows.kernel.expansion import Expansion
     from separatrix._rows.kernel.measured import MeasuredRows
+    from separatrix._rows.kernel.tiles import Terms
     from separatrix._rows.moments import ClassRows
 
 
@@ -23,6 +25,9 @@ class Rows(Protocol):
     """A checked matrix, in the place where its passes run."""
 
     def kernel(self, kernel: Kernel) -> MeasuredRows: ...
+
+    def expansion(self, kernel: Kernel, terms: Terms) -> Expansion:
+        """The rows as the support vectors of a model."""
 
     def moments(self, labels: Array, weights: Array, n_classes: int) -> ClassRows: ...
 
@@ -43,6 +48,11 @@ class _CpuRows:
 
         return BuiltInRows(self.X, kernel)
 
+    def expansion(self, kernel: Kernel, terms: Terms) -> Expansion:
+        from separatrix._rows.kernel.expansion import BuiltInExpansion
+
+        return BuiltInExpansion(terms, self.X, kernel)
+
     def moments(self, labels: Array, weights: Array, n_classes: int) -> ClassRows:
         from separatrix._rows.moments.dense import DenseRows
         from separatrix._rows.moments.sparse import SparseRows
@@ -60,6 +70,11 @@ class _GpuRows:
         from separatrix._rows.kernel.cuda.rows import CudaRows
 
         return CudaRows(self.X, kernel)
+
+    def expansion(self, kernel: Kernel, terms: Terms) -> Expansion:
+        from separatrix._rows.kernel.cuda.expansion import CudaExpansion
+
+        return CudaExpansion(terms, self.X, kernel)
 
     def moments(self, labels: Array, weights: Array, n_classes: int) -> ClassRows:
         from separatrix._rows.moments.cuda import CudaClassRows

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from separatrix._math.kernels import KERNELS
 from separatrix._models import parameters as rules
 from separatrix._models.placement import on_its_device
 from separatrix._models.svm.prediction import KernelClassifier, is_numeric_matrix
@@ -17,7 +18,7 @@ from separatrix._models.validation import ClassWeight, Targets, check_rows, chec
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.given import CallableRows, PrecomputedRows, count_examples, take_examples
 from separatrix._rows.kernel.prepare import entry_variance
-from separatrix._rows.kernel.storage import measured_rows
+from separatrix._rows.open import open_rows
 from separatrix._rows.order import by_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask, refuse_dask
@@ -27,13 +28,12 @@ from separatrix._solvers.dual.problem import Settings
 
 MOST_CLASSES = 2000  # Each pair of classes is a problem of its own.
 
-_KERNELS = "rbf", "poly", "linear", "laplacian", "sigmoid", "precomputed"
 _TOO_LARGE = "X holds values so large that the kernel overflows. Scale the columns."
 
 
 class KernelMachine(KernelClassifier):
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        "kernel": rules.one_of(*_KERNELS) | rules.Rule("a function", callable),
+        "kernel": rules.one_of(*KERNELS, "precomputed") | rules.Rule("a function", callable),
         "degree": rules.integer(0, 100),
         "gamma": rules.one_of("scale", "auto") | rules.NON_NEGATIVE,
         "coef0": rules.number("(-inf, inf)"),
@@ -86,7 +86,7 @@ class KernelMachine(KernelClassifier):
     def _fit_partitions(self, X: Any, y: Any, sample_weight: Any) -> Self:
         from separatrix._models.dask.svm import DaskExamples
 
-        if not hasattr(self, "C") or self.probability or self.kernel not in _KERNELS[:-1]:
+        if not hasattr(self, "C") or self.probability or self.kernel not in tuple(KERNELS):
             what = "probability=True" if self.probability else "a kernel that is not built in"
             refuse_dask(X, f"SVC with {what}" if hasattr(self, "C") else type(self).__name__)
         examples = DaskExamples(self, X, y, sample_weight)
@@ -153,7 +153,7 @@ class KernelMachine(KernelClassifier):
         if self.kernel == "precomputed":
             return PrecomputedRows(X)
         with np.errstate(over="ignore", invalid="ignore"):
-            rows = measured_rows(X, self._built_in_kernel(), self.device)
+            rows = open_rows(X, self.device).kernel(self._built_in_kernel())
             if not (np.isfinite(rows.sizes).all() and np.isfinite(rows.diagonal).all()):
                 require_finite(self, X)
                 raise ValueError(_TOO_LARGE)

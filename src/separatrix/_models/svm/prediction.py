@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._math import pairwise
-from separatrix._math.kernels import LINEAR, RBF, Kernel, Laplacian, Polynomial, Sigmoid
+from separatrix._math.kernels import KERNELS, Kernel
 from separatrix._models.base import Classifier
 from separatrix._models.derived import while_identical
 from separatrix._models.placement import row_by_row
@@ -25,8 +25,8 @@ from separatrix._rows.kernel.expansion import (
     PrecomputedExpansion,
 )
 from separatrix._rows.kernel.given import count_examples, take_examples
-from separatrix._rows.kernel.storage import kernel_expansion
 from separatrix._rows.kernel.tiles import Terms
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, working_on
 
@@ -179,15 +179,7 @@ class KernelClassifier(Classifier):
             return np.concatenate([compute(take_examples(X, slice(*piece))) for piece in pieces(0, count, size)])
 
     def _built_in_kernel(self) -> Kernel:
-        gamma, coef0 = self.gamma_, float(self.coef0)
-        kernels: dict[str, Kernel] = {
-            "rbf": RBF(gamma),
-            "laplacian": Laplacian(gamma),
-            "poly": Polynomial(gamma, coef0, int(self.degree)),
-            "sigmoid": Sigmoid(gamma, coef0),
-            "linear": LINEAR,
-        }
-        return kernels[self.kernel]
+        return KERNELS[self.kernel](self.gamma_, float(self.coef0), int(self.degree))
 
     def _expansion(self, X: Any) -> Expansion:
         if self.kernel == "linear" and not sp.issparse(self.coef_):  # Never kept, so that a change to coef_ counts.
@@ -209,7 +201,7 @@ class KernelClassifier(Classifier):
             return CallableExpansion(terms, self.support_vectors_, self.kernel)
         if self.kernel == "precomputed":
             return PrecomputedExpansion(terms, self.support_)
-        return kernel_expansion(terms, self.support_vectors_, self._built_in_kernel(), device)
+        return open_rows(self.support_vectors_, device).expansion(self._built_in_kernel(), terms)
 
 
 def is_numeric_matrix(X: Any) -> bool:

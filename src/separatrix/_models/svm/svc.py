@@ -18,7 +18,7 @@ class SVC(KernelMachine):
     ----------
     C : float, default=1.0
         The cost of a unit of hinge loss. `inf` asks for the hard margin.
-    kernel : {"rbf", "poly", "linear", "laplacian", "sigmoid", "precomputed"} or callable, default="rbf"
+    kernel : {"rbf", "poly", "linear", "laplacian", "chi2", "sigmoid", "precomputed"} or callable, default="rbf"
         A callable takes two collections of examples and returns their kernel matrix.
     degree : int, default=3
         Of the polynomial kernel.

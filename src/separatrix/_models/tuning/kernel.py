@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from separatrix._math import pairwise
+from separatrix._math.kernels import Kernel
 from separatrix._models.svm.svc import SVC
 from separatrix._models.tuning.search import Trial
 from separatrix._models.validation import Targets
@@ -20,11 +21,11 @@ from separatrix._solvers.dual.one_vs_one import TrainingSet
 from separatrix._solvers.tally import Tally
 
 
-def typical_gamma(kernel: str, X: Matrix, weights: Array) -> float:
+def typical_gamma(kernel: Kernel, X: Matrix, weights: Array) -> float:
     """The gamma at which the kernel's argument is about 1 for a typical row."""
     with np.errstate(over="ignore", invalid="ignore"):
         means, variances = _column_moments(X, weights / weights.sum())
-        sizes = {"rbf": variances, "laplacian": np.sqrt(variances)}.get(kernel, variances + means**2)
+        sizes = kernel.formula.distance(means + np.sqrt(variances), means) if kernel.is_radial else variances + means**2
     return float(1 / sizes.sum()) if 1e-300 < sizes.sum() < np.inf else 1.0
 
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from separatrix._math.kernels import KERNELS
 from separatrix._models import parameters as rules
 from separatrix._models.placement import on_its_device
 from separatrix._models.svm.prediction import KernelClassifier
@@ -113,9 +114,10 @@ class SVCCV(Search, KernelClassifier):
     def _variants(self, trial: Trial) -> list[dict[str, Any]]:
         if not self._has_gamma:
             return [{}]
-        middle = (
-            1.0 if not COUNT.allows(self.gammas) else typical_gamma(self.kernel, trial.X, trial.targets.sample_weights)
-        )
+        middle = 1.0
+        if COUNT.allows(self.gammas):
+            kernel = KERNELS[self.kernel](1.0, self.coef0, self.degree)
+            middle = typical_gamma(kernel, trial.X, trial.targets.sample_weights)
         return [{"gamma": gamma} for gamma in spread(self.gammas, middle / 16, middle * 16)]
 
     def _shares_kernel(self, trial: Trial) -> bool:

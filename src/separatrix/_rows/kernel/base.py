@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._rows.kernel.tiles import LazyBlock, Terms, mirror_rows, weigh_rows
+from separatrix._rows.kernel.tiles import SUM_ROUNDING, LazyBlock, Terms, mirror_rows, weigh_rows
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.parallel import (
     MIN_TASK_NANOSECONDS,
@@ -36,6 +36,8 @@ class KernelRows(ABC):
 
     dtype: np.dtype[Any] = np.dtype(np.float64)
     diagonal: Array
+    magnitudes: Array  # No kernel value of examples i and j exceeds `magnitudes[i] * magnitudes[j]`.
+    rounding: Array  # That value is computed with an error of at most `rounding[i] * magnitudes[j]`.
     convex: bool  # Whether the kernel is positive semidefinite.
     nanoseconds: float  # For one kernel value.
     device = "cpu"
@@ -50,10 +52,19 @@ class KernelRows(ABC):
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
         """Write the kernel row of example `which[r]` from `out[targets[r]]` on, as far as `columns.length`."""
 
-    @property
     @abstractmethod
-    def rounding(self) -> Array:
-        """For each example, a bound on the error of its kernel values."""
+    def extended_product(self, which: Array, weights: Array, members: Array) -> Array:
+        """`product` in extended precision. Its errors are `extended.ERROR_RATIO` times those of double."""
+
+    def sum_rounding(self, n_terms: int) -> float:
+        """The most by which summing so many weighted kernel values errs, relative to the sum of their sizes."""
+        in_double = n_terms / 4 * 2.0**-53  # Partial sums are doubles, and there are at least four side by side.
+        return SUM_ROUNDING * float(np.finfo(self.dtype).epsneg) + in_double
+
+    def product_errors(self, which: Array, weights: Array, members: Array) -> Array:
+        """A bound on the error of each sum of `product`."""
+        mass = np.einsum("i,i", np.abs(weights), self.magnitudes[which])
+        return np.asarray((self.rounding[members] + self.sum_rounding(len(which)) * self.magnitudes[members]) * mass)
 
     @property
     def precise(self) -> "KernelRows":

@@ -23,10 +23,10 @@ _ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so i
 
 class BuiltInRows(MeasuredRows):
     def _prepare(self) -> None:
-        X, kernel = self.X, self.kernel
-        self.source, self.rare, self.lengths, self.sizes, self.fingerprints = prepare(X, kernel, self.layout)
-        self.offsets = self.source.offsets
-        self.formula: Any = ByDifference(kernel) if self.layout.by_difference else kernel  # type: ignore[arg-type]
+        X, formula = self.X, self.kernel.formula
+        prepared = prepare(X, self.kernel, self.layout)
+        self.source, self.rare, self.lengths, self.sizes, self.cancelling, self.fingerprints = prepared
+        self.formula: Any = ByDifference(formula) if self.layout.by_difference else formula
         self.width = len(self.layout.shift)
         self.terms = self.width if isinstance(self.source, tiles.RawRows) else len(self.source.values) / X.shape[0]
         self.is_cheap = self.rare is None and self.terms <= _CHEAP_TERMS * (1 + self.layout.dense)
@@ -59,16 +59,19 @@ class BuiltInRows(MeasuredRows):
         panels = self.empty_panels(self.padded(len(members)))
         chunking = Chunking.of(len(panels.values), len(members) * (self.terms + self.width / 16))
         chunking.run(tiles.pack_panels, self.source, members, panels)
-        index = None if self.rare is None else inverted_index(self.rare, members, self.X.shape[1])
-        return Columns(len(panels.offsets), (panels, index))
+        rare = None
+        if self.rare is not None:
+            rare = tiles.RareColumns(inverted_index(self.rare, members, self.X.shape[1]), self.rare, members.copy())
+        return Columns(len(panels.offsets), (panels, rare))
 
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
-        panels, index = columns.prepared
+        panels, rare = columns.prepared
         if self.rare is not None:
+            seed = tiles.seed_rare_distances if self.layout.by_difference else tiles.seed_rare_terms
             chunking = Chunking.of(len(which), len(which) * columns.length * self._rare_nanoseconds)
-            chunking.run(tiles.seed_rare_terms, self.kernel, self.rare, which, index, columns.length, out, targets)
+            chunking.run(seed, self.formula, self.rare, which, rare, columns.length, out, targets)
         for first, last in pieces(0, len(which), self.most_rows):
-            rows, seeded = self.take(which[first:last]), index is not None
+            rows, seeded = self.take(which[first:last]), rare is not None
             cost = (last - first) * columns.length * (self.nanoseconds - self._rare_nanoseconds)
             chunking = Chunking.recurring(columns.length // self.padded(1), cost)
             chunking.run(tiles.store_block, self.formula, rows, panels, out, targets[first:last], seeded)
@@ -108,7 +111,7 @@ class BuiltInRows(MeasuredRows):
         values = count * (len(members) - min(count, len(own_weights)) / 2)
         cost = values * (self.terms + 12 + len(terms.weights)) * dtype.itemsize / 400
         chunking = Chunking.recurring(
-            out.shape[1] // lanes, cost, most=self._most_chunks(count if len(own_weights) else 0)
+            out.shape[1] // lanes, cost, most=self._most_pieces(count if len(own_weights) else 0)
         )
         panels, offsets, kept = (
             aligned_empty((chunking.n_chunks, *lines, lanes), dtype) for lines in ((self.width,), (), (tiles.SUM_ROWS,))
@@ -119,7 +122,7 @@ class BuiltInRows(MeasuredRows):
         out[0, : mirrors.shape[1]] += np.add.reduce(mirrors)
         return out[:, : len(members)]
 
-    def _most_chunks(self, mirrored: int) -> int:
+    def _most_pieces(self, mirrored: int) -> int:
         """Each has a panel and a mirror of its own. Beyond what keeps many cores busy, they get less memory."""
         panel = self.width * WIDE_BYTES
         return max(2, min(32, _SCRATCH_BYTES // panel), _SCRATCH_BYTES // (8 * panel + 16 * mirrored))

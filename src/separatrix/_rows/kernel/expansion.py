@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.kernels import Kernel, is_radial
+from separatrix._math.kernels import Kernel
 from separatrix._rows.kernel.base import Columns, pieces
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.few import sums_at_few
 from separatrix._rows.kernel.given import CallableRows, KernelFunction, PrecomputedRows, count_examples
-from separatrix._rows.kernel.tiles import SUM_ROUNDING, DenseRows, RawRows, SparseRows, Terms
+from separatrix._rows.kernel.tiles import DenseRows, RawRows, SparseRows, Terms
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._runtime.arrays import Array, Matrix, read_only
 from separatrix._runtime.devices import is_on_device, to_device, to_host
@@ -60,21 +60,25 @@ class BuiltInExpansion(Expansion):
 
     def sums(self, X: Matrix) -> Array:
         layout, kernel = self.vectors.layout, self.vectors.kernel
-        if X.shape[0] >= _FEW or type(X) is not np.ndarray or layout.common is not None or layout.by_difference:
+        is_plain = type(X) is np.ndarray and layout.common is None and not layout.by_difference
+        if X.shape[0] >= _FEW or not is_plain or kernel.needs_non_negative:
             return self._sums(self._examples(X), self.vectors)
-        raw = RawRows(read_only(np.ascontiguousarray(X, np.float64)), layout.shift, kernel.scale, layout.shift)
+        raw = RawRows(read_only(np.ascontiguousarray(X, np.float64)), layout.shift, layout.scale, layout.shift)
         out = np.zeros((self.terms.outputs.item(-1) + 1, len(X)))
-        sums_at_few(kernel, is_radial(kernel), raw, self._columns.prepared[0], self.terms, out)
+        sums_at_few(kernel.formula, kernel.is_radial, raw, self._columns.prepared[0], self.terms, out)
         return out
 
     def rough_sums(self, X: Matrix) -> tuple[Array, Array | None]:
         if X.shape[0] < _FEW or self._single is self.vectors:
             return self.sums(X), None
         examples = self._examples(X)
-        # No kernel value exceeds the largest on the diagonal, of a support vector or of the example.
-        largest = 1 if is_radial(examples.kernel) else np.abs(examples.diagonal) + np.abs(self.vectors.diagonal).max()
-        errors = examples.rounding_with(self._single) + SUM_ROUNDING * 2.0**-24 * largest
-        return self._sums(examples, self._single), errors * self._mass
+        return self._sums(examples, self._single), self.errors(examples, self._single)
+
+    def errors(self, examples: BuiltInRows, vectors: BuiltInRows) -> Array:
+        """For each example, a bound on the error of its sums in the precision of `vectors`."""
+        summing = vectors.sum_rounding(len(vectors.sizes)) * examples.magnitudes
+        with np.errstate(over="ignore"):
+            return np.asarray((examples.rounding_with(vectors) + summing) * self._mass)
 
     def _examples(self, X: Matrix) -> BuiltInRows:
         return BuiltInRows(X, self.vectors.kernel, self.vectors.layout)
@@ -110,8 +114,8 @@ class BuiltInExpansion(Expansion):
 
     @cached_property
     def _mass(self) -> float:
-        """The largest Σα of any pair."""
-        running = np.abs(self.terms.weights).cumsum(axis=1)
+        """The largest Σ |β| × magnitude of any pair."""
+        running = (np.abs(self.terms.weights) * self.vectors.magnitudes).cumsum(axis=1)
         by_class = np.diff(np.pad(running, ((0, 0), (1, 0)))[:, self.terms.bounds], axis=1)
         return float(np.bincount(self.terms.outputs.ravel(), by_class.T.ravel()).max())
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import lapack
 
 from separatrix._rows.kernel.base import Columns, KernelRows, pieces
 from separatrix._runtime.arrays import Array, read_only
@@ -16,7 +17,7 @@ from separatrix._runtime.simd import at, put
 
 KernelFunction = Callable[[Any, Any], Any]
 
-_SAMPLE = 96  # Examples whose Gram matrix is tested for symmetry and negative eigenvalues.
+_SAMPLE = 384  # Examples whose Gram matrix is tested for symmetry and negative eigenvalues, in about a millisecond.
 
 
 class _GivenRows(KernelRows):
@@ -38,19 +39,31 @@ class _GivenRows(KernelRows):
             rows[targets[first:last], : block.shape[1]] = block
             rows[targets[first:last], block.shape[1] :] = 0
 
+    def extended_product(self, which: Array, weights: Array, members: Array) -> Array:
+        columns = self.prepare(which)
+        blocks = (self.block(members[a:b], columns) for a, b in pieces(0, len(members), 2**18 // len(which) + 1))
+        return np.concatenate([block.astype(np.longdouble) @ weights for block in blocks])
+
     @cached_property
-    def rounding(self) -> Array:
+    def magnitudes(self) -> Array:  # type: ignore[override]
+        return np.sqrt(np.abs(self.diagonal))
+
+    @cached_property
+    def rounding(self) -> Array:  # type: ignore[override]
+        """The values as given are the kernel, by definition."""
         return np.zeros(self.count)
 
     @cached_property
     def convex(self) -> bool:  # type: ignore[override]
-        """False if a sample shows a negative eigenvalue. More cannot be checked at a fair price."""
+        """False if the diagonal or a sample shows a negative eigenvalue. A proof would cost the cube of the count."""
         sample = np.arange(0, self.count, -(-self.count // _SAMPLE))
         gram = self.block(sample, self.prepare(sample))
         slack = 1e-5 * np.abs(gram).max()  # The user's values may have been computed in single precision.
         if np.abs(gram - gram.T).max() > slack:
             raise ValueError("The kernel is not symmetric: k(a, b) differs from k(b, a) on the training set.")
-        return bool(np.linalg.eigvalsh(gram)[0] >= -slack * len(sample) ** 0.5)
+        ridge = slack * len(sample) ** 0.5 + 1e-300
+        has_failed = lapack.dpotrf(gram + ridge * np.eye(len(sample)))[1]
+        return bool(self.diagonal.min() >= -slack and not has_failed)
 
 
 class PrecomputedRows(_GivenRows):

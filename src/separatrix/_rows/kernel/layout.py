@@ -5,15 +5,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.kernels import LINEAR, Kernel, is_radial
+from separatrix._math.kernels import Kernel
 from separatrix._runtime.arrays import Array, Matrix
 
 FAR = 1e6  # Beyond this size, a distance formed from sizes and products loses too many digits.
 
-_SAMPLE = 127
+_SAMPLE = 127  # Rows from which the layout is chosen. It decides speed, and never what is proved.
+_WIDE, _WIDE_SAMPLE = 2000, 15  # Sorting a full sample of so many dense columns would take too long.
 _NARROW = 256  # A matrix of no more columns goes into panels whole.
 _RARE = 1 / 12  # A column with fewer non-zeros is multiplied sooner through an inverted index.
-_FAR_COLUMNS = 32
+_DENSE = 0.4  # With more non-zeros than this, skipping the zeros costs more than it saves.
 
 
 class Layout(NamedTuple):
@@ -21,23 +22,28 @@ class Layout(NamedTuple):
 
     common: Array | None  # The columns that go into panels, if not all do.
     shift: Array  # Their medians, where the kernel allows: that curbs cancellation and makes more zeros.
+    scale: float
     dense: bool
     by_difference: bool = False
 
     @classmethod
     def choose(cls, X: Matrix, kernel: Kernel) -> Self:
-        sample = X[:: X.shape[0] // (_SAMPLE if X.shape[1] < 2000 or sp.issparse(X) else 15) + 1]
+        scale = kernel.formula.scale
+        sample = X[:: X.shape[0] // (_SAMPLE if X.shape[1] < _WIDE or sp.issparse(X) else _WIDE_SAMPLE) + 1]
         common = None
         if X.shape[1] > _NARROW and (sp.issparse(X) or np.count_nonzero(sample) < _RARE * sample.size):
-            common = _common_columns(sp.csr_array(X), kernel)
+            common = _common_columns(sp.csr_array(X))
             sample = sample[:, common]
         sample = np.sort(sample.toarray() if sp.issparse(sample) else sample, axis=0)
-        moves_freely = is_radial(kernel) or kernel == LINEAR
-        shift = sample[len(sample) // 2].astype(np.float64) if moves_freely else np.zeros(sample.shape[1])
+        shift = sample[len(sample) // 2].astype(np.float64) if kernel.is_shift_invariant else np.zeros(sample.shape[1])
         if common is not None:  # Filling in a sparse column repays its cost only where that saves digits.
-            shift[np.abs(shift) * kernel.scale < 1] = 0
+            shift[np.abs(shift) * scale < 1] = 0
         nonzeros = np.count_nonzero(sample != shift) / len(sample)
-        return cls(common, shift, bool(nonzeros > len(shift) / 2.5))
+        return cls(common, shift, scale, bool(nonzeros > _DENSE * len(shift)))
+
+    def for_differences(self) -> Self:
+        """Shifting or scaling would round the entries, and so lose the small differences of large ones."""
+        return self._replace(shift=np.zeros_like(self.shift), scale=1.0, dense=True, by_difference=True)
 
     def origin(self, width: int) -> Array:
         """The shift of every column."""
@@ -46,15 +52,11 @@ class Layout(NamedTuple):
         return origin
 
 
-def _common_columns(X: Matrix, kernel: Kernel) -> Array:
+def _common_columns(X: Matrix) -> Array:
     counts = np.bincount(X.indices, minlength=X.shape[1])
     common = np.flatnonzero(counts >= _RARE * X.shape[0])
     most = max(_NARROW, 2 * X.nnz // X.shape[0])  # Panels are dense, so this bounds their memory.
     common = common[np.argsort(-counts[common], kind="stable")[:most]]
-    # Only panels can be summed from differences.
-    limit = FAR**0.5 / max(kernel.scale, 1e-300)
-    if is_radial(kernel) and max(X.data.max(initial=0), -X.data.min(initial=0)) > limit:
-        common = np.union1d(common, np.unique(X.indices[np.abs(X.data) > limit])[:_FAR_COLUMNS])
     return np.union1d(common, [counts.argmax()])
 
 

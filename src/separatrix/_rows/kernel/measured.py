@@ -7,11 +7,15 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.kernels import Kernel, is_positive_semidefinite, is_radial
-from separatrix._rows.kernel.base import KernelRows
+from separatrix._math.kernels import Kernel
+from separatrix._rows.kernel.base import KernelRows, pieces
+from separatrix._rows.kernel.extended import extended_sums
 from separatrix._rows.kernel.layout import FAR, Layout, shifted
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.devices import is_on_device, scratch_bytes, to_host
+from separatrix._runtime.devices import to_host
+
+_EXP2_ROUNDING = 200  # Unit roundoffs by which the compiled power of two errs in double precision.
+_SINGLE_RANGE = 1e12  # Kernel values beyond this, or all below its inverse, could overflow or underflow a single.
 
 
 class MeasuredRows(KernelRows):
@@ -19,15 +23,19 @@ class MeasuredRows(KernelRows):
 
     lengths: Array  # Terms that each row can add to a total.
     sizes: Array  # Each row's total with itself.
-    offsets: Array  # What each row adds to every total that it takes part in.
+    cancelling: Array  # The part of each size that cancels in a radial kernel's total.
     fingerprints: Array  # Equal for equal rows, and in the same order however the rows are stored.
 
     def __init__(self, X: Matrix, kernel: Kernel, layout: Layout | None = None) -> None:
-        self.X, self.kernel, self.convex = X, kernel, is_positive_semidefinite(kernel)
+        if kernel.needs_non_negative and X.min() < 0:
+            raise ValueError("Negative values in data passed to a kernel that takes only counts or shares.")
+        self.X = X
+        self.kernel = kernel
+        self.convex = kernel.is_positive_semidefinite
         self.layout = layout or self._choose_layout()
         self._prepare()
-        if layout is None and is_radial(kernel) and self.sizes.max() > FAR:
-            self.layout = self.layout._replace(dense=True, by_difference=True)
+        if layout is None and self.cancelling.max() > FAR:
+            self.layout = self.layout.for_differences()
             self._prepare()
 
     def _choose_layout(self) -> Layout:
@@ -40,7 +48,13 @@ class MeasuredRows(KernelRows):
     @cached_property
     def diagonal(self) -> Array:  # type: ignore[override]
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.asarray(self.kernel.value(self.sizes * (not is_radial(self.kernel))))
+            totals = np.zeros_like(self.sizes) if self.kernel.is_radial else self.sizes
+            return np.asarray(self.kernel.formula.value(totals))
+
+    @cached_property
+    def magnitudes(self) -> Array:  # type: ignore[override]
+        with np.errstate(over="ignore"):
+            return self.kernel.magnitudes(self.sizes)
 
     @property
     def depths(self) -> Array:
@@ -48,24 +62,32 @@ class MeasuredRows(KernelRows):
         return self.lengths
 
     @cached_property
-    def rounding(self) -> Array:
+    def rounding(self) -> Array:  # type: ignore[override]
         return self.rounding_with(self)
 
     def rounding_with(self, other: "MeasuredRows") -> Array:
-        """For each example, a bound on the error of its kernel values with `other`, in that one's precision."""
-        sizes = -2 * self.offsets if is_radial(self.kernel) else self.sizes
+        """`rounding`, for kernel values with the examples of `other`, in that one's precision."""
+        sizes = self.cancelling if self.kernel.is_radial else self.sizes
         with np.errstate(over="ignore", invalid="ignore"):
-            units: Array = self.kernel.rounding(sizes, other.sizes.max(), self.depths)
-        return units * float(np.finfo(other.dtype).epsneg)
+            if other.dtype == np.float32:
+                return self.kernel.rounding(sizes, self.depths) * 2.0**-24
+            # Here the rows' sizes and scaled entries are no more accurate than the totals, which doubles the error.
+            terms = max(self.lengths.max(), other.lengths.max())
+            return (2 * self.kernel.rounding(sizes, terms) + _EXP2_ROUNDING * self.kernel.is_radial) * 2.0**-53
+
+    def extended_product(self, which: Array, weights: Array, members: Array) -> Array:
+        origin = self.layout.origin(self.X.shape[1])
+        return extended_sums(self.kernel, to_host(self.X[which]), weights, to_host(self.X[members]), origin)
 
     @property
     def precise(self) -> Self:
         return vars(self).get("_precise", self)
 
     def working(self, tolerated_error: float) -> Self:
+        size = self.sizes.max(keepdims=True)
         with np.errstate(over="ignore"):
-            largest = self.kernel.rounding(self.sizes.max(), self.sizes.max(), 0) * 2.0**-24
-        in_range = 1e-12 < np.abs(self.diagonal).max() < 1e12
+            largest = (self.kernel.rounding(size, 0) * self.kernel.magnitudes(size)).item() * 2.0**-24
+        in_range = 1 / _SINGLE_RANGE < np.abs(self.diagonal).max() < _SINGLE_RANGE
         if self.layout.by_difference or not (in_range and largest < tolerated_error):
             return self
         single = copy.copy(self)
@@ -90,14 +112,12 @@ class MeasuredRows(KernelRows):
 
     def _differ(self, these: Array, those: Array) -> Array:
         """Whether each of these rows differs from its partner among those."""
-        width, is_remote = len(self.layout.shift), is_on_device(self.X)
-        step = (scratch_bytes() // 32 if is_remote else 2**17) // width + 1
-
-        def compare(first: int) -> Array:
-            differs = self.X[these[first : first + step]] != self.X[those[first : first + step]]
-            return np.asarray(np.diff(differs.indptr) if sp.issparse(differs) else to_host(differs.any(axis=1)), bool)
-
-        return np.concatenate(self.map(compare, range(0, len(these), step), 0 if is_remote else len(these) * width))
+        width = len(self.layout.shift)
+        parts = pieces(0, len(these), 2**17 // width + 1)
+        compared = self.map(
+            lambda part: rows_differ(self.X, these[slice(*part)], those[slice(*part)]), list(parts), len(these) * width
+        )
+        return np.concatenate(compared)
 
     def shuffled(self, members: Array, random: np.random.RandomState) -> Array:
         """It depends on the rows' values alone, so that weights and repeated rows give the same folds."""
@@ -109,3 +129,8 @@ class MeasuredRows(KernelRows):
         vectors = shifted(to_host(self.X[which]), origin)
         w = vectors.T @ weights if sp.issparse(vectors) else np.einsum("i,ij", weights, vectors)
         return w, -float(np.einsum("j,j", w, origin))
+
+
+def rows_differ(X: Matrix, these: Array, those: Array) -> Array:
+    differs = X[these] != X[those]
+    return np.asarray(np.diff(differs.indptr) if sp.issparse(differs) else to_host(differs.any(axis=1)), bool)

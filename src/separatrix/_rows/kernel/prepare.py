@@ -1,14 +1,14 @@
 """From the user's matrix to the forms that the tiles read."""
 
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.kernels import LINEAR, Kernel, is_radial
+from separatrix._math.kernels import LINEAR, LOG2_E, Kernel
 from separatrix._rows.kernel.base import pieces
-from separatrix._rows.kernel.layout import Layout, shifted
+from separatrix._rows.kernel.layout import FAR, Layout, shifted
 from separatrix._rows.kernel.survey import compress, measure_dense, measure_sparse, split_columns, transpose
 from separatrix._rows.kernel.tiles import RawRows, SparseRows
 from separatrix._runtime.arrays import Array, Matrix, read_only
@@ -20,27 +20,38 @@ _NO_OFFSETS = np.empty(0)
 
 class Prepared(NamedTuple):
     common: RawRows | SparseRows
-    rare: SparseRows | None  # Scaled.
+    rare: SparseRows | None
     lengths: Array  # Terms that each row can add to a total.
     sizes: Array  # Each row's total with itself.
+    cancelling: Array  # The part of each size that cancels in a radial kernel's total.
     fingerprints: Array  # Equal for equal rows, and in the same order however the rows are stored.
 
 
 def prepare(X: Matrix, kernel: Kernel, layout: Layout) -> Prepared:
-    count, probe = X.shape[0], probe_for(X.shape[1])
+    count = X.shape[0]
+    probe = probe_for(X.shape[1])
     matrix, rare = (X, None) if layout.common is None else _split(X, layout.common)
-    common = _common_rows(matrix, kernel, layout)
-    measures = _measure(kernel, common, probe if layout.common is None else probe[layout.common], count)
+    common = _common_rows(matrix, layout)
+    measures = _measure(kernel.formula, common, probe if layout.common is None else probe[layout.common], count)
     lengths = np.diff(common.bounds) if isinstance(common, SparseRows) else np.full(count, len(layout.shift))
-    offsets = np.zeros(count) if layout.by_difference else -measures[0] / 2
     if rare is not None:
-        np.multiply(rare.values, kernel.scale, out=rare.values)
-        rare_measures = _measure(kernel, rare, probe, count)
-        measures += rare_measures
-        offsets -= rare_measures[0] / 2
+        np.multiply(rare.values, layout.scale, out=rare.values)
+        measures += _measure(kernel.formula, rare, probe, count)
         lengths = lengths + np.diff(rare.bounds)
-    common = common._replace(offsets=offsets if is_radial(kernel) else np.zeros(count))
-    return Prepared(common, rare, lengths, *measures)
+    sizes, fingerprints = measures
+    cancelling = sizes if kernel.is_radial and not layout.by_difference else np.zeros(count)
+    common = common._replace(offsets=-cancelling / 2)
+    if rare is not None and layout.by_difference:
+        rare = rare._replace(offsets=_exponents_at_origin(kernel, rare))
+        cancelling = np.where(-2 * rare.offsets > FAR, 0.0, -2 * rare.offsets)  # See `seed_rare_distances`.
+    return Prepared(common, rare, lengths, sizes, cancelling, fingerprints)
+
+
+def _exponents_at_origin(kernel: Kernel, rows: SparseRows) -> Array:
+    lengths = np.diff(rows.bounds)
+    with np.errstate(over="ignore"):
+        terms = -LOG2_E * kernel.formula.gamma * kernel.formula.distance(rows.values, 0.0)
+    return np.bincount(np.arange(len(lengths)).repeat(lengths), terms, len(lengths)).astype(np.float64)
 
 
 def inverted_index(rows: SparseRows, members: Array, width: int) -> SparseRows:
@@ -69,11 +80,11 @@ def _split(X: Matrix, columns: Array) -> tuple[Matrix, SparseRows]:
     return sp.csr_array(parts, (X.shape[0], len(columns))), rare._replace(values=rare.values[:left])
 
 
-def _common_rows(matrix: Matrix, kernel: Kernel, layout: Layout) -> RawRows | SparseRows:
+def _common_rows(matrix: Matrix, layout: Layout) -> RawRows | SparseRows:
     if sp.issparse(matrix) and not layout.dense:
-        return _sparse_rows(shifted(matrix, layout.shift) * kernel.scale)
+        return _sparse_rows(shifted(matrix, layout.shift) * layout.scale)
     X = np.ascontiguousarray(matrix.toarray() if sp.issparse(matrix) else matrix)
-    raw = RawRows(read_only(X), layout.shift, kernel.scale, _NO_OFFSETS)
+    raw = RawRows(read_only(X), layout.shift, layout.scale, _NO_OFFSETS)
     if layout.dense:
         return raw
     parts = [part for parts in parallel_ranges(partial(_compressed, raw), len(X), X.size / 2) for part in parts]
@@ -93,12 +104,12 @@ def _compressed(raw: RawRows, first: int, last: int) -> list[tuple[Array, Array,
     return parts
 
 
-def _measure(kernel: Kernel, rows: RawRows | SparseRows, probe: Array, count: int) -> Array:
+def _measure(formula: Any, rows: RawRows | SparseRows, probe: Array, count: int) -> Array:
     out = np.empty((2, count))
     if isinstance(rows, RawRows):
-        Chunking.of(count, rows.X.size / 3).run(measure_dense, kernel, rows, probe, out)
+        Chunking.of(count, rows.X.size / 3).run(measure_dense, formula, rows, probe, out)
     else:
-        Chunking.of(count, rows.values.size / 2).run(measure_sparse, kernel, rows, probe, out)
+        Chunking.of(count, rows.values.size / 2).run(measure_sparse, formula, rows, probe, out)
     return out
 
 
@@ -131,5 +142,6 @@ def entry_variance(X: Matrix, weights: Array) -> float:
         return second_moment - first_moment * first_moment
     centre = float(X[weights.argmax()].mean(dtype=np.float64))  # Near enough to the mean to stop cancellation.
     raw = RawRows(read_only(np.ascontiguousarray(X)), np.full(width, centre), 1.0, _NO_OFFSETS)
-    squares, sums = np.einsum("ki,i", _measure(LINEAR, raw, np.ones(width), count), weights) / (weights.sum() * width)
+    measures = _measure(LINEAR.formula, raw, np.ones(width), count)
+    squares, sums = np.einsum("ki,i", measures, weights) / (weights.sum() * width)
     return float(squares - sums * sums)

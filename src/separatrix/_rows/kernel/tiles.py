@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix._rows.kernel.layout import FAR
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation as compiled
 from separatrix._runtime.compile import inlined
@@ -32,6 +33,7 @@ SUM_ROWS = 24  # Terms summed in the working precision before their sum moves to
 SUM_ROUNDING = SUM_ROWS // 2 + 3  # The most roundings that a term of such a sum goes through.
 STRIP = 128  # Columns of dense rows that are summed apart from the others.
 _TILE_ROWS = 6
+_NO_COLUMN = 2**31
 
 
 class Panels(NamedTuple):
@@ -339,15 +341,24 @@ def weigh_rows(block: Array, terms: Terms, out: Array, first: int) -> None:
                 put(out, target, at(out, target) + lane_sum(total))
 
 
+class RareColumns(NamedTuple):
+    """The entries that the panels of a block's columns lack."""
+
+    transposed: SparseRows  # For each column of X, the positions in `members` that have it.
+    rows: SparseRows  # Of all examples.
+    members: Array
+
+
 @compiled
 def seed_rare_terms(
-    chunk: Chunk, kernel: Any, rows: SparseRows, which: Array, index: SparseRows, length: int, out: Array,
+    chunk: Chunk, kernel: Any, rows: SparseRows, which: Array, others: RareColumns, length: int, out: Array,
     targets: Array,
 ) -> float:  # fmt: skip
-    """Start kernel rows with the terms of columns too rare for a panel. `index` is the other side, transposed."""
+    """Start kernel rows with the terms of columns too rare for a panel."""
     if chunk.queue:
         return run_chunks(chunk)
     zero = wide(out)
+    index = others.transposed
     for r in range(chunk.first, chunk.last):
         row, target = at(which, r), at(targets, r)
         for t in range(0, length, lanes(zero)):
@@ -364,3 +375,51 @@ def seed_rare_terms(
                 place = target + at(index.columns, e)
                 put(out, place, kernel.add_term(at(out, place), value, at(index.values, e)))
     return 0.0
+
+
+@compiled
+def seed_rare_distances(
+    chunk: Chunk, kernel: Any, rows: SparseRows, which: Array, others: RareColumns, length: int, out: Array,
+    targets: Array,
+) -> float:  # fmt: skip
+    """`seed_rare_terms` for a `ByDifference` kernel. The rows' `offsets` are their totals with a row of zeros.
+
+    Two rows without a column in common are as far apart as both are from zero. Each column in common takes
+    something back. For a far row that would cancel, so its distance to such a row is summed afresh.
+    """
+    if chunk.queue:
+        return run_chunks(chunk)
+    index, count = others.transposed, min(length, others.members.size)
+    for r in range(chunk.first, chunk.last):
+        row, target = at(which, r), at(targets, r)
+        is_far = -2 * at(rows.offsets, row) > FAR
+        for t in range(length):
+            other = at(others.members, t if t < count else 0)
+            put(out, target + t, at(rows.offsets, row) + at(others.rows.offsets, other))
+        for k in range(at(rows.bounds, row), at(rows.bounds, row + 1)):
+            c, a = at(rows.columns, k), at(rows.values, k)
+            for e in range(at(index.bounds, c), at(index.bounds, c + 1)):
+                if at(index.columns, e) >= length:
+                    break
+                place, b = target + at(index.columns, e), at(index.values, e)
+                apart = kernel.add_term(kernel.add_term(0.0, a, 0.0), 0.0, b)
+                put(out, place, np.inf if is_far else kernel.add_term(at(out, place) - apart, a, b))
+        for t in range(count if is_far else 0):
+            if at(out, target + t) == np.inf:
+                put(out, target + t, _merged_total(kernel, rows, row, others.rows, at(others.members, t)))
+    return 0.0
+
+
+@inlined
+def _merged_total(kernel: Any, these: SparseRows, this: int, those: SparseRows, that: int) -> float:
+    """The total of two rows, over every column that either has."""
+    k, e, total = at(these.bounds, this), at(those.bounds, that), 0.0
+    while k < at(these.bounds, this + 1) or e < at(those.bounds, that + 1):
+        mine = at(these.columns, k) if k < at(these.bounds, this + 1) else _NO_COLUMN
+        theirs = at(those.columns, e) if e < at(those.bounds, that + 1) else _NO_COLUMN
+        a = at(these.values, k) if mine <= theirs else 0.0
+        b = at(those.values, e) if theirs <= mine else 0.0
+        total = kernel.add_term(total, a, b)
+        k += mine <= theirs
+        e += theirs <= mine
+    return total

@@ -9,8 +9,8 @@ import numpy as np
 from separatrix._math import pairwise
 from separatrix._rows.kernel.base import KernelRows, pieces
 from separatrix._rows.kernel.measured import MeasuredRows
-from separatrix._rows.kernel.storage import kernel_expansion
 from separatrix._rows.kernel.tiles import Terms
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.parallel import parallel_map
 from separatrix._solvers.dual.desks import open_desks
@@ -157,5 +157,5 @@ class Grid:
         if not isinstance(rows, MeasuredRows):
             columns = rows.columns(self.variables[support])
             return lambda members: rows.sums_of_stored_rows(columns, terms, members)
-        expansion = kernel_expansion(terms, rows.X[self.variables[support]], rows.kernel, rows.device)
+        expansion = open_rows(rows.X[self.variables[support]], rows.device).expansion(rows.kernel, terms)
         return lambda members: expansion.rough_sums(rows.X[members])[0]

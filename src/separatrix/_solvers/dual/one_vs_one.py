@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.kernels import LINEAR
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.measured import MeasuredRows
@@ -69,7 +68,7 @@ def fit_one_vs_one(rows: KernelRows, training: TrainingSet, settings: Settings, 
     """With a `seed`, each pair is calibrated too."""
     sizes = sorted(map(len, training.classes))
     settings = with_polish(settings, sum(sizes))
-    has_engine = isinstance(rows, BuiltInRows) and rows.kernel is LINEAR and settings.nu is None
+    has_engine = isinstance(rows, BuiltInRows) and rows.kernel.is_linear and settings.nu is None
     if not (has_engine and (sum(sizes[-2:]) > _TALL or math.inf == settings.C)):
         machines = gather(_fit_by_smo(rows, training, settings, seed), training, settings)
         # Under a huge C, rounding error in β can be too large for it to express w, which the engine holds itself.
@@ -89,7 +88,7 @@ def _fit_by_smo(rows: KernelRows, training: TrainingSet, settings: Settings, see
     machines: list[Any] = [None] * len(pairs)
     if seed is None and isinstance(rows, BuiltInRows) and are_small(rows, training.classes, settings):
         machines = solve_small_pairs(rows, training.classes, training.totals, pairs, settings)
-        if rows.kernel is LINEAR:
+        if rows.kernel.is_linear:
             machines = [machine and _with_coef(rows, machine) for machine in machines]
     if left := [place for place, machine in enumerate(machines) if machine is None]:
         workshop = open_desks(rows, training.classes, training.totals, settings)
@@ -117,7 +116,7 @@ def _fit_pairs(workshop: Workshop, pairs: list[Pair], settings: Settings, seed: 
 
 
 def _with_coef(rows: KernelRows, machine: Machine) -> Machine:
-    if not (isinstance(rows, MeasuredRows) and rows.kernel is LINEAR):
+    if not (isinstance(rows, MeasuredRows) and rows.kernel.is_linear):
         return machine
     coef, offset = rows.linear_function(machine.examples, machine.beta) if machine.coef is None else (machine.coef, 0.0)
     coef = sp.csr_matrix(coef[None]) if sp.issparse(rows.X) else coef

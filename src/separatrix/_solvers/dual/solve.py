@@ -53,7 +53,7 @@ class _Solver:
             exhausted = self.steps >= settings.most_steps or self.stalls >= _STALLS
             if exhausted or self.verdict.error <= target:
                 if settings.certify or rough_aim > aim:
-                    self._correct(self.verdict.mass)
+                    self._correct(np.abs(self.dual.table[BETA]) @ self.descent.rows.magnitudes[self.descent.members])
                 if exhausted or self.verdict.error <= aim:
                     break
                 target = aim

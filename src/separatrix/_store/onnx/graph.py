@@ -26,6 +26,7 @@ _OPERATORS = {
     np.absolute: "Abs",
     np.minimum: "Min",
     np.maximum: "Max",
+    np.fmax: "Max",
     np.exp: "Exp",
     np.log: "Log",
     np.sqrt: "Sqrt",

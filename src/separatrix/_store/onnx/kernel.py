@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._math import pairwise
+from separatrix._math.kernels import Kernel
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.onnx.answer import Answer, logistic, winners
@@ -43,10 +44,10 @@ def _pair_values(model: Any, X: Any) -> Any:
     if model.kernel == "linear":
         return X @ (sign * as_dense(model.coef_).T) + sign * model.intercept_
     weights, ends = sign * as_dense(model.dual_coef_), np.cumsum(model.n_support_)
-    by_class = [
-        total([_kernel(model, X, vectors) @ weights[:, block].T for block, vectors in _blocks(model, end - size, end)])
-        for end, size in zip(ends, model.n_support_, strict=True)
-    ]
+    kernel, by_class = model._built_in_kernel(), []
+    for end, size in zip(ends, model.n_support_, strict=True):
+        blocks = _blocks(model, end - size, end)
+        by_class.append(total([_kernel_values(kernel, X, vectors) @ weights[:, block].T for block, vectors in blocks]))
     # Each pair is the sum of two columns, one from each of its classes.
     halves = np.argsort(pairwise.pairs_of_class(len(ends))[0].ravel(), kind="stable").reshape(-1, 2)
     return concatenate(by_class).take(halves).reduce("Sum", 2, keepdims=False) + sign * model.intercept_
@@ -59,32 +60,30 @@ def _blocks(model: Any, first: int, last: int) -> Iterator[tuple[slice, Matrix]]
         yield block, model.support_vectors_[block]
 
 
-def _kernel(model: Any, X: Any, vectors: Matrix) -> Any:
-    gamma, is_radial, outside = model.gamma_, model.kernel in ("rbf", "laplacian"), 0.0
+def _kernel_values(kernel: Kernel, X: Any, vectors: Matrix) -> Any:
+    """The kernel's own formula, run on tensors."""
+    formula, outside = kernel.formula, 0.0
     if sp.issparse(vectors):  # Store only the columns that these vectors use.
         used = np.union1d(vectors.indices, [0])
-        if is_radial:
+        if kernel.is_radial:
             is_unused = X.graph.tensor(np.isin(np.arange(vectors.shape[1]), used, invert=True)[:, None])
-            outside = (X * X if model.kernel == "rbf" else abs(X)) @ is_unused.astype(float)
+            outside = formula.distance(X, 0.0) @ is_unused.astype(float)
         X, vectors = X.take(used), vectors[:, used].toarray()
-    if is_radial:
-        return np.exp((_distances(model, X, vectors) + outside) * -gamma)
-    products = X @ (gamma * vectors.T) + float(model.coef0)
-    return products ** float(model.degree) if model.kernel == "poly" else np.tanh(products)
+    if kernel.is_radial:
+        return np.exp((_distances(kernel, X, vectors) + outside) * -formula.gamma)
+    return formula.value(X @ (formula.gamma * vectors.T))
 
 
-def _distances(model: Any, X: Any, vectors: Array) -> Any:
-    """Squared for the RBF kernel, and the sums of absolute differences for the Laplacian."""
+def _distances(kernel: Kernel, X: Any, vectors: Array) -> Any:
     centre = vectors.mean(axis=0)
     centred = vectors - centre
     sizes = np.square(centred).sum(axis=1)
-    if model.kernel == "rbf" and model.gamma_ * sizes.max() <= _FARTHEST_EXPANDED:
+    if kernel.is_dot_product and kernel.formula.gamma * sizes.max() <= _FARTHEST_EXPANDED:
         X = X - centre
         return np.maximum(X @ (-2 * centred.T) + sizes + X.reduce("SumSquare"), 0)
 
     def add_column(distances: Any, column: Any, of_vectors: Any) -> Any:
-        difference = column - of_vectors
-        return distances + (difference * difference if model.kernel == "rbf" else abs(difference))
+        return distances + kernel.formula.distance(column, of_vectors)
 
     zeros = X.take([0]) * np.zeros(len(vectors))
     return X.graph.fold(add_column, zeros, X.apply("Transpose").unsqueeze(2), vectors.T)

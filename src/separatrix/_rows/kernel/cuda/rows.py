@@ -11,11 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.kernels import Laplacian, is_radial
 from separatrix._rows.kernel.base import Columns, pieces
 from separatrix._rows.kernel.cuda import tiles
 from separatrix._rows.kernel.layout import Layout, shifted
-from separatrix._rows.kernel.measured import MeasuredRows
+from separatrix._rows.kernel.measured import MeasuredRows, rows_differ
 from separatrix._rows.kernel.prepare import probe_for
 from separatrix._rows.kernel.tiles import Terms
 from separatrix._runtime.arrays import Array
@@ -73,7 +72,7 @@ class CudaRows(MeasuredRows):
         sample = to_host(self.X[:: len(self.X) // 127 + 1])
         layout = Layout.choose(sample, self.kernel)
         is_full = np.count_nonzero(sample != layout.origin(sample.shape[1])) > _MOSTLY_ZERO * sample.size
-        return layout._replace(dense=bool(is_full) and not isinstance(self.kernel, Laplacian))
+        return layout._replace(dense=bool(is_full) and self.kernel.is_dot_product)
 
     def _prepare(self) -> None:
         self.is_dense = self.layout.dense and not self.layout.by_difference
@@ -85,16 +84,15 @@ class CudaRows(MeasuredRows):
                 raise ValueError("These sparse rows lie too far apart for this gamma on a GPU. Use device='cpu'.")
             self.X = self.X.toarray()
         if sp.issparse(self.X):
-            matrix = shifted(self.X, origin) * self.kernel.scale
+            matrix = shifted(self.X, origin) * self.layout.scale
             self._keep_sparse(*map(to_device, (np.diff(matrix.indptr), matrix.indices, matrix.data)))
             squares = matrix.copy()
-            squares.data = self.kernel.add_term(0, matrix.data, matrix.data)
+            squares.data = self.kernel.formula.add_term(0, matrix.data, matrix.data)
             self.sizes, self.fingerprints = squares @ np.ones(self.width), matrix @ to_host(probe)
         else:
             self.X, self._origin = to_device(self.X), to_device(origin)
             self._survey_dense(probe)
-        radial = is_radial(self.kernel) and not self.layout.by_difference
-        self.offsets = -self.sizes / 2 if radial else np.zeros(count)
+        self.cancelling = self.sizes if self.kernel.is_radial and not self.layout.by_difference else np.zeros(count)
         self.anchor = to_device(np.zeros(1))  # Says which GPU holds the rows.
 
     def _survey_dense(self, probe: DeviceArray) -> None:
@@ -102,8 +100,8 @@ class CudaRows(MeasuredRows):
         measures = xp.empty((2, count))
         for first, last in pieces(0, count, self.scratch // (32 * self.width) + 1):
             block = self.X[first:last] - self._origin
-            block *= self.kernel.scale
-            measures[0, first:last] = self.kernel.add_term(0, block, block).sum(axis=1)
+            block *= self.layout.scale
+            measures[0, first:last] = self.kernel.formula.add_term(0, block, block).sum(axis=1)
             measures[1, first:last] = (block * probe).sum(axis=1)
             if not self.is_dense:
                 kept = (block != 0) | self.layout.by_difference
@@ -122,9 +120,9 @@ class CudaRows(MeasuredRows):
     @cached_property
     def all_rows(self) -> tuple[Any, ...]:
         """What a table is made from, in the working precision."""
-        offsets = to_device(self.offsets.astype(self.dtype))
+        offsets = to_device((-self.cancelling / 2).astype(self.dtype))
         if self.is_dense:
-            return self.X, self._origin, self.kernel.scale, offsets
+            return self.X, self._origin, self.layout.scale, offsets
         starts, columns, values = self._sparse
         return starts, columns, values.astype(self.dtype, copy=False), offsets
 
@@ -133,6 +131,10 @@ class CudaRows(MeasuredRows):
         if self.is_dense and ((self.width > 200 and has_fast_doubles()) or has_coarse_singles()):
             return self
         return super().working(tolerated_error)
+
+    def _differ(self, these: Array, those: Array) -> Array:
+        parts = pieces(0, len(these), self.scratch // (32 * len(self.layout.shift)) + 1)
+        return np.concatenate([rows_differ(self.X, these[a:b], those[a:b]) for a, b in parts])
 
     def padded(self, count: int) -> int:
         return -(-count // tiles.COLUMNS) * tiles.COLUMNS
@@ -164,7 +166,7 @@ class CudaRows(MeasuredRows):
                 points, source = table.values.T.reshape(last - first, size, -1), (table.offsets, block)
                 xp.matmul(points, points.transpose(0, 2, 1), out=out[first:last])
             blocks, warps = (size // tiles.COLUMNS, size // tiles.COLUMNS, last - first), tiles.WARPS
-            launch(fill, blocks, (tiles.LANES, warps), self.kernel, source, table.offsets, block)
+            launch(fill, blocks, (tiles.LANES, warps), self.kernel.formula, source, table.offsets, block)
         return out
 
     def add_sums(self, segments: Segments, chosen: range, table: Table, out: DeviceArray) -> None:
@@ -182,11 +184,21 @@ class CudaRows(MeasuredRows):
             blocks = some.stop - lowest, length // tiles.COLUMNS
             warps = min(tiles.MOST_WARPS, (last - first) // (16 * blocks[0]) + 1)
             weighing = segments.weights[first:last], first, segments.bounds[lowest:], segments.targets[some]
-            launch(add, blocks, (tiles.LANES, warps), self.kernel, source, table.offsets, table.length, *weighing, out)
+            launch(
+                add,
+                blocks,
+                (tiles.LANES, warps),
+                self.kernel.formula,
+                source,
+                table.offsets,
+                table.length,
+                *weighing,
+                out,
+            )
 
     def _variant(self, family: Any) -> Any:
         storage = "dense" if self.is_dense else "differences" if self.layout.by_difference else "sparse"
-        return family(type(self.kernel), storage, self.dtype.type)
+        return family(type(self.kernel.formula), storage, self.dtype.type)
 
     def sums_at(self, which: Array, weights: Array, bounds: Array, other: "CudaRows", members: Array) -> Array:
         """Each segment's sums at examples of `other`, in main memory. Threads take turns, which bounds the scratch."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from separatrix._math.kernels import LOG2_E
 from separatrix._rows.kernel import tiles as host_tiles
 from separatrix._runtime.cuda import device_function, kernel_family
 from separatrix._runtime.cuda_memory import RUN, at, load_run, store_run
@@ -25,7 +26,9 @@ def _value_function(kind: Any, storage: str, number: Any) -> Any:
     add_term, value = device_function(kind.add_term), device_function(kind.value)
     if storage == "differences":
         distance = device_function(kind.distance)
-        add_term = cuda.jit(device=True)(lambda kernel, total, a, b: total - distance(kernel, a - b))
+        add_term = cuda.jit(device=True)(
+            lambda kernel, total, a, b: total - LOG2_E * kernel.gamma * distance(kernel, a, b)
+        )
 
     @cuda.jit(device=True)
     def from_products(kernel: Any, source: Any, r: int, column: int, origin: int, start: Any, out: Any) -> None:

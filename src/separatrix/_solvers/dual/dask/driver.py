@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.kernels import LINEAR, Kernel, is_positive_semidefinite
+from separatrix._math.kernels import Kernel
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.part import stacked
 from separatrix._runtime import progress
@@ -25,7 +25,7 @@ _STALLS = 8  # Rounds without gain, after which only rounding error is left.
 class Driver:
     def __init__(self, kernel: Kernel, settings: Settings, n_variables: int, largest_diagonal: float) -> None:
         self.kernel, self.settings, self.n_variables = kernel, settings, n_variables
-        self.convex, self.most_mass = is_positive_semidefinite(kernel), most_mass(np.array([largest_diagonal]))
+        self.convex, self.most_mass = kernel.is_positive_semidefinite, most_mass(np.array([largest_diagonal]))
         self.steps = self.stalls = 0
         self.crawls, self.best, self.least_violation = False, -math.inf, math.inf
         self.support, self.beta, self.w = np.empty(0, np.intp), np.empty(0), 0.0
@@ -84,7 +84,7 @@ class Driver:
     def _record(self, numbers: Array, beta: Array, vectors: Matrix, steps: Array) -> Change:
         kept, used = ~np.isin(self.support, numbers), beta != 0
         self.support, self.beta = np.append(self.support[kept], numbers[used]), np.append(self.beta[kept], beta[used])
-        if self.kernel is not LINEAR:
+        if not self.kernel.is_linear:
             return Change(numbers, beta, vectors, steps)
         # The steps sum to zero, so any origin will do, and one among the rows keeps the digits.
         w = steps @ (vectors if sp.issparse(vectors) else vectors - vectors[:1].astype(np.float64))
@@ -94,6 +94,6 @@ class Driver:
     def machine(self, width: int) -> Machine:
         """Its examples are row numbers in the whole collection."""
         divisor, intercept, norm = self.verdict.scaling()
-        coef = (np.zeros(width) + self.w) / divisor if self.kernel is LINEAR else None
+        coef = (np.zeros(width) + self.w) / divisor if self.kernel.is_linear else None
         certificate = self.verdict.certificate(self.settings.tol)
         return Machine(self.support, self.beta / divisor, coef, intercept, norm, self.steps, (), certificate)
