@@ -40,7 +40,7 @@ def test_on_inseparable_rows_the_perceptron_keeps_its_best_pass_and_warns():
     stepwise = Perceptron(shuffle=False)
     accuracies = [stepwise.partial_fit(X, y, [0, 1]).score(X, y) for _ in range(30)]
     with pytest.warns(ConvergenceWarning, match="separable"):
-        model = Perceptron(shuffle=False, max_iter=30).fit(X, y)
+        model = Perceptron(shuffle=False, max_iter=30, tol=None).fit(X, y)
     assert (model.converged_, model.n_iter_, model.n_mistakes_) == (False, 30, stepwise.n_mistakes_)
     assert model.score(X, y) == max(accuracies) > min(accuracies)
 
@@ -138,3 +138,33 @@ def test_stopping():
         SGDClassifier(max_iter=2).fit(X, y)
     with pytest.raises(ValueError, match="overflowed"):
         SGDClassifier().fit(X * 1e200, y)
+
+
+@pytest.mark.parametrize("classes", [2, 11])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_perceptron_stops_soon_on_rows_that_it_proves_inseparable(classes, fit_intercept):
+    X, y = overlapping(classes, n=2000, d=30, density=0.5)
+    with pytest.warns(ConvergenceWarning, match="are not separable"):
+        dense, sparse = (Perceptron(fit_intercept=fit_intercept).fit(rows, y) for rows in (X, sp.csr_array(X)))
+    assert dense.n_iter_ < 50
+    assert_array_equal(dense.coef_, sparse.coef_)
+
+
+def test_the_perceptron_finishes_a_narrow_margin_and_notices_one_contradiction():
+    X = np.random.default_rng(0).normal(size=(500, 5))
+    y = X.sum(axis=1) > 1
+    model = Perceptron(max_iter=10**5).fit(X, y)
+    assert model.converged_
+    assert model.n_iter_ > 40
+    with pytest.warns(ConvergenceWarning, match="are not separable"):
+        Perceptron(max_iter=10**5).fit(np.vstack([X, X[-1:]]), np.append(y, ~y[-1]))
+
+
+@pytest.mark.parametrize("settings", [{}, {"penalty": "elasticnet", "average": True}], ids=str)
+def test_empty_columns_change_nothing(settings):
+    X, y = overlapping(5, density=0.3)
+    narrow = sp.csr_array(X)
+    wide = sp.csr_array((narrow.data, 5000 * narrow.indices, narrow.indptr), (150, 2**16))
+    expected, model = (SGDClassifier(**settings, random_state=0).fit(rows, y) for rows in (narrow, wide))
+    assert_array_equal(model.coef_[:, :55000:5000], expected.coef_)
+    assert np.count_nonzero(model.coef_) == np.count_nonzero(expected.coef_)

@@ -15,10 +15,12 @@ from separatrix._models.linear.weightless import exclude_classes, starting_inter
 from separatrix._models.online.batches import check_batch, check_classes
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, check_parameters, integer, number, one_of
 from separatrix._models.validation import Targets, all_targets, check_rows, require_finite
-from separatrix._rows.online.criteria import AllAtOnce, Criterion
-from separatrix._rows.online.loop import CONSTANT, Labels, Rule
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._solvers.online import Driver, NotFiniteError, Outcome, Plan, Weights, fit_online, one_pass
+from separatrix._solvers.online.criteria import AllAtOnce, Criterion
+from separatrix._solvers.online.learner import NotFiniteError, Plan, Weights
+from separatrix._solvers.online.loop import CONSTANT, Labels, Rule
+from separatrix._solvers.online.solve import fit_online
+from separatrix._solvers.online.stopping import Driver, Progress, one_pass
 
 
 class OnlineClassifier(LinearClassifier):
@@ -89,7 +91,7 @@ class OnlineClassifier(LinearClassifier):
         X = check_rows(self, X, reset=True, finite=False)
         targets = all_targets(self, y, X.shape[0], sample_weight, self.class_weight)
         start = self._start(len(targets.classes), coef_init, intercept_init)
-        self._conclude(self._learn(X, targets, start, 1.0, self._driver()))
+        self._conclude(self._learn(X, targets, start, 1.0, self._driver(), is_from_zero=coef_init is None))
         exclude_classes(self.coef_, self.intercept_, targets.has_weight())
         self.classes_ = targets.classes
         return self
@@ -119,7 +121,7 @@ class OnlineClassifier(LinearClassifier):
         start = self._start(len(classes), None, None) if is_first else self._weights()
         if start.coef.shape != (1 if len(classes) == 2 else len(classes), X.shape[1]):  # They may be set by hand.
             raise ValueError(f"coef_ has shape {start.coef.shape}, which does not suit X and {len(classes)} classes.")
-        self._learn(X, targets, start, 1.0 if is_first else getattr(self, "t_", 1.0), one_pass)
+        self._learn(X, targets, start, 1.0 if is_first else getattr(self, "t_", 1.0), one_pass, is_from_zero=is_first)
         self.classes_ = classes
         return self
 
@@ -135,7 +137,9 @@ class OnlineClassifier(LinearClassifier):
         latest = getattr(self, "last_coef_", coef), getattr(self, "last_intercept_", intercepts)
         return Weights(*(np.array(array, np.float64, order="C") for array in (*latest, coef, intercepts)))
 
-    def _learn(self, X: Matrix, targets: Targets, start: Weights, time: float, drive: Driver) -> Outcome:
+    def _learn(
+        self, X: Matrix, targets: Targets, start: Weights, time: float, drive: Driver, *, is_from_zero: bool
+    ) -> Progress:
         plan = self._plan(targets)
         if len(plan.rows) < X.shape[0]:
             require_finite(self, X)
@@ -144,16 +148,19 @@ class OnlineClassifier(LinearClassifier):
         else:
             y = Labels.of(targets.labels, targets.sample_weights, targets.class_weights)
         try:
-            outcome = fit_online(X, y, plan, start, time, drive)
+            progress = fit_online(X, y, plan, start, time, drive, is_from_zero=is_from_zero)
         except NotFiniteError as error:
             require_finite(self, X)
             raise ValueError(*error.args) from None
-        self._publish(outcome, plan.rule.average_from < math.inf, is_resumed=time > 1)
-        self.t_ = time + outcome.n_passes * len(plan.rows)
-        return outcome
+        self._publish(start, is_averaged=plan.rule.average_from < math.inf)
+        self._record(progress, is_resumed=time > 1)
+        self.t_ = time + progress.n_passes * len(plan.rows)
+        return progress
 
-    def _publish(self, outcome: Outcome, is_averaged: bool, *, is_resumed: bool) -> None:
-        weights, self.n_iter_ = outcome.weights, outcome.n_passes
+    def _record(self, progress: Progress, *, is_resumed: bool) -> None:
+        self.n_iter_ = progress.n_passes
+
+    def _publish(self, weights: Weights, *, is_averaged: bool) -> None:
         self.coef_, self.intercept_ = weights[2:] if is_averaged else weights[:2]
         for name, latest in zip(("last_coef_", "last_intercept_"), weights, strict=False):
             self.__dict__.pop(name, None)
@@ -198,7 +205,7 @@ class OnlineClassifier(LinearClassifier):
     def _driver(self) -> Driver:
         raise NotImplementedError
 
-    def _conclude(self, outcome: Outcome) -> None:
+    def _conclude(self, progress: Progress) -> None:
         """Warn if `fit` stopped short."""
         raise NotImplementedError
 

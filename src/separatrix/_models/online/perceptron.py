@@ -7,15 +7,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from separatrix._math.losses import Hinge
 from separatrix._models.online.base import OnlineClassifier
-from separatrix._rows.online.criteria import Criterion, OneAgainstRest
-from separatrix._solvers.online import Driver, Outcome, until_separated, until_stalled
+from separatrix._solvers.online.criteria import Criterion, OneAgainstRest
+from separatrix._solvers.online.stopping import Driver, Progress, until_separated, until_stalled
 
 
 class Perceptron(OnlineClassifier):
     """The textbook perceptron: each mistake adds its row to the weights, until a pass makes none.
 
-    If the classes cannot be separated it stops at `max_iter`, keeps the weights that ended a pass with
-    the fewest errors, and warns. With more than two classes, each is learned against the rest.
+    Once the classes are proved inseparable, it stops when its errors stall, keeps the weights that ended a
+    pass with the fewest, and warns. With more than two classes, each is learned against the rest.
 
     Parameters
     ----------
@@ -33,8 +33,10 @@ class Perceptron(OnlineClassifier):
     early_stopping : bool, default=False
         Whether to hold out `validation_fraction` of the rows, and to stop once `n_iter_no_change` passes
         have not raised the accuracy on them by `tol`.
-    tol, validation_fraction, n_iter_no_change
-        Have an effect only with `early_stopping`.
+    tol, n_iter_no_change : float or None and int, default=1e-3 and 5
+        On inseparable rows it stops once so many passes have not lowered the share of errors by `tol`.
+        With `tol=None` it makes all `max_iter` passes.
+    validation_fraction : float, default=0.1
     class_weight : dict or "balanced", optional
     warm_start : bool, default=False
         Whether `fit` starts from the last weights.
@@ -87,16 +89,20 @@ class Perceptron(OnlineClassifier):
     def _driver(self) -> Driver:
         return until_stalled if self.early_stopping else until_separated
 
-    def _publish(self, outcome: Outcome, is_averaged: bool, *, is_resumed: bool) -> None:
-        super()._publish(outcome, is_averaged, is_resumed=is_resumed)
-        self.converged_ = outcome.converged
-        self.n_mistakes_ = outcome.n_mistakes + (self.n_mistakes_ if is_resumed else 0)
+    def _record(self, progress: Progress, *, is_resumed: bool) -> None:
+        super()._record(progress, is_resumed=is_resumed)
+        self.converged_ = progress.converged
+        self.n_mistakes_ = progress.n_mistakes + (self.n_mistakes_ if is_resumed else 0)
 
-    def _conclude(self, outcome: Outcome) -> None:
-        if not outcome.converged:
-            warnings.warn(
+    def _conclude(self, progress: Progress) -> None:
+        if progress.converged:
+            return
+        if progress.is_inseparable:
+            cause = f"The classes are not separable, so Perceptron kept the best of {progress.n_passes} passes. Use"
+        else:
+            cause = (
                 f"Perceptron still made mistakes after max_iter={self.max_iter} passes, so the classes may not be "
-                "separable. Raise max_iter, or use LinearSVC or LogisticRegression, which allow for overlap.",
-                ConvergenceWarning,
-                stacklevel=3,
+                "separable. Raise max_iter, or use"
             )
+        message = f"{cause} LinearSVC or LogisticRegression, which allow for overlap."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -15,10 +15,10 @@ from separatrix._models.online.base import OnlineClassifier
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, Rule, integer, number, one_of
 from separatrix._models.placement import row_by_row
 from separatrix._rows.linear.scores import softmax, two_class_probabilities, winners
-from separatrix._rows.online import loop
-from separatrix._rows.online.criteria import AllAtOnce, BothSides, Criterion, OneAgainstRest
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.online import Driver, Outcome, until_stalled
+from separatrix._solvers.online import loop
+from separatrix._solvers.online.criteria import AllAtOnce, BothSides, Criterion, OneAgainstRest
+from separatrix._solvers.online.stopping import Driver, Progress, until_stalled
 
 _LOSSES: dict[str, Callable[[Any], Loss]] = {
     "hinge": lambda model: Hinge(1.0),
@@ -196,7 +196,7 @@ class SGDClassifier(OnlineClassifier):
     def _driver(self) -> Driver:
         return until_stalled
 
-    def _conclude(self, outcome: Outcome) -> None:
-        if self.tol is not None and not outcome.converged:
+    def _conclude(self, progress: Progress) -> None:
+        if self.tol is not None and not progress.converged:
             message = f"SGDClassifier was still improving after max_iter={self.max_iter} passes. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

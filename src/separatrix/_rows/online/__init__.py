@@ -1,1 +1,1 @@
-"""The pass of the online models: one step for each row."""
+"""The passes of the online models over one row."""

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix._math.cumulative_l1 import CumulativeL1
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.linear.storage import training_storage
 from separatrix._rows.linear.tiles import fma_four, load_four, put_sums
 from separatrix._rows.moments.memory import padded_zeros
 from separatrix._rows.moments.tile import read
-from separatrix._rows.online.penalty import Debt
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import at, fma, lane_sum, lanes, load, narrow, prefetch, put, store, wide
@@ -80,13 +80,13 @@ class DenseSteps(NamedTuple):
                     store(table, line + j, fma(x, step, load(zero, table, line + j)))
 
     @inlined
-    def penalise(self, row: int, n_scores: int, debt: Debt) -> None:
+    def penalise(self, row: int, n_scores: int, penalty: CumulativeL1) -> None:
         """Pay the L1 penalty of the columns in which the row is not zero."""
-        zero = narrow(debt.table)
+        zero = narrow(penalty.table)
         for j in range(0, self.width, lanes(zero)):
             x = read(zero, self.values, row * self.width + j, self.width - j)
             for k in range(n_scores):
-                debt.pay_lanes(k * debt.table.shape[-1] + j, x)
+                penalty.pay_lanes(k * penalty.table.shape[-1] + j, x)
 
 
 @inlined
@@ -162,16 +162,19 @@ class SparseSteps(NamedTuple):
                     store(table, cell, fma(several, at(self.values, p), load(zero, table, cell)))
 
     @inlined
-    def penalise(self, row: int, n_scores: int, debt: Debt) -> None:
-        (start, stop), zero = self.span(row), narrow(debt.table)
+    def penalise(self, row: int, n_scores: int, penalty: CumulativeL1) -> None:
+        (start, stop), zero = self.span(row), narrow(penalty.table)
         for p in range(start, stop):
-            if debt.table.ndim > 1:
+            if penalty.table.ndim > 1:
                 for k in range(0, n_scores, lanes(zero)):
-                    debt.pay_lanes(self.cell(row, p, k, debt.table), zero + at(self.values, p))
+                    penalty.pay_lanes(self.cell(row, p, k, penalty.table), zero + at(self.values, p))
             elif at(self.values, p) != 0:
-                debt.pay(at(self.rows.columns, p))
+                penalty.pay(at(self.rows.columns, p))
 
 
-def step_storage(X: Matrix) -> Any:
+StepStorage = DenseSteps | SparseSteps
+
+
+def step_storage(X: Matrix) -> StepStorage:
     rows = training_storage(X)
     return SparseSteps(rows.values, rows) if isinstance(rows, Sparse) else DenseSteps(rows.values, rows.width)

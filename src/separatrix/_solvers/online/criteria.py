@@ -1,6 +1,6 @@
 """What the online loop descends, built from the definitions in `_math.losses`.
 
-`judge` writes the loss and its slope for each score, and whether that score is on the wrong side.
+`evaluate` writes the loss and its slope for each score, and whether that score is on the wrong side.
 """
 
 from typing import Any, NamedTuple
@@ -10,14 +10,12 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import at, put, where
 
-Criterion = Any
-
 
 class OneAgainstRest(NamedTuple):
     loss: Loss
 
     @inlined
-    def judge(self, scores: Array, count: int, own: int, values: Array, slopes: Array, wrong: Array) -> None:
+    def evaluate(self, scores: Array, count: int, own: int, values: Array, slopes: Array, wrong: Array) -> None:
         """`own` is the score of the row's class, which need not be one of the `count` in hand."""
         for k in range(count):
             sign = 2.0 * (k == own) - 1.0
@@ -28,18 +26,21 @@ class OneAgainstRest(NamedTuple):
 
 
 class AllAtOnce(NamedTuple):
-    """Its loss and its verdict are one for all scores, so each score is given the same."""
+    """The scores share one loss and are right or wrong together, so each is given the same."""
 
     loss: Softmax
 
     @inlined
-    def judge(self, scores: Array, count: int, own: int, values: Array, slopes: Array, wrong: Array) -> None:
+    def evaluate(self, scores: Array, count: int, own: int, values: Array, slopes: Array, wrong: Array) -> None:
         value, is_beaten = self.loss.of_row(scores[:count], own, slopes), False
         for k in range(count):
             is_beaten |= k != own and at(scores, k) >= at(scores, own)
         for k in range(count):
             put(values, k, value)
             put(wrong, k, is_beaten)
+
+
+Criterion = OneAgainstRest | AllAtOnce
 
 
 class BothSides(NamedTuple):

@@ -7,7 +7,7 @@ from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import add_to, at, fma, load, maximum, minimum, put, store, where
 
 
-class Debt(NamedTuple):
+class CumulativeL1(NamedTuple):
     """The arrays and numbers are those of the loop's `State`."""
 
     table: Array

@@ -1,39 +1,43 @@
 """The online loop. Each row costs only as much as its entries, whatever the penalty and the averaging."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._rows.online.criteria import Criterion
-from separatrix._rows.online.penalty import Debt
+from separatrix._math.cumulative_l1 import CumulativeL1
+from separatrix._rows.online.storage import StepStorage
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_in_order, compiled_without_allocation, inlined
 from separatrix._runtime.parallel import Chunk, run_chunks
 from separatrix._runtime.simd import at, fma, held, maximum, minimum, prefetch, put, where
+from separatrix._solvers.online.criteria import Criterion
 
 CONSTANT, OPTIMAL, INVERSE_SCALING, PASSIVE_AGGRESSIVE_1, PASSIVE_AGGRESSIVE_2 = range(5)
 TIME, SCALE, SCALE_SUM, OWED = range(4)  # The entries of `State.clock`.
 LOSS, MISTAKES, MISSED_WEIGHT, SCORES, VALUES, SLOPES, WRONG = range(7)  # The lines of a tally.
 
-_AHEAD = 16  # Rows between asking memory for one and needing it.
+_PREFETCH_ROWS = 16  # Rows between asking memory for one and needing it.
+_TERM_ERROR = 1e-15  # Bounds the relative rounding error that each term adds to a dot product.
+_LARGEST_SLOPE = 1e12  # As in scikit-learn.
+_LEAST_SCALE = 1e-5  # Below it the table is rescaled, before its entries grow large enough to cancel.
 
 
 class Labels(NamedTuple):
-    """A row's weight is multiplied by its class's `boost` in the score that stands for that class."""
+    """A row's weight is multiplied by its class's weight only in the score that stands for that class."""
 
     labels: Array
     weights: Array
-    boost: Array
+    class_weights: Array
 
     @classmethod
-    def of(cls, labels: Array, weights: Array, boost: Array) -> "Labels":
+    def of(cls, labels: Array, weights: Array, class_weights: Array) -> "Labels":
         """Rows are visited at random, so these are kept small: equal weights become a single one."""
-        return cls(labels.astype(np.int32), weights[:1] if (weights == weights[0]).all() else weights, boost)
+        return cls(labels.astype(np.int32), weights[:1] if (weights == weights[0]).all() else weights, class_weights)
 
 
 class Rule(NamedTuple):
-    """How to step. A `rate` of 0 only judges the rows."""
+    """How to step. A `rate` of 0 only scores the rows."""
 
     schedule: int
     rate: float
@@ -59,7 +63,7 @@ class State(NamedTuple):
     paid: Array
     intercepts: Array
     intercept_sums: Array
-    reach: Array  # Bounds the norm of each score's coefficients.
+    norm_bounds: Array  # Bounds the norm of each score's coefficients.
     clock: Array
 
 
@@ -69,29 +73,40 @@ def blank_tallies(count: int, n_scores: int) -> Array:
 
 @compiled_without_allocation
 def run_rows(
-    chunk: Chunk, X: Any, y: Labels, order: Array, criterion: Criterion, rule: Rule, kept: State, tallies: Array
+    chunk: Chunk, X: StepStorage, y: Labels, order: Array, criterion: Criterion, rule: Rule, kept: State, tallies: Array
 ) -> float:
     """Take a step for each of the chunk's rows in `order`, and add to its tally what was seen before each."""
     if chunk.queue:
         return run_chunks(chunk)
     # Each row waits for the last, so with one score its numbers are kept out of memory.
-    one, tally = int(kept.table.ndim == 1), tallies[chunk.number]
-    count, is_weighted = 1 if one else kept.n_scores, len(y.weights) > 1
-    scores, values = held(tally[SCORES], one), held(tally[VALUES], one)
-    slopes, wrong = held(tally[SLOPES], one), held(tally[WRONG], one)
-    losses, mistakes, missed = held(tally[LOSS], one), held(tally[MISTAKES], one), held(tally[MISSED_WEIGHT], one)
-    intercepts, intercept_sums = held(kept.intercepts, one), held(kept.intercept_sums, one)
-    reach, clock, all_squares = held(kept.reach, one), held(kept.clock, 4), 0.0
-    state = State(kept.first, count, kept.table, kept.sums, kept.paid, intercepts, intercept_sums, reach, clock)
+    one = int(kept.table.ndim == 1)
+    tally = tallies[chunk.number]
+    count = 1 if one else kept.n_scores
+    is_weighted = len(y.weights) > 1
+    scores = held(tally[SCORES], one)
+    values = held(tally[VALUES], one)
+    slopes = held(tally[SLOPES], one)
+    wrong = held(tally[WRONG], one)
+    losses = held(tally[LOSS], one)
+    mistakes = held(tally[MISTAKES], one)
+    missed = held(tally[MISSED_WEIGHT], one)
+    intercepts = held(kept.intercepts, one)
+    intercept_sums = held(kept.intercept_sums, one)
+    norm_bounds = held(kept.norm_bounds, one)
+    clock = held(kept.clock, 4)
+    all_squares = 0.0
+    state = State(kept.first, count, kept.table, kept.sums, kept.paid, intercepts, intercept_sums, norm_bounds, clock)
     for position in range(chunk.first, chunk.last):
-        row, upcoming = at(order, position), at(order, min(position + _AHEAD, len(order) - 1))
+        row = at(order, position)
+        upcoming = at(order, min(position + _PREFETCH_ROWS, len(order) - 1))
         X.fetch(upcoming)
         prefetch(y.labels, upcoming)
         prefetch(y.weights, upcoming * is_weighted)
         squares = _score(X, row, state, count, scores)
-        own, weight = at(y.labels, row) - state.first, at(y.weights, row * is_weighted)
-        own_weight = weight * at(y.boost, at(y.labels, row))
-        criterion.judge(scores, count, own, values, slopes, wrong)
+        own = at(y.labels, row) - state.first
+        weight = at(y.weights, row * is_weighted)
+        own_weight = weight * at(y.class_weights, at(y.labels, row))
+        criterion.evaluate(scores, count, own, values, slopes, wrong)
         all_squares += squares
         for k in range(np.uint64(count)):
             losses[k] += values[k]
@@ -104,35 +119,48 @@ def run_rows(
             _aggressive_slopes(rule, squares, count, values, slopes)
         moved = 0.0
         for k in range(count):
-            step = -rate * minimum(maximum(at(slopes, k), -1e12), 1e12) * where(k == own, own_weight, weight)
+            step = (
+                -rate
+                * minimum(maximum(at(slopes, k), -_LARGEST_SLOPE), _LARGEST_SLOPE)
+                * where(k == own, own_weight, weight)
+            )
             put(slopes, k, step)
             moved += abs(step)
         _step(X, row, rule, rate, state, count, slopes, squares, moved != 0)
-    tally[LOSS, 0], tally[MISTAKES, 0], tally[MISSED_WEIGHT, 0] = losses[0], mistakes[0], missed[0]
+    tally[LOSS, 0] = losses[0]
+    tally[MISTAKES, 0] = mistakes[0]
+    tally[MISSED_WEIGHT, 0] = missed[0]
     if rule.rate != 0:
-        kept.intercepts[0], kept.intercept_sums[0], kept.reach[0] = intercepts[0], intercept_sums[0], reach[0]
-        kept.clock[0], kept.clock[1], kept.clock[2], kept.clock[3] = clock[0], clock[1], clock[2], clock[3]
+        kept.intercepts[0] = intercepts[0]
+        kept.intercept_sums[0] = intercept_sums[0]
+        kept.norm_bounds[0] = norm_bounds[0]
+        kept.clock[0] = clock[0]
+        kept.clock[1] = clock[1]
+        kept.clock[2] = clock[2]
+        kept.clock[3] = clock[3]
     return all_squares
 
 
 @inlined
-def _score(X: Any, row: int, state: State, count: int, scores: Array) -> float:
-    squares, scale = X.score(row, state.table, count, scores), state.clock[SCALE]
+def _score(X: StepStorage, row: int, state: State, count: int, scores: Array) -> float:
+    squares = X.score(row, state.table, count, scores)
+    scale = state.clock[SCALE]
     start, stop = X.span(row)
-    doubt, doubtful = squares * (1e-15 * (stop - start + 1)) ** 2, False
+    squared_error = squares * (_TERM_ERROR * (stop - start + 1)) ** 2
+    is_near_zero = False
     for k in range(count):
         score = fma(at(scores, k), scale, at(state.intercepts, k))
         put(scores, k, score)
-        doubtful |= score * score < doubt * at(state.reach, k) ** 2
+        is_near_zero |= score * score < squared_error * at(state.norm_bounds, k) ** 2
     # Where rounding could decide a sign, sum in the one order that dense and sparse rows share.
-    for k in range(count if doubtful else 0):
-        if at(scores, k) ** 2 < doubt * at(state.reach, k) ** 2:
+    for k in range(count if is_near_zero else 0):
+        if at(scores, k) ** 2 < squared_error * at(state.norm_bounds, k) ** 2:
             put(scores, k, fma(_dot_in_order(X, row, k, state.table), scale, at(state.intercepts, k)))
     return squares
 
 
 @compiled_in_order
-def _dot_in_order(X: Any, row: int, k: int, table: Array) -> float:
+def _dot_in_order(X: StepStorage, row: int, k: int, table: Array) -> float:
     start, stop = X.span(row)
     total = 0.0
     for p in range(start, stop):
@@ -162,11 +190,19 @@ def _aggressive_slopes(rule: Rule, squares: float, count: int, values: Array, sl
 
 @inlined
 def _step(
-    X: Any, row: int, rule: Rule, rate: float, state: State, count: int, steps: Array, squares: float, moves: bool
+    X: StepStorage,
+    row: int,
+    rule: Rule,
+    rate: float,
+    state: State,
+    count: int,
+    steps: Array,
+    squares: float,
+    moves: bool,
 ) -> None:
     clock = state.clock
     clock[SCALE] *= max(0.0, 1 - rate * rule.l2)
-    if clock[SCALE] < 1e-5:
+    if clock[SCALE] < _LEAST_SCALE:
         _absorb_scale(state)
     if moves:
         X.add(row, steps, 1 / clock[SCALE], count, state.table)
@@ -174,10 +210,10 @@ def _step(
             X.add(row, steps, -clock[SCALE_SUM] / clock[SCALE], count, state.sums)
         for k in range(count):
             put(state.intercepts, k, at(state.intercepts, k) + (at(steps, k) if rule.fit_intercept else 0.0))
-            put(state.reach, k, at(state.reach, k) + abs(at(steps, k)) * math.sqrt(squares))
+            put(state.norm_bounds, k, at(state.norm_bounds, k) + abs(at(steps, k)) * math.sqrt(squares))
     if rule.l1:
         clock[OWED] += rate * rule.l1
-        X.penalise(row, count, _debt(state))
+        X.penalise(row, count, _l1_penalty(state))
     if clock[TIME] >= rule.average_from:
         clock[SCALE_SUM] += clock[SCALE]
         for k in range(count):
@@ -187,23 +223,27 @@ def _step(
 
 @inlined
 def _absorb_scale(state: State) -> None:
-    scale, scale_sum = state.clock[SCALE], state.clock[SCALE_SUM]
+    scale = state.clock[SCALE]
+    scale_sum = state.clock[SCALE_SUM]
     for cell in range(state.table.size):
         if scale_sum:
             put(state.sums, cell, at(state.sums, cell) + scale_sum * at(state.table, cell))
         put(state.table, cell, scale * at(state.table, cell))
-    state.clock[SCALE], state.clock[SCALE_SUM] = 1.0, 0.0
+    state.clock[SCALE] = 1.0
+    state.clock[SCALE_SUM] = 0.0
 
 
 @inlined
-def _debt(state: State) -> Debt:
+def _l1_penalty(state: State) -> CumulativeL1:
     clock = state.clock
-    return Debt(state.table, state.paid, state.sums, clock[OWED], clock[SCALE], 1 / clock[SCALE], clock[SCALE_SUM])
+    return CumulativeL1(
+        state.table, state.paid, state.sums, clock[OWED], clock[SCALE], 1 / clock[SCALE], clock[SCALE_SUM]
+    )
 
 
 @compiled_without_allocation
 def pay_all(state: State) -> None:
     """Bring the columns that recent rows lacked up to date with the L1 penalty."""
-    debt = _debt(state)
+    penalty = _l1_penalty(state)
     for cell in range(state.table.size):
-        debt.pay(cell)
+        penalty.pay(cell)

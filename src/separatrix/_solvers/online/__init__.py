@@ -1,0 +1,1 @@
+"""The online models: one step for each row."""
