@@ -2,6 +2,7 @@ from . import discriminant_analysis as discriminant_analysis
 from . import linear_model as linear_model
 from . import naive_bayes as naive_bayes
 from . import svm as svm
+from ._compat.conversion import to_sklearn as to_sklearn
 from ._compat.patch import patch_sklearn as patch_sklearn
 from ._compat.patch import unpatch_sklearn as unpatch_sklearn
 from ._math.families import Family as Family
