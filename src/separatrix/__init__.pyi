@@ -32,6 +32,8 @@ from ._models.tuning.svc import SVCCV as SVCCV
 from ._report.compare import compare as compare
 from ._report.comparison import Comparison as Comparison
 from ._solvers.certificate import Certificate as Certificate
+from ._store.libsvm.estimators import load_libsvm as load_libsvm
+from ._store.libsvm.estimators import save_libsvm as save_libsvm
 from ._store.model_file import load as load
 from ._store.model_file import save as save
 from ._store.onnx.export import to_onnx as to_onnx

@@ -40,6 +40,8 @@ def equivalent(model: Any) -> Any:
         raise _no_equivalent(model, "it is a subclass, whose own methods would be lost.")
     if name not in _CONVERTERS:
         raise _no_equivalent(model, _REASONS.get(name, "scikit-learn has no such model."))
+    if getattr(model, "has_offset_", False):
+        raise _no_equivalent(model, f"it was fitted with an offset, which scikit-learn cannot add. {_ONNX_ADVICE}")
     return _CONVERTERS[name](model)
 
 

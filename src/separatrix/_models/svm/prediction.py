@@ -57,6 +57,7 @@ class KernelClassifier(Classifier):
     margin_: Any
     probA_: Array
     probB_: Array
+    tie_order_: Array | None = None  # Only of a model from LIBSVM, where a tie goes to the class that came first.
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -131,7 +132,14 @@ class KernelClassifier(Classifier):
         if len(values) == 1:
             return (values[0] < 0).astype(np.intp)
         rank = pairwise.one_vs_rest if self.break_ties else pairwise.votes
-        return np.asarray(rank(values, len(self.classes_)).argmax(axis=0))
+        ranks = rank(values, len(self.classes_))
+        if self.tie_order_ is None:
+            return np.asarray(ranks.argmax(axis=0))
+        return np.asarray(self.tie_order_[ranks[self.tie_order_].argmax(axis=0)])
+
+    def _begin_fit(self) -> None:
+        super()._begin_fit()
+        self.__dict__.pop("tie_order_", None)
 
     def _pair_values(self, X: Any) -> Array:
         """A row for each pair of classes, positive where it favours the first."""

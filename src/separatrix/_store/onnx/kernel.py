@@ -33,6 +33,8 @@ def kernel_machine(model: Any, X: Any) -> Answer:
     votes = ((own > 0) == is_first).astype(float).reduce("Sum", 2, keepdims=False)
     sums = (own * (2.0 * is_first - 1)).reduce("Sum", 2, keepdims=False)
     ranks = votes + sums / (3 * (abs(sums) + 1))
+    if model.tie_order_ is not None:
+        votes = votes - np.argsort(model.tie_order_) / count
     best = (ranks if model.break_ties else votes).argmax()
     if model.decision_function_shape == "ovo":
         return Answer(best, values, len(model.intercept_))

@@ -1,0 +1,1 @@
+"""What LIBSVM's svm-train and svm-predict do."""
