@@ -27,7 +27,8 @@ class CumulativeL1(NamedTuple):
 
     @inlined
     def pay(self, cell: int) -> None:
-        old, paid = at(self.table, cell), at(self.paid, cell)
+        old = at(self.table, cell)
+        paid = at(self.paid, cell)
         new = self.truncated(old, paid)
         put(self.table, cell, new)
         put(self.paid, cell, fma(new - old, self.scale, paid))
@@ -37,7 +38,8 @@ class CumulativeL1(NamedTuple):
     @inlined
     def pay_lanes(self, cell: int, x: Any) -> None:
         """`pay` from `cell` on, in the lanes where x is not zero."""
-        old, paid = load(x, self.table, cell), load(x, self.paid, cell)
+        old = load(x, self.table, cell)
+        paid = load(x, self.paid, cell)
         new = where(x != 0.0, self.truncated(old, paid), old)
         store(self.table, cell, new)
         store(self.paid, cell, fma(new - old, self.scale, paid))

@@ -85,7 +85,9 @@ class Family:
     def estimate(self, summary: Any, smoothing: Smoothing) -> Parameters:
         """The parameters of each class and column. A class with no value in a column takes that of all."""
         examples = self.statistics(np.array(self.example))
-        counts, pooled_count, means = summary.counts, summary.counts.sum(axis=0), []
+        counts = summary.counts
+        pooled_count = summary.counts.sum(axis=0)
+        means = []
         for totals, example in zip(np.hsplit(summary.totals, len(examples)), examples, strict=True):
             pooled = np.where(pooled_count > 0, share(totals.sum(axis=0), pooled_count), example)
             means.append(np.where(counts > 0, share(totals, counts), pooled))
@@ -169,7 +171,8 @@ class Multinomial(Family):
         return x >= 0
 
     def estimate(self, summary: Sums, smoothing: Smoothing) -> Parameters:
-        sums, d = summary.totals.sum(axis=1), summary.totals.shape[1]
+        sums = summary.totals.sum(axis=1)
+        d = summary.totals.shape[1]
         added = smoothing.alpha.sum() if np.ndim(smoothing.alpha) else smoothing.alpha * d
         logs = _log_shares(summary.totals, smoothing.alpha, (sums + added)[:, None], d)
         return {"log_probability": logs, "total": share(sums, summary.counts.max(axis=1))}
@@ -305,7 +308,8 @@ FAMILIES: dict[str, Family] = {
 def _log_shares(totals: Array, alpha: Any, wholes: Array, n_parts: Any) -> Array:
     """ln((totals + alpha) / wholes). The shares of an empty whole are equal."""
     if not wholes.all():
-        totals, wholes = totals + (wholes == 0), np.where(wholes == 0, n_parts, wholes)
+        totals = totals + (wholes == 0)
+        wholes = np.where(wholes == 0, n_parts, wholes)
 
     def fill(lines: slice, out: Array) -> None:
         np.log(np.add(totals[lines], alpha, out=out), out=out)

@@ -56,8 +56,11 @@ class Moments(NamedTuple):
 
     def is_moderate(self) -> bool:
         """A quick proof, for most data, that every column's variance is far within the range of floating point."""
-        squares, sizes, total = self.squares(), np.abs(self.means), float(self.counts.sum())
-        least, most = squares.item(squares.argmin()), squares.item(squares.argmax())
+        squares = self.squares()
+        sizes = np.abs(self.means)
+        total = float(self.counts.sum())
+        least = squares.item(squares.argmin())
+        most = squares.item(squares.argmax())
         return least > 1e-200 * total and most < 1e200 * total < 1e250 and sizes.item(sizes.argmax()) < 1e100
 
     def squares(self) -> Array:
@@ -97,7 +100,8 @@ class Moments(NamedTuple):
 def merged_spread(one: Any, other: Any) -> tuple[float, float, float]:
     """The `weight`, `mean` and `variance` of two sets of numbers together, from those of each."""
     weight = one.weight + other.weight
-    fraction, gap = other.weight / (weight or 1), other.mean - one.mean
+    fraction = other.weight / (weight or 1)
+    gap = other.mean - one.mean
     variance = (1 - fraction) * (one.variance + fraction * gap * gap) + fraction * other.variance
     return weight, one.mean + fraction * gap, variance
 

@@ -20,7 +20,8 @@ def while_equal(model: Any, arrays: Sequence[Array], setting: Hashable, derive: 
     """It also notices a change that is made in place."""
     if arrays[0].size > _MOST_COMPARED:
         return derive()
-    key, known = (setting, [array.tobytes() for array in arrays]), _known.get(model)
+    key = (setting, [array.tobytes() for array in arrays])
+    known = _known.get(model)
     if known is None or known[0] != key:
         known = _known[model] = key, derive()
     return known[1]

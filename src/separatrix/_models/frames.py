@@ -28,7 +28,8 @@ def named_numbers(estimator: Any, X: Any, *, reset: bool) -> Array | None:
         return None
     names = X.columns if isinstance(X.columns, list) else X.columns.tolist()
     if reset and all(type(name) is str for name in names) and len(set(names)) == len(names):
-        estimator.feature_names_in_, estimator.n_features_in_ = np.array(names, object), len(names)
+        estimator.feature_names_in_ = np.array(names, object)
+        estimator.n_features_in_ = len(names)
     elif reset or not hasattr(estimator, "feature_names_in_") or names != estimator.feature_names_in_.tolist():
         return None
     values: Array = X.to_numpy()

@@ -79,7 +79,7 @@ def _check_unused_rows(model: Classifier, X: Any, y: Any) -> None:
 
 def _without_classes(arguments: dict[str, Any], has_weight: Array) -> dict[str, Any]:
     """An offset has a column for each class, or one for the second of two classes against the first."""
-    offset = arguments.get("offset")
+    offset: Any = arguments.get("offset")
     if np.shape(offset)[1:] != has_weight.shape:
         return arguments
     offset = (offset if is_dask(offset) else np.asarray(to_host(offset)))[:, has_weight]

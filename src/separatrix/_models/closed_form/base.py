@@ -1,5 +1,6 @@
 """Fitting from a summary of the rows, at once or batch by batch."""
 
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, Self
 
@@ -12,12 +13,22 @@ from separatrix._models.online.batches import check_batch, check_classes
 from separatrix._models.placement import on_its_device
 from separatrix._models.validation import Targets, all_targets, check_rows, require_finite
 from separatrix._rows.moments import ClassRows
+from separatrix._rows.moments.memory import MOST_ENTRIES
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask, refuse_dask
+from separatrix._runtime.linalg import blas_threads
 from separatrix._solvers.moments.scatter import Scatter
 
-MOST_ENTRIES = 2**28  # In all of a model's covariances or tables: 2 GiB. A fit needs a few times that.
+# Beyond these, a variance or its inverse would overflow in the products that follow.
+_LEAST_VARIANCE = 1e-270
+MOST_VARIANCE = 1e290
+_ENTRIES_PER_GIB = 2**27
+
+
+def blas_for(shape: tuple[int, int]) -> AbstractContextManager[None]:
+    """The largest call factors a matrix of columns by columns, or forms one of rows by rows."""
+    return blas_threads(float(min(shape)) ** 2 * shape[1])
 
 
 class ClosedForm(Classifier):
@@ -40,7 +51,8 @@ class ClosedForm(Classifier):
         """
         self._begin_fit()
         rows, classes = self._training_rows(X, y, sample_weight)
-        self._fit(rows)
+        with blas_for(rows.shape):
+            self._fit(rows)
         self.classes_ = classes
         return self
 
@@ -63,14 +75,16 @@ class ClosedForm(Classifier):
         """
         self._check_parameters()
         refuse_dask(X, f"{type(self).__name__}.partial_fit")
-        is_first, classes = not self.__sklearn_is_fitted__(), check_classes(self, classes)
+        is_first = not self.__sklearn_is_fitted__()
+        classes = check_classes(self, classes)
         X = self._check_rows(X, reset=is_first)
         targets = check_batch(self, y, X.shape[0], classes, sample_weight, getattr(self, "class_weight", None))
-        self._add_batch(self._rows(X, targets), is_first)
+        with blas_for(X.shape):
+            self._add_batch(self._rows(X, targets), is_first)
         self.classes_ = classes
         return self
 
-    def _training_rows(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[Any, Array]:
+    def _training_rows(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[ClassRows, Array]:
         """The one place where what is passed to `fit` becomes rows and their classes, wherever it is stored."""
         if is_dask(X):
             from separatrix._models.dask.closed_form import dask_class_rows
@@ -89,10 +103,10 @@ class ClosedForm(Classifier):
     def _rows(self, X: Matrix, targets: Targets) -> Any:
         return open_rows(X, self.device).moments(targets.labels, targets.weights, len(targets.classes))
 
-    def _fit(self, rows: Any) -> None:
+    def _fit(self, rows: ClassRows) -> None:
         self._publish(self._summarise(rows))
 
-    def _add_batch(self, rows: Any, is_first: bool) -> None:
+    def _add_batch(self, rows: ClassRows, is_first: bool) -> None:
         self._publish(self._summarise(rows) if is_first else self._summary().merge(self._summarise(rows)))
 
     def _scatter(self, rows: ClassRows, form: Form) -> Scatter:
@@ -107,13 +121,13 @@ class ClosedForm(Classifier):
 
     def _forget_scatter(self) -> None:
         for name in ("class_count_", "means_", "scatter_", "scatter_factors_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _kept_scatter(self, form: Form) -> Scatter:
         moments = Moments(form, self.class_count_[:, None], self.means_, self.scatter_)
         return Scatter.restored(moments, vars(self).get("scatter_factors_"))
 
-    def _moments(self, rows: Any, form: Form) -> Moments:
+    def _moments(self, rows: ClassRows, form: Form) -> Moments:
         d = rows.shape[1]
         if form != "diagonal":
             self._check_size(d * d * (rows.n_classes if form == "separate" else 1), f"covariances of {d} columns")
@@ -129,10 +143,10 @@ class ClosedForm(Classifier):
         """Refuse a column whose variance is beyond the range of floating point."""
         with np.errstate(over="ignore", invalid="ignore"):
             variance = moments.variance()
-        if variance.min() > 1e-270 and variance.max() < 1e290:
+        if variance.min() > _LEAST_VARIANCE and variance.max() < MOST_VARIANCE:
             return
         varies = ((moments.means != moments.mean()) & (moments.counts > 0)).any(axis=0)
-        for j in np.flatnonzero(~(variance < 1e290) | ((variance <= 1e-270) & varies))[:1]:
+        for j in np.flatnonzero(~(variance < MOST_VARIANCE) | ((variance <= _LEAST_VARIANCE) & varies))[:1]:
             column = self._column(j if columns is None else columns[j])
             raise ValueError(
                 f"The values of {column} are too {'close' if variance[j] < 1 else 'large'} for "
@@ -142,14 +156,14 @@ class ClosedForm(Classifier):
     def _check_size(self, entries: float, what: str) -> None:
         if entries > MOST_ENTRIES:
             raise ValueError(
-                f"{type(self).__name__} would need {entries / 2**27:,.1f} GiB of memory for the {what}, and "
-                f"its limit is {MOST_ENTRIES // 2**27} GiB. Use fewer of them."
+                f"{type(self).__name__} would need {entries / _ENTRIES_PER_GIB:,.1f} GiB of memory for the {what}, and "
+                f"its limit is {MOST_ENTRIES // _ENTRIES_PER_GIB} GiB. Use fewer of them."
             )
 
-    def _column(self, j: Any) -> str:
+    def _column(self, j: int | np.integer) -> str:
         return f"column {self.feature_names_in_[j]!r}" if hasattr(self, "feature_names_in_") else f"column {j}"
 
-    def _summarise(self, rows: Any) -> Any:
+    def _summarise(self, rows: ClassRows) -> Any:
         """The summary of some rows, which it also checks."""
         raise NotImplementedError
 

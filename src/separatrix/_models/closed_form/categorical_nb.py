@@ -17,6 +17,7 @@ from separatrix._models.closed_form.generative import Generative
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule, integer
 from separatrix._models.validation import require_finite
+from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.discrete import count_categories, largest_values
 from separatrix._rows.moments.memory import blocks
 from separatrix._runtime.arrays import Array, Matrix
@@ -73,10 +74,10 @@ class CategoricalNB(Generative, DiscreteNB):
         tags.input_tags.categorical = True
         return tags
 
-    def _fit(self, rows: Any) -> None:
+    def _fit(self, rows: ClassRows) -> None:
         self._add_batch(rows, is_first=True)
 
-    def _add_batch(self, rows: Any, is_first: bool) -> None:
+    def _add_batch(self, rows: ClassRows, is_first: bool) -> None:
         family = Categorical(np.maximum(self._sizes(rows), 1 if is_first else self.n_categories_))
         sums = rows.combine(partial(count_categories, starts=family.starts), Sums.merge)
         if sums.least < 0:
@@ -89,7 +90,7 @@ class CategoricalNB(Generative, DiscreteNB):
         self.category_count_ = family.by_column(sums.totals)
         self.feature_log_prob_ = family.by_column(log_probabilities)
 
-    def _sizes(self, rows: Any) -> Array:
+    def _sizes(self, rows: ClassRows) -> Array:
         least = np.asarray(1 if self.min_categories is None else self.min_categories)
         if least.shape not in ((), (rows.shape[1],)) or least.dtype.kind not in "iu":
             raise ValueError(f"min_categories must be one integer, or {rows.shape[1]} of them.")

@@ -19,7 +19,7 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, to_device, to_host
 
 
-class Table:
+class MixedColumns:
     """A numeric matrix, or else a list of columns. Each of those holds numbers or Python objects."""
 
     def __init__(self, estimator: Any, X: Any, *, reset: bool) -> None:
@@ -63,7 +63,8 @@ class Table:
 
     def codes(self, j: int, categories: Sequence[Any]) -> Array:
         """Each value's position among the categories, or NaN."""
-        column, positions = self.column(j), {category: k for k, category in enumerate(categories)}
+        column = self.column(j)
+        positions = {category: k for k, category in enumerate(categories)}
 
         def look_up(values: Array) -> Array:
             return np.fromiter(map(positions.get, values.tolist(), repeat(np.nan)), np.float64, len(values))
@@ -75,8 +76,11 @@ class Table:
 
 
 class TableRows(Whole):
-    def __init__(self, table: Table, targets: Targets) -> None:
-        self.X, self.targets, self.n_classes = table, targets, len(targets.classes)
+    def __init__(self, table: MixedColumns, targets: Targets) -> None:
+        self.shape = table.shape
+        self.X = table
+        self.targets = targets
+        self.n_classes = len(targets.classes)
 
     def distinct(self, columns: Array) -> list[list[Any]]:
         """The values of each of these columns, in the rows that carry weight."""

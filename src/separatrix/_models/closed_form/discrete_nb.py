@@ -15,10 +15,15 @@ from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number
 from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
+from separatrix._rows.moments import ClassRows
+from separatrix._rows.moments.likelihoods import binarized, linear_log_likelihood, log_base, scorer
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
-from separatrix._solvers.moments.naive_bayes import binarized, linear_log_likelihood, log_base, scorer
+
+_LEAST_ALPHA = 1e-10  # As in scikit-learn.
+_SUM_ROUNDING = 1e-9
+_TINY = np.finfo(np.float64).tiny
 
 
 class DiscreteNB(Posterior):
@@ -41,7 +46,7 @@ class DiscreteNB(Posterior):
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: ArrayLike = 1.0,
         force_alpha: bool = True,
         fit_prior: bool = True,
         class_prior: ArrayLike | None = None,
@@ -61,14 +66,14 @@ class DiscreteNB(Posterior):
             alpha = np.asarray(alpha, np.float64)
             if alpha.shape != (self.n_features_in_,) or not (np.isfinite(alpha) & (alpha >= 0)).all():
                 raise ValueError(f"alpha must be one number, or {self.n_features_in_} numbers of at least 0.")
-        return Smoothing(alpha if self.force_alpha else np.maximum(alpha, 1e-10))
+        return Smoothing(alpha if self.force_alpha else np.maximum(alpha, _LEAST_ALPHA))
 
     def _publish_classes(self, counts: Array) -> None:
         frequencies = counts if self.fit_prior else np.sign(counts)
         self.class_log_prior_ = log_of(class_priors(self.class_prior, frequencies, rescale=True))
         self.class_count_ = counts
 
-    def _sums(self, rows: Any, threshold: float | None = None) -> Sums:
+    def _sums(self, rows: ClassRows, threshold: float | None = None) -> Sums:
         sums = rows.sums(threshold)
         if not sums.is_finite():
             rows.inspect(partial(require_finite, self))
@@ -84,13 +89,14 @@ class DiscreteNB(Posterior):
                 f"{self._column(least.argmin())} holds {least.min():g}."
             )
 
-    def _summarise(self, rows: Any) -> Sums:
+    def _summarise(self, rows: ClassRows) -> Sums:
         return self._sums(rows)
 
     def _publish(self, summary: Sums) -> None:
         log_probabilities = self._estimate(summary)
         self._publish_classes(summary.counts[:, 0])
-        self.feature_count_, self.feature_log_prob_ = summary.totals, log_probabilities
+        self.feature_count_ = summary.totals
+        self.feature_log_prob_ = log_probabilities
 
     def _summary(self) -> Sums:
         return Sums(self.class_count_[:, None], self.feature_count_)
@@ -180,7 +186,7 @@ class ComplementNB(DiscreteNB):
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: ArrayLike = 1.0,
         force_alpha: bool = True,
         fit_prior: bool = True,
         class_prior: ArrayLike | None = None,
@@ -195,8 +201,8 @@ class ComplementNB(DiscreteNB):
 
     def _estimate(self, summary: Sums) -> Array:
         logs = super()._estimate(summary._replace(totals=summary.totals.sum(axis=0) - summary.totals))
-        np.maximum(logs, -708, out=logs)  # The logarithm of the least positive number stands in for -∞.
-        logs /= np.minimum(logs.sum(axis=1, keepdims=True), -1e-300) if self.norm else -1
+        np.maximum(logs, np.log(_TINY), out=logs)  # This stands in for -∞.
+        logs /= np.minimum(logs.sum(axis=1, keepdims=True), -_TINY) if self.norm else -1
         return logs
 
     def _log_priors(self) -> Array:
@@ -227,7 +233,7 @@ class BernoulliNB(Generative, DiscreteNB):
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: ArrayLike = 1.0,
         force_alpha: bool = True,
         binarize: float | None = 0.0,
         fit_prior: bool = True,
@@ -241,9 +247,9 @@ class BernoulliNB(Generative, DiscreteNB):
         tags.input_tags.positive_only = self.binarize is None
         return tags
 
-    def _summarise(self, rows: Any) -> Sums:
+    def _summarise(self, rows: ClassRows) -> Sums:
         sums = self._sums(rows, self.binarize)
-        if self.binarize is None and (excess := (sums.totals > sums.counts * (1 + 1e-9)).any(axis=0)).any():
+        if self.binarize is None and (excess := (sums.totals > sums.counts * (1 + _SUM_ROUNDING)).any(axis=0)).any():
             raise ValueError(f"With binarize=None, X must hold bits, but {self._column(excess.argmax())} exceeds 1.")
         return sums
 

@@ -11,8 +11,9 @@ from separatrix._math.moments import Moments
 from separatrix._models.closed_form.base import ClosedForm
 from separatrix._models.closed_form.generative import Generative, log_of
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number, one_of
+from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.distances import Scorer, whitened_scorer
-from separatrix._rows.moments.memory import RowsInMemory, as_dense
+from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.moments.shrinkage import ledoit_wolf_covariances
 
@@ -47,20 +48,20 @@ class GaussianClasses(Generative, ClosedForm):
             raise ValueError("covariance_estimator and shrinkage cannot both be set.")
         return "a covariance_estimator"
 
-    def _add_batch(self, rows: Any, is_first: bool) -> None:
+    def _add_batch(self, rows: ClassRows, is_first: bool) -> None:
         if setting := self._needs_rows():
             raise ValueError(f"partial_fit cannot use {setting}, which needs all the rows at once.")
         super()._add_batch(rows, is_first)
 
-    def _covariances_from_rows(self, rows: Any, moments: Moments) -> Array:
+    def _covariances_from_rows(self, rows: ClassRows, moments: Moments) -> Array:
         if self.covariance_estimator is None:
             return ledoit_wolf_covariances(rows, moments)
-        if not isinstance(rows, RowsInMemory):
+        if (held := rows.in_memory()) is None:
             raise ValueError(f"{type(self).__name__} can use a covariance_estimator only on rows in main memory.")
-        if not np.isin(rows.weights, (0, 1)).all():
+        if not np.isin(held.weights, (0, 1)).all():
             raise ValueError("A covariance_estimator cannot use sample_weight.")
-        members = (np.flatnonzero((rows.labels == k) & (rows.weights > 0)) for k in range(rows.n_classes))
-        return np.array([self._estimated_covariance(as_dense(rows.X[own])) for own in members], np.float64)
+        members = (np.flatnonzero((held.labels == k) & (held.weights > 0)) for k in range(held.n_classes))
+        return np.array([self._estimated_covariance(as_dense(held.X[own])) for own in members], np.float64)
 
     def _estimated_covariance(self, X: Array) -> Array:
         if not len(X):
@@ -73,7 +74,7 @@ class GaussianClasses(Generative, ClosedForm):
         return log_of(self.priors_)
 
 
-def density_scorer(means: Array, whitenings: Array, used: Array, offsets: Any = 0.0) -> Scorer:
+def density_scorer(means: Array, whitenings: Array, used: Array, offsets: Array | float = 0.0) -> Scorer:
     """`offsets` plus the log densities of Gaussians in the `used` columns, which must be independent of the others."""
     constants = np.log(whitenings.diagonal(0, 1, 2) / np.sqrt(2 * np.pi)) @ used
     return whitened_scorer(means, whitenings, used, constants + offsets)

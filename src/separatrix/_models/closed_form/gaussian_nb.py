@@ -12,8 +12,9 @@ from separatrix._models.closed_form.generative import Generative, Posterior, cla
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule
 from separatrix._models.validation import require_finite
+from separatrix._rows.moments import ClassRows
+from separatrix._rows.moments.likelihoods import scorer
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.moments.naive_bayes import scorer
 
 
 class GaussianNB(Generative, Posterior):
@@ -46,7 +47,7 @@ class GaussianNB(Generative, Posterior):
     def __init__(self, *, priors: ArrayLike | None = None, var_smoothing: float = 0.0, device: str = "cpu") -> None:
         self._keep_parameters(locals())
 
-    def _summarise(self, rows: Any) -> Moments:
+    def _summarise(self, rows: ClassRows) -> Moments:
         return self._moments(rows, "diagonal")
 
     def _publish(self, summary: Moments) -> None:

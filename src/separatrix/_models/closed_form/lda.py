@@ -16,7 +16,7 @@ from separatrix._models.parameters import NONE, Rule, integer, one_of
 from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
 from separatrix._rows.linear.scores import linear_scores
-from separatrix._rows.moments.dense import DenseRows
+from separatrix._rows.moments import ClassRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.moments.discriminant import Whitener, discriminant, wide_whitener
 from separatrix._solvers.moments.scatter import Scatter
@@ -99,14 +99,19 @@ class LinearDiscriminantAnalysis(
     def _n_features_out(self) -> int:
         return len(self.explained_variance_ratio_)
 
-    def _fit(self, rows: Any) -> None:
-        n, d = rows.shape
-        is_wide = d > max(n, 200) and isinstance(rows, DenseRows)
-        if is_wide and not self.store_covariance and self.covariance_estimator is None:
+    def _fit(self, rows: ClassRows) -> None:
+        held = rows.in_memory()
+        if (
+            held
+            and held.is_wide
+            and held.suits_gram
+            and not self.store_covariance
+            and self.covariance_estimator is None
+        ):
             moments = self._moments(rows, "diagonal")
             self._forget_scatter()
-            vars(self).pop("covariance_", None)
-            self._publish_discriminant(moments, wide_whitener(rows, moments, self.shrinkage))
+            self.__dict__.pop("covariance_", None)
+            self._publish_discriminant(moments, wide_whitener(held, moments, self.shrinkage))
         elif self._needs_rows():
             moments = self._moments(rows, "separate")
             shares = moments.counts[:, 0] / moments.counts.sum()
@@ -116,7 +121,7 @@ class LinearDiscriminantAnalysis(
         else:
             super()._fit(rows)
 
-    def _summarise(self, rows: Any) -> Scatter:
+    def _summarise(self, rows: ClassRows) -> Scatter:
         return self._scatter(rows, "pooled")
 
     def _publish(self, summary: Scatter, covariance: Array | None = None) -> None:
@@ -142,8 +147,11 @@ class LinearDiscriminantAnalysis(
             coef = np.diff(coef, axis=0)
             intercepts = np.diff(intercepts)
         exclude_classes(coef, intercepts, self.priors_ > 0)
-        self.coef_, self.intercept_ = np.ascontiguousarray(coef), intercepts
-        self.class_count_, self.means_, self.xbar_ = moments.counts[:, 0], moments.means, found.centre
+        self.coef_ = np.ascontiguousarray(coef)
+        self.intercept_ = intercepts
+        self.class_count_ = moments.counts[:, 0]
+        self.means_ = moments.means
+        self.xbar_ = found.centre
         self.scalings_ = found.directions.T
         self.explained_variance_ratio_ = share(found.separations, found.separations.sum())[: self.n_components]
 

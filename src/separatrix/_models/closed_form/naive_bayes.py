@@ -7,24 +7,31 @@ from operator import methodcaller
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._math.families import FAMILIES, Categorical, Family, Smoothing
 from separatrix._math.moments import Moments, Sums
-from separatrix._models.closed_form.columns import Table, TableRows, in_order
+from separatrix._models.closed_form.columns import MixedColumns, TableRows, in_order
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule, instance
 from separatrix._models.validation import Targets
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.discrete import scores_by_blocks
+from separatrix._rows.moments.likelihoods import (
+    FamilySummary,
+    first_outside,
+    log_likelihood,
+    needs_dense_blocks,
+    notices_bad_values,
+    scorer,
+    summarise,
+)
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
-from separatrix._solvers.moments.naive_bayes import Summary, log_likelihood, scorer, summarise
 
 Group = dict[str, Any]
 
@@ -93,13 +100,13 @@ class NaiveBayes(Generative, Posterior):
         by_column = {j: group["family"] for group in self.groups_ for j in group["columns"].tolist()}
         return [by_column[j] for j in sorted(by_column)]
 
-    def _check_rows(self, X: Any, *, reset: bool) -> Table:
-        return Table(self, X, reset=reset)
+    def _check_rows(self, X: Any, *, reset: bool) -> MixedColumns:
+        return MixedColumns(self, X, reset=reset)
 
-    def _rows(self, X: Table, targets: Targets) -> TableRows:
+    def _rows(self, X: MixedColumns, targets: Targets) -> TableRows:
         return TableRows(X, targets)
 
-    def _fit(self, rows: Any) -> None:
+    def _fit(self, rows: ClassRows) -> None:
         self._add_batch(rows, is_first=True)
 
     def _add_batch(self, rows: ClassRows, is_first: bool) -> None:
@@ -108,7 +115,9 @@ class NaiveBayes(Generative, Posterior):
         counts, summaries = rows.combine(partial(self._summarise_groups, groups), _merge_summaries)
         counts = counts if is_first else counts + self.class_count_
         fitted = list(map(self._updated, groups, earlier, summaries))
-        self.class_prior_, self.class_count_, self.groups_ = class_priors(self.priors, counts), counts, fitted
+        self.class_prior_ = class_priors(self.priors, counts)
+        self.class_count_ = counts
+        self.groups_ = fitted
 
     def _new_groups(self, kinds: list[str]) -> list[Group]:
         if self.families is None and len(set(kinds)) == 1:
@@ -127,7 +136,8 @@ class NaiveBayes(Generative, Posterior):
             if len(self.families) != d:
                 raise ValueError(f"families lists {len(self.families)} families, but X has {d} columns.")
             return list(self.families)
-        given, names = [None] * d, list(getattr(self, "feature_names_in_", []))
+        given = [None] * d
+        names = list(getattr(self, "feature_names_in_", []))
         for key, family in self.families.items():
             for column in key if isinstance(key, tuple) else [key]:
                 if column not in names and not (isinstance(column, Integral) and -d <= int(column) < d):
@@ -135,23 +145,23 @@ class NaiveBayes(Generative, Posterior):
                 given[names.index(column) if column in names else column] = family
         return given
 
-    def _summarise_groups(self, groups: Sequence[Group], rows: TableRows) -> tuple[Array, list[Summary]]:
+    def _summarise_groups(self, groups: Sequence[Group], rows: TableRows) -> tuple[Array, list[FamilySummary]]:
         summaries = [self._summarise_group(group, rows.X, rows.targets) for group in groups]
         return np.bincount(rows.targets.labels, rows.targets.weights, rows.n_classes), summaries
 
-    def _summarise_group(self, group: Group, table: Table, targets: Targets) -> Summary:
+    def _summarise_group(self, group: Group, table: MixedColumns, targets: Targets) -> FamilySummary:
         family = _family(group)
         X, select = self._values(group, table)
         rows = open_rows(X, self.device).moments(targets.labels, targets.weights, len(targets.classes))
         if _takes_as_it_is(group, X) and (moments := rows.moments("diagonal")).is_finite():
             return moments
 
-        def summarise_block(block: Any) -> Summary:
+        def summarise_block(block: Any) -> FamilySummary:
             return summarise(family, block.with_values(select(block.X)))
 
-        return summarise_block(rows) if _is_whole(family, X) else rows.reduce(summarise_block)
+        return rows.reduce(summarise_block) if needs_dense_blocks(family, X) else summarise_block(rows)
 
-    def _updated(self, group: Group, earlier: Any, summary: Summary) -> Group:
+    def _updated(self, group: Group, earlier: Any, summary: FamilySummary) -> Group:
         """A group with one more batch of rows in it."""
         summary = summary if earlier is None else earlier.merge(summary)
         if isinstance(summary, Moments):
@@ -174,7 +184,7 @@ class NaiveBayes(Generative, Posterior):
             earlier = earlier._replace(totals=_family(grown).side_by_side(tables))
         return grown, earlier
 
-    def _values(self, group: Group, table: Table) -> tuple[Matrix, Callable[[Matrix], Matrix]]:
+    def _values(self, group: Group, table: MixedColumns) -> tuple[Matrix, Callable[[Matrix], Matrix]]:
         """A matrix, and the function that takes the group's columns from some of its rows and checks them."""
         columns = group["columns"]
         if "categories" in group:
@@ -184,22 +194,18 @@ class NaiveBayes(Generative, Posterior):
         is_all = X.shape[1] == len(columns)
         return X, lambda block: self._supported(group, block if is_all else block[:, columns])
 
-    def _numbers(self, group: Group, table: Table, j: int) -> Array:
+    def _numbers(self, group: Group, table: MixedColumns, j: int) -> Array:
         try:
             return np.asarray(table.numbers(j), np.float64)
         except (TypeError, ValueError) as error:
             raise ValueError(f"The {_name(group)} family needs numbers in {self._column(j)}: {error}.") from None
 
     def _supported(self, group: Group, x: Matrix) -> Matrix:
-        family, values = _family(group), x.data if sp.issparse(x) else x
-        with np.errstate(invalid="ignore"):
-            is_outside = ~(family.contains(values) & np.isfinite(values))
-        if is_outside.any() and (is_outside := is_outside & ~np.isnan(values)).any():
-            at = np.unravel_index(is_outside.argmax(), values.shape)
-            j = group["columns"][x.indices[at] if sp.issparse(x) else at[1]]
-            raise ValueError(
-                f"The {_name(group)} family takes {family.support}, but {self._column(j)} holds {values[at]:g}."
-            )
+        family = _family(group)
+        if outside := first_outside(family, x):
+            position, value = outside
+            column = self._column(group["columns"][position])
+            raise ValueError(f"The {_name(group)} family takes {family.support}, but {column} holds {value:g}.")
         return x
 
     def _log_priors(self) -> Array:
@@ -214,9 +220,11 @@ class NaiveBayes(Generative, Posterior):
             scores += self._group_scores(group, table, complete)
         return scores
 
-    def _group_scores(self, group: Group, table: Table, complete: bool) -> Array:
+    def _group_scores(self, group: Group, table: MixedColumns, complete: bool) -> Array:
         """Those of the first group include the priors."""
-        family, parameters, is_first = _family(group), group["parameters"], group is self.groups_[0]
+        family = _family(group)
+        parameters = group["parameters"]
+        is_first = group is self.groups_[0]
         X, select = self._values(group, table)
 
         def offsets() -> Any:
@@ -236,7 +244,7 @@ class NaiveBayes(Generative, Posterior):
             return log_likelihood(family, parameters, select(block), complete=complete), True
 
         X = to_host(X)
-        scores = (score(X) if _is_whole(family, X) else scores_by_blocks(X, len(self.classes_), score))[0]
+        scores = (scores_by_blocks(X, len(self.classes_), score) if needs_dense_blocks(family, X) else score(X))[0]
         return scores + np.reshape(offsets(), (-1, 1))
 
     def _draw(self, rng: np.random.Generator, labels: Array) -> Array:
@@ -279,18 +287,12 @@ def _name(group: Group) -> str:
     return group["family"] if isinstance(group["family"], str) else type(group["family"]).__name__
 
 
-def _restore_summary(group: Group) -> Summary | None:
+def _restore_summary(group: Group) -> FamilySummary | None:
     if "summary" not in group:
         return None
     return Moments("diagonal", **group["summary"]) if "means" in group["summary"] else Sums(**group["summary"])
 
 
 def _takes_as_it_is(group: Group, X: Matrix) -> bool:
-    """Whether the passes would themselves notice a value that is missing or outside the family's support."""
-    return group["family"] == "gaussian" and X.shape[1] == len(group["columns"]) and not sp.issparse(X)
-
-
-def _is_whole(family: Family, X: Matrix) -> bool:
-    """Whether the passes can take X as it is, rather than in dense blocks."""
-    is_sparse = sp.issparse(X) and family.keeps_zeros and not np.isnan(X.data).any()
-    return is_sparse or isinstance(family, Categorical)
+    """Whether the passes need neither a choice of columns nor a check of the values."""
+    return X.shape[1] == len(group["columns"]) and notices_bad_values(_family(group), X)

@@ -13,6 +13,7 @@ from separatrix._models.parameters import Rule, number, one_of
 from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
 from separatrix._models.weightless import CERTAIN_LOG_ODDS
+from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.distances import Scorer
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
@@ -94,11 +95,11 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
             return np.nan_to_num(scores[1] - scores[0], posinf=CERTAIN_LOG_ODDS, neginf=-CERTAIN_LOG_ODDS)
         return scores.T + 0.5 * np.log(2 * np.pi) * self.n_features_in_
 
-    def _fit(self, rows: Any) -> None:
+    def _fit(self, rows: ClassRows) -> None:
         scatter = self._summarise(rows)
         self._publish(scatter, self._covariances_from_rows(rows, scatter.moments) if self._needs_rows() else None)
 
-    def _summarise(self, rows: Any) -> Scatter:
+    def _summarise(self, rows: ClassRows) -> Scatter:
         return self._scatter(rows, "separate")
 
     def _publish(self, summary: Scatter, covariances: Array | None = None) -> None:

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import type_of_target
 
-from separatrix._models.closed_form.base import MOST_ENTRIES, ClosedForm
+from separatrix._models.closed_form.base import MOST_VARIANCE, ClosedForm, blas_for
 from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.linear.weightless import exclude_classes
 from separatrix._models.parameters import (
@@ -25,9 +24,10 @@ from separatrix._models.parameters import (
     one_of,
 )
 from separatrix._models.placement import on_its_device, row_by_row
-from separatrix._models.validation import Targets, all_targets, check_weights, require_finite
-from separatrix._rows.moments.memory import RowsInMemory, as_dense
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._models.validation import ClassWeight, Targets, all_targets, check_weights, require_finite
+from separatrix._rows.moments import ClassRows
+from separatrix._rows.moments.memory import MOST_ENTRIES, RowsInMemory, as_dense
+from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import is_dask
 from separatrix._runtime.devices import to_host
 from separatrix._solvers.moments.ridge import NormalEquations
@@ -38,7 +38,7 @@ from separatrix._solvers.moments.wide_ridge import WideProblem
 class LeastSquares(LinearClassifier):
     """A linear model of ±1 targets: one for two classes, else one for each class or label."""
 
-    class_weight: Any
+    class_weight: ClassWeight
     multilabel_: bool
 
     def __sklearn_tags__(self) -> Tags:
@@ -123,7 +123,7 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         copy_X: bool = True,
         max_iter: int | None = None,
         tol: float = 1e-4,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         solver: str = "auto",
         positive: bool = False,
         random_state: Any = None,
@@ -146,43 +146,46 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         self
         """
         self._begin_fit()
-        self.multilabel_ = not is_dask(X) and is_multilabel(y := to_host(y))
+        self.multilabel_ = is_multilabel(y := to_host(y))
         if self.multilabel_:
             X = self._check_rows(X, reset=True)
             targets, table = self._encode(y, X.shape[0], sample_weight)
-            rows, classes = self._rows(X, targets), self._classes(targets)
+            rows = self._rows(X, targets)
+            classes = self._classes(targets)
         else:
             rows, classes = self._training_rows(X, y, sample_weight)
             table = one_against_rest(len(classes))
         self._forget_scatter()
-        if isinstance(rows, RowsInMemory) and is_wide(rows.X) and not self.positive:
-            self._fit_wide(rows, table)
-        elif self.multilabel_:
-            self._solve(self._summarise(rows), table)
-        else:
-            self._fit(rows)
+        held = rows.in_memory()
+        with blas_for(rows.shape):
+            if held and held.is_wide and not self.positive:
+                self._fit_wide(held, table)
+            elif self.multilabel_:
+                self._solve(self._summarise(rows), table)
+            else:
+                self._fit(rows)
         self.classes_ = classes
         return self
 
-    def _fit_wide(self, rows: Any, table: Array) -> None:
+    def _fit_wide(self, rows: RowsInMemory, table: Array) -> None:
         solution = self._wide_problem(rows, table).solve(self.alpha, self.max_iter)
         if not solution.converged:
             message = f"RidgeClassifier stopped short of the solution after {solution.n_iter} iterations."
             warnings.warn(f"{message} Raise max_iter or alpha.", ConvergenceWarning, stacklevel=3)
         self._set_coefficients(solution.coef, solution.intercepts, solution.n_iter, rows.counts())
 
-    def _wide_problem(self, rows: Any, table: Array) -> WideProblem:
+    def _wide_problem(self, rows: RowsInMemory, table: Array) -> WideProblem:
         require_finite(self, rows.X)
         with np.errstate(over="ignore"):
             problem = WideProblem(rows, table, self.fit_intercept, self.alpha)
-        if not (problem.norms.max() < 1e290 and np.abs(problem.heavy).max(initial=0) < 1e145):
+        if not (problem.X.norms.max() < MOST_VARIANCE and np.abs(problem.large).max(initial=0) < MOST_VARIANCE**0.5):
             raise ValueError("The values of X are too large for their squares to be represented. Rescale it.")
         return problem
 
-    def _summarise(self, rows: Any) -> Scatter:
+    def _summarise(self, rows: ClassRows) -> Scatter:
         return self._scatter(rows, "pooled")
 
-    def _add_batch(self, rows: Any, is_first: bool) -> None:
+    def _add_batch(self, rows: ClassRows, is_first: bool) -> None:
         if rows.shape[1] ** 2 > MOST_ENTRIES or not (is_first or hasattr(self, "scatter_")):
             raise ValueError(
                 "partial_fit cannot do wide ridge, with more columns than rows, nor several labels a row: "
@@ -216,15 +219,9 @@ class RidgeClassifier(ClosedForm, LeastSquares):
 
 def is_multilabel(y: Any) -> bool:
     shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
-    return len(shape) == 2 and shape[1] > 1 and type_of_target(y) == "multilabel-indicator"
+    return len(shape) == 2 and shape[1] > 1 and not is_dask(y) and type_of_target(y) == "multilabel-indicator"
 
 
 def one_against_rest(n_classes: int) -> Array:
     """The targets, with a line for each class."""
     return np.array([[-1.0], [1.0]]) if n_classes == 2 else 2 * np.eye(n_classes) - 1
-
-
-def is_wide(X: Matrix) -> bool:
-    """Whether a matrix of columns by columns would cost more than X is worth."""
-    n, d = X.shape
-    return d > 200 and (d * d > min(4 * X.nnz, MOST_ENTRIES) if sp.issparse(X) else d > n)

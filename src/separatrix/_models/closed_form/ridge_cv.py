@@ -6,12 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from separatrix._models.closed_form.ridge import LeastSquares, RidgeClassifier, is_multilabel, is_wide
+from separatrix._models.closed_form.base import blas_for
+from separatrix._models.closed_form.ridge import LeastSquares, RidgeClassifier, is_multilabel
 from separatrix._models.parameters import ARRAY, BOOLEAN, CLASS_WEIGHT, NON_NEGATIVE, Rule
 from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.folds import scored_folds, split
 from separatrix._models.tuning.scoring import SCORING, apply_scorer
-from separatrix._models.validation import Targets, check_rows
+from separatrix._models.validation import ClassWeight, Targets, check_rows
 from separatrix._rows.moments.memory import as_dense
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
@@ -63,7 +64,7 @@ class RidgeClassifierCV(LeastSquares):
         fit_intercept: bool = True,
         scoring: Any = None,
         cv: Any = None,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         store_cv_results: bool = False,
         device: str = "cpu",
     ) -> None:
@@ -97,16 +98,20 @@ class RidgeClassifierCV(LeastSquares):
         model = RidgeClassifier(
             alphas.min(), fit_intercept=self.fit_intercept, class_weight=self.class_weight, device=self.device
         )
-        if self.cv is None:
-            residuals = self._residuals(model, X, y, weights, targets, table, alphas)
-            by_fold = self._score_residuals(residuals, y, weights, targets, table, len(alphas))[None]
-        else:
-            by_fold = np.array(list(self._fold_scores(model, X, y, weights, groups, alphas)))
+        with blas_for(X.shape):
+            if self.cv is None:
+                residuals = self._residuals(model, X, y, weights, targets, table, alphas)
+                by_fold = self._score_residuals(residuals, y, weights, targets, table, len(alphas))[None]
+            else:
+                by_fold = np.array(list(self._fold_scores(model, X, y, weights, groups, alphas)))
         scores = scored_folds(by_fold).mean(axis=0)
         best = np.nanargmax(scores)
         _refit(model, alphas[best], X, y, weights, same_rows=self.cv is None)
-        self.alpha_, self.best_score_ = float(alphas[best]), float(scores[best])
-        self.coef_, self.intercept_, self.classes_ = model.coef_, model.intercept_, model.classes_
+        self.alpha_ = float(alphas[best])
+        self.best_score_ = float(scores[best])
+        self.coef_ = model.coef_
+        self.intercept_ = model.intercept_
+        self.classes_ = model.classes_
         return self
 
     def _check_alphas(self, groups: ArrayLike | None) -> Array:
@@ -121,24 +126,33 @@ class RidgeClassifierCV(LeastSquares):
         return alphas
 
     def _residuals(
-        self, model: RidgeClassifier, X: Matrix, y: Array, weights: Any, targets: Targets, table: Array, alphas: Array
+        self,
+        model: RidgeClassifier,
+        X: Matrix,
+        y: Array,
+        weights: Array | None,
+        targets: Targets,
+        table: Array,
+        alphas: Array,
     ) -> Blocks:
         rows = open_rows(X, self.device).moments(targets.labels, targets.weights, len(table))
         # A weight of 3 stands for three rows, of which only one is left out at a time.
         removed = targets.weights / np.maximum(targets.sample_weights, 1)
         n, d = X.shape
-        if self.device == "cpu" and is_wide(X) and d > n:
+        held = rows.in_memory()
+        if held and held.is_wide and d > n:
             model._check_size(n * n, f"leave-one-out of {n} rows, which cv=5 would avoid")
-            return wide_residuals(model._wide_problem(rows, table), alphas, removed)
+            return wide_residuals(model._wide_problem(held, table), alphas, removed)
         model.fit(X, y, weights)
         scatter = model._summary() if hasattr(model, "scatter_") else model._summarise(rows)
         return tall_residuals(rows, table, model._equations(scatter, table), alphas, removed, self.fit_intercept)
 
     def _score_residuals(
-        self, blocks: Blocks, y: Array, weights: Any, targets: Targets, table: Array, n_alphas: int
+        self, blocks: Blocks, y: Array, weights: Array | None, targets: Targets, table: Array, n_alphas: int
     ) -> Array:
         is_kept = self.store_cv_results or self.scoring is not None
-        errors, results = np.zeros(table.shape[1] * n_alphas), np.zeros((len(y) * is_kept, table.shape[1], n_alphas))
+        errors = np.zeros(table.shape[1] * n_alphas)
+        results = np.zeros((len(y) * is_kept, table.shape[1], n_alphas))
         for part, residuals in blocks:
             if self.scoring is not None:
                 results[part] = table[targets.labels[part], :, None] - residuals
@@ -154,7 +168,7 @@ class RidgeClassifierCV(LeastSquares):
         return np.array([self._score(identity, results[:, :, k], y, weights) for k in range(n_alphas)])
 
     def _fold_scores(
-        self, model: RidgeClassifier, X: Matrix, y: Array, weights: Any, groups: Any, alphas: Array
+        self, model: RidgeClassifier, X: Matrix, y: Array, weights: Array | None, groups: Any, alphas: Array
     ) -> Iterator[Array]:
         row_weights = np.ones(len(y)) if weights is None else weights
         folds = [fold for fold in split(self.cv, X, y, groups, row_weights) if len(fold.test)]
@@ -170,7 +184,9 @@ class RidgeClassifierCV(LeastSquares):
 
     def _score(self, model: Any, X: Matrix, y: Array, weights: Array | None) -> float:
         if weights is not None and not weights.all():
-            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+            X = X[weights > 0]
+            y = y[weights > 0]
+            weights = weights[weights > 0]
         return apply_scorer(self.scoring, model, X, y, weights)
 
 
@@ -178,15 +194,18 @@ class _Identity(LeastSquares):
     """Presents a table of scores to a scorer, as the model that makes them from themselves."""
 
     def __init__(self, classes: Array, multilabel: bool, n_targets: int) -> None:
-        self.classes_, self.multilabel_, self.n_features_in_ = classes, multilabel, n_targets
-        self.coef_, self.intercept_ = np.eye(n_targets), 0.0
+        self.classes_ = classes
+        self.multilabel_ = multilabel
+        self.n_features_in_ = n_targets
+        self.coef_ = np.eye(n_targets)
+        self.intercept_ = 0.0
 
     def fit(self, X: Any, y: Any) -> Self:
         return self
 
 
 def _refit(
-    model: RidgeClassifier, alpha: float, X: Matrix, y: Array, weights: Any, *, same_rows: bool
+    model: RidgeClassifier, alpha: float, X: Matrix, y: Array, weights: Array | None, *, same_rows: bool
 ) -> RidgeClassifier:
     """With `same_rows` as in its last fit, the model reuses any moments that it has."""
     model.alpha = alpha

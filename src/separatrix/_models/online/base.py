@@ -14,7 +14,7 @@ from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.linear.weightless import exclude_classes, starting_intercepts
 from separatrix._models.online.batches import check_batch, check_classes
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, check_parameters, integer, number, one_of
-from separatrix._models.validation import Targets, all_targets, check_rows, require_finite
+from separatrix._models.validation import ClassWeight, Targets, all_targets, check_rows, require_finite
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.online.criteria import AllAtOnce, Criterion
 from separatrix._solvers.online.learner import NotFiniteError, Plan, Weights
@@ -56,7 +56,7 @@ class OnlineClassifier(LinearClassifier):
     early_stopping: bool
     validation_fraction: float
     n_iter_no_change: int
-    class_weight: Any
+    class_weight: ClassWeight
     warm_start: bool
     t_: float
 
@@ -115,7 +115,8 @@ class OnlineClassifier(LinearClassifier):
         check_parameters(self, self._rules)
         if self.early_stopping:
             raise ValueError("early_stopping should be False with partial_fit.")
-        is_first, classes = not self.__sklearn_is_fitted__(), check_classes(self, classes)
+        is_first = not self.__sklearn_is_fitted__()
+        classes = check_classes(self, classes)
         X = check_rows(self, X, reset=is_first, finite=False)
         targets = check_batch(self, y, X.shape[0], classes, sample_weight, self.class_weight)
         start = self._start(len(classes), None, None) if is_first else self._weights()
@@ -127,7 +128,8 @@ class OnlineClassifier(LinearClassifier):
 
     def _start(self, n_classes: int, coef: ArrayLike | None, intercepts: ArrayLike | None) -> Weights:
         shape = (1 if n_classes == 2 else n_classes, self.n_features_in_)
-        coef, intercepts = _initial("coef_init", coef, shape), _initial("intercept_init", intercepts, shape[:1])
+        coef = _initial("coef_init", coef, shape)
+        intercepts = _initial("intercept_init", intercepts, shape[:1])
         return Weights(coef, intercepts, np.zeros(shape), np.zeros(shape[0]))
 
     def _weights(self) -> Weights:
@@ -170,13 +172,15 @@ class OnlineClassifier(LinearClassifier):
     def _plan(self, targets: Targets) -> Plan:
         seed = self.random_state
         seed = int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31))
-        rows, held_out = np.flatnonzero(targets.weights > 0), None
+        rows = np.flatnonzero(targets.weights > 0)
+        held_out = None
         if self.early_stopping:
             parts = train_test_split(
                 rows, test_size=self.validation_fraction, stratify=targets.labels[rows], random_state=seed
             )
             rows, held_out = map(np.sort, parts)
-        criterion, order_seed = self._criterion(len(targets.classes)), seed if self.shuffle else None
+        criterion = self._criterion(len(targets.classes))
+        order_seed = seed if self.shuffle else None
         adaptive = getattr(self, "learning_rate", None) == "adaptive"
         return Plan(
             criterion,
@@ -196,7 +200,8 @@ class OnlineClassifier(LinearClassifier):
         if share is None:
             raise ValueError("l1_ratio must be set when penalty is 'elasticnet'.")
         strength = 0.0 if self.penalty is None else float(self.alpha)
-        l2, l1 = strength * (1 - float(share)), strength * float(share)
+        l2 = strength * (1 - float(share))
+        l1 = strength * float(share)
         return Rule(CONSTANT, float(self.eta0), 0.0, float(self.alpha), l2, l1, bool(self.fit_intercept), math.inf)
 
     def _criterion(self, n_classes: int) -> Criterion:

@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from separatrix._math.losses import Hinge
 from separatrix._models.online.base import OnlineClassifier
+from separatrix._models.validation import ClassWeight
 from separatrix._solvers.online.criteria import Criterion, OneAgainstRest
 from separatrix._solvers.online.stopping import Driver, Progress, until_separated, until_stalled
 
@@ -78,7 +79,7 @@ class Perceptron(OnlineClassifier):
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         warm_start: bool = False,
     ) -> None:
         self._keep_parameters(locals())

@@ -14,6 +14,7 @@ from separatrix._models.linear.weightless import NEVER
 from separatrix._models.online.base import OnlineClassifier
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, Rule, integer, number, one_of
 from separatrix._models.placement import row_by_row
+from separatrix._models.validation import ClassWeight
 from separatrix._rows.linear.scores import softmax, two_class_probabilities, winners
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.online import loop
@@ -139,7 +140,7 @@ class SGDClassifier(OnlineClassifier):
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         warm_start: bool = False,
         average: int = False,
     ) -> None:
@@ -180,7 +181,8 @@ class SGDClassifier(OnlineClassifier):
         return AllAtOnce(Softmax()) if is_joint else OneAgainstRest(_LOSSES[self.loss](self))
 
     def _rule(self) -> loop.Rule:
-        rule, schedule = super()._rule(), _SCHEDULES[self.learning_rate]
+        rule = super()._rule()
+        schedule = _SCHEDULES[self.learning_rate]
         needed = "alpha" if schedule == loop.OPTIMAL else "eta0"
         if getattr(self, needed) == 0:
             raise ValueError(f"{needed} must be above 0 with learning_rate={self.learning_rate!r}.")

@@ -135,7 +135,7 @@ class Search(Classifier):
     def _set_one_class(self) -> None:
         """There is nothing to search for, so the plain estimator's defaults win."""
         for name in (*_RESULTS, *self._path_attributes):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.best_params_ = {}
         model = self._new_model({})
         vars(model).update({name: value for name, value in vars(self).items() if name.endswith("_in_")})

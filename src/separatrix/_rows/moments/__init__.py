@@ -1,10 +1,13 @@
 """The passes of the closed-form models."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from separatrix._math.moments import Form, Moments, Sums
 from separatrix._runtime.arrays import Matrix
+
+if TYPE_CHECKING:
+    from separatrix._rows.moments.memory import RowsInMemory
 
 
 class ClassRows(Protocol):
@@ -14,6 +17,9 @@ class ClassRows(Protocol):
 
     @property
     def shape(self) -> tuple[int, int]: ...
+
+    def in_memory(self) -> "RowsInMemory | None":
+        """These rows, if they are all in this process's main memory. Some methods need them so."""
 
     def sums(self, threshold: float | None = None) -> Sums:
         """Of the values, or of whether each exceeds `threshold`."""

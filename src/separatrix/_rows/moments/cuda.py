@@ -20,14 +20,18 @@ _BLOCK_ENTRIES = 2**22
 def exact_terms(weights: Array) -> Iterator[Array]:
     """Arrays that add up to `weights`. Within one of them, no sum of entries is rounded."""
     while weights.any():
-        rest = weights % np.spacing(min(2 * float(weights.sum()), 1e308))
+        rest = weights % np.spacing(min(2 * float(weights.sum()), np.finfo(float).max / 2))
         yield weights - rest
         weights = rest
 
 
 class CudaClassRows(Whole):
     def __init__(self, X: Matrix, labels: Array, weights: Array, n_classes: int) -> None:
-        self.X, self.labels, self.weights, self.n_classes, self.shape = X, labels, weights, n_classes, X.shape
+        self.X = X
+        self.labels = labels
+        self.weights = weights
+        self.n_classes = n_classes
+        self.shape = X.shape
 
     @cached_property
     def _matrix(self) -> DeviceMatrix:
@@ -40,7 +44,9 @@ class CudaClassRows(Whole):
         return np.bincount(self.labels, self.weights, self.n_classes)[:, None]
 
     def sums(self, threshold: float | None = None) -> Sums:
-        xp, totals, least = self._matrix.xp, np.zeros((self.n_classes, self.shape[1])), 0.0
+        xp = self._matrix.xp
+        totals = np.zeros((self.n_classes, self.shape[1]))
+        least = 0.0
         for k in range(self.n_classes):
             rows = np.flatnonzero(self.labels == k)
             weights = to_device(self.weights[rows])
@@ -70,18 +76,24 @@ class CudaClassRows(Whole):
         return np.asarray(to_host(largest))
 
     def count_categories(self, starts: Array) -> Sums:
-        xp, size, irregular = self._matrix.xp, int(starts[-1]) + 1, 0
-        totals, lines = xp.zeros(self.n_classes * size), to_device(self.labels * size)
+        xp = self._matrix.xp
+        size = int(starts[-1]) + 1
+        irregular = 0
+        totals = xp.zeros(self.n_classes * size)
+        lines = to_device(self.labels * size)
         for part, block in self._matrix.blocks(xp.arange(self.shape[0])):
             places, count = category_places(block, starts)
-            cells, irregular = (places + lines[part, None]).ravel(), irregular + count
+            cells = (places + lines[part, None]).ravel()
+            irregular = irregular + count
             for weights in exact_terms(self.weights[part]):  # A GPU's threads add to a cell in no set order.
                 totals += xp.bincount(cells, xp.repeat(to_device(weights), self.shape[1]), len(totals))
         return Sums(self.counts(), to_host(totals).reshape(-1, size)[:, :-1].copy(), -float(irregular))
 
     def moments(self, form: Form) -> Moments:
-        xp, (_, width) = self._matrix.xp, self.shape
-        origins, sums = xp.zeros((self.n_classes, width)), xp.zeros((self.n_classes, width))
+        xp = self._matrix.xp
+        (_, width) = self.shape
+        origins = xp.zeros((self.n_classes, width))
+        sums = xp.zeros((self.n_classes, width))
         products = xp.zeros((1 if form == "pooled" else self.n_classes, width, *[width] * (form != "diagonal")))
         for k in range(self.n_classes):
             if not len(rows := np.flatnonzero(self.labels == k)):

@@ -25,6 +25,9 @@ class DaskClassRows:
     def reduce(self, summarise: Callable[[DenseRows], Any]) -> Any:
         return self.combine(methodcaller("reduce", summarise), lambda one, other: one.merge(other))
 
+    def in_memory(self) -> None:
+        return None
+
     def combine(self, task: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
         return self.parts.reduce(task, merge)
 

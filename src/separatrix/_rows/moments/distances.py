@@ -10,8 +10,9 @@ import numpy as np
 
 from separatrix._rows import device_scores
 from separatrix._rows.linear.scores import linear_scores
-from separatrix._rows.moments.memory import run_over_rows
-from separatrix._rows.moments.tile import six_products
+from separatrix._rows.moments import costs
+from separatrix._rows.moments.memory import LINE, run_over_rows
+from separatrix._rows.moments.tile import TILE_ROWS, six_products
 from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
 from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.devices import is_on_device
@@ -31,6 +32,8 @@ from separatrix._runtime.simd import (
     wide,
 )
 
+_CACHE_BYTES = 2**23
+_FAR_MEAN = 100  # Standard deviations from zero. Expanding the square would cancel four digits.
 Scorer = Callable[[Matrix], tuple[Array, bool]]
 
 _ROWS = WIDE_BYTES // 8
@@ -39,7 +42,8 @@ _FARTHEST = 1e300
 
 def diagonal_scorer(means: Array, scales: Array, constants: Array) -> Scorer:
     """`constants[k] - |(x - means[k]) scales[k]|² / 2`, leaving out the entries of x that are NaN."""
-    arrays, cost = _for_loops(means, scales, constants), means.shape[1] * (0.3 + len(means) / 30)
+    arrays = _for_loops(means, scales, constants)
+    cost = costs.diagonal_score_row(means.shape[1], len(means))
 
     def score(X: Matrix) -> tuple[Array, bool]:
         if is_on_device(X):
@@ -53,12 +57,13 @@ def diagonal_scorer(means: Array, scales: Array, constants: Array) -> Scorer:
 
 def whitened_scorer(means: Array, whitenings: Array, used: Array, constants: Array) -> Scorer:
     """`constants[k] - |whitenings[k] ((x - means[k]) used)|² / 2`, for lower triangular whitenings."""
-    arrays, cost = _for_loops(means, whitenings, used, constants), means.size * (means.shape[1] + 16) / 100
+    arrays = _for_loops(means, whitenings, used, constants)
+    cost = costs.whitened_score_row(means.shape[1], len(means))
 
     def score(X: Matrix) -> tuple[Array, bool]:
         if is_on_device(X):
             return device_scores.whitened(X, *arrays)
-        if len(means) == 1 or whitenings.nbytes <= 2**23:
+        if len(means) == 1 or whitenings.nbytes <= _CACHE_BYTES:
             return _in_panels(_score_whitened, X, arrays, cost)
         # One class at a time, so that its matrix stays in the cache.
         each = (
@@ -76,7 +81,7 @@ def _for_loops(*arrays: Array) -> tuple[Array, ...]:
 
 def _sparse_diagonal_scores(X: Matrix, means: Array, scales: Array, constants: Array) -> Array:
     """Expand the squares, except in the columns where that would cancel."""
-    far = (np.abs(means * scales) > 100).any(axis=0)
+    far = (np.abs(means * scales) > _FAR_MEAN).any(axis=0)
     near = np.where(far, 0.0, scales**2)
     with np.errstate(over="ignore", invalid="ignore"):
         scores = linear_scores(X, means * near, constants - 0.5 * (means**2 * near).sum(axis=1))[0]
@@ -91,7 +96,8 @@ def _in_panels(
     loop: Callable[..., float], X: Matrix, arrays: tuple[Array, ...], nanoseconds_a_row: float
 ) -> tuple[Array, bool]:
     n, d = X.shape
-    scores, chunking = np.empty((len(arrays[0]), n)), Chunking.of(n, n * nanoseconds_a_row, most=16, multiple=_ROWS)
+    scores = np.empty((len(arrays[0]), n))
+    chunking = Chunking.of(n, n * nanoseconds_a_row, most=costs.MOST_CHUNKS, multiple=_ROWS)
     panels = (np.empty if n <= _ROWS else aligned_empty)((chunking.n_chunks, 2 * d, _ROWS), np.float64)
     return scores, run_over_rows(X, chunking, loop, *arrays, panels, scores) == 0
 
@@ -102,7 +108,7 @@ def _transpose(X: Array, first: int, n: int, panel: Array) -> Any:
     d = X.shape[1]
     poison = wide(panel)
     for j in range(d):
-        for ahead in range(0, _ROWS, 8):
+        for ahead in range(0, _ROWS, LINE):
             prefetch(X, (first + _ROWS) * d + j * _ROWS + ahead)
         for r in range(_ROWS):
             put(panel, j * _ROWS + r, at(X, min(first + r, n - 1) * d + j))
@@ -117,7 +123,9 @@ def _score_diagonal(
 ) -> float:
     if chunk.queue:
         return run_chunks(chunk)
-    n, d, panel = chunk.last, X.shape[1], panels[chunk.number]
+    n = chunk.last
+    d = X.shape[1]
+    panel = panels[chunk.number]
     zero = poison = wide(panel)
     for first in range(chunk.first, n, _ROWS):
         poison += _transpose(X, first, n, panel)
@@ -146,7 +154,9 @@ def _score_whitened(
 ) -> float:
     if chunk.queue:
         return run_chunks(chunk)
-    n, d, panel = chunk.last, X.shape[1], panels[chunk.number]
+    n = chunk.last
+    d = X.shape[1]
+    panel = panels[chunk.number]
     zero = poison = wide(panel)
     centred = d * _ROWS  # Where the panel's second half begins.
     for first in range(chunk.first, n, _ROWS):
@@ -156,13 +166,13 @@ def _score_whitened(
                 deviation = load(zero, panel, j * _ROWS) - at(means, k * d + j)
                 store(panel, centred + j * _ROWS, deviation * at(used, j))
             total = zero
-            for i in range(d % 6):
+            for i in range(d % TILE_ROWS):
                 z = zero
                 for j in range(i + 1):
                     z = fma(load(zero, panel, centred + j * _ROWS), at(whitenings, (k * d + i) * d + j), z)
                 total = fma(z, z, total)
-            for i in range(d % 6, d, 6):
-                a, b, c, e, f, g = six_products(whitenings, (k * d + i) * d, d, 1, panel, centred, _ROWS, i + 6)
+            for i in range(d % TILE_ROWS, d, TILE_ROWS):
+                a, b, c, e, f, g = six_products(whitenings, (k * d + i) * d, d, 1, panel, centred, _ROWS, i + TILE_ROWS)
                 total += a * a + b * b + c * c + e * e + f * f + g * g
             score = constants[k] - 0.5 * minimum(total, _FARTHEST)
             store_first(scores, k * scores.shape[1] + offset + first, score, n - first)

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.moments import Form, Moments
+from separatrix._math.moments import Form, Moments, Sums
+from separatrix._rows.moments import costs
 from separatrix._rows.moments.whole import Whole
+from separatrix._rows.moments.wide import DenseWideRows, SparseWideRows, WideRows
 from separatrix._rows.order import by_rows
 from separatrix._runtime.arrays import Array, Matrix, aligned_zeros, read_only
 from separatrix._runtime.compile import compiled_without_allocation
@@ -22,6 +24,12 @@ from separatrix._runtime.parallel import (
     parallel_ranges,
 )
 
+WIDE_COLUMNS = 200  # With no more, a matrix of columns by columns is cheap whatever the rows.
+MOST_ENTRIES = 2**28  # In all of a model's covariances or tables: 2 GiB. A fit needs a few times that.
+LINE = 8  # Doubles in a cache line.
+WIDEST_VECTOR = 32  # Doubles.
+_LEAST_BLOCK_ROWS = 32
+_NEGLIGIBLE_WEIGHT = 1e-3  # Of the heaviest row's.
 BLOCK_ENTRIES = 2**17  # A block of doubles this large stays in the cache between one step and the next.
 _READ_DIRECTLY = np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int64)
 
@@ -37,15 +45,40 @@ class RowsInMemory(Whole):
     def shape(self) -> tuple[int, int]:
         return self.X.shape
 
+    suits_gram: ClassVar[bool] = False  # Whether dense products of the rows take no more memory than they do.
+
+    def in_memory(self) -> "RowsInMemory":
+        return self
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether a matrix of columns by columns would cost more than the rows are worth."""
+        raise NotImplementedError
+
+    def wide(self, rows: Array, roots: Array, shares: Array) -> WideRows:
+        """The given rows, which are in order."""
+        X = self.X if len(rows) == self.shape[0] else self.X[rows]
+        return SparseWideRows(X, roots, shares) if sp.issparse(X) else DenseWideRows(X, roots, shares)
+
     def counts(self) -> Array:
         return np.bincount(self.labels, self.weights, self.n_classes)[:, None]
+
+    def sums(self, threshold: float | None = None) -> Sums:
+        raise NotImplementedError
+
+    def moments(self, form: Form) -> Moments:
+        raise NotImplementedError
+
+    def reduce(self, summarise: Callable[[Any], Any]) -> Any:
+        raise NotImplementedError
 
     def _origins(self) -> tuple[Array, Array]:
         """The class counts, and a point among each class's rows: the median of its three heaviest.
 
         Deviations from it are free of any offset, zero in a constant column, and sparse if the rows are.
         """
-        counts, heaviest = np.zeros((self.n_classes, 1)), np.full((3, self.n_classes), -1)
+        counts = np.zeros((self.n_classes, 1))
+        heaviest = np.full((3, self.n_classes), -1)
         _find_heaviest(self.labels, self.weights, counts, heaviest)
         a, b, c = as_dense(self.X[heaviest.ravel()]).astype(np.float64, copy=False).reshape(3, self.n_classes, -1)
         return counts, np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
@@ -59,8 +92,7 @@ class RowsInMemory(Whole):
         counts, origins = self._origins()
         n, d = self.shape
         groups = [np.arange(n)] if form == "pooled" else self._rows_by_class()
-        # Each chunk fills a matrix of its own, so their number is bounded by a share of the input's size.
-        most = max(2, min(32, self.X.size // (16 * d * d)))
+        most = costs.n_partial_sums(self.X.size, d * d)
         wanted = n * preparing / MIN_TASK_NANOSECONDS
         size = n if wanted < 4 else -(-n // min(most // 2 * 2, 2 * int((wanted / 4) ** 0.5)))
         chunks = [(k, rows[at : at + size]) for k, rows in enumerate(groups) for at in range(0, len(rows), size)]
@@ -69,7 +101,8 @@ class RowsInMemory(Whole):
             return self._products(chunk[1], origins, most if size == n else 1)
 
         results = parallel_map(run, chunks) if size < n else map(run, chunks)
-        sums, products = np.zeros((self.n_classes, d)), np.zeros((len(groups), d, d))
+        sums = np.zeros((self.n_classes, d))
+        products = np.zeros((len(groups), d, d))
         for (k, _), (partial_sums, triangles) in zip(chunks, results, strict=True):
             for part in range(len(triangles)):
                 _add_chunk(partial_sums[part], triangles[part], sums, products[k])
@@ -100,7 +133,7 @@ def loop_ready(X: Matrix) -> Array:
 
 def blocks(X: Matrix, first: int, last: int, *, short: bool = False) -> Iterator[tuple[slice, Array]]:
     """A range of rows, ready for loops. It comes in short blocks on request, or if they must be copied."""
-    size = last - first if is_loop_ready(X) and not short else max(32, BLOCK_ENTRIES // X.shape[1])
+    size = last - first if is_loop_ready(X) and not short else max(_LEAST_BLOCK_ROWS, BLOCK_ENTRIES // X.shape[1])
     for start in range(first, last, size):
         check_cancelled()
         part = slice(start, min(start + size, last))
@@ -126,25 +159,26 @@ def merged_over_blocks(X: Matrix, summarise: Callable[[slice, Array], Any]) -> A
     def run(first: int, last: int) -> Any:
         return merged(summarise(*block) for block in blocks(X, first, last, short=True))
 
-    return merged(parallel_ranges(run, X.shape[0], 2.0 * X.shape[0] * X.shape[1], most=16))
+    return merged(parallel_ranges(run, X.shape[0], 2.0 * X.shape[0] * X.shape[1], most=costs.MOST_CHUNKS))
 
 
 def padded_zeros(*shape: int) -> Array:
     """Rows long enough for whole Vectors. An odd number of cache lines keeps them from evicting each other."""
-    return aligned_zeros((*shape[:-1], -(-shape[-1] // 32) * 32 + 8))
+    return aligned_zeros((*shape[:-1], -(-shape[-1] // WIDEST_VECTOR) * WIDEST_VECTOR + LINE))
 
 
 @compiled_without_allocation
 def _find_heaviest(labels: Array, weights: Array, counts: Array, heaviest: Array) -> None:
     for i in range(len(labels)):
-        k, row = labels[i], i
+        k = labels[i]
+        row = i
         counts[k, 0] += weights[i]
         if heaviest[2, k] < 0 or weights[i] > weights[heaviest[2, k]]:
             for rank in range(3):
                 if row >= 0 and (heaviest[rank, k] < 0 or weights[row] > weights[heaviest[rank, k]]):
                     heaviest[rank, k], row = row, heaviest[rank, k]
     for k in range(len(counts)):
-        if heaviest[2, k] < 0 or weights[heaviest[2, k]] < 1e-3 * weights[heaviest[0, k]]:
+        if heaviest[2, k] < 0 or weights[heaviest[2, k]] < _NEGLIGIBLE_WEIGHT * weights[heaviest[0, k]]:
             heaviest[1, k] = heaviest[2, k] = heaviest[0, k]  # Rows that hardly count may lie anywhere.
 
 
@@ -154,7 +188,7 @@ def _add_chunk(piece_sums: Array, triangle: Array, sums: Array, products: Array)
     for k in range(len(sums)):
         for j in range(d):
             sums[k, j] += piece_sums[k, j]
-    for top in range(0, d, 8):  # Eight rows at a time, so that the mirror image fills whole cache lines.
+    for top in range(0, d, LINE):  # Several rows at a time, so that the mirror image fills whole cache lines.
         for j in range(top, d):
-            for i in range(top, min(top + 8, j + 1)):
+            for i in range(top, min(top + LINE, j + 1)):
                 products[j, i] = products[i, j] = products[i, j] + triangle[i, j]

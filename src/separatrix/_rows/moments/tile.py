@@ -6,6 +6,8 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import at, fma, lanes, load, load_first, wide
 
+TILE_ROWS = 6  # As many sums as `six_products` keeps in registers.
+
 
 @inlined
 def read(like: Any, array: Array, index: int, left: int) -> Any:

@@ -9,6 +9,9 @@ class Whole:
 
     X: Any
 
+    def in_memory(self) -> Any:
+        return None
+
     def combine(self, task: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
         return task(self)
 

@@ -11,11 +11,17 @@ from separatrix._math.cumulative_l1 import CumulativeL1
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.linear.storage import training_storage
 from separatrix._rows.linear.tiles import fma_four, load_four, put_sums
-from separatrix._rows.moments.memory import padded_zeros
+from separatrix._rows.moments.memory import LINE, padded_zeros
 from separatrix._rows.moments.tile import read
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import at, fma, lane_sum, lanes, load, narrow, prefetch, put, store, wide
+
+_LEAST_SHARED_SCORES = 6
+# Each thread reads all the rows, so two more are used only for so many more scores.
+_DENSE_PAIR_SCORES = 32
+_SPARSE_PAIR_SCORES = 64
+_MOST_PREFETCHED = 128  # Entries of a sparse row. The processor foresees the rest.
 
 
 class DenseSteps(NamedTuple):
@@ -31,7 +37,7 @@ class DenseSteps(NamedTuple):
 
     def n_groups(self, n_scores: int) -> int:
         """Among how many threads it pays to share independent scores."""
-        return 1 if n_scores < 6 else 2 * -(-n_scores // 32)
+        return 1 if n_scores < _LEAST_SHARED_SCORES else 2 * -(-n_scores // _DENSE_PAIR_SCORES)
 
     @inlined
     def span(self, row: int) -> tuple[int, int]:
@@ -45,13 +51,15 @@ class DenseSteps(NamedTuple):
     @inlined
     def fetch(self, row: int) -> None:
         """A masked load waits for the lines that it skips too, so they are fetched as well."""
-        for p in range(row * self.width, row * self.width + (self.width + 7) // 8 * 8 + 8, 8):
+        for p in range(row * self.width, row * self.width + (self.width + LINE - 1) // LINE * LINE + LINE, LINE):
             prefetch(self.values, p)
 
     @inlined
     def score(self, row: int, table: Array, n_scores: int, scores: Array) -> float:
         """Write the row's products with the table, and return its squared norm."""
-        start, zero, stride = row * self.width, narrow(table), table.shape[-1]
+        start = row * self.width
+        zero = narrow(table)
+        stride = table.shape[-1]
         if table.ndim == 1:
             whole = self.width // lanes(wide(table)) * lanes(wide(table))
             dot, norm = _products(wide(table), self.values, start, table, 0, whole) if whole else (0.0, 0.0)
@@ -61,10 +69,12 @@ class DenseSteps(NamedTuple):
         squares = zero
         for k in range(0, n_scores, 4):
             lines = k * stride, (k + 1) * stride, (k + 2) * stride, (k + 3) * stride
-            sums, squares = (zero, zero, zero, zero), zero
+            sums = (zero, zero, zero, zero)
+            squares = zero
             for j in range(0, self.width, lanes(zero)):
                 x = read(zero, self.values, start + j, self.width - j)
-                sums, squares = fma_four(load_four(zero, table, lines, j), x, sums), fma(x, x, squares)
+                sums = fma_four(load_four(zero, table, lines, j), x, sums)
+                squares = fma(x, x, squares)
             put_sums(scores, k, 4, sums, 0.0)
         return lane_sum(squares)
 
@@ -74,7 +84,8 @@ class DenseSteps(NamedTuple):
         zero = narrow(table)
         for k in range(n_scores):
             if at(steps, k) != 0:
-                step, line = at(steps, k) * factor, k * table.shape[-1]
+                step = at(steps, k) * factor
+                line = k * table.shape[-1]
                 for j in range(0, self.width, lanes(zero)):
                     x = read(zero, self.values, row * self.width + j, self.width - j)
                     store(table, line + j, fma(x, step, load(zero, table, line + j)))
@@ -95,7 +106,8 @@ def _products(zero: Any, values: Array, start: int, table: Array, first: int, la
     dots = squares = zero
     for j in range(first, last, lanes(zero)):
         x = read(zero, values, start + j, last - j)
-        dots, squares = fma(x, load(zero, table, j), dots), fma(x, x, squares)
+        dots = fma(x, load(zero, table, j), dots)
+        squares = fma(x, x, squares)
     return lane_sum(dots), lane_sum(squares)
 
 
@@ -112,7 +124,7 @@ class SparseSteps(NamedTuple):
         return self.rows.as_lines(table, n_scores)[:, :-1]
 
     def n_groups(self, n_scores: int) -> int:
-        return min(-(-n_scores // 8), 2 * -(-n_scores // 64))
+        return min(-(-n_scores // LINE), 2 * -(-n_scores // _SPARSE_PAIR_SCORES))
 
     @inlined
     def span(self, row: int) -> tuple[int, int]:
@@ -125,13 +137,14 @@ class SparseSteps(NamedTuple):
     @inlined
     def fetch(self, row: int) -> None:
         start, stop = self.span(row)
-        for p in range(start, min(stop, start + 128) + 7, 8):
+        for p in range(start, min(stop, start + _MOST_PREFETCHED) + LINE - 1, LINE):
             prefetch(self.values, p)
             prefetch(self.rows.columns, p)
 
     @inlined
     def score(self, row: int, table: Array, n_scores: int, scores: Array) -> float:
-        (start, stop), zero = self.span(row), narrow(table)
+        (start, stop) = self.span(row)
+        zero = narrow(table)
         if table.ndim == 1:
             put(scores, 0, self.rows.dot(row, table))
         else:
@@ -148,7 +161,8 @@ class SparseSteps(NamedTuple):
 
     @inlined
     def add(self, row: int, steps: Array, factor: float, n_scores: int, table: Array) -> None:
-        (start, stop), zero = self.span(row), narrow(table)
+        (start, stop) = self.span(row)
+        zero = narrow(table)
         if table.ndim == 1:
             step = at(steps, 0) * factor
             for p in range(start, stop):
@@ -163,7 +177,8 @@ class SparseSteps(NamedTuple):
 
     @inlined
     def penalise(self, row: int, n_scores: int, penalty: CumulativeL1) -> None:
-        (start, stop), zero = self.span(row), narrow(penalty.table)
+        (start, stop) = self.span(row)
+        zero = narrow(penalty.table)
         for p in range(start, stop):
             if penalty.table.ndim > 1:
                 for k in range(0, n_scores, lanes(zero)):

@@ -1,16 +1,19 @@
 """The linear discriminant of Gaussian classes that share a covariance, and Fisher's projection."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 from scipy.linalg import blas
 
 from separatrix._math.moments import Moments, share
+from separatrix._rows.moments.memory import RowsInMemory
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.moments.shrinkage import LedoitWolf, mean_variance
 from separatrix._solvers.moments.whitening import VARIANCE_FLOOR
+
+_TIE_BREAK = 1e-6  # More than rounding, so that of classes equally far out the last always wins.
 
 
 class Whitener(NamedTuple):
@@ -46,10 +49,11 @@ def discriminant(moments: Moments, whitener: Whitener) -> Discriminant:
     weighted = white * np.sqrt(moments.counts / moments.counts.sum())
     values, vectors = _singular_directions(weighted)
     rank = min(len(white) - 1, white.shape[1])
-    values, vectors = values[:rank], vectors[:rank]
+    values = values[:rank]
+    vectors = vectors[:rank]
     # A direction's sign is arbitrary. The class that lies farthest along it is put on the positive side.
     positions = vectors @ white.T
-    leaning = np.abs(positions) * (1 + 1e-6 * np.arange(len(white)) / len(white))
+    leaning = np.abs(positions) * (1 + _TIE_BREAK * np.arange(len(white)) / len(white))
     signs = np.where(positions[np.arange(rank), leaning.argmax(axis=1)] < 0, -1.0, 1.0)
     return Discriminant(centre, coef, offsets, whitener.backward(vectors * signs[:, None]), values**2)
 
@@ -60,7 +64,7 @@ def _singular_directions(lines: Array) -> tuple[Array, Array]:
     return scipy.linalg.svd(lines, full_matrices=False, check_finite=False)[1:]
 
 
-def wide_whitener(rows: Any, moments: Moments, shrinkage: float | str | None) -> Whitener:
+def wide_whitener(rows: RowsInMemory, moments: Moments, shrinkage: float | str | None) -> Whitener:
     """For dense rows with more columns than rows, without a matrix of columns by columns."""
     Z = moments.means[rows.labels]
     np.subtract(rows.X, Z, out=Z)
@@ -73,7 +77,8 @@ def wide_whitener(rows: Any, moments: Moments, shrinkage: float | str | None) ->
     Z /= unit
     gram = blas.dsyrk(1.0, Z.T, trans=True)
     values, vectors = scipy.linalg.eigh(gram, lower=False, driver="evd", overwrite_a=True, check_finite=False)
-    rest, values = 1.0 if is_shrunk else VARIANCE_FLOOR, np.maximum(values, VARIANCE_FLOOR)
+    rest = 1.0 if is_shrunk else VARIANCE_FLOOR
+    values = np.maximum(values, VARIANCE_FLOOR)
     gains = ((values + is_shrunk) ** -0.5 - rest**-0.5) / values
 
     def inverse_root(A: Array) -> Array:
@@ -83,10 +88,10 @@ def wide_whitener(rows: Any, moments: Moments, shrinkage: float | str | None) ->
     return Whitener(lambda A: inverse_root(A / unit), lambda A: inverse_root(A) / unit)
 
 
-def _shrink_rows(Z: Array, rows: Any, moments: Moments, shrinkage: Any) -> Array:
+def _shrink_rows(Z: Array, rows: RowsInMemory, moments: Moments, shrinkage: float | str | None) -> Array:
     """Shrink the covariance `Z.T @ Z` in place. Returns the diagonal that is to be added to it."""
     shares = moments.counts / moments.counts.sum()
-    if shrinkage != "auto":
+    if not isinstance(shrinkage, str):
         Z *= np.sqrt(1 - (shrinkage or 0))
         return (shrinkage or 0) * mean_variance(moments.squares() / moments.counts.sum())
 

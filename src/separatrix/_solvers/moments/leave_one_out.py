@@ -15,10 +15,12 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.progress import report
 from separatrix._solvers.moments.ridge import NormalEquations
-from separatrix._solvers.moments.wide_ridge import WideProblem, row_spectrum
+from separatrix._solvers.moments.wide_ridge import WideProblem
 
 Blocks = Iterator[tuple[Any, Array]]
 
+_BLOCK_ENTRIES = 2**16  # A block stays in the cache.
+_LEAST_BLOCK_ROWS = 512
 _LEAST_SLACK = 1e-16  # For a row that the fit follows wherever it is.
 
 
@@ -33,8 +35,9 @@ def tall_residuals(
     gains = 1 / (1 + np.outer(np.maximum(values, 0), alphas - alphas.min()))
     solutions = ((basis.T @ equations.right)[:, :, None] * gains[:, None]).reshape(len(gains), -1)
     goals = (targets - equations.level).repeat(len(alphas), axis=1)
-    (n, d), least_leverage = rows.shape, fit_intercept / rows.weights.sum()
-    size = max(512, 2**16 // max(d, goals.shape[1]))
+    (n, d) = rows.shape
+    least_leverage = fit_intercept / rows.weights.sum()
+    size = max(_LEAST_BLOCK_ROWS, _BLOCK_ENTRIES // max(d, goals.shape[1]))
     for start in range(0, n, size):
         report("leave one out", done=start, total=n)
         part = slice(start, start + size)
@@ -48,7 +51,7 @@ def tall_residuals(
 
 def wide_residuals(problem: WideProblem, alphas: Array, removed: Array) -> Blocks:
     """Rows without weight are left out."""
-    values, vectors = row_spectrum(problem)
+    values, vectors = problem.spectrum()
     vectors = problem.centred(vectors)
     unexplained = alphas / (values[:, None] + alphas)
     fraction = removed[problem.rows, None] / problem.roots**2

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 import scipy.optimize
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.linalg import Cholesky, try_cholesky
 from separatrix._solvers.moments.scatter import Scatter, rounding_spread
 
 _LEAST_PIVOT = 1e-8  # Of its diagonal entry. Below this, Cholesky's factor has lost half its digits.
@@ -86,18 +87,17 @@ class NormalEquations:
         if isinstance(self._matrix, Spectrum):
             coef = (self._matrix.solve_positive if self._positive else self._matrix.solve)(self.right).T
         else:
-            coef = lapack.dpotrs(self._matrix, self.right)[0].T
+            coef = self._matrix.solve(self.right).T
         return coef, self.level - coef @ self.centre
 
     def inverse_root(self) -> Array:
         """The U for which `U @ U.T @ right` is the solution."""
-        return self._matrix.inverse_root() if isinstance(self._matrix, Spectrum) else lapack.dtrtri(self._matrix)[0]
+        return self._matrix.inverse_root() if isinstance(self._matrix, Spectrum) else self._matrix.inverse_factor().T
 
 
 def solve_semidefinite(matrix: Array, right: Array) -> Array:
     """The least-squares solution of least norm. The rank is judged with the diagonal scaled to 1."""
-    upper = _sound_cholesky(matrix)
-    return Spectrum.of_matrix(matrix).solve(right) if upper is None else lapack.dpotrs(upper, right)[0]
+    return (_sound_cholesky(matrix.copy()) or Spectrum.of_matrix(matrix)).solve(right)
 
 
 def _penalised_gram(scatter: Scatter, alpha: float, fit_intercept: bool) -> Array:
@@ -114,9 +114,11 @@ def _penalised_spectrum(scatter: Scatter, alpha: float, fit_intercept: bool) -> 
     return Spectrum.of_factor(factor, moments.magnitudes() * np.sqrt(moments.counts.sum()))
 
 
-def _sound_cholesky(matrix: Array) -> Array | None:
-    upper, failed = lapack.dpotrf(matrix)
-    return None if failed or (upper.diagonal() ** 2 < _LEAST_PIVOT * matrix.diagonal()).any() else upper
+def _sound_cholesky(matrix: Array) -> Cholesky | None:
+    """It spoils the matrix."""
+    least = _LEAST_PIVOT * matrix.diagonal()
+    factor = try_cholesky(matrix)
+    return factor if factor and (factor.lower.diagonal() ** 2 >= least).all() else None
 
 
 def _nonzero(scale: Array) -> Array:

@@ -18,6 +18,7 @@ from separatrix._math.moments import Moments, share
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.memory import RowsInMemory
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.linalg import blas_threads
 
 _NEARLY_DEPENDENT = 1e-8  # A column with less of its variance unexplained has lost half its digits in the scatter.
 _SCATTER_ERROR = 1e-12  # Less than this share of a variance may be nothing but the scatter's rounding error.
@@ -162,7 +163,8 @@ def _factor_rows(rows: ClassRows, moments: Moments) -> Factored:
                 factors[number] = found.factor(width) @ basis.inverse
         if not (unsettled := list(transforms)):
             break
-        measured = rows.reduce(partial(_Measured.of, moments.means, moments.form == "pooled", transforms))
+        with blas_threads():  # The blocks are shared among our own threads.
+            measured = rows.reduce(partial(_Measured.of, moments.means, moments.form == "pooled", transforms))
         corrections = [bases[number].update(residuals) for number, residuals in measured.by_matrix.items()]
         moments = moments._replace(means=moments.means + sum(corrections))
     return Factored(moments, factors)
@@ -195,7 +197,8 @@ def _merge_factors(one: Factored, other: Factored) -> Factored:
     roots = np.sqrt(share(one.moments.counts * other.moments.counts, merged.counts))
     gaps = roots * (other.moments.means - one.moments.means)
     added = gaps[None] if merged.form == "pooled" else gaps[:, None]
-    return Factored(merged, np.linalg.qr(np.concatenate([one.factors, other.factors, added], axis=1), mode="r"))
+    stacked = np.concatenate([one.factors, other.factors, added], axis=1)
+    return Factored(merged, np.asarray(np.linalg.qr(stacked, mode="r")))
 
 
 def _matrices(moments: Moments) -> Array:

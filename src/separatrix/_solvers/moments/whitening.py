@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg import lapack
 
 from separatrix._math.moments import share
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.linalg import try_cholesky
 from separatrix._solvers.moments.scatter import Scatter, gram_factor, rounding_spread
 
 VARIANCE_FLOOR = 1e-9  # For columns that are standardised by their total spread.
@@ -86,11 +86,10 @@ def _set_aside(matrix: Array, columns: Array, diagonal: float) -> None:
 
 def _inverse_cholesky(standard: Array) -> Array | None:
     """The inverse of the Cholesky factor, if its size proves that no eigenvalue is near the rounding error."""
-    upper, failed = lapack.dpotrf(standard.T)
-    if not failed:
-        upper, failed = lapack.dtrtri(upper, overwrite_c=True)
-    is_sound = not failed and np.einsum("ij,ij", upper, upper) * VARIANCE_FLOOR < 1  # The inverse's trace.
-    return upper.T if is_sound else None
+    if (factor := try_cholesky(standard)) is None:
+        return None
+    inverse = factor.inverse_factor()
+    return inverse if np.einsum("ij,ij", inverse, inverse) * VARIANCE_FLOOR < 1 else None  # The inverse's trace.
 
 
 def _principal_axes(factor: Array) -> tuple[Array, Array]:

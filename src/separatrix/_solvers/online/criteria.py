@@ -32,7 +32,8 @@ class AllAtOnce(NamedTuple):
 
     @inlined
     def evaluate(self, scores: Array, count: int, own: int, values: Array, slopes: Array, wrong: Array) -> None:
-        value, is_beaten = self.loss.of_row(scores[:count], own, slopes), False
+        value = self.loss.of_row(scores[:count], own, slopes)
+        is_beaten = False
         for k in range(count):
             is_beaten |= k != own and at(scores, k) >= at(scores, own)
         for k in range(count):

@@ -140,7 +140,8 @@ class _OverlapSearch:
     def advance(self, errors: Array, n_passes: int) -> None:
         if not errors.any():
             return
-        X, rows = self._learner.X, self._learner.plan.rows
+        X = self._learner.X
+        rows = self._learner.plan.rows
         # Zeros are not counted, so that dense and sparse rows stop at the same pass.
         entries = (X[rows[:: 1 + len(rows) // _SAMPLE_ROWS]] != 0).mean() * X.shape[1]
         budget = _FREE_SEARCH + _SEARCH_SHARE * n_passes * len(rows) * (_ROW_OVERHEAD + entries * len(errors))
@@ -154,7 +155,9 @@ class _OverlapSearch:
     def _finish(self, score: int, label: int, budget: float) -> bool:
         """Whether the search for one score has ended within the budget."""
         if score not in self._searches:
-            X, rows, rule = self._learner.X, self._learner.plan.rows, self._learner.rule
+            X = self._learner.X
+            rows = self._learner.plan.rows
+            rule = self._learner.rule
             signs = np.where(self._learner.y.labels[rows] == label, 1, -1).astype(np.int8)
             self._searches[score] = search_for_overlap(X, rows, signs, has_intercept=rule.fit_intercept)
             self._next_work[score] = 0.0

@@ -26,10 +26,12 @@ from separatrix._rows.moments.distances import diagonal_scorer
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device
 
-Summary = Sums | Moments
+FamilySummary = Sums | Moments
+
+_LARGEST_SCORE = 1e300
 
 
-def summarise(family: Family, rows: Any) -> Summary:
+def summarise(family: Family, rows: Any) -> FamilySummary:
     """The summary of rows in memory, whose values are in the support or, if dense, NaN."""
     if isinstance(family, Categorical):
         return count_categories(rows, family.starts)
@@ -38,18 +40,22 @@ def summarise(family: Family, rows: Any) -> Summary:
     rows = rows.with_values(statistics)
     if missing is None:
         return rows.moments("diagonal") if isinstance(family, Gaussian) else rows.sums()
-    counts, totals = rows.with_values(~missing).sums().totals, rows.sums().totals
+    counts = rows.with_values(~missing).sums().totals
+    totals = rows.sums().totals
     if not isinstance(family, Gaussian):
         return Sums(counts, totals)
     origins = share(totals, counts)
     for _ in range(2):  # The first round makes the mean of equal values exact.
         deviations = np.where(missing, 0.0, statistics - origins[rows.labels])
         sums = rows.with_values(deviations).sums().totals
-        about, origins = origins, origins + share(sums, counts)
+        about = origins
+        origins = origins + share(sums, counts)
     return Moments.about("diagonal", counts, about, sums, rows.with_values(deviations**2).sums().totals)
 
 
-def scorer(family: Family, parameters: Parameters, *, complete: bool, offsets: Any = 0.0) -> Callable[[Matrix], Scores]:
+def scorer(
+    family: Family, parameters: Parameters, *, complete: bool, offsets: Array | float = 0.0
+) -> Callable[[Matrix], Scores]:
     """`offsets` + ln p(x | class), for rows without missing values. Unless `complete`, less terms common to all."""
     if isinstance(family, Categorical):
         return category_scorer(family.starts, parameters["log_probability"], offsets)
@@ -77,6 +83,27 @@ def log_likelihood(family: Family, parameters: Parameters, X: Matrix, *, complet
         inputs = np.hstack([_statistics(family, x, missing), missing])
         scores = linear_log_likelihood(inputs, coef, normalisers)[0]
     return scores + log_base(family, x, missing) if complete else scores
+
+
+def first_outside(family: Family, X: Matrix) -> tuple[int, float] | None:
+    """The column and the value of the first entry that is neither missing nor in the family's support."""
+    values = X.data if sp.issparse(X) else X
+    with np.errstate(invalid="ignore"):
+        is_outside = ~(family.contains(values) & np.isfinite(values))
+    if not (is_outside.any() and (is_outside := is_outside & ~np.isnan(values)).any()):
+        return None
+    place = np.unravel_index(is_outside.argmax(), values.shape)
+    return int(X.indices[place] if sp.issparse(X) else place[1]), float(values[place])
+
+
+def notices_bad_values(family: Family, X: Matrix) -> bool:
+    """Whether the passes would themselves notice a value that is missing or outside the family's support."""
+    return type(family) is Gaussian and not sp.issparse(X)
+
+
+def needs_dense_blocks(family: Family, X: Matrix) -> bool:
+    stays_sparse = sp.issparse(X) and family.keeps_zeros and not np.isnan(X.data).any()
+    return not (stays_sparse or isinstance(family, Categorical))
 
 
 def log_base(family: Family, x: Matrix, missing: Array | None = None) -> Array:
@@ -112,16 +139,17 @@ def binarized(score: Callable[[Matrix], Scores], X: Matrix, threshold: float, n_
     return scores, is_plain and bool(np.isfinite(X.data).all())
 
 
-def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array | None, offsets: Any = 0.0) -> Scores:
+def linear_log_likelihood(U: Matrix, coef: Array, normalisers: Array | None, offsets: Array | float = 0.0) -> Scores:
     """`coef @ U.T` plus `offsets` and the sum of each line of `normalisers`, where 0 × ∞ and ∞ - ∞ count as 0."""
-    scores, finite = linear_scores(U, coef, offsets if normalisers is None else normalisers.sum(axis=1) + offsets)
+    constants = np.zeros(len(coef)) if normalisers is None else normalisers.sum(axis=1)
+    scores, finite = linear_scores(U, coef, constants + offsets)
     if finite:
         return scores, True
     normalisers = np.zeros((len(coef), 1)) if normalisers is None else normalisers
     # A probability of zero makes a coefficient infinite. Count such terms apart from the finite ones.
     impossible = linear_scores(U, -np.sign(coef) * np.isinf(coef), np.isinf(normalisers).sum(axis=1))[0] > 0
     scores = linear_scores(U, _finite_part(coef), _finite_part(normalisers).sum(axis=1))[0]
-    scores = np.nan_to_num(scores, nan=-1e300, posinf=1e300, neginf=-1e300)
+    scores = np.nan_to_num(scores, nan=-_LARGEST_SCORE, posinf=_LARGEST_SCORE, neginf=-_LARGEST_SCORE)
     scores[impossible] = -np.inf
     return scores + np.reshape(offsets, (-1, 1)), False
 
@@ -131,7 +159,8 @@ def _finite_part(array: Array) -> Array:
 
 
 def _gaussian_scorer(parameters: Parameters, constants: Array, complete: bool) -> Callable[[Matrix], Scores]:
-    mean, variance = parameters["mean"], parameters["variance"]
+    mean = parameters["mean"]
+    variance = parameters["variance"]
     scales = 1 / np.sqrt(variance)
     if not complete:  # A far value in a constant column would swamp the other columns' terms.
         scales *= ((mean != mean[0]) | (variance != variance[0])).any(axis=0)
