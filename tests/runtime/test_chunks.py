@@ -3,16 +3,16 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import numba
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
 from separatrix._runtime import parallel, pool
+from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import Chunking, parallel_map, run_chunks
 
 
-@numba.njit(nogil=True)
+@compiled_without_allocation
 def visit(chunk, values, visits, owners):
     if chunk.queue:
         return run_chunks(chunk)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from numba import njit
 
 from separatrix._runtime import simd
-from separatrix._runtime.compile import inlined
+from separatrix._runtime.compile import compiled, inlined
 
 
 class Formulas(NamedTuple):
@@ -25,7 +24,7 @@ class Formulas(NamedTuple):
         )
 
 
-@njit(fastmath=True)
+@compiled
 def by_vector(formulas, x, out):
     like = simd.narrow(x)
     for i in range(0, x.size, simd.lanes(like)):
@@ -33,7 +32,7 @@ def by_vector(formulas, x, out):
             simd.store_first(out, k * x.size + i, value, x.size - i)
 
 
-@njit(fastmath=True)
+@compiled
 def by_number(formulas, x, out):
     for i in range(x.size):
         out[0, i], out[1, i], out[2, i], out[3, i] = formulas.evaluate(x[i])
@@ -51,10 +50,11 @@ def test_a_formula_means_the_same_compiled_as_in_numpy(loop, dtype, rtol):
 
 
 READS = """
-import numba, numpy as np, pytest
+import numpy as np, pytest
+from separatrix._runtime.compile import compiled
 from separatrix._runtime.simd import lane_sum, load_first, narrow
 
-total = numba.njit(lambda array, index, count: lane_sum(load_first(narrow(array), array, index, count)))
+total = compiled(lambda array, index, count: lane_sum(load_first(narrow(array), array, index, count)))
 assert total(np.ones(5), 3, 2) == 2 and total(np.ones(5), 9, 0) == 0
 for index in -1, 4:
     with pytest.raises(IndexError):

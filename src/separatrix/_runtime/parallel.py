@@ -36,7 +36,17 @@ from separatrix._runtime.pool import (
     start_worker,
     this_thread,
 )
-from separatrix._runtime.work_queue import CAPACITY, N_EXITED, RESULTS, SPIN_ROUNDS, STOPPED, run_chunks, spin
+from separatrix._runtime.work_queue import (
+    CAPACITY,
+    N_EXITED,
+    RESULTS,
+    ROUND_SECONDS,
+    SPIN_ROUNDS,
+    STOPPED,
+    new_queue,
+    run_chunks,
+    spin,
+)
 
 __all__ = [
     "MAX_CHUNK_NANOSECONDS",
@@ -62,9 +72,9 @@ _MIN_FINE_CHUNKS = 5
 _MAX_CHUNKS = 64
 _NANOSECONDS_PER_WORKER = 80e3  # The work, in one burst of calls, that pays for waking one more thread.
 _BURST_SECONDS = 400e-6  # Calls this close together form a burst. A worker spins for about as long.
-_SHORT_SPIN_ROUNDS = 20
-_LONG_SPIN_ROUNDS = 500
-_LONG_SPIN_SECONDS = 0.01  # What those rounds take.
+_LONG_SPIN_SECONDS = 0.01  # Outlasts the serial work between the calls of a recurring loop.
+_SHORT_SPIN_ROUNDS = round(_BURST_SECONDS / ROUND_SECONDS)
+_LONG_SPIN_ROUNDS = round(_LONG_SPIN_SECONDS / ROUND_SECONDS)
 
 
 class Chunk(NamedTuple):
@@ -160,7 +170,7 @@ class _Workers:
     def __init__(self, budget: ThreadBudget | None, limit: int) -> None:
         self.budget = budget
         self.limit = limit
-        self.queue = np.zeros(RESULTS + CAPACITY, np.int64)
+        self.queue = new_queue()
         self.address = self.queue.ctypes.data
         self.results = self.queue[RESULTS:].view(np.float64).data
         self.n_started = 0

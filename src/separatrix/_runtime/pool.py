@@ -26,8 +26,8 @@ def _pool() -> ThreadPoolExecutor:
 class ThreadBudget:
     """The threads that one outermost parallel call may use, shared with the calls nested in it."""
 
-    def __init__(self) -> None:
-        self.size = thread_count()
+    def __init__(self, size: int) -> None:
+        self.size = size
         self.cancelled = False
         # Counters kept as lists, because `pop` and `append` are atomic.
         self.idle = [None] * (self.size - 1)
@@ -136,6 +136,20 @@ def result_of(future: Future[Result]) -> Result:
     return future.result()
 
 
+def run_shielded(task: Callable[[], Result]) -> Result:
+    """Run a task that Ctrl-C must not break into. The caller hears of it at once, the task at `check_cancelled`."""
+    if threading.current_thread() is not threading.main_thread():  # Only that one is ever interrupted.
+        return task()
+    budget = ThreadBudget(1)
+    context = copy_context()
+    context.run(_budget.set, budget)
+    try:
+        future = _submit(context.run, task)
+        return task() if future is None else result_of(future)
+    finally:
+        budget.cancelled = True
+
+
 def parallel_map(task: Callable[[Item], Result], items: Iterable[Item], at_once: float = math.inf) -> list[Result]:
     """`[task(item) for item in items]`, on the caller's thread and any idle ones.
 
@@ -147,7 +161,7 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item], at_once:
         return [task(item) for item in items]
     enclosing = _budget.get()
     this_thread.stop_workers()
-    budget = enclosing or ThreadBudget()
+    budget = enclosing or ThreadBudget(thread_count())
     results: list[Any] = [None] * len(items)
     queue = iter(range(len(items)))
     errors: list[BaseException] = []

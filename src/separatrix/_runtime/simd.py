@@ -1,4 +1,4 @@
-"""Vector primitives for compiled loops. They emit portable LLVM, at the host's register width.
+"""Vector primitives for compiled loops. They emit portable LLVM, at the register width of the processor's level.
 
 A Vector is one Numba value of several lanes. `narrow` and `wide` make one, `load` and `store` move
 it, and Python's arithmetic and comparison operators work on it lane by lane, broadcasting numbers.
@@ -16,15 +16,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-_ENABLED = set(_FEATURES.split(","))
-REGISTER_BYTES = 64 if "+avx512f" in _ENABLED else 32 if "+avx" in _ENABLED else 16
+from separatrix._runtime.compile.fingerprint import fingerprint_by_file
+from separatrix._runtime.compile.levels import LEVEL
+
+fingerprint_by_file(__name__)
+
+REGISTER_BYTES = LEVEL.register_bytes
 # Six wide sums and one wide operand just fit the registers of AVX-512, AVX2 and NEON.
 WIDE_BYTES = 256 if REGISTER_BYTES == 64 else 64
 
@@ -119,6 +122,33 @@ def _first_lanes(context: Any, builder: ir.IRBuilder, number: ir.Value, kind: An
     return builder.icmp_signed("<", numbers, limit)
 
 
+def _move_lane_by_lane(builder: ir.IRBuilder, address: ir.Value, mask: ir.Value, value: ir.Value, is_load: bool) -> Any:
+    """A masked load or store, for a processor that has none. LLVM would spend a branch on every lane.
+
+    Here a full vector moves at once. Otherwise each lane moves to or from either its place or a spare cell.
+    """
+    kind = value.type
+    result = cgutils.alloca_once_value(builder, value)
+    is_full = builder.extract_element(mask, _INT32(kind.count - 1))
+    with builder.if_else(is_full, likely=True) as (whole, partial):
+        with whole:
+            pointer = builder.bitcast(address, kind.as_pointer())
+            if is_load:
+                builder.store(builder.load(pointer, align=1), result)
+            else:
+                builder.store(value, pointer, align=1)
+        with partial:
+            spare = cgutils.alloca_once_value(builder, kind.element(0))
+            for number in map(_INT32, range(kind.count - 1)):
+                cell = builder.select(builder.extract_element(mask, number), builder.gep(address, [number]), spare)
+                if is_load:
+                    value = builder.insert_element(value, builder.load(cell), number)
+                else:
+                    builder.store(builder.extract_element(value, number), cell)
+            builder.store(value, result)
+    return builder.load(result)
+
+
 # ---- Making and moving Vectors -------------------------------------------------------------------------
 
 
@@ -186,9 +216,12 @@ def load_first(typing: Any, like: Any, array: Any, index: Any, count: Any) -> An
         kind = ir.VectorType(context.get_data_type(array.dtype), like.count)
         mask = _first_lanes(context, builder, args[3], count, like.count)
         address = _address(context, builder, signature.args[1:], args[1:], mask)
-        name = f"masked.load.{_suffix(kind)}.p0"
-        pointer = builder.bitcast(address, kind.as_pointer())
-        vector = _call(builder, name, kind, pointer, _INT32(1), mask, ir.Constant(kind, None))
+        zeros = ir.Constant(kind, None)
+        if LEVEL.has_masked_moves:
+            pointer = builder.bitcast(address, kind.as_pointer())
+            vector = _call(builder, f"masked.load.{_suffix(kind)}.p0", kind, pointer, _INT32(1), mask, zeros)
+        else:
+            vector = _move_lane_by_lane(builder, address, mask, zeros, is_load=True)
         return _convert(builder, vector, args[0].type.element)
 
     return like(like, array, index, count), emit
@@ -218,8 +251,12 @@ def store_first(typing: Any, array: Any, index: Any, vector: Any, count: Any) ->
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         value = _convert(builder, args[2], context.get_data_type(array.dtype))
         mask = _first_lanes(context, builder, args[3], count, vector.count)
-        pointer = builder.bitcast(_address(context, builder, signature.args, args, mask), value.type.as_pointer())
-        _call(builder, f"masked.store.{_suffix(value.type)}.p0", ir.VoidType(), value, pointer, _INT32(1), mask)
+        address = _address(context, builder, signature.args, args, mask)
+        if LEVEL.has_masked_moves:
+            pointer = builder.bitcast(address, value.type.as_pointer())
+            _call(builder, f"masked.store.{_suffix(value.type)}.p0", ir.VoidType(), value, pointer, _INT32(1), mask)
+        else:
+            _move_lane_by_lane(builder, address, mask, value, is_load=False)
 
     return types.none(array, index, vector, count), emit
 

@@ -1,33 +1,48 @@
-"""The queue on which a compiled loop offers its chunks to other threads. `parallel` says how it is used.
+"""The work queue on which a compiled loop offers its chunks to other threads. `parallel` says how it is used.
 
 A chunk is claimed by taking a ticket. The caller takes chunks from the front and workers from the back, so
 that call after call each thread finds the same rows in its cache. The holder of a ticket may read the
 caller's arguments, because the caller stays until every chunk is finished.
 """
 
-import platform
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.compile import compiled_brief, compiled_without_allocation
+from separatrix._runtime.compile.levels import IS_ARM, IS_X86
 
-# The 64-bit words of a queue. The last begins the chunks' results.
-_TICKETS, _BACK, _UNFINISHED, _FAILED, _ENTRY, _ARGUMENTS, N_EXITED, STOPPED, SPIN_ROUNDS, RESULTS = range(10)
-CAPACITY = 256
+# The 64-bit words of a queue.
+_TICKETS = 0  # How many chunks are unclaimed.
+_BACK = 1  # The number of the last chunk that a worker claimed.
+_UNFINISHED = 2
+_FAILED = 3
+_ENTRY = 4  # The address of the function that runs one chunk.
+_ARGUMENTS = 5  # The address of the caller's arguments.
+N_EXITED = 6
+STOPPED = 7
+SPIN_ROUNDS = 8
+_POLLS = 9  # In one round.
+RESULTS = 10  # One for each chunk, from here on.
+CAPACITY = 256  # Chunks in one call.
 
-_POLLS = 1000  # Between offers of the core to other threads: about 20 µs. SPIN_ROUNDS counts such rounds.
+ROUND_SECONDS = 20e-6  # A waiting thread polls for this long, and then offers its core to other threads.
+_TIMED_POLLS = 1000
+_TIMINGS = 3
 
 _WORD = ir.IntType(64)
+_INT32 = ir.IntType(32)
 _ENTRY_TYPE = ir.FunctionType(ir.IntType(1), [_WORD, _WORD, ir.DoubleType().as_pointer()])
-_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
 class _Queue:
@@ -64,14 +79,22 @@ class _Queue:
     @contextmanager
     def polling(self) -> Iterator[None]:
         """Repeat a block for one round."""
-        with cgutils.for_range(self.builder, _WORD(_POLLS)):
+        with cgutils.for_range(self.builder, self.read(_POLLS)):
             yield
-            if _IS_X86:
-                self._call("llvm.x86.sse2.pause", ir.VoidType())
-        self._call("SwitchToThread" if sys.platform == "win32" else "sched_yield", ir.IntType(32))
+            _emit_pause(self.builder)
+        _call(self.builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", _INT32)
 
-    def _call(self, name: str, result: ir.Type) -> None:
-        self.builder.call(cgutils.get_or_insert_function(self.builder.module, ir.FunctionType(result, []), name), [])
+
+def _emit_pause(builder: ir.IRBuilder) -> None:
+    if IS_X86:
+        _call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+    elif IS_ARM:  # Arm's `yield` takes no time on most cores, so spin locks use a full instruction barrier.
+        _call(builder, "llvm.aarch64.isb", ir.VoidType(), _INT32(15))
+
+
+def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value) -> None:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
 def _emit_entry(loop: ir.Function, saved: ir.Type) -> ir.Function:
@@ -146,7 +169,41 @@ def _count_exit(typing: Any, address: Any) -> Any:
 
 @compiled_without_allocation
 def spin(queue: Array) -> None:
+    """Work on whatever chunks come, until none has come for SPIN_ROUNDS rounds."""
     idle = 0
     while idle < queue[SPIN_ROUNDS] and not queue[STOPPED]:
         idle = 0 if _help_for_a_round(queue.ctypes.data) else idle + 1
     _count_exit(queue.ctypes.data)
+
+
+@intrinsic
+def _poll_once(typing: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _emit_pause(builder)
+        return _Queue(builder, args[0]).read(_TICKETS)
+
+    return types.int64(address), emit
+
+
+@compiled_brief
+def _poll(queue: Array, count: int) -> None:
+    for _ in range(count):
+        _poll_once(queue.ctypes.data)
+
+
+@cache
+def _polls_in_a_round() -> int:
+    """Measured, because a pause takes from under 1 ns to 50 ns, depending on the processor."""
+    queue = np.zeros(RESULTS, np.int64)
+    timings = []
+    for _ in range(_TIMINGS):
+        start = time.perf_counter()
+        _poll(queue, _TIMED_POLLS)
+        timings.append(time.perf_counter() - start)
+    return 1 + int(_TIMED_POLLS * ROUND_SECONDS / max(min(timings), time.get_clock_info("perf_counter").resolution))
+
+
+def new_queue() -> Array:
+    queue = np.zeros(RESULTS + CAPACITY, np.int64)
+    queue[_POLLS] = _polls_in_a_round()
+    return queue

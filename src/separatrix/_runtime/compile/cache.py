@@ -1,0 +1,59 @@
+"""The disk cache: one checksummed file for each loop and signature.
+
+Numba's own cache misses edits to a callee in another file, lets two processes claim the same file, runs damaged
+code, and is not read where it cannot be written.
+"""
+
+import hashlib
+import os
+import pickle
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from numba import config
+from numba.misc.appdirs import user_cache_dir
+
+_PACKAGE = Path(__file__).parents[2]
+PRECOMPILED = _PACKAGE / "_precompiled"  # Filled only in a wheel.
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def folders() -> list[Path]:
+    """All are read, and the first that can be written takes new code."""
+    if config.CACHE_DIR:
+        return [Path(config.CACHE_DIR, "separatrix")]
+    return [_PACKAGE / "__pycache__" / "loops", Path(user_cache_dir("separatrix", appauthor=False))]
+
+
+def load(name: str) -> Any:
+    """What was saved under this name, or None if there is no sound copy of it."""
+    for folder in PRECOMPILED, *folders():
+        with suppress(OSError):
+            contents = (folder / name).read_bytes()
+            checksum, payload = contents[:_CHECKSUM_BYTES], contents[_CHECKSUM_BYTES:]
+            if checksum == _checksum(name, payload):
+                return pickle.loads(payload)
+    return None
+
+
+def save(name: str, value: Any) -> None:
+    """A full or read-only disk costs the next process a compilation, not this one its fit."""
+    payload = pickle.dumps(value)
+    for folder in folders():
+        # Not `tempfile`: on Windows it takes an unwritable folder for a clash of names, and tries for hours.
+        draft = folder / f"{uuid.uuid4().hex}.tmp"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(_checksum(name, payload) + payload)
+            os.replace(draft, folder / name)
+        except OSError:
+            with suppress(OSError):
+                draft.unlink()
+        else:
+            return
+
+
+def _checksum(name: str, payload: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + payload).digest()

@@ -1,0 +1,153 @@
+"""The object that stands for a compiled loop, and what happens on its first call."""
+
+import gc
+import inspect
+import os
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial, update_wrapper
+from pathlib import Path
+from typing import Any, TypeVar
+
+import llvmlite
+import numba
+from llvmlite.binding import ffi
+from numba import config, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.dispatcher import OmittedArg, _DispatcherBase
+
+from separatrix._runtime.compile import cache as disk
+from separatrix._runtime.compile import machine_code
+from separatrix._runtime.compile.fingerprint import digest_of_files, fingerprint
+from separatrix._runtime.compile.levels import LEVEL
+from separatrix._runtime.compile.translation import Translator
+from separatrix._runtime.pool import run_shielded
+
+Built = TypeVar("Built")
+
+_TOOLCHAIN = (
+    digest_of_files(*(Path(__file__).with_name(f"{name}.py") for name in ("__init__", "machine_code", "translation"))),
+    sys.implementation.cache_tag,
+    sysconfig.get_config_var("EXT_SUFFIX"),  # Names the system, the architecture and Python's binary interface.
+    numba.__version__,
+    llvmlite.__version__,
+)
+_DIGEST_LETTERS = 24
+
+Watcher = Callable[["Loop", tuple[Any, ...], bool], None]
+_watchers: list[Watcher] = []
+
+
+@contextmanager
+def watching_compilations(watcher: Watcher) -> Iterator[None]:
+    """Call `watcher(loop, signature, is_cached)` whenever this process first needs a loop for some argument types."""
+    _watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _watchers.remove(watcher)
+
+
+class Loop(_DispatcherBase):
+    """Numba's base class picks the machine code by the arguments' types, and asks `_compile_for_args` for more."""
+
+    _fold_args = True
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any], *, release_gil: bool = True) -> None:
+        signature = inspect.signature(function)
+        super().__init__(len(signature.parameters), function, signature, False, exact_match_required=True)
+        update_wrapper(self, function)
+        self.options = options
+        self.release_gil = release_gil
+        self.entries: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        self._translator: Any = None
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else partial(self, instance)
+
+    def _make_finalizer(self) -> Callable[[], None]:
+        return lambda: None  # Machine code stays loaded until the process ends.
+
+    @property
+    def translator(self) -> Any:
+        if self._translator is None:
+            self._translator = Translator(self.py_func, **self.options)
+        return self._translator
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What a loop is to another loop that calls it."""
+        return types.Dispatcher(self.translator)
+
+    def _compile_for_args(self, *args: Any) -> Callable[..., Any]:
+        kinds = (types.Omitted(arg.value) if isinstance(arg, OmittedArg) else self.typeof_pyval(arg) for arg in args)
+        # Ctrl-C in the middle of Numba or LLVM may be lost, become another error, or leave a lock held.
+        return run_shielded(partial(self._entry_for, tuple(kinds)))
+
+    def _entry_for(self, signature: tuple[Any, ...]) -> Callable[..., Any]:
+        with global_compiler_lock:
+            if signature not in self.entries:
+                self.entries[signature] = machine_code.load(self.machine_code(signature), self.py_func)
+                self._insert([kind._code for kind in signature], self.entries[signature], False)
+            return self.entries[signature]
+
+    def machine_code(self, signature: tuple[Any, ...]) -> machine_code.MachineCode:
+        """From the disk cache, or else compiled and saved there."""
+        settings = LEVEL.cpu, LEVEL.features, self.release_gil, bool(config.BOUNDSCHECK), int(config.OPT)
+        name = f"{LEVEL.name}.{_file_name(self, signature, settings)}"
+        code = disk.load(name)
+        for watcher in _watchers:
+            watcher(self, signature, code is not None)
+        if code is None:
+            if not _watchers:
+                _explain_pause()
+            with global_compiler_lock, _without_garbage_collection():
+                self.translator.compile(signature)
+                code = machine_code.assemble(self.translator.overloads[signature], self.release_gil)
+            disk.save(name, code)
+        return code
+
+
+def built_once(
+    function: Callable[..., Any], signature: tuple[Any, ...], target: Any, build: Callable[[], Built]
+) -> Built:
+    """What `build` compiles of a function for a GPU, from the same disk cache."""
+    name = _file_name(function, signature, target)
+    if (code := disk.load(name)) is None:
+        code = build()
+        disk.save(name, code)
+    return code
+
+
+def _file_name(function: Any, signature: tuple[Any, ...], settings: Any) -> str:
+    digest = fingerprint(function, signature, settings, _TOOLCHAIN)
+    return f"{function.__name__.strip('<>')}.{digest[:_DIGEST_LETTERS]}"
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Numba makes so many lasting objects that the collector would search every imported module again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@cache
+def _explain_pause() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("separatrix: compiling for this processor. Later runs reuse the result.", file=sys.stderr)
+
+
+if hasattr(os, "register_at_fork"):
+    # A child would inherit these locks held, by a thread that it lacks. So a fork waits for the loop in hand.
+    for _lock in ffi.lib._lock._lock, global_compiler_lock._lock:
+        os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
