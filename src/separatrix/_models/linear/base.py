@@ -95,12 +95,7 @@ class LinearClassifier(Classifier):
             raise ValueError(f"coef_ has {coef.shape[1]} columns, but X has {X.shape[1]}.")
         if len(self.classes_) != max(len(coef), 2):
             raise ValueError(f"coef_ has shape {coef.shape}, which does not suit {len(self.classes_)} classes.")
-        scores, finite = linear_scores(X, coef, intercepts)
-        if not finite:
-            require_finite(self, X)
-            if not np.isfinite(coef).all() or np.isnan(intercepts).any():
-                raise ValueError("coef_ or intercept_ holds values that are not finite.")
-            scores = _saturated_scores(X, coef, intercepts, scores)
+        scores = finite_scores(self, X, coef, intercepts)
         if offset is not None:
             scores += check_offset(offset, scores.shape)
         return scores
@@ -138,6 +133,17 @@ def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Array:
     if values.shape not in (wanted, (n_rows, n_scores)):
         raise ValueError(f"offset has shape {values.shape}, but the scores have shape {wanted}.")
     return values.reshape(n_rows, n_scores).T
+
+
+def finite_scores(model: Classifier, X: Matrix, coef: Array, intercepts: Array) -> Array:
+    """`linear_scores`, with an error for input that is not finite, and without overflow."""
+    scores, finite = linear_scores(X, coef, intercepts)
+    if finite:
+        return scores
+    require_finite(model, X)
+    if not np.isfinite(coef).all() or np.isnan(intercepts).any():
+        raise ValueError("coef_ or intercept_ holds values that are not finite.")
+    return _saturated_scores(X, coef, intercepts, scores)
 
 
 def _saturated_scores(X: Matrix, coef: Array, intercepts: Array, scores: Array) -> Array:

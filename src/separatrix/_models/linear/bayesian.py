@@ -13,6 +13,7 @@ from separatrix._models.inference.method import Summarised
 from separatrix._models.inference.terms import Contrasts, Terms
 from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.placement import on_its_device, row_by_row
+from separatrix._models.trials import taking_trials
 from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._rows.inference.prediction import moderate
 from separatrix._runtime.arrays import Array
@@ -82,9 +83,18 @@ class BayesianLogisticRegression(Summarised):
     ) -> None:
         self._keep_parameters(locals())
 
+    @taking_trials
     @on_its_device
     @keeps_weightless_classes
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        *,
+        trials: ArrayLike | None = None,
+    ) -> Self:
         """Find the posterior. The parameters are those of `LogisticRegression.fit`."""
         training = self._training_set(X, y, sample_weight, offset)
         with self._explaining_failure(training):

@@ -11,14 +11,13 @@ from separatrix._models import parameters as rules
 from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.linear.training import TrainingSet, training_set
 from separatrix._models.linear.weightless import widened_coefficients
+from separatrix._models.separation import separation_error
 from separatrix._models.weightless import CERTAIN_LOG_ODDS, ONE_CLASS_CERTIFICATE
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.hinge import InseparableError
 from separatrix._solvers.newton.problem import NotFiniteError
 from separatrix._solvers.newton.separation import SeparatedError
-
-_MOST_NAMES = 10
 
 
 class Posed(NamedTuple):
@@ -66,21 +65,12 @@ class CertifiedLinearClassifier(LinearClassifier):
                 "large that they overflow, or the link gives some row no chance at all. Scale them down."
             ) from None
         except SeparatedError as error:
-            raise ValueError(
-                f"The classes are separated by {self._name_columns(error.columns)}, so the likelihood has no "
-                "maximum: the coefficients would grow without end. Use a finite C, or LogisticRegression with "
-                "firth=True, or leave those columns out."
-            ) from None
+            remedy = "Use a finite C, or LogisticRegression with firth=True, or leave those columns out."
+            raise separation_error(self, error.columns, remedy) from None
         except InseparableError:
             raise ValueError(
                 "The classes are not linearly separable, so there is no hard margin. Use a finite C."
             ) from None
-
-    def _name_columns(self, columns: Array) -> str:
-        names = getattr(self, "feature_names_in_", None)
-        shown = ", ".join(str(j) if names is None else repr(str(names[j])) for j in columns[:_MOST_NAMES])
-        more = f" and {len(columns) - _MOST_NAMES} more" if len(columns) > _MOST_NAMES else ""
-        return f"column{'s' if len(columns) > 1 else ''} {shown}{more}"
 
     @property
     def _scores_are_rivals(self) -> bool:

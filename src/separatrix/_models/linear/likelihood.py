@@ -13,6 +13,7 @@ from separatrix._models.inference.method import Summarised
 from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.linear.weightless import starting_intercepts
 from separatrix._models.placement import on_its_device
+from separatrix._models.trials import taking_trials
 from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._runtime.arrays import Array
@@ -30,9 +31,18 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
 
     warm_start: bool
 
+    @taking_trials
     @on_its_device
     @keeps_weightless_classes
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, offset: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        *,
+        trials: ArrayLike | None = None,
+    ) -> Self:
         """Find the optimum.
 
         Parameters
@@ -43,6 +53,8 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
             An integer weight equals repeating the row.
         offset : array-like of shape (n_samples,), or (n_samples, n_classes) for more than two, optional
             A known term in each row's scores.
+        trials : array-like of shape (n_samples,), optional
+            Each row's number of trials. Then y counts its successes, and the classes are 0 and 1.
 
         Raises
         ------

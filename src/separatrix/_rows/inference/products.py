@@ -10,10 +10,21 @@ def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
+def weighted_rows(factors: Array, Z: Matrix) -> Matrix:
+    return sp.diags_array(factors) @ Z if sp.issparse(Z) else factors[:, None] * Z
+
+
+def side_by_side(left: Matrix, right: Matrix) -> Matrix:
+    """It is sparse if `left` is."""
+    if sp.issparse(left):
+        return sp.hstack([left, sp.csr_array(right)], format="csr")
+    return np.hstack([left, dense(right)])
+
+
 def row_products(factors: Array, Z: Matrix) -> Matrix:
     """Each row's outer product of its factors with its z, flattened."""
     if sp.issparse(Z):
-        return sp.hstack([sp.diags_array(factor) @ Z for factor in factors.T], format="csr")
+        return sp.hstack([weighted_rows(factor, Z) for factor in factors.T], format="csr")
     return (factors[:, :, None] * Z[:, None]).reshape(len(Z), -1)
 
 

@@ -1,0 +1,1 @@
+"""Regression on ordered classes."""

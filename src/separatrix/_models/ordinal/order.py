@@ -1,0 +1,53 @@
+"""The order of the classes, which never comes from the alphabet."""
+
+from collections.abc import Sequence
+
+import narwhals
+import numpy as np
+from numpy.typing import ArrayLike
+
+from separatrix._runtime.arrays import Array
+
+Label = str | int | float
+
+
+def ranking(classes: Array, y: ArrayLike, order: Sequence[Label] | None) -> Array:
+    """The positions that arrange the classes of y from the lowest to the highest."""
+    if order is None:
+        order = _declared_order(y)
+    return np.argsort(_numeric_ranks(classes) if order is None else _ranks_in(list(order), classes))
+
+
+def _declared_order(y: ArrayLike) -> list[Label] | None:
+    """That of an ordered categorical of pandas or Arrow, or of an Enum of Polars."""
+    if getattr(getattr(y, "dtype", None), "ordered", False):  # Also a bare pandas Categorical, which is no series.
+        return y.dtype.categories.tolist()  # type: ignore[union-attr]
+    series = narwhals.from_native(y, series_only=True, pass_through=True)  # type: ignore[call-overload]
+    if isinstance(series, narwhals.Series) and narwhals.is_ordered_categorical(series):
+        return series.cat.get_categories().to_list()
+    return None
+
+
+def _numeric_ranks(classes: Array) -> Array:
+    if classes.dtype.kind in "biufmM":
+        return classes
+    try:
+        numbers = classes.astype(np.float64)
+    except (TypeError, ValueError):
+        numbers = np.full(len(classes), np.nan)
+    if np.isnan(numbers).any() or len(np.unique(numbers)) < len(numbers):
+        raise ValueError(
+            f"The classes {classes.tolist()[:10]} are text, so their order is unknown. List them from the lowest to "
+            "the highest in order=, or make y an ordered categorical."
+        )
+    return numbers
+
+
+def _ranks_in(order: list[Label], classes: Array) -> Array:
+    """A fold may lack a class, so the order may name more than y has."""
+    ranks = {label: rank for rank, label in enumerate(order)}
+    if len(ranks) < len(order):
+        raise ValueError(f"order names a class twice: {order}.")
+    if unlisted := [label for label in classes.tolist() if label not in ranks]:
+        raise ValueError(f"y has the classes {unlisted[:10]}, which are not in the order {order}.")
+    return np.array([ranks[label] for label in classes.tolist()])

@@ -1,0 +1,29 @@
+"""The error for classes that are separated, which a caller that knows more about the columns can reword."""
+
+from collections.abc import Sequence
+
+from sklearn.base import BaseEstimator
+
+from separatrix._runtime.arrays import Array
+
+_MAX_NAMES = 10
+NO_MAXIMUM = "so the likelihood has no maximum: the coefficients would grow without end"
+
+
+class SeparationError(ValueError):
+    """`columns` are the positions of those that separate the classes."""
+
+    columns: Array
+
+
+def separation_error(estimator: BaseEstimator, columns: Array, remedy: str) -> SeparationError:
+    names = getattr(estimator, "feature_names_in_", None)
+    shown = [str(j) if names is None else repr(str(names[j])) for j in columns]
+    error = SeparationError(f"The classes are separated by {listed('column', shown)}, {NO_MAXIMUM}. {remedy}")
+    error.columns = columns
+    return error
+
+
+def listed(noun: str, names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
+    return f"{noun}{'s' if len(names) > 1 else ''} {', '.join(names[:_MAX_NAMES])}{more}"

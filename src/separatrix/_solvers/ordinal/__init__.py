@@ -1,0 +1,1 @@
+"""The cumulative model of ordered classes, by Newton's method."""
