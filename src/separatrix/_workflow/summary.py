@@ -4,10 +4,10 @@ import copy
 
 import numpy as np
 
+from separatrix._models.inference.design import Design
 from separatrix._models.inference.method import Summarised
 from separatrix._models.inference.request import Request
 from separatrix._models.inference.results import Summary
-from separatrix._models.inference.terms import Terms
 from separatrix._runtime.arrays import Array
 from separatrix._tables import text
 from separatrix._tables.columns import NumberColumn, TextColumn
@@ -55,19 +55,19 @@ def summarise_table(predictor: Predictor, examples: Examples, request: Request) 
     return model._summary(X, y, examples.weights, None, request, _terms(predictor, examples))
 
 
-def _terms(predictor: Predictor, examples: Examples) -> Terms:
+def _terms(predictor: Predictor, examples: Examples) -> Design:
     if predictor.encoder and isinstance(examples.X, Table):
         terms = _encoded_terms(predictor.encoder, examples.X, examples.weights)
     else:
         numbered = [f"x{j + predictor.first_index}" for j in range(predictor.estimator.n_features_in_)]
-        terms = Terms.plain(predictor.column_names() or numbered)
+        terms = Design.plain(predictor.column_names() or numbered)
     for scaler in predictor.transformers:
         centre, scale = scaler.mean_ if scaler.with_mean else 0, scaler.scale_ if scaler.with_std else 1
         terms = terms._replace(zeros=(terms.zeros - centre) / scale, scales=terms.scales * scale)
     return terms
 
 
-def _encoded_terms(encoder: TableEncoder, table: Table, weights: Array | None) -> Terms:
+def _encoded_terms(encoder: TableEncoder, table: Table, weights: Array | None) -> Design:
     outputs, notes = encoder.outputs_, _notes(encoder)
     centres, scales = np.array([(output.centre, output.scale) for output in outputs]).T
     families, baselines, indicators = np.arange(len(outputs)), np.full(len(outputs), -1), np.ones(len(outputs), bool)
@@ -86,7 +86,8 @@ def _encoded_terms(encoder: TableEncoder, table: Table, weights: Array | None) -
             references.append(f"{column.name}={reference}")
         first = own.stop
     notes = [f"Reference levels: {', '.join(references)}."] * bool(references) + notes
-    return Terms([output.name for output in outputs], -centres / scales, scales, families, baselines, indicators, notes)
+    names, terms = [output.name for output in outputs], [output.term for output in outputs]
+    return Design(names, terms, -centres / scales, scales, families, baselines, indicators, notes=notes)
 
 
 def _commonest(column: TextColumn, table: Table, name: str, weights: Array | None) -> int:

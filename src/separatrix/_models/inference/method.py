@@ -1,28 +1,41 @@
 """The `summary` method of the likelihood models."""
 
-import math
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from narwhals.dependencies import is_dask_dataframe, is_pandas_dataframe
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._math.losses import Logistic, Loss, Softmax
+from separatrix._math.links import Cauchit
+from separatrix._math.losses import ComplementaryLogLog, Logistic, Loss, Probit, Softmax
 from separatrix._math.penalty import Penalty
-from separatrix._models.inference.request import Request, require_same_classes
+from separatrix._models.groups import number_groups
+from separatrix._models.inference.design import Design
+from separatrix._models.inference.reporting import ClassReporting
+from separatrix._models.inference.request import Label, Request, require_same_classes
 from separatrix._models.inference.results import Summary
-from separatrix._models.inference.summarise import summarise
-from separatrix._models.inference.terms import Terms
+from separatrix._models.inference.summarise import FitFacts, not_a_maximum, summarise
 from separatrix._models.linear.fitting import CertifiedLinearClassifier
 from separatrix._models.linear.training import training_set
-from separatrix._runtime.arrays import Array
-from separatrix._runtime.devices import working_on
-from separatrix._solvers.inference.estimate import Estimate
+from separatrix._models.linear.weightless import without_weightless_classes
+from separatrix._models.trials import Trials
+from separatrix._models.validation import check_rows
+from separatrix._rows.inference.outcomes import Binomial, OneClass
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import to_host, working_on
+from separatrix._runtime.linalg import blas_threads
+from separatrix._solvers.inference.covariance import Observations
 from separatrix._solvers.inference.likelihood import Likelihood
+from separatrix._solvers.inference.linear import LinearEstimate
 from separatrix._solvers.newton.problem import Solution
 
-_ADVICE = "A summary needs the rows, weights and offsets of the fit, and a fit that converged."
+_LINK_NAMES = {
+    Logistic: "logit",
+    Softmax: "logit",
+    Probit: "probit",
+    ComplementaryLogLog: "cloglog",
+    Cauchit: "cauchit",
+}
 
 
 class Summarised(CertifiedLinearClassifier):
@@ -46,16 +59,18 @@ class Summarised(CertifiedLinearClassifier):
 
     def summary(
         self,
-        X: Any,
-        y: Any,
+        X: Matrix,
+        y: ArrayLike,
         sample_weight: ArrayLike | None = None,
-        cov: str = "classical",
+        cov: str | None = None,
         groups: ArrayLike | None = None,
         level: float = 0.95,
         *,
+        weights: str | None = None,
         offset: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
         intervals: str = "wald",
-        reference: Any = None,
+        reference: Label | None = None,
     ) -> Summary:
         """Standard errors, tests, intervals, marginal effects and measures of fit.
 
@@ -63,14 +78,18 @@ class Summarised(CertifiedLinearClassifier):
 
         Parameters
         ----------
-        X, y, sample_weight, offset
-            As they were given to `fit`. A weight counts as that many rows.
-        cov : {"classical", "HC0", "HC1", "HC3", "cluster"}, default="classical"
-            The inverse of the observed information, or one of the sandwich estimators.
+        X, y, sample_weight, offset, trials
+            As they were given to `fit`.
+        cov : {"classical", "HC0", "HC1", "HC3", "cluster"}, optional
+            The inverse of the observed information, or one of the sandwich estimators. By default it is
+            "cluster" with `groups`, "HC0" with sampling weights, and otherwise "classical".
         groups : array-like of shape (n_samples,), optional
-            Each row's cluster, for `cov="cluster"`.
+            Each row's cluster.
         level : float, default=0.95
             The coverage of the intervals.
+        weights : {"counts", "sampling"}, optional
+            Whether a row stands for as many observations as its sample weight, or is one observation of a
+            survey. By default the weights are counts if they are all whole.
         intervals : {"wald", "profile"}, default="wald"
             "profile" takes intervals and p-values from the profile likelihood, which with `firth=True` is
             the penalised one. It refits the model several times for each coefficient.
@@ -86,59 +105,82 @@ class Summarised(CertifiedLinearClassifier):
         ValueError
             If the model is not the optimum for these rows.
         """
-        backend = "pandas" if is_pandas_dataframe(X) or is_dask_dataframe(X) else "polars"
-        request = Request(cov, groups, level, intervals, reference, backend)
+        request = Request(cov, groups, level, intervals, reference, weights).like(X)
         with working_on("cpu", X):
-            return self._summary(X, y, sample_weight, offset, request)
+            return self._summary(X, y, sample_weight, offset, request, trials=trials)
 
     def _summary(
         self,
-        X: Any,
-        y: Any,
+        X: Matrix,
+        y: ArrayLike,
         sample_weight: ArrayLike | None,
         offset: ArrayLike | None,
         request: Request,
-        terms: Terms | None = None,
+        design: Design | None = None,
+        trials: ArrayLike | None = None,
     ) -> Summary:
         check_is_fitted(self)
-        request.check(penalised=any(self._penalty()))
-        training = training_set(self, X, y, sample_weight, offset, request.groups, reset=False)
-        require_same_classes(training.classes, self.classes_)
-        terms = terms or Terms.plain(self._column_names())
-        with self._explaining_failure(training):
-            return summarise(
-                self._estimate(Likelihood(training.rows(), self._loss(len(self.classes_))), terms),
-                terms,
-                request,
-                title=self._title(),
-                classes=self.classes_.tolist(),
-                class_weights=training.class_weights,
+        request.check()
+        model = without_weightless_classes(self)
+        design = design or Design.of_estimator(self, self.n_features_in_)
+        grouped = None if trials is None else Trials.checked(X, y, trials, sample_weight)
+        if grouped is None:
+            training = training_set(model, X, y, sample_weight, offset, request.groups, reset=False)
+        else:
+            training = training_set(model, *grouped.by_outcome(X, offset), reset=False)
+        require_same_classes(training.classes, model.classes_)
+        classes = model.classes_.tolist()
+        loss = self._loss(len(classes))
+        class_weights = training.class_weights
+        with self._explaining_failure(training), blas_threads():
+            rows = training.rows()
+            estimate = model._estimate(Likelihood(rows, loss), design)
+            if grouped is not None:
+                observations = self._binomial_rows(estimate, X, offset, grouped, class_weights, request)
+            elif sample_weight is None:
+                observations = Observations.unweighted(rows, OneClass(loss), class_weights, rows.n_rows)
+            else:
+                observations = Observations.of(rows, OneClass(loss), class_weights, request.are_counts)
+            reference = request.reference_among(classes)
+            reporting = ClassReporting(design, estimate.centre, self.fit_intercept, classes, reference)
+            gap = min(self.tol, self.certificate_.gap) if hasattr(self, "certificate_") else 0.0
+            facts = FitFacts(
+                model=type(self).__name__,
+                link=_link_name(loss),
+                classes=classes,
+                X=X,
+                excess=gap * (estimate.loss + estimate.penalty.value(model._coefficients()[0])),
+                has_weights=sample_weight is not None,
                 has_offsets=offset is not None,
+                trials=grouped,
             )
+            return summarise(estimate, observations, reporting, facts, request)
 
-    def _title(self) -> str:
-        strength = sum(self._penalty())
-        penalty = f"C={1 / strength:.4g}" if strength else "Firth's penalty" if self.firth else "no penalty"
-        return f"{type(self).__name__}, {penalty}"
-
-    def _column_names(self) -> list[str]:
-        if hasattr(self, "feature_names_in_"):
-            return self.feature_names_in_.tolist()
-        return [f"x{j}" for j in range(self.n_features_in_)]
-
-    def _estimate(self, likelihood: Likelihood, terms: Terms) -> Estimate:
-        """Away from the optimum the standard errors would look sound, and mean nothing."""
-        coef, order = np.column_stack([self.coef_, self.intercept_]), np.argsort(terms.is_baseline, kind="stable")
+    def _estimate(self, likelihood: Likelihood, design: Design) -> LinearEstimate:
+        coef = np.column_stack(self._coefficients())
         try:
-            estimate = Estimate(likelihood, coef, self._penalty(), firth=self.firth, order=order)
+            return LinearEstimate(likelihood, coef, self._penalty(), firth=self.firth, order=design.preferred_order)
         except np.linalg.LinAlgError:
-            raise ValueError(
-                f"The model is not at a strict maximum of the likelihood of these rows. {_ADVICE}"
-            ) from None
-        objective = estimate.expansion.loss + estimate.penalty.value(self.coef_)
-        gap = min(self.tol, self.certificate_.gap) if hasattr(self, "certificate_") else 0.0
-        if not (decrement := estimate.decrement()) <= 0.01 + 4 * gap * objective:
-            raise ValueError(
-                f"The model is {math.sqrt(decrement):.2g} standard errors from the optimum for these rows. {_ADVICE}"
-            )
-        return estimate
+            raise not_a_maximum() from None
+
+    def _binomial_rows(
+        self,
+        estimate: LinearEstimate,
+        X: Matrix,
+        offset: ArrayLike | None,
+        trials: Trials,
+        class_weights: Array,
+        request: Request,
+    ) -> Observations:
+        """With trials a whole row is one observation, so a sandwich allows for overdispersion."""
+        weights = trials.weights * trials.counts.any(axis=1)
+        offsets = None if offset is None else np.asarray(to_host(offset), np.float64)
+        clusters = None if request.groups is None else number_groups(request.groups, len(weights))
+        blocks = estimate.blocks_of(to_host(check_rows(self, X, reset=False)), weights, offsets)
+        blocks = replace(blocks, labels=trials.counts * class_weights, clusters=clusters)
+        return Observations.of(blocks, Binomial(estimate.likelihood.loss), None, request.are_counts)
+
+
+def _link_name(loss: Loss) -> str:
+    """The others are distributions of SciPy."""
+    return _LINK_NAMES.get(type(loss)) or loss.frozen.dist.name

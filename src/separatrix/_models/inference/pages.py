@@ -1,9 +1,16 @@
-"""Tables under a title, as plain text and as HTML. Every string is taken as text, never as markup."""
+"""Tables under a title, as plain text, Markdown and HTML. Every string is taken as text, never as markup."""
 
+import math
+import re
 import textwrap
 from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
+
+_NOTE_WIDTH = 100
+_LEFT = "text-align: left"
+# Characters that could start markup, a link or mathematics.
+_MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.")
 
 
 class Section(NamedTuple):
@@ -22,6 +29,14 @@ class Section(NamedTuple):
         ]
         return "\n".join(filter(None, [_printable(self.caption), *lines]))
 
+    def markdown(self) -> str:
+        width = len(self.rows[0]) if self.rows else len(self.headings)
+        headings = [*map(_markdown_text, self.headings)] or [""] * width
+        alignments = [":--", *["--:"] * (width - 2), ":--"]
+        rows = [headings, alignments, *(map(_markdown_text, row) for row in self.rows)]
+        table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        return f"**{_markdown_text(self.caption)}**\n\n{table}" if self.caption else table
+
     def html(self) -> str:
         caption = f'<caption style="{_LEFT}">{escape(self.caption)}</caption>' if self.caption else ""
         head = f"<thead>{_html_row('th', self.headings)}</thead>" if any(self.headings) else ""
@@ -31,11 +46,15 @@ class Section(NamedTuple):
 class Page(NamedTuple):
     title: str
     sections: Sequence[Section]
-    notes: Sequence[str]
+    notes: Sequence[str] = ()
 
     def text(self) -> str:
-        notes = "\n".join(textwrap.fill(_printable(note), 100, subsequent_indent="  ") for note in self.notes)
+        notes = "\n".join(textwrap.fill(_printable(note), _NOTE_WIDTH, subsequent_indent="  ") for note in self.notes)
         return "\n\n".join(filter(None, [_printable(self.title), *map(Section.text, self.sections), notes]))
+
+    def markdown(self) -> str:
+        parts = [f"## {_markdown_text(self.title)}", *map(Section.markdown, self.sections)]
+        return "\n\n".join([*parts, *map(_markdown_text, self.notes)]) + "\n"
 
     def html(self) -> str:
         tables = "".join(map(Section.html, self.sections))
@@ -44,13 +63,33 @@ class Page(NamedTuple):
         return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.title)}</b></p>{tables}{notes}</div>'
 
 
-_LEFT = "text-align: left"
+def format_number(value: float) -> str:
+    if math.isnan(value):
+        return ""
+    return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 1e5 else f"{value:.3e}"
+
+
+def format_p_value(p: float) -> str:
+    if math.isnan(p):
+        return ""
+    return f"{p:.4f}" if p >= 1e-4 else f"{p:.1e}" if p >= 1e-300 else "<1e-300"
+
+
+def format_unit(unit: float) -> str:
+    return f"{unit:,.10g}"
 
 
 def _html_row(tag: str, cells: Sequence[str]) -> str:
     styles = [_LEFT, *["text-align: right"] * (len(cells) - 2), _LEFT]
     marked = (f'<{tag} style="{style}">{escape(cell)}</{tag}>' for style, cell in zip(styles, cells, strict=True))
     return f"<tr>{''.join(marked)}</tr>"
+
+
+def _markdown_text(text: str) -> str:
+    """Entities, unlike a backslash, keep HTML inert in every dialect."""
+    return _MARKDOWN_SPECIALS.sub(
+        lambda match: escape(match[0]) if match[0] in "<>&" else f"\\{match[0]}", _printable(text)
+    )
 
 
 def _printable(text: str) -> str:

@@ -1,32 +1,61 @@
 """What a user asks of `summary`, checked."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
+
+from narwhals.dependencies import is_dask_dataframe, is_pandas_dataframe
+from numpy.typing import ArrayLike
 
 from separatrix._models import parameters as rules
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.inference.covariance import KINDS
 
-_RULES = {"cov": rules.one_of(*KINDS), "level": rules.number("(0, 1)"), "intervals": rules.one_of("wald", "profile")}
+Label = str | int | float
+
+ADVICE = "A summary needs the rows, weights and offsets of the fit, and a fit that converged."
+
+_RULES = {
+    "cov": rules.one_of(*KINDS, None),
+    "level": rules.number("(0, 1)"),
+    "intervals": rules.one_of("wald", "profile"),
+    "weights": rules.one_of("counts", "sampling", None),
+}
 
 
 class Request(NamedTuple):
-    cov: str = "classical"
-    groups: Any = None
+    cov: str | None = None
+    groups: ArrayLike | None = None
     level: float = 0.95
     intervals: str = "wald"
-    reference: Any = None
+    reference: Label | None = None
+    weights: str | None = None
     frame_backend: str = "polars"
 
-    def check(self, *, penalised: bool) -> None:
-        for name, rule in _RULES.items():
-            if not rule.allows(value := getattr(self, name)):
-                raise ValueError(f"{name} must be {rule.description}, not {value!r}.")
-        if (self.cov == "cluster") != (self.groups is not None):
-            raise ValueError("cov='cluster' and groups go together: give both or neither.")
-        if self.intervals == "profile" and (penalised or self.cov != "classical"):
-            raise ValueError("Profile intervals need a model fitted with C=inf, and cov='classical'.")
+    def like(self, X: Matrix) -> Self:
+        """With frames of the same library as X."""
+        return self._replace(frame_backend="pandas" if is_pandas_dataframe(X) or is_dask_dataframe(X) else "polars")
 
-    def reference_among(self, classes: list[Any]) -> int:
+    def check(self) -> None:
+        for name, rule in _RULES.items():
+            value = getattr(self, name)
+            if not rule.allows(value):
+                shown = repr(value) if isinstance(value, Label) else f"of type {type(value).__name__}"
+                raise ValueError(f"{name} must be {rule.description}, not {shown}.")
+        if self.cov is not None and (self.cov == "cluster") != (self.groups is not None):
+            raise ValueError("cov='cluster' and groups go together: give both or neither.")
+
+    @property
+    def are_counts(self) -> bool | None:
+        return None if self.weights is None else self.weights == "counts"
+
+    def covariance_kind(self, *, penalised: bool, are_counts: bool) -> str:
+        kind = self.cov or ("cluster" if self.groups is not None else "classical" if are_counts else "HC0")
+        if self.intervals == "profile" and (penalised or kind != "classical" or not are_counts):
+            raise ValueError(
+                "Profile intervals need a model fitted with C=inf, cov='classical', and no sampling weights."
+            )
+        return kind
+
+    def reference_among(self, classes: list[Label]) -> int:
         if self.reference is not None and self.reference not in classes:
             raise ValueError(f"The reference class must be one of {classes}, not {self.reference!r}.")
         return 0 if self.reference is None else classes.index(self.reference)

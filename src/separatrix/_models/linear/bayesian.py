@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
+from separatrix._models.inference.design import Design
 from separatrix._models.inference.method import Summarised
-from separatrix._models.inference.terms import Contrasts, Terms
+from separatrix._models.inference.reporting import ClassReporting
 from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.placement import on_its_device, row_by_row
 from separatrix._models.trials import taking_trials
@@ -111,9 +112,9 @@ class BayesianLogisticRegression(Summarised):
 
     @property
     def covariance_(self) -> Array:
-        terms = Terms.plain(self._column_names())
-        contrasts = Contrasts(terms, self.centre_, self.fit_intercept, len(self.classes_), reference=0)
-        return contrasts(contrasts(self.centred_covariance_).T)
+        design = Design.of_estimator(self, self.n_features_in_)
+        reporting = ClassReporting(design, self.centre_, self.fit_intercept, self.classes_.tolist(), reference=0)
+        return reporting(reporting(self.centred_covariance_).T)
 
     def _set_one_class(self) -> None:
         super()._set_one_class()

@@ -6,9 +6,8 @@ import narwhals
 import numpy as np
 from numpy.typing import ArrayLike
 
+from separatrix._models.inference.request import Label
 from separatrix._runtime.arrays import Array
-
-Label = str | int | float
 
 
 def ranking(classes: Array, y: ArrayLike, order: Sequence[Label] | None) -> Array:

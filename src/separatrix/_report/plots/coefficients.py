@@ -63,7 +63,7 @@ def coefficients(
     matplotlib.axes.Axes
     """
     parts, request = Parts.of(model), Request(level=level)
-    request.check(penalised=False)
+    request.check()
     if not has_coefficients(parts):
         raise ValueError(f"This {type(parts.estimator).__name__} has no coefficient for each column.")
     steps, outputs = _comparable_steps(parts, X), parts.outputs()

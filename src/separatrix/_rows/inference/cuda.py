@@ -1,8 +1,10 @@
 """`InferenceRows` in a GPU's memory."""
 
 from separatrix._rows.device_matrix import DeviceMatrix
-from separatrix._rows.inference.local import add_up, batches, in_clusters, leads_of, numbered_clusters, with_ones
+from separatrix._rows.inference.local import add_up, batches, in_clusters, numbered_clusters
+from separatrix._rows.inference.products import with_ones
 from separatrix._rows.inference.protocol import Block, Pass
+from separatrix._rows.inference.responses import logits_of
 from separatrix._rows.linear.cuda import CudaLinearRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
@@ -25,13 +27,14 @@ class CudaInferenceRows(CudaLinearRows):
         self._clusters, self.n_clusters = numbered_clusters(clusters, self._kept)
 
     def total(self, task: Pass, clusters: range | None = None) -> Array:
-        leads = leads_of(to_host(self._scores + self._shifts)).T
+        logits = logits_of(to_host(self._scores + self._shifts)).T
         places = in_clusters(self.n_rows, self._clusters, clusters)
 
         def block(some: Array) -> Block:
-            rows, groups = self._kept[some], None if self._clusters is None else self._clusters[some]
+            rows = self._kept[some]
+            groups = None if self._clusters is None else self._clusters[some]
             return Block(
-                with_ones(self._centred(rows)), leads[rows], self._host_labels[rows], self._host_weights[rows], groups
+                with_ones(self._centred(rows)), logits[rows], self._host_labels[rows], self._host_weights[rows], groups
             )
 
         return add_up(task(block(some)) for some in batches(places, self.n_scores * (self.n_columns + 1)))

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.sparse as sp
 
+from separatrix._rows.inference.products import with_ones
 from separatrix._rows.inference.protocol import Block, Pass, block_length
+from separatrix._rows.inference.responses import logits_of
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.scores import Storage
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
 
 
@@ -42,7 +43,7 @@ class LocalInferenceRows(LocalRows):
         scores = state.scores[:, rows] + (state.shifts[:, rows] if state.shifts.size else 0)
         clusters = None if clusters is None else clusters[rows]
         Z = with_ones(self._X.matrix(rows, self.centre))
-        return Block(Z, leads_of(scores).T, self._labels[rows], state.weights[rows], clusters)
+        return Block(Z, logits_of(scores).T, self._labels[rows], state.weights[rows], clusters)
 
 
 def numbered_clusters(clusters: Array | None, kept: Array | slice) -> tuple[Array | None, int]:
@@ -72,13 +73,3 @@ def batches(rows: Array, n_parameters: int) -> Iterator[Array]:
     for first in range(0, len(rows), length):
         check_cancelled()
         yield rows[first : first + length]
-
-
-def leads_of(lines: Array) -> Array:
-    """Scores or coefficients with a line for each class, less the first's. A single line is a lead already."""
-    return lines if len(lines) == 1 else lines[1:] - lines[0]
-
-
-def with_ones(X: Matrix) -> Matrix:
-    ones = np.ones((X.shape[0], 1))
-    return sp.hstack([X, sp.csr_array(ones)], format="csr") if sp.issparse(X) else np.hstack([X, ones])

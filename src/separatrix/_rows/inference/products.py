@@ -10,8 +10,10 @@ def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
-def weighted_rows(factors: Array, Z: Matrix) -> Matrix:
-    return sp.diags_array(factors) @ Z if sp.issparse(Z) else factors[:, None] * Z
+def centred(X: Matrix, centre: Array) -> Matrix:
+    if not sp.issparse(X):
+        return X - centre
+    return sp.csr_array(X) - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(centre[None])
 
 
 def side_by_side(left: Matrix, right: Matrix) -> Matrix:
@@ -21,6 +23,14 @@ def side_by_side(left: Matrix, right: Matrix) -> Matrix:
     return np.hstack([left, dense(right)])
 
 
+def with_ones(X: Matrix) -> Matrix:
+    return side_by_side(X, np.ones((X.shape[0], 1)))
+
+
+def weighted_rows(factors: Array, Z: Matrix) -> Matrix:
+    return sp.diags_array(factors) @ Z if sp.issparse(Z) else factors[:, None] * Z
+
+
 def row_products(factors: Array, Z: Matrix) -> Matrix:
     """Each row's outer product of its factors with its z, flattened."""
     if sp.issparse(Z):
@@ -28,8 +38,9 @@ def row_products(factors: Array, Z: Matrix) -> Matrix:
     return (factors[:, :, None] * Z[:, None]).reshape(len(Z), -1)
 
 
-def lead_covariances(Z: Matrix, covariance: Array) -> Array:
-    """The covariance matrix of each row's leads, given that of the parameters."""
-    (n_rows, width), rows = Z.shape, dense(Z)
+def logit_covariances(Z: Matrix, covariance: Array) -> Array:
+    """The covariance matrix of each row's logits, given that of the parameters."""
+    n_rows, width = Z.shape
+    rows = dense(Z)
     lines = covariance.reshape(-1, width, len(covariance))
     return np.stack([np.einsum("imj,ij->im", (Z @ line).reshape(n_rows, -1, width), rows) for line in lines], axis=1)

@@ -1,65 +1,75 @@
 """A fitted likelihood model, seen again on its training rows."""
 
 import math
-from collections.abc import Callable
-from functools import cached_property, partial
+from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 
 from separatrix._math.penalty import Penalty
-from separatrix._rows.inference.effects import Settings, count_non_binary, probabilities_when_set, probability_slopes
-from separatrix._rows.inference.spread import volume_gradient
-from separatrix._runtime.arrays import Array
-from separatrix._solvers.inference.covariance import curvature, gradient_covariance
-from separatrix._solvers.inference.likelihood import Likelihood
+from separatrix._rows.inference.effects import EffectPass
+from separatrix._rows.inference.protocol import Blocks
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._solvers.inference.covariance import Observations
+from separatrix._solvers.inference.likelihood import Expandable
 from separatrix._solvers.inference.matrices import Basis, invert
-from separatrix._solvers.inference.search import Objective, Point, descend
+from separatrix._solvers.inference.search import Objective, Point
 
 
-class Estimate:
-    """The parameters, and the inverse of the objective's Hessian.
+class Estimate(ABC):
+    """The flat parameters, for centred columns, and the inverse of the objective's Hessian.
 
-    Without a penalty, a column that depends on those before it in `order` is folded into them. A lasso has
-    no curvature, so the Gaussian prior of the same variance stands in for it.
+    Without a penalty, a column that depends on those before it is folded into them, and its parameters are zero.
     """
 
-    def __init__(self, likelihood: Likelihood, coef: Array, penalty: Penalty, *, firth: bool, order: Array) -> None:
-        self.likelihood, self.coef, self.penalty, self.firth = likelihood, coef, penalty, firth
-        self.expansion = expansion = likelihood.expand(coef)
-        self.basis = Basis.of(expansion.information, likelihood.width, likelihood.rows.has_intercept, order)
-        self.parameters, self.penalised = likelihood.parameters(coef), any(penalty)
-        hessian = curvature(likelihood, expansion)
-        if self.penalised:
-            self._kept, self._precision = likelihood.free, likelihood.prior_precision(penalty.l2 + penalty.l1**2 / 2)
-            self.inverse = invert(hessian + self._precision, self._kept)[0]
-            self.n_parameters = float(self._kept.sum() - np.vdot(self.inverse, self._precision))
+    likelihood: Expandable
+    parameters: Array
+    loss: float  # The negative log-likelihood.
+    basis: Basis
+    centre: Array
+    class_totals: Array  # The weight of each class's rows.
+    blocks: Blocks
+    penalty: Penalty
+    firth = False
+
+    def _invert(self, information: Array, prior_precision: Array | None, free: Array) -> None:
+        """Finish the estimate. `free` marks the parameters that the fit determines."""
+        self._free = free
+        self._prior_precision = prior_precision
+        if prior_precision is None:
+            self.inverse = invert(information, free)[0]
+            self.n_parameters: float = int(free.sum())
         else:
-            self._kept = likelihood.for_each_lead(self.basis.kept)
-            self.parameters = self.basis.fold(self.parameters.reshape(likelihood.n_leads, -1)).ravel()
-            self.inverse, self.n_parameters = invert(hessian, self._kept)[0], int(self._kept.sum())
+            self.inverse = invert(information + prior_precision, free)[0]
+            self.n_parameters = float(free.sum() - np.vdot(self.inverse, prior_precision))
 
-    def decrement(self) -> float:
-        """The squared distance from the optimum for these rows, in standard errors."""
-        likelihood, w, (l1, l2) = self.likelihood, self.coef[:, :-1], self.penalty
-        gradient = self.expansion.gradient.reshape(likelihood.n_leads, -1).copy()
-        if self.penalised:
-            slopes = gradient[:, :-1]
-            slopes = np.vstack([-slopes.sum(axis=0), slopes]) if len(w) > 1 else slopes
-            slopes = slopes + l2 * w + np.where(w == 0, -np.clip(slopes, -l1, l1), l1 * np.sign(w))
-            gradient[:, :-1] = (slopes - slopes.mean(axis=0))[1:] if len(w) > 1 else slopes
-        flat = gradient.ravel() - (likelihood.rows.total(partial(volume_gradient, self.inverse)) if self.firth else 0)
-        return float(flat @ self.inverse @ flat)
+    @property
+    def penalised(self) -> bool:
+        return any(self.penalty)
 
-    def covariance(self, kind: str, class_weights: Array) -> Array:
+    @property
+    def prior_strength(self) -> float | Array:
+        """Each coefficient's precision. A lasso has no curvature, so the Gaussian of its variance stands in for it."""
+        return self.penalty.l2 + self.penalty.l1**2 / 2
+
+    def _subgradient(self, w: Array, loss_gradient: Array) -> Array:
+        """The least one of the penalised objective in the coefficients."""
+        l1 = self.penalty.l1
+        lasso = np.where(w == 0, -np.clip(loss_gradient, -l1, l1), l1 * np.sign(w))
+        return loss_gradient + self.penalty.l2 * w + lasso
+
+    def covariance(self, kind: str, observations: Observations) -> Array:
         """A sandwich around a penalty includes the prior's share, so it is the posterior if the model is true."""
         if kind == "classical":
-            return self.inverse
-        filling = gradient_covariance(self.likelihood, kind, self.inverse, class_weights, self.n_parameters)
-        return self.inverse @ (filling + self._precision if self.penalised else filling) @ self.inverse
+            return self.inverse * observations.mean_weight
+        middle = observations.gradient_covariance(kind, self.inverse, self.n_parameters)
+        if self._prior_precision is not None:
+            middle = middle + observations.mean_weight * self._prior_precision
+        return self.inverse @ middle @ self.inverse
 
     @property
     def objective(self) -> Objective:
-        return Objective(self.likelihood, self._kept, self.firth)
+        return Objective(self.likelihood, self._free, self.blocks if self.firth else None)
 
     @cached_property
     def best(self) -> Point:
@@ -68,40 +78,36 @@ class Estimate:
     def null_loss(self, *, has_offsets: bool) -> float:
         """Of the model with no columns. It keeps an intercept if the columns could stand for one."""
         if self.basis.has_constant and not has_offsets:
-            totals = self.likelihood.rows.class_weights
-            return -float(totals @ np.log(totals / totals.sum()))
-        involved = np.count_nonzero(self.basis.constants(self.likelihood.n_leads), axis=1) > 0
-        return self._null_point(Objective(self.likelihood, involved, firth=False)).loss
-
-    def _null_point(self, objective: Objective) -> Point:
-        start = objective.at(np.zeros(self.likelihood.size))
-        return descend(objective, start, self.basis.constants(self.likelihood.n_leads))[0]
+            return -float(self.class_totals @ np.log(self.class_totals / self.class_totals.sum()))
+        involved = self._null_directions().any(axis=1)
+        return self._null_point(Objective(self.likelihood, involved)).loss
 
     def likelihood_ratio(self, null_loss: float) -> tuple[float, float]:
         """The statistic against the null model, and its degrees of freedom. Firth's keeps the penalty in both."""
         if self.penalised:
             return math.nan, math.nan
-        gain = (
-            self._null_point(self.objective).value - self.best.value if self.firth else null_loss - self.expansion.loss
-        )
-        return 2 * max(gain, 0), self.n_parameters - self.basis.has_constant * self.likelihood.n_leads
+        gain = self._null_point(self.objective).value - self.best.value if self.firth else null_loss - self.loss
+        return 2 * max(gain, 0), self.n_parameters - self._null_directions().shape[1]
 
+    @abstractmethod
+    def _null_directions(self) -> Array:
+        """As columns, the changes of the parameters that the null model allows."""
+
+    @abstractmethod
+    def _null_point(self, objective: Objective) -> Point: ...
+
+    @abstractmethod
+    def decrement(self) -> float:
+        """The squared distance from the optimum for these rows, in standard errors."""
+
+    @abstractmethod
     def return_to_optimum(self) -> bool:
-        """Make the rows remember the fitted scores again, and say whether they are still the same rows."""
-        return self.likelihood.rows.evaluate(self.likelihood.loss, self.coef)[0] == self.expansion.loss
+        """Make the blocks hold the fitted logits again, and say whether they are still the same rows."""
 
-    def indicators(self, zeros: Array, scales: Array) -> Array:
-        rows = self.likelihood.rows
-        return rows.total(partial(count_non_binary, zeros - rows.centre, scales)) == 0
+    @abstractmethod
+    def blocks_of(self, X: Matrix, weights: Array, offsets: Array | None) -> Blocks:
+        """Other rows at the same parameters, without labels. The offsets are as the user gives them."""
 
-    def mean_slopes(self, columns: Array) -> Array:
-        """In the layout of `_rows.inference.effects`, as is the next."""
-        return self._mean(probability_slopes, columns)
-
-    def mean_probabilities(self, settings: Settings) -> Array:
-        return self._mean(probabilities_when_set, settings)
-
-    def _mean(self, task: Callable[..., Array], subject: Array | Settings) -> Array:
-        likelihood, rows = self.likelihood, self.likelihood.rows
-        parameters = self.parameters.reshape(likelihood.n_leads, -1)
-        return rows.total(partial(task, likelihood.loss, parameters, subject)) / rows.class_weights.sum()
+    @abstractmethod
+    def effect_sums(self, task: EffectPass, blocks: Blocks) -> Array:
+        """In the layout of `_rows.inference.effects`."""

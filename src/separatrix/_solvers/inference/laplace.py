@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from separatrix._rows.inference.spread import volume_gradient
+from separatrix._rows.inference.information import log_determinant_gradient
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.inference.likelihood import Likelihood
@@ -37,8 +37,8 @@ def posterior_at(
     solution = minimise(rows, likelihood.loss, C=C, tol=tol, max_iter=max_iter, start=start)
     loss, _, information = likelihood.expand(solution.coef)
     covariance, log_determinant = invert(information + likelihood.prior_precision(1 / C), likelihood.free)
-    prior_volume = rows.n_columns * (likelihood.n_leads * math.log(C) + math.log(rows.n_scores))
-    intercept_volume = rows.has_intercept * likelihood.n_leads * math.log(2 * math.pi)
+    prior_volume = rows.n_columns * (likelihood.n_logits * math.log(C) + math.log(rows.n_scores))
+    intercept_volume = rows.has_intercept * likelihood.n_logits * math.log(2 * math.pi)
     log_evidence = -solution.certificate.primal / C + (intercept_volume - prior_volume - log_determinant) / 2
     return Posterior(C, solution, loss, covariance, log_evidence)
 
@@ -106,8 +106,8 @@ class _Search:
         if log_C not in self._slopes:
             likelihood, (C, solution, loss, covariance, _) = self._likelihood, self._posterior(log_C)
             precision, mode = likelihood.prior_precision(1 / C), likelihood.parameters(solution.coef)
-            determined = likelihood.n_leads * likelihood.rows.n_columns - np.vdot(covariance, precision)
-            drift = likelihood.rows.total(partial(volume_gradient, covariance)) @ covariance
+            determined = likelihood.n_logits * likelihood.rows.n_columns - np.vdot(covariance, precision)
+            drift = likelihood.rows.total(partial(log_determinant_gradient, covariance)) @ covariance
             slope = (mode / 2 - drift) @ precision @ mode - determined / 2
             self._slopes[log_C] = min(float(slope), loss - self._least_loss)
         return self._slopes[log_C]

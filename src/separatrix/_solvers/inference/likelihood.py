@@ -1,19 +1,19 @@
 """A likelihood as a function of parameters that the data can determine."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from separatrix._math.losses import Loss
 from separatrix._math.penalty import Penalty
-from separatrix._rows.inference.local import leads_of
 from separatrix._rows.inference.protocol import InferenceRows
+from separatrix._rows.inference.responses import logits_of
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.hessian import assemble
 from separatrix._solvers.newton.problem import NotFiniteError, Problem
 
-MOST_PARAMETERS = 10_000
+MAX_PARAMETERS = 10_000
 
 
 class Expansion(NamedTuple):
@@ -24,58 +24,74 @@ class Expansion(NamedTuple):
     information: Array
 
 
+class Expandable(Protocol):
+    """A likelihood as a function of flat parameters."""
+
+    def at(self, parameters: Array) -> Expansion: ...
+
+
+def require_few_enough(n_parameters: int) -> None:
+    if n_parameters > MAX_PARAMETERS:
+        raise ValueError(
+            f"The model has {n_parameters:,} coefficients, and their covariance is computed for at most "
+            f"{MAX_PARAMETERS:,}. Use fewer columns or classes."
+        )
+
+
 class Likelihood:
-    """Its parameters are flat: for each lead, a coefficient for each centred column and then an intercept."""
+    """Its parameters are flat: for each logit, a coefficient for each centred column and then an intercept."""
 
     def __init__(self, rows: InferenceRows, loss: Loss) -> None:
-        self.rows, self.loss = rows, loss
-        self.n_leads, self.width = len(rows.class_weights) - 1, rows.n_columns + 1
-        self.size = self.n_leads * self.width
-        if self.size > MOST_PARAMETERS:
-            raise ValueError(
-                f"The model has {self.size:,} coefficients, and their covariance is computed for at most "
-                f"{MOST_PARAMETERS:,}. Use fewer columns or classes."
-            )
+        self.rows = rows
+        self.loss = loss
+        self.n_logits = len(rows.class_weights) - 1
+        self.width = rows.n_columns + 1
+        self.size = self.n_logits * self.width
+        require_few_enough(self.size)
 
     @property
     def is_tiny(self) -> bool:
         return Problem(self.rows, self.loss, Penalty(0.0, 0.0)).is_tiny
 
-    def for_each_lead(self, marks: Array) -> Array:
-        return np.tile(marks, self.n_leads)
+    def for_each_logit(self, marks: Array) -> Array:
+        return np.tile(marks, self.n_logits)
 
     @property
     def free(self) -> Array:
         """Marks all parameters but the intercepts of a model without them."""
-        return self.for_each_lead(np.append(np.ones(self.width - 1, bool), self.rows.has_intercept))
+        return self.for_each_logit(np.append(np.ones(self.width - 1, bool), self.rows.has_intercept))
 
     def parameters(self, coef: Array) -> Array:
         """From the engine's coefficients."""
-        lines = leads_of(coef).copy()
+        lines = logits_of(coef).copy()
         lines[:, -1] += lines[:, :-1] @ self.rows.centre
         return lines.ravel()
 
     def coefficients(self, parameters: Array) -> Array:
         """The engine's coefficients. Those of several classes sum to zero."""
         coef = np.zeros((self.rows.n_scores, self.width))
-        coef[-self.n_leads :] = parameters.reshape(self.n_leads, -1)
+        coef[-self.n_logits :] = parameters.reshape(self.n_logits, -1)
         coef[:, -1] -= coef[:, :-1] @ self.rows.centre
         return coef - coef.mean(axis=0) if len(coef) > 1 else coef
 
+    def at(self, parameters: Array) -> Expansion:
+        return self.expand(self.coefficients(parameters))
+
     def expand(self, coef: Array) -> Expansion:
+        """At the engine's coefficients."""
         loss, gradient = self.rows.evaluate(self.loss, coef)
         if not math.isfinite(loss):
             raise NotFiniteError
-        gradient = gradient[-self.n_leads :]
+        gradient = gradient[-self.n_logits :]
         gradient[:, :-1] -= gradient[:, -1:] * self.rows.centre
         chosen = np.zeros(coef.shape, bool)
-        chosen[-self.n_leads :] = True
+        chosen[-self.n_logits :] = True
         information = assemble(self.rows, chosen, math.inf, np.float64)
         if not np.isfinite(information.diagonal()).all():
             raise NotFiniteError
         return Expansion(loss, gradient.ravel(), information)
 
-    def prior_precision(self, strength: float) -> Array:
+    def prior_precision(self, strength: float | Array) -> Array:
         """Of the parameters, if each of the engine's coefficients but the intercepts has this precision."""
-        between_leads = np.eye(self.n_leads) - (1 / self.rows.n_scores if self.n_leads > 1 else 0)
-        return np.kron(strength * between_leads, np.diag(np.append(np.ones(self.width - 1), 0)))
+        between_logits = np.eye(self.n_logits) - (1 / self.rows.n_scores if self.n_logits > 1 else 0)
+        return np.kron(between_logits, np.diag(np.append(np.broadcast_to(strength, self.width - 1), 0)))

@@ -8,8 +8,8 @@ from scipy.optimize import brentq
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.inference.search import Objective, Point, descend
 
-_MOST_DOUBLINGS = 30
-_MOST_MOVES = 100
+_MAX_DOUBLINGS = 30
+_MAX_MOVES = 100
 
 
 class Profile:
@@ -37,7 +37,7 @@ class Profile:
     def limit(self, z: float) -> float:
         """The value at which `root` reaches |z|, on the side of z's sign."""
         near, far = self._estimate, self._estimate + z * self._error
-        for _ in range(_MOST_DOUBLINGS):
+        for _ in range(_MAX_DOUBLINGS):
             if self.root(far) >= abs(z):
                 return brentq(lambda target: self.root(target) - abs(z), near, far, xtol=1e-7 * self._error)
             near, far = far, 2 * far - self._estimate
@@ -46,7 +46,7 @@ class Profile:
     def _held_at(self, target: float) -> Point:
         """Follow the ridge of the likelihood, in stages where it bends."""
         point = min(self._best, self._last, key=lambda start: abs(target - self._contrast @ start.parameters))
-        for _ in range(_MOST_MOVES):
+        for _ in range(_MAX_MOVES):
             ridge, distance = point.covariance @ self._contrast, target - self._contrast @ point.parameters
             slack = 10 + 3 * abs(point.value - self._best.value) + (distance / self._error) ** 2
             found = self._objective.advance(point, ridge * distance / (ridge @ self._contrast), 0.0, slack)

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._rows.inference.spread import volume_gradient
+from separatrix._rows.inference.information import log_determinant_gradient
+from separatrix._rows.inference.protocol import Blocks
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.inference.likelihood import Likelihood
+from separatrix._solvers.inference.likelihood import Expandable, Likelihood
 from separatrix._solvers.inference.matrices import Basis, invert
 from separatrix._solvers.newton.problem import Budget, NotFiniteError, Solution
 
@@ -38,17 +39,16 @@ class Point(NamedTuple):
 class Objective(NamedTuple):
     """The parameters that `kept` does not mark stay zero."""
 
-    likelihood: Likelihood
+    likelihood: Expandable
     kept: Array
-    firth: bool
+    firth: Blocks | None = None  # With Firth's penalty, the likelihood's rows.
 
     def at(self, parameters: Array) -> Point:
-        likelihood = self.likelihood
-        loss, gradient, information = likelihood.expand(likelihood.coefficients(parameters))
+        loss, gradient, information = self.likelihood.at(parameters)
         covariance, log_determinant = invert(information, self.kept)
-        if not self.firth:
+        if self.firth is None:
             return Point(parameters, loss, loss, gradient, 0 * gradient, information, covariance)
-        pull = -likelihood.rows.total(partial(volume_gradient, covariance))
+        pull = -self.firth.total(partial(log_determinant_gradient, covariance))
         return Point(parameters, loss, loss - log_determinant / 2, gradient + pull, pull, information, covariance)
 
     def advance(self, point: Point, step: Array, slope: float, slack: float) -> tuple[Point, float] | None:
@@ -103,10 +103,8 @@ def _step(point: Point, directions: Array, history: Sequence[tuple[Array, Array]
 def fit_firth(likelihood: Likelihood, tol: float, max_iter: int | None) -> Solution:
     """A column that depends on those before it gets a coefficient of zero."""
     rows, start = likelihood.rows, np.zeros(likelihood.size)
-    basis = Basis.of(
-        likelihood.expand(likelihood.coefficients(start)).information, likelihood.width, rows.has_intercept
-    )
-    objective = Objective(likelihood, likelihood.for_each_lead(basis.kept), firth=True)
+    basis = Basis.of(likelihood.at(start).information, likelihood.width, rows.has_intercept)
+    objective = Objective(likelihood, likelihood.for_each_logit(basis.kept), firth=rows)
     budget = Budget(math.inf if max_iter is None else max_iter)
     tolerance = 1e-22 if likelihood.is_tiny else tol**2
     point, decrement = descend(objective, objective.at(start), np.eye(len(start))[:, objective.kept], tolerance, budget)
