@@ -1,4 +1,4 @@
-"""What every classifier shares."""
+"""What every estimator shares, and what every classifier does."""
 
 import math
 import warnings
@@ -23,17 +23,17 @@ from separatrix._solvers.certificate import Certificate
 _BLOCK_SCORES = 2**17
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
-    """A fitted classifier predicts from its parameters and public attributes alone.
+class Estimator(BaseEstimator):
+    """A fitted model predicts from its parameters and public attributes alone.
 
     Those are what a model file holds. Anything private is derived from them on first use.
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {}
+    _fitted_mark: ClassVar[str] = "certificate_"  # The attribute that `fit` sets last.
 
     device = "cpu"  # A parameter of the models that can run on a GPU.
 
-    classes_: Array
     n_features_in_: int
 
     def __sklearn_tags__(self) -> Tags:
@@ -42,17 +42,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "classes_" in vars(self)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the rows, by weight, whose class is predicted rightly."""
-        if is_dask(X):
-            from separatrix._models.dask.prediction import accuracy
-
-            return accuracy(self, X, y, sample_weight)
-        from sklearn.metrics import accuracy_score  # Slow to import.
-
-        return float(accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight)))
+        return self._fitted_mark in vars(self)
 
     def _keep_parameters(self, arguments: Mapping[str, Any]) -> None:
         """Store each of the constructor's `locals()` under its own name, as scikit-learn requires."""
@@ -62,34 +52,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_parameters(self, {**self._rules, "device": DEVICE})
 
     def _begin_fit(self) -> None:
-        """Check the parameters. Until `fit` sets `classes_` again, the model counts as not fitted."""
+        """Check the parameters. Until `fit` sets `_fitted_mark` again, the model counts as not fitted."""
         self._check_parameters()
-        self.__dict__.pop("classes_", None)
-
-    def _set_one_class(self) -> None:
-        """For `keeps_weightless_classes`: take the attributes of a fit to a single class."""
-        raise NotImplementedError
-
-    def _widen(self, has_weight: Array) -> None:
-        """For `keeps_weightless_classes`: turn the attributes into those for all the classes."""
-        raise NotImplementedError
+        self.__dict__.pop(self._fitted_mark, None)
 
     def _rows_to_predict(self, X: Any, *, finite: bool = True, csc: bool = False) -> Matrix:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return check_rows(self, X, reset=False, finite=finite, csc=csc)
-
-    def _classes_by_score(self, X: Any, score: Callable[[Any], Array]) -> Array:
-        """With many classes, scoring a block of rows at a time keeps the scores in the cache."""
-        count = len(self.__dict__.get("classes_", ()))
-        if count < 8 or type(X) is not np.ndarray or X.ndim != 2 or len(X) * count < 8 * _BLOCK_SCORES:
-            return self._best_classes(score(X))
-        size = max(64, _BLOCK_SCORES // count)
-        blocks = parallel_map(lambda first: winners(score(X[first : first + size])), range(0, len(X), size))
-        return np.asarray(self.classes_).take(np.concatenate(blocks))
-
-    def _best_classes(self, scores: Array) -> Array:
-        return np.asarray(self.classes_).take(winners(scores), mode="clip")  # The default mode checks, slowly.
 
     def _warn_unless_converged(self, certificate: Certificate, *, hit_max_iter: bool) -> None:
         if certificate.converged:
@@ -102,3 +72,39 @@ class Classifier(ClassifierMixin, BaseEstimator):
         )
         cure = "Raise max_iter." if hit_max_iter else "Raise tol or lower C."
         warnings.warn(f"{type(self).__name__} {cause} {state}. {cure}", ConvergenceWarning, stacklevel=3)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    _fitted_mark = "classes_"
+
+    classes_: Array
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows, by weight, whose class is predicted rightly."""
+        if is_dask(X):
+            from separatrix._models.dask.prediction import accuracy
+
+            return accuracy(self, X, y, sample_weight)
+        from sklearn.metrics import accuracy_score  # Slow to import.
+
+        return float(accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight)))
+
+    def _set_one_class(self) -> None:
+        """For `keeps_weightless_classes`: take the attributes of a fit to a single class."""
+        raise NotImplementedError
+
+    def _widen(self, has_weight: Array) -> None:
+        """For `keeps_weightless_classes`: turn the attributes into those for all the classes."""
+        raise NotImplementedError
+
+    def _classes_by_score(self, X: Any, score: Callable[[Any], Array]) -> Array:
+        """With many classes, scoring a block of rows at a time keeps the scores in the cache."""
+        count = len(self.__dict__.get("classes_", ()))
+        if count < 8 or type(X) is not np.ndarray or X.ndim != 2 or len(X) * count < 8 * _BLOCK_SCORES:
+            return self._best_classes(score(X))
+        size = max(64, _BLOCK_SCORES // count)
+        blocks = parallel_map(lambda first: winners(score(X[first : first + size])), range(0, len(X), size))
+        return np.asarray(self.classes_).take(np.concatenate(blocks))
+
+    def _best_classes(self, scores: Array) -> Array:
+        return np.asarray(self.classes_).take(winners(scores), mode="clip")  # The default mode checks, slowly.

@@ -176,6 +176,18 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
     return classes, labels
 
 
+def check_real_targets(estimator: Any, y: Any, n_rows: int) -> Array:
+    """The targets of a regression, as finite doubles."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    y = to_host(y)
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64 and np.isfinite(y).all()):
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64, input_name="y")
+    if len(y) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+    return np.asarray(y)
+
+
 def as_vector(y: Any) -> Array:
     y = to_host(y)
     plain = y.to_numpy() if is_pandas_series(y) and isinstance(y.dtype, np.dtype) else y
