@@ -29,8 +29,10 @@ from ._models.svm.svc import NuSVC as NuSVC
 from ._models.tuning.linear_svc import LinearSVCCV as LinearSVCCV
 from ._models.tuning.logistic import LogisticRegressionCV as LogisticRegressionCV
 from ._models.tuning.svc import SVCCV as SVCCV
-from ._report.compare import compare as compare
 from ._report.comparison import Comparison as Comparison
+from ._report.comparison import compare as compare
+from ._report.evaluation import Evaluation as Evaluation
+from ._report.evaluation import evaluate as evaluate
 from ._solvers.certificate import Certificate as Certificate
 from ._store.libsvm.estimators import load_libsvm as load_libsvm
 from ._store.libsvm.estimators import save_libsvm as save_libsvm
@@ -39,3 +41,4 @@ from ._store.model_file import save as save
 from ._store.onnx.export import to_onnx as to_onnx
 from ._tables.encoder import TableEncoder as TableEncoder
 from ._tables.read import read_table as read_table
+from ._workflow.reasons import reasons as reasons

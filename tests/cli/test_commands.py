@@ -38,7 +38,7 @@ def customers(n=150):
 @pytest.fixture
 def fitted(run):
     customers().write_csv("t.csv")
-    return run("fit t.csv --target y --set probability=true --out m")
+    return run("fit t.csv --target y --model svm --set probability=true --out m")
 
 
 def table_in(result):
@@ -51,7 +51,8 @@ def test_every_model_learns_a_mixed_table(run, name):
     run(f"fit t.csv --target y --weight w --model {name} --out m")
     accuracy = json.loads(run("evaluate m t.csv --json").stdout)["accuracy"]
     assert accuracy > 0.8
-    assert accuracy == pytest.approx((table_in(run("predict m t.csv"))["prediction"] == customers()["y"]).mean())
+    is_right = table_in(run("predict m t.csv"))["prediction"] == customers()["y"]
+    assert accuracy == pytest.approx(np.average(is_right, weights=np.arange(150) % 3))
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -71,7 +72,7 @@ def test_qda_is_regularised_only_for_indicator_columns(run, fitted):
 
 def test_a_sample_needs_no_target(run):
     run("fit sample:iris --out m")
-    assert "Accuracy           0.97" in run("evaluate m sample:iris").stdout
+    assert "Accuracy 0.97" in " ".join(run("evaluate m sample:iris").stdout.split())
 
 
 def test_fit_says_how_it_read_each_column(fitted):
@@ -88,7 +89,9 @@ def test_a_spreadsheet_export_gives_the_same_model(run, fitted):
         + text.replace("id;age", "ID; Age ").replace(";pro;no", "; PRO;No", 3)
         + ";;;;\r\nTotal;;99;;\r\n"
     )
-    result = run("fit - --target Y --set probability=true --out other", stdin=gzip.compress(text.encode("cp1252")))
+    result = run(
+        "fit - --target Y --model svm --set probability=true --out other", stdin=gzip.compress(text.encode("cp1252"))
+    )
     assert "Skipped 1 row with no label" in result.stderr
     assert run("predict other t.csv --proba").stdout == run("predict m t.csv --proba").stdout
 
@@ -126,7 +129,7 @@ def test_a_footer_gets_no_prediction_but_every_real_row_does(run, fitted, monkey
 
 
 def test_settings_and_column_choices_reach_the_model(run, fitted):
-    run("fit t.csv --target y --set C=10 kernel=linear --drop spend plan --categorical age --out m")
+    run("fit t.csv --target y --model svm --set C=10 kernel=linear --drop spend plan --categorical age --out m")
     encoder, model = load("m")
     assert (model.C, model.kernel) == (10, "linear")
     assert [(column.name, column.kind) for column in encoder.columns_] == [("age", "text")]
@@ -194,7 +197,7 @@ def test_an_unknown_label_counts_as_a_mistake(run, fitted):
 @pytest.mark.parametrize("first", [0, 1])
 def test_svmlight_keeps_its_numbering(run, first):
     Path("t.svm").write_text(f"1 {first}:1\n2 {first + 1}:1\n3 {first + 2}:1\n" * 3)
-    run("fit t.svm --out m")
+    run("fit t.svm --model svm --out m")
     assert sp.issparse(load("m").support_vectors_)
     assert run("predict m -", stdin=f"0 {first + 1}:1\n").stdout == "prediction\n2\n"
     result = run("predict m -", stdin=f"0 {first + 2}:1 99:5\n")
@@ -262,7 +265,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(run, fitted, line, stdin, m
 
 
 def test_probabilities_need_a_model_that_has_them(run):
-    run("fit sample:wine --out m")
+    run("fit sample:wine --model svm --out m")
     assert "--set probability=true" in run("predict m sample:wine --proba", status=2).stderr
 
 

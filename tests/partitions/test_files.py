@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from svm.oracle import blobs
 
 import separatrix as sx
-from separatrix._tables.dask import fitting
+from separatrix._workflow import partitioned
 
 # ruff: noqa: F811
 
@@ -35,7 +35,7 @@ def table(run):
 
 @pytest.mark.parametrize("name", ["logistic", "svm", "lda", "naive-bayes"])
 def test_a_folder_gives_the_model_of_one_file(run, table, name, monkeypatch):
-    monkeypatch.setattr(fitting, "_PIECE_CELLS", 0)
+    monkeypatch.setattr(partitioned, "_PIECE_CELLS", 0)
     options = f"--target y --weight w --model {name}"
     assert "2,400 rows of 2 classes" in run(f"fit parts {options} --out many").stderr
     run(f"fit all.csv {options} --out one")

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import separatrix as sx
 from separatrix._math import metrics
-from separatrix._workflow import folds, training
+from separatrix._workflow import training
 from separatrix._workflow.importance import importance
 from separatrix._workflow.measures import CONTENDERS
 
@@ -25,16 +25,17 @@ def comparison(customers):
 
 
 def test_every_model_is_ranked_beside_the_baseline(comparison, customers):
-    accuracies = [one["accuracy"] for one in comparison.ranking]
+    areas = [one["auc"] for one in comparison.ranking]
     assert sorted(one["model"] for one in comparison.ranking) == sorted(CONTENDERS)
-    assert np.diff(accuracies).max() < 1e-11
+    assert np.diff(areas).max() < 1e-11
     assert comparison.baseline["accuracy"] == pytest.approx((customers["left"] == "no").mean())
     assert (comparison.baseline["balanced_accuracy"], comparison.baseline["auc"]) == (0.5, 0.5)
-    assert accuracies[0] > comparison.baseline["accuracy"] + 0.15
-    assert f"The best by accuracy is {comparison.best_name}." in str(comparison)
+    assert comparison.ranking[0]["accuracy"] > comparison.baseline["accuracy"] + 0.15
+    assert f"The winner is {comparison.best_name}" in str(comparison)
 
 
-def test_the_figures_are_those_of_a_nested_cross_validation(comparison, customers):
+def test_the_figures_are_those_of_a_nested_cross_validation(customers):
+    comparison = sx.compare(customers, "left", cv=3, models=["logistic"], rank_by="log_loss")
     inner, outer = (StratifiedKFold(n, shuffle=True, random_state=0) for n in (5, 3))
     model = make_pipeline(sx.TableEncoder(drop=["number"]), sx.LogisticRegressionCV(cv=inner, scoring="neg_log_loss"))
     names = {
@@ -72,12 +73,12 @@ def test_nothing_is_learnt_from_held_out_rows(monkeypatch, customers):
 
 
 def test_a_row_number_is_no_column_in_any_fold(comparison):
-    for model in [comparison.best_estimator, *comparison.contenders[0].fold_models]:
+    for model in [comparison.best_estimator, *comparison.winner.fold_models]:
         assert [column.name for column in model[0].columns_] == ["spend", "plan", "noise"]
 
 
 def test_the_columns_that_matter_are_found(comparison):
-    found = importance(comparison.contenders[0].fold_models, comparison.examples, comparison.splits)
+    found = importance(comparison.winner.fold_models, comparison.examples, comparison.splits)
     assert [name for name, _, _ in found.columns] == ["spend", "plan", "noise"]
     assert abs(found.columns[-1][1]) < 0.02
 
@@ -85,7 +86,7 @@ def test_the_columns_that_matter_are_found(comparison):
 def test_one_telling_column_is_found_among_many_sparse_ones(tmp_path):
     X = sp.random_array((150, 300), density=0.2, format="csr", rng=0)
     comparison = sx.compare(X, X[:, [123]].toarray()[:, 0] > 0, models=["linear-svm", "naive-bayes"], cv=2)
-    found = importance(comparison.contenders[0].fold_models, comparison.examples, comparison.splits)
+    found = importance(comparison.winner.fold_models, comparison.examples, comparison.splits)
     assert (found.columns[0][0], found.is_screened) == ("x123", True)
     sx.save(comparison.best_estimator, tmp_path / "m")
     assert sx.load(tmp_path / "m").predict(X).tolist() == comparison.best_estimator.predict(X).tolist()
@@ -137,12 +138,6 @@ def test_a_kernel_model_says_when_it_saw_only_a_sample(monkeypatch, customers, t
     assert ("a sample of 100 rows" in str(comparison)) != thorough
 
 
-def test_folds_are_shuffled_and_repeat():
-    labels = np.repeat([0, 1], 50)
-    first, second = folds.split(5, labels), folds.split(5, labels)
-    assert first[0][1].tolist() == second[0][1].tolist() != [*range(10), *range(50, 60)]
-
-
 @pytest.mark.parametrize(
     ("y", "settings", "message"),
     [
@@ -163,7 +158,7 @@ def test_the_command_prints_json_and_saves_the_winner(run):
     result = run("compare t.csv --target LEFT --model lda probit --folds 3 --drop noise --json --out m")
     printed = json.loads(result.stdout)
     assert (printed["rows"], printed["folds"], printed["classes"]) == (240, 3, ["no", "yes"])
-    assert printed["best"] == printed["ranking"][0]["model"]
+    assert (printed["best"], printed["rank_by"]) == ("probit", "auc")
     assert f"Fitted {printed['best']} with" in result.stderr
     assert json.loads(run("evaluate m t.csv --json").stdout)["accuracy"] > 0.75
     assert sx.load("m")[0].left_out_.keys() == {"number", "noise"}

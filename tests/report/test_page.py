@@ -80,7 +80,7 @@ def test_the_page_shows_everything_in_a_browser_and_loads_nothing(browser, compa
 
     assert texts("h1") == [f"Models for {TARGET}"]
     assert texts("#ranking tbody th") == [*(one["model"] for one in comparison.ranking), "majority class"]
-    assert texts("#ranking .best td")[1].startswith(f"{comparison.ranking[0]['accuracy']:.4f}")
+    assert texts("#ranking .best td")[1].startswith(f"{comparison.winner.mean('accuracy'):.4f}")
     assert texts("#certificate td")[2:] == [f"{comparison.best_estimator[-1].certificate_.gap:.1e}", "Yes"]
     assert COLUMN in " ".join(texts("#columns td"))
     assert not texts("i, b, u, script")

@@ -129,7 +129,7 @@ def test_one_parameter_gets_a_curve_on_new_axes():
     assert ax.get_xscale() == "log"
 
 
-@pytest.mark.filterwarnings("ignore:Perceptron")
+@pytest.mark.filterwarnings("ignore:.*Perceptron")
 @pytest.mark.parametrize("name", MODELS)
 def test_the_command_draws_every_model(run, name):
     run(f"fit t.csv --target left --model {name} --out m")
@@ -140,7 +140,7 @@ def test_the_command_draws_every_model(run, name):
 
 
 def test_the_command_draws_what_is_asked_or_says_why_not(run):
-    run("fit t.csv --target left --out m")
+    run("fit t.csv --target left --model svm --out m")
     run("plot m t.csv --kind regions --columns spend noise --out p.png")
     assert plt.imread("p.png").shape[:2] == (690, 900)
     before = Path("p.png").read_bytes()

@@ -30,7 +30,7 @@ def test_the_choice_and_its_score_are_printed_and_saved(tmp_path, name, printed)
 
 
 def test_settings_hold_a_value_still_or_list_its_candidates(tmp_path):
-    result = fit(tmp_path, "--set C=0.001,0.01,1 gamma=scale cv=3 scoring=f1_macro")
+    result = fit(tmp_path, "--model svm --set C=0.001,0.01,1 gamma=scale cv=3 scoring=f1_macro")
     tuner = load(tmp_path / "m")[-1]
     assert tuner.cv_results_["params"] == [{"C": C, "gamma": "scale"} for C in (0.001, 0.01, 1)]
     assert tuner.n_splits_ == 3

@@ -6,22 +6,20 @@ from typing import Any
 
 from separatrix._cli.screen import note
 from separatrix._tables import samples
-from separatrix._tables.labels import Census, Examples, examples_of
+from separatrix._tables.labels import Census, Examples
+from separatrix._tables.roles import Roles
 from separatrix._tables.sources import ReadOptions, name_of, read_whole
 from separatrix._tables.text import counted
+from separatrix._workflow.examples import examples_for
 
 
 def read_examples(
-    source: str,
-    target: str | None,
-    reading: ReadOptions,
-    weight: str | None = None,
-    columns: Collection[str] = (),
+    source: str, reading: ReadOptions, roles: Roles, columns: Collection[str] = (), optional: Collection[str] = ()
 ) -> Examples:
-    """The labelled rows. `columns` are further names by which to know the header."""
-    if target is None and source.startswith(samples.PREFIX):
-        target = samples.TARGET
-    examples = examples_of(read_whole(source, [*columns, *filter(None, [target])], reading), target, weight)
+    """The labelled rows. `columns` are further names by which to know the header. `optional` roles may be absent."""
+    if roles.target is None and source.startswith(samples.PREFIX):
+        roles = roles._replace(target=samples.TARGET)
+    examples = examples_for(read_whole(source, [*columns, *filter(None, [roles.target])], reading), roles, optional)
     if not len(examples.labels):
         raise ValueError(f"{name_of(source)}: There are no rows with a label.")
     return examples

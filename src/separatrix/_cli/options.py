@@ -46,14 +46,14 @@ def reading_options(command: Callback) -> Callback:
 
 
 def column_options(command: Callback) -> Callback:
-    """Add `weight`, and the encoder's `drop`, `categorical` and `numeric`."""
+    """Add the encoder's `drop`, `categorical` and `numeric`."""
     for name, purpose in [
         ("numeric", "Use this column as numbers, though it looks like an identifier."),
         ("categorical", "Use this column as categories, whatever it holds."),
         ("drop", "Leave this column out."),
     ]:
         click.option(f"--{name}", metavar="COLUMN", multiple=True, help=purpose)(command)
-    return click.option("--weight", metavar="COLUMN", help="The column that holds each row's weight.")(command)
+    return command
 
 
 def parse_settings(context: click.Context, option: click.Parameter, settings: tuple[str, ...]) -> dict[str, Any]:

@@ -1,20 +1,21 @@
-"""The outcome of a comparison."""
+"""`compare`, whose result can write a report."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Mapping
+from numbers import Integral
 from typing import Any
 
-from separatrix._tables.atomic import FilePath, replacing
-from separatrix._tables.encoder import TableEncoder
-from separatrix._tables.labels import Examples
-from separatrix._workflow.folds import Splits, Standing
-from separatrix._workflow.measures import BASELINE, MEASURES
-from separatrix._workflow.training import Trained, train
+from separatrix._report.reportable import Reportable
+from separatrix._runtime.dask import refuse_dask
+from separatrix._tables.roles import Label, Roles
+from separatrix._workflow.arguments import Column, examples_from
+from separatrix._workflow.comparison import compare_examples
+from separatrix._workflow.examples import with_weights_settled
+from separatrix._workflow.identifiers import with_groups_found
+from separatrix._workflow.parts import as_rows
+from separatrix._workflow.ranking import RankedModels
 
 
-@dataclass(repr=False)
-class Comparison:
+class Comparison(RankedModels, Reportable):
     """What `compare` found. It prints as a table.
 
     Attributes
@@ -26,106 +27,83 @@ class Comparison:
     failures : dict
         Why each of the other models could not be fitted.
     best_name : str
+        The winner: the simplest model with probabilities within a standard error of the best, or else the best.
     best_estimator : Pipeline, or for sparse rows an estimator
         The winner, tuned and fitted again on all the rows when it is first asked for.
     best_params : dict
         What that tuning chose.
     """
 
-    standings: list[Standing]  # Best first, with the baseline in its place.
-    failures: dict[str, str]
-    rank_by: str
-    examples: Examples
-    splits: Splits
-    encoder: TableEncoder | None  # Fitted to all the rows, only to say how the columns were read.
-    choices: Mapping[str, Any]
-    thorough: bool
-
-    @property
-    def contenders(self) -> list[Standing]:
-        return [standing for standing in self.standings if standing.name != BASELINE]
-
-    @property
-    def ranking(self) -> list[dict[str, Any]]:
-        return [standing.figures() for standing in self.contenders]
-
-    @property
-    def baseline(self) -> dict[str, Any]:
-        return next(standing.figures() for standing in self.standings if standing.name == BASELINE)
-
-    @property
-    def best_name(self) -> str:
-        return self.contenders[0].name
-
-    @property
-    def best_estimator(self) -> Any:
-        return self.refitted.model
-
-    @property
-    def best_params(self) -> dict[str, Any]:
-        return self.refitted.settings
-
-    @cached_property
-    def refitted(self) -> Trained:
-        trained = train(self.best_name, self.examples, self.choices, thorough=self.thorough)
-        for note in ("target_name_", "first_index_"):  # Rows from Python have neither.
-            if vars(trained.model).get(note, "") is None:
-                delattr(trained.model, note)
-        return trained
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values, as `separatrix compare --json` prints them."""
-        return {
-            "rows": len(self.examples.labels),
-            "classes": self.examples.classes.tolist(),
-            "folds": len(self.splits),
-            "rank_by": self.rank_by,
-            "best": self.best_name,
-            "ranking": self.ranking,
-            "baseline": self.baseline,
-            "failures": self.failures,
-        }
-
     def to_html(self) -> str:
         """The report, as one page that needs no other file. It needs the `plot` extra."""
-        from separatrix._report.page import render
+        from separatrix._report.comparison_page import render
 
         return render(self)
 
-    def write_report(self, path: FilePath) -> None:
-        """Write `to_html` to a file, atomically."""
-        page = self.to_html()
-        with replacing(path) as file:
-            file.write(page.encode())
 
-    def verdict(self) -> str:
-        """The winner, and whether its lead is more than the folds' noise."""
-        best, measure = self.contenders[0], MEASURES[self.rank_by]
-        measure = measure if measure.isupper() else measure.lower()
-        if self.rank_by not in best.by_fold:
-            return f"None of these models has a figure for {measure}. The best by the other figures is {best.name}."
-        least = best.merit(self.rank_by) - (best.spread(self.rank_by) or 0)
-        close = [one.name for one in self.standings if one is not best and one.merit(self.rank_by) >= least]
-        if BASELINE in close:
-            return f"By {measure}, no model does clearly better than the {BASELINE}. The best is {best.name}."
-        rivals = f" Within its spread: {', '.join(close)}." if close else ""
-        return f"The best by {measure} is {best.name}.{rivals}"
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Column = None,
+    weights: str | None = None,
+    groups: Column | bool = None,
+    time: Column = None,
+    models: Collection[str] | None = None,
+    cv: Any = 5,
+    rank_by: str | None = None,
+    thorough: bool = False,
+    positive: Label | None = None,
+    cutoff: float | None = None,
+    costs: Mapping[str, float] | None = None,
+    **encoding: Any,
+) -> Comparison:
+    """Cross-validate every model that suits a table. Encoding and tuning are learnt inside the folds.
 
-    def remarks(self) -> list[str]:
-        notes = [f"{standing.name}: {note}" for standing in self.standings for note in standing.notes]
-        return notes + [f"{name} could not be fitted: {reason}" for name, reason in self.failures.items()]
+    Parameters
+    ----------
+    X : data frame, array or sparse matrix
+    y : array-like of shape (n_samples,), or str
+        The labels, or the name of their column in X. In that case rows without a label are skipped.
+    sample_weight : array-like of shape (n_samples,) or str, optional
+        The weights count in the fits and in the scores.
+    weights : {"counts", "sampling"}, optional
+        What the weights are. By default whole ones are counts.
+    groups : array-like of shape (n_samples,), str or False, optional
+        No model learns from a group that it is scored on. By default, if `cv` is a number, the groups are the
+        values of an identifier that repeats. False means none.
+    time : array-like of shape (n_samples,) or str, optional
+        Dates or numbers. Each fold then learns from earlier rows alone.
+    models : list of str, optional
+        Names as on the command line, such as "svm" and "logistic". By default, all.
+    cv : int, splitter or iterable of splits, default=5
+        A number of folds is stratified and shuffled, in the same way each time.
+    rank_by : {"auc", "accuracy", "balanced_accuracy", "log_loss"}, optional
+        By default AUC for two classes, and accuracy for more. Each model is tuned for it.
+    thorough : bool, default=False
+        Whether to tune and fit on all the rows, however long it takes, rather than on samples of a large table.
+    positive : class, optional
+        Which of two classes is the event. By default it is the second.
+    cutoff : float, optional
+        The probability from which the winner predicts the event.
+    costs : dict, optional
+        Those of a "miss" and of a "false_alarm", from which the cut-off follows.
+    **encoding
+        Parameters of `TableEncoder`, such as `drop`, `categorical` and `numeric`.
 
-    def __repr__(self) -> str:
-        rows = [["Model", *MEASURES.values(), "Time"]]
-        rows += [
-            [one.name, *(_in_digits(one, key) for key in MEASURES), f"{one.seconds:.1f} s"] for one in self.standings
-        ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows]
-        method = f"Each figure is the mean ± standard deviation over {len(self.splits)} folds."
-        return "\n".join([*lines, "", method, self.verdict(), *self.remarks()])
-
-
-def _in_digits(standing: Standing, measure: str) -> str:
-    mean = standing.mean(measure)
-    return "-" if mean is None else f"{mean:.4f} ± {standing.spread(measure):.3f}"
+    Returns
+    -------
+    Comparison
+        It has the `ranking`, the `best_estimator`, and `write_report(path)`.
+    """
+    refuse_dask(X, "compare")
+    roles = Roles(weights_are=weights, positive=positive, costs=None if costs is None else dict(costs))
+    examples = examples_from(as_rows(X), roles, y, sample_weight, None if groups is False else groups, time)
+    examples = with_weights_settled(examples)
+    if groups is None and isinstance(cv, Integral):
+        examples = with_groups_found(examples, encoding, must_settle=True)
+    names = [models] if isinstance(models, str) else models
+    ranked = compare_examples(
+        examples, encoding, models=names, cv=cv, rank_by=rank_by, thorough=thorough, cutoff=cutoff
+    )
+    return Comparison(**vars(ranked))

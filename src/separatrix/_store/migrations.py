@@ -41,8 +41,16 @@ def _add_naive_bayes_scatter(content: Json, arrays: list[Array]) -> None:
         fitted["scatter_"] = encode(counts[:, None] * (variances - added), arrays)
 
 
+def _name_the_score_of_logistic_searches(content: Json, arrays: list[Array]) -> None:
+    """No `scoring` meant accuracy, and now means the log loss."""
+    for step in _steps(content, "LogisticRegressionCV"):
+        if step["parameters"].get("scoring", "") is None:
+            step["parameters"]["scoring"] = "accuracy"
+
+
 _TO_NEXT_FORMAT: dict[int, list[Migration]] = {
     1: [
+        _name_the_score_of_logistic_searches,
         _add_naive_bayes_scatter,
         _describe_table_columns,
     ],

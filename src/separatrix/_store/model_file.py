@@ -8,18 +8,15 @@ from sklearn.pipeline import Pipeline
 
 from separatrix._runtime.arrays import Array
 from separatrix._store.container import read_verified, unpack, write_container
+from separatrix._store.cutoff import Cutoff, with_cutoff, without_cutoff
 from separatrix._store.migrations import migrate
+from separatrix._store.offset import OffsetPipeline
 from separatrix._store.steps import build_step, describe_step
+from separatrix._store.table_notes import TABLE_NOTES
 from separatrix._store.values import Decoder
 from separatrix._tables.atomic import FilePath, replacing
 from separatrix._tables.encoder import TableEncoder
 
-# What `separatrix fit` notes on a model about its table: its labels and weights, or how svmlight columns count.
-_TABLE_NOTES = {
-    "target_name_": lambda value: isinstance(value, str),
-    "weight_name_": lambda value: isinstance(value, str | None),
-    "first_index_": lambda value: value in (0, 1),
-}
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -29,8 +26,10 @@ def save(model: Any, path: FilePath) -> None:
     Parameters
     ----------
     model : estimator or Pipeline
-        One of separatrix's estimators, or a pipeline of them with `TableEncoder` or `StandardScaler`.
+        One of separatrix's estimators, or a pipeline of them with `TableEncoder` or `StandardScaler`. Either may be
+        within `FixedThresholdClassifier` or `TunedThresholdClassifierCV`. Both load as the former.
     path : str or path
+        A file that holds training rows, as a kernel SVM's does, is readable by its owner alone.
 
     Raises
     ------
@@ -38,20 +37,29 @@ def save(model: Any, path: FilePath) -> None:
         If the model is not fitted, has any other step, or holds code such as a callable kernel.
     """
     arrays: list[Array] = []
-    is_pipeline = type(model) is Pipeline
+    model, cutoff = without_cutoff(model)
+    is_pipeline = type(model) in (Pipeline, OffsetPipeline)
     content = {
         "names": [name for name, _ in model.steps] if is_pipeline else None,
         "steps": [
             describe_step(step, arrays) for step in ([step for _, step in model.steps] if is_pipeline else [model])
         ],
-        "table": {name: vars(model)[name] for name in _TABLE_NOTES if name in vars(model)},
+        "table": {name: vars(model)[name] for name in TABLE_NOTES if name in vars(model)},
+        "cutoff": cutoff._asdict() if cutoff else None,
     }
     try:
         _build(content, arrays)  # Never write what could not be read back.
     except _MALFORMED as error:
         raise ValueError(f"The model cannot be saved: {error}.") from None
-    with replacing(path) as file:
+    with replacing(path, private=training_rows_in(model) > 0) as file:
         write_container(file, content, arrays)
+
+
+def training_rows_in(model: Any) -> int:
+    """How many of its training rows a model holds, as support vectors."""
+    model, _ = without_cutoff(model)
+    vectors = getattr(model[-1] if isinstance(model, Pipeline) else model, "support_vectors_", None)
+    return 0 if vectors is None else int(vectors.shape[0])
 
 
 def load(path: FilePath) -> Any:
@@ -93,12 +101,13 @@ def _build(content: dict[str, Any], arrays: list[Array]) -> Any:
     if content["names"] is None or not steps:
         (model,) = steps
     else:
-        model = Pipeline(list(zip(map(str, content["names"]), steps, strict=True)))
+        kind = OffsetPipeline if "offset_name_" in content["table"] else Pipeline
+        model = kind(list(zip(map(str, content["names"]), steps, strict=True)))
     for name, value in content["table"].items():
-        if not _TABLE_NOTES[name](value):
+        if not TABLE_NOTES[name](value):
             raise ValueError(f"{name} is {value!r}")
         setattr(model, name, value)
-    return model
+    return with_cutoff(model, Cutoff.checked(content["cutoff"], model)) if content.get("cutoff") else model
 
 
 def _output_width(step: Any) -> int:

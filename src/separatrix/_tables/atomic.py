@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,8 +16,11 @@ FilePath = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once the block has ended and the bytes are on disk."""
+def replacing(path: FilePath, *, private: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once the block has ended and the bytes are on disk.
+
+    A `private` one is readable by its owner alone, from the moment it exists.
+    """
     mode = None
     with suppress(FileNotFoundError):
         mode = os.stat(path).st_mode
@@ -27,8 +31,8 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     final = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)
     draft = os.path.join(os.path.dirname(final), f".{secrets.token_hex()}.tmp")
     try:
-        with open(draft, "xb") as file:
-            if mode is not None:
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+            if mode is not None and not private:
                 os.chmod(draft, stat.S_IMODE(mode))
             yield file
             file.flush()

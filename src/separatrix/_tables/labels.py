@@ -9,14 +9,17 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables import text
 from separatrix._tables.footers import possible_footer
 from separatrix._tables.limits import MOST_CLASSES
+from separatrix._tables.roles import Roles
 from separatrix._tables.svmlight import SparseTable
 from separatrix._tables.table import Table
 
 
 class Census(NamedTuple):
     classes: Array
-    sizes: Array  # The rows of each.
+    sizes: Array  # The rows of each, or its trials.
     unlabelled: int
+    totals: Array  # The weight of each.
+    incomplete: int = 0
 
     def require_two_classes(self, source: str) -> None:
         if not len(self.classes):
@@ -33,12 +36,22 @@ class Examples(NamedTuple):
     labels: Array  # Positions in `classes`.
     weights: Array | None
     unlabelled: int
-    target: str | None = None
+    roles: Roles = Roles()
     first_index: int | None = None
-    weight: str | None = None
+    groups: Array | None = None  # A number for each row's group.
+    times: Array | None = None
+    offsets: Array | None = None  # Added to the score of the second class.
+    # The successes and trials of a table in which row i became examples 2i, its failures, and 2i + 1, its successes.
+    trials: tuple[Array, Array] | None = None
+    incomplete: int = 0  # Rows left out for a missing value.
 
     def census(self) -> Census:
-        return Census(self.classes, np.bincount(self.labels), self.unlabelled)
+        sizes = np.bincount(self.labels, minlength=len(self.classes))
+        if self.trials is not None:
+            successes, trials = (int(counts.sum()) for counts in self.trials)
+            sizes = np.array([trials - successes, successes])
+        totals = np.bincount(self.labels, self.weights, len(self.classes))
+        return Census(self.classes, sizes, self.unlabelled, totals, self.incomplete)
 
 
 def examples_of(table: Table | SparseTable, target: str | None, weight: str | None = None) -> Examples:
@@ -64,7 +77,7 @@ def examples_of(table: Table | SparseTable, target: str | None, weight: str | No
     weight = weight_names[0] if weight else None
     weights = _read_weights(table, weight) if weight else None
     features = table.without([target, *weight_names])
-    return Examples(features, classes, order[codes.to_numpy()], weights, int((~labelled).sum()), target, None, weight)
+    return Examples(features, classes, order[codes.to_numpy()], weights, int((~labelled).sum()), Roles(target, weight))
 
 
 def whole_numbers_or_text(spellings: pl.Series) -> pl.Series:

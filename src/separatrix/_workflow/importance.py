@@ -10,8 +10,10 @@ from sklearn.feature_selection import f_classif
 
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables.labels import Examples
-from separatrix._workflow.folds import Splits, answer, score
-from separatrix._workflow.parts import Parts, sample, take
+from separatrix._workflow.examples import sample, take
+from separatrix._workflow.held_out import HeldOut
+from separatrix._workflow.parts import Parts
+from separatrix._workflow.splits import Split
 
 _ROWS = 4_000  # Over all folds. Fewer are each used several times.
 _MOST_COLUMNS = 64
@@ -25,7 +27,7 @@ class Importance(NamedTuple):
     is_screened: bool  # Whether there were too many columns to try them all.
 
 
-def importance(fold_models: Sequence[Any], examples: Examples, splits: Splits) -> Importance:
+def importance(fold_models: Sequence[Any], examples: Examples, splits: Sequence[Split]) -> Importance:
     # Accuracy would hardly move if one class were rare.
     measure = "auc" if len(examples.classes) == 2 else "balanced_accuracy"
     sources = _sources(Parts.of(fold_models[0]))
@@ -36,9 +38,9 @@ def importance(fold_models: Sequence[Any], examples: Examples, splits: Splits) -
         test = take(examples, np.tile(rows[sample(examples.labels[rows], size)], max(1, size // len(rows))))
         X, names = parts.encode(test.X), _sources(parts)
         shuffled = X[np.random.default_rng(0).permutation(X.shape[0])]
-        before = dict(score(answer(parts.estimator, X, test), False)).get(measure)
+        before = HeldOut.of(parts.estimator, X, test).measure(measure)
         for name in falls if before is not None else ():
-            after = dict(score(answer(parts.estimator, _mixed(X, shuffled, names == name), test), False))[measure]
+            after = HeldOut.of(parts.estimator, _mixed(X, shuffled, names == name), test).measure(measure)
             falls[name].append(before - after)  # type: ignore[operator]
     columns = [(str(name), float(np.mean(some)), float(np.std(some))) for name, some in falls.items() if some]
     return Importance(measure, sorted(columns, key=lambda column: -column[1]), len(falls) < len(set(sources)))

@@ -3,10 +3,20 @@
 from separatrix._workflow.model_names import MODELS
 
 CONTENDERS = [name for name in MODELS if name != "nu-svm"]  # Tuned, that is the same model as svm.
+WITH_PROBABILITIES = ["logistic", "probit", "lda", "naive-bayes", "qda", "svm"]  # The simplest to explain first.
 MEASURES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
     "auc": "AUC",
     "log_loss": "Log loss",
+}
+FIGURES = {  # Those of `evaluate`.
+    **MEASURES,
+    "brier": "Brier score",
+    "average_precision": "Average precision",
+    "ks": "Kolmogorov–Smirnov",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "expected_cost": "Expected cost per row",
 }
 BASELINE = "majority class"

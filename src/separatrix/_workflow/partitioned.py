@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -19,9 +19,19 @@ from separatrix._tables.dask.encoding import encoded, fit_partitions
 from separatrix._tables.files import columns_in_path, files_of, is_many
 from separatrix._tables.labels import Census, Examples, check_classes, examples_of, whole_numbers_or_text
 from separatrix._tables.profiles import TextProfile
+from separatrix._tables.roles import Roles
 from separatrix._tables.sources import ReadOptions, read_batches, read_whole
 from separatrix._tables.table import Conventions, Table
-from separatrix._workflow.recipes import Fitting, new_encoder, new_estimator, pipeline_of
+from separatrix._workflow.decisions import settle_decision
+from separatrix._workflow.examples import are_whole, examples_for
+from separatrix._workflow.recipes import (
+    Fitting,
+    new_encoder,
+    new_estimator,
+    pipeline_of,
+    require_probabilities,
+    without_role_columns,
+)
 
 _PIECE_CELLS = 4_000_000
 _NEED_ALL_ROWS = ("nu-svm", "perceptron")
@@ -53,10 +63,10 @@ class _Piece(NamedTuple):
 def begin_fitting_files(
     name: str,
     source: str,
-    target: str | None,
-    weight: str | None,
+    roles: Roles,
     reading: ReadOptions,
     settings: Mapping[str, Any],
+    cutoff: float | None = None,
     **choices: Any,
 ) -> tuple[Fitting, Census]:
     estimator = new_estimator(name, settings)
@@ -64,29 +74,40 @@ def begin_fitting_files(
         raise ValueError(f"--model {name} has no distributed form. Fit it to one file, without --scheduler.")
     if not (is_many(source) or os.path.isfile(source)):
         raise ValueError(f"{source}: There is no such file. Workers read a file, a folder or a pattern.")
-    batches = read_batches(source, list(filter(None, [target])), reading)
+    batches = read_batches(source, list(filter(None, [roles.target])), reading)
     if not isinstance(first := next(batches), Table):
         raise ValueError(f"{source}: svmlight text cannot be read in pieces. Fit to one file, without --scheduler.")
-    heading = examples_of(first.slice(0, 1), target, weight)
+    roles = examples_for(first.slice(0, 1), roles).roles
     pieces = [piece for file in files_of(source) for piece in _pieces(file, source)]
-    read = partial(_read, first.cells.columns, heading.target, heading.weight, reading)
+    read = partial(_read, first.cells.columns, roles.target, roles.weight, reading)
     examples = Partitions.of_values(pieces, [piece.name for piece in pieces]).map(read)
 
-    labels, unlabelled = examples.reduce(_label_profile, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
+    tally = examples.reduce(_Tally.of, _Tally.merge)
+    labels = tally.labels
     spellings = labels.counts["level"]
     classes = whole_numbers_or_text(spellings).to_numpy()
-    check_classes(classes, f"{source}: Column {text.quote(heading.target)}")
-    census = Census(classes, labels.counts["rows"].to_numpy(), unlabelled)
+    check_classes(classes, f"{source}: Column {text.quote(roles.target)}")
+    order = classes.argsort()
+    sizes, totals = (labels.counts[figure].to_numpy()[order] for figure in ("rows", "weight"))
+    census = Census(classes[order], sizes, tally.unlabelled, totals)
     census.require_two_classes(source)
+    roles, decision = settle_decision(roles, census.classes, totals, cutoff)
+    if decision:
+        require_probabilities(name, estimator)
+    roles = roles if tally.has_whole_weights or roles.weights_are else roles._replace(weights_are="sampling")
 
-    examples, encoder = examples.map(_unless_empty), new_encoder(name, estimator, **choices)
+    examples, encoder = (
+        examples.map(_unless_empty),
+        new_encoder(name, estimator, **without_role_columns(choices, roles)),
+    )
     fit_partitions(encoder, examples.map(attrgetter("X", "weights")))
     examples, lengths = examples.shared(), [math.nan] * len(pieces)
     X = encoded(encoder, examples.map(attrgetter("X")))
     y = examples.to_array(partial(_labels, spellings, classes), lengths, classes[:0])
-    weights = examples.to_array(attrgetter("weights"), lengths, np.empty(0)) if weight else None
-    model = pipeline_of(name, encoder, estimator, settings, heading)
-    return Fitting(model, encoder, estimator, X, y, weights), census
+    scale = tally.weighted_rows / totals.sum() if roles.weights_are == "sampling" else 1.0  # To a mean of one.
+    row_weights = examples.to_array(partial(_weights, scale), lengths, np.empty(0)) if roles.weight else None
+    model = pipeline_of(name, encoder, estimator, settings, roles)
+    return Fitting(model, encoder, estimator, X, y, row_weights, cutoff=decision), census
 
 
 def _pieces(file: str, source: str) -> list[_Piece]:
@@ -125,9 +146,32 @@ def _unless_empty(examples: Examples) -> Examples | None:
     return examples if len(examples.labels) else None
 
 
-def _label_profile(examples: Examples) -> tuple[TextProfile, int]:
-    spellings = text.as_text(examples.classes)
-    return TextProfile.of(spellings.cast(pl.Enum(spellings)).gather(examples.labels), None), examples.unlabelled
+class _Tally(NamedTuple):
+    """What one pass learns of the labels and weights."""
+
+    labels: TextProfile
+    unlabelled: int
+    weighted_rows: int
+    has_whole_weights: bool
+
+    @classmethod
+    def of(cls, examples: Examples) -> Self:
+        spellings = text.as_text(examples.classes)
+        weights = np.ones(len(examples.labels)) if examples.weights is None else examples.weights
+        labels = TextProfile.of(spellings.cast(pl.Enum(spellings)).gather(examples.labels), weights)
+        return cls(labels, examples.unlabelled, int(np.count_nonzero(weights)), are_whole(weights))
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(
+            self.labels.merge(other.labels),
+            self.unlabelled + other.unlabelled,
+            self.weighted_rows + other.weighted_rows,
+            self.has_whole_weights and other.has_whole_weights,
+        )
+
+
+def _weights(scale: float, examples: Examples) -> Array:
+    return scale * np.asarray(examples.weights)
 
 
 def _labels(spellings: pl.Series, classes: Array, examples: Examples) -> Array:

@@ -1,6 +1,5 @@
 """A fitted model taken apart, and users' rows and labels in the forms that the parts need."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.frames import is_missing
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._store.cutoff import Cutoff, without_cutoff
 from separatrix._tables import text
 from separatrix._tables.columns import Output
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.frames import as_table
-from separatrix._tables.labels import Examples
 from separatrix._tables.table import Table
 
 
@@ -23,13 +22,15 @@ class Parts(NamedTuple):
     encoder: TableEncoder | None
     transformers: list[Any]
     estimator: Any
+    cutoff: Cutoff | None
 
     @classmethod
     def of(cls, model: Any) -> Self:
+        model, cutoff = without_cutoff(model)
         *steps, estimator = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
         check_is_fitted(estimator)
         encoder = steps.pop(0) if steps and isinstance(steps[0], TableEncoder) else None
-        return cls(encoder, [step for step in steps if step not in (None, "passthrough")], estimator)
+        return cls(encoder, [step for step in steps if step not in (None, "passthrough")], estimator, cutoff)
 
     def outputs(self) -> list[Output]:
         """The columns of `encode`."""
@@ -56,6 +57,11 @@ class Parts(NamedTuple):
         return encoded if sp.issparse(encoded) else np.asarray(encoded)
 
 
+def probabilities_decide(estimator: Any) -> bool:
+    """Whether it predicts the likeliest class. An SVM goes by its scores, even if it has probabilities."""
+    return hasattr(estimator, "predict_proba") and not hasattr(estimator, "kernel")
+
+
 def as_rows(X: Any) -> Table | Matrix:
     return sp.csr_array(X) if sp.issparse(X) else as_table(X)
 
@@ -70,25 +76,17 @@ def classes_of(y: Any, rows: Any) -> tuple[Array, Array]:
     return classes, positions
 
 
+def positions_of_labels(labels: Array, known: Array) -> Array:
+    """Each one's position among a model's classes, by its value or failing that its spelling. -1 is none."""
+    exact = {label: place for place, label in enumerate(known.tolist())}
+    alike = text.positions(text.as_text(labels), text.as_text(known))
+    return np.array([exact.get(label, place) for label, place in zip(labels.tolist(), alike, strict=True)])
+
+
 def positions_among(known: Array, y: Any, rows: Any) -> Array:
     """Each label's position among a model's classes."""
     classes, labels = classes_of(y, rows)
-    exact = {label: place for place, label in enumerate(known.tolist())}
-    alike = text.positions(text.as_text(classes), text.as_text(known))
-    places = np.array([exact.get(label, place) for label, place in zip(classes.tolist(), alike, strict=True)])
+    places = positions_of_labels(classes, known)
     if (places < 0).any():
         raise ValueError(f"The model has no class {text.listing(classes[places < 0].tolist())}.")
     return places[labels]
-
-
-def sample(labels: Array, size: int) -> Array:
-    """At most about `size` row numbers, in order. Each class keeps its share, and at least five rows."""
-    shuffled = np.random.default_rng(0).permutation(len(labels))
-    members = np.split(shuffled[labels[shuffled].argsort(kind="stable")], np.bincount(labels).cumsum())
-    return np.sort(np.concatenate([rows[: max(5, len(rows) * size // len(labels))] for rows in members]))
-
-
-def take(examples: Examples, rows: Array) -> Examples:
-    X, weights = examples.X, examples.weights
-    X = replace(X, cells=X.cells[rows], rows=X.rows[rows]) if isinstance(X, Table) else X[rows]
-    return examples._replace(X=X, labels=examples.labels[rows], weights=None if weights is None else weights[rows])

@@ -2,43 +2,52 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
 
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._store.offset import read_offsets
 from separatrix._tables import text
 from separatrix._tables.columns import Surprises
-from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.footers import without_footers
+from separatrix._tables.frames import as_table
 from separatrix._tables.limits import MOST_SPARSE_COLUMNS, batch_factor, check_width
 from separatrix._tables.svmlight import SparseTable
 from separatrix._tables.table import Table
+from separatrix._workflow.decisions import positive_of, roles_of
+from separatrix._workflow.parts import Parts, probabilities_decide
 
 BATCH_CELLS = 4_000_000
+
+Explain = Callable[[Matrix, Array, Array | None], list[pl.Series]]  # From X, best and offsets to more columns.
 
 
 class Predictions(NamedTuple):
     best: Array  # Positions among the classes.
     probabilities: Array | None
     scores: Array | None
+    X: Matrix  # The rows as the estimator took them.
+    offsets: Array | None
 
 
 class Predictor:
     """A model's view of tables. It counts the cells that training never met in `surprises`."""
 
     def __init__(self, model: Any) -> None:
-        *steps, estimator = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+        self.parts = Parts.of(model)
+        self.encoder, self.transformers, estimator, self.cutoff = self.parts
         if not is_classifier(estimator) or getattr(estimator, "multilabel_", False):
             raise ValueError(f"The model file's {type(estimator).__name__} does not predict one class for each row.")
-        self.first_step = [*steps, estimator][0]
-        self.encoder = steps.pop(0) if isinstance(self.first_step, TableEncoder) else None
-        self.transformers = steps
+        self.first_step = self.encoder or [*self.transformers, estimator][0]
         self.first_index = getattr(model, "first_index_", 0)
+        self.roles = roles_of(model)
+        self.positive = positive_of(model)
         self.classes = pl.Series("prediction", estimator.classes_.tolist())
         self.estimator = copy.copy(estimator)
         self.estimator.classes_ = np.arange(len(self.classes))  # Positions are cheaper to handle than text.
@@ -55,15 +64,36 @@ class Predictor:
     def has_probabilities(self) -> bool:
         return hasattr(self.estimator, "predict_proba")
 
+    def rows_of(self, X: Any) -> Table | Matrix:
+        """Rows from Python, whose columns must be the model's own."""
+        if not sp.issparse(X):
+            return as_table(X)
+        if not self.encoder and X.shape[1] != (width := self.first_step.n_features_in_):
+            raise ValueError(f"X has {X.shape[1]:,} columns, but the model was fitted to {width:,}.")
+        self.first_index = 0
+        return sp.csr_array(X)
+
+    def offsets(self, rows: Table | Matrix) -> Array | None:
+        return read_offsets(rows, self.roles, self.classes.to_list())
+
     def predict(self, rows: Table | Matrix, *, probabilities: bool = False, scores: bool = False) -> Predictions:
-        if isinstance(rows, Table) and not len(rows):
-            self._matrix(rows)  # A missing column is an error even here.
-            return Predictions(np.empty(0, int), np.empty((0, len(self.classes))) if probabilities else None, None)
-        X = self.transform(rows)
-        if probabilities:
-            chances = self.estimator.predict_proba(X)
-            return Predictions(chances.argmax(axis=1), chances, None)
-        return Predictions(self.estimator.predict(X), None, self.estimator.decision_function(X) if scores else None)
+        X, offsets = self.transform(rows) if count_of(rows) else self._matrix(rows), self.offsets(rows)
+        if not count_of(rows):
+            chances = np.empty((0, len(self.classes))) if probabilities else None
+            return Predictions(np.empty(0, int), chances, None, np.empty((0, self.estimator.n_features_in_)), offsets)
+
+        @cache
+        def answer(method: str) -> Array:
+            return getattr(self.estimator, method)(X, **({} if offsets is None else {"offset": offsets}))
+
+        if self.cutoff:
+            best = self.cutoff.decide(answer(self.cutoff.method))
+        elif probabilities and probabilities_decide(self.estimator):
+            best = answer("predict_proba").argmax(axis=1)
+        else:
+            best = answer("predict")
+        chances = answer("predict_proba") if probabilities else None
+        return Predictions(best, chances, answer("decision_function") if scores else None, X, offsets)
 
     def transform(self, rows: Table | Matrix) -> Any:
         """The rows as the estimator takes them."""
@@ -76,31 +106,41 @@ class Predictor:
         """The rows in pieces whose encoding and probabilities take bounded memory."""
         if not isinstance(rows, Table):
             size = max(1, BATCH_CELLS // len(self.classes))
-            return (rows[first : first + size] for first in range(0, rows.shape[0], size))
+            return (rows[first : first + size] for first in range(0, max(rows.shape[0], 1), size))
         is_sparse = self.encoder and self.encoder.sparse_output_
         width = 2 * len(self.column_names()) if is_sparse else self.estimator.n_features_in_
         size = max(1, BATCH_CELLS * batch_factor(len(self.column_names())) // (width + len(self.classes)))
         return (rows.slice(first, size) for first in range(0, max(len(rows), 1), size))
 
     def frames(
-        self, batches: Iterable[Table | SparseTable], keep: Iterable[str], probabilities: bool
+        self,
+        batches: Iterable[Table | SparseTable],
+        keep: Iterable[str],
+        probabilities: bool,
+        explain: Explain | None = None,
     ) -> Iterator[pl.DataFrame]:
-        """For each row: the kept cells as they were, the prediction, and perhaps each class's probability."""
-        labels = self.classes.cast(pl.Enum(self.classes)) if self.classes.dtype == pl.String else self.classes
-        names = [f"probability_{label}" for label in self.classes] if probabilities else []
         for batch in without_footers(batches):
             self.footer_rows += batch.footer_rows if isinstance(batch, Table) else 0
             for rows in self.pieces(batch.X if isinstance(batch, SparseTable) else batch):
                 self._count_empty_rows(rows)
-                kept = _kept_columns(rows, list(keep), {labels.name, *names})
-                best, chances, _ = self.predict(rows, probabilities=probabilities)
-                yield pl.DataFrame(
-                    [
-                        *kept,
-                        labels.gather(best),
-                        *(map(pl.Series, names, chances.T) if chances is not None else ()),
-                    ]
-                )
+                yield self.frame(rows, keep, probabilities, explain)
+
+    def frame(
+        self,
+        rows: Table | Matrix,
+        keep: Iterable[str] = (),
+        probabilities: bool = False,
+        explain: Explain | None = None,
+    ) -> pl.DataFrame:
+        """For each row: the kept cells as they were, the prediction, and perhaps its probabilities and reasons."""
+        labels = self.classes.cast(pl.Enum(self.classes)) if self.classes.dtype == pl.String else self.classes
+        found = self.predict(rows, probabilities=probabilities)
+        columns = [labels.gather(found.best)]
+        if found.probabilities is not None:
+            columns += map(pl.Series, [f"probability_{label}" for label in self.classes], found.probabilities.T)
+        if explain:
+            columns += explain(found.X, found.best, found.offsets)
+        return pl.DataFrame([*_kept_columns(rows, list(keep), {column.name for column in columns}), *columns])
 
     def _count_empty_rows(self, rows: Table | Matrix) -> None:
         if isinstance(rows, Table) and len(rows):
@@ -137,6 +177,10 @@ class Predictor:
         X.resize(X.shape[0], self.first_step.n_features_in_)
         self.ignored_values += n_values - X.nnz
         return X
+
+
+def count_of(rows: Table | Matrix) -> int:
+    return len(rows) if isinstance(rows, Table) else int(rows.shape[0])
 
 
 def _kept_columns(rows: Table | Matrix, keep: list[str], taken: set[str]) -> list[pl.Series]:

@@ -9,12 +9,19 @@ from sklearn.pipeline import Pipeline
 
 import separatrix
 from separatrix._models.parameters import check_parameters
+from separatrix._runtime.arrays import Array
+from separatrix._store.cutoff import Cutoff
+from separatrix._store.offset import OffsetPipeline, read_offsets
 from separatrix._tables import text
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Examples
+from separatrix._tables.roles import Roles
 from separatrix._tables.table import Table
+from separatrix._workflow.decisions import deciding_at, settle_decision
+from separatrix._workflow.examples import take
 from separatrix._workflow.model_names import MODELS
-from separatrix._workflow.tuning import new_tuner
+from separatrix._workflow.splits import divide_counts
+from separatrix._workflow.tuning import tuner_for
 
 
 class Fitting(NamedTuple):
@@ -26,39 +33,90 @@ class Fitting(NamedTuple):
     X: Any
     y: Any
     weights: Any
+    offsets: Array | None = None
+    cutoff: Cutoff | None = None
+    notes: tuple[str, ...] = ()  # What the user should know of how it will be fitted.
 
     def finish(self) -> Any:
-        self.estimator.fit(self.X, self.y, sample_weight=self.weights)
+        offset = {} if self.offsets is None else {"offset": self.offsets}
+        self.estimator.fit(self.X, self.y, sample_weight=self.weights, **offset)
         vars(self.estimator).pop("feature_names_in_", None)  # From now on the encoder hands it arrays.
-        return self.model
+        return deciding_at(self.cutoff, self.model)
 
 
 def begin_fitting(
-    name: str, examples: Examples, settings: Mapping[str, Any], *, tune: bool = False, **choices: Any
+    name: str,
+    examples: Examples,
+    settings: Mapping[str, Any],
+    *,
+    tune: bool = False,
+    cutoff: float | None = None,
+    **choices: Any,
 ) -> Fitting:
-    """Encode the examples for a model. `choices` are the user's `drop`, `categorical` and `numeric`."""
-    sparse = not isinstance(examples.X, Table)
-    estimator = new_tuner(name, settings) if tune else new_estimator(name, settings, sparse=sparse)
-    y = examples.classes[examples.labels]
-    if not isinstance(examples.X, Table):
-        estimator.first_index_ = examples.first_index
-        return Fitting(estimator, None, estimator, examples.X, y, examples.weights)
-    encoder = new_encoder(name, estimator, **choices)
-    X = encoder.fit_transform(examples.X, sample_weight=examples.weights)
-    if encoder.encoding != "one-hot" and not encoder.sparse_output_:  # These models name columns in errors.
+    """Encode the examples for a model. `choices` are the user's parameters of the encoder."""
+    roles, decision = settle_decision(examples.roles, examples.classes, examples.census().totals, cutoff)
+    examples = examples._replace(roles=roles)
+    if roles.offset and (tune or not MODELS[name].is_likelihood):
+        raise ValueError("--offset needs --model logistic or --model probit, without --tune.")
+    pieces = divide_counts(examples, choices.get("drop", ())) if tune else None
+    divided = examples if pieces is None else take(examples, pieces[0])._replace(weights=pieces[1])
+    if tune:
+        estimator, notes = tuner_for(name, divided, settings)
+    else:
+        estimator, notes = new_estimator(name, settings, sparse=not isinstance(examples.X, Table)), ()
+    if decision:
+        require_probabilities(name, estimator)
+    if isinstance(examples.X, Table):
+        encoder = new_encoder(name, estimator, **without_role_columns(choices, roles))
+        X = encoder.fit_transform(examples.X, sample_weight=examples.weights)
+        model = pipeline_of(name, encoder, estimator, settings, roles)
+    else:
+        encoder, X, model = None, examples.X, estimator
+        roles.note_on(model)
+        if examples.first_index is not None:
+            model.first_index_ = examples.first_index
+    X = X if pieces is None else X[pieces[0]]
+    if encoder and encoder.encoding != "one-hot" and not encoder.sparse_output_:  # These models name columns in errors.
         X = pl.DataFrame(X, encoder.get_feature_names_out().tolist(), orient="row")
-    return Fitting(
-        pipeline_of(name, encoder, estimator, settings, examples), encoder, estimator, X, y, examples.weights
-    )
+    offsets = read_offsets(examples.X, roles, examples.classes.tolist())
+    y = examples.classes[divided.labels]
+    return Fitting(model, encoder, estimator, X, y, divided.weights, offsets, decision, notes)
+
+
+def require_probabilities(name: str, estimator: Any) -> None:
+    if "probability" in estimator.get_params():
+        estimator.set_params(probability=True)
+    elif not hasattr(estimator, "predict_proba"):
+        raise ValueError(f"A cut-off needs probabilities, and {name} has none. Use another, such as --model logistic.")
+
+
+def without_role_columns(choices: Mapping[str, Any], roles: Roles) -> dict[str, Any]:
+    """The encoder's parameters, such that the groups, the time and the offset are no predictors."""
+    drop = [*choices.get("drop", ()), *filter(None, [roles.groups, roles.time, roles.offset])]
+    return {**choices, "drop": list(dict.fromkeys(drop))}
+
+
+def used_columns(examples: Examples, choices: Mapping[str, Any]) -> TableEncoder:
+    """An encoder that is fitted only to say which columns are used, and how they are read."""
+    encoder = TableEncoder(**without_role_columns(choices, examples.roles))
+    return _naming_roles(encoder.fit(examples.X, sample_weight=examples.weights), examples.roles)
+
+
+def _naming_roles(encoder: TableEncoder, roles: Roles) -> TableEncoder:
+    for role in ("groups", "time", "offset"):
+        if getattr(roles, role) in encoder.left_out_:
+            encoder.left_out_[getattr(roles, role)] = role
+    return encoder
 
 
 def pipeline_of(
-    name: str, encoder: TableEncoder, estimator: Any, settings: Mapping[str, Any], examples: Examples
+    name: str, encoder: TableEncoder, estimator: Any, settings: Mapping[str, Any], roles: Roles
 ) -> Pipeline:
     """A fitted encoder, and the estimator with the settings that suit its columns."""
     estimator.set_params(**_settings_that_suit(name, encoder, settings))
-    model = Pipeline([("encoder", encoder), ("model", estimator)])
-    model.target_name_, model.weight_name_ = examples.target, examples.weight
+    kind = OffsetPipeline if roles.offset else Pipeline
+    model = kind([("encoder", _naming_roles(encoder, roles)), ("model", estimator)])
+    roles.note_on(model)
     return model
 
 

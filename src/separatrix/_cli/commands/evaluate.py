@@ -7,47 +7,58 @@ import click
 
 from separatrix._cli.command import Command
 from separatrix._cli.options import reading_options
-from separatrix._cli.screen import note, print_table
-from separatrix._workflow.measures import MEASURES
-
-_MOST_CLASSES_SHOWN = 12
+from separatrix._cli.role_options import costs_option, weights_are_option
+from separatrix._cli.screen import note, showing_progress
 
 
 @click.command(cls=Command)
 @click.argument("model_file", metavar="MODEL")
 @click.argument("table")
-@click.option("--target", metavar="COLUMN", help="The column of labels. [default: the one used by fit]")
+@click.option("--report", metavar="FILE.html", help="Write a page with the figures, curves and each column's drift.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@click.option("--target", metavar="COLUMN", help="The column of labels. [default: the one used by fit]")
+@click.option("--weight", metavar="COLUMN", help="The column of weights. [default: the one used by fit]")
+@weights_are_option
+@click.option("--groups", metavar="COLUMN", help="Each row's group, for the intervals. [default: as in fit]")
+@click.option("--positive", metavar="CLASS", help="Which of two classes is the event. [default: as in fit]")
+@costs_option
 @reading_options
-def evaluate(model_file: str, table: str, target: str | None, as_json: bool, reading: Any) -> None:
+def evaluate(
+    model_file: str,
+    table: str,
+    report: str | None,
+    as_json: bool,
+    positive: str | None,
+    costs: dict[str, Any],
+    reading: Any,
+    **roles: str | None,
+) -> None:
     """Score a model's predictions against the labels in TABLE."""
-    from separatrix._cli.inputs import note_unlabelled, read_examples, reading_for
     from separatrix._cli.notes import note_surprises
+    from separatrix._cli.outputs import check_report
+    from separatrix._cli.roles import note_skipped, read_examples_for
+    from separatrix._report.evaluation import Evaluation
     from separatrix._store.model_file import load
-    from separatrix._tables.text import listing
-    from separatrix._workflow import evaluation
+    from separatrix._tables.text import quote
+    from separatrix._workflow.evaluation import evaluate_examples
+    from separatrix._workflow.examples import with_weights_settled
     from separatrix._workflow.prediction import Predictor
+    from separatrix._workflow.printing import remarks
 
+    if report:
+        check_report(report, [model_file, table])
     model = load(model_file)
     predictor = Predictor(model)
-    target = target or getattr(model, "target_name_", None)
-    examples = read_examples(table, target, reading_for(model, reading), columns=predictor.column_names())
-    figures = evaluation.evaluate(predictor, examples)
-    note_unlabelled(examples)
+    examples = read_examples_for(model, table, reading, optional=("weight", "groups"), **roles)
+    evaluation = Evaluation(**vars(evaluate_examples(predictor, with_weights_settled(examples), positive, costs)))
+    note_skipped(examples)
     note_surprises(predictor)
-    if unknown := figures["unknown_classes"]:
-        note(f"The model has no class {listing(unknown)}, so those rows count as mistakes.")
-    if as_json:
-        click.echo(json.dumps(figures))
-    else:
-        _print_figures(figures)
-
-
-def _print_figures(figures: dict[str, Any]) -> None:
-    scores = [(label, f"{figures[key]:.4f}") for key, label in MEASURES.items() if figures[key] is not None]
-    print_table(["", ""], [("Rows", f"{figures['rows']:,}"), *scores])
-    classes = figures["classes"]
-    if len(classes) <= _MOST_CLASSES_SHOWN:
-        click.echo()
-        rows = ([label, *counts] for label, counts in zip(classes, figures["confusion"], strict=True))
-        print_table(["True \\ predicted", *map(str, classes)], rows)
+    if predictor.roles.weight and not examples.roles.weight:
+        note(f"The table has no column {quote(predictor.roles.weight)}, so its rows count equally.")
+    for remark in remarks(evaluation) if as_json else ():  # The printed figures have them.
+        note(remark)
+    click.echo(json.dumps(evaluation.to_dict()) if as_json else repr(evaluation))
+    if report:
+        with showing_progress("Drawing the report"):
+            evaluation.write_report(report)
+        note(f"Saved {report}.")

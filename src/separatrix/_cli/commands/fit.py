@@ -7,7 +7,9 @@ import click
 
 from separatrix._cli.command import Command
 from separatrix._cli.options import column_options, parse_settings, reading_options
+from separatrix._cli.role_options import training_options
 from separatrix._cli.screen import note, showing_progress
+from separatrix._tables.roles import Roles
 from separatrix._workflow.model_names import MODELS
 
 if TYPE_CHECKING:
@@ -17,9 +19,9 @@ if TYPE_CHECKING:
 
 @click.command(cls=Command)
 @click.argument("table")
-@click.option("--target", metavar="COLUMN", help="The column of labels. Samples and svmlight files need none.")
+@click.option("--out", metavar="MODEL", required=True, help="The model file to write.")
 @click.option(
-    "--model", "name", type=click.Choice(list(MODELS), case_sensitive=False), default="svm", show_default=True
+    "--model", "name", type=click.Choice(list(MODELS), case_sensitive=False), default="logistic", show_default=True
 )
 @click.option(
     "--set",
@@ -30,21 +32,24 @@ if TYPE_CHECKING:
     help="A parameter of the model, such as C=10.",
 )
 @click.option("--tune", is_flag=True, help="Choose the model's strength by cross-validation.")
+@click.option("--offset", metavar="COLUMN", help="A column that adds to the event's score, with a coefficient of 1.")
+@training_options
+@column_options
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Where to fit. [default: cpu]")
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on this running Dask cluster.")
-@click.option("--out", metavar="MODEL", required=True, help="The model file to write.")
-@column_options
 @reading_options
 def fit(
     table: str,
-    target: str | None,
+    out: str,
     name: str,
     settings: dict[str, Any],
     tune: bool,
+    roles: Roles,
+    cutoff: float | None,
+    no_groups: bool,
+    complete_cases: bool,
     device: str | None,
     scheduler: str | None,
-    out: str,
-    weight: str | None,
     reading: Any,
     **choices: Any,
 ) -> None:
@@ -52,68 +57,62 @@ def fit(
 
     A folder or a quoted pattern of Parquet or CSV files is read a piece at a time, so it need not fit in memory.
     """
+    from separatrix._cli.roles import read_training_examples
     from separatrix._runtime.extras import import_extra
     from separatrix._tables.atomic import check_destination
     from separatrix._tables.files import is_many
+    from separatrix._workflow.identifiers import with_groups_found
+    from separatrix._workflow.recipes import begin_fitting
 
     check_destination(out, [table])
     if device == "cuda":
         _require_gpu()
         settings = settings | {"device": device}
-    if not (scheduler or is_many(table)):
-        _finish(name, *_begin(name, table, target, weight, reading, settings, tune, choices), tune, out)
+    if scheduler or is_many(table):
+        _require_distributed_form(tune=tune, complete_cases=complete_cases, offset=roles.offset, trials=roles.trials)
+        import_extra("distributed", "dask")
+        from separatrix._workflow.partitioned import begin_fitting_files, connected
+
+        with connected(scheduler):
+            _finish(name, *begin_fitting_files(name, table, roles, reading, settings, cutoff=cutoff, **choices), out)
         return
+    examples = read_training_examples(table, reading, roles, choices, only_complete=complete_cases)
+    if not no_groups:
+        examples = with_groups_found(examples, choices, must_settle=tune)
+    _finish(name, begin_fitting(name, examples, settings, tune=tune, cutoff=cutoff, **choices), examples.census(), out)
+
+
+def _require_distributed_form(*, tune: bool, **options: Any) -> None:
     if tune:
         raise ValueError("--tune has no distributed form. Tune on one file, and pass what it chose with --set.")
-    import_extra("distributed", "dask")
-    from separatrix._workflow.partitioned import begin_fitting_files, connected
-
-    with connected(scheduler):
-        _finish(name, *begin_fitting_files(name, table, target, weight, reading, settings, **choices), tune, out)
+    for option, value in options.items():
+        if value:
+            raise ValueError(f"--{option.replace('_', '-')} has no distributed form. Fit to one file.")
 
 
-def _begin(
-    name: str,
-    table: str,
-    target: str | None,
-    weight: str | None,
-    reading: Any,
-    settings: dict[str, Any],
-    tune: bool,
-    choices: dict[str, Any],
-) -> tuple["Fitting", "Census"]:
-    from separatrix._cli.inputs import read_examples
-    from separatrix._workflow.recipes import begin_fitting
-
-    examples = read_examples(table, target, reading, weight)
-    if examples.first_index is not None and (weight or any(choices.values())):
-        raise ValueError("svmlight text has no named columns to weight by, to drop or to retype.")
-    (census := examples.census()).require_two_classes(table)
-    return begin_fitting(name, examples, settings, tune=tune, **choices), census
-
-
-def _finish(name: str, fitting: "Fitting", census: "Census", tune: bool, out: str) -> None:
-    from separatrix._cli.inputs import note_unlabelled
-    from separatrix._cli.notes import describe_certificate, note_classes, note_columns
+def _finish(name: str, fitting: "Fitting", census: "Census", out: str) -> None:
+    from separatrix._cli.notes import describe_certificate
+    from separatrix._cli.roles import note_saved, note_training
     from separatrix._store.model_file import save
     from separatrix._tables.text import counted
 
     if len(census.classes) > 2 and not fitting.estimator.__sklearn_tags__().classifier_tags.multi_class:
         raise ValueError(f"{name} takes two classes, and there are {len(census.classes):,}. Use --model logistic.")
-    note_unlabelled(census)
-    if fitting.encoder:
-        note_columns(fitting.encoder)
-    note_classes(census)
+    roles, is_tuned = Roles.of(fitting.model), hasattr(fitting.estimator, "cv")
+    note_training(census, fitting.encoder, roles, fitting.cutoff)
+    for remark in fitting.notes:
+        note(remark)
     start = time.perf_counter()
-    with showing_progress(f"{'Tuning' if tune else 'Fitting'} {name}"):
+    with showing_progress(f"{'Tuning' if is_tuned else 'Fitting'} {name}"):
         model = fitting.finish()
     seconds = time.perf_counter() - start
     save(model, out)
-    size = f"{counted(census.sizes.sum(), 'row')} of {len(fitting.estimator.classes_):,} classes"
-    note(f"Fitted {name} to {size} in {seconds:.2f} s. {describe_certificate(fitting.estimator)}".strip())
-    if tune:
+    size = counted(census.sizes.sum(), "trial" if roles.trials else "row")
+    fitted = f"Fitted {name} to {size} of {len(fitting.estimator.classes_):,} classes in {seconds:.2f} s."
+    note(f"{fitted} {describe_certificate(fitting.estimator)}".strip())
+    if is_tuned:
         _print_choice(fitting.estimator)
-    note(f"Saved {out}.")
+    note_saved(model, out)
 
 
 def _require_gpu() -> None:

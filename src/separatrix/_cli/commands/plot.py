@@ -36,22 +36,17 @@ def plot(
     reading: Any,
 ) -> None:
     """Draw a model with the rows of TABLE."""
-    from separatrix._cli.inputs import note_unlabelled, read_examples, reading_for
+    from separatrix._cli.roles import note_skipped, read_examples_for
     from separatrix._report.plots.sheet import draw_sheet
     from separatrix._store.model_file import load
     from separatrix._tables.atomic import check_destination, replacing
-    from separatrix._workflow.prediction import Predictor
 
     check_destination(out, [model_file, table])
     if (ending := Path(out).suffix.lower().removeprefix(".")) not in _FORMATS:
         raise ValueError(f"{out} must end in one of {', '.join('.' + name for name in _FORMATS)}.")
     model = load(model_file)
-    names, target = Predictor(model).column_names(), target or getattr(model, "target_name_", None)
-    weight = getattr(model, "weight_name_", None)
-    examples = read_examples(table, target, reading_for(model, reading), columns=names)
-    note_unlabelled(examples)
-    if weight and weight in examples.X.cells.columns:  # Intervals need the weights, but held-out rows may have none.
-        examples = examples._replace(weights=examples.X.numbers(weight).to_numpy())
+    examples = read_examples_for(model, table, reading, optional=("weight", "groups"), target=target)
+    note_skipped(examples)
     with showing_progress("Drawing"), replacing(out) as file:
         draw_sheet(model, examples, kinds, columns or None).savefig(file, format=ending, dpi=150)
     note(f"Saved {out}.")

@@ -13,6 +13,12 @@ from separatrix._cli.options import reading_options
 @click.argument("model_file", metavar="MODEL")
 @click.argument("table")
 @click.option("--proba", is_flag=True, help="Add the probability of each class.")
+@click.option(
+    "--reasons",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Add the N columns that pushed each row most towards its prediction.",
+)
 @click.option("--keep", metavar="COLUMN", multiple=True, help="Copy this column to the output.")
 @click.option(
     "--out",
@@ -21,7 +27,9 @@ from separatrix._cli.options import reading_options
     help="A .csv, .tsv, .parquet or .xlsx file. [default: standard output]",
 )
 @reading_options
-def predict(model_file: str, table: str, proba: bool, keep: tuple[str, ...], out: str, reading: Any) -> None:
+def predict(
+    model_file: str, table: str, proba: bool, reasons: int | None, keep: tuple[str, ...], out: str, reading: Any
+) -> None:
     """Predict the class of each row of TABLE, in order."""
     from separatrix._cli.inputs import reading_for
     from separatrix._cli.notes import note_surprises
@@ -30,6 +38,7 @@ def predict(model_file: str, table: str, proba: bool, keep: tuple[str, ...], out
     from separatrix._tables.sources import read_ahead, read_batches
     from separatrix._tables.writers import write_csv, write_table
     from separatrix._workflow.prediction import Predictor
+    from separatrix._workflow.reasons import Explainer
 
     if out != "-":
         check_destination(out, [model_file, table])
@@ -39,8 +48,9 @@ def predict(model_file: str, table: str, proba: bool, keep: tuple[str, ...], out
         can_calibrate = "probability" in predictor.estimator.get_params()
         cure = "Fit it with --set probability=true." if can_calibrate else "Fit another, such as --model logistic."
         raise ValueError(f"{model_file}: This {type(predictor.estimator).__name__} gives no probabilities. {cure}")
+    explain = Explainer(predictor, reasons) if reasons else None
     batches = read_batches(table, predictor.column_names(), reading_for(model, reading))
-    frames = predictor.frames(read_ahead(batches), keep, proba)
+    frames = predictor.frames(read_ahead(batches), keep, proba, explain)
     if out == "-":
         write_csv(frames, sys.stdout.buffer)
         sys.stdout.flush()

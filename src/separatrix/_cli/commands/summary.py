@@ -41,8 +41,9 @@ def summary(
     reading: Any,
 ) -> None:
     """Show a model's coefficients and their uncertainty, given the TABLE that it was fitted to."""
-    from separatrix._cli.inputs import note_unlabelled, read_examples, reading_for
+    from separatrix._cli.inputs import note_unlabelled
     from separatrix._cli.notes import note_surprises
+    from separatrix._cli.roles import read_examples_for
     from separatrix._models.inference.request import Request
     from separatrix._store.model_file import load
     from separatrix._workflow.prediction import Predictor
@@ -51,8 +52,7 @@ def summary(
     model = load(model_file)
     predictor = Predictor(model)
     require_summary(predictor)
-    target, weight = target or getattr(model, "target_name_", None), weight or getattr(model, "weight_name_", None)
-    examples = read_examples(table, target, reading_for(model, reading), weight, predictor.column_names())
+    examples = read_examples_for(model, table, reading, target=target, weight=weight)
     clusters = read_groups(examples, groups) if groups else None
     request = Request(
         cov or ("cluster" if groups else "classical"), clusters, level, "profile" if profile else "wald", reference

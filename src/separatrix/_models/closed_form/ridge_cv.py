@@ -11,7 +11,8 @@ from separatrix._models.closed_form.ridge import LeastSquares, RidgeClassifier, 
 from separatrix._models.parameters import ARRAY, BOOLEAN, CLASS_WEIGHT, NON_NEGATIVE, Rule
 from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.folds import scored_folds, split
-from separatrix._models.tuning.scoring import SCORING, apply_scorer
+from separatrix._models.tuning.routing import CrossValidated, Routed
+from separatrix._models.tuning.scoring import SCORING, Metadata, apply_scorer
 from separatrix._models.validation import ClassWeight, Targets, check_rows
 from separatrix._rows.moments.memory import as_dense
 from separatrix._rows.open import open_rows
@@ -22,7 +23,7 @@ from separatrix._solvers.moments.leave_one_out import Blocks, tall_residuals, wi
 from separatrix._solvers.tally import STAGE
 
 
-class RidgeClassifierCV(LeastSquares):
+class RidgeClassifierCV(LeastSquares, CrossValidated):
     """`RidgeClassifier` with `alpha` chosen by cross-validation: by default, exact leave-one-out.
 
     Parameters
@@ -72,7 +73,12 @@ class RidgeClassifierCV(LeastSquares):
 
     @on_its_device
     def fit(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Choose `alpha`, and fit the model to all the rows.
 
@@ -82,6 +88,8 @@ class RidgeClassifierCV(LeastSquares):
             As in `RidgeClassifier.fit`. The weights count in the scores too.
         groups : array-like of shape (n_samples,), optional
             For the splitter `cv`. If that is a number, each group stays within one fold.
+        **params
+            Under scikit-learn's metadata routing, whatever else the splitter or the scorer requests.
 
         Returns
         -------
@@ -95,15 +103,16 @@ class RidgeClassifierCV(LeastSquares):
         targets, table = self._encode(y, X.shape[0], sample_weight)
         y = np.asarray(as_dense(y)) if self.multilabel_ else np.asarray(y).ravel()
         weights = None if sample_weight is None else targets.sample_weights
+        routed = self._route(weights, groups, params)
         model = RidgeClassifier(
             alphas.min(), fit_intercept=self.fit_intercept, class_weight=self.class_weight, device=self.device
         )
         with blas_for(X.shape):
             if self.cv is None:
                 residuals = self._residuals(model, X, y, weights, targets, table, alphas)
-                by_fold = self._score_residuals(residuals, y, weights, targets, table, len(alphas))[None]
+                by_fold = self._score_residuals(residuals, y, routed.score, targets, table, len(alphas))[None]
             else:
-                by_fold = np.array(list(self._fold_scores(model, X, y, weights, groups, alphas)))
+                by_fold = np.array(list(self._fold_scores(model, X, y, weights, routed, alphas)))
         scores = scored_folds(by_fold).mean(axis=0)
         best = np.nanargmax(scores)
         _refit(model, alphas[best], X, y, weights, same_rows=self.cv is None)
@@ -148,7 +157,7 @@ class RidgeClassifierCV(LeastSquares):
         return tall_residuals(rows, table, model._equations(scatter, table), alphas, removed, self.fit_intercept)
 
     def _score_residuals(
-        self, blocks: Blocks, y: Array, weights: Array | None, targets: Targets, table: Array, n_alphas: int
+        self, blocks: Blocks, y: Array, metadata: Metadata, targets: Targets, table: Array, n_alphas: int
     ) -> Array:
         is_kept = self.store_cv_results or self.scoring is not None
         errors = np.zeros(table.shape[1] * n_alphas)
@@ -165,29 +174,31 @@ class RidgeClassifierCV(LeastSquares):
         if self.scoring is None:
             return -errors.reshape(-1, n_alphas).mean(axis=0) / targets.sample_weights.sum()
         identity = _Identity(self._classes(targets), self.multilabel_, table.shape[1])
-        return np.array([self._score(identity, results[:, :, k], y, weights) for k in range(n_alphas)])
+        return np.array([self._score(identity, results[:, :, k], y, metadata) for k in range(n_alphas)])
 
     def _fold_scores(
-        self, model: RidgeClassifier, X: Matrix, y: Array, weights: Array | None, groups: Any, alphas: Array
+        self, model: RidgeClassifier, X: Matrix, y: Array, weights: Array | None, routed: Routed, alphas: Array
     ) -> Iterator[Array]:
         row_weights = np.ones(len(y)) if weights is None else weights
-        folds = [fold for fold in split(self.cv, X, y, groups, row_weights) if len(fold.test)]
+        folds = [fold for fold in split(self.cv, X, y, row_weights, **routed.split) if len(fold.test)]
         for done, fold in enumerate(folds):
             report(STAGE, done=done, total=len(folds))
             in_training = fold.training_weights(row_weights)
-            held_out = to_host(X[fold.test]), y[fold.test], None if weights is None else weights[fold.test]
+            held_out = to_host(X[fold.test]), y[fold.test], _of_rows(routed.score, fold.test)
             scores = np.empty(len(alphas))
             # The least penalty goes first, since it needs the most accurate moments.
             for rank, k in enumerate(np.argsort(alphas)):
                 scores[k] = self._score(_refit(model, alphas[k], X, y, in_training, same_rows=rank > 0), *held_out)
             yield scores
 
-    def _score(self, model: Any, X: Matrix, y: Array, weights: Array | None) -> float:
-        if weights is not None and not weights.all():
-            X = X[weights > 0]
-            y = y[weights > 0]
-            weights = weights[weights > 0]
-        return apply_scorer(self.scoring, model, X, y, weights)
+    def _score(self, model: Any, X: Matrix, y: Array, metadata: Metadata) -> float:
+        if "sample_weight" in metadata and not (has_weight := metadata["sample_weight"] > 0).all():
+            return self._score(model, X[has_weight], y[has_weight], _of_rows(metadata, has_weight))
+        return apply_scorer(self.scoring, model, X, y, **metadata)
+
+
+def _of_rows(metadata: Metadata, rows: Array) -> Metadata:
+    return {name: values[rows] for name, values in metadata.items()}
 
 
 class _Identity(LeastSquares):

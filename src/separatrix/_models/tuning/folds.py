@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.devices import to_host
 
 FOLDS = 5
 _FEW_ROWS = 1000  # With fewer, even the largest class may be too small for that many folds.
@@ -24,14 +23,15 @@ class Fold(NamedTuple):
         return np.asarray(np.bincount(self.train, minlength=len(weights)) * weights)
 
 
-def split(cv: Any, X: Any, y: Array, groups: Any, weights: Array) -> list[Fold]:
+def split(cv: Any, X: Any, y: Array, weights: Array, groups: Any = None, **params: Any) -> list[Fold]:
     """A number of folds is stratified, and keeps any `groups` together."""
     if cv is None:
         cv = int(np.clip(np.unique(y, return_counts=True)[1].max(), 2, FOLDS)) if len(y) < _FEW_ROWS else FOLDS
     if isinstance(cv, Integral) and y.ndim == 1:
         cv = StratifiedKFold(cv) if groups is None else StratifiedGroupKFold(cv)
-    rows, groups = np.arange(len(y)), to_host(groups)
-    folds = [(rows[train], rows[test]) for train, test in check_cv(cv, y, classifier=True).split(X, y, groups)]
+    rows = np.arange(len(y))
+    splits = check_cv(cv, y, classifier=True).split(X, y, groups, **params)
+    folds = [(rows[train], rows[test]) for train, test in splits]
     if not folds:
         raise ValueError("cv gave no folds. A generator is spent after one fit: pass a list or a splitter.")
     return [Fold(train, test[weights[test] > 0]) for train, test in folds]

@@ -95,11 +95,6 @@ def score_by_refitting(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tup
         held_out = to_host(take_examples(trial.X, fold.test))
         for k, C in enumerate(Cs):
             fitted = clone(model).set_params(C=C).fit(trial.X, targets.classes[targets.labels], targets.sample_weights)
-            if judge.method == "predict_proba" and len(fitted.classes_) < len(judge.classes):
-                answers = np.zeros((len(fold.test), len(judge.classes)))
-                answers[:, judge.classes.searchsorted(fitted.classes_)] = fitted.predict_proba(held_out)
-                scores[number, k] = judge.of_answers(answers, fold.test)
-            else:
-                scores[number, k] = judge.of_model(fitted, held_out, fold.test)
+            scores[number, k] = judge.of_model(fitted, held_out, fold.test)
             tally.add(1)
     return scores, 0

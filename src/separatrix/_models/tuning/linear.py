@@ -1,6 +1,6 @@
 """The search along a path of C, for the linear models."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -43,10 +43,10 @@ class LinearSearch(Search, CertifiedLinearClassifier):
     def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
         raise NotImplementedError
 
-    def _begin_search(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Trial:
+    def _begin_search(self, X: Any, y: Any, sample_weight: Any, groups: Any, params: Mapping[str, Any]) -> Trial:
         self._begin_fit()
         X = check_rows(self, X, reset=True)
-        trial = self._trial(X, X.shape[0], y, sample_weight, groups)
+        trial = self._trial(X, X.shape[0], y, sample_weight, groups, params)
         if trial.judge.method and not hasattr(self, trial.judge.method):
             raise ValueError(f"scoring={self.scoring!r} needs probabilities, which {type(self).__name__} lacks.")
         return trial

@@ -68,9 +68,11 @@ class LinearSVCCV(LinearSearch):
 
     @on_its_device
     @keeps_weightless_classes
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None, **params: Any
+    ) -> Self:
         """Choose `C`, and fit the model to all the rows. The parameters are those of `LogisticRegressionCV.fit`."""
-        trial = self._begin_search(X, y, sample_weight, groups)
+        trial = self._begin_search(X, y, sample_weight, groups, params)
         self.Cs_ = np.array(spread(self.Cs, 1e-4, 100))
         paths = self._follow_paths(trial, [{}], self.Cs_, self.class_weight)
         self._choose([{"C": C} for C in self.Cs_.tolist()], paths.scores[:, 0], int((~paths.converged).sum()))

@@ -35,7 +35,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     cv : int, splitter or iterable of splits, optional
         By default, five stratified folds.
     scoring : str or callable, optional
-        By default, accuracy.
+        By default, minus the log loss. Accuracy would choose penalties that ignore a rare class.
     refit : bool, default=True
         Whether to fit the best candidate to all the rows. If not, the model is the mean of each fold's best.
     fit_intercept, tol, max_iter, class_weight
@@ -58,6 +58,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     """
 
     _plain = LogisticRegression
+    _default_scoring = "neg_log_loss"
     _path_attributes = "C_", "l1_ratio_", "Cs_", "l1_ratios_", "scores_", "coefs_paths_"
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         **rules_except(LogisticRegression, "C", "l1_ratio", "warm_start", "firth"),
@@ -98,7 +99,9 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
 
     @on_its_device
     @keeps_weightless_classes
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None, **params: Any
+    ) -> Self:
         """Choose the penalty, and fit the model to all the rows.
 
         Parameters
@@ -107,8 +110,10 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
             As in `LogisticRegression.fit`. The weights count in the scores too.
         groups : array-like of shape (n_samples,), optional
             For the splitter. If `cv` is a number or None, each group stays within one fold.
+        **params
+            Under scikit-learn's metadata routing, whatever else the splitter or the scorer requests.
         """
-        trial = self._begin_search(X, y, sample_weight, groups)
+        trial = self._begin_search(X, y, sample_weight, groups, params)
         self.Cs_ = np.array([np.inf] if self.penalty is None else spread(self.Cs, 1e-4, 1e4))
         self.l1_ratios_ = np.array(self._l1_ratios(), float)
         variants = [{"l1_ratio": ratio} for ratio in self.l1_ratios_.tolist()]
@@ -118,7 +123,11 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         paths_by_C = Paths(*(part.swapaxes(1, 2).reshape(len(part), -1, *part.shape[3:]) for part in paths))
         self._choose(candidates, paths_by_C.scores, int((~paths.converged).sum()))
         self.__dict__.pop("certificate_", None)
-        model = self._refit(trial, paths_by_C, y) if self.refit else self._average(trial, paths_by_C, candidates)
+        model = (
+            self._refit(trial, paths_by_C, y, sample_weight)
+            if self.refit
+            else self._average(trial, paths_by_C, candidates)
+        )
         self.C_, self.l1_ratio_ = model.C, model.l1_ratio
         self.scores_, self.coefs_paths_ = paths.scores, paths.coefs[..., : self.n_features_in_ + self.fit_intercept]
         model.n_iter_ = paths.n_iter
@@ -158,11 +167,11 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
         return [Posed(targets.labels, targets.weights, self._loss(len(targets.classes)), model.l1_ratio, self.tol)]
 
-    def _refit(self, trial: Trial, paths: Paths, y: Any) -> Any:
+    def _refit(self, trial: Trial, paths: Paths, y: Any, sample_weight: ArrayLike | None) -> Any:
         start = paths.coefs[:, self.best_index_].mean(axis=0)
         model = self._model_with(start, self.best_params_, trial.targets.classes)
         model.warm_start = bool((paths.coefs[:, self.best_index_] > NEVER).all())
-        return model.fit(trial.X, y, trial.judge.weights)
+        return model.fit(trial.X, y, sample_weight)
 
     def _average(self, trial: Trial, paths: Paths, candidates: list[dict[str, Any]]) -> Any:
         folds = np.flatnonzero(~np.isnan(paths.scores).all(axis=1))

@@ -1,8 +1,11 @@
 """From `scoring` to a number for each model and fold."""
 
-from collections.abc import Callable
+import math
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
@@ -12,50 +15,131 @@ from separatrix._runtime.arrays import Array
 
 SCORING = instance(str, "a name") | Rule("a function", callable) | NONE
 
+_LOWEST_SCORE = -1e300  # Scorers refuse an infinite one.
 
-def apply_scorer(scoring: Any, model: Any, X: Any, y: Any, weights: Any) -> float:
-    """A scorer need not take weights unless there are some."""
-    scorer = get_scorer(scoring or "accuracy")
-    return scorer(model, X, y) if weights is None else scorer(model, X, y, sample_weight=weights)
+Metadata = Mapping[str, Array]  # A scorer's keywords, such as sample_weight, each with a value for every row.
 
 
-_QUICK: dict[str, tuple[str, Callable[[Array, Array, Array | None], float]]] = {
+def _auc(truth: Array, outputs: Array, weights: Array | None) -> float:
+    area = metrics.auc(truth, outputs, weights)
+    return math.nan if area is None else area
+
+
+_OWN_SCORES: dict[str, tuple[str, Callable[[Array, Array, Array | None], float]]] = {
     "accuracy": ("predict", metrics.accuracy),
     "balanced_accuracy": ("predict", metrics.balanced_accuracy),
+    "roc_auc": ("decision_function", _auc),
+    "roc_auc_ovr": ("predict_proba", _auc),
     "neg_log_loss": ("predict_proba", lambda *held_out: -metrics.log_loss(*held_out)),
     "neg_brier_score": ("predict_proba", lambda *held_out: -metrics.brier_score(*held_out)),
 }
 
 
+def apply_scorer(scoring: Any, model: Any, X: Any, y: Any, sample_weight: Any = None, **metadata: Any) -> float:
+    """The score of a fitted model on these rows."""
+    metadata |= {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight, float)}
+    scoring, labels = scoring or "accuracy", np.asarray(y)
+    if labels.ndim != 1 or getattr(model, "multilabel_", False):
+        return get_scorer(scoring)(model, X, y, **metadata)
+    classes = np.union1d(model.classes_, labels)
+    return Judge(scoring, classes, classes.searchsorted(labels), metadata).of_model(model, X, np.arange(len(labels)))
+
+
 class Judge:
-    """Scores held-out rows of one training set.
+    """Scores held-out rows of one training set. A score that is undefined on them is NaN.
 
     `method` names the only thing that the score reads of a model. It is None for the user's own function,
     which may read anything.
     """
 
-    def __init__(self, scoring: Any, classes: Array, labels: Array, weights: Array | None) -> None:
-        self.scoring, self.classes, self.labels, self.weights = scoring or "accuracy", classes, labels, weights
-        self.method: str | None
-        self._quick: Any
-        self.method, self._quick = _QUICK.get(self.scoring if isinstance(self.scoring, str) else "", (None, None))
-        if self._quick is None and isinstance(get_scorer(self.scoring), type(get_scorer("accuracy"))):
-            echo = _Echo(classes)
+    def __init__(self, scoring: Any, classes: Array, labels: Array, metadata: Metadata) -> None:
+        self.scoring = scoring or "accuracy"
+        self.classes = classes
+        self.labels = labels
+        self.metadata = metadata
+        self.method: str | None = None
+        self._own_score = None
+        self._names = classes  # What the scorer knows the classes as.
+        if isinstance(self.scoring, str) and self.scoring in _OWN_SCORES:
+            self.method, self._own_score = _OWN_SCORES[self.scoring]
+        elif isinstance(get_scorer(self.scoring), type(get_scorer("accuracy"))):
+            if _lacks_its_positive_class(self.scoring, classes):
+                self._names = np.arange(2)
             try:
-                apply_scorer(self.scoring, echo, None, classes, None)
+                get_scorer(self.scoring)(_Echo(self._names), None, self._names)
             except _NoAnswersError as error:
                 (self.method,) = error.args
 
     def of_model(self, model: Any, X: Any, rows: Array) -> float:
         """X holds just these rows."""
-        weights = None if self.weights is None else self.weights[rows]
-        return apply_scorer(self.scoring, model, X, self.classes[self.labels[rows]], weights)
+        if self.method is None or not hasattr(model, self.method):
+            return get_scorer(self.scoring)(model, X, self.classes[self.labels[rows]], **self._metadata_of(rows))
+        answers = getattr(model, self.method)(X)
+        if self.method == "predict":
+            answers = self.classes.searchsorted(answers)
+        elif len(model.classes_) < len(self.classes):  # It never predicts a class that it did not train on.
+            known = metrics.by_class(answers)
+            answers = np.full((len(known), len(self.classes)), 0.0 if self.method == "predict_proba" else _LOWEST_SCORE)
+            answers[:, self.classes.searchsorted(model.classes_)] = known
+        return self.of_answers(answers, rows)
 
     def of_answers(self, answers: Array, rows: Array) -> float:
         """`answers` are what `method` returns for these rows, but with classes given by their numbers."""
-        if self._quick is None:
-            return self.of_model(_Echo(self.classes), answers, rows)
-        return self._quick(self.labels[rows], answers, None if self.weights is None else self.weights[rows])
+        labels, metadata = self.labels[rows], self._metadata_of(rows)
+        if self._own_score:
+            return self._own_score(labels, answers, metadata.get("sample_weight"))
+        present = np.unique(labels)
+        if self.method == "predict" or len(present) == len(self.classes):
+            return self._score(self._names, answers, labels, metadata)
+        # A scorer matches the answers' columns to the labels that it is shown, and these lack a class.
+        for complete in (self._with_weightless_rows, self._among_present_classes):
+            with warnings.catch_warnings(action="ignore"):
+                try:
+                    score = self._score(*complete(answers, labels, metadata))
+                except (ValueError, TypeError):
+                    continue
+            if math.isfinite(score):
+                return score
+        return math.nan
+
+    def _metadata_of(self, rows: Array) -> dict[str, Array]:
+        return {name: values[rows] for name, values in self.metadata.items()}
+
+    def _score(self, names: Array, answers: Array, labels: Array, metadata: Metadata) -> float:
+        return float(get_scorer(self.scoring)(_Echo(names), answers, names[labels], **metadata))
+
+    def _with_weightless_rows(self, answers: Array, labels: Array, metadata: Metadata) -> tuple[Any, ...]:
+        """A row of each class is added, with no weight. That leaves a mean over rows as it is."""
+        rows = np.append(np.arange(len(labels)), np.zeros(len(self.classes), int))
+        weights = np.append(metadata.get("sample_weight", np.ones(len(labels))), np.zeros(len(self.classes)))
+        padded = {name: values[rows] for name, values in metadata.items()} | {"sample_weight": weights}
+        return self._names, answers[rows], np.append(labels, np.arange(len(self.classes))), padded
+
+    def _among_present_classes(self, answers: Array, labels: Array, metadata: Metadata) -> tuple[Any, ...]:
+        """For a mean over classes, which one without rows would make undefined."""
+        present, labels = np.unique(labels, return_inverse=True)
+        if len(present) < 2:
+            raise ValueError("One class cannot be ranked.")
+        answers = answers[:, present]
+        if self.method == "predict_proba":
+            answers = answers + np.finfo(float).tiny
+            answers /= answers.sum(axis=1, keepdims=True)
+        elif self.method == "decision_function" and len(present) == 2:
+            answers = answers[:, 1] - answers[:, 0]
+        return self._names[present], answers, labels, metadata
+
+
+def _lacks_its_positive_class(scoring: Any, classes: Array) -> bool:
+    """Scores such as F1 take the label 1 for the positive class. Failing that, it is to be the second of two."""
+    if len(classes) != 2 or 1 in classes.tolist():
+        return False
+    try:
+        get_scorer(scoring)(_Sure(classes), np.arange(2), classes)
+    except ValueError as error:
+        return "pos_label=1 " in str(error)
+    except TypeError:  # It wants metadata, so it is the user's own.
+        pass
+    return False
 
 
 class _NoAnswersError(Exception):
@@ -79,6 +163,13 @@ class _Echo(ClassifierMixin, BaseEstimator):
 
     def predict_log_proba(self, answers: Array | None) -> Array:
         return _given(answers, "predict_log_proba")
+
+
+class _Sure(_Echo):
+    """A model of two classes that is given the number of each row's class."""
+
+    def predict_proba(self, answers: Array | None) -> Array:
+        return np.eye(2)[_given(answers, "predict_proba")]
 
 
 def _given(answers: Array | None, method: str) -> Array:

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._models import parameters as rules
 from separatrix._models.base import Classifier
 from separatrix._models.tuning.folds import Fold, results_table, split
+from separatrix._models.tuning.routing import CrossValidated
 from separatrix._models.tuning.scoring import SCORING, Judge, apply_scorer
 from separatrix._models.validation import ClassWeight, Targets, check_targets, weigh_classes
 from separatrix._runtime.arrays import Array
@@ -79,14 +80,13 @@ class Trial(NamedTuple):
         return Targets(classes, labels, sample_weights * class_weights[labels], sample_weights, class_weights)
 
 
-class Search(Classifier):
+class Search(Classifier, CrossValidated):
     """Once fitted, it has the attributes of the `_plain` estimator that won, and predicts as that does."""
 
     _plain: ClassVar[type[Classifier]]
     _path_attributes: ClassVar[tuple[str, ...]] = ()
+    _default_scoring: ClassVar[str] = "accuracy"
 
-    cv: Any
-    scoring: Any
     class_weight: ClassWeight
 
     best_params_: dict[str, Any]
@@ -105,7 +105,7 @@ class Search(Classifier):
         return model
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The value of `scoring` on these rows."""
+        """The value of `scoring` on these rows, or if that is None their accuracy."""
         if is_dask(X) and self.scoring in (None, "accuracy"):
             return super().score(X, y, sample_weight)
         refuse_dask(X, f"{type(self).__name__}.score with scoring={self.scoring!r}")
@@ -116,11 +116,14 @@ class Search(Classifier):
         model.__dict__.update({name: vars(self)[name] for name in vars(model).keys() & vars(self).keys()}, **candidate)
         return model
 
-    def _trial(self, X: Any, n_rows: int, y: Any, sample_weight: ArrayLike | None, groups: Any) -> Trial:
+    def _trial(
+        self, X: Any, n_rows: int, y: Any, sample_weight: ArrayLike | None, groups: Any, params: Mapping[str, Any]
+    ) -> Trial:
         targets = check_targets(self, y, n_rows, sample_weight, self.class_weight)
-        folds = split(self.cv, X, np.asarray(to_host(y)).ravel(), groups, targets.weights)
-        weights = None if sample_weight is None else targets.sample_weights
-        return Trial(X, targets, folds, Judge(self.scoring, targets.classes, targets.labels, weights))
+        routed = self._route(None if sample_weight is None else targets.sample_weights, groups, params)
+        folds = split(self.cv, X, np.asarray(to_host(y)).ravel(), targets.weights, **routed.split)
+        judge = Judge(self.scoring or self._default_scoring, targets.classes, targets.labels, routed.score)
+        return Trial(X, targets, folds, judge)
 
     def _choose(self, candidates: list[dict[str, Any]], scores: Array, unconverged: int) -> None:
         """`scores` has a line for each fold. The first of equally good candidates wins."""

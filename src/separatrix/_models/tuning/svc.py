@@ -80,7 +80,9 @@ class SVCCV(Search, KernelClassifier):
         self._keep_parameters(locals())
 
     @on_its_device
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None, **params: Any
+    ) -> Self:
         """Choose `C` and `gamma`, and fit the model to all the rows.
 
         Parameters
@@ -89,12 +91,14 @@ class SVCCV(Search, KernelClassifier):
             As in `SVC.fit`. The weights count in the scores too.
         groups : array-like of shape (n_samples,), optional
             For the splitter. If `cv` is a number or None, each group stays within one fold.
+        **params
+            Under scikit-learn's metadata routing, whatever else the splitter or the scorer requests.
         """
         self._begin_fit()
         examples = SVC._examples_to_fit(self, X)
         if self._has_gamma or self.kernel == "linear":
             require_finite(self, examples)
-        trial = self._trial(examples, count_examples(examples), y, sample_weight, groups)
+        trial = self._trial(examples, count_examples(examples), y, sample_weight, groups, params)
         Cs, variants = np.array(spread(self.Cs, 0.2, 125)), self._variants(trial)
         search = score_on_shared_kernel if self._shares_kernel(trial) else score_by_refitting
         tally = Tally(len(trial.folds) * len(Cs) * len(variants))

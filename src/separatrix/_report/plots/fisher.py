@@ -12,7 +12,8 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.table import Table
-from separatrix._workflow.parts import as_rows, classes_of, sample
+from separatrix._workflow.examples import sample
+from separatrix._workflow.parts import as_rows, classes_of
 
 _MOST_ROWS = 30_000
 
@@ -43,7 +44,7 @@ def fisher_projection(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     ax = style.axes_or_new(ax)
     ax.set_xlim(style.view_of(points[:, 0]))
     if len(names) == 1:
-        style.legend(ax, _histograms(ax, points[:, 0], labels, classes), "best")
+        style.legend(ax, _histograms(ax, points[:, 0], labels, classes))
     else:
         drawn = np.random.default_rng(0).permutation(sample(labels, style.MOST_POINTS))
         ax.set_ylim(style.view_of(points[:, 1]))

@@ -16,7 +16,8 @@ from separatrix._report.plots.planes import Plane, column_plane, completed, fish
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
-from separatrix._workflow.parts import Parts, positions_among, sample
+from separatrix._workflow.examples import sample
+from separatrix._workflow.parts import Parts, positions_among
 
 _WIDEST = 2000  # Each point of the picture is a whole dense row.
 _MOST_ROWS = 10_000

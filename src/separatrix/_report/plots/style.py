@@ -15,6 +15,7 @@ from separatrix._tables import text
 INK, GREY, FAINT = "#1f2933", "#66717e", "#e4e8ec"
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and three more.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31", "#444444", "#a6b727"]
+GUIDE: dict[str, Any] = {"linestyle": ":", "color": GREY, "linewidth": 1}
 MOST_POINTS = 2000
 _SIZE = (6.0, 4.6)
 
@@ -58,6 +59,16 @@ def plain(value: object, most: int = 32) -> str:
     return (words if len(words) <= most else words[: most - 1] + "…").replace("$", r"\$")
 
 
+def short_names(values: Sequence[object], most: int) -> list[str]:
+    """As `plain`, but cut in the middle if their beginnings alone would not tell them apart."""
+    names = [plain(value, most) for value in values]
+    if len(set(names)) == len(names):
+        return names
+    head = most // 3
+    wholes = text.tidy(text.as_text(values))
+    return [plain(one if len(one) <= most else f"{one[:head]}…{one[head + 1 - most :]}", most) for one in wholes]
+
+
 def class_colours(count: int) -> Sequence[Any]:
     if count <= len(COLOURS):
         return COLOURS[:count]
@@ -87,25 +98,23 @@ def marker(label: str, **look: Any) -> Any:
     return mpl.lines.Line2D([], [], label=label, **look)
 
 
-def legend(ax: Axes, entries: Sequence[Any], corner: Any = None) -> None:
-    """In a corner that the picture leaves empty, or else below it."""
+def legend(ax: Axes, entries: Sequence[Any]) -> None:
+    """Below the picture, where it can cover nothing."""
     if not entries:
         return
     labels = [entry.get_label() for entry in entries]
-    under = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
-    below: dict[str, Any] = {
-        "loc": "upper center",
-        "bbox_to_anchor": (0.5, 0),
-        "bbox_transform": under,
-        "frameon": False,
-    }
-    below |= {
-        "ncols": max(1, int(76 / (7 + np.mean([len(label) for label in labels])))),
-        "columnspacing": 1.2,
-        "handletextpad": 0.4,
-    }
-    inside: dict[str, Any] = {"loc": corner, "framealpha": 0.92, "edgecolor": FAINT}
-    ax.legend(entries, labels, fontsize=8.5, **(inside if corner else below))
+    ax.legend(
+        entries,
+        labels,
+        fontsize=8.5,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans),
+        frameon=False,
+        ncols=max(1, int(80 / (6 + max(map(len, labels))))),
+        columnspacing=1.2,
+        handletextpad=0.4,
+    )
 
 
 def view_of(values: Array) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 from separatrix._report.plots import style
 from separatrix._runtime.arrays import Array
 from separatrix._workflow.parts import Parts
+from separatrix._workflow.tuning import name_of_score
 
 _MOST_WRITTEN = 64  # Cells whose scores fit inside them.
 
@@ -55,8 +56,7 @@ def has_surface(search: Any) -> bool:
 
 
 def _name_of(search: Any) -> str:
-    scoring = search.scoring or "accuracy"
-    words = scoring.replace("neg_", "minus ").replace("_", " ") if isinstance(scoring, str) else "score"
+    words = name_of_score(search).replace("neg_", "minus ").replace("roc_auc", "AUC").replace("_", " ")
     return f"Cross-validated {words}"
 
 
@@ -78,7 +78,7 @@ def _curve(ax: Axes, values: list[Any], scores: Array, spreads: Array, best: int
     elif 0 < 20 * x.min() < x.max():
         ax.set_xscale("log")
     band = style.marker("One standard deviation over the folds", marker="s", color=style.COLOURS[0], alpha=0.25)
-    style.legend(ax, [band], "lower right")
+    style.legend(ax, [band])
 
 
 def _map(ax: Axes, grids: list[list[Any]], places: Array, scores: Array, best: int, scoring: str) -> None:

@@ -13,6 +13,7 @@ class Answer(NamedTuple):
     best: Tensor
     values: Tensor
     width: int
+    decision: Tensor | None = None  # Beside probabilities, what `decision_function` gives, if it is to hand.
 
 
 def winners(scores: Any, width: int) -> Tensor:

@@ -15,6 +15,7 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     ----------
     model : estimator or Pipeline
         One of separatrix's classifiers, alone or after `TableEncoder`, `StandardScaler` or Fisher's projection.
+        "label" obeys the cut-off of a `FixedThresholdClassifier` or `TunedThresholdClassifierCV` round it.
 
     Returns
     -------

@@ -23,7 +23,8 @@ def linear(model: Any, X: Any) -> Answer:
     if not hasattr(model, "predict_proba"):
         return Answer(winners(scores, width), scores, width)
     probabilities, threshold = _probabilities(model, scores, width), model._threshold()
-    return Answer(winners(scores - threshold if threshold else scores, width), probabilities, len(model.classes_))
+    best = winners(scores - threshold if threshold else scores, width)
+    return Answer(best, probabilities, len(model.classes_), None if threshold else scores)
 
 
 def _moderated(model: Any, X: Any, scores: Any, width: int) -> Any:

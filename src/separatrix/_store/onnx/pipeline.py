@@ -15,6 +15,8 @@ from separatrix._models.closed_form.lda import LinearDiscriminantAnalysis
 from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._runtime.arrays import Array
+from separatrix._store.cutoff import Cutoff, without_cutoff
+from separatrix._store.offset import OffsetPipeline
 from separatrix._store.onnx import columns
 from separatrix._store.onnx.answer import Answer
 from separatrix._store.onnx.generative import posterior
@@ -27,6 +29,9 @@ _TRANSLATIONS = {KernelClassifier: kernel_machine, LinearClassifier: linear, Pos
 
 
 def translate(model: Any) -> onnx.ModelProto:
+    model, cutoff = without_cutoff(model)
+    if isinstance(model, OffsetPipeline):
+        raise refusal(model[-1], f"it reads an offset from the column {model.offset_name_!r}")
     steps = [step for _, step in model.steps] if type(model) is Pipeline else [model]
     steps = [_checked(step) for step in steps if step not in (None, "passthrough")]
     if not steps or not is_classifier(steps[-1]):
@@ -42,7 +47,8 @@ def translate(model: Any) -> onnx.ModelProto:
     for step in transformers:
         X = _transformed(step, X)
     classes = _classes(classifier)
-    _add_outputs(graph, classifier, classes, _answer(classifier, X))
+    answer = _answer(classifier, X)
+    _add_outputs(graph, classifier, classes, _at_cutoff(cutoff, classifier, answer) if cutoff else answer)
     metadata = {"classes": json.dumps(classes.tolist())}
     if not isinstance(steps[0], TableEncoder) and hasattr(steps[0], "feature_names_in_"):
         metadata["columns"] = json.dumps(list(steps[0].feature_names_in_))
@@ -78,6 +84,20 @@ def _answer(classifier: Any, X: Any) -> Answer:
         if isinstance(classifier, kind):
             return translation(classifier, X)
     raise refusal(classifier, "it has no translation")
+
+
+def _at_cutoff(cutoff: Cutoff, classifier: Any, answer: Answer) -> Answer:
+    """As `Cutoff.decide`."""
+    if cutoff.on_probability:
+        values = answer.values.take(cutoff.positive)
+    elif answer.decision is not None:
+        values = answer.decision.take(0) * (2.0 * cutoff.positive - 1)
+    elif not hasattr(classifier, "predict_proba"):
+        values = answer.values.take(0) * (2.0 * cutoff.positive - 1)
+    else:
+        raise refusal(classifier, "its cut-off is on decision_function, and the graph gives probabilities")
+    is_below = (values < cutoff.threshold).astype(np.int64)
+    return answer._replace(best=is_below.look_up(np.array([cutoff.positive, 1 - cutoff.positive], np.int64)))
 
 
 def _classes(classifier: Any) -> Array:

@@ -1,0 +1,46 @@
+"""A model that reads an offset from each row of a table."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from separatrix._runtime.arrays import Array
+from separatrix._tables.frames import as_table
+from separatrix._tables.roles import Roles
+
+
+class OffsetPipeline(Pipeline):
+    """An encoder and a two-class model, to whose score the table's column `offset_name_` is added."""
+
+    def decision_function(self, X: Any) -> Array:
+        return self._answer("decision_function", X)
+
+    def predict(self, X: Any) -> Array:
+        return self._answer("predict", X)
+
+    def predict_proba(self, X: Any) -> Array:
+        return self._answer("predict_proba", X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return self._answer("predict_log_proba", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        from sklearn.metrics import accuracy_score
+
+        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+
+    def _answer(self, method: str, X: Any) -> Array:
+        (_, encoder), (_, estimator) = self.steps
+        offsets = read_offsets(X, Roles.of(self), estimator.classes_.tolist())
+        return getattr(estimator, method)(encoder.transform(X), offset=offsets)
+
+
+def read_offsets(X: Any, roles: Roles, classes: list[Any]) -> Array | None:
+    """The column adds to the positive class's score, and an estimator's offsets to that of the second class."""
+    if roles.offset is None:
+        return None
+    table = as_table(X)
+    (name,) = table.find([roles.offset])
+    offsets = table.numbers(name)
+    table.refuse(name, offsets.is_null(), "an offset")
+    return offsets.to_numpy() * (-1 if roles.positive == classes[0] else 1)

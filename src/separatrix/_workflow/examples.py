@@ -1,0 +1,174 @@
+"""From a table to examples, given the role of each column that is not a predictor."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._tables import text
+from separatrix._tables.dates import days_since_1970
+from separatrix._tables.encoder import TableEncoder
+from separatrix._tables.labels import Examples, examples_of
+from separatrix._tables.roles import Roles
+from separatrix._tables.svmlight import SparseTable
+from separatrix._tables.table import Table
+
+WEIGHT_MEANINGS = ("counts", "sampling")
+_COLUMN_ROLES = ("weight", "groups", "time", "offset", "trials")
+
+
+def examples_for(table: Table | SparseTable, roles: Roles, optional: Collection[str] = ()) -> Examples:
+    """The labelled rows. Their `roles` spell each name as the table does, less the `optional` that it lacks."""
+    if isinstance(table, SparseTable):
+        if named := [role for role in _COLUMN_ROLES if getattr(roles, role) and role not in optional]:
+            raise ValueError(f"svmlight text has no named columns for --{named[0]}.")
+        return examples_of(table, None)._replace(roles=roles._replace(target=None))
+    lacking = [role for role in optional if not has_column(table, getattr(roles, role))]
+    roles = _as_spelt(table, roles._replace(**dict.fromkeys(lacking)))
+    examples = _trial_examples(table, roles) if roles.trials else examples_of(table, roles.target, roles.weight)
+    return examples._replace(
+        roles=roles,
+        groups=group_numbers(examples.X, roles.groups, allow_missing="groups" in optional) if roles.groups else None,
+        times=read_times(examples.X, roles.time) if roles.time else None,
+    )
+
+
+def has_column(rows: Table | Matrix, name: str | None) -> bool:
+    if name is None or not isinstance(rows, Table):
+        return False
+    return bool(text.positions(text.as_text([name]), text.as_text(rows.cells.columns))[0] >= 0)
+
+
+def _as_spelt(table: Table, roles: Roles) -> Roles:
+    names = {role: table.find([name])[0] for role in ("target", *_COLUMN_ROLES) if (name := getattr(roles, role))}
+    for role in names.keys() & {"target", "weight", "trials"}:
+        if others := [other for other, name in names.items() if other != role and name == names[role]]:
+            both = " and the ".join(sorted([role, others[0]]))
+            raise table.error(f"Column {text.quote(names[role])} cannot be both the {both}.")
+    return roles.updated(**names)
+
+
+def complete_cases(examples: Examples, encoder: TableEncoder | None) -> Examples:
+    """Without the rows that lack a value in any of the columns `roles.complete`."""
+    if not examples.roles.complete or encoder is None:
+        return examples
+    table = encoder.read(examples.X)
+    used = table.find(column.name for column in encoder.columns_)
+    is_complete = np.ones(len(table), bool)
+    for name in table.find(examples.roles.complete):
+        column = table.cells[name] if name in used else table.read(name, table.kind(name))
+        is_complete &= column.is_not_null().to_numpy()
+    if not is_complete.any():
+        emptiest = max(used, key=lambda name: table.cells[name].null_count())
+        raise table.error(f"No row is complete. Column {text.quote(emptiest)} lacks the most values.")
+    kept = with_present_classes(take(examples, np.flatnonzero(is_complete)))
+    if examples.trials is not None:
+        is_complete = is_complete[::2]
+        kept = kept._replace(trials=(examples.trials[0][is_complete], examples.trials[1][is_complete]))
+    return kept._replace(incomplete=int(np.count_nonzero(~is_complete)))
+
+
+def with_present_classes(examples: Examples) -> Examples:
+    present, labels = np.unique(examples.labels, return_inverse=True)
+    return examples._replace(classes=examples.classes[present], labels=labels)
+
+
+def _trial_examples(table: Table, roles: Roles) -> Examples:
+    """Each row becomes two examples, its failures and its successes, whose weights count them."""
+    if roles.target is None or roles.trials is None:
+        raise table.error("Name the column that counts the successes with --target.")
+    has_count = table.numbers(roles.target).is_not_null().to_numpy()
+    table = table.filter(has_count)
+    successes = _read_counts(table, roles.target, "a whole number of successes")
+    trials = _read_counts(table, roles.trials, "a whole number of trials")
+    is_excess = table.numbers(roles.target) > table.numbers(roles.trials)
+    table.refuse(roles.target, is_excess, f"at most the row's {text.quote(roles.trials)}")
+    weights = np.column_stack([trials - successes, successes])
+    if roles.weight:
+        row_weights = table.numbers(roles.weight)
+        table.refuse(roles.weight, (row_weights < 0).fill_null(True), "a weight of zero or more")
+        weights *= row_weights.to_numpy()[:, None]
+    predictors = table.without(filter(None, [roles.target, roles.trials, roles.weight]))
+    doubled = take_rows(predictors, np.arange(len(table)).repeat(2))
+    labels = np.tile([0, 1], len(table))
+    unlabelled = int(np.count_nonzero(~has_count))
+    return Examples(doubled, np.array([0, 1]), labels, weights.ravel(), unlabelled, trials=(successes, trials))
+
+
+def _read_counts(table: Table, name: str, expected: str) -> Array:
+    counts = table.numbers(name)
+    table.refuse(name, ((counts < 0) | (counts != counts.round())).fill_null(True), expected)
+    return counts.to_numpy()
+
+
+def group_numbers(table: Table, name: str, *, allow_missing: bool = False) -> Array:
+    """A number for each row's group. A row that names none, if allowed, is a group of its own."""
+    groups = table.text(name)
+    if not allow_missing:
+        table.refuse(name, groups.is_null(), "the name of a group")
+    numbers = text.codes_or(groups.to_physical(), -1)
+    return np.where(numbers < 0, numbers.max(initial=0) + 1 + np.arange(len(numbers)), numbers)
+
+
+def read_times(table: Table, name: str) -> Array:
+    is_date = table.kind(name) == "date"
+    if not is_date and table.kind(name) != "number":
+        raise table.error(f"Column {text.quote(name)} holds neither dates nor numbers, so it gives no order in time.")
+    times = days_since_1970(table.dates(name)) if is_date else table.numbers(name)
+    table.refuse(name, times.is_null(), "a time")
+    return times.to_numpy()
+
+
+def with_weights_settled(examples: Examples) -> Examples:
+    """Unless the user said which they are, weights that are not whole are sampling weights."""
+    meaning = examples.roles.weights_are
+    if meaning not in (None, *WEIGHT_MEANINGS):
+        raise ValueError(f"weights must be 'counts' or 'sampling', not {meaning!r}.")
+    if examples.weights is None:
+        return examples._replace(roles=examples.roles._replace(weights_are=None))
+    if not examples.weights.any():
+        raise ValueError("Every row has a weight of zero.")
+    if meaning == "sampling" or (meaning is None and not are_whole(examples.weights)):
+        return with_mean_weight_one(examples._replace(roles=examples.roles._replace(weights_are="sampling")))
+    return examples
+
+
+def are_whole(weights: Array) -> bool:
+    return bool((weights == np.rint(weights)).all())
+
+
+def with_mean_weight_one(examples: Examples) -> Examples:
+    """The scale of sampling weights means nothing, so it must not set the strength of a penalty."""
+    weights = examples.weights
+    if weights is None or not weights.any():
+        return examples
+    n_observations = np.count_nonzero(weights) if examples.trials is None else examples.trials[1].sum()
+    return examples._replace(weights=weights * (n_observations / weights.sum()))
+
+
+def take(examples: Examples, rows: Array) -> Examples:
+    X = take_rows(examples.X, rows) if isinstance(examples.X, Table) else examples.X[rows]
+    by_row = {name: getattr(examples, name) for name in ("labels", "weights", "groups", "times", "offsets")}
+    taken = {name: values[rows] for name, values in by_row.items() if values is not None}
+    return examples._replace(X=X, trials=None, **taken)
+
+
+def take_rows(table: Table, rows: Array) -> Table:
+    return replace(table, cells=table.cells[rows], rows=table.rows[rows])
+
+
+def count_rows(examples: Examples) -> int:
+    """The rows of the table that the examples came from."""
+    return len(examples.labels if examples.trials is None else examples.trials[0])
+
+
+def sample(labels: Array, size: int) -> Array:
+    """At most about `size` row numbers, in order. Each class keeps its share, and at least five rows."""
+    shuffled = np.random.default_rng(0).permutation(len(labels))
+    members = np.split(shuffled[labels[shuffled].argsort(kind="stable")], np.bincount(labels).cumsum())
+    return np.sort(np.concatenate([rows[: max(5, len(rows) * size // len(labels))] for rows in members]))
+
+
+def at_most(size: int, examples: Examples) -> Examples:
+    return examples if len(examples.labels) <= size else take(examples, sample(examples.labels, size))

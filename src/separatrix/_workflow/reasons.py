@@ -1,0 +1,190 @@
+"""Which of a table's columns pushed each row towards a linear model's prediction."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+from narwhals.dependencies import is_pandas_dataframe
+
+from separatrix._rows.moments.memory import as_dense
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.dask import refuse_dask
+from separatrix._tables.columns import Output
+from separatrix._workflow.parts import Parts
+from separatrix._workflow.prediction import Predictor
+
+Ranked = Iterator[tuple[Array, Array]]  # For the first reason, the second and so on: each row's column and its part.
+
+_NO_COLUMN = -1
+_BLOCK_CELLS = 2**16  # A block of rows then stays in the cache while its reasons are picked.
+
+
+def reasons(model: Any, X: Any, n: int = 3) -> Any:
+    """The columns that pushed each row most towards its prediction, with their contributions to its score.
+
+    Parameters
+    ----------
+    model : fitted linear classifier, or Pipeline that ends in one
+    X : data frame, array or sparse matrix
+    n : int, default=3
+        How many columns to name for each row, if the model has so many.
+
+    Returns
+    -------
+    data frame
+        Of pandas if X is, and otherwise of Polars. Its columns are `prediction`; `reason_1`, `contribution_1` and so
+        on; `contribution_rest`, of all other columns; `baseline`; and `score`, which is the sum of those numbers.
+        With two classes the score is that of the positive class, and with more it is that of the predicted one.
+
+    Raises
+    ------
+    ValueError
+        If the model is not linear in the table's columns.
+    """
+    refuse_dask(X, "reasons")
+    predictor = Predictor(model)
+    explain = Explainer(predictor, n)
+    frame = pl.concat(predictor.frame(rows, explain=explain) for rows in predictor.pieces(predictor.rows_of(X)))
+    if not is_pandas_dataframe(X):
+        return frame
+    return type(X)({column.name: column.to_numpy() for column in frame}, index=X.index)
+
+
+class Explainer:
+    """Splits a score into a baseline, which is the score of training's average row, and a part for each column."""
+
+    def __init__(self, predictor: Predictor, n: int) -> None:
+        if not isinstance(n, Integral) or n < 1:
+            raise ValueError(f"The number of reasons must be a whole number of at least 1, not {n!r}.")
+        parts = predictor.parts
+        _require_linear(parts)
+        outputs = parts.outputs()
+        sources = [" × ".join(output.sources) for output in outputs]
+        names = list(dict.fromkeys([*sources, *filter(None, [predictor.roles.offset])]))
+        place = {name: number for number, name in enumerate(names)}
+        self.names = pl.Series(names, dtype=pl.Enum(names))
+        self.n = min(int(n), len(names))
+        self.source_of = np.array([place[name] for name in sources])
+        self.has_encoder = parts.encoder is not None
+
+        self.positive = predictor.positive if len(predictor.classes) == 2 else None
+        self.sign = -1.0 if self.positive == 0 else 1.0
+        self.coef = self.sign * np.atleast_2d(as_dense(parts.estimator.coef_)).astype(float)
+        mean_row = _mean_row(parts, outputs)
+        self.mean_parts = np.array([np.bincount(self.source_of, line * mean_row, len(names)) for line in self.coef])
+        intercepts = self.sign * np.asarray(getattr(parts.estimator, "intercept_", 0.0))
+        self.baselines = intercepts + self.mean_parts.sum(axis=1)
+
+    def __call__(self, X: Matrix, best: Array, offsets: Array | None) -> list[pl.Series]:
+        """From the rows as the estimator takes them, and the position of each one's predicted class."""
+        lines = best if len(self.coef) > 1 else np.zeros(len(best), int)
+        products = self._products(X, lines)
+        if sp.issparse(products) and not self.has_encoder:  # There may be millions of columns, nearly all zero.
+            total = products.sum(axis=1)
+            ranked = _rank_sparse(products, self._direction(best, total), self.n)
+        else:
+            parts = self._by_source(products) - self.mean_parts[lines if len(self.coef) > 1 else 0]
+            if offsets is not None:
+                parts[:, -1] = self.sign * offsets
+            total = parts.sum(axis=1)
+            ranked = _rank_dense(parts, self._direction(best, total), self.n)
+        columns, rest = [], total.copy()
+        for rank, (sources, contributions) in enumerate(ranked, 1):
+            positions = pl.Series(sources).replace(_NO_COLUMN, None) if (sources < 0).any() else sources
+            columns += [self.names.gather(positions).alias(f"reason_{rank}")]
+            columns += [pl.Series(f"contribution_{rank}", contributions)]
+            rest -= contributions
+        baselines = self.baselines[lines]
+        rest = rest if self.n < len(self.names) else np.zeros(len(rest))
+        return [
+            *columns,
+            *map(pl.Series, ["contribution_rest", "baseline", "score"], [rest, baselines, baselines + total]),
+        ]
+
+    def _products(self, X: Matrix, lines: Array) -> Matrix:
+        """Each value times its coefficient in the row's line."""
+        if not sp.issparse(X):
+            return np.asarray(X, float) * self.coef[lines if len(self.coef) > 1 else 0]
+        X = sp.csr_array(X)
+        values = X.data * self.coef[lines.repeat(np.diff(X.indptr)), X.indices]
+        return sp.csr_array((values, X.indices, X.indptr), X.shape)
+
+    def _by_source(self, products: Matrix) -> Array:
+        width = len(self.source_of)
+        sums = sp.csr_array((np.ones(width), self.source_of, np.arange(width + 1)), (width, len(self.names)))
+        return np.ascontiguousarray(as_dense(products @ sums))
+
+    def _direction(self, best: Array, total: Array) -> Array:
+        """+1 where a higher score favours the row's prediction, and -1 where a lower one does."""
+        if self.positive is not None:
+            return np.where(best == self.positive, 1.0, -1.0)
+        is_ordered = len(self.coef) == 1
+        return np.where(total < 0, -1.0, 1.0) if is_ordered else np.ones(len(best))
+
+
+def _require_linear(parts: Parts) -> None:
+    estimator = parts.estimator
+    votes_by_pairs = hasattr(estimator, "kernel") and len(estimator.classes_) > 2
+    if votes_by_pairs or not hasattr(estimator, "coef_"):
+        raise ValueError(
+            f"{type(estimator).__name__} has no score that is a sum over the columns, so it gives no reasons. "
+            "Use a linear model, such as --model logistic."
+        )
+    if mixing := [step for step in parts.transformers if not hasattr(step, "with_std")]:
+        raise ValueError(f"{type(mixing[0]).__name__} mixes the table's columns, so the model gives no reasons.")
+
+
+def _mean_row(parts: Parts, outputs: list[Output]) -> Array:
+    """Training's average row, as the estimator takes it. It is zero where the model does not know it."""
+    if parts.encoder is None:
+        return np.zeros(len(outputs))
+    means = {}
+    for column in parts.encoder.columns_:
+        shares = getattr(getattr(column, "histogram", None), "shares", None)
+        if shares is not None:
+            levels = getattr(column, "levels", ())
+            means |= {(column.name, "level", level): share for level, share in zip(levels, shares, strict=False)}
+            means |= {(column.name, "other", None): shares[-2], (column.name, "missing", None): shares[-1]}
+        if column.kind in ("number", "date"):
+            means[column.name, column.kind, None] = column.fill
+    row = [
+        (means.get((output.source, output.role, output.level), output.centre) - output.centre) / output.scale
+        if output.term == output.source or (output.role == "level" and not output.other_sources)
+        else 0.0
+        for output in outputs
+    ]
+    return np.ravel(parts.transform(np.nan_to_num([row])))
+
+
+def _rank_dense(parts: Array, direction: Array, n: int) -> Ranked:
+    sources, contributions = np.empty((n, len(parts)), np.intp), np.empty((n, len(parts)))
+    size = 1 + _BLOCK_CELLS // parts.shape[1]
+    for first in range(0, len(parts), size):
+        block = slice(first, first + size)
+        pushes = parts[block] * direction[block, None]
+        rows = np.arange(len(pushes))
+        for rank in range(n):
+            sources[rank, block] = largest = pushes.argmax(axis=1)
+            contributions[rank, block] = parts[block][rows, largest]
+            pushes[rows, largest] = -np.inf
+    return zip(sources, contributions, strict=True)
+
+
+def _rank_sparse(parts: sp.csr_array, direction: Array, n: int) -> Ranked:
+    """Only the columns that a row has a value in can be its reasons."""
+    lengths = np.diff(parts.indptr)
+    pushes = parts.data * direction.repeat(lengths)
+    filled = np.flatnonzero(lengths)
+    for rank in range(n):
+        sources, contributions = np.full(len(lengths), _NO_COLUMN), np.zeros(len(lengths))
+        if len(filled):
+            greatest = np.maximum.reduceat(pushes, parts.indptr[filled])
+            is_greatest = np.flatnonzero(pushes == greatest.repeat(lengths[filled]))
+            rows = filled[lengths[filled] > rank]
+            entries = is_greatest[is_greatest.searchsorted(parts.indptr[rows])]
+            sources[rows], contributions[rows] = parts.indices[entries], parts.data[entries]
+            pushes[entries] = -np.inf
+        yield sources, contributions
