@@ -19,11 +19,12 @@ class SeparationError(ValueError):
 def separation_error(estimator: BaseEstimator, columns: Array, remedy: str) -> SeparationError:
     names = getattr(estimator, "feature_names_in_", None)
     shown = [str(j) if names is None else repr(str(names[j])) for j in columns]
-    error = SeparationError(f"The classes are separated by {listed('column', shown)}, {NO_MAXIMUM}. {remedy}")
+    noun = "columns" if len(shown) > 1 else "column"
+    error = SeparationError(f"The classes are separated by {noun} {listed(shown)}, {NO_MAXIMUM}. {remedy}")
     error.columns = columns
     return error
 
 
-def listed(noun: str, names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
-    return f"{noun}{'s' if len(names) > 1 else ''} {', '.join(names[:_MAX_NAMES])}{more}"
+    return ", ".join(names[:_MAX_NAMES]) + more

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 import separatrix
 from separatrix._models.parameters import check_parameters
+from separatrix._models.separation import SeparationError
 from separatrix._runtime.arrays import Array
 from separatrix._store.cutoff import Cutoff
 from separatrix._store.offset import OffsetPipeline, read_offsets
@@ -20,6 +21,7 @@ from separatrix._tables.table import Table
 from separatrix._workflow.decisions import deciding_at, settle_decision
 from separatrix._workflow.examples import take
 from separatrix._workflow.model_names import MODELS
+from separatrix._workflow.separation import in_the_tables_words
 from separatrix._workflow.splits import divide_counts
 from separatrix._workflow.tuning import tuner_for
 
@@ -39,7 +41,12 @@ class Fitting(NamedTuple):
 
     def finish(self) -> Any:
         offset = {} if self.offsets is None else {"offset": self.offsets}
-        self.estimator.fit(self.X, self.y, sample_weight=self.weights, **offset)
+        try:
+            self.estimator.fit(self.X, self.y, sample_weight=self.weights, **offset)
+        except SeparationError as error:
+            if self.encoder is None:
+                raise
+            raise in_the_tables_words(error, self.encoder, self.estimator, self.X, self.y, self.weights) from None
         vars(self.estimator).pop("feature_names_in_", None)  # From now on the encoder hands it arrays.
         return deciding_at(self.cutoff, self.model)
 

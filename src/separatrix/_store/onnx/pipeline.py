@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._models.closed_form.generative import Posterior
 from separatrix._models.closed_form.lda import LinearDiscriminantAnalysis
 from separatrix._models.linear.base import LinearClassifier
+from separatrix._models.ordinal.regression import OrdinalRegression
 from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._runtime.arrays import Array
 from separatrix._store.cutoff import Cutoff, without_cutoff
@@ -23,9 +24,15 @@ from separatrix._store.onnx.generative import posterior
 from separatrix._store.onnx.graph import ROWS, Graph, refusal
 from separatrix._store.onnx.kernel import kernel_machine
 from separatrix._store.onnx.linear import linear
+from separatrix._store.onnx.ordinal import ordinal
 from separatrix._tables.encoder import TableEncoder
 
-_TRANSLATIONS = {KernelClassifier: kernel_machine, LinearClassifier: linear, Posterior: posterior}
+_TRANSLATIONS = {
+    KernelClassifier: kernel_machine,
+    LinearClassifier: linear,
+    Posterior: posterior,
+    OrdinalRegression: ordinal,
+}
 
 
 def translate(model: Any) -> onnx.ModelProto:
