@@ -158,9 +158,10 @@ def _sign(n_classes: int) -> int:
 
 
 def _libsvm_names(model: Any) -> tuple[str, str]:
-    kinds = {svm_type: getattr(separatrix, name, ()) for svm_type, name in ESTIMATORS.items()}
-    kinds["c_svc"] = kinds["c_svc"], separatrix.SVCCV
-    svm_type = next((svm_type for svm_type, kind in kinds.items() if isinstance(model, kind)), None)
+    # By name, because importing SVCCV would add a third to the time of a short run of svm-train.
+    svm_types = {name: svm_type for svm_type, name in ESTIMATORS.items()} | {"SVCCV": "c_svc"}
+    names = [kind.__name__ for kind in type(model).__mro__ if kind.__module__.startswith("separatrix.")]
+    svm_type = next((svm_types[name] for name in names if name in svm_types), None)
     if svm_type is None:
         name = f"{type(model).__module__.partition('.')[0]}'s {type(model).__name__}"
         raise ValueError(f"A LIBSVM file holds one of separatrix's {', '.join(ESTIMATORS.values())}, not {name}.")
