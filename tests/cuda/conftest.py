@@ -1,15 +1,15 @@
 """These tests run on a GPU if there is one, and else in Numba's simulator, which test_without_gpu.py starts."""
 
 import os
-import sys
 from types import SimpleNamespace
 
 import pytest
+from cuda_simulator import SIMULATED, install
 
-from separatrix._runtime.devices import SIMULATED, array_module
+from separatrix._runtime.devices import array_module
 
-if SIMULATED:  # Its threads spin at barriers.
-    sys.setswitchinterval(2e-4)
+if SIMULATED:
+    install()
 
 
 def has_device():

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from cuda_simulator import SIMULATED
 from svm.oracle import assert_certified, blobs, documents, one_hot
 
 import separatrix
 from separatrix import SVC, SVCCV, NuSVC
-from separatrix._runtime.devices import SIMULATED, is_on_device, to_device, to_host
+from separatrix._runtime.devices import is_on_device, to_device, to_host
 from separatrix._solvers.dual import one_vs_one
 
 ROWS = 40 if SIMULATED else 5000

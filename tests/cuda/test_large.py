@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from cuda_simulator import SIMULATED
 from sklearn.base import clone
 from svm.oracle import blobs, one_hot
 
 import separatrix as sx
-from separatrix._runtime.devices import SIMULATED, on_device, to_device, to_host
+from separatrix._runtime.devices import on_device, to_device, to_host
 
 pytestmark = pytest.mark.skipif(SIMULATED, reason="needs a GPU")
 

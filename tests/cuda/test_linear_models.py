@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from click.testing import CliRunner
+from cuda_simulator import SIMULATED
 from sklearn.base import clone
 from svm.oracle import blobs
 
@@ -16,7 +17,7 @@ from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.device_scores import binarized, categories
 from separatrix._rows.device_sparse import SparseLines
 from separatrix._rows.moments.cuda import exact_terms
-from separatrix._runtime.devices import SIMULATED, is_on_device, on_device, to_device, to_host
+from separatrix._runtime.devices import is_on_device, on_device, to_device, to_host
 
 ROWS = 60 if SIMULATED else 3000
 TIGHT = {"tol": 1e-11}

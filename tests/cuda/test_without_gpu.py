@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cuda_simulator import SIMULATED, Device, fake_cupy
 
 from separatrix import SVC
 from separatrix._math.kernels import RBF, ChiSquared, Laplacian, Polynomial, Sigmoid
@@ -13,7 +14,7 @@ from separatrix._math.losses import CrammerSinger, Softmax
 from separatrix._runtime import devices
 
 pytest.importorskip("numba_cuda")
-pytestmark = pytest.mark.skipif(devices.SIMULATED, reason="this process is the simulation")
+pytestmark = pytest.mark.skipif(SIMULATED, reason="this process is the simulation")
 
 
 def test_the_gpu_tests_pass_in_the_simulator(in_simulator):
@@ -84,3 +85,10 @@ def test_the_losses_of_many_classes_compile(assert_compiles, loss):
     from separatrix._rows.linear.cuda import loss_of_rows
 
     assert_compiles(loss_of_rows(type(loss).of_row), loss, array(2), array(1, int), array(1), array(2))
+
+
+def test_a_card_that_is_too_old_for_cuda_13_is_refused(monkeypatch):
+    monkeypatch.setattr(devices, "array_module", fake_cupy)
+    monkeypatch.setattr(Device, "compute_capability", "70")
+    with pytest.raises(devices.NoGpuError, match=r"capability 7\.0.*needs 7\.5"), devices.on_device():
+        pass

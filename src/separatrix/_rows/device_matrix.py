@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._runtime.arrays import Matrix
-from separatrix._runtime.devices import SIMULATED, DeviceArray, array_module, scratch_bytes, to_device
+from separatrix._runtime.devices import DeviceArray, array_module, scratch_bytes, to_device
 
 
 class DeviceMatrix:
@@ -16,7 +16,7 @@ class DeviceMatrix:
 
     def __init__(self, X: Matrix) -> None:
         self.xp, self.shape, self.is_sparse = array_module(), X.shape, hasattr(X, "toarray")
-        if sp.issparse(X) and not SIMULATED:
+        if sp.issparse(X):
             from cupyx.scipy.sparse import csr_matrix
 
             X = csr_matrix(sp.csr_matrix(X, dtype=np.float64))

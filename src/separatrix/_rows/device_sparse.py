@@ -7,9 +7,8 @@ from numba import cuda
 
 from separatrix._runtime.cuda import launch
 from separatrix._runtime.cuda_memory import at
-from separatrix._runtime.devices import SIMULATED, DeviceArray, array_module
-
-_THREADS = 4 if SIMULATED else 256
+from separatrix._runtime.devices import DeviceArray, array_module
+from separatrix._runtime.gpu_sizes import SPARSE_THREADS
 
 
 class SparseLines:
@@ -19,11 +18,11 @@ class SparseLines:
         self.starts, self.indices, self.values = matrix.indptr, matrix.indices, matrix.data
         self.count = len(self.starts) - 1
         wanted = max(len(self.values) / self.count / 4, int((self.starts[1:] - self.starts[:-1]).max()) / 256)
-        self._lanes = min(_THREADS, 1 << int(wanted).bit_length())  # The threads that share a line.
+        self._lanes = min(SPARSE_THREADS, 1 << int(wanted).bit_length())  # The threads that share a line.
 
     def times(self, factors: DeviceArray, values: DeviceArray = None) -> DeviceArray:
         """The product of each row of `factors` with each line, whose entries may be given other `values`."""
-        xp, lines = array_module(), _THREADS // self._lanes
+        xp, lines = array_module(), SPARSE_THREADS // self._lanes
         out, entries = xp.empty((len(factors), self.count)), self.values if values is None else values
         blocks = -(-self.count // lines), min(len(factors), 2**15)
         factors = xp.ascontiguousarray(factors, np.float64)
@@ -40,7 +39,7 @@ class SparseLines:
 def multiply(starts: Any, indices: Any, values: Any, factors: Any, out: Any) -> None:
     lane, lanes = cuda.threadIdx.x, cuda.blockDim.x
     line, me = cuda.blockIdx.x * cuda.blockDim.y + cuda.threadIdx.y, cuda.threadIdx.y * lanes + lane
-    sums = cuda.shared.array(_THREADS, np.float64)
+    sums = cuda.shared.array(SPARSE_THREADS, np.float64)
     first, last = starts[min(line, starts.size - 1)], starts[min(line + 1, starts.size - 1)]
     for k in range(cuda.blockIdx.y, len(factors), cuda.gridDim.y):
         total, own = 0.0, factors[k]

@@ -7,14 +7,12 @@ from importlib.metadata import version
 from types import FunctionType
 from typing import Any
 
-import numpy as np
 from numba import cuda
 
 from separatrix._runtime import simd
 from separatrix._runtime.compile import built_once
-from separatrix._runtime.devices import SIMULATED, array_module, is_on_device
-
-vars(np).setdefault("row_stack", np.vstack)  # NumPy 2.5 dropped it, but numba-cuda 0.30 still looks it up.
+from separatrix._runtime.devices import array_module, is_on_device
+from separatrix._runtime.gpu_sizes import MAX_STRIDE_BLOCKS, STRIDE_THREADS
 
 _loaded: dict[Any, Any] = {}
 
@@ -69,9 +67,6 @@ def launch(kernel: Any, blocks: tuple[int, ...], threads: tuple[int, ...], *args
 
     Numba compiles it, but CuPy launches it: Numba takes a millisecond to do that with CuPy's arrays.
     """
-    if SIMULATED:
-        kernel[blocks, threads](*args)
-        return
     values: list[Any] = []
     key = kernel, array_module().cuda.runtime.getDevice(), _flatten(args, values)
     if key not in _loaded:
@@ -81,8 +76,7 @@ def launch(kernel: Any, blocks: tuple[int, ...], threads: tuple[int, ...], *args
 
 def launch_over(kernel: Any, count: int, *args: Any) -> None:
     """Launch a kernel whose threads stride over `count` items."""
-    blocks, threads = (1, 1) if SIMULATED else (min(count // 128 + 1, 2**20), 128)
-    launch(kernel, (blocks,), (threads,), *args)
+    launch(kernel, (min(count // STRIDE_THREADS + 1, MAX_STRIDE_BLOCKS),), (STRIDE_THREADS,), *args)
 
 
 def _load(kernel: Any, signature: tuple[Any, ...]) -> Any:

@@ -1,6 +1,7 @@
 """Memory access for GPU kernels, by position in a contiguous array of any shape.
 
-Numba's own indexing allows for negative indices, and moves one number at a time.
+Numba's own indexing allows for negative indices, and moves one number at a time. A run is `RUN` numbers that are
+moved at once, and starts at a multiple of that.
 """
 
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import cuda
+from numba.cuda import types
+from numba.cuda.extending import intrinsic
 
-from separatrix._runtime.devices import SIMULATED
-
-RUN = 8 if SIMULATED else 4  # Numbers that are moved at once. A run starts at a multiple of this.
+from separatrix._runtime.gpu_sizes import RUN
 
 
 @cuda.jit(device=True)
@@ -19,43 +20,33 @@ def at(line: Any, index: int) -> Any:
     return line[np.uint64(index)]
 
 
-if SIMULATED:
+def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, list[Any]]:
+    """To the run in memory as one vector, and to each number of the local array."""
+    array, run = (context.make_array(signature.args[k])(context, builder, args[k]).data for k in (0, 2))
+    index = context.cast(builder, args[1], signature.args[1], types.int64)
+    vector = ir.VectorType(array.type.pointee, RUN).as_pointer()
+    numbers = [builder.gep(run, [ir.IntType(32)(e)]) for e in range(RUN)]
+    return builder.bitcast(builder.gep(array, [index]), vector), numbers
 
-    def load_run(array: Any, index: int, run: Any) -> None:
-        run[:RUN] = array.flat[range(index, index + RUN)]
 
-    def store_run(array: Any, index: int, run: Any) -> None:
-        array.flat[range(index, index + RUN)] = run[:RUN]
+@intrinsic
+def load_run(typing: Any, array: Any, index: Any, run: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        source, numbers = _pointers(context, builder, signature, args)
+        vector = builder.load(source, align=16)
+        for e, number in enumerate(numbers):
+            builder.store(builder.extract_element(vector, ir.IntType(32)(e)), number)
 
-else:
-    from numba.cuda import types
-    from numba.cuda.extending import intrinsic
+    return types.void(array, index, run), emit
 
-    def _pointers(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, list[Any]]:
-        """To the run in memory as one vector, and to each number of the local array."""
-        array, run = (context.make_array(signature.args[k])(context, builder, args[k]).data for k in (0, 2))
-        index = context.cast(builder, args[1], signature.args[1], types.int64)
-        vector = ir.VectorType(array.type.pointee, RUN).as_pointer()
-        numbers = [builder.gep(run, [ir.IntType(32)(e)]) for e in range(RUN)]
-        return builder.bitcast(builder.gep(array, [index]), vector), numbers
 
-    @intrinsic
-    def load_run(typing: Any, array: Any, index: Any, run: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            source, numbers = _pointers(context, builder, signature, args)
-            vector = builder.load(source, align=16)
-            for e, number in enumerate(numbers):
-                builder.store(builder.extract_element(vector, ir.IntType(32)(e)), number)
+@intrinsic
+def store_run(typing: Any, array: Any, index: Any, run: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target, numbers = _pointers(context, builder, signature, args)
+        vector = ir.Constant(target.type.pointee, ir.Undefined)
+        for e, number in enumerate(numbers):
+            vector = builder.insert_element(vector, builder.load(number), ir.IntType(32)(e))
+        builder.store(vector, target, align=16)
 
-        return types.void(array, index, run), emit
-
-    @intrinsic
-    def store_run(typing: Any, array: Any, index: Any, run: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            target, numbers = _pointers(context, builder, signature, args)
-            vector = ir.Constant(target.type.pointee, ir.Undefined)
-            for e, number in enumerate(numbers):
-                vector = builder.insert_element(vector, builder.load(number), ir.IntType(32)(e))
-            builder.store(vector, target, align=16)
-
-        return types.void(array, index, run), emit
+    return types.void(array, index, run), emit

@@ -19,11 +19,17 @@ DeviceArray = Any
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 
 _CUDA_MEMORY = 2, 13  # DLPack's codes for device and managed memory.
-_STAGING_BYTES, _STAGING_THREADS = 2**22, 8
+_CUDA_13 = 13000  # As its runtime reports it.
+_LEAST_CAPABILITY = 75  # CUDA 13 compiles for no older card.
+_STAGING_BYTES = 2**22  # One thread's piece of an upload.
+_STAGING_THREADS = 8
+_MAX_SCRATCH_BYTES = 2**32
+_SCRATCH_ARRAYS = 8  # That many fit in the free memory.
+_FAST_DOUBLES_RATIO = 4  # Data-centre cards take twice as long in double precision, and the others 32 times or more.
 
 
 class NoGpuError(RuntimeError):
-    """There is no GPU to run on."""
+    """There is no GPU that the code can run on."""
 
 
 def is_on_device(array: Any) -> bool:
@@ -38,8 +44,6 @@ def is_on_device(array: Any) -> bool:
 def array_module() -> ModuleType:
     """CuPy, once it is known to have a GPU to run on."""
     import_extra("numba_cuda", "cuda")
-    if SIMULATED:
-        return np
     cupy = import_extra("cupy", "cuda")
     try:
         cupy.cuda.runtime.getDeviceCount()
@@ -55,7 +59,7 @@ def to_device(array: Any, dtype: Any = None) -> DeviceArray:
     xp = array_module()
     if is_on_device(array) and not isinstance(array, xp.ndarray):
         array = xp.from_dlpack(array)
-    if type(array) is np.ndarray and array.nbytes > 4 * _STAGING_BYTES and not SIMULATED:
+    if type(array) is np.ndarray and array.nbytes > 4 * _STAGING_BYTES:
         return _upload(array, dtype or array.dtype)
     return xp.asarray(array, dtype)
 
@@ -66,7 +70,8 @@ def _upload(array: Array, dtype: Any) -> DeviceArray:
 
     if array.flags.f_contiguous and not array.flags.c_contiguous:
         return _upload(array.T, dtype).T
-    out, step = array_module().empty(array.shape, dtype), max(1, _STAGING_BYTES // array[0].nbytes)
+    out = array_module().empty(array.shape, dtype)
+    step = max(1, _STAGING_BYTES // array[0].nbytes)
 
     def send(first: int) -> None:
         with out.device:
@@ -96,17 +101,17 @@ def placed_like(result: Array, source: Any) -> Any:
 
 def scratch_bytes() -> int:
     """What a pass may take for its temporary arrays: a share of the device's free memory."""
-    if SIMULATED:
-        return 2**18
     cupy = array_module()
     pool = cupy.get_default_memory_pool()
     free = cupy.cuda.Device().mem_info[0] + pool.free_bytes()
-    return int(min(2**32, min(free, pool.get_limit() - pool.used_bytes() if pool.get_limit() else free) // 8))
+    if pool.get_limit():
+        free = min(free, pool.get_limit() - pool.used_bytes())
+    return int(min(_MAX_SCRATCH_BYTES, free // _SCRATCH_ARRAYS))
 
 
 def has_fast_doubles() -> bool:
     """Whether a matrix product takes about as long in double precision as in single."""
-    return not SIMULATED and array_module().cuda.Device().attributes["SingleToDoublePrecisionPerfRatio"] <= 4
+    return array_module().cuda.Device().attributes["SingleToDoublePrecisionPerfRatio"] <= _FAST_DOUBLES_RATIO
 
 
 def has_coarse_singles() -> bool:
@@ -118,17 +123,25 @@ def has_coarse_singles() -> bool:
 def on_device(array: Any = None) -> Iterator[None]:
     """Work on the GPU that holds `array`, or else the current one, in the stream that Numba's kernels use."""
     xp = array_module()
-    if SIMULATED:
-        yield
-        return
     number = array.__dlpack_device__()[1] if is_on_device(array) and not hasattr(array, "toarray") else None
-    with xp.cuda.Device(number):
+    device = xp.cuda.Device(number)
+    with device:
+        _require_supported(device)
         xp.cuda.get_current_stream().synchronize()
         try:
             with xp.cuda.Stream.null:
                 yield
         except xp.cuda.memory.OutOfMemoryError as error:
             raise MemoryError(f"The GPU's memory is exhausted. Use fewer rows or device='cpu'. {error}") from None
+
+
+def _require_supported(device: Any) -> None:
+    capability = int(device.compute_capability)
+    if capability < _LEAST_CAPABILITY and array_module().cuda.runtime.runtimeGetVersion() >= _CUDA_13:
+        raise NoGpuError(
+            f"This GPU has compute capability {capability / 10}, but CUDA 13 needs {_LEAST_CAPABILITY / 10} or more "
+            "(a T4, a GeForce 16 or 20, or newer). Use device='cpu'."
+        )
 
 
 def working_on(device: str, array: Any) -> AbstractContextManager[None]:

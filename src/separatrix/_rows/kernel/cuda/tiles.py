@@ -11,11 +11,13 @@ from numba import cuda
 
 from separatrix._math.kernels import LOG2_E
 from separatrix._rows.kernel import tiles as host_tiles
+from separatrix._runtime import gpu_sizes
 from separatrix._runtime.cuda import device_function, kernel_family
 from separatrix._runtime.cuda_memory import RUN, at, load_run, store_run
-from separatrix._runtime.devices import SIMULATED
 
-LANES, WARPS, MOST_WARPS = (1, 1, 2) if SIMULATED else (32, 8, 32)
+LANES = gpu_sizes.WARP_THREADS
+WARPS = gpu_sizes.TILE_WARPS
+MOST_WARPS = gpu_sizes.MAX_BLOCK_WARPS
 COLUMNS = LANES * RUN  # Of a block of threads.
 
 _SUM_ROWS = host_tiles.SUM_ROUNDING - 1  # Terms summed in the working precision.
@@ -56,7 +58,7 @@ def _value_function(kind: Any, storage: str, number: Any) -> Any:
 
 
 def _bounded(kernel: Any) -> Any:
-    return cuda.jit(**({} if SIMULATED else {"launch_bounds": LANES * MOST_WARPS}))(kernel)
+    return cuda.jit(launch_bounds=LANES * MOST_WARPS)(kernel)
 
 
 @kernel_family
