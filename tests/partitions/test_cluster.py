@@ -5,7 +5,9 @@ import signal
 import threading
 from contextlib import suppress
 
+import dask
 import dask.array as da
+import distributed
 import numpy as np
 import polars as pl
 import pytest
@@ -106,3 +108,45 @@ def test_the_command_line_fits_on_a_running_cluster(client, run):  # noqa: F811
     run(f"fit all.parquet --target y --model lda --scheduler {client.scheduler.address} --out far")
     run("fit all.parquet --target y --model lda --out near")
     assert_allclose(sx.load("far")[-1].coef_, sx.load("near")[-1].coef_)
+
+
+def test_the_users_retries_are_kept(client, tmp_path):
+    def fail_every_other_time(block, block_id):
+        mark = tmp_path / str(block_id)
+        if mark.exists():
+            mark.unlink()
+            return block
+        mark.touch()
+        raise OSError("The storage is busy.")
+
+    with dask.annotate(retries=1):
+        flaky = rows().map_blocks(fail_every_other_time, meta=X[:0])
+    model = sx.LinearDiscriminantAnalysis().fit(flaky + 0, y)
+    predicted = model.predict(flaky + 0).compute(optimize_graph=False)  # Dask's own fusion would drop them.
+    np.testing.assert_array_equal(predicted, clone(model).fit(X, y).predict(X))
+
+
+def test_the_users_resources_are_kept(client):
+    licensed = min(client.nthreads())
+
+    async def grant(dask_worker):
+        await dask_worker.set_resources(licence=1)
+
+    def require_licence(block):
+        assert distributed.get_worker().address == licensed
+        return block
+
+    client.run(grant, workers=[licensed])
+    with dask.annotate(resources={"licence": 1}):
+        restricted = rows().map_blocks(require_licence, meta=X[:0])
+    assert_as_in_memory(clone(MODELS[0]).fit(restricted + 0, y))
+
+
+def test_an_adaptive_cluster_may_have_no_worker_yet(run):  # noqa: F811
+    pl.DataFrame(X).with_columns(y=y).write_parquet("all.parquet")
+    with distributed.LocalCluster(
+        0, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="50ms", wait_count=1000)
+        run(f"fit all.parquet --target y --model lda --scheduler {cluster.scheduler_address} --out far")
+    assert list(sx.load("far").classes_) == sorted(set(y))

@@ -1,19 +1,12 @@
 """What every command shares."""
 
 import itertools
-from typing import Any
 
 import click
-
-from separatrix._cli.startup import import_scikit_learn
 
 
 class Command(click.Command):
     """A command in which `--keep a b`, after the arguments, is short for `--keep a --keep b`."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        import_scikit_learn()
-        return super().invoke(ctx)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {flag: option for option in self.params if isinstance(option, click.Option) for flag in option.opts}

@@ -8,18 +8,14 @@ from typing import Any
 import click
 
 from separatrix._cli.mistakes import one_line_mistakes
-from separatrix._cli.startup import import_scikit_learn, without_full_collections
+from separatrix._cli.startup import Program
 
 _POSITIVE = click.FloatRange(0, min_open=True)
 _SWITCH: dict[str, Any] = {"type": click.IntRange(0, 1), "metavar": "0|1"}
 _KIND: dict[str, Any] = {"type": click.IntRange(0, 4), "metavar": "0..4"}
 
 
-class _Program(click.Command):
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        with without_full_collections():
-            return super().__call__(*args, **kwargs)
-
+class _LibsvmProgram(Program):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """`-w1 3` becomes `-w 1 3`."""
         words = [part for word in args for part in (("-w", word[2:]) if re.match(r"-w[-+]?\d", word) else (word,))]
@@ -27,11 +23,10 @@ class _Program(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         with one_line_mistakes():
-            import_scikit_learn()
             return super().invoke(ctx)
 
 
-_program = click.command(cls=_Program, no_args_is_help=True, context_settings={"show_default": True})
+_program = click.command(cls=_LibsvmProgram, no_args_is_help=True, context_settings={"show_default": True})
 _quiet_option = click.option("-q", "quiet", is_flag=True, help="Print no messages.")
 
 

@@ -8,15 +8,11 @@ import click
 
 from separatrix._cli import commands
 from separatrix._cli.mistakes import one_line_mistakes
-from separatrix._cli.startup import without_full_collections
+from separatrix._cli.startup import Program
 
 
-class _Commands(click.Group):
+class _Commands(Program, click.Group):
     """Each module in `commands` is one command, which it defines under the module's own name."""
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        with without_full_collections():
-            return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]

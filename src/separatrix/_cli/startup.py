@@ -1,47 +1,31 @@
-"""Starting and ending the process quickly. For most tables that takes longer than the fit."""
+"""Starting and ending the process, alike for every program of the package."""
 
 import gc
+import io
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib import import_module
-from importlib.util import find_spec
-from types import ModuleType
 from typing import Any
 
-# Importing scikit-learn imports these, which doubles its time, though few commands come to use them.
-_RARELY_USED = ("pandas", "scipy.stats")
+import click
+
+# Python's three thresholds. The last puts off for good the searches through every imported module.
+_COLLECTION_THRESHOLDS = 2_000, 20, 1_000_000
 
 
-@contextmanager
-def without_full_collections() -> Iterator[None]:
-    """Spare the garbage collector its searches through every imported module, the one at exit included."""
-    gc.set_threshold(2_000, 20, 1_000_000)
-    try:
-        yield
-    finally:
-        gc.freeze()
+class Program(click.Command):
+    """A command that the shell starts."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        _redirect_as_utf8()
+        gc.set_threshold(*_COLLECTION_THRESHOLDS)
+        try:
+            # On Windows, Click would expand even a quoted pattern, which here names one table in many files.
+            return super().__call__(*args, windows_expand_args=False, **kwargs)
+        finally:
+            gc.freeze()  # Spares the collection at exit.
 
 
-class _Deferred(ModuleType):
-    """Stands for a module until one of its attributes is needed."""
-
-    def __getattr__(self, name: str) -> Any:
-        self.step_aside()
-        return getattr(import_module(self.__name__), name)
-
-    def step_aside(self) -> None:
-        if sys.modules.get(self.__name__) is self:
-            del sys.modules[self.__name__]
-
-
-def import_scikit_learn() -> None:
-    """Import the parts that every model needs, and leave the rarely used libraries until they are used."""
-    import_module("polars")  # First, since it takes any pandas that it finds for the real one.
-    deferred = [_Deferred(name) for name in _RARELY_USED if name not in sys.modules and find_spec(name)]
-    sys.modules.update({module.__name__: module for module in deferred})
-    try:
-        import_module("sklearn.pipeline")
-    finally:
-        for module in deferred:
-            module.step_aside()
+def _redirect_as_utf8() -> None:
+    """Windows gives a pipe or a file the local code page, which cannot spell most of the world's labels."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)

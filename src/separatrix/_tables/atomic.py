@@ -58,8 +58,10 @@ def check_destination(path: FilePath, inputs: Iterable[FilePath]) -> None:
 
 def _is_same_file(path: FilePath, source: FilePath) -> bool:
     try:
-        return os.path.isfile(path) and os.path.samestat(
-            os.stat(path), os.stat(sys.stdin.fileno() if source == "-" else source)
-        )
+        written = os.stat(path)
+        read = os.stat(sys.stdin.fileno() if source == "-" else source)
     except OSError:
         return False
+    if not written.st_ino:  # Some of Windows's network and cloud drives give every file the number 0.
+        return os.path.normcase(os.path.realpath(path)) == os.path.normcase(os.path.realpath(source))
+    return os.path.isfile(path) and os.path.samestat(written, read)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -48,8 +49,9 @@ def connected(scheduler: str | None) -> Iterator[None]:
     except (OSError, ValueError) as error:
         raise ValueError(f"No Dask scheduler answers at {scheduler}: {error}") from None
     with client:
-        if not client.nthreads():
-            raise ValueError(f"The scheduler at {scheduler} has no workers. Start some with: dask worker {scheduler}")
+        if not client.nthreads():  # An adaptive cluster starts them only when work arrives.
+            advice = f"Unless its cluster starts them on demand, start some with: dask worker {scheduler}"
+            warnings.warn(f"Waiting for the scheduler at {scheduler} to have workers. {advice}", stacklevel=1)
         yield
 
 

@@ -1,18 +1,20 @@
 """A user's Dask array or data frame as `Partitions`, beside the values that go with its rows."""
 
 import math
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
+from dask.utils import key_split
 
 from separatrix._runtime.dask import is_dask
-from separatrix._runtime.dask.partitions import Partitions
+from separatrix._runtime.dask.partitions import Partitions, tasks_of
 
 Block = dict[str, Any]  # One partition of X and of its companions, by name.
 
@@ -72,7 +74,6 @@ class Collection:
 # X and y are computed apart, and must line up. Dask would merge the partitions of a narrow selection from a
 # table, and its default ways to shuffle, sort and join leave a partition's rows in the order that they arrive.
 _AS_PARTITIONED = {"optimization.tune.active": False, "dataframe.shuffle.method": "tasks"}
-_UNORDERED_SHUFFLES = ("zpartd-", "shuffle-transfer-", "hash-join-transfer-")  # The names of their tasks.
 
 
 def _require_same_order(name: str, X: Partitions, companion: Partitions) -> None:
@@ -84,15 +85,35 @@ def _require_same_order(name: str, X: Partitions, companion: Partitions) -> None
         )
 
 
-def _unordered_shuffles(parts: Partitions) -> set[str]:
-    names = {key[0] if isinstance(key, tuple) else key for key in parts.graph}
-    return {name for name in names if isinstance(name, str) and name.startswith(_UNORDERED_SHUFFLES)}
+def _unordered_shuffles(parts: Partitions) -> set[Any]:
+    """The tasks by which the rows come in an order that is left to chance."""
+    if "dask.dataframe" not in sys.modules:
+        return set()
+    return {key for key in parts.graph if key_split(key) in _kinds_of_unordered_task()}
+
+
+@cache
+def _kinds_of_unordered_task() -> set[str]:
+    """Dask does not mark them, so they are found by comparing its ways to shuffle and join a tiny frame."""
+    import dask.dataframe as dd
+
+    frame = dd.from_dict({"key": range(4), "value": range(4)}, npartitions=2)
+
+    def kinds(method: str) -> set[str]:
+        shuffled = frame.shuffle("key", shuffle_method=method)
+        joined = frame.merge(frame, on="key", shuffle_method=method, broadcast=False)
+        return {key_split(key) for rows in (shuffled, joined) for key in rows.optimize(fuse=False).__dask_graph__()}
+
+    rechunked = da.zeros((2, 2), chunks=(1, 2)).rechunk((2, 1), method="p2p")  # It has a barrier too, but keeps order.
+    return (kinds("disk") | kinds("p2p")) - kinds("tasks") - set(map(key_split, rechunked.dask))
 
 
 def _by_rows(values: Any) -> Partitions:
     if isinstance(values, da.Array):
         values = values.rechunk(dict.fromkeys(range(1, values.ndim), -1))
-        if len(values.dask.layers) > 1:  # A single layer is one of ours, whose tasks X and y may share.
+        layers = values.dask.layers.values()
+        # A single layer is one of ours, whose tasks X and y may share. Fusing tasks would drop their annotations.
+        if len(layers) > 1 and not any(layer.annotations for layer in layers):
             (values,) = dask.optimize(values)
         keys = [(values.name, number, *[0] * (values.ndim - 1)) for number in range(values.numblocks[0])]
     else:
@@ -100,7 +121,7 @@ def _by_rows(values: Any) -> Partitions:
             values = values.optimize()
         keys = values.__dask_keys__()
     names = [f"Partition {number}" for number in range(len(keys))]
-    return Partitions(dict(values.__dask_graph__()), [[key] for key in keys], names)
+    return Partitions(tasks_of(values.__dask_graph__()), [[key] for key in keys], names)
 
 
 def _width(X: Any) -> Any:

@@ -6,12 +6,13 @@ from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import dask.array as da
 import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 from distributed import Client, KilledWorker
@@ -20,9 +21,39 @@ Key = Any
 Step = Callable[[Any], Any]
 Merge = Callable[[Any, Any], Any]
 
-_FAN_IN = 16
+_FAN_IN = 16  # Results that one task merges.
 _MOST_KEPT_LOCALLY = 2**27  # Bytes.
 _SHARE_OF_CLUSTER = 0.55  # Dask's workers begin to spill to disk at 0.6 of their limit.
+
+
+class Annotated(NamedTuple):
+    """A task of the user's, with what they told the scheduler about it, such as `retries` or `resources`."""
+
+    task: Any
+    annotations: Mapping[str, Any]
+
+
+def tasks_of(graph: Mapping[Key, Any]) -> dict[Key, Any]:
+    """A collection's graph as one dictionary, in which each task keeps its layer's annotations."""
+    tasks = dict(graph)
+    for layer in graph.layers.values() if isinstance(graph, HighLevelGraph) else ():
+        if layer.annotations:
+            tasks.update({key: Annotated(tasks[key], layer.annotations) for key in layer})
+    return tasks
+
+
+def _as_dask_graph(tasks: Mapping[Key, Any], name: str = "separatrix") -> Mapping[Key, Any]:
+    """The inverse of `tasks_of`. The tasks without annotations make the last layer, which has this name."""
+    plain = {key: task for key, task in tasks.items() if not isinstance(task, Annotated)}
+    if len(plain) == len(tasks):
+        return plain
+    layers: dict[str, MaterializedLayer] = {}
+    for key, task in tasks.items():
+        if isinstance(task, Annotated):
+            layer = MaterializedLayer({}, annotations=task.annotations)
+            layers.setdefault(f"{name}-{id(task.annotations)}", layer).mapping[key] = task.task
+    dependencies: dict[str, set[str]] = {layer: set() for layer in layers}
+    return HighLevelGraph({**layers, name: MaterializedLayer(plain)}, {**dependencies, name: set(layers)})
 
 
 @dataclass(frozen=True)
@@ -98,7 +129,7 @@ class Partitions:
         if (client := _client()) is None:
             return replace(self.of_values(self.each(_itself), self.names), lengths=self.lengths, is_kept=True)
         layer = self._layer(_itself)
-        futures = client.get({**self.graph, **layer}, list(layer), sync=False)
+        futures = client.get(_as_dask_graph({**self.graph, **layer}), list(layer), sync=False)
         graph = {future.key: future for future in futures}
         return replace(self, graph=graph, inputs=[[key] for key in layer], steps=(), is_kept=True)
 
@@ -116,7 +147,9 @@ class Partitions:
         for number, (inputs, label) in enumerate(zip(self.inputs, self.names, strict=True)):
             key = (name, number, *[0] * (meta.ndim - 1))
             graph[key] = Task(key, partial(_run_or, meta, label), TaskRef(shared), *map(TaskRef, inputs))
-        return da.Array(graph, name, (tuple(lengths), *((size,) for size in meta.shape[1:])), meta=meta)
+        return da.Array(
+            _as_dask_graph(graph, name), name, (tuple(lengths), *((size,) for size in meta.shape[1:])), meta=meta
+        )
 
     def _layer(self, task: Step) -> dict[Key, Task]:
         return {
@@ -136,7 +169,7 @@ class Partitions:
 
     def _get(self, layers: Mapping[Key, Task], keys: list[Key]) -> list[Any]:
         """One round: the only place where the driver waits for the partitions."""
-        return list((get_scheduler() or dask.threaded.get)({**self.graph, **layers}, keys))
+        return list((get_scheduler() or dask.threaded.get)(_as_dask_graph({**self.graph, **layers}), keys))
 
     def _first_unreadable(self) -> str | None:
         """The user's own tasks do not know which partition they make, so it is found by bisection."""
