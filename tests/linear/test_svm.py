@@ -7,7 +7,7 @@ from separatrix import LinearSVC
 from separatrix._math.losses import NO_WIDTH, SmoothHinge
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.storage import training_storage
-from separatrix._solvers.newton.engine import minimise
+from separatrix._solvers.newton.solve import minimise
 
 
 def test_the_hinge_equals_the_linear_kernel():

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._math.losses import Derivatives
+from separatrix._math.losses import Derivatives, Properties
 from separatrix._runtime.arrays import Array
+
+_QUANTILE_ERROR = 1e-9  # Relative to the interquartile range.
 
 
 class ArrayLoss:
@@ -15,7 +17,7 @@ class ArrayLoss:
     It may not be convex, so its curvature is the Fisher information.
     """
 
-    convex = False
+    properties = Properties(is_convex=False, is_piecewise=False, has_dual_step=False)
 
     def logs(self, score: Array) -> tuple[Array, Array, Array]:
         """ln F, ln (1 - F) and ln F′."""
@@ -46,7 +48,9 @@ class Distribution(ArrayLoss):
         return self.frozen.logcdf(score), self.frozen.logsf(score), self.frozen.logpdf(score)
 
     def quantile(self, probability: float) -> float:
-        return float(self.frozen.ppf(probability))
+        """SciPy finds some quantiles by iteration, so a symmetric distribution's median can miss 0 by a little."""
+        lower, value, upper = self.frozen.ppf([0.25, probability, 0.75])
+        return 0.0 if abs(value) <= _QUANTILE_ERROR * (upper - lower) else float(value)
 
 
 class Cauchit(ArrayLoss):

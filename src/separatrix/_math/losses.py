@@ -4,15 +4,18 @@ A two-class loss has one method, `derivatives(score, sign)`, where `sign` is the
 the value, the slope and the curvature with respect to the score. It takes arrays, and in compiled code
 numbers or Vectors; there, a result that is not used costs nothing. Every loss has the infimum 0.
 
-`dual_step` is for coordinate ascent, where each row remembers a slope and raising that slope by 1 lowers
-the row's score by `reach`. It returns a slope that agrees better with the score which would result.
+`dual_step` is for dual coordinate ascent. Each row has a slope of its own, and raising that slope by 1 lowers
+the row's score by `q_ii`, the diagonal entry of the dual's Hessian. It returns a slope that agrees better with
+the score which would result.
+
+`slope_limits(target)` is the range of the slope, which is the domain of the loss's conjugate.
 """
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import erfcx
+from scipy.special import erfcx, logit, ndtri
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import inlined
@@ -22,14 +25,39 @@ Derivatives = tuple[Any, Any, Any]
 Loss = Any  # Any definition in this module or in `links`.
 
 
+class Properties(NamedTuple):
+    """What the Newton engine must know of a loss."""
+
+    is_convex: bool
+    # Whether it is the largest g (score - target) - epsilon |g| - width g² / 2 over the slopes g within its
+    # limits, as the hinges are. Otherwise it is a negative log-likelihood.
+    is_piecewise: bool
+    has_dual_step: bool
+
+
+def _opposite(sign: Any, cap: Any) -> tuple[Any, Any]:
+    """The limits of a slope whose sign is not that of the label, and whose magnitude is at most `cap`."""
+    return minimum(-sign * cap, 0.0), maximum(-sign * cap, 0.0)
+
+
 @inlined
-def _cautious_step(derivatives: Derivatives, slope: float, reach: float) -> float:
+def _damped_step(derivatives: Derivatives, slope: float, q_ii: float) -> float:
     change = derivatives[1] - slope
-    return slope + change / (1.0 + reach * (derivatives[2] + 0.5 * abs(change)))
+    return slope + change / (1.0 + q_ii * (derivatives[2] + 0.5 * abs(change)))
 
 
 class Logistic(NamedTuple):
     """-ln σ(margin), where margin = sign * score."""
+
+    @property
+    def properties(self) -> Properties:
+        return Properties(is_convex=True, is_piecewise=False, has_dual_step=True)
+
+    def quantile(self, probability: float) -> float:
+        return float(logit(probability))
+
+    def slope_limits(self, sign: Any) -> tuple[Any, Any]:
+        return _opposite(sign, 1.0)
 
     @inlined
     def derivatives(self, score: Any, sign: Any) -> Derivatives:
@@ -41,8 +69,8 @@ class Logistic(NamedTuple):
         return log1p(odds) + maximum(-margin, 0.0), -sign * miss, likelier * rarer
 
     @inlined
-    def dual_step(self, score: float, sign: float, slope: float, reach: float) -> float:
-        return _cautious_step(self.derivatives(score, sign), slope, reach)
+    def dual_step(self, score: float, sign: float, slope: float, q_ii: float) -> float:
+        return _damped_step(self.derivatives(score, sign), slope, q_ii)
 
 
 def _fit_mills_ratio() -> Array:
@@ -64,6 +92,16 @@ _NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
 class Probit(NamedTuple):
     """-ln Φ(margin)."""
 
+    @property
+    def properties(self) -> Properties:
+        return Properties(is_convex=True, is_piecewise=False, has_dual_step=True)
+
+    def quantile(self, probability: float) -> float:
+        return float(ndtri(probability))
+
+    def slope_limits(self, sign: Any) -> tuple[Any, Any]:
+        return _opposite(sign, math.inf)
+
     @inlined
     def derivatives(self, score: Any, sign: Any) -> Derivatives:
         margin = sign * score
@@ -81,8 +119,8 @@ class Probit(NamedTuple):
         return value, -sign * hazard, where(margin < -1e5, 1.0, hazard * (hazard + margin))
 
     @inlined
-    def dual_step(self, score: float, sign: float, slope: float, reach: float) -> float:
-        return _cautious_step(self.derivatives(score, sign), slope, reach)
+    def dual_step(self, score: float, sign: float, slope: float, q_ii: float) -> float:
+        return _damped_step(self.derivatives(score, sign), slope, q_ii)
 
 
 _SMALL_RATE = 0.25
@@ -91,6 +129,13 @@ _SHORTFALL = np.array([(-1) ** power / math.factorial(power + 2) for power in ra
 
 class ComplementaryLogLog(NamedTuple):
     """The negative log-likelihood of P(y = 1) = 1 - exp(-rate), where rate = exp(score)."""
+
+    @property
+    def properties(self) -> Properties:
+        return Properties(is_convex=True, is_piecewise=False, has_dual_step=False)
+
+    def slope_limits(self, sign: Any) -> tuple[Any, Any]:
+        return _opposite(sign, 1.0)[0], _opposite(sign, math.inf)[1]
 
     @inlined
     def derivatives(self, score: Any, sign: Any) -> Derivatives:
@@ -105,8 +150,8 @@ class ComplementaryLogLog(NamedTuple):
         shortfall, hazard = where(is_low, low * series, 1.0 - ratio), survival / ratio
         value = -log1p(-where(is_low, shortfall, survival)) - where(is_low, score, 0.0)
         is_positive = sign > 0.0
-        slope, bend = where(is_positive, -hazard, rate), where(is_positive, hazard * shortfall / ratio, rate)
-        return where(is_positive, value, rate), slope, bend
+        slope, curvature = where(is_positive, -hazard, rate), where(is_positive, hazard * shortfall / ratio, rate)
+        return where(is_positive, value, rate), slope, curvature
 
     def quantile(self, probability: float) -> float:
         return math.log(-math.log1p(-probability))
@@ -123,6 +168,20 @@ class Hinge(NamedTuple):
         return maximum(shortfall, 0.0), where(shortfall >= 0.0, -sign, 0.0), 0.0 * sign
 
 
+# A row this near to a kink counts as curved. The optimum holds a row of huge values so close to its kink that
+# rounding decides the side, and a Newton step that ignored the row would be stopped by it at once.
+AT_KINK = 1e-12
+
+
+@inlined
+def _huberised(shortfall: Any, width: float, cap: float) -> Derivatives:
+    """The largest α shortfall - width α² / 2 over 0 ≤ α ≤ cap, that α, and its derivative."""
+    steepness = 1.0 / width
+    alpha = minimum(maximum(shortfall * steepness, 0.0), cap)
+    curvature = where((shortfall > -AT_KINK) & (shortfall < width * cap + AT_KINK), steepness, 0.0)
+    return alpha * (shortfall - 0.5 * width * alpha), alpha, curvature
+
+
 class SmoothHinge(NamedTuple):
     """The largest a (1 - margin) - width a² / 2 over 0 ≤ a ≤ cap.
 
@@ -132,16 +191,51 @@ class SmoothHinge(NamedTuple):
     width: float
     cap: float = 1.0
 
-    @inlined
-    def derivatives(self, score: Any, sign: Any) -> Derivatives:
-        shortfall, bend = 1.0 - sign * score, 1.0 / self.width
-        pull = minimum(maximum(shortfall * bend, 0.0), self.cap)
-        curvature = where((pull > 0.0) & (pull < self.cap), bend, 0.0)
-        return pull * (shortfall - 0.5 * self.width * pull), -sign * pull, curvature
+    @property
+    def properties(self) -> Properties:
+        return Properties(is_convex=True, is_piecewise=True, has_dual_step=True)
+
+    @property
+    def epsilon(self) -> float:
+        return 0.0
+
+    def slope_limits(self, sign: Any) -> tuple[Any, Any]:
+        return _opposite(sign, self.cap)
 
     @inlined
-    def dual_step(self, score: float, sign: float, slope: float, reach: float) -> float:
-        return SmoothHinge(self.width + reach, self.cap).derivatives(score + reach * slope, sign)[1]
+    def derivatives(self, score: Any, sign: Any) -> Derivatives:
+        value, alpha, curvature = _huberised(1.0 - sign * score, self.width, self.cap)
+        return value, -sign * alpha, curvature
+
+    @inlined
+    def dual_step(self, score: float, sign: float, slope: float, q_ii: float) -> float:
+        return SmoothHinge(self.width + q_ii, self.cap).derivatives(score + q_ii * slope, sign)[1]
+
+
+class EpsilonInsensitive(NamedTuple):
+    """max(0, |score - target| - epsilon), for regression, rounded off over `width` as `SmoothHinge` is."""
+
+    width: float
+    cap: float
+    epsilon: float
+
+    @property
+    def properties(self) -> Properties:
+        return Properties(is_convex=True, is_piecewise=True, has_dual_step=True)
+
+    def slope_limits(self, target: Any) -> tuple[Any, Any]:
+        return -self.cap, self.cap
+
+    @inlined
+    def derivatives(self, score: Any, target: Any) -> Derivatives:
+        residual = score - target
+        value, alpha, curvature = _huberised(abs(residual) - self.epsilon, self.width, self.cap)
+        return value, where(residual < 0.0, -alpha, alpha), curvature
+
+    @inlined
+    def dual_step(self, score: float, target: float, slope: float, q_ii: float) -> float:
+        wider = EpsilonInsensitive(self.width + q_ii, self.cap, self.epsilon)
+        return wider.derivatives(score + q_ii * slope, target)[1]
 
 
 NO_WIDTH = 1e-100  # The plain hinge, as far as floating point can tell.
@@ -150,6 +244,10 @@ SQUARED_HINGE = SmoothHinge(0.5, math.inf)
 
 class Softmax(NamedTuple):
     """-ln softmax(scores)[label]."""
+
+    @property
+    def properties(self) -> Properties:
+        return Properties(is_convex=True, is_piecewise=False, has_dual_step=True)
 
     @inlined
     def of_row(self, scores: Array, label: int, slopes: Array) -> float:
@@ -167,13 +265,17 @@ class Softmax(NamedTuple):
         return top - scores[label] + log1p(rivals + (own - 1.0))
 
     @inlined
-    def dual_step(self, scores: Array, label: int, slopes: Array, reach: float, out: Array) -> None:
+    def dual_step(self, scores: Array, label: int, slopes: Array, q_ii: float, out: Array) -> None:
         self.of_row(scores, label, out)
-        bend = 0.0
+        curvature = 0.0
         for k in range(len(scores)):
-            bend = max(bend, 1.5 * abs(out[k]) * (1.0 - abs(out[k])) + 0.5 * abs(out[k] - slopes[k]))
+            curvature = max(curvature, 1.5 * abs(out[k]) * (1.0 - abs(out[k])) + 0.5 * abs(out[k] - slopes[k]))
         for k in range(len(scores)):
-            out[k] = slopes[k] + (out[k] - slopes[k]) / (1.0 + reach * bend)
+            out[k] = slopes[k] + (out[k] - slopes[k]) / (1.0 + q_ii * curvature)
+
+
+def logistic_loss(n_classes: int) -> Logistic | Softmax:
+    return Logistic() if n_classes == 2 else Softmax()
 
 
 class CrammerSinger(NamedTuple):
@@ -184,6 +286,14 @@ class CrammerSinger(NamedTuple):
     """
 
     width: float
+
+    @property
+    def properties(self) -> Properties:
+        return Properties(is_convex=True, is_piecewise=True, has_dual_step=True)
+
+    @property
+    def epsilon(self) -> float:
+        return 0.0
 
     @inlined
     def of_row(self, scores: Array, label: int, slopes: Array) -> float:
@@ -213,7 +323,7 @@ class CrammerSinger(NamedTuple):
         return value - 0.5 * self.width * rivals * rivals
 
     @inlined
-    def dual_step(self, scores: Array, label: int, slopes: Array, reach: float, out: Array) -> None:
+    def dual_step(self, scores: Array, label: int, slopes: Array, q_ii: float, out: Array) -> None:
         for k in range(len(scores)):
-            scores[k] += reach * slopes[k]
-        CrammerSinger(self.width + reach).of_row(scores, label, out)
+            scores[k] += q_ii * slopes[k]
+        CrammerSinger(self.width + q_ii).of_row(scores, label, out)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from separatrix._rows.kernel.expansion import Expansion
     from separatrix._rows.kernel.measured import MeasuredRows
     from separatrix._rows.kernel.tiles import Terms
+    from separatrix._rows.linear.design import Design
     from separatrix._rows.moments import ClassRows
 
 
@@ -30,6 +31,8 @@ class Rows(Protocol):
         """The rows as the support vectors of a model."""
 
     def moments(self, labels: Array, weights: Array, n_classes: int) -> ClassRows: ...
+
+    def linear(self) -> Design: ...
 
 
 def open_rows(X: Matrix, device: str) -> Rows:
@@ -61,6 +64,12 @@ class _CpuRows:
             return SparseRows(self.X, labels, weights, n_classes)
         return DenseRows.of(self.X, labels, weights, n_classes)
 
+    def linear(self) -> Design:
+        from separatrix._rows.linear.design import HostDesign
+        from separatrix._rows.linear.storage import training_storage
+
+        return HostDesign(training_storage(self.X))
+
 
 @dataclass
 class _GpuRows:
@@ -80,3 +89,9 @@ class _GpuRows:
         from separatrix._rows.moments.cuda import CudaClassRows
 
         return CudaClassRows(self.X, labels, weights, n_classes)
+
+    def linear(self) -> Design:
+        from separatrix._rows.device_matrix import DeviceMatrix
+        from separatrix._rows.linear.design import DeviceDesign
+
+        return DeviceDesign(DeviceMatrix(self.X))

@@ -64,6 +64,8 @@ _SEARCH = {  # There are no scores if only one class had weight.
     "n_splits_": optional(counts("")),
     "cv_results_": optional(consistency.RESULTS),
 }
+_OFFSET = {"has_offset_": optional(instance(bool))}
+_LIKELIHOOD = _LINEAR | _CERTIFIED | _OFFSET
 _LINEAR_SVM = _LINEAR | _CERTIFIED | {"margin_": floats("K | ", finite=False)}
 
 DECLARATIONS = {
@@ -93,6 +95,7 @@ DECLARATIONS = {
         {
             **_LINEAR,
             **_SEARCH,
+            **_OFFSET,
             "certificate_": optional(instance(Certificate)),
             "l1_ratio_": floats(""),
             "Cs_": optional(floats("Cs", finite=False)),
@@ -102,11 +105,10 @@ DECLARATIONS = {
             "coefs_paths_": optional(floats("folds ratios Cs scores coefficients")),
         }
     ),
-    "LogisticRegression": Declaration(_LINEAR | _CERTIFIED),
+    "LogisticRegression": Declaration(_LIKELIHOOD),
     "BayesianLogisticRegression": Declaration(
         {
-            **_LINEAR,
-            **_CERTIFIED,
+            **_LIKELIHOOD,
             "C_": floats(""),
             "log_evidence_": floats(""),
             "centre_": floats("d"),
@@ -116,8 +118,8 @@ DECLARATIONS = {
             model.C_ > 0 and len(model.centred_covariance_) == (len(model.classes_) - 1) * (model.n_features_in_ + 1)
         ),
     ),
-    "ProbitRegression": Declaration(_LINEAR | _CERTIFIED, consistency.has_two_classes),
-    "BinaryRegression": Declaration(_LINEAR | _CERTIFIED, consistency.has_two_classes),
+    "ProbitRegression": Declaration(_LIKELIHOOD, consistency.has_two_classes),
+    "BinaryRegression": Declaration(_LIKELIHOOD, consistency.has_two_classes),
     "RidgeClassifier": Declaration(
         {
             **_LEAST_SQUARES,

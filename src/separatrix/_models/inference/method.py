@@ -27,7 +27,6 @@ from separatrix._runtime.linalg import blas_threads
 from separatrix._solvers.inference.covariance import Observations
 from separatrix._solvers.inference.likelihood import Likelihood
 from separatrix._solvers.inference.linear import LinearEstimate
-from separatrix._solvers.newton.problem import Solution
 
 _LINK_NAMES = {
     Logistic: "logit",
@@ -39,23 +38,17 @@ _LINK_NAMES = {
 
 
 class Summarised(CertifiedLinearClassifier):
-    """A model that maximises a likelihood, by default the logistic one, less a penalty."""
+    """A model that maximises a likelihood, less a penalty."""
 
     firth = False
     l1_ratio: float
     tol: float
 
     def _loss(self, n_classes: int) -> Loss:
-        return Logistic() if n_classes == 2 else Softmax()
+        raise NotImplementedError
 
     def _penalty(self) -> Penalty:
-        return Penalty.of(self.C, self.l1_ratio)
-
-    def _conclude(self, solution: Solution, classes: Array) -> None:
-        self.n_iter_ = np.array([solution.n_iter], np.int32)
-        self._publish(solution.coef, solution.certificate, classes)
-        if len(classes) > 2:
-            self.intercept_ -= self.intercept_.mean()
+        raise NotImplementedError
 
     def summary(
         self,

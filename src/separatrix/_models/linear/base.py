@@ -32,7 +32,7 @@ class LinearClassifier(Classifier):
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
         offset : array-like of the result's shape, optional
-            A known term to add to the scores.
+            A known term to add to the scores. A model that was fitted with one needs one.
 
         Returns
         -------
@@ -98,6 +98,11 @@ class LinearClassifier(Classifier):
         scores = finite_scores(self, X, coef, intercepts)
         if offset is not None:
             scores += check_offset(offset, scores.shape)
+        elif self.__dict__.get("has_offset_"):
+            raise ValueError(
+                f"{type(self).__name__} was fitted with an offset, so it needs one to predict. "
+                "Pass offset=, with zeros if the rows have none."
+            )
         return scores
 
 

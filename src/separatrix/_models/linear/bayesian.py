@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from separatrix._math.losses import Loss, logistic_loss
 from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.inference.design import Design
@@ -106,7 +107,7 @@ class BayesianLogisticRegression(Summarised):
                 posterior = posterior_at(likelihood, float(self.C), self.tol, self._iteration_limit())
         self.C_, self.log_evidence_ = posterior.C, posterior.log_evidence
         self.centre_, self.centred_covariance_ = likelihood.rows.centre, posterior.covariance
-        self._conclude(posterior.solution, training.classes)
+        self._conclude(posterior.solution, training.classes, has_offset=offset is not None)
         self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_[0])
         return self
 
@@ -129,6 +130,9 @@ class BayesianLogisticRegression(Summarised):
         leads = np.eye(len(has_weight))[:, has_weight][:, 1:]
         to_all = sp.kron(leads[1:] - leads[0], sp.eye_array(self.n_features_in_ + 1), format="csr")
         self.centred_covariance_ = np.ascontiguousarray(to_all @ (to_all @ self.centred_covariance_).T)
+
+    def _loss(self, n_classes: int) -> Loss:
+        return logistic_loss(n_classes)
 
     def _penalty(self) -> Penalty:
         return Penalty.of(self.C_, 0.0)

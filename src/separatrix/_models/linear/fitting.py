@@ -1,6 +1,6 @@
 """What the estimators of the Newton engine share in `fit`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
@@ -16,7 +16,7 @@ from separatrix._models.weightless import CERTAIN_LOG_ODDS, ONE_CLASS_CERTIFICAT
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.hinge import InseparableError
-from separatrix._solvers.newton.problem import NotFiniteError
+from separatrix._solvers.newton.problem import NotFiniteError, Solution
 from separatrix._solvers.newton.separation import SeparatedError
 
 
@@ -62,7 +62,7 @@ class CertifiedLinearClassifier(LinearClassifier):
                 unchecked.require_finite()
             raise ValueError(
                 f"{type(self).__name__}'s objective is not finite. X, the offsets or the weights hold values so "
-                "large that they overflow, or the link gives some row no chance at all. Scale them down."
+                "large that their squares overflow, or the link gives some row no chance at all."
             ) from None
         except SeparatedError as error:
             remedy = "Use a finite C, or LogisticRegression with firth=True, or leave those columns out."
@@ -87,6 +87,19 @@ class CertifiedLinearClassifier(LinearClassifier):
         coef = widened_coefficients(fitted, has_weight, are_rivals=self._scores_are_rivals, certain=self._certain_score)
         self.coef_ = coef[:, :-1].copy()
         self.intercept_ = coef[:, -1].copy()
+
+    def _print_routes(self, solutions: Sequence[Solution]) -> None:
+        for solution in solutions if getattr(self, "verbose", 0) else ():
+            print(f"{type(self).__name__}: {solution.describe()}")
+
+    def _conclude(self, solution: Solution, classes: Array, *, has_offset: bool) -> None:
+        """Publish a likelihood's solution."""
+        self._print_routes([solution])
+        self.n_iter_ = np.array([solution.n_iter], np.int32)
+        self.has_offset_ = has_offset
+        self._publish(solution.coef, solution.certificate, classes)
+        if len(classes) > 2:
+            self.intercept_ -= self.intercept_.mean()
 
     def _publish(self, coef: Array, certificate: Certificate, classes: Array) -> None:
         self.coef_, self.intercept_ = coef[:, :-1].copy(), coef[:, -1].copy()

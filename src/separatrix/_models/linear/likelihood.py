@@ -17,8 +17,8 @@ from separatrix._models.trials import taking_trials
 from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.newton.engine import minimise
 from separatrix._solvers.newton.problem import Solution
+from separatrix._solvers.newton.solve import minimise
 
 
 class LikelihoodClassifier(LogisticProbabilities, Summarised):
@@ -64,7 +64,7 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
         training = self._training_set(X, y, sample_weight, offset)
         with self._explaining_failure(training):
             solution = self._solve(training.rows(), self._loss(len(training.classes)))
-        self._conclude(solution, training.classes)
+        self._conclude(solution, training.classes, has_offset=offset is not None)
         self._warn_unless_converged(solution.certificate, hit_max_iter=0 <= self.max_iter <= solution.n_iter)
         return self
 

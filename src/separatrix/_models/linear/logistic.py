@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from separatrix._math.losses import Loss
+from separatrix._math.losses import Loss, logistic_loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.likelihood import LikelihoodClassifier
 from separatrix._models.linear.named_penalty import N_JOBS, PENALTY, UNNAMED, named_l1_ratio, warn_of_override
@@ -40,7 +40,9 @@ class LogisticRegression(LikelihoodClassifier):
     firth : bool, default=False
         Whether to add Firth's penalty, which keeps the estimates finite when the classes are separated. It
         needs `C=inf`, and ends at a stationary point.
-    dual, intercept_scaling, random_state, solver, verbose, n_jobs
+    verbose : int, default=0
+        If not 0, print the routes that the fit took, and its gap.
+    dual, intercept_scaling, random_state, solver, n_jobs
         Accepted as in scikit-learn. They do not change the answer.
     device : {"cpu", "cuda"}, default="cpu"
         Where to fit.
@@ -105,9 +107,12 @@ class LogisticRegression(LikelihoodClassifier):
         named = named_l1_ratio(self.penalty)
         return math.inf if self.penalty is None else self.C, (self.l1_ratio or 0.0) if named is None else named
 
+    def _loss(self, n_classes: int) -> Loss:
+        return logistic_loss(n_classes)
+
     def _solve(self, rows: InferenceRows, loss: Loss) -> Solution:
         if not self.firth:
             return super()._solve(rows, loss)
-        if any(self._penalty()):
+        if self._penalty():
             raise ValueError(f"Firth's penalty takes the place of the ridge, so it needs C=inf, not C={self.C}.")
         return fit_firth(Likelihood(rows, loss), self.tol, self._iteration_limit())

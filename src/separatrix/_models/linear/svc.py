@@ -20,9 +20,9 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import parallel_map
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.engine import minimise
 from separatrix._solvers.newton.problem import Solution
-from separatrix._solvers.newton.starts import STAGE
+from separatrix._solvers.newton.run import STAGE
+from separatrix._solvers.newton.solve import minimise
 
 
 class LinearSVC(CertifiedLinearClassifier):
@@ -47,7 +47,9 @@ class LinearSVC(CertifiedLinearClassifier):
     class_weight : dict, "balanced" or None, default=None
     max_iter : int, default=-1
         The most iterations for each problem, or -1 for no limit.
-    dual, intercept_scaling, random_state, verbose
+    verbose : int, default=0
+        If not 0, print the routes that each problem took, and its gap.
+    dual, intercept_scaling, random_state
         Accepted as in scikit-learn. They do not change the answer.
     device : {"cpu", "cuda"}, default="cpu"
         Where to fit.
@@ -124,6 +126,7 @@ class LinearSVC(CertifiedLinearClassifier):
         training = self._training_set(X, y, sample_weight)
         with self._explaining_failure(training):
             solutions = self._solve_all(training)
+        self._print_routes(solutions)
         coef = np.vstack([solution.coef for solution in solutions])
         self.n_iter_ = max(solution.n_iter for solution in solutions)
         self.margin_ = _margins(coef[:, :-1], are_rivals=len(solutions) == 1)

@@ -1,6 +1,5 @@
 """The one place where what is passed to a Newton model's `fit` or `summary` becomes rows, wherever it is stored."""
 
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,12 +8,10 @@ from numpy.typing import ArrayLike
 from separatrix._models.groups import number_groups
 from separatrix._models.linear.base import check_offset
 from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
-from separatrix._rows.device_matrix import DeviceMatrix
-from separatrix._rows.inference.local import LocalInferenceRows
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._rows.linear.protocol import LinearRows
-from separatrix._rows.linear.storage import training_storage
-from separatrix._runtime.arrays import Array
+from separatrix._rows.open import open_rows
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
 from separatrix._runtime.devices import is_on_device
 
@@ -44,8 +41,8 @@ def training_set(
 
         return DaskSet(estimator, X, y, sample_weight, offset=offset, groups=groups, reset=reset)
     X = check_rows(estimator, X, reset=reset, finite=False)
-    kind = _CudaSet if is_on_device(X) or (reset and estimator.device == "cuda") else _LocalSet
-    return kind(estimator, X, y, sample_weight, offset, groups)
+    device = "cuda" if is_on_device(X) else estimator.device if reset else "cpu"
+    return _MatrixSet(estimator, X, device, y, sample_weight, offset, groups)
 
 
 def against_the_rest(targets: Targets, k: int) -> tuple[Array, Array]:
@@ -54,35 +51,38 @@ def against_the_rest(targets: Targets, k: int) -> tuple[Array, Array]:
     return own.astype(np.intp), np.where(own, targets.weights, targets.sample_weights * (targets.weights > 0))
 
 
-class _LocalSet:
+class _MatrixSet:
+    """The methods are described in `TrainingSet`."""
+
     def __init__(
-        self, estimator: Any, X: Any, y: Any, sample_weight: Any, offset: ArrayLike | None, groups: ArrayLike | None
+        self,
+        estimator: Any,
+        X: Matrix,
+        device: str,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        offset: ArrayLike | None,
+        groups: ArrayLike | None,
     ) -> None:
-        self._estimator, self._X, n_rows = estimator, X, X.shape[0]
+        n_rows = X.shape[0]
+        self._estimator = estimator
+        self._X = X
         self._targets = check_targets(estimator, y, n_rows, sample_weight, estimator.class_weight)
         if not self._targets.weights.all():
             self.require_finite()
-        self.classes, self.class_weights = self._targets.classes, self._targets.class_weights
+        self.classes = self._targets.classes
+        self.class_weights = self._targets.class_weights
         n_scores = 1 if len(self.classes) == 2 else len(self.classes)
         self._offsets = None if offset is None else check_offset(offset, (n_scores, n_rows))
         self._clusters = None if groups is None else number_groups(groups, n_rows)
-        self._storage, self._new_rows = self._store(X)
-
-    def _store(self, X: Any) -> tuple[Any, Callable[..., InferenceRows]]:
-        return training_storage(X), LocalInferenceRows
+        self._design = open_rows(X, device).linear()
 
     @property
     def suits_threads(self) -> bool:
-        """Small problems would only fight over the GIL, and each large one may need the whole workspace.
-
-        Either way, their passes are shared among the threads. Only dual ascent, for wide rows, has none to share.
-        """
-        cost, is_wide = len(self._storage.starts) * self._storage.row_cost(1), self._storage.width > 1000
-        return 5e4 < cost < 1e6 if is_wide else cost > 1.2e5
+        return self._design.suits_threads(1)
 
     def rows(self) -> InferenceRows:
-        return self._new_rows(
-            self._storage,
+        return self._design.rows(
             self._targets.labels,
             self._targets.weights,
             has_intercept=self._estimator.fit_intercept,
@@ -91,17 +91,7 @@ class _LocalSet:
         )
 
     def against_the_rest(self, k: int) -> LinearRows:
-        labels, weights = against_the_rest(self._targets, k)
-        return self._new_rows(self._storage, labels, weights, has_intercept=self._estimator.fit_intercept)
+        return self._design.rows(*against_the_rest(self._targets, k), has_intercept=self._estimator.fit_intercept)
 
     def require_finite(self) -> None:
         require_finite(self._estimator, self._X)
-
-
-class _CudaSet(_LocalSet):
-    suits_threads = False
-
-    def _store(self, X: Any) -> tuple[Any, Callable[..., InferenceRows]]:
-        from separatrix._rows.inference.cuda import CudaInferenceRows
-
-        return DeviceMatrix(X), CudaInferenceRows

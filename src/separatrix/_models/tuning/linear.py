@@ -1,32 +1,26 @@
 """The search along a path of C, for the linear models."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from separatrix._math.losses import Logistic
 from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
 from separatrix._models.linear.weightless import NEVER, widened_coefficients
 from separatrix._models.tuning.search import Search, Trial
 from separatrix._models.validation import ClassWeight, Targets, check_rows
-from separatrix._rows import device_scores
-from separatrix._rows.device_matrix import DeviceMatrix
-from separatrix._rows.linear.folded import FoldedRows
-from separatrix._rows.linear.local import LocalRows
-from separatrix._rows.linear.scores import Storage, score_rows, winners
-from separatrix._rows.linear.storage import training_storage
+from separatrix._rows.linear.design import Design
+from separatrix._rows.linear.scores import winners
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.parallel import parallel_map
-from separatrix._solvers.newton.lockstep import MOST_FOLDS, follow_in_step, suits_lockstep
 from separatrix._solvers.newton.path import Path, follow_path
-from separatrix._solvers.newton.problem import NotFiniteError
 from separatrix._solvers.tally import Tally
 
+_FOLDS_AT_ONCE = 8
 _WEIGHTS_AT_ONCE = 2**22  # Folds times rows.
 
 
@@ -54,38 +48,40 @@ class LinearSearch(Search, CertifiedLinearClassifier):
     def _follow_paths(
         self, trial: Trial, variants: Sequence[dict[str, Any]], Cs: Array, class_weight: ClassWeight
     ) -> Paths:
-        storage = DeviceMatrix(trial.X) if self.device == "cuda" else training_storage(trial.X)
+        design = open_rows(trial.X, self.device).linear()
         n_classes, order = len(trial.targets.classes), np.argsort(Cs)
         shape = len(trial.folds), len(variants), len(Cs)
         coefs = np.zeros((*shape, 1 if n_classes == 2 else n_classes, trial.X.shape[1] + 1))
         paths = Paths(coefs, np.zeros(shape, np.int32), np.ones(shape, bool), np.full(shape, np.nan))
-        tally, size = Tally(paths.scores.size), min(MOST_FOLDS, 1 + _WEIGHTS_AT_ONCE // trial.X.shape[0])
+        tally, size = Tally(paths.scores.size), min(_FOLDS_AT_ONCE, 1 + _WEIGHTS_AT_ONCE // trial.X.shape[0])
         with self._explaining_failure(), tally.reporting():
             for place, variant in enumerate(variants):
-                follower = _Follower(self, self._new_model(variant), storage, Cs[order], tally)
+                follower = _Follower(self, self._new_model(variant), design, Cs[order], tally)
                 for batch in trial.batches(class_weight, size):
                     for number, path in zip(batch, follower.follow(list(batch.values())), strict=True):
                         for table, values in zip(paths, path, strict=False):
                             table[number, place, order] = values
                         test, in_order = trial.folds[number].test, coefs[number, place]
-                        paths.scores[number, place] = list(self._score(trial, storage, test, variant, Cs, in_order))
+                        paths.scores[number, place] = list(self._score(trial, design, test, variant, Cs, in_order))
         return paths
 
     def _score(
         self,
         trial: Trial,
-        storage: Storage | DeviceMatrix,
+        design: Design,
         test: Array,
         variant: dict[str, Any],
         Cs: Array,
         coefs: Array,
     ) -> Iterator[float]:
         judge = trial.judge
-        X, held_out = (None, storage.take(test)) if judge.method else (to_host(trial.X[test]), None)
-        for C, coef in zip(Cs, coefs, strict=True):
-            if judge.method:
-                yield judge.of_answers(_answers(judge.method, _scores(held_out, coef)), test)
-            else:
+        if judge.method:
+            held_out = design.take(test)
+            for coef in coefs:
+                yield judge.of_answers(_answers(judge.method, held_out.scores(coef)), test)
+        else:
+            X = to_host(trial.X[test])
+            for C, coef in zip(Cs, coefs, strict=True):
                 yield judge.of_model(self._model_with(coef, {"C": C, **variant}, judge.classes), X, test)
 
     def _model_with(self, coef: Array, candidate: dict[str, Any], classes: Array) -> Any:
@@ -98,46 +94,33 @@ class LinearSearch(Search, CertifiedLinearClassifier):
 class _Follower:
     """Finds the paths of one variant. The first fold that has every class guides the others."""
 
-    def __init__(self, search: LinearSearch, model: Any, storage: Any, Cs: Array, tally: Tally) -> None:
-        self.pose, self.storage, self.Cs, self.tally = partial(search._problems, model), storage, Cs, tally
-        self.has_intercept, self.max_iter = bool(model.fit_intercept), search._iteration_limit()
+    def __init__(self, search: LinearSearch, model: Any, design: Design, Cs: Array, tally: Tally) -> None:
+        self.pose = partial(search._problems, model)
+        self.design = design
+        self.Cs = Cs
+        self.tally = tally
+        self.has_intercept = bool(model.fit_intercept)
+        self.max_iter = search._iteration_limit()
         self.guide: Array | None = None
 
     def follow(self, folds: list[Targets]) -> list[Path]:
-        _, _, loss, l1_ratio, tol = next(iter(self.pose(folds[0])))
-        if isinstance(self.storage, DeviceMatrix):
-            return [self._follow(fold, None) for fold in folds]
-        if isinstance(loss, Logistic) and not l1_ratio and suits_lockstep(self.storage, self.Cs):
-            with suppress(NotFiniteError):
-                return self._follow_in_step(folds, tol)
-        paths: list[Any] = []
+        paths: list[Path] = []
         while self.guide is None and len(paths) < len(folds):
             paths.append(self._follow(folds[len(paths)], None))
             self.guide = paths[-1].coefs if (paths[-1].coefs > NEVER).all() else None
-        follow, cost = partial(self._follow, guide=self.guide), self.storage.row_cost(len(folds[0].classes) - 1)
-        # Small problems would only fight over the GIL, and each wide one may need the whole workspace.
-        side_by_side = len(self.storage.starts) * cost > 1.2e5 and self.storage.width * len(folds[0].classes) < 2000
-        return paths + list((parallel_map if side_by_side else map)(follow, folds[len(paths) :]))
+        each = parallel_map if self.design.suits_threads(len(folds[0].classes) - 1) else map
+        return paths + list(each(partial(self._follow, guide=self.guide), folds[len(paths) :]))
 
-    def _follow_in_step(self, folds: list[Targets], tol: float) -> list[Path]:
-        weights = np.array([fold.weights for fold in folds])
-        rows = FoldedRows(self.storage, folds[0].labels, weights, has_intercept=self.has_intercept)
-        paths = follow_in_step(rows, self.Cs, tol, self.max_iter, partial(self.tally.add, len(folds)))
-        return [
-            path if path.converged.all() else self._follow(fold, path.coefs, worth=0)
-            for fold, path in zip(folds, paths, strict=True)
-        ]
-
-    def _follow(self, fold: Targets, guide: Array | None, worth: int = 1) -> Path:
+    def _follow(self, fold: Targets, guide: Array | None) -> Path:
         present = np.bincount(fold.labels, fold.weights, len(fold.classes)) > 0
         if not present.all():
             labels = np.maximum(present.cumsum() - 1, 0)[fold.labels]
             fold, guide = fold._replace(classes=fold.classes[present], labels=labels), None
         n_lines, paths = len(fold.classes) - (len(fold.classes) == 2), []
         for k, (labels, weights, loss, l1_ratio, tol) in enumerate(self.pose(fold)):
-            rows = _kind_of_rows(self.storage)(self.storage, labels, weights, has_intercept=self.has_intercept)
+            rows = self.design.rows(labels, weights, has_intercept=self.has_intercept)
             options = {"l1_ratio": l1_ratio, "tol": tol, "max_iter": self.max_iter}
-            tick = partial(self.tally.add, worth * rows.n_scores / n_lines)
+            tick = partial(self.tally.add, rows.n_scores / n_lines)
             own_guide = None if guide is None else guide[:, k : k + rows.n_scores]
             paths.append(follow_path(rows, loss, self.Cs, guide=own_guide, tick=tick, **options))
         coefs, n_iter, converged = zip(*paths, strict=True)
@@ -146,20 +129,6 @@ class _Follower:
             np.max(n_iter, axis=0),
             np.all(converged, axis=0),
         )
-
-
-def _kind_of_rows(storage: Storage | DeviceMatrix) -> Any:
-    if not isinstance(storage, DeviceMatrix):
-        return LocalRows
-    from separatrix._rows.linear.cuda import CudaLinearRows
-
-    return CudaLinearRows
-
-
-def _scores(storage: Any, coef: Array) -> Array:
-    if isinstance(storage, DeviceMatrix):
-        return device_scores.linear(storage.X, coef[:, :-1].copy(), coef[:, -1].copy())[0]
-    return score_rows(storage, coef, coef[:, -1])[0]
 
 
 def _answers(method: str, scores: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from separatrix._math.losses import Loss, logistic_loss
 from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.inference.method import Summarised
@@ -149,6 +150,9 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         if given not in ([0.0], [named]):
             warn_of_override(self.penalty, "l1_ratios", self.l1_ratios)
         return [named]
+
+    def _loss(self, n_classes: int) -> Loss:
+        return logistic_loss(n_classes)
 
     def _penalty(self) -> Penalty:
         return Penalty.of(self.C_, self.l1_ratio_)

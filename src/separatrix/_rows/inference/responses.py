@@ -16,7 +16,7 @@ _DIFFERENCE_STEP = 1e-5  # Of a link's interquartile range. It balances truncati
 
 def has_observed_curvature(loss: Loss) -> bool:
     """Whether the loss's own curvature is its second derivative, and not the expectation of that."""
-    return getattr(loss, "convex", True)
+    return bool(loss.properties.is_convex)
 
 
 def _observed(loss: Loss, score: Array, sign: Array | float) -> Derivatives:

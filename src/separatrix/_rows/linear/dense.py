@@ -76,6 +76,9 @@ class Dense(NamedTuple):
     def gram_cost(self, n_columns: int) -> float:
         return 8 + n_columns * (0.5 + n_columns / 110)
 
+    def row_size(self) -> float:
+        return self.width
+
     def row_cost(self, n_scores: int) -> float:
         """Rough nanoseconds for one product with one row."""
         return n_scores + self.width * (0.1 + 0.02 * n_scores)
@@ -100,6 +103,16 @@ class Dense(NamedTuple):
     @inlined
     def intercept_cell(self, score: int, gradient: Array) -> int:
         return score * gradient.shape[-1] + self.width
+
+    @inlined
+    def entries(self, row: int) -> tuple[int, int]:
+        """Where the row begins and ends in `values`."""
+        return at(self.starts, row), at(self.starts, row) + self.width
+
+    @inlined
+    def column(self, start: int, entry: int) -> int:
+        """The column of an entry of the row that begins at `start`."""
+        return entry - start
 
     @inlined
     def fetch(self, row: int) -> None:
@@ -142,13 +155,6 @@ class Dense(NamedTuple):
         start = at(self.starts, row)
         for j in range(self.width):
             put(vector, j, at(vector, j) + factor * at(self.values, start + j))
-
-    @inlined
-    def squared_norm(self, row: int) -> float:
-        total, start = 0.0, at(self.starts, row)
-        for j in range(self.width):
-            total += np.float64(at(self.values, start + j)) ** 2
-        return total
 
     @inlined
     def add_moments(self, row: int, weight: float, centre: Array, sums: Array, squares: Array) -> None:

@@ -47,9 +47,10 @@ def weighted_grams(
     columns: Array,
     centre: Array,
     sampling: Sampling,
+    importances: Array,
     dtype: Any,
 ) -> Array:
-    """`LinearRows.grams`, with the weights of `total_weights`."""
+    """`LinearRows.grams`, with the weights of `total_weights`. `importances` has a number for each row, or none."""
     n_rows, size = len(X.starts), len(columns) + 1
     cost = n_rows * (0.2 + sampling.fraction * X.gram_cost(size)) + size**2
 
@@ -65,9 +66,10 @@ def weighted_grams(
     grams = np.zeros((n_parts, len(pairs), size, size), dtype)
     batches = np.empty((chunking.n_chunks, GRAM_BATCH), np.int64), np.empty((chunking.n_chunks, GRAM_BATCH))
     scratch = *batches, X.gram_workspace(chunking.n_chunks, columns, dtype)
+    chances = sampling.shares, importances, _DRAWS
     for stretch in range(n_stretches):
         rows = n_rows * stretch // n_stretches, n_rows * (stretch + 1) // n_stretches
-        chunking.run(_add_grams, X, *factors, pairs, rows, sampling.shares, columns, centre, scratch, _DRAWS, grams)
+        chunking.run(_add_grams, X, *factors, pairs, rows, chances, columns, centre, scratch, grams)
     return grams[0] if n_parts == 1 else np.add.reduce(grams)
 
 
@@ -93,15 +95,15 @@ def _add_grams(
     right: Array,
     pairs: Array,
     rows: tuple[int, int],
-    shares: Array,
+    chances: tuple[Array, Array, Array],
     columns: Array,
     centre: Array,
     scratch: Any,
-    draws: Array,
     grams: Array,
 ) -> float:
     if chunk.queue:
         return run_chunks(chunk)
+    shares, importances, draws = chances
     zero, n_parts = narrow(left), len(grams)
     chosen, weights, workspace = scratch[0][chunk.number], scratch[1][chunk.number], scratch[2]
     for item in range(chunk.first, chunk.last):
@@ -112,12 +114,15 @@ def _add_grams(
         share, count = shares[pair], 0
         for row in range(first, last, lanes(zero)):
             vector = load_first(zero, left, a + row, last - row) * load_first(zero, right, b + row, last - row)
+            if len(importances):
+                vector *= load_first(zero, importances, row, last - row)
             bits = to_bits(vector > share * load(zero, draws, (row + 611 * (pair + (row >> 12))) & 4095))
             while bits:
                 hit = row + lowest_bit(bits)
                 X.fetch(hit)
                 put(chosen, count, hit)
-                put(weights, count, max(share, at(left, a + hit) * at(right, b + hit)))
+                least = share / at(importances, hit) if len(importances) else share
+                put(weights, count, max(least, at(left, a + hit) * at(right, b + hit)))
                 bits, count = bits & (bits - 1), count + 1
             if count > GRAM_BATCH - lanes(zero) or row + lanes(zero) >= last:
                 X.add_gram((chosen, weights, count, chunk.number), columns, centre, workspace, gram)
@@ -126,6 +131,23 @@ def _add_grams(
             for j in range(i):
                 put(gram, j * len(gram) + i, at(gram, i * len(gram) + j))
     return 0.0
+
+
+def squared_lengths(X: Any, centre: Array) -> Array:
+    """Of each row less `centre`."""
+    lengths = np.empty(len(X.starts))
+    _fill_lengths(X, centre, lengths)
+    return lengths
+
+
+@compiled_without_allocation
+def _fill_lengths(X: Any, centre: Array, lengths: Array) -> None:
+    for row in range(len(lengths)):
+        start, stop = X.entries(row)
+        total = 0.0
+        for entry in range(start, stop):
+            total += (at(X.values, entry) - at(centre, X.column(start, entry))) ** 2
+        lengths[row] = total
 
 
 def column_moments(X: Any, weights: Array, centre: Array) -> tuple[float, Array, Array]:

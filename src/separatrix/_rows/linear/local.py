@@ -1,24 +1,22 @@
 """`LinearRows` in this process's memory, dense or sparse."""
 
-from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import Loss
-from separatrix._rows.linear.ascent import ascend
-from separatrix._rows.linear.dense import Dense
-from separatrix._rows.linear.grams import column_moments, total_weights, weighted_grams
-from separatrix._rows.linear.protocol import Costs, Margins, Sampling
+from separatrix._rows.linear.grams import column_moments, squared_lengths, total_weights, weighted_grams
+from separatrix._rows.linear.protocol import Costs, Sampling
+from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
 from separatrix._rows.linear.scores import Storage, score_rows
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.linear.sweeps import (
     State,
     add_by_class,
+    apply_loss,
     between_workspace,
-    pearson_statistic,
     sweep,
     sweep_between,
     sweep_slopes,
@@ -26,17 +24,20 @@ from separatrix._rows.linear.sweeps import (
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.parallel import Chunking
 
-_NO_SHIFTS = np.empty((0, 0))
-_SMALL_CLASS = 200
+_SMALL_CLASS = 200  # A class of fewer rows is kept whole in a sample.
+_BLOCK_NANOSECONDS = 4000  # A block of rows that takes no longer is still in the cache for its gradient.
+_NO_IMPORTANCES = np.empty(0)
 
 
-class LocalRows:
+class LocalRows(ResidentRows):
     """The methods are described in `LinearRows`.
 
-    X is shared, never copied, so rows for another fold or other labels are cheap to make. Rows of zero
-    weight are left out. `offsets` has the shape of the scores, (n_scores, n_rows). A partition may lack some
-    of its `n_classes`.
+    X is shared, never copied, so rows for another fold or other labels are cheap to make. Rows of zero weight are
+    left out. `offsets` has the shape of the scores, (n_scores, n_rows). A partition may lack some of its
+    `n_classes`. A regression gives its `targets`, and then the two `labels` only stratify samples.
     """
+
+    _xp = np
 
     def __init__(
         self,
@@ -47,48 +48,68 @@ class LocalRows:
         has_intercept: bool,
         offsets: Array | None = None,
         n_classes: int = 0,
+        targets: Array | None = None,
     ) -> None:
-        self._given, self._kept = len(labels), slice(None) if weights.all() else np.flatnonzero(weights)
+        self._n_given = len(labels)
+        self._kept = slice(None) if weights.all() else np.flatnonzero(weights)
         if isinstance(self._kept, np.ndarray):
             X, labels, weights = X.take(self._kept), labels[self._kept], weights[self._kept]
-        self._X, self._labels, self.has_intercept = X, labels, has_intercept
-        self.class_weights, self.least_weight = np.bincount(labels, weights, n_classes), float(weights.min())
-        n_classes = len(self.class_weights)
-        self.n_rows, self.n_columns, self.n_scores = len(labels), X.width, 1 if n_classes == 2 else n_classes
+        self._X = X
+        self._labels = labels
+        self.has_intercept = has_intercept
+        self.class_weights = np.bincount(labels, weights, n_classes)
+        self.least_weight = float(weights.min())
+        self.n_rows, self.n_columns = len(labels), X.width
+        self.n_scores = 1 if len(self.class_weights) == 2 else len(self.class_weights)
         centre, self.sizes = X.centre_and_sizes()
         self.centre = centre if has_intercept else np.zeros(X.width)
+
         row_cost = 2 * X.row_cost(self.n_scores) + self.n_scores
-        self.costs = Costs(self.n_rows * row_cost, isinstance(X, Sparse), is_local=True)
-        self._block = int(min(max(4000 / row_cost, 16 if self.n_scores == 1 else 48), 256)) // 8 * 8
-        most = 2 * int(min(max(self.costs.sweep / (1e5 + 40 * X.width * self.n_scores), 1), 16))
+        self.costs = Costs(self.n_rows * row_cost, X.gram_cost, isinstance(X, Sparse), has_random_access=True)
+        self._block = int(min(max(_BLOCK_NANOSECONDS / row_cost, 16 if self.n_scores == 1 else 48), 256)) // 8 * 8
+        chunk_overhead = 1e5 + 40 * X.width * self.n_scores  # Each chunk clears and adds a gradient of its own.
+        most = 2 * int(min(max(self.costs.sweep / chunk_overhead, 1), 16))
         self._chunking = Chunking.of(self.n_rows, self.costs.sweep, most=most, multiple=8)
         self._gradients = X.blank_gradient(self.n_scores, self._chunking.n_chunks)
-        self._before, scores, slopes, bends = np.empty((4, self.n_scores, self.n_rows))
-        targets = 2.0 * labels - 1 if n_classes == 2 else labels.astype(np.float64)
-        shifts = _NO_SHIFTS if offsets is None else np.array(offsets[:, self._kept], order="C")
-        self._state = State(targets, np.array(weights), shifts, scores, slopes, bends)
 
-    def evaluate(self, loss: Loss, coef: Array) -> tuple[float, Array]:
-        targets, weights, shifts, scores, slopes, bends = self._state
-        self._state, self._before = State(targets, weights, shifts, self._before, slopes, bends), scores
+        if targets is not None:
+            targets = np.array(targets[self._kept], np.float64)
+        else:
+            targets = 2.0 * labels - 1 if self.n_scores == 1 else labels.astype(np.float64)
+        self._offsets = NO_SHIFTS if offsets is None else np.array(offsets[:, self._kept], order="C")
+        self._before, scores, slopes, curvatures = np.empty((4, self.n_scores, self.n_rows))
+        self._state = State(targets, np.array(weights), self._offsets, scores, slopes, curvatures)
+
+    def evaluate(self, loss: Loss, coef: Array, compensated: bool = False) -> tuple[float, Array]:
+        targets, weights, shifts, scores, slopes, curvatures = self._state
+        self._state = state = State(targets, weights, shifts, self._before, slopes, curvatures)
+        self._before = scores
+        if not (compensated or isinstance(loss, ArrayLoss)):
+            X, intercepts = self._X, coef[:, -1].copy()
+            value = self._chunking.run(sweep, X, loss, state, X.arrange(coef), intercepts, self._block, self._gradients)
+            return value, self._summed_gradients()
+        state.scores[:] = self._compensated_scores(coef) if compensated else self._scores_of(coef)
         if isinstance(loss, ArrayLoss):
-            return self._evaluate_with_arrays(loss, coef)
-        X, block, intercepts = self._X, self._block, coef[:, -1].copy()
-        value = self._chunking.run(sweep, X, loss, self._state, X.arrange(coef), intercepts, block, self._gradients)
-        return value, self._summed_gradients()
+            values, slopes[0], curvatures[0] = loss.derivatives(self._with_shifts(state.scores), targets)
+            slopes *= weights
+            value = float(values @ weights)
+        else:
+            value = apply_loss(loss, state, 0, self.n_rows)
+        return value if np.isfinite(state.scores).all() else np.nan, self._gradient(slopes, compensated)
 
-    def _evaluate_with_arrays(self, loss: ArrayLoss, coef: Array) -> tuple[float, Array]:
-        state = self._state
-        state.scores[:], finite = self._scores_of(coef)
-        scores = state.scores + state.shifts if state.shifts.size else state.scores
-        values, slopes, state.bends[0] = loss.derivatives(scores[0], state.targets)
-        np.multiply(slopes, state.weights, out=state.slopes[0])
-        return float(np.einsum("i,i", values, state.weights)) if finite else np.nan, self._gradient(state.slopes)
+    def _with_shifts(self, scores: Array) -> Array:
+        return scores[0] + self._state.shifts[0] if self._state.shifts.size else scores[0]
 
-    def _scores_of(self, coef: Array) -> tuple[Array, bool]:
-        return score_rows(self._X, coef, coef[:, -1])
+    def _storage(self) -> Storage:
+        return self._X
 
-    def _gradient(self, slopes: Array) -> Array:
+    def _scores_of(self, coef: Array) -> Array:
+        return score_rows(self._X, coef, coef[:, -1])[0]
+
+    def _centred(self, rows: Array) -> Matrix:
+        return self._X.matrix(rows, self.centre)
+
+    def _plain_gradient(self, slopes: Array) -> Array:
         self._chunking.run(sweep_slopes, self._X, slopes, self._gradients)
         return self._summed_gradients()
 
@@ -98,125 +119,96 @@ class LocalRows:
             gradient[:, -1] = 0
         return gradient
 
-    def between(self, loss: Loss, length: float, *, shifted: bool = True) -> tuple[float, float]:
-        state = self._state if shifted else self._state._replace(shifts=_NO_SHIFTS)
+    def between(self, loss: Loss, length: float, *, multipliers: bool = True) -> tuple[float, float]:
+        state = self._state if multipliers else self._state._replace(shifts=self._offsets)
         if isinstance(loss, ArrayLoss):
-            change = (state.scores - self._before)[0]
-            scores = self._before[0] + length * change + (state.shifts[0] if state.shifts.size else 0)
-            values, slopes, _ = loss.derivatives(scores, state.targets)
-            return float((values * state.weights).sum()), float((slopes * change * state.weights).sum())
+            change = state.scores - self._before
+            values, slopes, _ = loss.derivatives(self._with_shifts(self._before + length * change), state.targets)
+            return float(values @ state.weights), float((slopes * change[0]) @ state.weights)
         chunking = Chunking.of(self.n_rows, 3.0 * state.scores.size, most=16, multiple=8)
-        workspace, slopes = between_workspace(chunking.n_chunks, self.n_scores), np.empty(chunking.n_chunks)
+        workspace = between_workspace(chunking.n_chunks, self.n_scores)
+        slopes = np.empty(chunking.n_chunks)
         return chunking.run(sweep_between, loss, state, self._before, length, workspace, slopes), sum(slopes.tolist())
 
-    def _own_curvature_factors(self) -> tuple[Array, Array]:
-        """Two arrays whose product is the weighted second derivative in each score by itself."""
-        bends = self._state.bends
+    def _curvature_factors(self, *, own: bool) -> tuple[Array, Array]:
+        """Two arrays whose product is h, for each score with itself or else for two different scores."""
+        curvatures = self._state.curvatures
         if self.n_scores == 1:
-            return bends, self._state.weights[None]
-        return bends, np.maximum(bends.sum(axis=0) - bends, 0)
-
-    def _curvature_factors(self, pairs: Array) -> tuple[Array, Array]:
-        is_own = pairs.item(0) == pairs.item(1)
-        return self._own_curvature_factors() if is_own else (self._state.bends, self._state.bends)
+            return curvatures, self._state.weights[None]
+        return curvatures, np.maximum(curvatures.sum(axis=0) - curvatures, 0) if own else curvatures
 
     def curvatures(self, pairs: Array) -> Array:
-        return total_weights(self._curvature_factors(pairs), pairs)
+        return total_weights(self._curvature_factors(own=pairs.item(0) == pairs.item(1)), pairs)
 
-    def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: Any) -> Array:
-        return weighted_grams(self._X, self._curvature_factors(pairs), pairs, columns, self.centre, sampling, dtype)
+    def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: DTypeLike) -> Array:
+        factors = self._curvature_factors(own=pairs.item(0) == pairs.item(1))
+        importances = self._squared_lengths if sampling.is_by_length else _NO_IMPORTANCES
+        return weighted_grams(self._X, factors, pairs, columns, self.centre, sampling, importances, dtype)
 
-    def gram_cost(self, n_columns: int) -> float:
-        return self._X.gram_cost(n_columns)
+    @cached_property
+    def _squared_lengths(self) -> Array:
+        return squared_lengths(self._X, self.centre) + 1
 
     def moments(self, *, curved: bool) -> tuple[float, Array, Array]:
         if not curved:
             return self._plain_moments
-        return column_moments(self._X, np.multiply(*self._own_curvature_factors()).mean(axis=0), self.centre)
+        return column_moments(self._X, np.multiply(*self._curvature_factors(own=True)).mean(axis=0), self.centre)
 
     @cached_property
     def _plain_moments(self) -> tuple[float, Array, Array]:
         return column_moments(self._X, self._state.weights, self.centre)
 
-    def count_curved(self) -> int:
-        return max(int(np.count_nonzero(line > 0)) for line in self._state.bends)
-
     def curved_rows(self, score: int, most: int) -> tuple[Matrix, Array]:
-        left, right = self._own_curvature_factors()
+        left, right = self._curvature_factors(own=True)
         curvatures = left[score] * right[score]
         rows = np.flatnonzero(curvatures)
         if len(rows) > most:
             rows = np.sort(np.argpartition(curvatures, -most)[-most:])
-        return self._X.matrix(rows, self.centre), curvatures[rows]
+        return self._centred(rows), curvatures[rows]
 
     def class_slopes(self) -> Array:
         sums = np.zeros((len(self.class_weights), self.n_scores))
         add_by_class(self._state.slopes, self._labels, sums)
         return sums
 
-    def scaled_gradient(self, class_factors: Array) -> Array:
-        return self._gradient(self._state.slopes * class_factors.take(self._labels))
+    def subsample(self, stride: int) -> "LocalRows":
+        labels = self._labels
+        rows = stride * np.arange(self.n_rows // stride)
+        rows += np.random.default_rng(0).integers(stride, size=len(rows))  # The data may be periodic.
+        n_classes = len(self.class_weights)
+        is_small = np.bincount(labels[rows], minlength=n_classes) * stride < _SMALL_CLASS
+        if is_small.any():
+            rows = np.union1d(rows, np.flatnonzero(is_small[labels]))
+        weights = self._state.weights[rows]
+        weights *= self.class_weights[labels[rows]] / np.bincount(labels[rows], weights)[labels[rows]]
+        return self._remade(self._X.take(rows), rows, weights)
 
-    def class_squares(self) -> Array:
-        slopes = self._state.slopes
-        return np.bincount(
-            self._labels, np.einsum("ki,ki->i", slopes, slopes) / self._state.weights, len(self.class_weights)
+    def _remade(self, X: Storage, rows: Array | slice, weights: Array) -> "LocalRows":
+        return LocalRows(
+            X,
+            self._labels[rows],
+            weights,
+            has_intercept=self.has_intercept,
+            offsets=self._offsets[:, rows] if self._offsets.size else None,
+            n_classes=len(self.class_weights),
+            targets=self._state.targets[rows],
         )
 
-    def pearson_statistic(self) -> float:
-        return pearson_statistic(self._state.slopes, self._state.bends, self._state.weights, self._labels)
+    # What only rows in main memory offer.
+
+    def in_memory(self) -> "LocalRows":
+        return self
+
+    def exposed(self) -> tuple[Storage, State]:
+        """For a solver that visits one row at a time."""
+        return self._X, self._state
+
+    def with_columns(self, X: Storage) -> "LocalRows":
+        """The same targets, weights and offsets, with other columns."""
+        return self._remade(X, slice(None), self._state.weights)
 
     def multipliers(self, class_factors: Array) -> Array:
         """The magnitude of the scaled slope of every row that was given, for two classes."""
-        values = np.zeros(self._given)
-        values[self._kept] = np.abs(self._state.slopes[0]) * class_factors.take(self._labels)
+        values = np.zeros(self._n_given)
+        values[self._kept] = np.abs(self._scaled_slopes(class_factors)[0])
         return values
-
-    def shift_scores(self, factor: float) -> None:
-        state = self._state
-        self._state = state._replace(shifts=state.slopes * (factor / state.weights) if factor else _NO_SHIFTS)
-
-    def largest_change(self, step: Array) -> float:
-        changes, state = self._scores_of(step)[0], self._state
-        if self.n_scores > 1:
-            return float(np.ptp(changes, axis=0).max())
-        changes *= state.bends * state.weights
-        return float(np.abs(np.divide(changes, state.slopes, out=changes, where=state.slopes != 0)).max())
-
-    def least_margins(self, coef: Array, count: int) -> Margins:
-        scores, labels = self._scores_of(coef)[0], self._labels
-        if self.n_scores == 1:
-            leads = scores[0] * self._state.targets
-        else:
-            own = labels, np.arange(self.n_rows)
-            leads, scores[own] = scores[own], -np.inf
-            leads -= scores.max(axis=0)
-        rows = np.argpartition(leads, min(count, self.n_rows) - 1)[:count]
-        rivals = 1 - labels[rows] if self.n_scores == 1 else scores[:, rows].argmax(axis=0)
-        return Margins(self._X.matrix(rows, self.centre), labels[rows], rivals, leads[rows])
-
-    def thinned(self, stride: int) -> "LocalRows":
-        state, labels = self._state, self._labels
-        rows = stride * np.arange(self.n_rows // stride)
-        rows += np.random.default_rng(0).integers(stride, size=len(rows))  # The data may be periodic.
-        small = np.bincount(labels[rows], minlength=len(self.class_weights)) * stride < _SMALL_CLASS
-        if small.any():
-            rows = np.union1d(rows, np.flatnonzero(small[labels]))
-        labels, weights = labels[rows], state.weights[rows]
-        weights *= (self.class_weights / np.bincount(labels, weights))[labels]
-        offsets = state.shifts[:, rows] if state.shifts.size else None
-        return LocalRows(self._X.take(rows), labels, weights, has_intercept=self.has_intercept, offsets=offsets)
-
-    def centred_matrix(self) -> Matrix:
-        return self._X.matrix(np.arange(self.n_rows), self.centre)
-
-    def with_values(self, X: Array) -> "LocalRows":
-        weights, offsets = self._state.weights, self._state.shifts if self._state.shifts.size else None
-        return LocalRows(Dense.of(X), self._labels, weights, has_intercept=self.has_intercept, offsets=offsets)
-
-    def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
-        self._ascent = np.zeros((self.n_rows, self.n_scores))
-        return ascend(self._X, loss, self._state, l2, self.has_intercept, self._ascent)
-
-    def adopt_ascent(self) -> None:
-        np.multiply(self._ascent.T, self._state.weights, out=self._state.slopes)

@@ -1,46 +1,83 @@
 """What the Newton engine asks of the rows of a training set."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from separatrix._math.losses import Loss
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.devices import DeviceArray
 
-NEGLIGIBLE = 1e-22  # Of the total weight. In single precision, less curvature would make slow subnormal products.
+if TYPE_CHECKING:
+    from separatrix._rows.linear.local import LocalRows
+
+Solve = Callable[[Array], Array]  # Multiplies by the inverse of a matrix.
 
 
-class Costs(NamedTuple):
-    """Rough nanoseconds on one core. They steer the choice of method, so they never come from a clock."""
+@dataclass(frozen=True)
+class Costs:
+    """What the passes take, in rough nanoseconds on one core.
+
+    They steer the choice of method, so they never come from a clock: a fit is the same on every run.
+    """
 
     sweep: float  # One call of `evaluate`.
-    sparse: bool
-    is_local: bool = False  # Whether they are `RowsAtHand`.
-    is_on_device: bool = False  # Whether they are `RowsOnDevice`.
+    gram_row: Callable[[int], float]  # One row of one Gram matrix, given its number of columns.
+    is_sparse: bool
+    has_random_access: bool = False  # Whether `in_memory` works, so that rows can be visited one at a time.
+    is_host_slower: bool = False  # Whether a preconditioner that is applied in main memory takes longer than a sweep.
+
+    def assembly(self, n_rows: int, n_columns: int, n_grams: int) -> float:
+        """Choosing the rows of so many Gram matrices, and adding those to the Hessian."""
+        return n_grams * (0.3 * n_rows + 2 * n_columns**2)
+
+    def hessian_solver(self, n_rows: int, n_columns: int, n_grams: int, size: int) -> float:
+        """`LinearRows.hessian_solver`, less the rows of its Gram matrices."""
+        return self.assembly(n_rows, n_columns, n_grams) + cholesky_cost(size)
+
+
+def cholesky_cost(size: int) -> float:
+    return size**3 / 200 + 2 * size**2
 
 
 class Sampling(NamedTuple):
-    """A row whose h is below its pair's share is taken by chance, and then with the weight of that share."""
+    """Importance sampling. A row whose curvature h is below its pair's share is taken with the chance h / share."""
 
-    shares: Array  # Zeros give exact sums.
+    shares: Array  # One for each pair of scores. Zeros give exact sums.
     fraction: float = 1.0  # About how much of the rows that leaves, on average.
+    is_by_length: bool = False  # Whether h is first multiplied by the squared length of (x - centre, 1).
 
 
 class Margins(NamedTuple):
-    """Some rows, centred, each with the lead of its own class over one rival."""
+    """Some rows, centred, each with the margin by which its own class leads one rival."""
 
     X: Matrix
     labels: Array
     rivals: Array
-    leads: Array
+    margins: Array
+
+
+class ConjugateSums(NamedTuple):
+    """Sums over the rows of weight × a function of the slope g, which make up a piecewise loss's dual objective."""
+
+    residuals: float  # g (score + offset - target)
+    magnitudes: float  # |g|
+    squares: float  # g²
 
 
 class LinearRows(Protocol):
-    """Weighted, labelled rows, which remember the scores and the loss's derivatives of the last `evaluate`.
+    """Weighted rows with targets, which remember the scores and the loss's derivatives of the last `evaluate`.
 
-    Coefficients and gradients have the shape (n_scores, n_columns + 1), with the intercepts last.
-    `n_scores` is 1 for two classes. Nothing that is passed or returned grows with the number of rows,
-    and what is returned is a sum or an extreme over the rows, so they may live anywhere.
+    Coefficients and gradients have the shape (n_scores, n_columns + 1), with the intercepts last. `n_scores` is 1
+    for two classes. Nothing that is passed or returned grows with the number of rows, and what is returned is a
+    sum or an extreme over the rows, so they may live anywhere.
+
+    With one score, the "class" of a slope is its sign: 0 if it is positive and 1 if it is negative. For a
+    classifier that is the row's own class.
     """
 
     n_rows: int
@@ -49,24 +86,38 @@ class LinearRows(Protocol):
     class_weights: Array  # The total weight of each class.
     least_weight: float
     centre: Array  # A typical row, or zeros without an intercept. Second moments are taken about it.
-    sizes: Array  # A typical magnitude of each column.
+    sizes: Array  # A typical magnitude of each column, from a sample. No certificate depends on it.
     has_intercept: bool
     costs: Costs
 
-    def evaluate(self, loss: Loss, coef: Array) -> tuple[float, Array]:
-        """The weighted sum of the loss, and its gradient."""
+    def evaluate(self, loss: Loss, coef: Array, compensated: bool = False) -> tuple[float, Array]:
+        """The weighted sum of the loss, and its gradient. `compensated` sums are slow, but do not lose digits."""
 
-    def between(self, loss: Loss, length: float, *, shifted: bool = True) -> tuple[float, float]:
+    def between(self, loss: Loss, length: float, *, multipliers: bool = True) -> tuple[float, float]:
         """The loss and its slope on the line from the last `evaluate` but one (0) to the last (1)."""
+
+    def update_multipliers(self, factor: float) -> None:
+        """From now on, add `factor` times each row's present slopes to its scores and offsets."""
+
+    # Second derivatives.
 
     def curvatures(self, pairs: Array) -> Array:
         """For each pair of scores (k, m), Σ h. That is the magnitude of a row's weighted second derivative in them."""
 
-    def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: Any) -> Array:
+    def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: DTypeLike) -> Array:
         """For each pair of scores, an unbiased estimate of Σ h z zᵀ with z = ((x - centre)[columns], 1)."""
 
-    def gram_cost(self, n_columns: int) -> float:
-        """Rough nanoseconds for one row of one Gram matrix."""
+    def hessian(self, chosen: Array, sampling: Sampling | None = None, dtype: DTypeLike = np.float64) -> Array:
+        """The loss's Hessian for centred columns, in the coefficients that the mask `chosen` picks."""
+
+    def hessian_solver(self, chosen: Array, sampling: Sampling, dtype: DTypeLike, ridge: Array | float) -> Solve:
+        """The inverse of `hessian` plus a ridge. `chosen` picks every column, in all classes but one."""
+
+    def hessian_product(self, step: Array) -> Array:
+        """The change in the gradient that the loss's Hessian predicts for a step."""
+
+    def damp_curvatures(self, loss: Loss, damping: float) -> None:
+        """Give a piecewise loss the curvature of a barrier at its kinks: damping × width / (distance² + width²)."""
 
     def moments(self, *, curved: bool) -> tuple[float, Array, Array]:
         """Σ h, Σ h (x - centre) and Σ h (x - centre)², where h is the mean curvature, or else the weight."""
@@ -77,47 +128,36 @@ class LinearRows(Protocol):
     def curved_rows(self, score: int, most: int) -> tuple[Matrix, Array]:
         """The centred rows with the most curvature in one score, and that curvature."""
 
+    # The slopes as a dual point.
+
     def class_slopes(self) -> Array:
         """The weighted slopes, summed within each class: shape (n_classes, n_scores)."""
 
-    def scaled_gradient(self, class_factors: Array) -> Array:
+    def scaled_gradient(self, class_factors: Array, compensated: bool = False) -> Array:
         """The gradient, with each row's slopes multiplied by its class's factor."""
 
-    def class_squares(self) -> Array:
-        """Σ weight × slope² within each class."""
+    def gradient_magnitudes(self) -> Array:
+        """Σ |slope| |x| for each entry of the gradient. Its rounding error is relative to that."""
+
+    def conjugate_sums(self, class_factors: Array | None) -> ConjugateSums:
+        """Of the slopes, multiplied by their class's factor if there are any."""
 
     def pearson_statistic(self) -> float:
         """Σ weight × slope² / curvature, in the score of each row's own class."""
 
-    def shift_scores(self, factor: float) -> None:
-        """From now on, add `factor` times each row's present slopes to its scores, in place of any offset."""
+    def correct_slopes(self, loss: Loss, step: Array) -> float:
+        """Change the slopes as the curvature predicts for a step, within their limits. Returns Σ change² / h."""
 
     def largest_change(self, step: Array) -> float:
         """A bound on the relative change in any row's slopes that its curvature predicts for this step."""
 
+    # Some of the rows.
+
     def least_margins(self, coef: Array, count: int) -> Margins:
         """The rows whose own class leads by least under `coef`, without offsets."""
 
-    def thinned(self, stride: int) -> "LinearRows":
+    def subsample(self, stride: int) -> LinearRows:
         """About one row in `stride`, weighted to stand for all. Small classes are kept whole."""
 
-
-class RowsAtHand(LinearRows, Protocol):
-    """The short cuts that rows in main memory offer, as their `costs.is_local` says."""
-
-    def centred_matrix(self) -> Matrix:
-        """A copy of all the rows."""
-
-    def with_values(self, X: Array) -> LinearRows:
-        """The same labels, weights and offsets, with other columns."""
-
-    def dual_ascent(self, loss: Loss, l2: float) -> Iterator[tuple[Callable[[], Array], float]]:
-        """After each pass of dual coordinate ascent: a way to get the coefficients, and the gain."""
-
-    def adopt_ascent(self) -> None:
-        """Put the dual values of the ascent in the place of the remembered slopes."""
-
-
-class RowsOnDevice(LinearRows, Protocol):
-    def grams_on_device(self, pairs: Array, columns: Array, sampling: Sampling, dtype: Any) -> DeviceArray:
-        """`grams`, left on the GPU."""
+    def in_memory(self) -> LocalRows:
+        """These very rows, if `costs.has_random_access`."""

@@ -106,6 +106,14 @@ class Sparse(NamedTuple):
         return self.width if gradient.ndim == 1 else self.width * gradient.shape[-1] + score
 
     @inlined
+    def entries(self, row: int) -> tuple[int, int]:
+        return at(self.starts, row), at(self.stops, row)
+
+    @inlined
+    def column(self, start: int, entry: int) -> int:
+        return at(self.columns, entry)
+
+    @inlined
     def fetch(self, row: int) -> None:
         start = at(self.starts, row)
         for p in range(start, min(at(self.stops, row), start + 64), 16):
@@ -166,13 +174,6 @@ class Sparse(NamedTuple):
         for p in range(at(self.starts, row), at(self.stops, row)):
             column = at(self.columns, p)
             put(vector, column, at(vector, column) + factor * at(self.values, p))
-
-    @inlined
-    def squared_norm(self, row: int) -> float:
-        total = 0.0
-        for p in range(at(self.starts, row), at(self.stops, row)):
-            total += np.float64(at(self.values, p)) ** 2
-        return total
 
     @inlined
     def add_moments(self, row: int, weight: float, centre: Array, sums: Array, squares: Array) -> None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from separatrix._math.losses import CrammerSinger, Loss, Softmax
+from separatrix._math.losses import AT_KINK, CrammerSinger, Loss, Softmax
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.parallel import Chunk, run_chunks
@@ -28,26 +28,18 @@ from separatrix._runtime.simd import (
 
 
 class State(NamedTuple):
-    """`targets` are signs for two classes and class numbers for more. `shifts` may be empty.
+    """What is kept of each row. All but the first two have the shape (n_scores, n_rows).
 
-    `slopes` include the row's weight. With one score, `bends` is the curvature without the weight. With
-    several, the weighted second derivative in two different scores is minus the product of their bends.
+    With one score, `curvatures` is the loss's second derivative, without the weight. With several, the weighted
+    second derivative in two different scores is minus the product of their `curvatures`.
     """
 
-    targets: Array
+    targets: Array  # Signs for two classes, class numbers for more, or the values to regress on.
     weights: Array
-    shifts: Array
+    shifts: Array  # Added to the scores: offsets, and the terms of the method of multipliers. It may be empty.
     scores: Array
-    slopes: Array
-    bends: Array
-
-
-def pearson_statistic(slopes: Any, bends: Any, weights: Any, labels: Any, xp: Any = np) -> float:
-    """From arrays like those of a `State`, in main memory or on a GPU. A row without slope adds nothing."""
-    if len(slopes) == 1:
-        return float((slopes[0] / (bends[0] * weights + 1e-300) * slopes[0]).sum())
-    own = labels, xp.arange(len(labels))
-    return float((-slopes[own] * xp.sqrt(weights) / (bends[own] + 1e-300)).sum())
+    slopes: Array  # The loss's derivatives, times the row's weight.
+    curvatures: Array
 
 
 @inlined
@@ -61,10 +53,10 @@ def _two_classes(loss: Loss, state: State, first: int, last: int) -> float:
     for row in range(first, last, lanes(zero)):
         count = last - row
         weight, sign = load_first(zero, state.weights, row, count), load_first(zero, state.targets, row, count)
-        value, slope, bend = loss.derivatives(_shifted(zero, state, row, count), sign)
+        value, slope, curvature = loss.derivatives(_shifted(zero, state, row, count), sign)
         total += weight * value
         store_first(state.slopes, row, weight * slope, count)
-        store_first(state.bends, row, bend, count)
+        store_first(state.curvatures, row, curvature, count)
     return lane_sum(total)
 
 
@@ -83,15 +75,15 @@ def _softmax(loss: Loss, state: State, first: int, last: int) -> float:
             # The floor keeps products of two probabilities clear of slow subnormal numbers.
             odds = exp(maximum(_shifted(zero, state, k * n_rows + row, count) - top, -200.0))
             rivals += where(label == k, 0.0, odds)
-            store_first(state.bends, k * n_rows + row, odds, count)
+            store_first(state.curvatures, k * n_rows + row, odds, count)
         own_odds = exp(maximum(own - top, -200.0))
         share = 1.0 / (own_odds + rivals)
         total += weight * (top - own + log1p(where(own == top, rivals, rivals + own_odds - 1.0)))
-        pull, bend = weight * share, sqrt(weight) * share
+        slope_unit, curvature_unit = weight * share, sqrt(weight) * share
         for k in range(n_scores):
-            odds = load_first(zero, state.bends, k * n_rows + row, count)
-            store_first(state.slopes, k * n_rows + row, pull * where(label == k, -rivals, odds), count)
-            store_first(state.bends, k * n_rows + row, bend * odds, count)
+            odds = load_first(zero, state.curvatures, k * n_rows + row, count)
+            store_first(state.slopes, k * n_rows + row, slope_unit * where(label == k, -rivals, odds), count)
+            store_first(state.curvatures, k * n_rows + row, curvature_unit * odds, count)
     return lane_sum(total)
 
 
@@ -100,24 +92,27 @@ def _crammer_singer(loss: Loss, state: State, first: int, last: int) -> float:
     total = 0.0
     for row in range(first, last):
         weight, label = at(state.weights, row), int(at(state.targets, row))
-        scores, slopes = state.bends[:, row], state.slopes[:, row]
+        scores, slopes = state.curvatures[:, row], state.slopes[:, row]
         for k in range(n_scores):
             index = k * n_rows + row
             scores[k] = at(state.scores, index) + (at(state.shifts, index) if state.shifts.size else 0.0)
         total += weight * loss.of_row(scores, label, slopes)
-        tied = 0
+        level, tied = -np.inf, 0  # The classes that share the slope are those that tie for the highest level.
         for k in range(n_scores):
-            scores[k] = slopes[k] > (1e-12 - 1 if k == label else 0.0)
+            scores[k] += (k != label) - loss.width * slopes[k]
+            level = max(level, scores[k])
+        for k in range(n_scores):
+            scores[k] = scores[k] >= level - AT_KINK * (1.0 + abs(level))
             tied += scores[k] > 0
-        bend = np.sqrt(weight / (loss.width * tied)) if tied > 1 else 0.0
+        curvature = np.sqrt(weight / (loss.width * tied)) if tied > 1 else 0.0
         for k in range(n_scores):
             slopes[k] *= weight
-            scores[k] *= bend
+            scores[k] *= curvature
     return total
 
 
 def _apply(loss: Loss, state: State, first: int, last: int) -> float:
-    """Fill in the slopes and bends of some rows from their scores, and return their weighted loss."""
+    """Fill in the slopes and curvatures of some rows from their scores, and return their weighted loss."""
     raise NotImplementedError("Only compiled code calls this.")
 
 
@@ -186,7 +181,7 @@ def add_gradient(X: Any, slopes: Array, first: int, last: int, gradient: Array) 
 
 
 def between_workspace(n_chunks: int, n_scores: int) -> Array:
-    """For each chunk, the targets, weights, scores, slopes and bends of a block of rows."""
+    """For each chunk, the targets, weights, scores, slopes and curvatures of a block of rows."""
     return aligned_empty((n_chunks, 2 + 3 * n_scores, 128), np.float64)
 
 
@@ -200,6 +195,7 @@ def sweep_between(
     (n_scores, n_rows), lines, size = state.scores.shape, workspace[chunk.number], workspace.shape[2]
     a, b = 2 + n_scores, 2 + 2 * n_scores
     block = State(lines[0], lines[1], lines[:0], lines[2:a], lines[a:b], lines[b:])
+    origin = State(state.targets, state.weights, state.shifts, before, state.slopes, state.curvatures)
     total, slope = 0.0, narrow(before)
     for start in range(chunk.first, chunk.last, size):
         count = min(size, chunk.last - start)
@@ -207,9 +203,10 @@ def sweep_between(
             store(block.targets, i, load_first(slope, state.targets, start + i, count - i))
             store(block.weights, i, load_first(slope, state.weights, start + i, count - i))
             for k in range(n_scores):
-                score = _shifted(slope, state, k * n_rows + start + i, count - i)
+                index = k * n_rows + start + i
+                score = _shifted(slope, state if length == 1 else origin, index, count - i)
                 if length != 1:
-                    score += (length - 1) * _change(state.scores, before, k * n_rows + start + i, count - i)
+                    score += length * _change(state.scores, before, index, count - i)
                 store(block.scores, k * size + i, score)
         total += apply_loss(loss, block, 0, count)
         for k in range(n_scores):

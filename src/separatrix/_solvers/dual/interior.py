@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.linalg import cholesky
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.dual.state import BETA, LOWER, UPPER, Dual
-from separatrix._solvers.newton.cholesky import cholesky, diagonal_of
 
 _MOST_STEPS = 80
 _SIDES = np.array([[1.0], [-1.0]])  # How β changes its distance from the lower bound, and from the upper.
@@ -85,8 +85,8 @@ def _newton_system(F: Array, diagonal: Array, groups: Array) -> Callable[[Array,
     for first in range(0, len(inverse), 4096):
         scaled = F[:, first : first + 4096] * np.sqrt(inverse[first : first + 4096])
         core += scaled @ scaled.T
-    diagonal_of(core)[:] += 1
-    solve_core = cholesky(core)
+    np.fill_diagonal(core, core.diagonal() + 1)
+    solve_core = cholesky(core).solve
 
     def divided(vector: Array) -> Array:
         return inverse * (vector - solve_core(F @ (inverse * vector)) @ F)

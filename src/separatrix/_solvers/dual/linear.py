@@ -15,8 +15,8 @@ from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual.problem import Settings, Solution, not_separable
 from separatrix._solvers.dual.state import BETA, GRADIENT, LOWER, UPPER, Dual, balance
 from separatrix._solvers.dual.workshop import Problem, Workshop
-from separatrix._solvers.newton.engine import minimise
 from separatrix._solvers.newton.hinge import InseparableError
+from separatrix._solvers.newton.solve import minimise
 
 _GAPS = 1e-5, 1e-9  # Of `tol`. The conditions on single rows need a much smaller gap than the objective does.
 

@@ -45,18 +45,16 @@ class Estimate(ABC):
 
     @property
     def penalised(self) -> bool:
-        return any(self.penalty)
+        return bool(self.penalty)
 
     @property
     def prior_strength(self) -> float | Array:
         """Each coefficient's precision. A lasso has no curvature, so the Gaussian of its variance stands in for it."""
-        return self.penalty.l2 + self.penalty.l1**2 / 2
+        return self.penalty.ridge + self.penalty.lasso**2 / 2
 
     def _subgradient(self, w: Array, loss_gradient: Array) -> Array:
         """The least one of the penalised objective in the coefficients."""
-        l1 = self.penalty.l1
-        lasso = np.where(w == 0, -np.clip(loss_gradient, -l1, l1), l1 * np.sign(w))
-        return loss_gradient + self.penalty.l2 * w + lasso
+        return loss_gradient + self.penalty.nearest_subgradient(w, -loss_gradient)
 
     def covariance(self, kind: str, observations: Observations) -> Array:
         """A sandwich around a penalty includes the prior's share, so it is the posterior if the model is true."""

@@ -15,8 +15,8 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.inference.likelihood import Likelihood
 from separatrix._solvers.inference.matrices import invert
-from separatrix._solvers.newton.engine import minimise
 from separatrix._solvers.newton.problem import NotFiniteError, Solution
+from separatrix._solvers.newton.solve import minimise
 
 _STRIDE = math.log(10)  # Of the scan over ln C.
 _SEARCH_TOLERANCE = 1e-10

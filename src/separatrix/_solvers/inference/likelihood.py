@@ -6,12 +6,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from separatrix._math.losses import Loss
-from separatrix._math.penalty import Penalty
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._rows.inference.responses import logits_of
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.newton.hessian import assemble
-from separatrix._solvers.newton.problem import NotFiniteError, Problem
+from separatrix._solvers.newton.plan import Shape
+from separatrix._solvers.newton.problem import NotFiniteError
 
 MAX_PARAMETERS = 10_000
 
@@ -51,7 +50,7 @@ class Likelihood:
 
     @property
     def is_tiny(self) -> bool:
-        return Problem(self.rows, self.loss, Penalty(0.0, 0.0)).is_tiny
+        return Shape.of(self.rows).is_tiny
 
     def for_each_logit(self, marks: Array) -> Array:
         return np.tile(marks, self.n_logits)
@@ -86,7 +85,7 @@ class Likelihood:
         gradient[:, :-1] -= gradient[:, -1:] * self.rows.centre
         chosen = np.zeros(coef.shape, bool)
         chosen[-self.n_logits :] = True
-        information = assemble(self.rows, chosen, math.inf, np.float64)
+        information = self.rows.hessian(chosen)
         if not np.isfinite(information.diagonal()).all():
             raise NotFiniteError
         return Expansion(loss, gradient.ravel(), information)

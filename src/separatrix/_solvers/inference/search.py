@@ -7,6 +7,7 @@ so Newton's method uses the information, corrected by the changes in the penalty
 import math
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -19,11 +20,23 @@ from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.inference.likelihood import Expandable, Likelihood
 from separatrix._solvers.inference.matrices import Basis, invert
-from separatrix._solvers.newton.problem import Budget, NotFiniteError, Solution
+from separatrix._solvers.newton.problem import NotFiniteError, Solution
 
 _MEMORY = 8
 _PATIENCE = 8  # Steps without progress, after which only rounding error is left.
 _NOISE = 1e-13
+
+
+@dataclass
+class Budget:
+    """The iterations that a search may take."""
+
+    limit: float = math.inf
+    used: int = 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self.used >= self.limit
 
 
 class Point(NamedTuple):

@@ -1,6 +1,7 @@
 """The one iteration of the engine: propose a step, find its length, take it."""
 
 import math
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -8,126 +9,193 @@ from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.newton.bounds import guess_excess
-from separatrix._solvers.newton.problem import Budget, Point, Problem
-from separatrix._solvers.newton.proximal import ProximalNewton
-from separatrix._solvers.newton.quasi_newton import QuasiNewton
+from separatrix._solvers.newton.line_search import VALUE_NOISE, line_search
+from separatrix._solvers.newton.plan import Route
+from separatrix._solvers.newton.problem import Point, Problem, Step
+from separatrix._solvers.newton.run import Run
+from separatrix._solvers.newton.steps.exact import ExactNewton
+from separatrix._solvers.newton.steps.lbfgs import Lbfgs
+from separatrix._solvers.newton.steps.proximal import ProximalNewton
+
+TO_ROUNDING_ERROR = 1e-22  # A relative decrement.
 
 _PATIENCE = 12  # Steps without any sign of progress, after which only rounding error is left.
-_CRAWL = 100  # Steps.
-_NOISE = 1e-13
+_EXACT_PATIENCE = 5
+_STEPS_BETWEEN_REVIEWS = 4
+_STAGNANT_ALLOWANCE = 0.15  # Cheap steps that no longer halve the decrement get this share of the plan's allowance.
+_LARGEST_PLAIN_TERMS = 1e8  # The sum of their magnitudes. Beyond it, a score loses half its digits.
+_LONG_STEP = 0.05  # A relative decrement that leaves the gap certainly open.
+_NOISY_DECREMENT = 1e-8  # Below it, rounding can hide the objective's decrease, and only the slope is to be trusted.
+# The full step is taken unless more than these shares of the slope are left after it, or have turned against it.
+_TOO_SHORT_FAR_AWAY = 0.3
+_TOO_SHORT_NEARBY = 0.8
+_NEARBY = 0.01  # A relative decrement.
+_TOO_LONG = -0.7
+_LONGEST_WITH_RIDGE = 1e6
+_LONGEST_UNPENALISED = 4.0  # There may be no minimum along the line.
+
+
+class Stepper(Protocol):
+    spent: float  # Nanoseconds, by the plan's cost model.
+
+    def restart(self, problem: Problem) -> None: ...
+
+    def propose(self, point: Point) -> Step: ...
+
+    def learn(self, old: Point, new: Point, length: float) -> None: ...
+
+
+class _Progress(NamedTuple):
+    least_value: float
+    least_decrement: float = math.inf
+    last_decrement: float = 0.0
+    idle_steps: int = 0  # Since the value last fell or the decrement halved.
+    slow_steps: int = 0  # Since the decrement last halved.
+
+    def after(self, value: float, decrement: float) -> "_Progress":
+        least_value = min(self.least_value, value)
+        if decrement < self.least_decrement / 2:
+            return _Progress(least_value, decrement, decrement)
+        idle_steps = 0 if value < self.least_value * (1 - VALUE_NOISE) else self.idle_steps + 1
+        return _Progress(least_value, self.least_decrement, decrement, idle_steps, self.slow_steps + 1)
 
 
 class Descent:
     """A sequence of ever better points. The caller decides when to stop.
 
-    The rows always remember the slopes and curvature of `point`.
+    It takes cheap steps until they have cost too much or `escalate` is called, and then exact ones. The rows always
+    remember the scores and the curvature of `point`.
     """
 
-    def __init__(self, problem: Problem, coef: Array, budget: Budget) -> None:
-        self.budget = budget
-        self._stepper = ProximalNewton(problem) if problem.penalty.l1 else QuasiNewton(problem)
+    def __init__(self, problem: Problem, coef: Array, run: Run) -> None:
+        self.run = run
+        self.is_exact = False
+        self.is_compensated = False
+        self._stepper: Stepper = ProximalNewton(problem, run) if problem.penalty.l1 else Lbfgs(problem, run)
         self.restart(problem, coef)
+        if not run.plan.exact_steps_in_a_run:
+            self.escalate()
 
     def restart(self, problem: Problem, coef: Array) -> None:
-        self.problem, self.point = problem, problem.evaluate_finite(coef)
+        self.problem = problem
+        self.point = problem.evaluate_finite(coef, self.is_compensated)
         self._stepper.restart(problem)
-        self._proposal: tuple[Array, float] | None = None
-        self._least_value, self._least_decrement, self._idle = self.point.value, math.inf, 0
-        self._last_decrement, self._milestone, self._slow_steps = 0.0, math.inf, 0
+        self._step: Step | None = None
+        self._progress = _Progress(self.point.value)
 
-    def decrement(self) -> float:
-        """About twice the distance of the objective from its minimum."""
-        return self._propose()[1]
+    def escalate(self) -> bool:
+        """Turn to exact steps, or from those to compensated sums too. Returns whether there was anything left."""
+        size, is_lasso = self._exact_size(), bool(self.problem.penalty.l1)
+        if not self.is_exact and self.run.plan.allows_exact(size, is_lasso=is_lasso):
+            self.run.record(Route.EXACT)
+            self.is_exact = True
+            self._stepper = ExactNewton(self.problem)
+        elif self.is_exact and not self.is_compensated and self.run.takes(Route.COMPENSATED):
+            self.is_compensated = True
+        else:
+            return False
+        self.restart(self.problem, self.point.coef)
+        return True
+
+    def _exact_size(self) -> int:
+        """About how many coefficients an exact step would move."""
+        shape = self.run.plan.shape
+        if self.problem.penalty.l1:
+            return int(np.count_nonzero(self.point.coef))
+        return shape.n_free_scores * (shape.n_columns + 1)
+
+    def step(self) -> Step:
+        if self._step is None:
+            self._step = self._stepper.propose(self.point)
+        return self._step
 
     def guess_gap(self) -> float:
-        """About the relative gap that a proof would find. After a long step, a cheaper guess is enough."""
-        if self._last_decrement > 0.05 * self.point.value > 0:
-            return min(self._last_decrement / self.point.value, 1.0)
-        return guess_excess(self.problem, self.point) / self.point.value
+        """About the relative gap that a proof would find, without a pass over the rows."""
+        value = self.point.value
+        if not value > 0:
+            return 0.0
+        if self._progress.last_decrement > _LONG_STEP * value:
+            return min(self._progress.last_decrement / value, 1.0)
+        excess = guess_excess(self.problem, self.point)
+        return min(excess, abs(self.step().decrement)) / value if self.is_exact else excess / value
 
-    def _propose(self) -> tuple[Array, float]:
-        if self._proposal is None:
-            self._proposal = self._stepper.propose(self.point)
-        return self._proposal
-
-    def run(self, tolerance: float) -> None:
-        """Descend until the decrement is below this share of the objective."""
-        while self.decrement() > tolerance * self.point.value and self.advance():
+    def run_until(self, tolerance: float) -> None:
+        """Descend until the decrement is below this share of the objective, or exact steps take over."""
+        was_exact = self.is_exact
+        while self.is_exact == was_exact and self.step().decrement > tolerance * self.point.value and self.advance():
             pass
 
     def advance(self) -> bool:
-        """Take a step, unless the budget is spent or rounding error is all that is left."""
+        """Take a step, unless the iterations are spent or rounding error is all that is left."""
         check_cancelled()
-        if self.budget.is_spent or self._idle >= _PATIENCE:
+        if self.run.is_spent or self._progress.idle_steps >= (_EXACT_PATIENCE if self.is_exact else _PATIENCE):
             return False
-        step, decrement = self._propose()
-        if not 0 < decrement < math.inf or self._is_crawling(decrement):
+        step = self.step()
+        if not 0 < step.decrement < math.inf:
             return False
-        self.take(step, decrement)
-        progress = self.point.value < self._least_value * (1 - _NOISE) or decrement < self._least_decrement / 2
-        self._least_value = min(self._least_value, self.point.value)
-        self._least_decrement = decrement if progress else self._least_decrement
-        self._idle = 0 if progress else self._idle + 1
+        self.take(step)
+        if self.is_exact:
+            self.compensate_if_needed()
+        elif self.run.n_iter % _STEPS_BETWEEN_REVIEWS == 0 and self._is_crawling():
+            self.escalate()
         return True
 
-    def _is_crawling(self, decrement: float) -> bool:
-        """Whether maximum likelihood has long failed to halve a small decrement.
+    def _is_crawling(self) -> bool:
+        allowance = self.run.plan.exact_after(self._exact_size(), is_lasso=bool(self.problem.penalty.l1))
+        is_stagnant = self._progress.slow_steps >= _PATIENCE
+        return self._stepper.spent > allowance * (_STAGNANT_ALLOWANCE if is_stagnant else 1)
 
-        Columns that are dependent to some nine digits leave a slope whose curvature is lost in the Hessian's
-        rounding error. Following it would take millions of steps.
-        """
-        is_likelihood = not (any(self.problem.penalty) or self.problem.is_hinge)
-        if not (is_likelihood and self._milestone < min(2 * decrement, 1e-4 * self.point.value)):
-            self._milestone, self._slow_steps = min(self._milestone, decrement), 0
-            return False
-        self._slow_steps += 1
-        return self._slow_steps % _CRAWL == 0
+    def compensate_if_needed(self) -> None:
+        """Turn to compensated sums if the terms of the scores cancel, without waiting for the descent to stall."""
+        if (np.abs(self.point.coef[:, :-1]) @ self.problem.rows.sizes).max() > _LARGEST_PLAIN_TERMS:
+            while not self.is_compensated and self.escalate():
+                pass
 
-    def take(self, step: Array, decrement: float) -> None:
-        """Move along a step whose slope is `-decrement`."""
+    def take(self, step: Step) -> None:
         old, length = self.point, 1.0
-        new = self.problem.evaluate(old.coef + step)
-        left = 1 - inner(new.gradient - old.gradient, step) / decrement  # 0 if the length is just right.
-        is_short = left > (0.3 if decrement > 0.01 * old.value else 0.8) and not self.problem.penalty.l1
-        # Near the optimum, rounding error can exceed the decrease, and only the slope is to be trusted.
-        is_lower = new.value <= old.value or (decrement < 1e-8 * old.value and new.value < math.inf)
-        if is_short or not (left > -0.7 and is_lower):
-            length = _line_search(self.problem, old, step, decrement, new, -left * decrement)
+        new = self._evaluate(old.coef, step.direction)
+        slope_left = 1 - inner(new.gradient - old.gradient, step.direction) / step.decrement
+        too_short = _TOO_SHORT_FAR_AWAY if step.decrement > _NEARBY * old.value else _TOO_SHORT_NEARBY
+        is_short = slope_left > too_short and not self.problem.penalty.l1
+        is_lower = new.value <= old.value or (step.decrement < _NOISY_DECREMENT * old.value and new.value < math.inf)
+        if is_short or not (slope_left > _TOO_LONG and is_lower):
+            length = self._search(old, step, at_one=(new.value, -slope_left * step.decrement))
             if length != 1:
-                new = self.problem.evaluate(old.coef + length * step)
+                new = self._evaluate(old.coef, length * step.direction)
         self._stepper.learn(old, new, length)
-        self.point, self._proposal, self._last_decrement = new, None, decrement
-        self.budget.used += 1
+        self.point = new
+        self._step = None
+        self._progress = self._progress.after(new.value, step.decrement)
+        self.run.n_iter += 1
 
+    def _evaluate(self, coef: Array, change: Array) -> Point:
+        moved = coef + change
+        if self.is_exact:  # Far from the origin, rounding w shifts every score. The intercept takes that back.
+            moved[:, -1] -= (moved - coef - change)[:, :-1] @ self.problem.rows.centre
+        return self.problem.evaluate(moved, self.is_compensated)
 
-def _line_search(problem: Problem, old: Point, step: Array, decrement: float, trial: Point, slope: float) -> float:
-    """The length at which the slope nearly vanishes. Scores are linear in it, so X is not read again.
+    def _search(self, old: Point, step: Step, at_one: tuple[float, float]) -> float:
+        """Scores are linear in the length, so X is not read again.
 
-    The L1 penalty is replaced by its chord, which lies above it as far as the full step and no farther.
-    """
-    penalty, w, change = problem.penalty, old.coef[:, :-1], step[:, :-1]
-    chord = penalty.l1 * float((np.abs(w + change) - np.abs(w)).sum()) if penalty.l1 else 0.0
-    base, bend = chord + penalty.l2 * inner(w, change), penalty.l2 * inner(change, change)
-    longest = 1.0 if penalty.l1 else 1e6 if penalty.l2 else 4.0  # Without a penalty there may be no minimum.
-    low, at_low, high, at_high = 0.0, -decrement, math.inf, math.inf
-    length, value = 1.0, trial.value
-    for attempt in range(60):
-        is_lower = value <= old.value * (1 + _NOISE) or (problem.is_convex and slope <= 0 and value < math.inf)
-        if is_lower and abs(slope) <= 0.1 * decrement:
-            return length
-        if is_lower and slope < 0:
-            low, at_low = length, slope
-        else:
-            high, at_high = length, slope if 0 < slope < math.inf else math.inf
-        if low >= longest or high < 1.02 * low:
-            break
-        if high == math.inf:
-            length = min(2 * length if attempt < 3 else 8 * length, longest)
-        elif attempt % 2 or at_high == math.inf:  # Secant steps alone crawl where the slope has a kink.
-            length = math.sqrt(low * high) if low else high / 10
-        else:
-            length = max(low + (high - low) * at_low / (at_low - at_high), 1e-4 * high)
-        loss, slope = problem.rows.between(problem.loss, length)
-        value = loss + old.value - old.loss + length * (base + 0.5 * length * bend)
-        slope += base + length * bend
-    return low
+        The L1 penalty is replaced by its chord, which lies above it as far as the full step and no farther.
+        """
+        rows, loss, penalty = self.problem
+        w, change = old.coef[:, :-1], step.direction[:, :-1]
+        chord = float((penalty.lasso * (np.abs(w + change) - np.abs(w))).sum()) if penalty.l1 else 0.0
+        penalty_slope = chord + inner(penalty.ridge * w, change)
+        penalty_curvature = inner(penalty.ridge * change, change)
+
+        def along(length: float) -> tuple[float, float]:
+            value, slope = rows.between(loss, length)
+            value += old.value - old.loss + length * (penalty_slope + 0.5 * length * penalty_curvature)
+            return value, slope + penalty_slope + length * penalty_curvature
+
+        return line_search(
+            along,
+            old.value,
+            step.decrement,
+            at_one=at_one,
+            longest=1.0 if penalty.l1 else _LONGEST_WITH_RIDGE if penalty.l2 else _LONGEST_UNPENALISED,
+            is_convex=loss.properties.is_convex,
+            crosses_kinks=self.is_exact and loss.properties.is_piecewise,
+        )

@@ -1,155 +1,155 @@
-"""The hinge family, by the method of multipliers.
+"""The hinge family, by the method of multipliers (Rockafellar, 1976).
 
-The kink is rounded off over a shrinking width, and each stage is a smooth problem. Between stages, each
-row's score is shifted by the width times its last slope. That is a proximal step on the dual, so it
-reaches the exact solution without the width going to zero, where Newton's method would crawl.
+The kink is rounded off over a shrinking width, and each stage is a smooth problem. Between stages, each row's score
+is shifted by the width times its last slope. That is a proximal step on the dual, so it reaches the exact solution
+without the width going to zero, where Newton's method would crawl.
 """
 
 import math
-from typing import cast
-
-import numpy as np
 
 from separatrix._math.losses import NO_WIDTH, CrammerSinger, SmoothHinge
-from separatrix._math.penalty import Penalty, inner
-from separatrix._rows.linear.protocol import RowsAtHand
+from separatrix._math.penalty import Penalty
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.bounds import Bound, hinge_bound, hinge_dual_terms
-from separatrix._solvers.newton.descent import Descent
-from separatrix._solvers.newton.likelihood import TO_ROUNDING_ERROR
-from separatrix._solvers.newton.problem import Budget, Problem, Solution
-from separatrix._solvers.newton.starts import STAGE, ascend, begin, null_model, suits_ascent
+from separatrix._solvers.newton.ascent import ascend
+from separatrix._solvers.newton.bounds import Bound, piecewise_excess
+from separatrix._solvers.newton.descent import TO_ROUNDING_ERROR, Descent
+from separatrix._solvers.newton.plan import Route
+from separatrix._solvers.newton.problem import Problem, Solution
+from separatrix._solvers.newton.proof import certify, prove, unsmoothed
+from separatrix._solvers.newton.run import STAGE, Run, plan_for
+from separatrix._solvers.newton.starts import begin, null_model
 
 _SMOOTH_ENOUGH = 0.1  # A loss of this width needs no more rounding off.
+_FIRST_WIDTH = 2.0  # All rows of the null model have curvature then.
+_LEAST_WIDTH = 1e-9
 _NARROWING = 4.0
-_LEAST_ROUNDING = 1e-9
-_STAGE_ACCURACY = 0.1  # The decrement at which a stage ends, relative to the error of its rounding.
+_STAGE_ACCURACY = 0.1  # The decrement at which a stage ends, relative to the error of its smoothing.
+_SMOOTHING_SHARE = 0.9  # Of the allowed gap. If the smoothing takes more, another stage is needed.
 _MOST_STAGES = 300
-_PATIENCE = 6  # Times that the width may go back up.
+_MOST_WIDENINGS = 6
+_POLISHED_GAP = 1e-12  # What a tiny problem aims for,
+_POLISHED_ENOUGH = 1e-9  # and what it settles for.
+_CLEAR_MARGIN = 1e-3  # A smaller one may be rounding error.
+_NO_DECREMENT = 1e-20  # Relative.
 
 
 class InseparableError(Exception):
     """No hard margin exists."""
 
 
-def fit_hinge(problem: Problem, coef: Array | None, tol: float, budget: Budget) -> Solution:
-    """`problem.loss` is a `SmoothHinge` or a `CrammerSinger`. Its slopes stay in the rows as the dual point."""
-    rows, rounding = problem.rows, 0.0 if problem.loss.width >= _SMOOTH_ENOUGH else 2.0
-    rows.shift_scores(0.0)
-    if coef is None and suits_ascent(problem) and not budget.is_spent:
-        coef, bound = ascend(problem, lambda coef: _judge_ascent(problem, coef), tol, budget)
-        if bound.gap <= tol or budget.is_spent:
-            return Solution(coef, bound.certificate(tol), budget.used, bound.class_factors)
-        rounding *= min(1.0, bound.gap**0.5)
-        rows.shift_scores(rounding)
-    descent = begin(_rounded(problem, rounding), coef, budget)
-    bound = _narrow(problem, descent, rounding, tol) if rounding else _finish(problem, descent, tol)
-    return Solution(descent.point.coef, bound.certificate(tol), budget.used, bound.class_factors)
+def fit_piecewise(problem: Problem, coef: Array | None, tol: float, run: Run) -> Solution:
+    """The loss's slopes stay in the rows as the dual point."""
+    width = 0.0 if problem.loss.width >= _SMOOTH_ENOUGH else _FIRST_WIDTH
+    problem.rows.update_multipliers(0.0)
+    if coef is None and not run.is_spent and run.takes(Route.DUAL_ASCENT):
+        coef, bound = ascend(problem, tol, run)
+        if bound.gap <= tol or run.is_spent:
+            return run.solution(coef, bound.certificate(tol), bound.class_factors)
+        width *= math.sqrt(bound.gap)
+        problem.rows.update_multipliers(width)
+    descent = begin(_smoothed(problem, width), coef, run)
+    was_exact = descent.is_exact
+    bound = _run_stages(problem, descent, width, tol) if width else _finish(problem, descent, tol, tol)
+    if width and bound.gap > tol and descent.is_exact and not was_exact and not run.is_spent:
+        # The cheap steps may have missed a whole direction, which a narrow width would take long to cross.
+        problem.rows.update_multipliers(0.0)
+        descent.restart(_smoothed(problem, _FIRST_WIDTH), descent.point.coef)
+        bound = _run_stages(problem, descent, _FIRST_WIDTH, tol)
+    return run.solution(descent.point.coef, bound.certificate(tol), bound.class_factors)
 
 
-def _narrow(problem: Problem, descent: Descent, rounding: float, tol: float) -> Bound:
-    """Narrowing speeds up the multipliers, but magnifies the rounding error of the slopes. So it stops
-    while they converge fast, and is undone if that error is what keeps the gap open.
+def _run_stages(problem: Problem, descent: Descent, width: float, tol: float) -> Bound:
+    """Narrowing speeds up the multipliers, but magnifies the rounding error of the slopes.
+
+    So it stops while they converge fast, and is undone if that error is what keeps the gap open. The stages end
+    early if exact steps take over.
     """
-    wanted = min(tol, 1e-12) if problem.is_tiny else tol
-    error, floor, setbacks = 1.0, _LEAST_ROUNDING, 0
+    run = descent.run
+    wanted = min(tol, _POLISHED_GAP) if not descent.is_exact and run.takes(Route.POLISH) else tol
+    enough = min(tol, _POLISHED_ENOUGH)
+    error = 1.0
+    least_width = _LEAST_WIDTH
+    n_widenings = 0
+    was_exact = descent.is_exact
     for _ in range(_MOST_STAGES):
         descent.advance()
-        descent.run(_stage_accuracy(descent, rounding, min(max(error, wanted), 1.0) / _NARROWING))
+        descent.run_until(_stage_accuracy(descent, width, min(max(error, wanted), 1.0) / _NARROWING))
         last_error, error = error, _smoothing_error(problem, descent)
         report(STAGE, min(error, 1.0))
-        if error <= 0.7 * wanted or descent.budget.is_spent or (rounding == floor and error >= last_error):
-            bound = _finish(problem, descent, wanted)
-            if bound.gap <= wanted or descent.budget.is_spent or setbacks == _PATIENCE:
+        must_stop = run.is_spent or descent.is_exact != was_exact
+        if error <= 0.7 * wanted or must_stop or (width == least_width and error >= last_error):
+            bound = prove(problem, descent, wanted) if must_stop else _finish(problem, descent, wanted, enough)
+            if bound.gap <= wanted or run.is_spent or descent.is_exact != was_exact or n_widenings == _MOST_WIDENINGS:
                 return bound
             error = _smoothing_error(problem, descent)
-            if error < 0.3 * bound.gap or rounding == floor:
-                if bound.gap <= min(tol, 1e-9):
+            if error <= _SMOOTHING_SHARE * wanted or width == least_width:
+                if bound.gap <= enough:
                     return bound
-                setbacks, wanted = setbacks + 1, min(tol, 1000 * wanted)
+                n_widenings += 1
+                wanted = min(tol, 1000 * wanted)
                 noise = bound.excess / (bound.primal * max(wanted, 1e-15))  # It falls as the width's square.
-                floor = rounding * min(max(3 * noise**0.5, 4.0), 1e4)
+                least_width = min(width * min(max(3 * noise**0.5, _NARROWING), 1e4), _FIRST_WIDTH)
         is_slow = error > 0.5 * wanted and error > min(1e-3, 0.1 * last_error)
-        rounding = max(rounding / _NARROWING if is_slow else rounding, floor)
-        if rounding < problem.loss.width:
-            rounding = 0.0
-        problem.rows.shift_scores(rounding)
-        descent.restart(_rounded(problem, rounding), descent.point.coef)
-        if not rounding:
+        width = max(width / _NARROWING if is_slow else width, least_width)
+        if width < problem.loss.width:
+            width = 0.0
+        problem.rows.update_multipliers(width)
+        descent.restart(_smoothed(problem, width), descent.point.coef)
+        if not width:
             break
-    return _finish(problem, descent, tol)
+    return _finish(problem, descent, tol, tol)
 
 
-def _stage_accuracy(descent: Descent, rounding: float, error: float) -> float:
-    """Where C is huge, a shortfall that costs the hinge much costs its rounded form next to nothing."""
-    as_rounded = 10 * error**2 * descent.point.value / (rounding * descent.problem.size)
-    return _STAGE_ACCURACY * min(error, as_rounded)
+def _stage_accuracy(descent: Descent, width: float, error: float) -> float:
+    """Where C is huge, a shortfall that costs the hinge much costs its smoothed form next to nothing."""
+    as_smoothed = 10 * error**2 * descent.point.value / (width * descent.point.coef.size)
+    return _STAGE_ACCURACY * min(error, as_smoothed)
 
 
-def _rounded(problem: Problem, rounding: float) -> Problem:
-    return problem._replace(loss=problem.loss._replace(width=problem.loss.width + rounding))
-
-
-def _judge_ascent(problem: Problem, coef: Array) -> tuple[Array, Bound]:
-    point = problem.evaluate_finite(coef)
-    cast(RowsAtHand, problem.rows).adopt_ascent()
-    return coef, hinge_bound(problem, coef, point.value)
-
-
-def _true_loss(problem: Problem, descent: Descent) -> float:
-    if descent.problem.loss == problem.loss:
-        return descent.point.loss
-    return problem.rows.between(problem.loss, 1.0, shifted=False)[0]
+def _smoothed(problem: Problem, width: float) -> Problem:
+    return problem._replace(loss=problem.loss._replace(width=problem.loss.width + width))
 
 
 def _smoothing_error(problem: Problem, descent: Descent) -> float:
     """The relative gap that would be left if the stage's gradient were zero."""
-    (coef, _, _, gradient), loss, slopes = descent.point, _true_loss(problem, descent), problem.rows.class_slopes()
-    w = coef[:, :-1]
-    linear = inner(coef, gradient) - problem.penalty.l2 * inner(w, w)
-    excess = loss - hinge_dual_terms(problem, slopes, np.ones(len(slopes))) - linear
-    return excess / (loss + problem.penalty.value(w))
+    point = unsmoothed(problem, descent)
+    return piecewise_excess(problem, point.loss, None) / point.value if point.value > 0 else 0.0
 
 
-def _finish(problem: Problem, descent: Descent, tol: float) -> Bound:
-    """Descend until the gap is within `tol`, or the rounding of the kink is what keeps it from that."""
-    is_rounded = descent.problem.loss != problem.loss
-    if problem.is_tiny and not is_rounded:
-        descent.run(TO_ROUNDING_ERROR)
-    wanted, can_advance = tol, True
-    while True:
-        coef = descent.point.coef
-        guess = descent.guess_gap()
-        report(STAGE, min(guess, 1.0))
-        if guess <= wanted or not can_advance:
-            bound = hinge_bound(problem, coef, _true_loss(problem, descent) + problem.penalty.value(coef[:, :-1]))
-            if bound.gap <= tol or not can_advance or (is_rounded and _smoothing_error(problem, descent) > 0.9 * tol):
-                return bound
-            wanted = 0.5 * guess
-        can_advance = descent.advance()
+def _finish(problem: Problem, descent: Descent, tol: float, acceptable: float) -> Bound:
+    """Descend until the gap is within `tol`, or the smoothing is what keeps it from that."""
+    is_smoothed = descent.problem.loss != problem.loss
+    if not is_smoothed and descent.run.takes(Route.POLISH):
+        descent.run_until(TO_ROUNDING_ERROR)
+
+    def is_hopeless() -> bool:
+        return is_smoothed and _smoothing_error(problem, descent) > _SMOOTHING_SHARE * tol
+
+    return certify(problem, descent, tol, acceptable=acceptable, is_hopeless=is_hopeless)
 
 
-def fit_hard_margin(problem: Problem, tol: float, budget: Budget) -> Solution:
+def fit_hard_margin(problem: Problem, tol: float, run: Run) -> Solution:
     """Minimise the penalty while every row's class leads by at least 1. `problem.loss` is not used.
 
-    The dual values of the optimum sum to at most twice its penalty, and so to at most twice that of any
-    separating point. A plain hinge with a larger C than that has the same solution.
+    The dual values of the optimum sum to at most twice its penalty, and so to at most twice that of any separating
+    point. A plain hinge with a larger C than that has the same solution.
     """
-    rows = problem.rows
+    rows, penalty = problem.rows, problem.penalty
     start = _separating_point(problem)
-    C = 4 * problem.penalty.value(start[:, :-1]) / rows.least_weight
+    C = 4 * penalty.value(start[:, :-1]) / rows.least_weight
     loss = SmoothHinge(NO_WIDTH) if rows.n_scores == 1 else CrammerSinger(NO_WIDTH)
-    soft = Problem(rows, loss, Penalty(problem.penalty.l1 / C, problem.penalty.l2 / C))
-    solution = fit_hinge(soft, None if suits_ascent(soft) else start, 0.1 * tol, budget)
-    lead = float(rows.least_margins(solution.coef, 1).leads[0])
-    coef = solution.coef / lead if lead > 0 else start
-    primal = problem.penalty.value(coef[:, :-1])
+    soft = Problem(rows, loss, Penalty(penalty.l1 / C, penalty.l2 / C))
+    run.plan = plan_for(soft)
+    solution = fit_piecewise(soft, None if Route.DUAL_ASCENT in run.plan.routes else start, 0.1 * tol, run)
+    margin = float(rows.least_margins(solution.coef, 1).margins[0])
+    coef = solution.coef / margin if margin > 0 else start
+    primal = penalty.value(coef[:, :-1])
     dual = min(C * solution.certificate.dual, primal)
     certificate = Certificate(primal, dual, 1 - dual / primal, 1 - dual / primal <= tol)
     assert solution.class_factors is not None
-    return Solution(coef, certificate, solution.n_iter, C * solution.class_factors)
+    return run.solution(coef, certificate, C * solution.class_factors)
 
 
 def _separating_point(problem: Problem) -> Array:
@@ -157,11 +157,14 @@ def _separating_point(problem: Problem) -> Array:
     rows = problem.rows
     loss = SmoothHinge(1.0, math.inf) if rows.n_scores == 1 else CrammerSinger(2.0)
     free = Problem(rows, loss, Penalty(0.0, 0.0))
-    rows.shift_scores(0.0)
-    descent = Descent(free, null_model(free), Budget())
+    rows.update_multipliers(0.0)
+    descent = Descent(free, null_model(free), Run(plan_for(free)))
     while True:
-        lead = float(rows.least_margins(descent.point.coef, 1).leads[0])
-        if lead > 1e-3:
-            return descent.point.coef / lead
-        if not descent.advance() or (descent.decrement() < 1e-20 * descent.point.value > rows.least_weight * 1e-21):
+        margin = float(rows.least_margins(descent.point.coef, 1).margins[0])
+        if margin > _CLEAR_MARGIN:
+            return descent.point.coef / margin
+        has_moved = descent.advance()
+        is_violated = descent.point.value > 0.1 * rows.least_weight
+        is_minimum = is_violated and descent.step().decrement < _NO_DECREMENT * descent.point.value
+        if (is_minimum or not has_moved) and (descent.is_exact or not descent.escalate()):
             raise InseparableError

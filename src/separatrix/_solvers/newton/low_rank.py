@@ -3,11 +3,16 @@
 import numpy as np
 import scipy.sparse as sp
 
+from separatrix._rows.linear.protocol import Solve
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.newton.cholesky import Solve, cholesky, diagonal_of
+from separatrix._runtime.linalg import blas_threads, cholesky
+from separatrix._solvers.newton.plan import SPIKE_ROWS
 from separatrix._solvers.newton.problem import NotFiniteError, Problem
 
-SPIKE_ROWS = 384  # Enough to find some dozens of dominant directions.
+_LEAST_VARIANCE = 1e-12  # Of a column's mean square. Below it, the variance is rounding error.
+_SPIKE_HEIGHT = 2  # Times the median eigenvalue.
+_SPIKE_RANGE = 1e-6  # Of the largest eigenvalue. Smaller ones are not told from the bulk.
+_WOODBURY_DAMPING = 1e-11  # Of the diagonal. It bounds the condition number, whatever the units of the columns.
 
 
 def _about_mean(problem: Problem, total: float, mean: Array, solve_columns: Solve) -> Solve:
@@ -19,7 +24,7 @@ def _about_mean(problem: Problem, total: float, mean: Array, solve_columns: Solv
     def solve(gradient: Array) -> Array:
         step = np.empty_like(gradient)
         step[..., :-1] = columns = solve_columns(gradient[..., :-1] - gradient[..., -1:] * mean)
-        step[..., -1] = gradient[..., -1] / total - np.einsum("...j,j", columns, mean)
+        step[..., -1] = gradient[..., -1] / total - columns @ mean
         return step
 
     return solve
@@ -29,7 +34,7 @@ def _curved_moments(problem: Problem) -> tuple[float, Array, Array]:
     """The total curvature, the mean of the rows under it, and the loss's diagonal about that mean."""
     total, sums, squares = problem.rows.moments(curved=True)
     mean = sums / total if total and problem.rows.has_intercept else np.zeros_like(sums)
-    diagonal = np.maximum(squares - sums * mean, 1e-12 * squares)
+    diagonal = np.maximum(squares - sums * mean, _LEAST_VARIANCE * squares)
     if not np.isfinite(diagonal).all():
         raise NotFiniteError
     return total, mean, diagonal
@@ -41,7 +46,7 @@ def _reciprocals(values: Array) -> Array:
 
 def diagonal_inverse(problem: Problem) -> Solve:
     total, mean, diagonal = _curved_moments(problem)
-    inverse = _reciprocals(diagonal + problem.penalty.l2)
+    inverse = _reciprocals(diagonal + problem.penalty.ridge)
     return _about_mean(problem, total, mean, lambda gradient: gradient * inverse)
 
 
@@ -51,30 +56,29 @@ def spiked_inverse(problem: Problem) -> Solve:
     A, curvatures = problem.rows.curved_rows(0, SPIKE_ROWS)
     if len(A) < 2:
         return diagonal_inverse(problem)
-    scales = np.sqrt(_reciprocals(diagonal + problem.penalty.l2))
+    scales = np.sqrt(_reciprocals(diagonal + problem.penalty.ridge))
     A -= mean
     A *= np.sqrt(curvatures * (total / curvatures.sum()))[:, None]
     A *= scales
     values, vectors = np.linalg.eigh(A @ A.T)
-    bulk = max(float(np.median(values)), 1e-6 * values[-1])
-    if not (is_spike := values > 2 * bulk).any():
+    bulk = max(float(np.median(values)), _SPIKE_RANGE * values[-1])
+    if not (is_spike := values > _SPIKE_HEIGHT * bulk).any():
         return diagonal_inverse(problem)
-    directions, spikes = (vectors[:, is_spike] / np.sqrt(values[is_spike])).T @ A, values[is_spike] - bulk
+    directions = (vectors[:, is_spike] / np.sqrt(values[is_spike])).T @ A
+    spikes = values[is_spike] - bulk
     unexplained = 1 - spikes.sum() / values.sum()
-    inverse = _reciprocals((unexplained * diagonal + problem.penalty.l2) * scales**2)
+    inverse = _reciprocals((unexplained * diagonal + problem.penalty.ridge) * scales**2)
     images = directions * inverse
     core = np.linalg.inv(np.diag(1 / spikes) + images @ directions.T)
 
     def solve_columns(gradient: Array) -> Array:
         scaled = gradient * scales
-        # BLAS would leave its threads spinning against ours.
-        weights = np.einsum("...j,kj->...k", scaled, images) @ core
-        return scales * (scaled * inverse - np.einsum("...k,kj->...j", weights, images))
+        return scales * (scaled * inverse - scaled @ images.T @ core @ images)
 
     return _about_mean(problem, total, mean, solve_columns)
 
 
-def inverse_by_rows(problem: Problem, most: int) -> Solve:
+def woodbury_inverse(problem: Problem, most: int) -> Solve:
     solves = [_woodbury(problem, score, most) for score in range(problem.rows.n_scores)]
     return lambda gradient: np.array([solve(line) for solve, line in zip(solves, gradient, strict=True)])
 
@@ -82,31 +86,33 @@ def inverse_by_rows(problem: Problem, most: int) -> Solve:
 def _woodbury(problem: Problem, score: int, most: int) -> Solve:
     """(D + AᵀA)⁻¹ through a matrix with a line for each row that has curvature."""
     A, curvatures = problem.rows.curved_rows(score, most)
-    total, roots, is_sparse = float(curvatures.sum()), np.sqrt(curvatures), sp.issparse(A)
+    total = float(curvatures.sum())
+    roots = np.sqrt(curvatures)
+    is_sparse = sp.issparse(A)
     if not total:
         return diagonal_inverse(problem)
     mean = curvatures @ A / total
     squares = curvatures @ A.power(2) if is_sparse else np.einsum("i,ij,ij->j", curvatures, A, A)
-    # The damping bounds the condition number, whatever the units of the columns.
-    damping = problem.penalty.l2 + 1e-11 * squares
+    damping = problem.penalty.ridge + _WOODBURY_DAMPING * squares
     scales = np.sqrt(_reciprocals(damping))
     if is_sparse:
         A.data *= np.repeat(roots, np.diff(A.indptr)) * scales[A.indices]
     else:
         A *= roots[:, None]
         A *= scales
-    kernel = (A @ A.T).toarray(order="C") if is_sparse else A @ A.T
+    with blas_threads(A.shape[0] * A.size):
+        kernel = (A @ A.T).toarray(order="C") if is_sparse else A @ A.T
     unit = roots / total**0.5 * problem.rows.has_intercept  # Subtracting the mean projects this out.
     along = kernel @ unit
     along -= 0.5 * (unit @ along) * unit
     kernel -= np.column_stack([unit, along]) @ np.array([along, unit])
-    diagonal_of(kernel)[:] += 1
-    factor = cholesky(kernel)
+    np.fill_diagonal(kernel, kernel.diagonal() + 1)
+    solve = cholesky(kernel).solve
 
     def solve_columns(gradient: Array) -> Array:
         scaled = scales * gradient
         image = A @ scaled
-        weights = factor(image - (unit @ image) * unit)
+        weights = solve(image - (unit @ image) * unit)
         return scales * (scaled - (weights - (unit @ weights) * unit) @ A)
 
     return _about_mean(problem, total, mean, solve_columns)

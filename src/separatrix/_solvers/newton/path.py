@@ -9,9 +9,10 @@ from separatrix._math.losses import Loss
 from separatrix._math.penalty import Penalty
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.newton.engine import minimise
+from separatrix._solvers.newton.plan import Route
 from separatrix._solvers.newton.problem import Problem
-from separatrix._solvers.newton.starts import suits_ascent
+from separatrix._solvers.newton.run import plan_for
+from separatrix._solvers.newton.solve import minimise
 
 
 class Path(NamedTuple):
@@ -31,7 +32,8 @@ def follow_path(
     expected to run beside it.
     """
     problem = Problem(rows, loss, Penalty.of(1.0, options["l1_ratio"]))
-    is_sooner_cold = problem.is_hinge and suits_ascent(problem)  # The ascent takes no start.
+    # The ascent takes no start.
+    is_sooner_cold = loss.properties.is_piecewise and Route.DUAL_ASCENT in plan_for(problem).routes
     coefs: list[Array] = []
     path = []
     for k, C in enumerate(Cs):

@@ -1,16 +1,13 @@
 """The problem that the engine solves, and its answer."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from separatrix._math.losses import CrammerSinger, Loss, SmoothHinge
+from separatrix._math.losses import Loss
 from separatrix._math.penalty import Penalty
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
-
-PYTHON_COST = 40e3  # Nanoseconds that the interpreter spends on one iteration.
 
 
 class NotFiniteError(ArithmeticError):
@@ -18,10 +15,15 @@ class NotFiniteError(ArithmeticError):
 
 
 class Point(NamedTuple):
-    coef: Array
+    coef: Array  # Shape (n_scores, n_columns + 1), with the intercepts last.
     loss: float
     value: float  # The loss plus the penalty.
     gradient: Array  # Of all but the L1 penalty.
+
+
+class Step(NamedTuple):
+    direction: Array
+    decrement: float  # The decrease that its slope promises. For Newton's step, twice the distance from the minimum.
 
 
 class Problem(NamedTuple):
@@ -31,32 +33,15 @@ class Problem(NamedTuple):
     loss: Loss
     penalty: Penalty
 
-    @property
-    def is_hinge(self) -> bool:
-        return isinstance(self.loss, SmoothHinge | CrammerSinger)
-
-    @property
-    def is_convex(self) -> bool:
-        return getattr(self.loss, "convex", True)
-
-    @property
-    def size(self) -> int:
-        return self.rows.n_scores * (self.rows.n_columns + 1)
-
-    @property
-    def is_tiny(self) -> bool:
-        """Whether finishing to rounding error costs next to nothing."""
-        return self.rows.costs.sweep < 15e3 and self.size < 500
-
-    def evaluate(self, coef: Array) -> Point:
-        loss, gradient = self.rows.evaluate(self.loss, coef)
+    def evaluate(self, coef: Array, compensated: bool = False) -> Point:
+        loss, gradient = self.rows.evaluate(self.loss, coef, compensated)
         w = coef[:, :-1]
         if self.penalty.l2:
-            gradient[:, :-1] += self.penalty.l2 * w
+            gradient[:, :-1] += self.penalty.ridge * w
         return Point(coef, loss, loss + self.penalty.value(w), gradient)
 
-    def evaluate_finite(self, coef: Array) -> Point:
-        point = self.evaluate(coef)
+    def evaluate_finite(self, coef: Array, compensated: bool = False) -> Point:
+        point = self.evaluate(coef, compensated)
         if not math.isfinite(point.value + point.gradient.sum()):
             raise NotFiniteError
         return point
@@ -64,35 +49,26 @@ class Problem(NamedTuple):
     def centred(self, gradient: Array) -> Array:
         """The gradient for columns from which `rows.centre` has been subtracted."""
         result = gradient.copy()
-        if len(result) == 1:  # Far quicker, as below.
-            result[0, :-1] -= gradient.item(-1) * self.rows.centre
-        else:
-            result[:, :-1] -= gradient[:, -1:] * self.rows.centre
+        result[:, :-1] -= gradient[:, -1:] * self.rows.centre
         return result
 
     def uncentred(self, step: Array) -> Array:
         """Turn a step for centred columns into one for the columns as they are, in place."""
-        if len(step) == 1 and step.size < 10_000:  # Far quicker for so few.
-            step[0, -1] -= step[0, :-1].dot(self.rows.centre)
-            return step
-        step[:, -1] -= (step[:, :-1] * self.rows.centre).sum(axis=1)
+        step[:, -1] -= step[:, :-1] @ self.rows.centre
         return step
 
 
-@dataclass
-class Budget:
-    """The iterations that a fit may take, shared by all its stages."""
-
-    limit: float = math.inf
-    used: int = 0
-
-    @property
-    def is_spent(self) -> bool:
-        return self.used >= self.limit
+def about_mean(coef: Array) -> Array:
+    """Only differences between classes' scores matter, and a ridge is least where their coefficients sum to zero."""
+    return coef - coef.sum(axis=0) / len(coef) if len(coef) > 1 else coef
 
 
 class Solution(NamedTuple):
-    coef: Array  # Shape (n_scores, n_columns + 1), with the intercepts last.
+    coef: Array
     certificate: Certificate
     n_iter: int
     class_factors: Array | None = None  # What makes the rows' remembered slopes a feasible dual point.
+    routes: tuple[str, ...] = ()  # Those that ran, in order.
+
+    def describe(self) -> str:
+        return f"relative gap {self.certificate.gap:.1e} after {self.n_iter} iterations, by {'; '.join(self.routes)}."

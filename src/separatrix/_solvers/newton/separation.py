@@ -13,6 +13,8 @@ _TOLERANCE = 1e-9
 _OPTIONS = {"primal_feasibility_tolerance": _TOLERANCE}
 _LEAST_GAIN = 5e-9  # For each unit of a direction's L1 norm. Columns that are all but dependent offer less.
 _MOST_COEFFICIENTS = 300
+_MOST_ENTRIES = 6000  # The coefficients, times the non-zeros of one constraint.
+_LEAST_INFLUENCE = 1e-3  # Of the largest. A column that contributes less to a direction is not named.
 
 
 class SeparatedError(Exception):
@@ -23,24 +25,27 @@ class SeparatedError(Exception):
         self.columns = columns
 
 
-def is_small_enough(rows: LinearRows) -> bool:
-    """Whether the linear programme would answer promptly."""
-    return rows.n_scores * rows.n_columns <= _MOST_COEFFICIENTS
+def is_programme_prompt(rows: LinearRows) -> bool:
+    """Whether the linear programme would answer within a second or so. Its time follows its constraints' entries."""
+    n_coefficients = rows.n_scores * rows.n_columns
+    if n_coefficients > _MOST_COEFFICIENTS:
+        return False
+    few = rows.least_margins(np.zeros((rows.n_scores, rows.n_columns + 1)), 32).X
+    return n_coefficients * min(rows.n_scores, 2) * sp.csr_array(few).nnz / few.shape[0] <= _MOST_ENTRIES
 
 
-def separated_along(rows: LinearRows, direction: Array) -> SeparatedError:
-    """The error for a known direction, naming the columns that contribute most to it."""
+def separated_along(rows: LinearRows, direction: Array, *, is_complete: bool = False) -> SeparatedError:
+    """The error for a known direction, naming the columns that contribute most to it.
+
+    If it puts every row on its own side, a direction of fewer columns is sought first.
+    """
+    if is_complete and is_programme_prompt(rows) and (fewer := _Programme(rows).direction(0 * direction)) is not None:
+        direction = fewer
     total, sums, squares = rows.moments(curved=False)
-    influence = np.abs(direction[:, :-1]).max(axis=0) * np.sqrt(np.maximum(squares - sums**2 / total, 0))
-    return SeparatedError(np.argsort(-influence)[: np.count_nonzero(influence >= 1e-3 * influence.max())])
-
-
-def raise_if_separates(rows: LinearRows, coef: Array) -> None:
-    """Raise if these very coefficients put every row on its own side."""
-    if rows.least_margins(coef, 1).leads[0] > 0:
-        if is_small_enough(rows) and (fewer := _Programme(rows).direction(0 * coef)) is not None:
-            coef = fewer
-        raise separated_along(rows, coef)
+    influence = np.ptp(np.vstack([direction, 0 * direction]) if len(direction) == 1 else direction, axis=0)[:-1]
+    influence *= np.sqrt(np.maximum(squares - sums**2 / total, 0))
+    count = np.count_nonzero(influence >= _LEAST_INFLUENCE * influence.max())
+    return SeparatedError(np.argsort(-influence)[:count])
 
 
 def raise_if_separated(rows: LinearRows) -> None:
@@ -57,7 +62,7 @@ def raise_if_separated(rows: LinearRows) -> None:
 
 
 class _Programme:
-    """The direction of least L1 norm along which no lead falls and the rows not yet split off gain.
+    """The direction of least L1 norm along which no margin falls and the rows not yet split off gain.
 
     Its constraints are fetched as they turn out to be violated, so it never holds most of the rows.
     """
@@ -75,8 +80,8 @@ class _Programme:
         self._constraints = self._as_constraints(first)
 
     def _as_constraints(self, margins: Margins) -> sp.csr_array:
-        """Lines whose product with the scaled, flattened coefficients is a multiple of each lead."""
-        ones = np.full((len(margins.leads), 1), float(self._rows.has_intercept))
+        """Lines whose product with the scaled, flattened coefficients is a multiple of each margin."""
+        ones = np.full((len(margins.margins), 1), float(self._rows.has_intercept))
         X = sp.hstack([sp.csr_array(margins.X), sp.csr_array(ones)], format="csr")
         classes = [1] if self._shape[0] == 1 else range(self._shape[0])
         signs = [(margins.labels == k) * 1.0 - (margins.rivals == k) for k in classes]
@@ -87,7 +92,7 @@ class _Programme:
     def direction(self, reached: Array) -> Array | None:
         """`reached` is the sum of the directions found before."""
         rows = self._rows
-        # Far along it, the rows that are split off have no slope left, and all the others pull.
+        # Far along it, the rows that are split off have no slope left, and all the others have theirs.
         loss = Logistic() if rows.n_scores == 1 else Softmax()
         gradient = rows.evaluate(loss, 1e4 * reached)[1]
         gradient[:, :-1] -= gradient[:, -1:] * rows.centre

@@ -1,65 +1,84 @@
-"""Maximum likelihood, which exists only if the classes are not separated.
+"""Maximum likelihood, which exists only if the classes are not separated (Albert and Anderson, 1984).
 
-With an exact Newton step Δ, the slopes ℓ′ + ℓ″ x·Δ have a gradient of zero, as the dual demands. If each
-is within a share ε < 1 of its ℓ′, then none has changed its sign, which proves that the classes are not
-separated, and they bound the gap by a multiple of ε². If that fails, a linear programme decides. Where that
-would take too long, the classes count as separated once the likelihood has stopped improving and the
-coefficients still drift.
+With an exact Newton step Δ, the slopes ℓ′ + ℓ″ x·Δ have a gradient of zero, as the dual demands. If each is within a
+share ε < 1 of its ℓ′, then none has changed its sign, which proves that the classes are not separated, and they bound
+the gap by a multiple of ε². If the classes are separated, the step itself comes to improve some rows and harm none,
+which proves that. If neither happens, a linear programme decides. Where that would take too long, the classes count
+as separated once the likelihood has stopped improving and the coefficients still drift.
 """
 
 import math
 
-import numpy as np
-
-from separatrix._math.penalty import inner
+from separatrix._math.penalty import Penalty
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.bounds import shrinking_excess
 from separatrix._solvers.newton.descent import Descent
-from separatrix._solvers.newton.hessian import FullInverse, fits
-from separatrix._solvers.newton.likelihood import find_stationary_point
-from separatrix._solvers.newton.preconditioners import is_wide
-from separatrix._solvers.newton.problem import Budget, Problem, Solution
-from separatrix._solvers.newton.separation import (
-    is_small_enough,
-    raise_if_separated,
-    raise_if_separates,
-    separated_along,
-)
-from separatrix._solvers.newton.starts import STAGE, begin
+from separatrix._solvers.newton.plan import Route
+from separatrix._solvers.newton.problem import Problem, Solution
+from separatrix._solvers.newton.run import STAGE, Run
+from separatrix._solvers.newton.separation import is_programme_prompt, raise_if_separated, separated_along
+from separatrix._solvers.newton.smooth import find_stationary_point
+from separatrix._solvers.newton.starts import begin, null_model
+from separatrix._solvers.newton.steps.exact import RESOLUTION, QuadraticModel
 
-_JITTER = 200.0  # In units of rounding error. It lets dependent columns be factored.
-_MOST_EXACT_STEPS = 50
-_SETTLING_STEPS = 3  # Exact steps after which the slopes should have stopped changing.
-_SUSPECT = 1e-3  # The probe moves no slope by this share along columns that are merely dependent, or nearly so.
+# Relative decrements.
+_NEAR = 1e-10  # From so near, the first exact step is likely to be the proof.
+_SETTLED = 1e-8
+_STATIONARY = 1e-12
+_EXHAUSTED = 1e-18
+
+_MOST_CHEAP_STEPS = 2000
+_MOST_EXACT_STEPS = 100
+_SETTLING_STEPS = 6  # Exact steps after which the slopes should have stopped changing.
+_DRIFT = 0.5  # A relative change of slope. Along a separating direction, each step changes some slope by about 1.
+_HARMLESS = 1e-9  # Of the largest gain in margin. A smaller loss is what the step has left of the other directions.
+_HIDDEN = 1e3 * RESOLUTION  # A direction of the null space that moves the scores by more is not one of dependence.
+_POLISHED_GAP = 1e-11
+# Steps after which a linear programme is asked. Heavy-tailed links drift only slowly, and with too little curvature
+# for the exact steps to notice.
+_CONVEX_PATIENCE = 100
+_HEAVY_TAILED_PATIENCE = 15
 
 
-def fit_unpenalised(problem: Problem, coef: Array | None, tol: float, budget: Budget) -> Solution:
-    descent = begin(problem, coef, budget)
-    if not is_wide(problem) and fits(problem.size, problem.rows.n_columns, np.float64):
-        _approach(descent, 1e-10)  # So near that the first exact step is likely to be the proof.
-        solution = _take_exact_steps(descent, tol)
-        return solution if problem.is_convex else find_stationary_point(descent, tol)
-    _approach(descent, 1e-8)
+def fit_unpenalised(problem: Problem, coef: Array | None, tol: float, run: Run) -> Solution:
+    descent, shape = begin(problem, coef, run), run.plan.shape
+    if not shape.is_wide and run.plan.allows_exact(shape.size, is_lasso=False):
+        _approach(descent, _NEAR)
+        run.record(Route.EXACT)
+        solution = _take_exact_steps(descent, None, min(tol, _POLISHED_GAP) if run.takes(Route.POLISH) else tol)
+        if not problem.loss.properties.is_convex:
+            return find_stationary_point(descent, tol)
+        proof = solution.certificate
+        return solution._replace(certificate=Certificate(proof.primal, proof.dual, proof.gap, proof.gap <= tol))
+    _approach(descent, _SETTLED)
     before = descent.point.coef
-    _approach(descent, 1e-12)
-    if problem.rows.largest_change(drift := descent.point.coef - before) > 1 and not budget.is_spent:
+    _approach(descent, _STATIONARY)
+    if problem.rows.largest_change(drift := descent.point.coef - before) > 1 and not run.is_spent:
         raise separated_along(problem.rows, drift)
     return find_stationary_point(descent, tol)
 
 
+def fit_free_columns(problem: Problem, run: Run) -> Array:
+    """Maximum likelihood in the columns that the penalty leaves free. If it has no maximum, nor has the problem."""
+    unpenalised = problem._replace(penalty=Penalty(0.0, 0.0))
+    descent = Descent(unpenalised, null_model(problem), Run(run.plan))
+    return _take_exact_steps(descent, problem.penalty.free_columns, _SETTLED).coef
+
+
 def _approach(descent: Descent, tolerance: float) -> None:
     """Descend until the optimum is near, or the coefficients themselves separate the classes."""
-    rows = descent.problem.rows
+    rows, run = descent.problem.rows, descent.run
     suspicious = 0.2 * rows.class_weights.min()
-    # Heavy-tailed links drift only slowly, and with too little curvature for the exact steps to notice.
-    patience = 100 if descent.problem.is_convex else 15
-    while descent.decrement() > tolerance * descent.point.value and descent.advance():
+    patience = _CONVEX_PATIENCE if descent.problem.loss.properties.is_convex else _HEAVY_TAILED_PATIENCE
+    for _ in range(_MOST_CHEAP_STEPS):
+        if descent.is_exact or not (descent.step().decrement > tolerance * descent.point.value and descent.advance()):
+            return
         report(STAGE)
-        if descent.point.value < suspicious:
-            raise_if_separates(rows, descent.point.coef)
-        if descent.budget.used == patience and is_small_enough(rows):
+        if descent.point.value < suspicious and rows.least_margins(descent.point.coef, 1).margins[0] > 0:
+            raise separated_along(rows, descent.point.coef, is_complete=True)
+        if run.n_iter == patience and is_programme_prompt(rows):
             _rule_out_separation(descent)
 
 
@@ -68,51 +87,49 @@ def _rule_out_separation(descent: Descent) -> None:
     descent.restart(descent.problem, descent.point.coef)
 
 
-def _take_exact_steps(descent: Descent, tol: float) -> Solution:
-    problem, rows, budget = descent.problem, descent.problem.rows, descent.budget
-    wanted, is_cleared, least = min(tol, 1e-11) if problem.is_tiny else tol, False, math.inf
-    change = math.inf
+def _take_exact_steps(descent: Descent, columns: Array | None, tol: float) -> Solution:
+    problem, rows, run = descent.problem, descent.problem.rows, descent.run
+    can_ask = columns is None and is_programme_prompt(rows)
+    is_cleared = False  # By a linear programme.
+    least_gap = math.inf
     for attempt in range(_MOST_EXACT_STEPS + 1):
+        descent.compensate_if_needed()
         point = descent.point
-        step, probe = _exact_step(descent, with_probe=change > 0.5 and not is_cleared)
-        change, decrement = rows.largest_change(step), -inner(step, point.gradient)
-        is_blind = probe is not None and rows.largest_change(probe) > (_SUSPECT if is_small_enough(rows) else 0.5)
-        is_drifting = change > 0.5 and (attempt >= _SETTLING_STEPS or decrement < 1e-18 * point.value)
-        if (is_drifting or is_blind) and not is_cleared and not budget.is_spent:
-            if not is_small_enough(rows):
-                raise separated_along(rows, probe if is_blind and probe is not None else step)
+        model = QuadraticModel.at(problem, point, columns)
+        step = model.minimum(point.coef, point.gradient)[0]
+        change = rows.largest_change(step.direction)
+        is_exhausted = step.decrement < _EXHAUSTED * point.value
+        is_settled = attempt >= _SETTLING_STEPS and step.decrement < _NEAR * point.value
+        suspect = step.direction if change > _DRIFT and (is_settled or is_exhausted) else _hidden_direction(model)
+        is_proved = change > _DRIFT and rows.least_margins(step.direction, 1).margins[0] >= -_HARMLESS * change
+        if (is_proved or suspect is not None) and not is_cleared and not run.is_spent:
+            if not can_ask:
+                raise separated_along(rows, step.direction if is_proved or suspect is None else suspect)
             _rule_out_separation(descent)
             is_cleared = True
         # Divided by 1 + change, none of the changed slopes exceeds its own.
-        gap = min(1.0, shrinking_excess(problem, point, (1 - change) / (1 + change), wanted) / point.value)
+        gap = min(1.0, shrinking_excess(problem, point, (1 - change) / (1 + change), tol) / point.value)
         report(STAGE, gap)
-        is_stuck = not decrement > 0 or (gap >= least and decrement < 1e-18 * point.value)
-        if gap <= wanted or is_stuck or budget.is_spent or attempt == _MOST_EXACT_STEPS:
+        is_stuck = not step.decrement > 0 or (gap >= least_gap and is_exhausted)
+        is_enough = gap <= tol or (change < _DRIFT and not problem.loss.properties.is_convex)
+        if is_enough or is_stuck or run.is_spent or attempt == _MOST_EXACT_STEPS:
             break
-        if change < 0.5 and not problem.is_convex:
-            break
-        least = min(least, gap)
-        descent.take(step, decrement)
-    if decrement > 0 and change < 0.5 and not budget.is_spent:
-        descent.take(step, decrement)  # For one more pass, it doubles the digits of the coefficients.
+        least_gap = min(least_gap, gap)
+        descent.take(step)
+    if step.decrement > 0 and change < _DRIFT and not run.is_spent:
+        descent.take(step)  # For one more pass, it doubles the digits of the coefficients.
     primal = descent.point.value
     gap = max(1 - point.value * (1 - gap) / primal, 0.0)
-    return Solution(descent.point.coef, Certificate(primal, primal * (1 - gap), gap, gap <= tol), budget.used)
+    return run.solution(descent.point.coef, Certificate(primal, primal * (1 - gap), gap, gap <= tol))
 
 
-def _exact_step(descent: Descent, *, with_probe: bool) -> tuple[Array, Array | None]:
-    """The Newton step, and the answer to a push of the size of the Hessian's rounding error.
+def _hidden_direction(model: QuadraticModel) -> Array | None:
+    """Rows far along a separating direction can have so little curvature that it passes for one of dependent columns.
 
-    Rows far along a separating direction can have so little curvature that rounding hides it from the
-    step. The push then moves their scores, which it cannot do along truly dependent columns.
+    Unlike those, it moves the rows' scores.
     """
-    problem = descent.problem
-    solve = FullInverse(problem, math.inf, np.float64, jitter=_JITTER)
-    step = -problem.uncentred(solve(problem.centred(descent.point.gradient)))
-    if len(step) > 1:
-        step -= step.mean(axis=0)
-    if not with_probe:
-        return step, None
-    push, sizes = np.zeros(step.shape), np.sqrt(solve.diagonal * descent.point.loss)
-    push[solve.chosen] = sizes * np.sin(np.arange(1, len(sizes) + 1) ** 2)  # As good as random.
-    return step, problem.uncentred(solve(1e-11 * push))
+    if model.root.rank == len(model.root.order):
+        return None
+    direction = model.null_direction()
+    rows = model.problem.rows
+    return direction if rows.largest_change(direction) > _HIDDEN * math.sqrt(rows.n_rows) else None

@@ -61,7 +61,7 @@ def _penalty_excess(problem: OrdinalProblem, point: OrdinalPoint, gradient: Arra
     w = problem.coefficients(point.parameters)
     descent = -problem.coefficients(gradient)
     noise = problem.coefficients(noise)
-    balanced = penalty.l2 * w + np.where(w == 0, np.clip(descent, -penalty.l1, penalty.l1), penalty.l1 * np.sign(w))
+    balanced = penalty.nearest_subgradient(w, descent)
     nudged = np.where(np.abs(balanced - descent) <= noise, balanced, descent)
     shrink, excess = penalty.slack(w, nudged)
     return shrink, excess + 2 * float(np.vdot(np.abs(nudged - descent), np.abs(w)))

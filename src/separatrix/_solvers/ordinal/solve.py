@@ -16,9 +16,9 @@ from separatrix._runtime.linalg import blas_threads
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.engine import minimise
 from separatrix._solvers.newton.problem import NotFiniteError, Solution
 from separatrix._solvers.newton.separation import SeparatedError
+from separatrix._solvers.newton.solve import minimise
 from separatrix._solvers.ordinal.bound import relative_gap
 from separatrix._solvers.ordinal.problem import OrdinalPoint, OrdinalProblem
 from separatrix._solvers.ordinal.steps import MAX_UNPENALISED_COLUMNS, newton_step
@@ -37,7 +37,7 @@ def fit_ordinal(
     Raises `SeparatedError` if there is no solution, and `NotFiniteError`.
     """
     problem = OrdinalProblem(rows, link, penalty)
-    if not any(penalty) and rows.n_columns > MAX_UNPENALISED_COLUMNS:
+    if not penalty and rows.n_columns > MAX_UNPENALISED_COLUMNS:
         raise ValueError(
             f"An ordinal model without a penalty takes at most {MAX_UNPENALISED_COLUMNS:,} columns, "
             f"not {rows.n_columns:,}. Use a finite C."
@@ -56,7 +56,7 @@ def _solve(problem: OrdinalProblem, tol: float, max_iter: int | None) -> Solutio
     point = problem.evaluate(problem.start())
     if not math.isfinite(point.value + point.gradient.sum()):
         raise NotFiniteError
-    may_be_separated = not any(problem.penalty)
+    may_be_separated = not problem.penalty
     least_decrement = math.inf
     stalled_steps = 0
     for n_iter in count():

@@ -8,7 +8,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import cholesky
 from separatrix._runtime.parallel import check_cancelled
-from separatrix._solvers.newton.lasso import solve_lasso
+from separatrix._solvers.newton.steps.lasso import solve_lasso
 from separatrix._solvers.ordinal.problem import OrdinalPoint, OrdinalProblem
 
 MAX_UNPENALISED_COLUMNS = 10_000  # Maximum likelihood needs the whole Hessian for its proof.

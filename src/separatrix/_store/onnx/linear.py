@@ -8,7 +8,7 @@ from separatrix._models.linear.binary import BinaryRegression, ProbitRegression
 from separatrix._models.online.sgd import SGDClassifier
 from separatrix._store.onnx import links
 from separatrix._store.onnx.answer import Answer, logistic, winners
-from separatrix._store.onnx.graph import concatenate, refusal, where
+from separatrix._store.onnx.graph import ROWS, concatenate, refusal, where
 
 _SIGNS = np.array([-1.0, 1.0])
 
@@ -16,6 +16,9 @@ _SIGNS = np.array([-1.0, 1.0])
 def linear(model: Any, X: Any) -> Answer:
     coef = np.atleast_2d(model.coef_).astype(float)
     scores, width = X @ coef.T + np.asarray(model.intercept_, float), len(coef)
+    if getattr(model, "has_offset_", False):
+        offset = X.graph.input("offset", float, [ROWS] if width == 1 else [ROWS, width], "A known term of the scores.")
+        scores = scores + (offset.unsqueeze(1) if width == 1 else offset)
     if getattr(model, "multilabel_", False):
         return Answer((scores > 0).astype(np.int64), scores, width)
     if hasattr(model, "centred_covariance_"):

@@ -19,7 +19,7 @@ from separatrix._runtime.arrays import Array
 
 class Entry(NamedTuple):
     number: int
-    method: str  # "evaluate" or "shift_scores".
+    method: str  # Of the rows.
     arguments: tuple[Any, ...]
 
 
@@ -81,9 +81,12 @@ class Journal(NamedTuple):
 
 
 def _needed(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
-    """The last two evaluations, and each shift since the last shift by zero, with the evaluation that it is from."""
-    shifts = [place for place, entry in enumerate(entries) if entry.method == "shift_scores"]
-    reset = max((place for place in shifts if not entries[place].arguments[0]), default=0)
-    places = {place for shift in shifts for place in (shift - 1, shift) if place >= reset}
-    places.update([place for place, entry in enumerate(entries) if entry.method == "evaluate"][-2:])
+    """The last two evaluations, and each update of the multipliers since they were zero, with the slopes it used."""
+    updates = [place for place, entry in enumerate(entries) if entry.method == "update_multipliers"]
+    evaluations = [place for place, entry in enumerate(entries) if entry.method == "evaluate"]
+    reset = max((place for place in updates if not entries[place].arguments[0]), default=0)
+    places = set(evaluations[-2:])
+    for update in updates:
+        source = max((place for place in evaluations if place < update), default=0)
+        places.update(range(max(source, reset), update + 1))
     return tuple(entries[place] for place in sorted(places))

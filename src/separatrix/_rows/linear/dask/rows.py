@@ -10,7 +10,8 @@ import numpy as np
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.dask.journal import Journal, Replica, Setup
 from separatrix._rows.linear.dask.survey import Survey
-from separatrix._rows.linear.protocol import Costs, Margins, Sampling
+from separatrix._rows.linear.hessian import AssembledRows, own_pairs
+from separatrix._rows.linear.protocol import ConjugateSums, Costs, Margins, Sampling
 from separatrix._rows.part import Part, stacked
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask.partitions import Merge, Partitions
@@ -20,7 +21,7 @@ _WIDEST_AHEAD = 500  # Columns of a Gram matrix that is sent before it is asked 
 _SWEEPS_IN_A_READ = 10  # Reading and checking the rows takes at least as long as so many evaluations.
 
 
-class DaskRows:
+class DaskRows(AssembledRows):
     """The methods are described in `LinearRows`.
 
     Class k of the `parts` counts here as class `labels[k]`, with `factors[k]` times its weights.
@@ -44,7 +45,7 @@ class DaskRows:
         self.n_scores = 1 if len(self.class_weights) == 2 else len(self.class_weights)
         self.centre = np.where(survey.has_zeros | (not has_intercept), 0.0, survey.centre)
         row_cost = 2 * survey.row_cost(self.n_scores) + self.n_scores
-        self.costs = Costs(self.n_rows * row_cost, survey.is_sparse)
+        self.costs = Costs(self.n_rows * row_cost, survey.gram_cost, survey.is_sparse)
         self._journal = Journal.begin(Setup(labels, factors, self.centre, has_intercept))
 
     def _pass(self, task: Callable[[Replica], Any], merge: Merge) -> Any:
@@ -53,17 +54,17 @@ class DaskRows:
     def _call(self, merge: Merge, method: str, *arguments: Any, **keywords: Any) -> Any:
         return self._pass(partial(_call, operator.methodcaller(method, *arguments, **keywords)), merge)
 
-    def evaluate(self, loss: Loss, coef: Array) -> tuple[float, Array]:
+    def evaluate(self, loss: Loss, coef: Array, compensated: bool = False) -> tuple[float, Array]:
         """Rows that are read anew for each pass also answer what is likely to be asked next."""
         looks_ahead = not self._parts.is_kept and self.n_scores == 1
-        gram_is_cheap = self.n_rows * self.gram_cost(self.n_columns) < _SWEEPS_IN_A_READ * self.costs.sweep
+        gram_is_cheap = self.n_rows * self.costs.gram_row(self.n_columns) < _SWEEPS_IN_A_READ * self.costs.sweep
         with_gram = looks_ahead and gram_is_cheap and not self._journal.entries and self.n_columns <= _WIDEST_AHEAD
-        self._journal = self._journal.noting("evaluate", loss, coef.copy())
+        self._journal = self._journal.noting("evaluate", loss, coef.copy(), compensated)
         self._last = self._pass(partial(_Evaluation.of, looks_ahead, with_gram), _Evaluation.merge)
         return self._last.value, self._last.gradient.copy()
 
-    def between(self, loss: Loss, length: float, *, shifted: bool = True) -> tuple[float, float]:
-        return self._call(_add_each, "between", loss, length, shifted=shifted)
+    def between(self, loss: Loss, length: float, *, multipliers: bool = True) -> tuple[float, float]:
+        return self._call(_add_each, "between", loss, length, multipliers=multipliers)
 
     def curvatures(self, pairs: Array) -> Array:
         """Those of a single score came with the last evaluation, which saves a round."""
@@ -74,8 +75,12 @@ class DaskRows:
             return self._last.gram.astype(dtype)
         return np.array(self._call(np.add, "grams", pairs, columns, sampling, dtype))
 
-    def gram_cost(self, n_columns: int) -> float:
-        return self._survey.gram_cost(n_columns)
+    def hessian_product(self, step: Array) -> Array:
+        return np.array(self._call(np.add, "hessian_product", step))
+
+    def damp_curvatures(self, loss: Loss, damping: float) -> None:
+        self._journal = self._journal.noting("damp_curvatures", loss, damping)
+        self._last = self._last._replace(curvature=None, gram=None)
 
     def moments(self, *, curved: bool) -> tuple[float, Array, Array]:
         return self._call(_add_each, "moments", curved=True) if curved else self._plain_moments
@@ -95,28 +100,38 @@ class DaskRows:
         """They came with the last evaluation, which saves a round."""
         return self._last.class_slopes
 
-    def scaled_gradient(self, class_factors: Array) -> Array:
-        if self._last.first_class_gradient is None or class_factors.min() < 0.5:  # The difference would cancel.
-            return self._call(np.add, "scaled_gradient", class_factors)
+    def scaled_gradient(self, class_factors: Array, compensated: bool = False) -> Array:
+        would_cancel = compensated or class_factors.min() < 0.5
+        if self._last.first_class_gradient is None or would_cancel:
+            return np.array(self._call(np.add, "scaled_gradient", class_factors, compensated))
         first, second = class_factors
         return second * self._last.gradient + (first - second) * self._last.first_class_gradient
 
-    def class_squares(self) -> Array:
-        return self._call(np.add, "class_squares")
+    def gradient_magnitudes(self) -> Array:
+        return self._call(np.add, "gradient_magnitudes")
+
+    def conjugate_sums(self, class_factors: Array | None) -> ConjugateSums:
+        return ConjugateSums(*self._call(_add_each, "conjugate_sums", class_factors))
+
+    def correct_slopes(self, loss: Loss, step: Array) -> float:
+        self._journal = self._journal.noting("correct_slopes", loss, step.copy())
+        distance, class_slopes = self._pass(_correction, _add_each)
+        self._last = self._last._replace(class_slopes=class_slopes, first_class_gradient=None)
+        return distance
 
     def pearson_statistic(self) -> float:
         return self._call(operator.add, "pearson_statistic")
 
-    def shift_scores(self, factor: float) -> None:
-        self._journal = self._journal.noting("shift_scores", factor)
+    def update_multipliers(self, factor: float) -> None:
+        self._journal = self._journal.noting("update_multipliers", factor)
 
     def largest_change(self, step: Array) -> float:
         return float(self._call(np.maximum, "largest_change", step))
 
     def least_margins(self, coef: Array, count: int) -> Margins:
-        return self._call(partial(_least_leads, count), "least_margins", coef, count)
+        return self._call(partial(_least_margins, count), "least_margins", coef, count)
 
-    def thinned(self, stride: int) -> Self:
+    def subsample(self, stride: int) -> Self:
         survey, setup = self._survey, self._journal.setup
         rates = np.where(survey.counts < _FEWEST_SAMPLED * stride, 1.0, 1 / stride)
         n_bytes = survey.n_bytes * float(rates @ survey.counts) / self.n_rows
@@ -132,6 +147,10 @@ def _call(method: Callable[[Any], Any], replica: Replica) -> Any:
     return method(replica.rows)
 
 
+def _correction(replica: Replica) -> tuple[float, Array]:
+    return replica.result, replica.rows.class_slopes()
+
+
 class _Evaluation(NamedTuple):
     value: float
     gradient: Array
@@ -144,7 +163,7 @@ class _Evaluation(NamedTuple):
     def of(cls, with_first_class: bool, with_gram: bool, replica: Replica) -> "_Evaluation":
         rows, (value, gradient) = replica.rows, replica.result
         first = rows.scaled_gradient(np.array([1.0, 0.0])) if with_first_class else None
-        only_pair, columns = np.zeros((1, 2), np.int64), np.arange(rows.n_columns)
+        only_pair, columns = own_pairs(1), np.arange(rows.n_columns)
         gram = rows.grams(only_pair, columns, Sampling(np.zeros(1)), np.float64) if with_gram else None
         curvature = rows.curvatures(only_pair) if rows.n_scores == 1 else None
         return cls(value, gradient, rows.class_slopes(), curvature, first, gram)
@@ -173,7 +192,7 @@ def _most_curved(most: int, one: tuple[Matrix, Array], other: tuple[Matrix, Arra
     return stacked([one[0], other[0]])[rows], curvatures[rows]
 
 
-def _least_leads(count: int, one: Margins, other: Margins) -> Margins:
-    rows = np.argsort(np.concatenate([one.leads, other.leads]), kind="stable")[:count]
-    labels, rivals, leads = (np.concatenate(pair)[rows] for pair in zip(one[1:], other[1:], strict=True))
-    return Margins(stacked([one.X, other.X])[rows], labels, rivals, leads)
+def _least_margins(count: int, one: Margins, other: Margins) -> Margins:
+    rows = np.argsort(np.concatenate([one.margins, other.margins]), kind="stable")[:count]
+    labels, rivals, margins = (np.concatenate(pair)[rows] for pair in zip(one[1:], other[1:], strict=True))
+    return Margins(stacked([one.X, other.X])[rows], labels, rivals, margins)

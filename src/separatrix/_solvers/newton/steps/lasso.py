@@ -1,23 +1,26 @@
 """Minimise g·(x - w) + (x - w)ᵀH(x - w)/2 + Σ l1ⱼ |xⱼ| over x.
 
-Coordinate descent finds which entries are not zero, and a Newton step on those undoes the correlation
-between columns that makes coordinate descent alone crawl.
+Coordinate descent (Friedman, Hastie and Tibshirani, 2010) finds which entries are not zero, and a Newton step
+on those undoes the correlation between columns that makes coordinate descent alone crawl.
 """
 
 import numpy as np
 
 from separatrix._runtime.arrays import Array, aligned_zeros
 from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.linalg import cholesky
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._runtime.simd import add_to, lanes, load_first, narrow
-from separatrix._solvers.newton.cholesky import cholesky
 
 _MOST_ROUNDS = 8
 _ACCURACY = 1e-4  # The share of the possible gain that may be left.
+_STALLED = 1e-3  # A round that adds less to the gain is the last.
+_LARGE_SUPPORT = 1000  # With a factor so large, many columns of the inverse cost little more than one.
 
 
 def solve_lasso(hessian: Array, gradient: Array, start: Array, l1: Array) -> Array:
-    x, gradient = start.copy(), _with_room(gradient)
+    x = start.copy()
+    gradient = _with_room(gradient)
     n_passes = max(6, min(30, 60_000 // len(x) ** 2))  # About the cost of a Newton step.
     total, left = _coordinate_passes(hessian, gradient, x, l1, n_passes, 0.0)
     for _ in range(_MOST_ROUNDS):
@@ -27,7 +30,7 @@ def solve_lasso(hessian: Array, gradient: Array, start: Array, l1: Array) -> Arr
         total += _newton_on_support(hessian, gradient, x, l1)
         gain, left = _coordinate_passes(hessian, gradient, x, l1, n_passes, total)
         total += gain
-        if gain <= 1e-3 * total:
+        if gain <= _STALLED * total:
             break
     return x
 
@@ -48,8 +51,8 @@ def _coordinate_passes(
     for _ in range(n_passes):
         before, gain = gain, 0.0
         for j in range(len(x)):
-            pull = hessian[j, j] * x[j] - gradient[j]
-            best = (pull - min(max(pull, -l1[j]), l1[j])) / hessian[j, j]
+            target = hessian[j, j] * x[j] - gradient[j]
+            best = (target - min(max(target, -l1[j]), l1[j])) / hessian[j, j]
             change, x[j] = best - x[j], best
             if change != 0:
                 gain += 0.5 * hessian[j, j] * change * change
@@ -67,10 +70,11 @@ def _newton_on_support(hessian: Array, gradient: Array, x: Array, l1: Array) -> 
     support = ((x != 0) | (l1 == 0)).nonzero()[0]
     if not len(support):
         return 0.0
-    solve = cholesky(hessian.take(support, 0).take(support, 1) if len(x) < 1000 else hessian[np.ix_(support, support)])
+    is_small = len(x) < _LARGE_SUPPORT
+    factor = cholesky(hessian.take(support, 0).take(support, 1) if is_small else hessian[np.ix_(support, support)])
     start, signs = x[support], np.sign(x[support]) * (l1[support] > 0)
     slope = gradient[support] + l1[support] * signs
-    here, rest = start.copy(), -solve(slope).astype(float)
+    here, rest = start.copy(), -factor.solve(slope).astype(float)
     held = np.empty((min(len(support), 30 + len(support) // 8), len(support)))
     inverse: dict[int, Array] = {}
     for count in range(len(held) + 1):
@@ -86,12 +90,11 @@ def _newton_on_support(hessian: Array, gradient: Array, x: Array, l1: Array) -> 
         if count == len(held):
             break
         # Column j of the inverse, given the entries that are already held, restores the minimum.
-        if j not in inverse:  # With a large factor, many columns cost little more than one.
-            soonest = [
-                other for other in crossing[: 1 if len(support) < 1000 else 100].tolist() if other not in inverse
-            ]
-            inverse.update(zip(soonest, solve.inverse_lines(np.array(soonest)), strict=True))
-        column = inverse[j] - np.einsum("k,kj", held[:count, j], held[:count])
+        if j not in inverse:
+            soonest = [j] if is_small else [other for other in crossing[:100].tolist() if other not in inverse]
+            units = (np.arange(len(support)) == np.array(soonest)[:, None]).astype(hessian.dtype)
+            inverse.update(zip(soonest, [factor.solve(units[0])] if is_small else factor.solve(units.T).T, strict=True))
+        column = inverse[j] - held[:count, j] @ held[:count]
         if not column[j] > 0:
             break
         rest -= column * (rest[j] / column[j])

@@ -1,0 +1,88 @@
+"""The Hessian of a loss, assembled from one Gram matrix for each pair of scores, wherever the rows are."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from separatrix._rows.linear.protocol import LinearRows, Sampling, Solve
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.devices import placed_like
+from separatrix._runtime.linalg import cholesky
+
+if TYPE_CHECKING:
+    from separatrix._rows.linear.local import LocalRows
+
+GRAM_BATCH_BYTES = 48e6  # Of the Gram matrices that are asked for at once.
+
+
+@cache
+def score_pairs(n_scores: int) -> Array:
+    """The pairs of scores whose Gram matrices make up the Hessian."""
+    if n_scores == 1:
+        return own_pairs(1)
+    return np.ascontiguousarray(np.transpose(np.triu_indices(n_scores, 1)), np.int64)
+
+
+def own_pairs(n_scores: int) -> Array:
+    """Each score with itself. Their Gram matrices are the diagonal blocks of the Hessian."""
+    return np.arange(n_scores, dtype=np.int64).repeat(2).reshape(-1, 2)
+
+
+class AssembledRows(LinearRows):
+    """The methods of `LinearRows` that need only its other methods."""
+
+    def hessian(self, chosen: Array, sampling: Sampling | None = None, dtype: DTypeLike = np.float64) -> Array:
+        pairs = score_pairs(len(chosen))
+        sampling = sampling or Sampling(np.zeros(len(pairs)))
+        columns = chosen[:, :-1].any(axis=0).nonzero()[0]
+        if len(chosen) == 1 and chosen[0, -1] and len(columns):
+            return self.grams(pairs, columns, sampling, dtype)[0]
+        chosen = chosen[:, np.append(columns, -1)]
+        places = np.ascontiguousarray(np.where(chosen, np.cumsum(chosen).reshape(chosen.shape) - 1, -1))
+        hessian = np.zeros((np.count_nonzero(chosen),) * 2, dtype)
+        batch = max(1, int(GRAM_BATCH_BYTES / (hessian.itemsize * chosen.shape[1] ** 2)))
+        for start in range(0, len(pairs), batch):
+            some = slice(start, start + batch)
+            if len(columns):
+                grams = self.grams(pairs[some], columns, sampling._replace(shares=sampling.shares[some]), dtype)
+            else:
+                grams = self.curvatures(pairs[some]).astype(dtype).reshape(-1, 1, 1)
+            _scatter(grams, pairs[some], places, hessian)
+        return hessian
+
+    def hessian_solver(self, chosen: Array, sampling: Sampling, dtype: DTypeLike, ridge: Array | float) -> Solve:
+        hessian = self.hessian(chosen, sampling, dtype)
+        add_ridge(hessian, self.n_scores, np.broadcast_to(ridge, self.n_columns))
+        return cholesky(hessian, zero_diagonal=self.class_weights.sum()).solve
+
+    def in_memory(self) -> "LocalRows":
+        raise NotImplementedError("These rows have no random access.")
+
+
+def add_ridge(hessian: Array, n_scores: int, ridge: Array) -> None:
+    """To a Hessian in all classes but one. The ridge acts on each class's distance from the mean of all."""
+    columns = np.arange(len(ridge))
+    if n_scores == 1:
+        hessian[columns, columns] += placed_like(ridge, hessian)
+        return
+    n_free = n_scores - 1
+    blocks = hessian.reshape(n_free, -1, n_free, len(hessian) // n_free)
+    blocks[:, columns, :, columns] += placed_like(ridge[:, None, None] * (np.eye(n_free) - 1 / n_scores), hessian)
+
+
+@compiled_without_allocation
+def _scatter(grams: Array, pairs: Array, places: Array, hessian: Array) -> None:
+    """Pair (k, m) adds its Gram matrix to blocks (k, k) and (m, m), and takes it from (k, m) and (m, k)."""
+    for pair in range(len(pairs)):
+        for block in range(1 if pairs[pair, 0] == pairs[pair, 1] else 4):
+            k, m = pairs[pair, block & 1], pairs[pair, block >> 1]
+            sign = 1.0 if k == m else -1.0
+            for i in range(places.shape[1]):
+                if places[k, i] >= 0:
+                    line = np.uint64(places[k, i])
+                    for j in range(places.shape[1]):
+                        if places[m, j] >= 0:
+                            hessian[line, np.uint64(places[m, j])] += sign * grams[pair, i, j]

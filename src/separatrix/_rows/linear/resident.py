@@ -1,0 +1,159 @@
+"""The passes that main memory and a GPU share, because they are array operations on the rows' `State`."""
+
+from types import ModuleType
+
+import numpy as np
+
+from separatrix._math.losses import Loss
+from separatrix._rows.linear.compensated import compensated_gradient, compensated_scores
+from separatrix._rows.linear.hessian import AssembledRows
+from separatrix._rows.linear.protocol import ConjugateSums, Margins
+from separatrix._rows.linear.scores import Storage
+from separatrix._rows.linear.sweeps import State
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import to_host
+
+NO_SHIFTS = np.empty((0, 0))
+_TINY = 1e-300  # Added to a divisor that is zero only where the dividend is.
+
+
+class ResidentRows(AssembledRows):
+    """Rows whose arrays are all in one place. The methods are described in `LinearRows`."""
+
+    _xp: ModuleType  # NumPy or CuPy.
+    _state: State
+    _labels: Array
+    _offsets: Array  # Like the state's shifts, without the multipliers.
+
+    def _storage(self) -> Storage:
+        """X in main memory, for the passes that only compiled loops have."""
+        raise NotImplementedError
+
+    def _scores_of(self, coef: Array) -> Array:
+        raise NotImplementedError
+
+    def _plain_gradient(self, slopes: Array) -> Array:
+        raise NotImplementedError
+
+    def _centred(self, rows: Array) -> Matrix:
+        """A copy of some rows in main memory, less the centre."""
+        raise NotImplementedError
+
+    def _compensated_scores(self, coef: Array) -> Array:
+        return self._xp.asarray(compensated_scores(self._storage(), coef))
+
+    def _gradient(self, slopes: Array, compensated: bool = False) -> Array:
+        if not compensated:
+            return self._plain_gradient(slopes)
+        gradient = compensated_gradient(self._storage(), to_host(slopes))[0]
+        gradient[:, -1] *= self.has_intercept
+        return gradient
+
+    def _own_cells(self) -> tuple[Array, Array]:
+        """The index of each row's score for its own class."""
+        return self._labels, self._xp.arange(len(self._labels))
+
+    def update_multipliers(self, factor: float) -> None:
+        state, shifts = self._state, self._offsets
+        if factor:
+            terms = factor * state.slopes / (state.weights + _TINY)
+            shifts = terms + shifts if shifts.size else terms
+        self._state = state._replace(shifts=shifts)
+
+    def hessian_product(self, step: Array) -> Array:
+        return self._gradient(self._slope_changes(step))
+
+    def _slope_changes(self, step: Array) -> Array:
+        state, changes = self._state, self._scores_of(step)
+        if self.n_scores == 1:
+            return changes * state.curvatures * state.weights
+        # Measured from the likeliest class, the small terms of the others do not cancel.
+        changes -= changes[state.curvatures.argmax(axis=0), self._own_cells()[1]]
+        changes *= state.curvatures
+        return changes * state.curvatures.sum(axis=0) - state.curvatures * changes.sum(axis=0)
+
+    def damp_curvatures(self, loss: Loss, damping: float) -> None:
+        xp, state = self._xp, self._state
+        scores = state.scores + state.shifts if state.shifts.size else state.scores.copy()
+        if self.n_scores == 1:
+            distances = xp.abs(scores - state.targets) - loss.epsilon
+            peak = damping / loss.width * (state.weights > 0)
+        else:
+            scores[self._own_cells()] -= 1
+            distances = scores.max(axis=0) - scores
+            peak = xp.sqrt(damping / loss.width * state.weights)
+        xp.maximum(state.curvatures, peak / (1 + (distances / loss.width) ** 2), out=state.curvatures)
+
+    def count_curved(self) -> int:
+        return int((self._state.curvatures > 0).sum(axis=1).max())
+
+    def _scaled_slopes(self, class_factors: Array) -> Array:
+        slopes = self._state.slopes
+        if self.n_scores == 1:
+            return slopes * self._xp.where(slopes > 0, class_factors.item(0), class_factors.item(1))
+        return slopes * self._xp.asarray(class_factors)[self._labels]
+
+    def scaled_gradient(self, class_factors: Array, compensated: bool = False) -> Array:
+        return self._gradient(self._scaled_slopes(class_factors), compensated)
+
+    def gradient_magnitudes(self) -> Array:
+        return compensated_gradient(self._storage(), to_host(self._state.slopes))[1]
+
+    def conjugate_sums(self, class_factors: Array | None) -> ConjugateSums:
+        xp, state = self._xp, self._state
+        slopes = state.slopes if class_factors is None else self._scaled_slopes(class_factors)
+        scores = state.scores + self._offsets if self._offsets.size else state.scores
+        if self.n_scores == 1:
+            residuals = xp.vdot(slopes, scores - state.targets)
+        else:
+            residuals = xp.vdot(slopes, scores) - slopes[self._own_cells()].sum()
+        squares = xp.vdot(slopes, slopes / (state.weights + _TINY))
+        return ConjugateSums(float(residuals), float(xp.abs(slopes).sum()), float(squares))
+
+    def pearson_statistic(self) -> float:
+        state = self._state
+        if self.n_scores == 1:
+            return float((state.slopes / (state.curvatures * state.weights + _TINY) * state.slopes).sum())
+        own = self._own_cells()
+        return float((-state.slopes[own] * self._xp.sqrt(state.weights) / (state.curvatures[own] + _TINY)).sum())
+
+    def correct_slopes(self, loss: Loss, step: Array) -> float:
+        xp, state = self._xp, self._state
+        slopes = state.slopes + self._slope_changes(step)
+        if self.n_scores == 1:
+            low, high = loss.slope_limits(state.targets)
+            weights = state.weights + _TINY
+            slopes = xp.minimum(xp.maximum(slopes, low * weights), high * weights)
+            curvatures = state.curvatures * state.weights
+        else:
+            own = self._own_cells()
+            slopes[own] = 0
+            xp.maximum(slopes, 0, out=slopes)
+            slopes *= xp.minimum(state.weights / (slopes.sum(axis=0) + _TINY), 1)
+            slopes[own] = -slopes.sum(axis=0)
+            curvatures = state.curvatures * xp.sqrt(state.weights)
+        changes = slopes - state.slopes
+        state.slopes[:] = slopes
+        return float((changes / (curvatures + _TINY) * changes).sum())
+
+    def largest_change(self, step: Array) -> float:
+        xp, state = self._xp, self._state
+        if self.n_scores > 1:
+            changes = self._scores_of(step) * (state.weights > 0)
+            return float((changes.max(axis=0) - changes.min(axis=0)).max())
+        return float(xp.abs(self._slope_changes(step) / xp.where(state.slopes != 0, state.slopes, 1)).max())
+
+    def least_margins(self, coef: Array, count: int) -> Margins:
+        xp, scores = self._xp, self._scores_of(coef)
+        if self.n_scores == 1:
+            margins = scores[0] * self._state.targets
+        else:
+            own = self._own_cells()
+            margins = scores[own]
+            scores[own] = -np.inf
+            margins -= scores.max(axis=0)
+        count = min(count, self.n_rows)
+        rows = xp.argpartition(xp.where(self._state.weights > 0, margins, np.inf), count - 1)[:count]
+        labels = self._labels[rows]
+        rivals = 1 - labels if self.n_scores == 1 else scores[:, rows].argmax(axis=0)
+        return Margins(self._centred(to_host(rows)), to_host(labels), to_host(rivals), to_host(margins[rows]))

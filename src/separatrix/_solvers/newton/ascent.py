@@ -1,0 +1,153 @@
+"""Dual coordinate ascent (Hsieh and others, 2008), which wins where rows are nearly orthogonal, as wide ones are.
+
+The dual asks that the slopes sum to zero. The intercept is the multiplier of that constraint in an augmented
+Lagrangian, which acts like one more column whose coefficient is updated after each pass.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from separatrix._math.losses import Loss
+from separatrix._rows.linear.grams import squared_lengths
+from separatrix._rows.linear.sweeps import State
+from separatrix._rows.order import shuffle
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.parallel import check_cancelled
+from separatrix._runtime.progress import report
+from separatrix._runtime.simd import at, put
+from separatrix._solvers.newton.bounds import Bound
+from separatrix._solvers.newton.problem import Problem, about_mean
+from separatrix._solvers.newton.proof import prove_at
+from separatrix._solvers.newton.run import STAGE, Run
+
+_ROWS_PER_CALL = 4096
+_IDLE_PASSES = 3  # A row that a pass did not move sits out this many.
+_COUPLING = 0.03  # The square of the intercept's column, relative to a row's. More would tie all the rows together.
+# The ascent gives up when so many full passes have not divided its gain by 3. A hinge's gain falls in fits and starts.
+_SMOOTH_WINDOW = 3
+_PIECEWISE_WINDOW = 25
+
+
+def ascend(problem: Problem, tol: float, run: Run) -> tuple[Array, Bound]:
+    """Coefficients and their bound, once the gap is within `tol` or progress has become slow."""
+    is_piecewise = problem.loss.properties.is_piecewise
+    window = _PIECEWISE_WINDOW if is_piecewise else _SMOOTH_WINDOW
+    state = problem.rows.in_memory().exposed()[1]
+    slopes = np.zeros(state.slopes.shape[::-1])
+    gains: list[float] = []
+    worth_proving = 0.1 * tol  # The gain of a pass, relative to that of all.
+    for coefficients, gain in _full_passes(problem, slopes):
+        gains.append(gain)
+        run.n_iter += 1
+        is_slow = len(gains) > window + 1 and not gain < gains[-window - 1] / 3
+        must_stop = is_slow or run.is_spent or not 0 < gain < math.inf
+        if must_stop or gain <= worth_proving * sum(gains):
+            point = problem.evaluate_finite(about_mean(coefficients()))
+            if is_piecewise:  # The ascent's own slopes are a better dual point than those at a kink.
+                np.multiply(slopes.T, state.weights, out=state.slopes)
+            bound = prove_at(problem, point, tol)
+            report(STAGE, bound.gap)
+            if must_stop or bound.gap <= tol:
+                return point.coef, bound
+            worth_proving = gain / sum(gains) * max(0.5 * tol / bound.gap, 0.01)
+    raise AssertionError("The passes have no end of their own.")
+
+
+def _full_passes(problem: Problem, slopes: Array) -> Iterator[tuple[Callable[[], Array], float]]:
+    """Improve the unweighted `slopes`, of shape (n_rows, n_scores), in place.
+
+    After each pass over all rows, yield a function that gives the coefficients, and the pass's gain.
+    """
+    X, state = problem.rows.in_memory().exposed()
+    n_rows, n_scores = slopes.shape
+    coef = X.blank_gradient(n_scores)
+    intercepts = np.zeros(n_scores)
+    lengths = squared_lengths(X, np.zeros(X.width))
+    coupling = _COUPLING * lengths.mean() * problem.rows.has_intercept
+    costs = state.weights / problem.penalty.l2
+    scales = costs, costs * (lengths + coupling), coupling
+    visit = _visit_two_classes if n_scores == 1 else _visit_many_classes
+    moved = np.ones(n_rows, bool)
+    seed = 0
+
+    def coefficients() -> Array:
+        return np.column_stack([X.as_lines(coef, n_scores)[:, :-1], intercepts])
+
+    for number in count():
+        order = moved.nonzero()[0] if number % (_IDLE_PASSES + 1) else np.arange(n_rows)
+        seed = shuffle(order, seed)
+        gain = 0.0
+        for start in range(0, len(order), _ROWS_PER_CALL):
+            check_cancelled()
+            rows = order[start : start + _ROWS_PER_CALL]
+            gain += visit(X, problem.loss, state, rows, scales, slopes, moved, coef, intercepts)
+        intercepts -= coupling * (costs @ slopes)
+        if len(order) == n_rows:
+            yield coefficients, gain * problem.penalty.l2
+
+
+@compiled_without_allocation
+def _visit_two_classes(
+    X: Any,
+    loss: Loss,
+    state: State,
+    rows: Array,
+    scales: Any,
+    slopes: Array,
+    moved: Array,
+    coef: Array,
+    intercepts: Array,
+) -> float:
+    costs, diagonal, coupling = scales
+    gain = 0.0
+    for position in range(len(rows)):
+        row = rows[position]
+        X.fetch(rows[min(position + 4, len(rows) - 1)])
+        score = X.dot(row, coef) + intercepts[0] + (at(state.shifts, row) if state.shifts.size else 0.0)
+        slope = loss.dual_step(score, at(state.targets, row), at(slopes, row), at(diagonal, row))
+        change = slope - at(slopes, row)
+        moved[row] = change != 0
+        if change != 0:
+            put(slopes, row, slope)
+            X.add(row, -at(costs, row) * change, coef)
+            intercepts[0] -= coupling * at(costs, row) * change
+            gain += 0.5 * at(costs, row) * at(diagonal, row) * change * change
+    return gain
+
+
+@compiled_without_allocation
+def _visit_many_classes(
+    X: Any,
+    loss: Loss,
+    state: State,
+    rows: Array,
+    scales: Any,
+    slopes: Array,
+    moved: Array,
+    coef: Array,
+    intercepts: Array,
+) -> float:
+    costs, diagonal, coupling = scales
+    gain = 0.0
+    for row in rows:
+        scores, better = state.scores[:, row], state.slopes[:, row]
+        X.score(coef, intercepts, row, row + 1, state.scores)
+        for k in range(len(scores)):
+            scores[k] += state.shifts[k, row] if state.shifts.size else 0.0
+        loss.dual_step(scores, int(state.targets[row]), slopes[row], diagonal[row], better)
+        squares = 0.0
+        for k in range(len(scores)):
+            change = better[k] - slopes[row, k]
+            slopes[row, k], better[k] = better[k], -costs[row] * change
+            intercepts[k] -= coupling * costs[row] * change
+            squares += change * change
+        moved[row] = squares > 0
+        if squares > 0:
+            X.accumulate(state.slopes, row, row + 1, coef)
+            gain += 0.5 * costs[row] * diagonal[row] * squares
+    return gain

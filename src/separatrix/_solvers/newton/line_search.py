@@ -1,0 +1,53 @@
+"""The length of a step, by Wolfe's conditions (Nocedal and Wright, 2006, section 3.5). It knows nothing of rows."""
+
+import math
+from collections.abc import Callable
+
+VALUE_NOISE = 1e-13  # The relative rounding error of an objective.
+
+_FLAT_ENOUGH = 0.1  # Of the slope at the start.
+_ENOUGH_DECREASE = 0.3  # Of what that slope promises.
+_MOST_ATTEMPTS = 120
+_ROUGH = 0.02  # The relative width of a bracket that ends the search.
+
+
+def line_search(
+    along: Callable[[float], tuple[float, float]],
+    value: float,
+    decrement: float,
+    *,
+    at_one: tuple[float, float] | None = None,
+    longest: float = 1.0,
+    is_convex: bool = True,
+    crosses_kinks: bool = False,
+) -> float:
+    """The length at which the slope nearly vanishes, or 0 if none lowers the objective.
+
+    `along(length)` is the objective and its slope, which at 0 are `value` and `-decrement`. With `crosses_kinks`, a
+    minimum in a sharp bend is not approached from one side. The search ends just past it, where the next Newton step
+    sees the bend's curvature.
+    """
+    low, low_slope = 0.0, -decrement
+    high, high_slope = math.inf, math.inf
+    length = 1.0
+    reached, slope = at_one or along(length)
+    for attempt in range(_MOST_ATTEMPTS):
+        is_lower = reached <= value + VALUE_NOISE * abs(value) or (is_convex and slope <= 0 and reached < math.inf)
+        if is_lower and abs(slope) <= _FLAT_ENOUGH * decrement:
+            return length
+        if crosses_kinks and slope > 0 and is_lower and reached <= value - _ENOUGH_DECREASE * length * decrement:
+            return length
+        if is_lower and slope < 0:
+            low, low_slope = length, slope
+        else:
+            high, high_slope = length, slope if 0 < slope < math.inf else math.inf
+        if low >= longest or high < low * (1 + (VALUE_NOISE if crosses_kinks else _ROUGH)):
+            break
+        if high == math.inf:
+            length = min(length * (2 if attempt < 3 else 8), longest)
+        elif attempt % 2 or high_slope == math.inf:  # Secant steps alone crawl where the slope has a kink.
+            length = math.sqrt(low * high) if low else high / 10
+        else:
+            length = max(low + (high - low) * low_slope / (low_slope - high_slope), 1e-4 * high)
+        reached, slope = along(length)
+    return high if crosses_kinks and 0 < low < high < math.inf else low

@@ -1,0 +1,315 @@
+"""Which routes a fit takes, and the cost model that decides it. Everything here is a pure function of sizes.
+
+A route changes the time to the answer, never the answer. `benchmarks/routes_newton.py` switches each one off.
+Costs are rough nanoseconds on one core.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix._math.losses import Loss
+from separatrix._math.penalty import Penalty
+from separatrix._rows.linear.hessian import GRAM_BATCH_BYTES
+from separatrix._rows.linear.protocol import Costs, LinearRows, cholesky_cost
+
+
+class Route(StrEnum):
+    # Where the descent starts.
+    DUAL_ASCENT = "dual coordinate ascent"
+    ROW_SPACE = "a fit in the span of the rows"
+    SAMPLE = "a fit to a sample"
+    CONTINUATION = "a path from stronger penalties"
+    # What L-BFGS is preconditioned with.
+    DIAGONAL = "L-BFGS on the diagonal"
+    SPIKED = "L-BFGS on the diagonal and the dominant directions"
+    CLASS_BLOCKS = "L-BFGS on a block for each class"
+    WOODBURY = "L-BFGS on the rows with curvature"
+    HESSIAN = "L-BFGS on a sampled Hessian"
+    THIN_HESSIAN = "L-BFGS on the Hessian without its negligible terms"
+    # Other steps, and how the descent ends.
+    PROXIMAL = "proximal Newton on a working set"
+    EXACT = "exact Newton steps"
+    COMPENSATED = "compensated sums"
+    POLISH = "steps down to rounding error"
+    # How Hessians are built. These are not recorded.
+    SINGLE_PRECISION = "Hessians in single precision"
+    RESISTANCES = "pairs of classes sampled by effective resistance"
+
+
+WORKSPACE_BYTES = 480e6  # For a Hessian and its factor.
+PYTHON_COST = 40e3  # What the interpreter spends on one iteration.
+
+# A problem this small is finished to rounding error for next to nothing, so that equal problems get equal models.
+_TINY_SWEEP = 15e3
+_TINY_SIZE = 500
+# Dual ascent wins where rows are nearly orthogonal, as those of wide tables are.
+_ASCENT_SPARSE_COLUMNS = 1000
+_ASCENT_DENSE_COLUMNS = 500
+# The rows' products cost n² d, and pay only if they shrink the problem severalfold.
+_ROW_SPACE_ROWS = 800
+_ROW_SPACE_COLUMNS = 500
+_ROW_SPACE_RATIO = 4
+_ROW_SPACE_RANGE = 1e6  # Columns so much larger than the others would round those out of the products.
+# The first steps are far from quadratic, and few rows find them. That pays once a sweep is slow.
+_SAMPLE_SWEEP = 5e5
+_SAMPLE_ROWS_PER_COEFFICIENT = 25
+_LEAST_STRIDE = 8
+# A large model nearly separates the classes, and then Newton steps overshoot unless the penalty is eased slowly.
+_CONTINUATION_SIZE = 500
+_CONTINUATION_ROWS_PER_COEFFICIENT = 100
+CONTINUATION_FACTOR = 8.0
+_MOST_CONTINUATION_STAGES = 8
+# Single precision halves the cost of a Hessian, unless that is small or its entries leave the range.
+_SINGLE_SIZE = 24
+_SINGLE_SPARSE_SIZE = 1000
+_SINGLE_LARGEST_VALUE = 1e12
+_SINGLE_LEAST_SQUARE = 1e-15
+_SINGLE_MOST_EFFORT = 8  # Beyond it, the Hessian has disappointed so often that rounding may be the cause.
+_SHARP_WIDTH = 0.1  # A narrower hinge makes the Hessian too ill-conditioned for single precision.
+# A sampled Hessian gets a sweep's time, but no fewer rows than make it a fair estimate.
+_LEAST_SAMPLING_TIME = 2e5
+_SAMPLES_PER_COLUMN = 8
+# Where a typical row's squared length is so many times the ridge in each column, most pairs of classes are
+# separated and have negligible curvature in most rows.
+_THIN_SIZE = 1000
+_THIN_LENGTH = 10
+_THIN_SHARE_OF_ROWS = 0.05
+_WOODBURY_COLUMNS = 400  # From here on, a hinge's few rows with curvature may be a smaller system than its columns.
+SPIKE_ROWS = 384  # Enough to find some dozens of dominant directions.
+_PARTIAL_ALLOWANCE = 5  # With several scores or a hinge the diagonal crawls, so a partial inverse may cost more.
+# Exact steps take over once the cheap ones have cost as much as a typical run of exact ones would.
+_EXACT_STEPS_IN_A_RUN = 20
+_EXACT_PYTHON_COST = 500e3
+_MOST_EXACT_SIZE = 4400  # The Hessian and its factor fill the workspace.
+_MOST_EXACT_LASSO_SIZE = 3000  # It also keeps a QR factorisation.
+_ACTIVE_SET_CHANGES = 30  # In a typical exact step of the lasso.
+
+
+class Shape(NamedTuple):
+    """All that a plan knows of the rows."""
+
+    n_rows: int
+    n_columns: int
+    n_scores: int
+    costs: Costs
+    sizes: np.ndarray  # A typical magnitude of each column.
+    mean_weight: float
+
+    @classmethod
+    def of(cls, rows: LinearRows) -> "Shape":
+        mean_weight = sum(rows.class_weights.tolist()) / rows.n_rows
+        return cls(rows.n_rows, rows.n_columns, rows.n_scores, rows.costs, rows.sizes, mean_weight)
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return self.n_scores * (self.n_columns + 1)
+
+    @property
+    def n_free_scores(self) -> int:
+        return max(1, self.n_scores - 1)
+
+    @property
+    def n_pairs(self) -> int:
+        return max(1, self.n_scores * (self.n_scores - 1) // 2)
+
+    @property
+    def is_tiny(self) -> bool:
+        return self.costs.sweep < _TINY_SWEEP and self.size < _TINY_SIZE
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the Hessian is both singular and too large to form for nothing."""
+        return self.n_columns > max(self.n_rows, 100)
+
+
+class Preconditioner(NamedTuple):
+    route: Route
+    cost: float
+    is_complete: bool = False  # Whether it tends to the Hessian's inverse as the effort grows.
+    is_sampled: bool = False
+    n_rows: float = math.inf  # That it is built from, for each free score.
+    dtype: type = np.float64
+
+
+@dataclass(frozen=True)
+class NewtonPlan:
+    """The starts in `routes` are taken. The other routes in it are open to the descent, which picks by cost."""
+
+    shape: Shape
+    routes: frozenset[Route]
+    is_piecewise: bool
+    exact_steps_in_a_run: float = _EXACT_STEPS_IN_A_RUN  # 0 takes exact steps from the start.
+
+    def without(self, *routes: Route) -> "NewtonPlan":
+        return replace(self, routes=self.routes - set(routes))
+
+    @property
+    def iteration_cost(self) -> float:
+        return self.shape.costs.sweep + PYTHON_COST + 10 * self.shape.size
+
+    @property
+    def sample_stride(self) -> int:
+        return max(_LEAST_STRIDE, int(math.sqrt(self.shape.n_rows / self.shape.size) / 4))
+
+    def continuation_stages(self, variance: float, penalty: Penalty) -> int:
+        """As many as make the penalty about as strong as one row of columns with this variance."""
+        weakness = variance * self.shape.mean_weight / (penalty.l2 + penalty.l1**2)
+        if not 2 < weakness < math.inf:
+            return 0
+        return min(int(math.log(weakness, CONTINUATION_FACTOR)) + 1, _MOST_CONTINUATION_STAGES)
+
+    def hessian_dtype(self, size: int, effort: float, *, is_sharp: bool) -> type:
+        gains = size >= (_SINGLE_SPARSE_SIZE if self.shape.costs.is_sparse else _SINGLE_SIZE)
+        is_safe = not is_sharp and effort <= _SINGLE_MOST_EFFORT and Route.SINGLE_PRECISION in self.routes
+        fits_double = _fits(size, min(size, self.shape.n_columns), np.float64)
+        return np.float32 if (gains and is_safe) or not fits_double else np.float64
+
+    def hessian_rows(self, n_columns: int, effort: float) -> float:
+        """For each free score: all if that is cheap, else what a sweep's time buys, times `effort`."""
+        shape = self.shape
+        affordable = max(shape.costs.sweep, _LEAST_SAMPLING_TIME) / shape.costs.gram_row(n_columns)
+        if 2 * affordable > shape.n_rows * shape.n_pairs:
+            return math.inf
+        return effort * max(affordable / shape.n_free_scores, _SAMPLES_PER_COLUMN * (n_columns + 1))
+
+    def assembly_cost(self, n_columns: int, n_grams: int, n_rows: float) -> float:
+        shape = self.shape
+        return self._rows_cost(n_columns, n_grams, n_rows) + shape.costs.assembly(shape.n_rows, n_columns, n_grams)
+
+    def _rows_cost(self, n_columns: int, n_grams: int, n_rows: float) -> float:
+        shape = self.shape
+        return min(n_rows * shape.n_free_scores, n_grams * shape.n_rows) * shape.costs.gram_row(n_columns)
+
+    def _solver_cost(self, size: int, n_rows: float) -> float:
+        shape = self.shape
+        rest = shape.costs.hessian_solver(shape.n_rows, shape.n_columns, shape.n_pairs, size)
+        return self._rows_cost(shape.n_columns, shape.n_pairs, n_rows) + rest
+
+    def allows_exact(self, size: int, *, is_lasso: bool) -> bool:
+        """Whether exact steps in so many coefficients fit the workspace."""
+        return Route.EXACT in self.routes and size <= (_MOST_EXACT_LASSO_SIZE if is_lasso else _MOST_EXACT_SIZE)
+
+    def exact_after(self, size: int, *, is_lasso: bool) -> float:
+        """What cheap steps may cost before exact ones in so many coefficients take over."""
+        if not self.allows_exact(size, is_lasso=is_lasso):
+            return math.inf
+        shape = self.shape
+        assembly = 2 * self.assembly_cost(min(size, shape.n_columns), shape.n_pairs, shape.n_rows / 2)
+        factoring = 3 * cholesky_cost(size) + is_lasso * (size**3 / 15 + _ACTIVE_SET_CHANGES * 3 * size**2)
+        return self.exact_steps_in_a_run * (assembly + factoring + 3 * shape.costs.sweep + _EXACT_PYTHON_COST)
+
+    def is_thin(self, squared_length: float, ridge: float) -> bool:
+        """Whether most of the Hessian's terms are negligible, given a typical row's squared length."""
+        return squared_length > _THIN_LENGTH * self.shape.n_columns * ridge
+
+    def preconditioner(
+        self, allowance: float, effort: float, *, n_curved: int, is_sharp: bool, is_thin: bool, is_correlated: bool
+    ) -> Preconditioner:
+        """The best one that costs about `allowance`. `effort` scales its sample of the `n_curved` rows.
+
+        The allowance is what the fit has spent so far. So an easy problem never pays for a large factor, and a hard
+        one wastes a bounded share of its time before it gets one.
+        """
+        shape = self.shape
+        size = shape.n_free_scores * (shape.n_columns + 1)
+        dtype = self.hessian_dtype(size, effort, is_sharp=is_sharp)
+        candidates = []
+        if not shape.is_wide and _fits(size, shape.n_columns, dtype):
+            if is_thin:
+                cost = self._solver_cost(size, _THIN_SHARE_OF_ROWS * shape.n_rows * shape.n_scores) / 3
+                return Preconditioner(Route.THIN_HESSIAN, cost, is_complete=True, dtype=dtype)
+            n_rows = self.hessian_rows(shape.n_columns, effort)
+            cost = self._solver_cost(size, min(n_rows, n_curved * shape.n_scores))
+            is_sampled = n_rows < n_curved * max(1, shape.n_scores / 2)
+            candidates.append(Preconditioner(Route.HESSIAN, cost, True, is_sampled, n_rows, dtype))
+        blocks_bytes = 2 * shape.n_scores * shape.n_columns**2 * np.dtype(dtype).itemsize
+        if not shape.is_wide and shape.n_scores > 3 and blocks_bytes < WORKSPACE_BYTES:
+            n_rows = min(self.hessian_rows(shape.n_columns, 0.5), shape.n_rows)
+            cost = self.assembly_cost(shape.n_columns, shape.n_scores, n_rows)
+            cost += shape.n_scores * cholesky_cost(shape.n_columns)
+            candidates.append(Preconditioner(Route.CLASS_BLOCKS, cost, n_rows=n_rows, dtype=dtype))
+        if self.counts_curved_rows or not candidates:
+            candidates.append(self._woodbury(n_curved))
+        partial = _PARTIAL_ALLOWANCE if shape.n_scores > 1 or self.is_piecewise else 1
+        complete = partial if shape.costs.is_host_slower else 1
+        affordable = [
+            each
+            for each in candidates
+            if each.route in self.routes and each.cost <= allowance * (complete if each.is_complete else partial)
+        ]
+        if affordable:
+            return min(affordable, key=lambda each: (not each.is_complete, each.cost))
+        if is_correlated and Route.SPIKED in self.routes:
+            return Preconditioner(Route.SPIKED, 8 * shape.costs.sweep)
+        return Preconditioner(Route.DIAGONAL, shape.costs.sweep)
+
+    @property
+    def counts_curved_rows(self) -> bool:
+        """Whether so few rows may have curvature that counting them can change the choice of preconditioner."""
+        shape = self.shape
+        return self.is_piecewise and (shape.is_wide or (shape.n_scores == 1 and shape.n_columns >= _WOODBURY_COLUMNS))
+
+    def _woodbury(self, n_curved: int) -> Preconditioner:
+        shape = self.shape
+        room = WORKSPACE_BYTES / 8 / shape.n_scores
+        row_size = shape.costs.sweep / shape.n_rows if shape.costs.is_sparse else shape.n_columns
+        used = max(1, min(n_curved, int((room / 6) ** 0.5), int(room / 2 / row_size)))
+        product = used**2 * (10 + row_size / 10 if shape.costs.is_sparse else row_size / 40) + 5 * used * row_size
+        cost = shape.n_scores * (product + cholesky_cost(used) + 1e5)
+        return Preconditioner(Route.WOODBURY, cost, shape.n_scores == 1 and used >= n_curved, n_rows=used)
+
+
+_ALWAYS_OPEN = frozenset(
+    {Route.CLASS_BLOCKS, Route.WOODBURY, Route.HESSIAN, Route.EXACT, Route.COMPENSATED, Route.RESISTANCES}
+)
+
+
+def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
+    properties, costs = loss.properties, shape.costs
+    if shape.is_tiny:
+        return NewtonPlan(shape, _ALWAYS_OPEN | {Route.POLISH}, properties.is_piecewise)
+    n_rows, n_columns = shape.n_rows, shape.n_columns
+    largest = float(shape.sizes.max())
+    least = float(shape.sizes.min(initial=1.0, where=shape.sizes > 0))
+    has_plain_ridge = bool(penalty.l2) and not penalty.l1 and penalty.is_uniform and costs.has_random_access
+    is_nearly_orthogonal = (
+        n_columns > _ASCENT_SPARSE_COLUMNS
+        if costs.is_sparse
+        else properties.is_piecewise and n_columns > max(_ASCENT_DENSE_COLUMNS, n_rows / 2)
+    )
+    suits = {
+        Route.DUAL_ASCENT: has_plain_ridge and properties.has_dual_step and is_nearly_orthogonal,
+        Route.ROW_SPACE: has_plain_ridge
+        and not (properties.is_piecewise or costs.is_sparse)
+        and n_rows <= _ROW_SPACE_ROWS
+        and n_columns >= max(_ROW_SPACE_RATIO * n_rows, _ROW_SPACE_COLUMNS)
+        and largest <= _ROW_SPACE_RANGE * np.partition(shape.sizes, -n_rows)[-n_rows],
+        Route.SAMPLE: properties.is_convex
+        and costs.sweep >= _SAMPLE_SWEEP
+        and n_rows >= _SAMPLE_ROWS_PER_COEFFICIENT * shape.size,
+        Route.CONTINUATION: shape.size >= max(_CONTINUATION_SIZE, n_rows / _CONTINUATION_ROWS_PER_COEFFICIENT)
+        and 0 < penalty.l2 + penalty.l1**2 <= largest * largest,
+        Route.SPIKED: not costs.is_sparse and min(n_columns, n_rows / 2) > SPIKE_ROWS,
+        Route.THIN_HESSIAN: bool(penalty.l2)
+        and shape.n_scores > 2
+        and shape.n_free_scores * (n_columns + 1) > _THIN_SIZE,
+        Route.SINGLE_PRECISION: largest <= _SINGLE_LARGEST_VALUE
+        and least**2 * shape.mean_weight >= _SINGLE_LEAST_SQUARE,
+    }
+    return NewtonPlan(shape, _ALWAYS_OPEN | {route for route in suits if suits[route]}, properties.is_piecewise)
+
+
+def is_sharp(loss: Loss, penalty: Penalty) -> bool:
+    """Whether the Hessian is likely to be too ill-conditioned for single precision."""
+    return bool(loss.properties.is_piecewise and (not penalty.l2 or loss.width < _SHARP_WIDTH))
+
+
+def _fits(size: int, n_columns: int, dtype: type) -> bool:
+    """Whether a Hessian and two batches of its Gram matrices fit the workspace."""
+    itemsize = np.dtype(dtype).itemsize
+    return size**2 * itemsize + 2 * max(GRAM_BATCH_BYTES, n_columns**2 * itemsize) <= WORKSPACE_BYTES

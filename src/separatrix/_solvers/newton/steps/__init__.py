@@ -1,0 +1,1 @@
+"""Ways to propose the next step of a descent."""

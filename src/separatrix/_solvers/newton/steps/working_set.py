@@ -1,0 +1,43 @@
+"""The coefficients that a step under an L1 penalty may move."""
+
+import numpy as np
+
+from separatrix._math.penalty import Penalty
+from separatrix._runtime.arrays import Array
+from separatrix._solvers.newton.problem import Problem
+
+_NEARLY_MOVING = 0.2  # A zero is a candidate if its gradient is within this share of the L1 strength.
+_LEAST_ADDED = 100
+
+
+def kkt_violations(penalty: Penalty, coef: Array, gradient: Array) -> Array:
+    """How far each coefficient's gradient is from its optimality condition. It is negative for a firm zero."""
+    w, violations = coef[:, :-1], np.zeros(coef.shape)
+    violations[:, :-1] = np.abs(gradient[:, :-1] + penalty.lasso * np.sign(w)) - penalty.lasso * (w == 0)
+    return violations
+
+
+def working_set(problem: Problem, coef: Array, gradient: Array, most: int) -> Array:
+    """A mask of what is not zero or not penalised, and as many again of the zeros that are nearest to moving."""
+    penalty = problem.penalty
+    violations = kkt_violations(penalty, coef, gradient)
+    chosen = coef != 0
+    is_candidate = np.zeros(coef.shape, bool)
+    is_candidate[:, :-1] = violations[:, :-1] > -_NEARLY_MOVING * penalty.lasso
+    added = _largest(np.flatnonzero(is_candidate & ~chosen), violations, max(_LEAST_ADDED, int(chosen.sum())))
+    kept = _largest(np.append(np.flatnonzero(chosen), added), violations, most)
+    chosen[:] = False
+    chosen.flat[kept] = True
+    chosen[:, penalty.free_columns] = True
+    chosen[:, -1] = problem.rows.has_intercept
+    chosen[0, 0] |= not chosen.any()
+    return chosen
+
+
+def of_coefficients(values: Array | float, columns: Array, n_columns: int) -> Array:
+    """Each coefficient's value, given one for each column or for all. The intercepts get 0."""
+    return (values if isinstance(values, float) else values.take(columns, mode="clip")) * (columns < n_columns)
+
+
+def _largest(places: Array, values: Array, count: int) -> Array:
+    return places if len(places) <= count else places[np.argpartition(values.flat[places], -count)[-count:]]
