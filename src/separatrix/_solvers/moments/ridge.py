@@ -44,13 +44,18 @@ class Spectrum(NamedTuple):
     def inverse_root(self) -> Array:
         """The U for which `U @ U.T @ right` is the least-squares solution of least norm."""
         root = self.vectors[:, self.kept] / self.roots[self.kept] / self.scale
+        basis = self.null_basis()
+        return root - basis @ (basis.T @ root)
+
+    def null_basis(self) -> Array:
+        """Orthonormal columns that span the null space."""
         null = self.vectors[:, ~self.kept]
+        basis = np.zeros_like(null)
         # Only the columns that depend on others take part, lest rounding error in a tiny column be magnified.
         tied = np.flatnonzero(np.linalg.norm(null, axis=1) > _TIED)
         if len(tied):
-            basis = scipy.linalg.qr(null[tied] / self.scale[tied], mode="economic", check_finite=False)[0]
-            root[tied] -= basis @ (basis.T @ root[tied])
-        return root
+            basis[tied] = scipy.linalg.qr(null[tied] / self.scale[tied], mode="economic", check_finite=False)[0]
+        return basis
 
     def solve(self, right: Array) -> Array:
         root = self.inverse_root()
@@ -76,7 +81,7 @@ class NormalEquations:
     def __init__(self, scatter: Scatter, targets: Array, alpha: float, *, fit_intercept: bool, positive: bool) -> None:
         self._positive = positive
         cholesky = None if positive else _sound_cholesky(_penalised_gram(scatter, alpha, fit_intercept))
-        self._matrix = _penalised_spectrum(scatter, alpha, fit_intercept) if cholesky is None else cholesky
+        self._matrix = _penalised_spectrum(scatter, alpha, fit_intercept, positive) if cholesky is None else cholesky
         moments = scatter.moments
         self.centre = moments.mean() * fit_intercept
         self.level = moments.counts[:, 0] @ targets / moments.counts.sum() * fit_intercept
@@ -107,11 +112,19 @@ def _penalised_gram(scatter: Scatter, alpha: float, fit_intercept: bool) -> Arra
     return gram
 
 
-def _penalised_spectrum(scatter: Scatter, alpha: float, fit_intercept: bool) -> Spectrum:
+def _penalised_spectrum(scatter: Scatter, alpha: float, fit_intercept: bool, positive: bool) -> Spectrum:
     moments, (within,) = scatter.factored()
-    penalty = [np.sqrt(alpha) * np.eye(len(within))] if alpha else []
-    factor = np.vstack([within, moments.between(centred=fit_intercept), *penalty])
-    return Spectrum.of_factor(factor, moments.magnitudes() * np.sqrt(moments.counts.sum()))
+    factor = np.vstack([within, moments.between(centred=fit_intercept)])
+    norms = moments.magnitudes() * np.sqrt(moments.counts.sum())
+    if not alpha:
+        return Spectrum.of_factor(factor, norms)
+    penalties = [np.sqrt(alpha) * np.eye(len(within))]
+    if not positive:
+        # The solution has no part in the null space, but the rounding error there would be divided by alpha.
+        plain = Spectrum.of_factor(factor, norms)
+        null = plain.null_basis()
+        penalties.append((null / np.linalg.norm(null / plain.scale, axis=0)).T)
+    return Spectrum.of_factor(np.vstack([factor, *penalties]), norms)
 
 
 def _sound_cholesky(matrix: Array) -> Cholesky | None:
