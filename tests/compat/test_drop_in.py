@@ -155,3 +155,21 @@ def test_patching_is_undone_and_leaves_old_pickles_working():
     finally:
         sx.unpatch_sklearn()
     assert sklearn.svm.SVC is original
+
+
+@pytest.mark.parametrize("kind", [sx.GaussianNB, sx.BernoulliNB, sx.ComplementNB, sx.CategoricalNB, sx.NaiveBayes])
+def test_naive_bayes_fits_one_class_with_a_warning(kind, tmp_path):
+    rows = 1.0 * (X > 0)
+    with pytest.warns(UserWarning, match="always predicts it"):
+        models = kind().fit(rows, ["a"] * len(X)), kind().partial_fit(rows, ["a"] * len(X), classes=["a"])
+    sx.save(models[0], tmp_path / "model")
+    for model in (*models, sx.load(tmp_path / "model")):
+        assert model.predict(rows[:2]).tolist() == ["a", "a"]
+        assert model.predict_proba(rows[:2]).tolist() == [[1], [1]]
+
+
+@pytest.mark.parametrize("alpha", [1e-10, 1e-16, 1e-24])
+def test_a_tiny_ridge_penalty_on_wide_rows_gives_the_solution_of_least_norm(alpha):
+    rows, labels = np.random.default_rng(0).normal(size=(20, 40)), np.arange(20) % 2
+    expected = np.linalg.pinv(rows) @ (2 * labels - 1)
+    assert sx.RidgeClassifier(alpha, fit_intercept=False).fit(rows, labels).coef_ == pytest.approx(expected, abs=1e-9)

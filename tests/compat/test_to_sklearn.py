@@ -12,8 +12,9 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectFromModel
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
@@ -72,6 +73,7 @@ def test_every_kind_of_model_converts_or_says_why_not(name):
         sx.LinearDiscriminantAnalysis("eigen", "auto"),
         make_pipeline(StandardScaler(), SelectFromModel(sx.LinearSVC("l1")), sx.SVC()),
         GridSearchCV(make_pipeline(sx.SVC()), {"svc": [sx.SVC(), sx.GaussianNB()]}, cv=2),
+        make_pipeline(FrozenEstimator(sx.LinearDiscriminantAnalysis().fit(X, y)), sx.GaussianNB()),
         OneVsRestClassifier(sx.LogisticRegression()),
         CalibratedClassifierCV(sx.LinearSVC(), cv=2),
     ],
@@ -97,6 +99,10 @@ def test_probabilities_of_zero_and_one(model):
 def test_several_labels_a_row_and_sparse_rows():
     assert_converts(sx.RidgeClassifier().fit(X, X[:, :3] > 0), X)
     assert_converts(sx.SVC().fit(sp.csr_array(X), y == 1), sp.csr_array(X))
+
+
+def test_a_cut_off_is_kept():
+    assert_converts(FixedThresholdClassifier(sx.LogisticRegression(), threshold=0.01).fit(X, y == 1), X)
 
 
 def test_what_cannot_be_converted():

@@ -115,7 +115,11 @@ def all_targets(
 ) -> Targets:
     """Encode y and combine the weights. It warns if only one class has weight."""
     targets = _weighted_labels(estimator, y, n_rows, sample_weight, class_weight)
-    if not targets.weights.all() and len(weighted := targets.classes[targets.has_weight()].tolist()) == 1:
+    if (
+        not targets.weights.all()
+        and len(targets.classes) > 1
+        and len(weighted := targets.classes[targets.has_weight()].tolist()) == 1
+    ):
         message = f"Only the class {weighted[0]!r} has weight, so {type(estimator).__name__} always predicts it."
         warnings.warn(message, UserWarning, stacklevel=4)
     return targets
@@ -143,7 +147,7 @@ def _weighted_labels(
     classes, labels = encode_labels(estimator, y, n_rows)
     sample_weights = check_weights(sample_weight, n_rows)
     if len(classes) == 1:
-        raise _one_class(estimator, "y has", classes)
+        check_one_class(estimator, "y has", classes)
     if class_weight is None:
         return Targets(classes, labels, sample_weights, sample_weights, np.ones(len(classes)))
     totals = np.bincount(labels, None if sample_weight is None else sample_weights, len(classes))
@@ -151,6 +155,14 @@ def _weighted_labels(
     if not (totals * class_weights).any():
         raise ValueError("No class has weight: every row's sample weight times its class weight is zero.")
     return Targets(classes, labels, sample_weights * class_weights[labels], sample_weights, class_weights)
+
+
+def check_one_class(estimator: Any, where: str, classes: Array) -> None:
+    """As in scikit-learn, only naive Bayes fits a single class."""
+    if not getattr(estimator, "_fits_one_class", False):
+        raise _one_class(estimator, where, classes)
+    message = f"{where} only one class, {classes.tolist()[0]!r}, so {type(estimator).__name__} always predicts it."
+    warnings.warn(message, UserWarning, stacklevel=2)
 
 
 def _one_class(estimator: Any, where: str, classes: Array) -> ValueError:

@@ -67,7 +67,8 @@ def build_step(description: dict[str, Any], decode: Decoder) -> Any:
         if name in fitted and not field.allows(fitted[name], sizes):
             raise ValueError(f"{kind}'s {name} is not {field.description}")
     vars(step).update(fitted)
-    if sizes["d"] < 1 or ("classes_" in fields and sizes["K"] < 2) or not is_consistent(step):
+    fewest_classes = 1 if getattr(step, "_fits_one_class", False) else 2
+    if sizes["d"] < 1 or ("classes_" in fields and sizes["K"] < fewest_classes) or not is_consistent(step):
         raise ValueError(f"{kind}'s parameters and attributes contradict each other")
     return step
 

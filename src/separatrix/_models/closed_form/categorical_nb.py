@@ -93,7 +93,7 @@ class CategoricalNB(Generative, DiscreteNB):
     def _sizes(self, rows: ClassRows) -> Array:
         least = np.asarray(1 if self.min_categories is None else self.min_categories)
         if least.shape not in ((), (rows.shape[1],)) or least.dtype.kind not in "iu":
-            raise ValueError(f"min_categories must be one integer, or {rows.shape[1]} of them.")
+            raise ValueError(f"'min_categories' should have shape () or ({rows.shape[1]},), and hold integers.")
         sizes = np.maximum(rows.combine(largest_values, np.maximum) + 1, least)
         if not np.isfinite(sizes).all():
             rows.inspect(partial(require_finite, self))

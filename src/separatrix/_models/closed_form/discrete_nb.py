@@ -1,5 +1,6 @@
 """Naive Bayes with columns of counts or bits."""
 
+import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar
@@ -36,6 +37,7 @@ class DiscreteNB(Posterior):
         "class_prior": NONE | ARRAY,
     }
 
+    _fits_one_class = True
     _is_linear = True  # Whether the scores are linear in X.
 
     class_count_: Array
@@ -66,7 +68,11 @@ class DiscreteNB(Posterior):
             alpha = np.asarray(alpha, np.float64)
             if alpha.shape != (self.n_features_in_,) or not (np.isfinite(alpha) & (alpha >= 0)).all():
                 raise ValueError(f"alpha must be one number, or {self.n_features_in_} numbers of at least 0.")
-        return Smoothing(alpha if self.force_alpha else np.maximum(alpha, _LEAST_ALPHA))
+        if not self.force_alpha and np.min(alpha) < _LEAST_ALPHA:
+            message = f"alpha too small will result in numeric errors, setting alpha = {_LEAST_ALPHA:.1e}."
+            warnings.warn(f"{message} With force_alpha=True it is kept.", UserWarning, stacklevel=2)
+            alpha = np.maximum(alpha, _LEAST_ALPHA)
+        return Smoothing(alpha)
 
     def _publish_classes(self, counts: Array) -> None:
         frequencies = counts if self.fit_prior else np.sign(counts)
@@ -85,7 +91,7 @@ class DiscreteNB(Posterior):
         least = as_dense(to_host(X.min(axis=0))).ravel()
         if least.min() < 0:
             raise ValueError(
-                f"Negative values in data passed to {type(self).__name__}: "
+                f"Negative values in data passed to {type(self).__name__} (input X): "
                 f"{self._column(least.argmin())} holds {least.min():g}."
             )
 

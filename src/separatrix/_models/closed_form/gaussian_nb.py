@@ -44,6 +44,8 @@ class GaussianNB(Generative, Posterior):
 
     _rules: ClassVar[Mapping[str, Rule]] = {"priors": NONE | ARRAY, "var_smoothing": NON_NEGATIVE}
 
+    _fits_one_class = True
+
     def __init__(self, *, priors: ArrayLike | None = None, var_smoothing: float = 0.0, device: str = "cpu") -> None:
         self._keep_parameters(locals())
 

@@ -76,6 +76,8 @@ class NaiveBayes(Generative, Posterior):
         "priors": NONE | ARRAY,
     }
 
+    _fits_one_class = True
+
     class_count_: Array
     groups_: list[Group]
 

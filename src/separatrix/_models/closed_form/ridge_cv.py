@@ -1,10 +1,12 @@
 """Least squares with the penalty chosen by cross-validation."""
 
 from collections.abc import Iterator, Mapping
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
 
 from separatrix._models.closed_form.base import blas_for
 from separatrix._models.closed_form.ridge import LeastSquares, RidgeClassifier, is_multilabel
@@ -124,10 +126,12 @@ class RidgeClassifierCV(LeastSquares, CrossValidated):
         return self
 
     def _check_alphas(self, groups: ArrayLike | None) -> Array:
+        bounds = "neither" if self.cv is None else "left"  # Leave-one-out needs a penalty.
+        for place, alpha in enumerate(np.ravel(np.asarray(self.alphas, object))):
+            check_scalar(alpha, f"alphas[{place}]", Real, min_val=0.0, max_val=np.inf, include_boundaries=bounds)
         alphas = np.atleast_1d(np.asarray(self.alphas, np.float64))
-        allowed = np.isfinite(alphas) & (alphas > 0 if self.cv is None else alphas >= 0)
-        if alphas.ndim != 1 or not alphas.size or not allowed.all():
-            raise ValueError(f"alphas must be finite and above 0 (or 0, given cv), not {self.alphas!r}.")
+        if alphas.ndim != 1 or not alphas.size or np.isnan(alphas).any():
+            raise ValueError(f"alphas must be a list of numbers, not {self.alphas!r}.")
         if self.cv is None and groups is not None:
             raise ValueError("Leave-one-out ignores groups. Pass a splitter, such as cv=GroupKFold().")
         if self.cv is not None and self.store_cv_results:

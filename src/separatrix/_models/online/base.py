@@ -220,5 +220,5 @@ def _initial(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> Arra
         return np.zeros(shape)
     values = check_array(np.atleast_1d(given), ensure_2d=False, dtype=np.float64, copy=True, input_name=name)
     if values.shape != shape and (1, *values.shape) != shape:
-        raise ValueError(f"{name} has shape {values.shape}, but this data needs {shape}.")
+        raise ValueError(f"Provided {name} does not match dataset: its shape is {values.shape}, not {shape}.")
     return values.reshape(shape)

@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from separatrix._models.validation import ClassWeight, Targets, check_weights, encode_labels, weigh_classes
+from separatrix._models.validation import (
+    ClassWeight,
+    Targets,
+    check_one_class,
+    check_weights,
+    encode_labels,
+    weigh_classes,
+)
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
 
@@ -19,9 +26,13 @@ def check_classes(estimator: Any, classes: ArrayLike | None) -> Array:
         return known
     announced = np.unique(to_host(classes))
     if known is not None and announced.tolist() != known.tolist():
-        raise ValueError(f"classes={announced.tolist()} is not the same as on the last call, {known.tolist()}.")
-    if len(announced) < 2:
-        raise ValueError(f"{type(estimator).__name__} needs at least two classes, but got only one class.")
+        raise ValueError(
+            f"classes={announced.tolist()} is not the same as on last call to partial_fit: {known.tolist()}."
+        )
+    if not len(announced):
+        raise ValueError("classes is empty.")
+    if len(announced) == 1 and known is None:
+        check_one_class(estimator, "classes has", announced)
     return announced
 
 
@@ -41,7 +52,7 @@ def check_batch(
     found, labels = encode_labels(estimator, y, n_rows)
     positions = {label: number for number, label in enumerate(classes.tolist())}
     if unknown := [label for label in found.tolist() if label not in positions]:
-        raise ValueError(f"y holds the labels {unknown}, which are not in classes, {classes.tolist()}.")
+        raise ValueError(f"The target labels {unknown} in y do not exist in the initial classes, {classes.tolist()}.")
     labels = np.array([positions[label] for label in found.tolist()])[labels]
     sample_weights = check_weights(sample_weight, n_rows)
     class_weights = weigh_classes(class_weight, classes, np.ones(len(classes)))

@@ -10,7 +10,8 @@ from separatrix._tables.atomic import FilePath, replacing
 
 
 def write_record(record: Record, path: FilePath) -> None:
-    with replacing(path) as file:
+    holds_training_rows = record.kernel_type != "precomputed"
+    with replacing(path, private=holds_training_rows) as file:
         file.writelines(f"{line}\n".encode() for line in chain(_header(record), _support_vectors(record)))
 
 
