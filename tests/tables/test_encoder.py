@@ -1,6 +1,6 @@
 from datetime import date, timedelta
-from functools import reduce
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,8 +12,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from separatrix import TableEncoder
-from separatrix._tables.frames import as_table
-from separatrix._tables.profiles import profile
 
 
 def people(n=120, seed=0):
@@ -151,12 +149,11 @@ def test_a_whole_weight_is_a_repeated_row():
     assert_allclose(weighted.transform(frame), repeated.transform(frame), atol=1e-5)
 
 
-def test_profiles_of_partitions_merge_into_the_whole():
-    table, encoder = as_table(people()), TableEncoder(max_categories=2)
-    parts = [table.slice(0, 0), table.slice(0, 1), table.slice(1, 70), table.slice(71, 49)]
-    merged = {
-        name: reduce(lambda a, b: a.merge(b), [profile(kind, part.read(name, kind)) for part in parts])
-        for name, kind in encoder._kinds(table).items()
-    }
-    encoder._adopt(merged, table)
-    assert_allclose(encoder.transform(table), clone(encoder).fit_transform(table), atol=1e-5)
+def test_partitions_are_described_as_their_whole():
+    frame = people().to_pandas().assign(code=np.repeat(["a", "B", "b ", "c"], [60, 40, 19, 1]))
+    encoder = TableEncoder(max_categories=2, case="fold")
+    whole = clone(encoder).fit(frame)
+    encoder.fit(dd.from_pandas(frame, npartitions=3))
+    assert_allclose(encoder.transform(frame), whole.transform(frame), atol=1e-5)
+    with pytest.raises(ValueError, match="'B', 'b', which differ only in letter case"):
+        TableEncoder().fit(dd.from_pandas(frame, chunksize=100))

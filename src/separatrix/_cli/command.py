@@ -9,7 +9,12 @@ class Command(click.Command):
     """A command in which `--keep a b`, after the arguments, is short for `--keep a --keep b`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        options = {flag: option for option in self.params if isinstance(option, click.Option) for flag in option.opts}
+        options = {
+            flag: option
+            for option in self.params
+            if isinstance(option, click.Option)
+            for flag in [*option.opts, *option.secondary_opts]
+        }
         arguments_due = sum(isinstance(parameter, click.Argument) for parameter in self.params)
         spelt_out: list[str] = []
         repeatable, words = None, iter(args)

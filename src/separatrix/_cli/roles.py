@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from separatrix._cli.inputs import note_unlabelled, read_examples, reading_for
+from separatrix._cli.inputs import note_unlabelled, read_examples, reading_for, with_formula_target
 from separatrix._cli.notes import note_classes, note_columns
 from separatrix._cli.screen import note
 from separatrix._runtime.arrays import Array
@@ -11,8 +11,8 @@ from separatrix._store.cutoff import Cutoff
 from separatrix._store.model_file import training_rows_in
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Census, Examples
+from separatrix._tables.options import ReadOptions
 from separatrix._tables.roles import Roles
-from separatrix._tables.sources import ReadOptions
 from separatrix._tables.text import counted, quote
 from separatrix._workflow.decisions import is_positive_in_doubt, position_of_positive
 from separatrix._workflow.examples import complete_cases, with_mean_weight_one, with_weights_settled
@@ -23,7 +23,7 @@ from separatrix._workflow.recipes import used_columns
 def read_training_examples(
     source: str, reading: ReadOptions, roles: Roles, choices: Mapping[str, Any], *, only_complete: bool
 ) -> Examples:
-    examples = read_examples(source, reading, roles)
+    examples = read_examples(source, reading, with_formula_target(roles, choices.get("formula")))
     if examples.first_index is not None and (only_complete or any(choices.values())):
         raise ValueError("svmlight text has no named columns to choose, to drop or to retype.")
     if only_complete:

@@ -8,9 +8,36 @@ import click
 
 from separatrix._runtime.progress import Progress, listening
 
+_held: dict[str, bool] = {}  # Notes on reading, each with whether it has been printed.
+
 
 def note(message: str) -> None:
+    _print_held()
     click.echo(message, err=True)
+
+
+def hold_note(message: str) -> None:
+    """Say this once, however many batches or folds give rise to it, before the next note."""
+    _held.setdefault(message, False)
+
+
+@contextmanager
+def holding_notes() -> Iterator[None]:
+    """A mistake gets one line, which then ends with the held notes, since they may be its cause."""
+    _held.clear()
+    try:
+        yield
+    except ValueError as error:
+        if unsaid := [message for message, is_said in _held.items() if not is_said]:
+            raise ValueError(" ".join([str(error), *unsaid])) from error
+        raise
+    _print_held()
+
+
+def _print_held() -> None:
+    for message in [message for message, is_said in list(_held.items()) if not is_said]:
+        _held[message] = True
+        click.echo(message, err=True)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, stderr: bool = False) -> None:

@@ -10,6 +10,8 @@ from separatrix._solvers.certificate import Certificate
 from separatrix._store import consistency
 from separatrix._store.fields import Field, counts, floats, instance, labels, optional, sequence
 from separatrix._tables.columns import Column
+from separatrix._tables.description import Layout
+from separatrix._tables.formulas.design import Term, terms_suit
 
 
 class Declaration(NamedTuple):
@@ -74,9 +76,11 @@ DECLARATIONS = {
             **_STEP,
             "columns_": sequence("used", instance(Column)),
             "left_out_": instance(dict),
+            "layout_": instance(Layout),
+            "terms_": sequence("terms", instance(Term)),
             "sparse_output_": instance(bool),
         },
-        lambda encoder: len(encoder.columns_) > 0,
+        lambda encoder: len(encoder.columns_) > 0 and terms_suit(encoder.terms_, encoder.columns_),
     ),
     "StandardScaler": Declaration(
         {

@@ -8,6 +8,7 @@ from typing import Any
 
 from separatrix._runtime.arrays import Array
 from separatrix._store.values import Decoder, encode
+from separatrix._tables.description import Layout, Reading
 
 Json = dict[str, Any]
 Migration = Callable[[Json, list[Array]], None]
@@ -26,10 +27,15 @@ def _steps(content: Json, *classes: str) -> list[Json]:
 
 
 def _describe_table_columns(content: Json, arrays: list[Array]) -> None:
-    """Format 1 did not record what training saw of a column."""
+    """Format 1 recorded only the kind of a column, so each new table still has to show how it writes its values."""
     for step in _steps(content, "TableEncoder"):
+        step["attributes"]["layout_"] = encode(Layout(), arrays)
+        step["attributes"]["terms_"] = encode((), arrays)
         for record in step["attributes"]["columns_"]["tuple"]:
             (fields,) = record.values()
+            if "NumberColumn" in record:
+                fields["extent"] = None
+            fields["reading"] = encode(Reading(fields.pop("kind", "text")), arrays)
             fields["histogram"] = None
 
 

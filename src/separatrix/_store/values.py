@@ -6,6 +6,7 @@ Every JSON object has one key, which says what kind of value it stands for.
 import math
 import sys
 from collections.abc import Mapping
+from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -15,10 +16,14 @@ import scipy.sparse as sp
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._store.container import DTYPES
-from separatrix._tables.columns import NumberColumn, TextColumn
-from separatrix._tables.drift import Histogram
+from separatrix._tables.columns import NumberColumn, TextColumn, WordColumn
+from separatrix._tables.description import Layout, Reading
+from separatrix._tables.drift import Extent, Histogram
+from separatrix._tables.formulas.design import Basis, Expression, Factor, Term
 
-_RECORDS: dict[str, Any] = {record.__name__: record for record in (Certificate, NumberColumn, TextColumn, Histogram)}
+_TABLE_RECORDS = (NumberColumn, TextColumn, WordColumn, Reading, Layout, Extent, Histogram)
+_FORMULA_RECORDS = (Term, Factor, Basis, Expression)
+_RECORDS: dict[str, Any] = {record.__name__: record for record in (Certificate, *_TABLE_RECORDS, *_FORMULA_RECORDS)}
 _FIELD_TYPES = {record: get_type_hints(record) for record in _RECORDS.values()}
 _SPARSE = {"csr_array": sp.csr_array, "csr_matrix": sp.csr_matrix}
 _TEXT_BUDGET = 1 << 26  # Characters in all fixed-width arrays, where one long text widens every other.
@@ -114,6 +119,8 @@ def _record(kind: Any, fields: dict[str, Any]) -> Any:
 
 
 def _fits(value: Any, hint: Any) -> bool:
+    if get_origin(hint) is UnionType:
+        return any(_fits(value, one) for one in get_args(hint))
     if get_origin(hint) in (tuple, list):
         return isinstance(value, get_origin(hint)) and all(_fits(item, get_args(hint)[0]) for item in value)
     if hint is float and isinstance(value, int):

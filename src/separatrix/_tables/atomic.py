@@ -1,6 +1,7 @@
 """Writing a file so that nothing is ever lost."""
 
 import os
+import re
 import secrets
 import stat
 import sys
@@ -14,6 +15,8 @@ from separatrix._tables.files import files_of
 
 FilePath = str | os.PathLike[str]
 
+_MOST_LINKS = 8
+
 
 @contextmanager
 def replacing(path: FilePath, *, private: bool = False) -> Iterator[BinaryIO]:
@@ -24,8 +27,9 @@ def replacing(path: FilePath, *, private: bool = False) -> Iterator[BinaryIO]:
     mode = None
     with suppress(FileNotFoundError):
         mode = os.stat(path).st_mode
-    if mode is not None and not stat.S_ISREG(mode):  # A device or a pipe must not be replaced.
-        with open(path, "wb") as file:
+    descriptor = _descriptor_named(path)
+    if descriptor is not None or (mode is not None and not stat.S_ISREG(mode)):  # These must not be replaced.
+        with open(path if descriptor is None else os.dup(descriptor), "wb") as file:
             yield file
         return
     final = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)
@@ -44,6 +48,18 @@ def replacing(path: FilePath, *, private: bool = False) -> Iterator[BinaryIO]:
         if isinstance(error, OSError) and error.errno and error.filename in (None, draft):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
+
+
+def _descriptor_named(path: FilePath) -> int | None:
+    """The open file behind a name such as /dev/stdout. Opening that anew would erase what `>>` appends to."""
+    name = os.path.abspath(path)
+    for _ in range(_MOST_LINKS):
+        if found := re.fullmatch(rf"/(?:dev|proc/self|proc/{os.getpid()})/fd/(\d+)", name):
+            return int(found[1])
+        if not os.path.islink(name):
+            break
+        name = os.path.normpath(os.path.join(os.path.dirname(name), os.readlink(name)))
+    return None
 
 
 def check_destination(path: FilePath, inputs: Iterable[FilePath]) -> None:

@@ -3,15 +3,18 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 
 from separatrix._runtime.arrays import Array
-from separatrix._tables import text
+from separatrix._tables import categories, quantities, text, words
 from separatrix._tables.dates import days_since_1970
-from separatrix._tables.drift import Histogram
+from separatrix._tables.description import Reading
+from separatrix._tables.drift import Extent, Histogram
 from separatrix._tables.table import Table
 
 Surprises = Counter[tuple[str, str]]  # Rows, by column and by "unseen" or "missing".
@@ -20,8 +23,8 @@ Surprises = Counter[tuple[str, str]]  # Rows, by column and by "unseen" or "miss
 class Output(NamedTuple):
     """One column of an encoded table, whose values are (the source's value - centre) / scale.
 
-    `role` is "number", "date" (days since 1970) or "code" (a position among the source's levels), or
-    one of the 0/1 columns: "level", "other" (any rare level) and "missing".
+    `role` is "number", "date" (days since 1970) or "code" (a position among the source's levels), "word"
+    (tf-idf), or one of the 0/1 columns: "level", "other" (any rare level) and "missing".
 
     The outputs of one `term` are tested together. Without a formula, that is the source. The term of a
     formula may use several columns: `sources` has them all. It is `stepped` if it jumps as a number moves.
@@ -53,41 +56,68 @@ class Entries(NamedTuple):
     values: Array
 
 
+Part = Entries | sp.csr_array  # The latter holds all of the source's outputs.
+
+
 @dataclass(frozen=True)
 class NumberColumn:
     """Numbers or dates. A missing value becomes `fill`, and is marked in a second output if `flagged`."""
 
     name: str
-    kind: str
+    reading: Reading
     centre: float
     scale: float
     fill: float
     flagged: bool
+    extent: Extent | None = None
     histogram: Histogram | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in ("number", "date") or not (math.isfinite(self.centre) and 0 < self.scale < math.inf):
             raise ValueError(f"Column {text.quote(self.name)} cannot be scaled: its values are too large or too small.")
+        _check_bins(self.histogram, len(self.histogram.edges) + 2 if self.histogram else 0)
+
+    @property
+    def kind(self) -> str:
+        return self.reading.kind
+
+    @property
+    def width(self) -> int:
+        return 1 + self.flagged
 
     def outputs(self) -> list[Output]:
         value = Output(self.name, self.name, self.kind, None, self.centre, self.scale)
         return [value, Output(f"{self.name} is missing", self.name, "missing")] if self.flagged else [value]
 
-    def encode(self, table: Table, name: str, surprises: Surprises) -> list[Entries]:
-        column = table.read(name, self.kind)
-        if column.has_nulls() and not self.flagged:
-            surprises[self.name, "missing"] += column.null_count()
-        values = (days_since_1970(column) if self.kind == "date" else column).to_numpy()
+    def read(self, table: Table, name: str) -> pl.Series:
+        if table.readings.get(name) == self.reading:
+            return table.cells[name]
+        return quantities.read(table.column(name), self.reading, self.extent.largest if self.extent else None)
+
+    def values(self, table: Table, name: str) -> Array:
+        """NaN where missing. Dates are days since 1970."""
+        column = self.read(table, name)
+        return (days_since_1970(column) if self.kind == "date" else column).to_numpy()
+
+    def filled(self, table: Table, name: str, surprises: Surprises) -> tuple[Array, Array]:
+        """The values with `fill` for those that are missing, and which those are."""
+        values = self.values(table, name)
         missing = np.isnan(values)
-        values = (np.where(missing, self.fill, values) if column.has_nulls() else values) - self.centre
+        if not missing.any():
+            return values, missing
+        surprises[self.name, "missing"] += 0 if self.flagged else np.count_nonzero(missing)
+        return np.where(missing, self.fill, values), missing
+
+    def encode(self, table: Table, name: str, surprises: Surprises) -> list[Part]:
+        values, missing = self.filled(table, name, surprises)
+        values = values - self.centre
         values /= self.scale
         return [Entries(0, values), Entries(1, missing)] if self.flagged else [Entries(0, values)]
 
     def bins(self, table: Table, name: str) -> tuple[list[str], Array]:
         """The names of the histogram's bins, and the bin of each row."""
         edges = np.array(self.histogram.edges if self.histogram else ())
-        column = table.read(name, self.kind)
-        values = (days_since_1970(column) if self.kind == "date" else column).to_numpy()
+        values = self.values(table, name)
         ends = [str(np.datetime64(int(edge), "D")) if self.kind == "date" else f"{edge:.6g}" for edge in edges]
         names = [*(f"up to {end}" for end in ends), *(f"over {end}" for end in ends[-1:]), "missing"]
         return names, np.where(np.isnan(values), len(edges) + 1, edges.searchsorted(values))
@@ -102,6 +132,7 @@ class TextColumn:
     """
 
     name: str
+    reading: Reading
     levels: tuple[str, ...]
     reference: str | None
     pooled: bool
@@ -112,47 +143,119 @@ class TextColumn:
     kind = "text"
 
     def __post_init__(self) -> None:
-        if self.reference not in (None, *self.levels) or len(set(self.levels)) < len(self.levels) or not self.outputs():
+        if self.reference not in (None, *self.levels) or len(set(self.levels)) < len(self.levels) or not self.width:
             raise ValueError(f"Column {text.quote(self.name)} has missing or repeated levels.")
+        _check_bins(self.histogram, len(self.levels) + 2)
+
+    @property
+    def width(self) -> int:
+        return 1 if self.coded else int(self.kept_slots().sum())
+
+    @property
+    def leeway(self) -> text.Leeway:
+        """Where case matters, a new spelling could be one of the rare levels, which are not listed."""
+        return text.Leeway.SPACES if self.pooled and self.reading.case == "keep" else text.Leeway.ANSWERS
+
+    def kept_slots(self) -> Array:
+        return np.array([*(level != self.reference for level in self.levels), self.pooled, self.flagged])
+
+    def slot_outputs(self) -> list[Output]:
+        """The output that each slot would have."""
+        name = self.name
+        levels = [Output(f"{name}={level}", name, "level", level) for level in self.levels]
+        return [*levels, Output(f"{name} is rare", name, "other"), Output(f"{name} is missing", name, "missing")]
 
     def outputs(self) -> list[Output]:
-        name = self.name
         if self.coded:
-            return [Output(name, name, "code")]
-        outputs = [Output(f"{name}={level}", name, "level", level) for level in self.levels if level != self.reference]
-        outputs += [Output(f"{name} is rare", name, "other")] * self.pooled
-        return outputs + [Output(f"{name} is missing", name, "missing")] * self.flagged
+            return [Output(self.name, self.name, "code")]
+        return list(compress(self.slot_outputs(), self.kept_slots()))
 
-    def encode(self, table: Table, name: str, surprises: Surprises) -> list[Entries]:
-        slots, size = self._slots(table, name), len(self.levels)
+    def read(self, table: Table, name: str) -> pl.Series:
+        known = self._if_all_known(table.cells[name])
+        if known is not None:
+            return known
+        return categories.read(table.column(name), self.reading, self.levels, self.leeway)
+
+    def slots(self, table: Table, name: str, surprises: Surprises) -> Array:
+        """Each row's position among the levels. One past them is anything unlisted, and two past is missing."""
+        size = len(self.levels)
+        found, codes = text.factorize(self.read(table, name))
+        place = {level: number for number, level in enumerate(self.levels)}
+        places = np.array([*(place.get(level, size) for level in found), size + 1], np.int32)
+        slots = places.take(text.codes_or(codes, len(found)))
         if slots.max(initial=0) >= size:
             surprises[self.name, "unseen"] += int(np.count_nonzero(slots == size))
             surprises[self.name, "missing"] += 0 if self.flagged else int(np.count_nonzero(slots > size))
-        kept = np.array([*(level != self.reference for level in self.levels), self.pooled, self.flagged])
-        if self.coded:
-            return [Entries(0, np.where(kept, np.arange(size + 2), np.nan).take(slots))]
-        places = np.maximum(np.cumsum(kept, dtype=np.int32) - 1, 0)
-        return [Entries(places.take(slots), kept.take(slots))]
-
-    def bins(self, table: Table, name: str) -> tuple[list[str], Array]:
-        return [*self.levels, "any other", "missing"], self._slots(table, name)
-
-    def _slots(self, table: Table, name: str) -> Array:
-        """Each row's position among the levels. One past them is anything unlisted, and two past is missing."""
-        cells, levels, size = table.cells[name], text.as_text(self.levels), len(self.levels)
-        if cells.dtype == pl.String:  # Most cells are spelt as in training, and need no closer look.
-            known = cells.cast(pl.Enum(levels), strict=False)
-            slots = text.codes_or(known.to_physical(), size + 1)
-            if known.null_count() == cells.null_count():
-                return slots
-            doubtful, slots = known.is_null().to_numpy(), slots.copy()
-            cells = cells.filter(doubtful)
-        else:
-            doubtful, slots = np.ones(len(cells), bool), np.empty(len(cells), np.intp)
-        found, codes = text.factorize(table.holding([cells]).text(name))
-        places = np.append(text.positions(found, levels, otherwise=size), size + 1)
-        slots[doubtful] = places.take(text.codes_or(codes, len(found)))
         return slots
 
+    def encode(self, table: Table, name: str, surprises: Surprises) -> list[Part]:
+        slots = self.slots(table, name, surprises)
+        kept = self.kept_slots()
+        if self.coded:
+            return [Entries(0, np.where(kept, np.arange(len(kept)), np.nan).take(slots))]
+        return [indicators(slots, kept)]
 
-Column = NumberColumn | TextColumn
+    def bins(self, table: Table, name: str) -> tuple[list[str], Array]:
+        return [*self.levels, "any other", "missing"], self.slots(table, name, Counter())
+
+    def _if_all_known(self, cells: pl.Series) -> pl.Series | None:
+        """The quick way, for cells that are spelt as in training."""
+        if isinstance(cells.dtype, pl.Enum):
+            return cells if set(self.levels).issuperset(cells.dtype.categories) else None
+        if cells.dtype != pl.String:
+            return None
+        known = cells.cast(pl.Enum(self.levels), strict=False)
+        return known if known.null_count() == cells.null_count() else None
+
+
+@dataclass(frozen=True)
+class WordColumn:
+    """Free text, as tf-idf: 1 + log(count) times each word's `idf`, scaled to length 1 in each row."""
+
+    name: str
+    reading: Reading
+    words: tuple[str, ...]
+    idf: tuple[float, ...]
+
+    kind = "words"
+    flagged = False
+    histogram = None
+
+    def __post_init__(self) -> None:
+        is_valid = 0 < len(set(self.words)) == len(self.words) == len(self.idf)
+        if not (is_valid and all(0 < one < math.inf for one in self.idf)):
+            raise ValueError(f"Column {text.quote(self.name)} has missing or repeated words.")
+
+    @property
+    def width(self) -> int:
+        return len(self.words)
+
+    def outputs(self) -> list[Output]:
+        return [Output(f"{self.name} has {word}", self.name, "word", word) for word in self.words]
+
+    def read(self, table: Table, name: str) -> pl.Series:
+        return words.read(table.column(name), self.reading.missing)
+
+    def encode(self, table: Table, name: str, surprises: Surprises) -> list[Part]:
+        found = words.words_in(self.read(table, name))
+        found = found.with_columns(found["word"].cast(pl.Enum(self.words), strict=False).to_physical()).drop_nulls()
+        rows, places = (column.cast(pl.Int32).to_numpy() for column in found)
+        matrix = sp.csr_array((np.ones(len(rows)), (rows, places)), (len(table), self.width))
+        matrix.data = (1 + np.log(matrix.data)) * np.take(self.idf, matrix.indices)
+        row_of = np.repeat(np.arange(len(table)), np.diff(matrix.indptr))
+        matrix.data /= np.sqrt(np.bincount(row_of, matrix.data**2))[row_of]
+        return [matrix]
+
+
+Column = NumberColumn | TextColumn | WordColumn
+
+
+def indicators(slots: Array, kept: Array) -> Entries:
+    """A 0/1 output for each slot that is kept."""
+    places = np.maximum(np.cumsum(kept, dtype=np.int32) - 1, 0)
+    return Entries(places.take(slots), kept.take(slots))
+
+
+def _check_bins(histogram: Histogram | None, n_bins: int) -> None:
+    if histogram and len(histogram.shares) != n_bins:
+        raise ValueError("A column's histogram has the wrong number of bins.")

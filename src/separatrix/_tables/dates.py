@@ -4,19 +4,28 @@ import polars as pl
 
 MICROSECONDS_A_DAY = 86_400e6
 
-_DATE_AND_TIME = (
+_DATE_AND_CLOCK = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.{6,24}?)"
-    r"(?:(?:t|,? (?:at )?)(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)"
-    r"(?::(?<second>[0-5]\d(?:\.\d+)?))? ?(?<half>am|pm)?"
-    r" ?(?:z|utc|gmt)?(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
+    r"(?:(?:t|,? (?:at )?)(?<clock>\d\d?:\d\d[\d:.]* ?(?:am|pm)?) ?(?:z|utc|gmt)?(?<zone>[-+][\d:]{2,5})?)?$"
 )
+_ISO_LAYOUTS = {
+    r"^\d{4}-\d\d-\d\d$": "%Y-%m-%d",
+    r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?$": "%Y-%m-%d %H:%M:%S%.f",
+    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?$": "%Y-%m-%dT%H:%M:%S%.f",
+}
+_CLOCKS = ["%H:%M", "%H:%M:%S%.f", "%I:%M%p", "%I:%M:%S%.f%p"]
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|y|ust|tember|t|ober|ember|e)?"
 
 
 def read_dates(texts: pl.Series) -> dict[str, pl.Series]:
     """The moments, in UTC, under each order of day and month. Null where a text is no date under it."""
+    for shape, layout in _ISO_LAYOUTS.items():  # The quick way, for dates that a program wrote.
+        if texts.str.contains(shape).all():
+            return dict.fromkeys(
+                ["day-first", "month-first"], texts.str.to_datetime(layout, time_unit="us", strict=False)
+            )
     spaced = texts.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
-    parts = spaced.str.extract_groups(_DATE_AND_TIME).struct.unnest()
+    parts = spaced.str.extract_groups(_DATE_AND_CLOCK).struct.unnest()
     parts = parts.with_columns(
         dotted=pl.col("date").str.contains(r"^\d+\. ?\d+\."),
         version=pl.col("date").str.contains(r"^(?:\d\.\d+|\d+\.\d)\.\d\d$"),  # Such as 1.2.10.
@@ -61,14 +70,11 @@ def _with_year_last(shape: str, layout: str) -> pl.Expr:
 
 
 def _time_of_day() -> pl.Expr:
-    def part(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
-
-    afternoon = (pl.col("half") == "pm").cast(pl.Float64)
-    hour = pl.coalesce(part("hour") % 12 + 12 * afternoon, part("hour"))
-    zone = (60 * part("zone_hours") + part("zone_minutes")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    seconds = 60 * (60 * hour + part("minute") - zone) + part("second")
-    return pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
+    """The time since midnight in UTC, which is zero without a clock and null with one that cannot be read."""
+    zone = pl.col("zone").fill_null("+00").str.replace(":", "").str.pad_end(5, "0")
+    moment = "1970-01-01 " + pl.col("clock").fill_null("0:00").str.replace(" ", "") + " " + zone
+    times = (moment.str.to_datetime(f"%Y-%m-%d {clock} %z", time_unit="us", strict=False) for clock in _CLOCKS)
+    return pl.coalesce(times).dt.epoch("us").cast(pl.Duration("us"))
 
 
 def days_since_1970(moments: pl.Series) -> pl.Series:

@@ -1,142 +1,146 @@
-"""CSV and TSV, a block at a time."""
+"""CSV, TSV and columns lined up with spaces, a block at a time."""
 
-import csv
-import io
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import islice
 from typing import IO
 
-import chardet
 import polars as pl
 
-from separatrix._tables.header import find_header
+from separatrix._tables.dialect import MASKS, Dialect
+from separatrix._tables.footers import TOTAL
+from separatrix._tables.header import DECORATION
 from separatrix._tables.limits import LONGEST_CELL, LONGEST_LINE, ROWS_ABOVE_HEADER, batch_factor
 
 BLOCK = 4_000_000  # Characters.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_SEPARATORS = [",", ";", "\t", "|"]
+_LONGEST_FOOTER = 12  # Lines.
+_FIRST_LINES_SIZE = 32_000_000  # Characters. The header of a very wide table is sought among fewer rows.
+# An extra cell at the end of each line shows where its row ends, since Polars would pad a short row in silence.
+_END = "\0"
+_END_OF_FILE = "\x1a"  # As DOS marks it.
+_REMARK = r"^\s*(?:#+(?:\s|$|[A-Za-z][a-z])|\(\d+ rows?\b)"  # A comment, or a database client's count.
 
 
-def as_text_stream(stream: IO[bytes], encoding: str | None) -> IO[str]:
-    if encoding is None:
-        sample = _telling_bytes(stream)
-        encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise ValueError("This is not a CSV, TSV, xlsx, Parquet or svmlight file.")
-    return io.TextIOWrapper(stream, encoding)
+class Lines:
+    """The lines of a text stream, each with its line end and without the NULs that some programs pad with."""
 
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
 
-def _telling_bytes(stream: IO[bytes]) -> bytes:
-    """The first stretch that is not plain ASCII, since that is where encodings differ."""
-    first = stream.read(1 << 16)
-    blocks = chain([first], iter(lambda: stream.read(1 << 16), b""))
-    sample = next((block for block in blocks if not block.isascii()), first) + stream.read(1 << 12)
-    stream.seek(0)
-    return sample
+    def take(self, count: int) -> list[str]:
+        """Fewer at the end of the stream."""
+        return list(islice(iter(self._next, ""), count))
 
+    def first(self) -> list[str]:
+        """Enough to find the dialect and the header in."""
+        lines: list[str] = []
+        size = 0
+        while len(lines) < 2 * ROWS_ABOVE_HEADER + 2 and size < _FIRST_LINES_SIZE and (line := self._next()):
+            lines.append(line)
+            size += len(line)
+        return lines
 
-class DelimitedFile:
-    """Iterating gives blocks of text cells, each with the number of its first row."""
+    def block(self, size: int) -> str:
+        """Whole lines, of about this many characters."""
+        block = self._stream.read(size).replace("\0", "") + self._next()
+        return block if block.endswith("\n") or not block else block.rstrip(_END_OF_FILE) + "\n"
 
-    def __init__(self, stream: IO[str], wanted: Collection[str], separator: str | None) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-        self.stream = stream
-        self.rows_read, self._block = 0, BLOCK
-        start = self._read_block()
-        self.separator = separator or _find_separator(start)
-        lines = io.StringIO(start)
-        head = list(islice(self._records(lines, n_lines=_count_lines(start)), ROWS_ABOVE_HEADER + 1))
-        position, self.names = find_header(head, wanted)
-        self.rows_read, self._block = position + 1, BLOCK * batch_factor(len(self.names))
-        self._first_rows, self._rest_of_start = head[position + 1 :], lines.read()
-
-    def __iter__(self) -> Iterator[tuple[int, pl.DataFrame]]:
-        first, parts = self.rows_read + 1, []
-        for cells in self._parts():
-            parts.append(cells)
-            self.rows_read += cells.height
-            if self.rows_read > 2 * ROWS_ABOVE_HEADER:  # The rows read with the header are too few to judge by.
-                yield first, pl.concat(parts)
-                first, parts = self.rows_read + 1, []
-        if parts:
-            yield first, pl.concat(parts)
-
-    def _parts(self) -> Iterator[pl.DataFrame]:
-        yield self._frame(self._first_rows)
-        yield from map(self._parse, filter(None, chain([self._rest_of_start], iter(self._read_block, ""))))
-
-    def _read_block(self) -> str:
-        return self.stream.read(self._block).replace("\0", "") + self._read_line()
-
-    def _read_line(self) -> str:
-        line = self.stream.readline(LONGEST_LINE)
+    def _next(self) -> str:
+        line = self._stream.readline(LONGEST_LINE)
         if len(line) == LONGEST_LINE:
             raise ValueError(f"A line is longer than the limit of {LONGEST_LINE:,} characters.")
-        return line.replace("\0", "")
-
-    def _parse(self, block: str) -> pl.DataFrame:
-        """Polars is fast but needs regular rows, so the others go to the standard library's parser."""
-        if self._is_quoted_plainly(block) and not _may_hold_a_long_cell(block):
-            header = self.separator.join(map(str, range(len(self.names))))
-            with suppress(pl.exceptions.PolarsError):
-                cells = pl.read_csv(f"{header}\n{block}".encode(), separator=self.separator, infer_schema=False)
-                cells.columns = self.names
-                return cells
-        return self._frame(self._records(io.StringIO(block), n_lines=_count_lines(block)))
-
-    def _is_quoted_plainly(self, block: str) -> bool:
-        """Whether quotes only ever enclose a whole cell on one line."""
-        if '"' not in block:
-            return True
-        edge = rf"\x{{{ord(self.separator):x}}}\n"
-        cell = rf'(?:[^"{edge}]*|"(?:[^"\n]|"")*")'
-        return pl.Series([block]).str.contains(rf"\A{cell}(?:[{edge}]{cell})*\z").item()
-
-    def _records(self, lines: Iterable[str], n_lines: int) -> Iterator[list[str]]:
-        """Parse lines, and read on from the file if the last one ends inside a quoted cell."""
-        every_line = chain(lines, iter(self._read_line, ""))
-        reader = csv.reader(every_line, delimiter=self.separator, skipinitialspace=True, strict=True)
-        row = self.rows_read + 1
-        try:
-            for record in reader:
-                yield record
-                row += 1
-                if reader.line_num >= n_lines:
-                    return
-        except csv.Error as error:
-            raise ValueError(f"Row {row} has an unmatched quote or too long a cell ({error}).") from None
-
-    def _frame(self, records: Iterable[list[str]]) -> pl.DataFrame:
-        width, rows = len(self.names), []
-        for row, record in enumerate(records, self.rows_read + 1):
-            if len(record) > width and any(map(str.strip, record[width:])):
-                raise ValueError(
-                    f"Row {row} has {len(record)} cells, but the header has {width}. Quote those that hold "
-                    f"{self.separator!r}, or name another separator with --separator."
-                )
-            rows.append(record if len(record) == width else (record + [""] * width)[:width])
-        columns = zip(*rows, strict=True) if rows else [()] * width
-        return pl.DataFrame(dict(zip(self.names, columns, strict=True)), dict.fromkeys(self.names, pl.String))
+        is_ended = line.endswith("\n") or not line
+        return (line if is_ended else line.rstrip(_END_OF_FILE) + "\n").replace("\0", "")
 
 
-def _count_lines(block: str) -> int:
-    return block.count("\n") + (not block.endswith("\n"))
+def first_rows(lines: list[str], dialect: Dialect) -> list[list[str]]:
+    """The cells of the rows among which the header is sought, each row as long as it was written."""
+    rows = dialect.masked(dialect.with_separators("".join(lines)))[0].split("\n")[:-1]
+    return [dialect.cells_of(row) for row in rows[: ROWS_ABOVE_HEADER + 1]]
 
 
-def _may_hold_a_long_cell(block: str) -> bool:
+def lines_below(lines: list[str], rows: list[list[str]]) -> list[str]:
+    """The lines that follow these first rows."""
+    return lines[sum(1 + "".join(row).count("\n") for row in rows) :]
+
+
+def read_blocks(
+    first_lines: list[str], lines: Lines, dialect: Dialect, names: list[str], first: int
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    """At least one block of text cells, each with the number of its first row."""
+    ahead = first_lines
+    open_row = ""
+    while True:
+        block = "".join(ahead) + lines.block(BLOCK * batch_factor(len(names)))
+        ahead = lines.take(_LONGEST_FOOTER)
+        is_last = len(ahead) < _LONGEST_FOOTER
+        block = open_row + dialect.with_separators(block + "".join(ahead) * is_last)
+        rows, open_row = (block, "") if dialect.is_regular(block) else dialect.masked(block)
+        _refuse_long_cells(rows, dialect, first)
+        cells = _parse(rows, dialect, len(names), first, is_last)
+        if len(open_row) > LONGEST_CELL or (open_row and is_last):
+            raise ValueError(f"Row {first + cells.height} has an unmatched quote or too long a cell.")
+        cells.columns = names
+        yield first, cells
+        if is_last:
+            return
+        first += cells.height
+
+
+def _parse(rows: str, dialect: Dialect, width: int, first: int, is_last: bool) -> pl.DataFrame:
+    separator = dialect.separator
+    header = separator.join(map(str, range(width + 1))) + "\n"
+    content = header.encode() + rows.encode().replace(b"\n", f"{separator}{_END}\n".encode())
+    cells = pl.read_csv(content, separator=separator, infer_schema=False, truncate_ragged_lines=True)
+    irregular = cells.drop_in_place(str(width)).ne_missing(_END)
+    if irregular.any():
+        is_remark = _check_lengths(rows, irregular, dialect, width, first, is_last)
+        cells = cells.select(pl.when(pl.all().ne(_END) & ~is_remark).then(pl.all()))
+    if any(mask in rows for mask in MASKS):
+        cells = cells.select(pl.all().str.replace_many(list(MASKS), [separator, "\n", '"']))
+    return cells
+
+
+def _check_lengths(
+    rows: str, irregular: pl.Series, dialect: Dialect, width: int, first: int, is_last: bool
+) -> pl.Series:
+    """Refuse a row that has lost or gained a cell, as blank lines, footers and remarks have not. Mark the remarks."""
+    lines = pl.Series([rows]).str.split("\n").explode().head(-1)
+    bare = lines.str.strip_chars_end(dialect.separator + " \t")
+    is_blank = bare == ""
+    is_remark = irregular & (lines.str.contains(_REMARK) | lines.str.contains(f"^(?:{DECORATION})$"))
+    # Separators in quotes do not count, nor do empty cells past the header's.
+    unquoted = (text.str.replace_all('"[^"]*"', "_") for text in (lines, bare))
+    n_cells, n_filled = (text.str.count_matches(dialect.separator, literal=True) + 1 for text in unquoted)
+    is_wrong = irregular & ~is_blank & ~is_remark & ((n_cells < width) | (n_filled > width))
+    last_whole = max((~is_wrong & ~is_blank & ~is_remark).arg_true().tail(1), default=-1)
+    for row in is_wrong.arg_true():
+        is_at_end = is_last and row > max(last_whole, len(lines) - _LONGEST_FOOTER)
+        stands_apart = n_cells[row] == 1 or is_blank[last_whole + 1 : row].any()
+        label = lines[row].split(dialect.separator)[0].strip('" ')
+        if not (is_at_end and n_cells[row] < width and _is_footer(label, stands_apart)):
+            raise _wrong_length(first + row, n_cells[row], width, dialect)
+    return is_remark
+
+
+def _is_footer(label: str, stands_apart: bool) -> bool:
+    is_prose = any(map(str.isalpha, label)) and (" " in label or ":" in label)
+    return bool(TOTAL.fullmatch(label)) or (is_prose and (stands_apart or ":" in label))
+
+
+def _wrong_length(row: int, n_cells: int, width: int, dialect: Dialect) -> ValueError:
+    if dialect.spaced_cell:
+        cure = "Where spaces separate cells, write NA in an empty one, and quote one that holds a space."
+    elif n_cells < width:
+        cure = f"Restore what is missing, with a {dialect.separator!r} for each empty cell."
+    else:
+        cure = f"Quote those that hold {dialect.separator!r}, or name another separator with --separator."
+    return ValueError(f"Row {row} has {n_cells} cell{'s' * (n_cells != 1)}, but the header has {width}. {cure}")
+
+
+def _refuse_long_cells(rows: str, dialect: Dialect, first: int) -> None:
     """A cell past the limit leaves some stretch of half that length without a line end."""
     half = LONGEST_CELL // 2
-    return any(block.find("\n", first, first + half) < 0 for first in range(0, len(block) - half, half))
-
-
-def _find_separator(start: str) -> str:
-    lines = [line for line in start[:20_000].split("\n") if line.strip()][: 2 * ROWS_ABOVE_HEADER]
-    sample = "\n".join(lines[:-1] if len(lines) > 5 else lines)
-    candidates = [separator for separator in _SEPARATORS if separator in sample] or [","]
-    if len(candidates) == 1:
-        return candidates[0]
-    import clevercsv  # Slow to import, and there is often nothing to choose between.
-
-    dialect = clevercsv.Sniffer().sniff(sample, candidates)
-    return dialect.delimiter if dialect and dialect.delimiter else candidates[0]
+    if any(rows.find("\n", start, start + half) < 0 for start in range(0, len(rows) - half, half)):
+        for row, line in enumerate(dialect.masked(rows)[0].split("\n"), first):
+            if len(line) > LONGEST_CELL and max(map(len, line.split(dialect.separator))) > LONGEST_CELL:
+                raise ValueError(f"Row {row} has too long a cell: the limit is {LONGEST_CELL:,} characters.")

@@ -8,6 +8,8 @@ import numpy as np
 
 from separatrix._runtime.arrays import Array
 
+FEWEST_SHIFTED = 20  # Rows. Fewer could be outliers.
+_RANGES_AWAY = 5
 _SAMPLE_SIZE = 10_000  # Shares are then within half a percentage point.
 _DECILES = np.arange(1, 10) / 10
 _SHARE_DIGITS = 5
@@ -28,6 +30,27 @@ class Histogram:
     def of(cls, edges: Array, weights: Array, missing_share: float) -> Self:
         shares = np.append(weights / weights.sum() * (1 - missing_share), missing_share)
         return cls(tuple(edges.tolist()), tuple(shares.round(_SHARE_DIGITS).tolist()))
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The range of a column of numbers in training. It `moves` if it holds dates, years or a counter."""
+
+    least: float
+    greatest: float
+    moves: bool
+
+    @property
+    def largest(self) -> float:
+        return max(abs(self.least), abs(self.greatest))
+
+    def share_far_away(self, values: Array) -> float:
+        """Of the values that are not missing."""
+        margin = _RANGES_AWAY * (self.greatest - self.least)
+        if not margin:
+            return 0.0
+        n_far = np.count_nonzero((values < self.least - margin) | (values > self.greatest + margin))
+        return n_far / max(np.count_nonzero(~np.isnan(values)), FEWEST_SHIFTED)
 
 
 class Drift(NamedTuple):

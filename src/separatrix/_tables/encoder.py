@@ -3,27 +3,37 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from separatrix._models.parameters import BOOLEAN, Rule, check_parameters, integer, one_of
+from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, Rule, check_parameters, instance, integer, one_of
 from separatrix._models.validation import check_weights
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
-from separatrix._tables import text
-from separatrix._tables.columns import Column, Entries, NumberColumn, Output, Surprises, TextColumn
-from separatrix._tables.drift import Drift, Histogram
+from separatrix._tables.assembly import assemble
+from separatrix._tables.categories import Choices
+from separatrix._tables.columns import Column, NumberColumn, Output, Surprises, TextColumn, WordColumn
+from separatrix._tables.description import Reading
+from separatrix._tables.drift import Drift
+from separatrix._tables.formulas.design import Term
+from separatrix._tables.formulas.encoding import blocks_of, evaluator_for, outputs_of
+from separatrix._tables.formulas.fitting import Specification, fit_terms, with_references
 from separatrix._tables.frames import as_table
-from separatrix._tables.profiles import NumberProfile, Profile, TextProfile, profile
-from separatrix._tables.table import Table
+from separatrix._tables.profiles import NumberProfile, Profile, TextProfile, WordProfile, profile
+from separatrix._tables.selection import Selection
+from separatrix._tables.table import Table, describe
+from separatrix._tables.text import keys, quote
 
 LARGEST_DENSE = 10_000_000  # Cells. Past this, a table that is mostly zeros is encoded sparse.
+MOST_WORDS = 50_000
+MOST_DENSE_WORDS = 500
+MOST_HISTOGRAMS = 1_000  # In a wider table they would be most of the model file.
 
 _NAMES = Rule(
     "a list of column names",
@@ -35,15 +45,26 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """Turn a table of numbers, dates and text into the matrix that a model needs.
 
     Numbers and dates are standardised, and a missing one becomes the mean and is flagged. Text is
-    compared without regard to letter case or stray spaces. Identifiers, and columns that are empty
-    or constant, are left out. `transform` matches columns by name and ignores the others.
+    compared without regard to letter case or stray spaces, and free text becomes tf-idf.
+    Identifiers, and columns that are empty or constant, are left out. `transform` matches columns by
+    name and ignores the others.
 
     Parameters
     ----------
+    formula : str, optional
+        The terms to make, such as "bs(age, df=4) + smokes * town". Anything left of a ~ is ignored.
+        Categories are then coded against a reference level. docs/formulas.md lists the functions.
     drop : list of str
         Columns to leave out.
     categorical, numeric : list of str
         Columns to read as categories or as numbers, and to keep even if they look like identifiers.
+    text : list of str
+        Columns to read as free text. Those of sentences are recognised without this.
+    case : {"keep", "fold"}, optional
+        Whether letter case tells categories apart. By default it does not, and short codes that
+        differ by it alone are an error.
+    missing : list of str, optional
+        The spellings of a missing value, in place of the usual ones. An empty cell is always missing.
     encoding : {"one-hot", "reference", "codes"}
         "one-hot" gives each category a 0/1 column. "reference" omits that of the commonest, as an
         unpenalised model needs. "codes" gives one column of category numbers, and leaves missing
@@ -52,49 +73,71 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Whether to standardise numbers and dates.
     max_categories : int
         The most categories that a column keeps. The rarer ones count as one.
+    min_frequency : float
+        Categories with fewer rows than this, or less weight, count among the rarer ones too.
     sparse_output : bool or "auto"
-        Whether to give a CSR matrix. "auto" does if the training table is large and mostly zeros.
+        Whether to give a CSR matrix. "auto" does if there is free text, or if the training table is
+        large and mostly zeros.
 
     Attributes
     ----------
     columns_ : tuple
         How each column that is used is read and encoded.
     left_out_ : dict
-        Why each of the others is left out: "dropped", "identifier", "empty" or "constant".
+        Why each of the others is left out, such as "dropped", "identifier", "empty" or "constant".
+    terms_ : tuple
+        The fitted terms of the formula, if there is one.
+    layout_ : Layout
+        Whether the training table had a header, and its encoding and separator.
     outputs_ : list of named tuples
-        Each output column's `name`, `source`, `role`, `level`, `centre` and `scale`.
+        Each output column's `name`, `source`, `role`, `level`, `centre`, `scale`, `term` and `sources`.
     sparse_output_ : bool
     n_features_in_ : int
     feature_names_in_ : ndarray of str
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {
+        "formula": instance(str, "a formula such as 'a + b * c'") | NONE,
         "drop": _NAMES,
         "categorical": _NAMES,
         "numeric": _NAMES,
+        "text": _NAMES,
+        "case": one_of("keep", "fold", None),
+        "missing": Rule("a list of spellings", lambda value: isinstance(value, list | tuple)) | NONE,
         "encoding": one_of("one-hot", "reference", "codes"),
         "scale": BOOLEAN,
         "max_categories": integer(1),
+        "min_frequency": NON_NEGATIVE,
         "sparse_output": BOOLEAN | one_of("auto"),
     }
 
     def __init__(
         self,
         *,
+        formula: str | None = None,
         drop: Collection[str] = (),
         categorical: Collection[str] = (),
         numeric: Collection[str] = (),
+        text: Collection[str] = (),
+        case: str | None = None,
+        missing: Collection[str | float] | None = None,
         encoding: str = "one-hot",
         scale: bool = True,
         max_categories: int = 255,
+        min_frequency: float = 0,
         sparse_output: bool | str = "auto",
     ) -> None:
+        self.formula = formula
         self.drop = drop
         self.categorical = categorical
         self.numeric = numeric
+        self.text = text
+        self.case = case
+        self.missing = missing
         self.encoding = encoding
         self.scale = scale
         self.max_categories = max_categories
+        self.min_frequency = min_frequency
         self.sparse_output = sparse_output
 
     def __sklearn_tags__(self) -> Tags:
@@ -132,27 +175,25 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self, "columns_")
         table = as_table(X)
         surprises: Surprises = Counter()
-        entries, width = [], 0
-        for column, name in zip(self.columns_, table.find(column.name for column in self.columns_), strict=True):
-            encoded = column.encode(table, name, surprises)
-            entries += [Entries(places + width, values) for places, values in encoded]
-            width += len(column.outputs())
-        return (_sparse if self.sparse_output_ else _dense)(entries, (len(table), width)), +surprises
+        columns = self.columns_in(table)
+        if self.terms_:
+            rows, following = evaluator_for(table, columns, surprises)
+            blocks = [*blocks_of(self.terms_, rows), *following]
+        else:
+            blocks = [(column.width, column.encode(table, name, surprises)) for column, name in columns]
+        return assemble(blocks, len(table), sparse=self.sparse_output_), +surprises
 
     def read(self, X: Any) -> Table:
-        """The table with the columns in use read as in training: Float64, Datetime or Enum, null where missing."""
+        """The table with the columns in use read as in training: Float64, Datetime, Enum or String, with nulls."""
         table = as_table(X)
-        names = table.find(column.name for column in self.columns_)
-        return table.with_columns(
-            table.read(name, column.kind) for column, name in zip(self.columns_, names, strict=True)
-        )
+        return table.with_values((column.reading, column.read(table, name)) for column, name in self.columns_in(table))
 
     def drift(self, X: Any, sample_weight: Array | None = None) -> list[Drift]:
         """How each column's values are spread, in training and in X, for the columns that have a histogram."""
         table = as_table(X)
         drifts = []
-        for column, name in zip(self.columns_, table.find(column.name for column in self.columns_), strict=True):
-            if column.histogram:
+        for column, name in self.columns_in(table):
+            if not isinstance(column, WordColumn) and column.histogram:
                 bins, places = column.bins(table, name)
                 totals = np.bincount(places, sample_weight, len(bins))
                 drifts.append(Drift(column.name, bins, np.array(column.histogram.shares), totals / totals.sum()))
@@ -160,103 +201,150 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     @property
     def outputs_(self) -> list[Output]:
+        if self.terms_:
+            return outputs_of(self.terms_, self.columns_)
         return [output for column in self.columns_ for output in column.outputs()]
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Names such as "age", "age is missing" and "city=Paris"."""
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Names such as "age", "age is missing" and "city=Paris". `input_features` names an array's columns."""
         check_is_fitted(self, "columns_")
-        return np.array([output.name for output in self.outputs_], object)
+        names = self._given_names(input_features)
+        if self.terms_:  # A formula has its own names for the columns.
+            return np.array([output.name for output in self.outputs_], object)
+        return np.array([names[one.source] + one.name.removeprefix(one.source) for one in self.outputs_], object)
+
+    def _given_names(self, input_features: ArrayLike | None) -> dict[str, str]:
+        own = self.feature_names_in_.tolist()
+        given = own if input_features is None else list(map(str, np.ravel(input_features)))
+        if len(given) != len(own):
+            raise ValueError(
+                f"input_features should have length equal to number of features ({len(own)}), got {len(given)}."
+            )
+        if given != own and own != [f"x{place}" for place in range(len(own))]:
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        return dict(zip(own, given, strict=True))
+
+    def columns_in(self, table: Table) -> list[tuple[Column, str]]:
+        """Each column in use, with the table's spelling of its name."""
+        return list(zip(self.columns_, table.find(column.name for column in self.columns_), strict=True))
 
     def _fit(self, table: Table, sample_weight: ArrayLike | None) -> Table:
         """Fit, and return the table with its columns read."""
         if not len(table):
             raise table.error("There are no rows to learn from.")
         weights = None if sample_weight is None else check_weights(sample_weight, len(table))
-        parsed, profiles = self._profiles(table, self._kinds(table), weights)
-        self._adopt(profiles, table)
-        return parsed
+        selection = self._selection(table)
+        described = []
+        for cells in map(table.column, table.without(selection.unused).cells.columns):
+            kind = selection.kind(table, cells)
+            if cells.name in table.readings and table.readings[cells.name].kind == kind:
+                described.append((table.readings[cells.name], cells.values))
+            elif kind != "identifier":
+                described.append(describe(cells, kind, selection.choices_for(cells.name)))
+        table = table.with_values(described)
+        readings = {values.name: reading for reading, values in described}
+        counted, weights = with_weight(table, weights)
+        profiles = profiles_of(counted, readings, weights)
+        self._adopt(table, selection, readings, profiles)
+        if selection.formula:
+            self._fit_formula(selection.formula, counted, weights)
+        return table
 
-    def _profiles(
-        self, table: Table, kinds: Mapping[str, str], weights: Array | None
-    ) -> tuple[Table, dict[str, Profile]]:
-        """The table with its columns read, and what they show."""
-        counted = parsed = table.holding(table.read(name, kind) for name, kind in kinds.items())
-        if weights is not None and kinds:
-            counted, weights = parsed.filter(weights > 0), weights[weights > 0]
-        return parsed, {name: profile(kind, counted.cells[name], weights) for name, kind in kinds.items()}
+    def _fit_formula(self, formula: Specification, table: Table, weights: Array | None) -> None:
+        rows, _ = evaluator_for(table, self.columns_in(table), Counter())
+        self.terms_ = fit_terms(formula, rows, weights, scale=self.scale)
+        if not self.terms_:
+            raise table.error("The formula has no term of numbers or categories.")
+        self.columns_ = with_references(self.columns_, self.terms_)
+        self.sparse_output_ = self._is_sparse(len(table))
 
-    def _kinds(self, table: Table) -> dict[str, str]:
-        """How to read each column that is not dropped."""
+    def _selection(self, table: Table) -> Selection:
         check_parameters(self, self._rules)
-        chosen = dict.fromkeys(table.find(self.numeric), "number") | dict.fromkeys(table.find(self.categorical), "text")
-        return {
-            name: chosen.get(name) or table.kind(name) for name in table.without(table.find(self.drop)).cells.columns
-        }
-
-    def _adopt(self, profiles: Mapping[str, Profile], table: Table) -> None:
-        """Finish fitting, from the profiles of all rows. `table` only lends its names."""
-        insisted = set(table.find([*self.categorical, *self.numeric]))
-        names = table.cells.columns
-        reasons = {
-            name: _reason_to_leave_out(name, profiles.get(name), name in insisted or len(profiles) == 1)
-            for name in names
-        }
-        columns = tuple(self._column(name, profiles[name]) for name in names if not reasons[name])
-        if not columns:
-            why = "".join(f" {text.quote(name)} is left out ({reasons[name]})." for name in names[:5])
-            raise table.error(f"No column is left to learn from.{why}")
-        self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, object)
-        self.left_out_ = {name: reason for name, reason in reasons.items() if reason}
-        self.columns_ = columns
-        n_rows, width = max(one.filled + one.missing for one in profiles.values()), len(self.outputs_)
-        suits_sparse = n_rows * width > LARGEST_DENSE and width > 4 * len(columns)
-        self.sparse_output_ = suits_sparse if self.sparse_output == "auto" else bool(self.sparse_output)
-
-    def _column(self, name: str, learnt: Profile) -> Column:
-        coded = self.encoding == "codes"
-        flagged = learnt.missing > 0 and not coded
-        missing_share = learnt.missing / (learnt.missing + learnt.filled)
-        if isinstance(learnt, NumberProfile):
-            spread = 1.0 if learnt.is_constant() else math.sqrt(learnt.variance)
-            histogram = learnt.sample.histogram(missing_share)
-            centre, scale = (learnt.mean, spread) if self.scale else (0.0, 1.0)
-            return NumberColumn(
-                name, learnt.kind, centre, scale, math.nan if coded else learnt.mean, flagged, histogram
+        named = {"number": self.numeric, "text": self.categorical, "words": self.text}
+        kinds = {name: kind for kind, names in named.items() for name in table.find(names)}
+        unused = {name: "pandas' index" for name in table.origin.index if name not in kinds}
+        unused |= dict.fromkeys(table.find(self.drop), "dropped")
+        others = table.without(unused).cells.columns
+        options = table.origin.options
+        missing = options.missing if self.missing is None else tuple(map(str, self.missing))
+        insisted = frozenset(others if len(others) == 1 else kinds)
+        selection = Selection(unused, kinds, insisted, Choices(self.case or options.case, missing))
+        if self.formula is None:
+            return selection
+        if self.encoding == "codes":
+            raise ValueError(
+                "A formula makes columns of numbers, so it does not suit naive Bayes, or encoding='codes'."
             )
-        kept = learnt.counts.head(self.max_categories)
+        return selection.under(Specification.of(self.formula, table, others), others)
+
+    def _adopt(
+        self, table: Table, selection: Selection, readings: Mapping[str, Reading], profiles: Mapping[str, Profile]
+    ) -> None:
+        """Finish fitting, from the profiles of all rows. `table` only lends its names and its origin."""
+        names = table.cells.columns
+        reasons = {name: selection.reason_to_leave_out(name, profiles.get(name)) for name in names}
+        for name in selection.formula.named if selection.formula else ():
+            if reasons[name]:
+                raise table.error(f"The formula cannot use column {quote(name)}: it is {reasons[name]}.")
+        used = [name for name in names if not reasons[name]]
+        if not used:
+            why = "".join(f" {quote(name)} is left out ({reasons[name]})." for name in names[:5])
+            raise table.error(f"No column is left to learn from.{why}")
+        has_histograms = len(used) <= MOST_HISTOGRAMS
+        self.columns_ = tuple(self._column(name, readings[name], profiles[name], has_histograms) for name in used)
+        self.n_features_in_ = len(names)
+        self.feature_names_in_ = np.array(names, object)
+        self.left_out_ = {name: reason for name, reason in reasons.items() if reason}
+        self.terms_: tuple[Term, ...] = ()
+        self.layout_ = table.origin.layout
+        self.sparse_output_ = self._is_sparse(profiles[used[0]].filled + profiles[used[0]].missing)
+
+    def _is_sparse(self, n_rows: int) -> bool:
+        if self.sparse_output != "auto":
+            return bool(self.sparse_output)
+        if self.encoding != "codes" and any(column.kind == "words" for column in self.columns_):
+            return True
+        parts = self.terms_ or self.columns_
+        width = sum(part.width for part in parts)
+        return n_rows * width > LARGEST_DENSE and width > 4 * len(parts)
+
+    def _column(self, name: str, reading: Reading, learnt: Profile, has_histogram: bool) -> Column:
+        if isinstance(learnt, WordProfile):
+            return self._word_column(name, reading, learnt)
+        if isinstance(learnt, NumberProfile):
+            numbers = self._number_column(name, reading, learnt)
+            return replace(numbers, histogram=learnt.histogram()) if has_histogram else numbers
+        categories = self._text_column(name, reading, learnt)
+        return replace(categories, histogram=learnt.histogram(categories.levels)) if has_histogram else categories
+
+    def _number_column(self, name: str, reading: Reading, learnt: NumberProfile) -> NumberColumn:
+        spread = 1.0 if learnt.is_constant() else math.sqrt(learnt.variance)
+        centre, scale = (learnt.mean, spread) if self.scale else (0.0, 1.0)
+        fill = math.nan if self.encoding == "codes" else learnt.mean
+        return NumberColumn(name, reading, centre, scale, fill, self._is_flagged(learnt), learnt.extent(name))
+
+    def _text_column(self, name: str, reading: Reading, learnt: TextProfile) -> TextColumn:
+        n_frequent = max(int((learnt.counts["weight"] >= self.min_frequency).sum()), 1)
+        kept = learnt.counts.head(min(self.max_categories, n_frequent))
         reference = kept["level"][0] if self.encoding == "reference" else None
         pooled = kept["rows"].sum() < learnt.filled
-        kept = kept.sort("key")
-        weights = np.append(kept["weight"], learnt.counts["weight"][len(kept) :].sum())
-        histogram = Histogram.of(np.empty(0), weights, missing_share)
-        return TextColumn(name, tuple(kept["level"]), reference, pooled, flagged, coded, histogram)
+        levels = tuple(kept.sort(keys(kept["level"]), "level")["level"])
+        return TextColumn(name, reading, levels, reference, pooled, self._is_flagged(learnt), self.encoding == "codes")
+
+    def _word_column(self, name: str, reading: Reading, learnt: WordProfile) -> WordColumn:
+        is_dense = not self.sparse_output or (self.sparse_output == "auto" and self.encoding == "codes")
+        kept = learnt.common().head(MOST_DENSE_WORDS if is_dense else MOST_WORDS).sort("level")
+        idf = 1 + np.log((1 + learnt.weight) / (1 + kept["weight"].to_numpy()))
+        return WordColumn(name, reading, tuple(kept["level"]), tuple(idf.tolist()))
+
+    def _is_flagged(self, learnt: Profile) -> bool:
+        return learnt.missing > 0 and self.encoding != "codes"
 
 
-def _reason_to_leave_out(name: str, learnt: NumberProfile | TextProfile | None, insisted: bool) -> str | None:
-    if learnt is None:
-        return "dropped"
-    if not learnt.filled:
-        return "empty"
-    if learnt.is_constant() and not learnt.missing:
-        return "constant"
-    return "identifier" if not insisted and learnt.is_identifier(name) else None
+def with_weight(table: Table, weights: Array | None) -> tuple[Table, Array | None]:
+    """Without the rows of zero weight."""
+    return (table, None) if weights is None else (table.filter(weights > 0), weights[weights > 0])
 
 
-def _dense(entries: list[Entries], shape: tuple[int, int]) -> Array:
-    matrix, rows = np.zeros(shape), np.arange(shape[0])
-    for places, values in entries:
-        matrix[slice(None) if isinstance(places, int) else rows, places] = values
-    return matrix
-
-
-def _sparse(entries: list[Entries], shape: tuple[int, int]) -> Matrix:
-    size = shape[0] * len(entries)
-    index_type = np.int32 if size < 2**31 else np.int64
-    data, indices = np.empty((shape[0], len(entries))), np.empty((shape[0], len(entries)), index_type)
-    for slot, (places, values) in enumerate(entries):
-        indices[:, slot], data[:, slot] = places, values
-    starts = np.arange(0, size + 1, len(entries), dtype=index_type)
-    matrix = sp.csr_array((data.ravel(), indices.ravel(), starts), shape)
-    matrix.eliminate_zeros()
-    matrix.has_canonical_format = True
-    return matrix
+def profiles_of(table: Table, readings: Mapping[str, Reading], weights: Array | None) -> dict[str, Profile]:
+    return {name: profile(reading.kind, table.cells[name], weights) for name, reading in readings.items()}

@@ -2,11 +2,13 @@
 
 import glob
 import os
+import re
+from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
-_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".csv.gz", ".tsv.gz")
+_DOCUMENT = re.compile(r"(?i)^(?:readme|licen[cs]e|copying)\b|\.(?:md|rst|pdf|png|jpe?g|model|crc)$|^~\$")
 
 
 def is_many(source: str | os.PathLike[str]) -> bool:
@@ -18,21 +20,21 @@ def _is_pattern(name: str) -> bool:
     return any(mark in name for mark in "*?[")
 
 
-def files_of(source: str | os.PathLike[str]) -> list[str]:
+def files_of(source: str | os.PathLike[str], note: Callable[[str], None] | None = None) -> list[str]:
     """In order of name. In a folder, names that start with . or _ are a writer's own records."""
     name = os.fspath(source)
     if not is_many(name):
         return [name]
     if os.path.isdir(name):
-        found = [
-            str(path)
-            for path in Path(name).rglob("*")
-            if path.name.lower().endswith(_SUFFIXES) and not any(p[0] in "._" for p in path.relative_to(name).parts)
-        ]
+        paths = [path for path in Path(name).rglob("*") if not any(p[0] in "._" for p in path.relative_to(name).parts)]
+        documents = sorted(path.name for path in paths if path.is_file() and _DOCUMENT.search(path.name))
+        if documents and note:
+            note(f"Skipped what is no table in {name}: {', '.join(documents)}.")
+        found = [str(path) for path in paths if not _DOCUMENT.search(path.name)]
     else:
         found = glob.glob(name, recursive=True)
     if not (files := sorted(filter(os.path.isfile, found))):
-        raise ValueError(f"{name}: There is no CSV or Parquet file there.")
+        raise ValueError(f"{name}: There is no CSV or Parquet file there, nor any other table.")
     return files
 
 

@@ -12,7 +12,7 @@ from separatrix._tables.numbers import read_numbers
 from separatrix._tables.svmlight import SparseTable
 from separatrix._tables.table import Table
 
-_TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
+TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 _LONGEST = 10
 _MOST_ADDED = 20  # Columns.
 
@@ -22,7 +22,7 @@ def possible_footer(table: Table) -> list[dict[str, str]]:
     rows: list[dict[str, str]] = []
     for row in reversed(range(len(table))[-_LONGEST:]):
         cells = text.as_text("" if cell is None else cell for cell in table.cells.row(row))
-        is_filled = ~text.keys(cells).is_in(text.MISSING_QUANTITY)
+        is_filled = ~text.is_missing_quantity(cells)
         names, cells = pl.Series(table.cells.columns).filter(is_filled), cells.filter(is_filled)
         if (
             cells.is_empty()
@@ -70,7 +70,7 @@ def without_footers(batches: Iterable[Table | SparseTable]) -> Iterator[Table | 
 
 def _is_totals(filled: dict[str, str]) -> bool:
     first, *others = filled.values()
-    return bool(_TOTAL.fullmatch(first.strip())) and _are_numbers(others).all()
+    return bool(TOTAL.fullmatch(first.strip())) and _are_numbers(others).all()
 
 
 def _is_prose(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """Data frames and arrays, as the tables that the encoder reads."""
 
+import json
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -7,16 +8,43 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from separatrix._models.frames import is_missing
+from separatrix._tables.cells import Origin
+from separatrix._tables.description import Layout
 from separatrix._tables.limits import check_width
-from separatrix._tables.table import Conventions, Table
+from separatrix._tables.options import ReadOptions
+from separatrix._tables.table import Table
+
+# A Period is stored as a count of these since 1970.
+_PERIODS = {"Y": "y", "A": "y", "Q": "q", "M": "mo", "W": "w", "D": "d", "h": "h", "min": "m", "s": "s"}
 
 
 def as_table(X: Any) -> Table:
     if isinstance(X, Table):
         return X
-    cells = X if isinstance(X, pl.DataFrame) else pl.DataFrame(_columns(X))
+    cells = with_plain_types(X) if isinstance(X, pl.DataFrame) else pl.DataFrame(_columns(X))
     check_width(cells.width)
-    return Table(cells, np.arange(1, cells.height + 1), Conventions.of(cells))
+    return Table(cells, np.arange(1, cells.height + 1), Origin.of(cells, "typed", ReadOptions(), Layout()))
+
+
+def with_plain_types(cells: pl.DataFrame) -> pl.DataFrame:
+    """Arrow's extension types, such as JSON and pandas' Period, as the values that they stand for."""
+    if not any(isinstance(dtype, pl.BaseExtension) for dtype in cells.dtypes):
+        return cells
+    return pl.DataFrame([_unwrapped(column) for column in cells])
+
+
+def _unwrapped(column: pl.Series) -> pl.Series:
+    if not isinstance(column.dtype, pl.BaseExtension):
+        return column
+    stored = column.ext.storage()
+    if column.dtype.ext_name() != "pandas.period":
+        return stored
+    frequency = json.loads(column.dtype.ext_metadata() or "{}").get("freq", "")
+    unit = _PERIODS.get(frequency.partition("-")[0])
+    if unit is None:
+        return stored
+    return pl.select(pl.datetime(1970, 1, 1).dt.offset_by(stored.cast(pl.String) + unit).alias(column.name)).to_series()
 
 
 def _columns(X: Any) -> dict[str, pl.Series]:
@@ -34,7 +62,11 @@ def _columns(X: Any) -> dict[str, pl.Series]:
 
 def _from_series(column: Any) -> pl.Series:
     """Convert by way of NumPy, because Polars' own conversion from pandas needs PyArrow."""
-    if column.dtype.is_numeric():
+    if column.dtype.is_integer():
+        return _with_nulls(column, column.fill_null(0).to_numpy() if column.null_count() else column.to_numpy())
+    if column.dtype == nw.Boolean and not column.null_count():
+        return pl.Series(column.to_numpy(), dtype=pl.Boolean)
+    if column.dtype.is_float():
         return pl.Series(column.cast(nw.Float64).to_numpy(), nan_to_null=True)
     if isinstance(column.dtype, nw.Datetime):
         return (
@@ -44,10 +76,19 @@ def _from_series(column: Any) -> pl.Series:
         )
     if isinstance(column.dtype, nw.Duration):
         return pl.Series(column.to_numpy().astype("timedelta64[us]"))
-    values = _from_objects(column.to_list())
+    if column.dtype in (nw.String, nw.Categorical, nw.Enum) and column.implementation.is_pandas():
+        codes, distinct = column.to_native().factorize()  # Far quicker than a Python object for each cell.
+        values = _from_objects([*distinct, None]).gather(codes)
+    else:
+        values = _from_objects(column.to_list())
     return values.cast(pl.Categorical) if column.dtype in (nw.Categorical, nw.Enum) else values
 
 
+def _with_nulls(column: Any, values: Any) -> pl.Series:
+    return pl.Series(values).set(pl.Series(column.is_null().to_numpy()), None)
+
+
 def _from_objects(values: Any) -> pl.Series:
-    """As text, in which NaN, NaT and NA are among the spellings of a missing value."""
-    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+    """As text, with null for None, NaN, NaT and pandas' NA."""
+    texts = [value if type(value) is str else None if is_missing(value) else str(value) for value in values]
+    return pl.Series(texts, dtype=pl.String)

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._tables import text
+from separatrix._tables import categories, text
+from separatrix._tables.description import Reading
 from separatrix._tables.footers import possible_footer
 from separatrix._tables.limits import MOST_CLASSES
 from separatrix._tables.roles import Roles
@@ -65,11 +66,11 @@ def examples_of(table: Table | SparseTable, target: str | None, weight: str | No
             f"Name the column of labels with --target. The columns are {text.listing(table.cells.columns, most=100)}."
         )
     target, *weight_names = table.find([target, weight] if weight else [target])
-    column = table.text(target)
     # The first cell of a footer, or a total of 0/1 labels, could be taken for a label.
-    labelled = column.is_not_null().to_numpy() & (np.arange(len(table)) < len(table) - len(possible_footer(table)))
-    if not labelled.all():
-        column = text.unify(column.filter(labelled))
+    n_footers = len(possible_footer(table))
+    column = read_labels(table.slice(0, len(table) - n_footers), target)
+    labelled = np.append(column.is_not_null().to_numpy(), np.zeros(n_footers, bool))
+    column = column.drop_nulls()
     spellings, codes = text.factorize(column)
     classes, order = np.unique(whole_numbers_or_text(spellings).to_numpy(), return_inverse=True)
     check_classes(classes, f"{table.source}: Column {text.quote(target)}")
@@ -78,6 +79,17 @@ def examples_of(table: Table | SparseTable, target: str | None, weight: str | No
     weights = _read_weights(table, weight) if weight else None
     features = table.without([target, *weight_names])
     return Examples(features, classes, order[codes.to_numpy()], weights, int((~labelled).sum()), Roles(target, weight))
+
+
+def read_labels(table: Table, name: str) -> pl.Series:
+    """An Enum, null where there is no label. In a table read for a model, labels are matched to its classes."""
+    options = table.origin.options
+    if options.classes:
+        missing = options.trained.missing if options.missing is None else options.missing
+        return categories.read(
+            table.column(name), Reading("text", missing=missing), options.classes, text.Leeway.BOOLEANS
+        )
+    return categories.describe(table.column(name), table.choices()._replace(is_label=True))[1]
 
 
 def whole_numbers_or_text(spellings: pl.Series) -> pl.Series:

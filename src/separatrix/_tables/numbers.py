@@ -3,6 +3,7 @@
 import polars as pl
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
+_SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥", "INR": "₹", "kr.": "kr"}
 
 
 def read_numbers(texts: pl.Series) -> dict[str, pl.Series]:
@@ -21,6 +22,12 @@ def read_numbers(texts: pl.Series) -> dict[str, pl.Series]:
     return {"point": _read(bare, ".", ",") / divisor, "comma": _read(bare, ",", ".") / divisor}
 
 
+def signs_of(texts: pl.Series) -> pl.Series:
+    """Each number's percent sign or currency, or an empty text if it has neither."""
+    signs = texts.str.normalize("NFKC").str.extract(f"%|{_CURRENCY}", 0).fill_null("")
+    return signs.replace(_SAME_CURRENCY)
+
+
 def _read(texts: pl.Series, decimal: str, thousands: str) -> pl.Series:
     gap = f"[{thousands} '’]"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:,\d\d)+{gap}\d{{3}})"  # The last is 1,00,000.
@@ -31,6 +38,9 @@ def _read(texts: pl.Series, decimal: str, thousands: str) -> pl.Series:
 
 def decimal_mark_shown(texts: pl.Series) -> str | None:
     """The decimal mark that some of these texts need and none contradicts."""
-    point, comma = (values.is_not_null() for values in read_numbers(texts).values())
+    marked = texts.filter(texts.str.contains(r"\d[.,]\d"))
+    if marked.is_empty():
+        return None
+    point, comma = (values.is_not_null() for values in read_numbers(marked).values())
     needs_point, needs_comma = (point & ~comma).any(), (comma & ~point).any()
     return None if needs_point == needs_comma else "point" if needs_point else "comma"

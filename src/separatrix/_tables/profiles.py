@@ -1,5 +1,7 @@
 """What the encoder learns about a column. Profiles of separate partitions merge into that of the whole."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,10 +12,16 @@ from separatrix._math.moments import merged_spread
 from separatrix._runtime.arrays import Array
 from separatrix._tables import text
 from separatrix._tables.dates import days_since_1970
-from separatrix._tables.drift import Sample
+from separatrix._tables.drift import Extent, Histogram, Sample
 from separatrix._tables.identifiers import FEW_VALUES, is_named_as_identifier
+from separatrix._tables.words import words_in
 
 MOST_COUNTED = 100_000  # A profile forgets the rarest of more categories than this.
+_FEWEST_NUMBERED = 50  # Fewer whole numbers could fill their range by chance.
+_FEWEST_ROWS_OF_WORD = 3
+# Years, times written like 202401 and 20240131, and seconds and milliseconds since 1970.
+_TIMES = [(1800, 2200), (180001, 220012), (18000101, 22001231), (5e8, 4e9), (5e11, 4e12)]
+_COUNTER_NAME = re.compile(r"(?i)(?:^|[\W_])(?:year|yr|quarter|month|week|day|period|wave|step|epoch|timestamp)$")
 _NO_VALUES = Sample(np.empty(0), np.empty(0))
 
 
@@ -29,7 +37,9 @@ class NumberProfile:
     variance: float = 0.0
     least: float = np.inf
     greatest: float = -np.inf
+    whole: bool = True
     serial: bool = True  # Whole numbers, none of them repeated within a partition.
+    counts_up: bool = True  # Whole numbers in order, with hardly any skipped.
     sample: Sample = _NO_VALUES
 
     @classmethod
@@ -43,20 +53,22 @@ class NumberProfile:
         least, greatest = float(values.min()), float(values.max())
         mean = float(np.average(values, weights=weights))
         variance = float(np.average(np.square(values - mean), weights=weights))
-        serial = greatest - least + 1 >= values.size and (values == np.rint(values)).all()
-        serial = bool(serial and column.n_unique() - column.has_nulls() == values.size)
-        weight = float(values.size if weights is None else weights.sum())
+        whole = bool((values == np.rint(values)).all())
+        may_be_serial = whole and greatest - least + 1 >= values.size
+        steps = np.diff(values) if whole and values[0] == least and values[-1] == greatest else np.array([-1])
         return cls(
             kind,
-            values.size,
-            column.null_count(),
-            weight,
-            mean,
-            variance,
-            least,
-            greatest,
-            serial,
-            Sample.of(values, weights),
+            filled=values.size,
+            missing=column.null_count(),
+            weight=float(values.size if weights is None else weights.sum()),
+            mean=mean,
+            variance=variance,
+            least=least,
+            greatest=greatest,
+            whole=whole,
+            serial=may_be_serial and column.n_unique() - column.has_nulls() == values.size,
+            counts_up=bool((steps >= 0).all() and greatest - least <= 2 * np.count_nonzero(steps)),
+            sample=Sample.of(values, weights),
         )
 
     def merge(self, other: Self) -> Self:
@@ -70,7 +82,9 @@ class NumberProfile:
             variance=variance,
             least=min(self.least, other.least),
             greatest=max(self.greatest, other.greatest),
+            whole=self.whole and other.whole,
             serial=self.serial and other.serial,
+            counts_up=self.counts_up and other.counts_up,
             sample=self.sample.merge(other.sample),
         )
 
@@ -78,11 +92,18 @@ class NumberProfile:
         return self.least == self.greatest
 
     def is_identifier(self, name: str) -> bool:
-        """Whole numbers that never repeat, and either count the rows or have an identifier's name."""
+        """Whole numbers that never repeat, and nearly fill their range, as the numbers of rows do."""
         span = self.greatest - self.least + 1
-        if self.kind == "date" or not self.serial or span < self.filled:
-            return False
-        return is_named_as_identifier(name) or (self.filled >= 50 and span <= 1.25 * self.filled)
+        return self.kind == "number" and self.serial and _FEWEST_NUMBERED <= self.filled <= span <= 1.25 * self.filled
+
+    def histogram(self) -> Histogram:
+        return self.sample.histogram(self.missing / (self.missing + self.filled))
+
+    def extent(self, name: str) -> Extent:
+        is_time = any(first <= self.least and self.greatest <= last for first, last in _TIMES)
+        is_counter = self.counts_up or self.is_identifier(name) or bool(_COUNTER_NAME.search(name))
+        moves = self.kind == "date" or (self.whole and is_counter) or (is_time and (self.whole or is_counter))
+        return Extent(self.least, self.greatest, moves)
 
 
 @dataclass(frozen=True)
@@ -98,33 +119,83 @@ class TextProfile:
         levels, codes = text.factorize(column)
         rows = text.tally(codes, len(levels))
         weight = (rows if weights is None else text.tally(codes, len(levels), weights)).astype(float)
-        counts = pl.DataFrame({"key": text.keys(levels), "level": levels, "rows": rows, "weight": weight})
+        counts = pl.DataFrame({"level": levels, "rows": rows, "weight": weight})
         return cls(int(rows.sum()), column.null_count(), _heaviest(counts))
 
     def merge(self, other: Self) -> Self:
-        both = pl.concat([self.counts, other.counts]).sort("rows", "level", descending=[True, False])
-        counts = both.group_by("key").agg(pl.col("level").first(), pl.col("rows", "weight").sum())
-        return type(self)(self.filled + other.filled, self.missing + other.missing, _heaviest(counts))
+        counts = _summed(pl.concat([self.counts, other.counts]))
+        return type(self)(self.filled + other.filled, self.missing + other.missing, counts)
+
+    def renamed(self, levels: pl.Series) -> Self:
+        """With each category under the name given, or among the missing values if that is null."""
+        lost = int(self.counts["rows"].filter(levels.is_null()).sum())
+        counts = _summed(self.counts.with_columns(level=levels).drop_nulls())
+        return type(self)(self.filled - lost, self.missing + lost, counts)
+
+    def histogram(self, levels: Sequence[str]) -> Histogram:
+        """`levels` are the heaviest, in any order."""
+        weight_of = dict(self.counts.head(len(levels)).select("level", "weight").rows())
+        weights = np.array([*map(weight_of.get, levels), self.counts["weight"][len(levels) :].sum()])
+        return Histogram.of(np.empty(0), weights, self.missing / (self.missing + self.filled))
 
     def is_constant(self) -> bool:
         return self.counts.height == 1
 
     def is_identifier(self, name: str) -> bool:
-        """Names, codes or free text: hardly any row shares its value with another."""
+        """Many values under an identifier's name, or hardly any row that shares its value with another."""
         rows = self.counts["rows"]
-        if is_named_as_identifier(name) and len(rows) > FEW_VALUES:
+        is_named = is_named_as_identifier(name)
+        if is_named and len(rows) > FEW_VALUES:
             return True
-        enough = 2 if is_named_as_identifier(name) else 20
-        return self.filled >= enough and rows.filter(rows > 1).sum() <= 0.1 * self.filled
+        return self.filled >= (2 if is_named else FEW_VALUES) and rows.filter(rows > 1).sum() <= 0.1 * self.filled
+
+
+@dataclass(frozen=True)
+class WordProfile:
+    """The rows that hold each word, and their weight, heaviest first."""
+
+    filled: int
+    missing: int
+    weight: float  # Of all rows.
+    counts: pl.DataFrame
+
+    @classmethod
+    def of(cls, column: pl.Series, weights: Array | None) -> Self:
+        found = words_in(column).unique()
+        weight = np.ones(len(found)) if weights is None else weights[found["row"].to_numpy()]
+        counts = _summed(found.select(level="word", rows=pl.lit(1, pl.Int64), weight=pl.Series(weight)))
+        return cls(
+            column.count(), column.null_count(), float(len(column) if weights is None else weights.sum()), counts
+        )
+
+    def merge(self, other: Self) -> Self:
+        counts = _summed(pl.concat([self.counts, other.counts]))
+        return type(self)(self.filled + other.filled, self.missing + other.missing, self.weight + other.weight, counts)
+
+    def common(self) -> pl.DataFrame:
+        """A word of only a row or two says little about the class, and much about that row."""
+        return self.counts.filter(pl.col("rows") >= _FEWEST_ROWS_OF_WORD)
+
+    def is_constant(self) -> bool:
+        return False
+
+    def is_identifier(self, name: str) -> bool:
+        return False
+
+
+def _summed(counts: pl.DataFrame) -> pl.DataFrame:
+    return _heaviest(counts.group_by("level").sum())
 
 
 def _heaviest(counts: pl.DataFrame) -> pl.DataFrame:
-    return counts.filter(pl.col("rows") > 0).sort("weight", "key", descending=[True, False]).head(MOST_COUNTED)
+    return counts.filter(pl.col("rows") > 0).sort("weight", "level", descending=[True, False]).head(MOST_COUNTED)
 
 
-Profile = NumberProfile | TextProfile
+Profile = NumberProfile | TextProfile | WordProfile
 
 
 def profile(kind: str, column: pl.Series, weights: Array | None = None) -> Profile:
-    """The profile of a column that `Table.read` gave. Every weight must be positive."""
+    """The profile of a column that has been read. Every weight must be positive."""
+    if kind == "words":
+        return WordProfile.of(column, weights)
     return TextProfile.of(column, weights) if kind == "text" else NumberProfile.of(kind, column, weights)

@@ -1,7 +1,14 @@
 """How an encoder reads each column, in words."""
 
-from separatrix._tables.columns import Column, TextColumn
+from separatrix._tables.columns import Column, TextColumn, WordColumn
 from separatrix._tables.encoder import TableEncoder
+from separatrix._tables.text import counted
+
+_NOTATIONS: dict[str | None, str] = {
+    "comma": ", decimal comma",
+    "day-first": ", day first",
+    "month-first": ", month first",
+}
 
 
 def readings_of(encoder: TableEncoder) -> dict[str, list[str]]:
@@ -15,8 +22,13 @@ def readings_of(encoder: TableEncoder) -> dict[str, list[str]]:
 
 
 def _reading(column: Column) -> str:
-    reading = column.kind
+    if isinstance(column, WordColumn):
+        return f"free text, {counted(len(column.words), 'word')}"
     if isinstance(column, TextColumn):
         reading = f"text, {len(column.levels):,} {'category' if len(column.levels) == 1 else 'categories'}"
         reading += " and one for the rare" if column.pooled else ""
+    else:
+        signs = [sign for sign in column.reading.signs if sign]
+        reading = column.kind + f" in {' and '.join(signs)}" * bool(signs)
+        reading += _NOTATIONS.get(column.reading.notation, "")
     return reading + (", some missing" if column.flagged else "")

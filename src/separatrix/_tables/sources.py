@@ -1,54 +1,45 @@
 """From the name of a table to its rows, whatever the format."""
 
-import gzip
 import os
-import shutil
-import sys
-import tempfile
-import zlib
+import re
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from typing import IO, Any
+from dataclasses import replace
+from typing import Any, TextIO
 
 import numpy as np
 import polars as pl
 
+from separatrix._runtime.arrays import Array
 from separatrix._tables import samples
-from separatrix._tables.delimited import DelimitedFile, as_text_stream
+from separatrix._tables.arff import is_arff, read_arff
+from separatrix._tables.cells import Origin
+from separatrix._tables.decoding import as_text_stream
+from separatrix._tables.delimited import Lines, first_rows, lines_below, read_blocks
+from separatrix._tables.description import Layout
+from separatrix._tables.dialect import find_dialect
 from separatrix._tables.files import columns_in_path, files_of, is_many
-from separatrix._tables.limits import check_width
+from separatrix._tables.header import find_header
+from separatrix._tables.options import ReadOptions
+from separatrix._tables.packing import DAMAGE, open_unpacked
+from separatrix._tables.parquet import ParquetFile
 from separatrix._tables.svmlight import SparseTable, is_svmlight, read_svmlight
-from separatrix._tables.table import Conventions, Table
+from separatrix._tables.table import Table
+from separatrix._tables.text import counted
 from separatrix._tables.workbook import read_workbook
 
 Source = str | os.PathLike[str]
 Blocks = Iterable[tuple[int, pl.DataFrame]]  # Each with the number of its first row.
 
-PARQUET_BATCH = 1_000_000  # Cells.
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What the user says where a file does not speak for itself. `read_table` explains each."""
-
-    decimal: str | None = None
-    dates: str | None = None
-    separator: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    first_index: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, "point", "comma"):
-            raise ValueError(f"decimal must be 'point' or 'comma', not {self.decimal!r}.")
-        if self.dates not in (None, "day-first", "month-first"):
-            raise ValueError(f"dates must be 'day-first' or 'month-first', not {self.dates!r}.")
-        if self.separator is not None and (len(self.separator.encode()) != 1 or self.separator in '"\r\n'):
-            raise ValueError(f"separator must be one character, such as ';', not {self.separator!r}.")
-        if self.first_index not in (None, 0, 1):
-            raise ValueError(f"first_index must be 0 or 1, not {self.first_index!r}.")
+_COLUMNS_COMPARED = 5
+_OTHER_FORMATS = {
+    "JSON": rb'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:',
+    "HTML or XML": rb"(?i)\s*<(?:!doctype|html|table|\?xml)\b",
+    "a PDF": rb"%PDF-\d",
+    "compressed with Zstandard": rb"\x28\xb5\x2f\xfd",
+    "a model": rb"separatrix model",
+}
 
 
 def name_of(source: Source) -> str:
@@ -59,12 +50,15 @@ def read_whole(source: Source, wanted: Collection[str], options: ReadOptions) ->
     batches: list[Any] = list(read_batches(source, wanted, options))
     if len(batches) == 1:
         return batches[0]
-    if is_many(source):  # Their rows are numbered as those of one file.
-        cells = pl.concat((batch.with_decimal_points().cells for batch in batches), how="vertical_relaxed")
-        conventions = Conventions.of(cells, None, "point", options.dates)
-        return Table(cells.rechunk(), np.arange(1, cells.height + 1), conventions, name_of(source))
-    cells = pl.concat((batch.cells for batch in batches), rechunk=True)
-    return replace(batches[0], cells=cells, rows=np.concatenate([batch.rows for batch in batches]))
+    if not is_many(source):
+        cells = pl.concat((batch.cells for batch in batches), how="vertical_relaxed", rechunk=True)
+        return replace(batches[0], cells=cells, rows=np.concatenate([batch.rows for batch in batches]))
+    origin = batches[0].origin
+    if len({batch.origin.decimal for batch in batches} - {None}) > 1:
+        batches = [batch.with_decimal_points() for batch in batches]
+        origin = replace(origin, decimal_shown="point")
+    cells = pl.concat((batch.cells for batch in batches), how="vertical_relaxed", rechunk=True)
+    return Table(cells, np.arange(1, cells.height + 1), origin, name_of(source))  # Numbered as the rows of one file.
 
 
 def read_batches(source: Source, wanted: Collection[str], options: ReadOptions) -> Iterator[Table | SparseTable]:
@@ -80,20 +74,10 @@ def read_batches(source: Source, wanted: Collection[str], options: ReadOptions) 
         raise ValueError(f"{name}: The text cannot be decoded ({error}). Name its encoding with --encoding.") from None
     except (ValueError, LookupError) as error:
         raise ValueError(f"{name}: {error}") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
+    except (*DAMAGE, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        if isinstance(error, OSError) and error.errno:  # The system's complaint, and not a decompressor's.
+            raise
         raise ValueError(f"{name}: The file is damaged or cut short ({str(error).splitlines()[0]}).") from None
-
-
-def _batches_of_files(source: Source, wanted: Collection[str], options: ReadOptions) -> Iterator[Table]:
-    names = None
-    for file in files_of(source):
-        constants = columns_in_path(file, source)
-        for batch in read_batches(file, [name for name in wanted if name not in constants], options):
-            if not isinstance(batch, Table):
-                raise ValueError(f"{file}: svmlight text cannot be one of several files.")
-            batch = batch.as_part(file, constants, names)
-            names = batch.cells.columns
-            yield batch
 
 
 def read_ahead(batches: Iterator[Table | SparseTable]) -> Iterator[Table | SparseTable]:
@@ -106,65 +90,93 @@ def read_ahead(batches: Iterator[Table | SparseTable]) -> Iterator[Table | Spars
             batch = following.result()
 
 
+def _batches_of_files(source: Source, wanted: Collection[str], options: ReadOptions) -> Iterator[Table]:
+    names = None
+    for file in files_of(source, options.note):
+        constants = columns_in_path(file, source)
+        for batch in read_batches(file, [name for name in wanted if name not in constants], options):
+            if not isinstance(batch, Table):
+                raise ValueError(f"{file}: svmlight text cannot be one of several files.")
+            batch = batch.as_part(file, constants, names)
+            names = batch.cells.columns
+            yield batch
+
+
 def _batches(
     source: Source, wanted: Collection[str], options: ReadOptions, stack: ExitStack
 ) -> Iterator[Table | SparseTable]:
-    def tables(blocks: Blocks, separator: str | None = None) -> Iterator[Table]:
-        conventions = None
-        for first, cells in blocks:
-            conventions = conventions or Conventions.of(cells, separator, options.decimal, options.dates)
-            yield Table(cells, np.arange(first, first + cells.height), conventions, name_of(source))
-
+    name = name_of(source)
+    layout = Layout(missing=options.missing)
     if isinstance(source, str) and source.startswith(samples.PREFIX):
-        yield from tables([(1, samples.read_sample(source))])
+        yield from _tables([(1, samples.read_sample(source))], "typed", options, layout, name)
         return
-    stream = _open(source, stack)
+    stream = open_unpacked(source, stack)
     start = stream.read(1 << 16)
     stream.seek(0)
+    for other_format, signature in _OTHER_FORMATS.items():
+        if re.match(signature, start):
+            raise ValueError(f"This is {other_format}. Save the table as CSV, xlsx or Parquet.")
     if start.startswith(b"PAR1\x15"):
-        yield from tables(_parquet_blocks(stream))
+        yield from ParquetFile(stream).tables(options, name)
     elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        yield from map(_without_empty_rows, tables([read_workbook(stream.read(), wanted, options.sheet)]))
+        header, cells = read_workbook(stream.read(), wanted, options)
+        layout = replace(layout, header=header.is_written)
+        yield from _tables([(header.n_rows + 1, cells)], "sheet", options, layout, name)
     elif is_svmlight(start):
         yield read_svmlight(stream, options.first_index)
+    elif is_arff(start):
+        text = stack.enter_context(as_text_stream(stream, options))
+        yield from _tables(read_arff(text), "text", options, replace(layout, separator=","), name)
     else:
-        file = DelimitedFile(stack.enter_context(as_text_stream(stream, options.encoding)), wanted, options.separator)
-        yield from map(_without_empty_rows, tables(file, file.separator))
+        yield from _delimited_tables(stack.enter_context(as_text_stream(stream, options)), wanted, options, name)
 
 
-def _open(source: Source, stack: ExitStack) -> IO[bytes]:
-    """The uncompressed bytes, in a stream that can be rewound."""
-    stream: Any = sys.stdin.buffer if source == "-" else stack.enter_context(open(source, "rb"))  # noqa: SIM115
-    if source == "-" or not stream.seekable():
-        stream = _spooled(stream, stack)
-    is_gzip = stream.read(2) == b"\x1f\x8b"
-    stream.seek(0)
-    if is_gzip:
-        stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-    return stream
+def _delimited_tables(stream: TextIO, wanted: Collection[str], options: ReadOptions, source: str) -> Iterator[Table]:
+    lines = Lines(stream)
+    first_lines = lines.first()
+    dialect = find_dialect(first_lines, wanted, options)
+    rows = first_rows(first_lines, dialect)
+    header = find_header(rows, wanted, options)
+    separator = " " if dialect.spaced_cell else dialect.separator
+    layout = Layout(header.is_written, stream.encoding, separator, options.missing)
+    body = lines_below(first_lines, rows[: header.n_rows])
+    blocks = read_blocks(body, lines, dialect, header.names, header.n_rows + 1)
+    yield from _tables(blocks, "text", options, layout, source)
 
 
-def _spooled(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(stream, copy)
-    copy.seek(0)
-    return copy
+def _tables(blocks: Blocks, format: str, options: ReadOptions, layout: Layout, source: str) -> Iterator[Table]:
+    origin = None
+    n_headers = 0
+    for first, cells in blocks:
+        origin = origin or Origin.of(cells, format, options, layout)
+        table = Table(cells, np.arange(first, first + cells.height), origin, source)
+        if format != "typed":
+            is_header = _repeats_header(cells) if layout.header else np.zeros(cells.height, bool)
+            n_headers += int(is_header.sum())
+            table = table.filter(~(is_header | _is_empty(cells, format)))
+        yield table
+    if n_headers:
+        options.note(f"Skipped {counted(n_headers, 'row')} in which the header is repeated.")
 
 
-def _parquet_blocks(stream: IO[bytes]) -> Blocks:
-    scan = pl.scan_parquet(stream.read() if isinstance(stream, gzip.GzipFile) else stream)
-    width = len(scan.collect_schema())
-    check_width(width)
-    size = max(1_000, PARQUET_BATCH // max(width, 1))
-    for first in range(0, max(scan.select(pl.len()).collect().item(), 1), size):
-        yield first + 1, scan.slice(first, size).collect()
-
-
-def _without_empty_rows(table: Table) -> Table:
-    empty = np.ones(len(table), bool)
-    for column in table.cells:
+def _is_empty(cells: pl.DataFrame, format: str) -> Array:
+    if cells.width == 1 and format == "text":  # A line of "" is a missing value, and is written to say so.
+        return cells.to_series().is_null().to_numpy()
+    empty = np.ones(cells.height, bool)
+    for column in cells:
         blank = column.str.strip_chars() == "" if column.dtype == pl.String else column.is_null()
         empty &= blank.fill_null(True).to_numpy()
         if not empty.any():
             break
-    return table.filter(~empty)
+    return empty
+
+
+def _repeats_header(cells: pl.DataFrame) -> Array:
+    """As happens where files were joined end to end."""
+    named = [column for column in cells[:, :_COLUMNS_COMPARED] if not column.name.startswith("unnamed ")]
+    repeats = np.full(cells.height, len(named) > 1)
+    for column in reversed(named):
+        repeats &= column.dtype == pl.String and column.eq_missing(column.name).to_numpy()
+        if not repeats.any():
+            break
+    return repeats

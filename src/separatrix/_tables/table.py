@@ -1,68 +1,30 @@
-"""A table's cells as they were found, and the reading of its columns as numbers, dates or text."""
+"""Some rows of a table, and the reading of their columns as numbers, dates, categories or free text."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Self
 
-import numpy as np
 import polars as pl
 
 from separatrix._runtime.arrays import Array
-from separatrix._tables import text
-from separatrix._tables.dates import read_dates
-from separatrix._tables.numbers import decimal_mark_shown, read_numbers
+from separatrix._tables import categories, quantities, text, words
+from separatrix._tables.categories import Choices
+from separatrix._tables.cells import Cells, Origin
+from separatrix._tables.description import Reading
+from separatrix._tables.kinds import kind_of
 from separatrix._tables.text import listing, quote
-
-
-class _Notation(NamedTuple):
-    """A kind of value that has two conventions, and the option that chooses between them."""
-
-    noun: str
-    option: str
-    read: Callable[[pl.Series], dict[str, pl.Series]]
-
-
-_MOST_EXAMINED = 5_000
-_NUMBER = _Notation("number", "decimal", read_numbers)
-_DATE = _Notation("date", "dates", read_dates)
-
-
-@dataclass
-class Conventions:
-    """How one file writes its values. Its batches share this, so that they are read alike."""
-
-    preferred: dict[str, str | None] = field(default_factory=dict)  # By option, for columns that do not show.
-    points_may_group: bool = False  # Whether 1.234 could be a thousand and more.
-    shown: dict[str, str] = field(default_factory=dict)  # By column.
-
-    @classmethod
-    def of(
-        cls,
-        cells: pl.DataFrame,
-        separator: str | None = None,
-        decimal: str | None = None,
-        dates: str | None = None,
-    ) -> Self:
-        """Take what the user said, else what the first rows show, else what the separator implies."""
-        texts = [column for column in cells[:200, :200] if column.dtype == pl.String]
-        if decimal is None and texts:
-            sample = pl.concat(texts)
-            marked = sample.filter(sample.str.contains(r"\d[.,]\d"))
-            decimal = None if marked.is_empty() else decimal_mark_shown(marked)
-        if decimal is None and separator == ",":
-            decimal = "point"
-        return cls({"decimal": decimal, "dates": dates}, decimal == "comma" or (not decimal and separator == ";"))
 
 
 @dataclass(frozen=True)
 class Table:
-    """Some rows of a table. `rows` holds the number by which the user knows each."""
+    """`rows` holds the number by which the user knows each row."""
 
     cells: pl.DataFrame
     rows: Array
-    conventions: Conventions
+    origin: Origin
     source: str = "X"
     footer_rows: int = 0  # Totals and footnotes that were cut from below these rows.
+    readings: Mapping[str, Reading] = field(default_factory=dict)  # Of the columns that hold values already.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -71,7 +33,9 @@ class Table:
         return ValueError(f"{self.source}: {message}")
 
     def filter(self, mask: Array) -> Self:
-        return self if mask.all() else replace(self, cells=self.cells.filter(mask), rows=self.rows[mask])
+        if mask.all():
+            return self
+        return replace(self, cells=self.cells.filter(mask) if self.cells.width else self.cells, rows=self.rows[mask])
 
     def slice(self, first: int, count: int) -> Self:
         return replace(self, cells=self.cells.slice(first, count), rows=self.rows[first : first + count])
@@ -81,7 +45,16 @@ class Table:
 
     def with_columns(self, columns: Iterable[pl.Series]) -> Self:
         """With these columns in place of those of the same names."""
-        return self.holding(({column.name: column for column in self.cells} | {c.name: c for c in columns}).values())
+        new = {column.name: column for column in columns}
+        readings = {name: reading for name, reading in self.readings.items() if name not in new}
+        table = self.holding(({column.name: column for column in self.cells} | new).values())
+        return replace(table, readings=readings)
+
+    def with_values(self, described: Iterable[tuple[Reading, pl.Series]]) -> Self:
+        """With the values of columns that have been read in place of their cells."""
+        described = list(described)
+        table = self.with_columns(values for _, values in described)
+        return replace(table, readings={**table.readings, **{values.name: reading for reading, values in described}})
 
     def without(self, names: Iterable[str]) -> Self:
         # Polars would take a name such as * for a pattern.
@@ -118,7 +91,11 @@ class Table:
         keys = text.keys(text.as_text(wanted))
         found = {name: [name] if name in exact else alike.get(key, []) for name, key in zip(wanted, keys, strict=True)}
         if missing := [name for name in found if not found[name]]:
-            raise self.error(f"There is no column {listing(missing)}. The columns are {listing(names, most=100)}.")
+            is_numbered = self.origin.format != "typed" and self.origin.layout.header and missing[0].isdigit()
+            hint = " If the table has no header, say --no-header." * is_numbered
+            raise self.error(
+                f"There is no column {listing(missing)}. The columns are {listing(names, most=100)}.{hint}"
+            )
         for name, matches in found.items():
             if len(matches) > 1:
                 raise self.error(f"Column {quote(name)} could be any of {listing(matches)}.")
@@ -126,112 +103,40 @@ class Table:
             raise self.error(f"Two of the columns {listing(wanted)} differ only in spelling, and one is missing.")
         return [found[name][0] for name in wanted]
 
+    def column(self, name: str) -> Cells:
+        return Cells(self.cells[name], self.rows, self.origin, self.source)
+
+    def choices(self) -> Choices:
+        return Choices(self.origin.options.case, self.origin.options.missing)
+
     def kind(self, name: str) -> str:
-        """Whether a column is "number", "date" or "text", by what most of its filled cells hold."""
-        column = self.cells[name]
-        if column.dtype.is_numeric() or column.dtype in (pl.Null, pl.Duration, pl.Time):
-            return "number"
-        if column.dtype.is_temporal():
-            return "date"
-        if column.dtype != pl.String:
-            return "text"
-        if 2 * np.isnan(column.cast(pl.Float64, strict=False).to_numpy()).sum() < len(column):
-            return "number"
-        return _commonest_kind(column)
+        """The kind of `Reading` that the column's cells suggest."""
+        return self.readings[name].kind if name in self.readings else kind_of(self.column(name), self.choices().missing)
 
     def read(self, name: str, kind: str) -> pl.Series:
-        """A column as Float64, Datetime or Enum, null where a value is missing."""
-        return {"number": self.numbers, "date": self.dates, "text": self.text}[kind](name)
+        """A column as Float64, Datetime, Enum or String, null where a value is missing."""
+        if name in self.readings and self.readings[name].kind == kind:
+            return self.cells[name]
+        return describe(self.column(name), kind, self.choices())[1]
 
     def text(self, name: str) -> pl.Series:
-        column = self.cells[name]
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
-            raise self.error(f"Column {quote(name)} holds {column.dtype} values. Leave it out with --drop.")
-        return text.unify(column)
+        return self.read(name, "text")
 
     def dates(self, name: str) -> pl.Series:
-        column = self.cells[name]
-        return column if column.dtype in (pl.Date, pl.Datetime) else self._parse(name, _DATE)
+        return self.read(name, "date")
 
     def numbers(self, name: str) -> pl.Series:
-        column = self.cells[name]
-        if column.dtype in (pl.Duration, pl.Time):
-            values = column.cast(pl.Duration("us")).to_physical() / 1e6
-        elif column.dtype.is_numeric() or column.dtype == pl.Boolean:
-            values = column.cast(pl.Float64)
-        elif (plain := self._plain_numbers(column)) is not None:
-            values = plain
-        else:
-            values = self._parse(name, _NUMBER)
-        if np.isfinite(values.to_numpy()).sum() == len(values) - values.null_count():
-            return values
-        self.refuse(name, values.is_infinite(), "a finite number")
-        return values.fill_nan(None)
+        return self.read(name, "number")
 
     def refuse(self, name: str, wrong: pl.Series, expected: str, cure: str = "") -> None:
         """Raise an error that names the first wrong cell, if there is one."""
-        if wrong.any():
-            first, others = int(wrong.arg_true()[0]), int(wrong.sum()) - 1
-            value = self.cells[name][first]
-            held = "is empty" if value in (None, "") else f"holds {quote(value)}"
-            more = f" ({others:,} more like it)" if others else ""
-            raise self.error(
-                f"Row {self.rows[first]} of column {quote(name)} {held}, which is not {expected}{more}.{cure}"
-            )
-
-    def _plain_numbers(self, column: pl.Series) -> pl.Series | None:
-        """The quick way, for a column that a program wrote."""
-        doubtful = self.conventions.points_may_group or self.conventions.shown.get(column.name) == "comma"
-        if column.dtype != pl.String or (doubtful and column.str.contains(".", literal=True).any()):
-            return None
-        values = column.cast(pl.Float64, strict=False)
-        if values.null_count() == column.null_count() or _is_missing(column.filter(values.is_null()).unique()).all():
-            return values
-        return None
-
-    def _parse(self, name: str, notation: _Notation) -> pl.Series:
-        distinct, codes = text.factorize(self.cells[name])
-        readings = notation.read(distinct)
-        values = readings[self._convention(name, notation, readings, codes)].alias(name)
-        unread = distinct.filter(values.is_null())
-        stray = distinct.is_in(unread.filter(~_is_missing(unread)).implode()).gather(codes)
-        cure = " Correct it, or fit with --categorical or --drop for this column."
-        self.refuse(name, stray, f"a {notation.noun}", cure)
-        return values.gather(codes)
-
-    def _convention(self, name: str, notation: _Notation, readings: dict[str, pl.Series], codes: pl.Series) -> str:
-        """The convention that reads more of the column. A tie that matters needs settling."""
-        (one, first), (other, second) = readings.items()
-        shown = self.conventions.shown
-        if name not in shown and first.null_count() != second.null_count():
-            shown[name] = one if first.null_count() < second.null_count() else other
-        if settled := shown.get(name) or self.conventions.preferred.get(notation.option):
-            return settled
-        differ = (first != second).gather(codes)
-        if differ.any():
-            row, option = int(differ.arg_true()[0]), notation.option
-            value = self.cells[name][row]
-            raise self.error(
-                f"Column {quote(name)} is ambiguous: {quote(value)} in row {self.rows[row]} "
-                f"can be read in two ways. Say which with --{option} {one} or --{option} {other}."
-            )
-        return one
+        self.column(name).refuse(wrong, expected, cure)
 
 
-def _commonest_kind(column: pl.Series) -> str:
-    if (n_distinct := column.n_unique()) > _MOST_EXAMINED:  # A sample of so varied a column holds enough values.
-        column = column.sample(len(column) * _MOST_EXAMINED // n_distinct, seed=0)
-    texts, codes = text.factorize(column)
-    rows = text.tally(codes, len(texts))
-    filled = rows[~_is_missing(texts).to_numpy()].sum()
-    is_candidate = texts.str.contains(r"[\d\p{Sc}]")  # "$ -" is a number without a digit.
-    texts, rows = texts.filter(is_candidate), rows[is_candidate.to_numpy()]
-    for notation in (_NUMBER, _DATE) if 2 * rows.sum() > filled else ():
-        first, second = notation.read(texts).values()
-        if 2 * rows[(first.is_not_null() | second.is_not_null()).to_numpy()].sum() > filled:
-            return notation.noun
-    return "text"
-
-
-def _is_missing(texts: pl.Series) -> pl.Series:
-    return text.keys(texts).is_in(text.MISSING_QUANTITY)
+def describe(cells: Cells, kind: str, choices: Choices) -> tuple[Reading, pl.Series]:
+    """How a column of this kind is written, and its values."""
+    if kind == "text":
+        return categories.describe(cells, choices)
+    if kind == "words":
+        return Reading(kind, missing=choices.missing), words.read(cells, choices.missing)
+    return quantities.describe(cells, kind, choices.missing)

@@ -5,29 +5,35 @@ import io
 import re
 import zipfile
 from collections.abc import Collection
+from typing import IO
 
 import fastexcel
 import polars as pl
 
 from separatrix._tables import text
-from separatrix._tables.header import find_header
+from separatrix._tables.header import Header, find_header
 from separatrix._tables.limits import MOST_SHEET_CELLS, ROWS_ABOVE_HEADER
+from separatrix._tables.options import ReadOptions
 
-_LAST_CELL = re.compile(r'dimension ref="\w+:([A-Z]{1,3})(\d+)"')
+# A sheet has at most 2**20 rows, so only one that reaches past column GH can pass the limit on cells.
+_FAR_COLUMN = re.compile(rb' r="([A-Z]{3}|[G-Z][A-Z])\d')
+_ROW_NUMBER = re.compile(rb' r="[A-Z]+(\d+)"')
+_CHUNK = 1 << 22
+_OVERLAP = 32  # Bytes, so that no cell's address is cut in two.
 
 
-def read_workbook(content: bytes, wanted: Collection[str], sheet: str | None) -> tuple[int, pl.DataFrame]:
-    """The number of the first row below the header, and the cells from there on."""
+def read_workbook(content: bytes, wanted: Collection[str], options: ReadOptions) -> tuple[Header, pl.DataFrame]:
+    """The header, and the cells below it."""
     try:
         _check_extent(content)
         book = fastexcel.read_excel(content)
-        name, cells = _choose_sheet(book, wanted, sheet)
+        name, cells = _choose_sheet(book, wanted, options.sheet)
         numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise ValueError(f"This is not a readable workbook ({str(error).splitlines()[0]}).") from None
-    position, names = find_header(cells.head(ROWS_ABOVE_HEADER + 1).rows(), wanted)
-    columns = map(_exact, cells[position + 1 :], numbers[position + 1 :])
-    return position + 2, pl.DataFrame(dict(zip(names, columns, strict=True)))
+    header = find_header(cells.head(ROWS_ABOVE_HEADER + 1).fill_null("").rows(), wanted, options)
+    columns = map(_exact, cells[header.n_rows :], numbers[header.n_rows :])
+    return header, pl.DataFrame(dict(zip(header.names, columns, strict=True)))
 
 
 def _check_extent(content: bytes) -> None:
@@ -37,14 +43,26 @@ def _check_extent(content: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
             with archive.open(name) as sheet:
-                corner = _LAST_CELL.search(sheet.read(4096).decode("latin-1"))
-            if corner:
-                width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
-                if width * int(corner[2]) > MOST_SHEET_CELLS:
-                    raise ValueError(
-                        f"A sheet reaches to cell {corner[1]}{corner[2]}, past the limit of {MOST_SHEET_CELLS:,} "
-                        "cells. Delete the rows and columns beyond the table."
-                    )
+                letters, row = _last_cell(sheet)
+            width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters[::-1]))
+            if width * row > MOST_SHEET_CELLS:
+                raise ValueError(
+                    f"A sheet reaches to cell {letters}{row}, past the limit of {MOST_SHEET_CELLS:,} "
+                    "cells. Delete the rows and columns beyond the table."
+                )
+
+
+def _last_cell(sheet: IO[bytes]) -> tuple[str, int]:
+    """The last column, if it is a far one, and the last row. A sheet need not declare its extent truly."""
+    columns = {b"A"}
+    row = 0
+    chunk = b""
+    while more := sheet.read(_CHUNK):
+        chunk = chunk[-_OVERLAP:] + more
+        columns.update(_FAR_COLUMN.findall(chunk))
+        last_row = chunk[max(chunk.rfind(b"row ", 0, chunk.rfind(b"c r=") + 1), 0) :]
+        row = max([row, *map(int, _ROW_NUMBER.findall(last_row))])
+    return max(columns, key=lambda letters: (len(letters), letters)).decode(), row
 
 
 def _choose_sheet(book: fastexcel.ExcelReader, wanted: Collection[str], sheet: str | None) -> tuple[str, pl.DataFrame]:
@@ -72,6 +90,7 @@ def _holds(cells: pl.DataFrame, wanted: Collection[str]) -> bool:
 def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     """A column with its numbers in full, since the library rounds them when it gives text."""
     rounded = texts.cast(pl.Float64, strict=False)
-    if rounded.null_count() == texts.null_count() == numbers.null_count() and (rounded % 1 != 0).any():
+    is_numeric = rounded.null_count() == texts.null_count() == numbers.null_count() and (rounded % 1 != 0).any()
+    if is_numeric and not texts.str.contains(r"\.\d*0$").any():  # A cell such as 1.10 was typed as text.
         return numbers
     return numbers.cast(pl.String).zip_with((rounded != numbers).fill_null(False), texts)

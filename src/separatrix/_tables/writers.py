@@ -1,8 +1,13 @@
 """Writing batches of rows as CSV, Parquet or xlsx."""
 
+import errno
 import gzip
+import io
+import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,7 +18,17 @@ from separatrix._tables.text import as_text, quote
 
 Batches = Iterable[pl.DataFrame]
 
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
+_SHEET_ROWS = 1_048_576
+_SHEET_COLUMNS = 16_384
+_SHEET_CELL = 32_767  # Characters.
+_SHEET_DIGITS = 15
+_BOOK_OPTIONS = {
+    "constant_memory": True,
+    "remove_timezone": True,
+    "nan_inf_to_errors": True,
+    "default_date_format": "yyyy-mm-dd hh:mm:ss",
+}
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE, errno.EROFS, errno.EACCES)
 _FORMULA = r"^\s*[-+=@]"
 _HARMLESS = r"^\s*(?:[-+]+|[-+]\p{Sc}?[\d., ]+(?:[eE][-+]?\d+)?[%\p{Sc}]?)\s*$"
 
@@ -66,30 +81,50 @@ def _write_parquet(batches: Batches, file: BinaryIO) -> None:
         parts = []
         for number, batch in enumerate(batches):
             parts.append(Path(folder, f"{number}.parquet"))
-            batch.with_columns(pl.col(pl.Enum).cast(pl.String)).write_parquet(parts[-1], compression="lz4")
-        pl.scan_parquet(parts, glob=False).sink_parquet(file)
+            with _as_system_errors(pl.exceptions.PolarsError):
+                batch.with_columns(pl.col(pl.Enum).cast(pl.String)).write_parquet(parts[-1], compression="lz4")
+        with _as_system_errors(pl.exceptions.PolarsError):
+            pl.scan_parquet(parts, glob=False).sink_parquet(file)
 
 
 def _write_xlsx(batches: Batches, file: BinaryIO) -> None:
     import xlsxwriter  # Slow to import, and most output is CSV.
 
-    options = {"constant_memory": True, "remove_timezone": True, "nan_inf_to_errors": True}
-    options_for_dates = {"default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    with xlsxwriter.Workbook(file, options | options_for_dates) as book:
-        sheet = book.add_worksheet()
-        sheet.add_write_handler(str, _write_text)
-        sheet.add_write_handler(int, _write_integer)
-        row = 1
-        for number, batch in enumerate(batches):
-            if row + batch.height > _SHEET_ROWS or batch.width > _SHEET_COLUMNS:
-                raise ValueError(
-                    f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns. Write CSV or Parquet."
-                )
-            if number == 0:
-                sheet.write_row(0, 0, batch.columns)
-            for cells in pl.DataFrame(list(map(_as_plain_cells, batch))).iter_rows():
-                sheet.write_row(row, 0, cells)
-                row += 1
+    packed = io.BytesIO()  # The library leaves its archive open if writing to a file fails.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        _as_system_errors(xlsxwriter.exceptions.XlsxFileError),
+        xlsxwriter.Workbook(packed, _BOOK_OPTIONS | {"tmpdir": folder}) as book,
+    ):
+        _fill_sheet(book.add_worksheet(), batches)
+    file.write(packed.getbuffer())
+
+
+def _fill_sheet(sheet: Any, batches: Batches) -> None:
+    sheet.add_write_handler(str, _write_text)
+    sheet.add_write_handler(int, _write_exact_number)
+    sheet.add_write_handler(Decimal, _write_exact_number)
+    row = 1
+    for number, batch in enumerate(batches):
+        if row + batch.height > _SHEET_ROWS or batch.width > _SHEET_COLUMNS:
+            raise ValueError(f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns. Write CSV or Parquet.")
+        if number == 0:
+            sheet.write_row(0, 0, batch.columns)
+        for cells in pl.DataFrame(list(map(_as_plain_cells, batch))).iter_rows():
+            sheet.write_row(row, 0, cells)
+            row += 1
+
+
+@contextmanager
+def _as_system_errors(kind: type[Exception]) -> Iterator[None]:
+    """The libraries wrap an error such as a full disk in one of their own, of which only the words tell."""
+    try:
+        yield
+    except (kind, OSError) as error:
+        code = next((code for code in _WRITE_ERRORS if os.strerror(code) in str(error)), None)
+        if code is None:
+            raise
+        raise OSError(code, os.strerror(code)) from None
 
 
 def _write_text(sheet: Any, row: int, column: int, value: str, *style: Any) -> int:
@@ -99,10 +134,10 @@ def _write_text(sheet: Any, row: int, column: int, value: str, *style: Any) -> i
     return sheet.write_string(row, column, value, *style)
 
 
-def _write_integer(sheet: Any, row: int, column: int, value: int, *style: Any) -> int:
+def _write_exact_number(sheet: Any, row: int, column: int, value: int | Decimal, *style: Any) -> int:
     """A spreadsheet keeps 15 digits of a number, so a longer identifier goes in as text."""
-    if abs(value) >= 10**15:
-        return sheet.write_string(row, column, str(value), *style)
+    if abs(value) >= 10**_SHEET_DIGITS or Decimal(f"{value:.{_SHEET_DIGITS}g}") != value:
+        return sheet.write_string(row, column, f"{Decimal(value):f}", *style)
     return sheet.write_number(row, column, value, *style)
 
 

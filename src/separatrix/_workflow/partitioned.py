@@ -16,13 +16,15 @@ from distributed import Client
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.partitions import Partitions
 from separatrix._tables import text
-from separatrix._tables.dask.encoding import encoded, fit_partitions
+from separatrix._tables.dask.encoding import encoded, fit_partitions, with_levels
 from separatrix._tables.files import columns_in_path, files_of, is_many
 from separatrix._tables.labels import Census, Examples, check_classes, examples_of, whole_numbers_or_text
+from separatrix._tables.options import ReadOptions
+from separatrix._tables.parquet import ParquetFile
 from separatrix._tables.profiles import TextProfile
 from separatrix._tables.roles import Roles
-from separatrix._tables.sources import ReadOptions, read_batches, read_whole
-from separatrix._tables.table import Conventions, Table
+from separatrix._tables.sources import read_batches, read_whole
+from separatrix._tables.table import Table
 from separatrix._workflow.decisions import settle_decision
 from separatrix._workflow.examples import are_whole, examples_for
 from separatrix._workflow.recipes import (
@@ -85,7 +87,8 @@ def begin_fitting_files(
     examples = Partitions.of_values(pieces, [piece.name for piece in pieces]).map(read)
 
     tally = examples.reduce(_Tally.of, _Tally.merge)
-    labels = tally.labels
+    choices_for_labels = first.choices()._replace(missing=())  # Each piece has skipped its unlabelled rows.
+    _, labels = with_levels(tally.labels, first.column(str(roles.target)), choices_for_labels)
     spellings = labels.counts["level"]
     classes = whole_numbers_or_text(spellings).to_numpy()
     check_classes(classes, f"{source}: Column {text.quote(roles.target)}")
@@ -118,15 +121,9 @@ def _pieces(file: str, source: str) -> list[_Piece]:
         if stream.read(4) != b"PAR1":
             return [whole]
     try:
-        scan = _scan(file)
-        n_rows, size = scan.select(pl.len()).collect().item(), max(1000, _PIECE_CELLS // len(scan.collect_schema()))
+        return [whole._replace(rows=rows) for rows in ParquetFile(file).slices(_PIECE_CELLS)]
     except pl.exceptions.PolarsError:
         return [whole]  # Reading it will say what is wrong.
-    return [whole._replace(rows=range(first, min(first + size, n_rows))) for first in range(0, n_rows, size)] or [whole]
-
-
-def _scan(path: str) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False)
 
 
 def _read(columns: list[str], target: Any, weight: str | None, reading: ReadOptions, piece: _Piece) -> Examples:
@@ -138,9 +135,7 @@ def _read(columns: list[str], target: Any, weight: str | None, reading: ReadOpti
         if not isinstance(table, Table):
             raise ValueError("svmlight text cannot be one of several files.")
     else:
-        cells = _scan(piece.path).slice(piece.rows.start, len(piece.rows)).collect()
-        conventions = Conventions.of(cells, None, reading.decimal, reading.dates)
-        table = Table(cells, np.arange(piece.rows.start, piece.rows.stop) + 1, conventions)
+        table = ParquetFile(piece.path).table(piece.rows, reading, piece.name)
     return examples_of(table.as_part(piece.name, piece.constants, columns), target, weight)
 
 

@@ -25,6 +25,8 @@ from separatrix._workflow.separation import in_the_tables_words
 from separatrix._workflow.splits import divide_counts
 from separatrix._workflow.tuning import tuner_for
 
+_FAMILIES = {"code": "categorical", "word": "multinomial"}  # Of naive Bayes, by the role of an output.
+
 
 class Fitting(NamedTuple):
     """A model whose encoder is fitted, and whose estimator is ready to be."""
@@ -130,7 +132,7 @@ def pipeline_of(
 def _settings_that_suit(name: str, encoder: TableEncoder, settings: Mapping[str, Any]) -> dict[str, Any]:
     roles = [output.role for output in encoder.outputs_]
     if name == "naive-bayes" and "families" not in settings:
-        return {"families": ["categorical" if role == "code" else "gaussian" for role in roles]}
+        return {"families": [_FAMILIES.get(role, "gaussian") for role in roles]}
     # A 0/1 column that is constant in one class has no variance there, and would alone decide every row.
     if name == "qda" and set(roles) - {"number", "date"} and not settings.keys() & {"reg_param", "shrinkage"}:
         return {"reg_param": 0.1}

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from separatrix._cli.command import Command
-from separatrix._cli.options import reading_options
+from separatrix._cli.options import allow_shift_option, reading_options
 from separatrix._cli.role_options import costs_option, weights_are_option
 from separatrix._cli.screen import note, showing_progress
 
@@ -22,6 +22,7 @@ from separatrix._cli.screen import note, showing_progress
 @click.option("--groups", metavar="COLUMN", help="Each row's group, for the intervals. [default: as in fit]")
 @click.option("--positive", metavar="CLASS", help="Which of two classes is the event. [default: as in fit]")
 @costs_option
+@allow_shift_option
 @reading_options
 def evaluate(
     model_file: str,
@@ -39,6 +40,8 @@ def evaluate(
     from separatrix._cli.roles import note_skipped, read_examples_for
     from separatrix._report.evaluation import Evaluation
     from separatrix._store.model_file import load
+    from separatrix._tables.shift import refuse_shift
+    from separatrix._tables.table import Table
     from separatrix._tables.text import quote
     from separatrix._workflow.evaluation import evaluate_examples
     from separatrix._workflow.examples import with_weights_settled
@@ -50,6 +53,8 @@ def evaluate(
     model = load(model_file)
     predictor = Predictor(model)
     examples = read_examples_for(model, table, reading, optional=("weight", "groups"), **roles)
+    if predictor.encoder and isinstance(examples.X, Table):
+        refuse_shift(predictor.encoder, examples.X)
     evaluation = Evaluation(**vars(evaluate_examples(predictor, with_weights_settled(examples), positive, costs)))
     note_skipped(examples)
     note_surprises(predictor)

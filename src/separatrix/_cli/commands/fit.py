@@ -69,7 +69,13 @@ def fit(
         _require_gpu()
         settings = settings | {"device": device}
     if scheduler or is_many(table):
-        _require_distributed_form(tune=tune, complete_cases=complete_cases, offset=roles.offset, trials=roles.trials)
+        _require_distributed_form(
+            tune=tune,
+            formula=choices["formula"],
+            complete_cases=complete_cases,
+            offset=roles.offset,
+            trials=roles.trials,
+        )
         import_extra("distributed", "dask")
         from separatrix._workflow.partitioned import begin_fitting_files, connected
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from separatrix._cli.command import Command
-from separatrix._cli.options import reading_options
+from separatrix._cli.options import allow_shift_option, reading_options
 from separatrix._cli.screen import note, showing_progress
 
 _FORMATS = ("png", "svg", "pdf")
@@ -25,6 +25,7 @@ _FORMATS = ("png", "svg", "pdf")
 )
 @click.option("--columns", metavar="COLUMN", multiple=True, help="Two columns, as the axes of the decision regions.")
 @click.option("--target", metavar="COLUMN", help="The column of labels. [default: the one used by fit]")
+@allow_shift_option
 @reading_options
 def plot(
     model_file: str,

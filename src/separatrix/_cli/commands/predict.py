@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from separatrix._cli.command import Command
-from separatrix._cli.options import reading_options
+from separatrix._cli.options import allow_shift_option, reading_options
 
 
 @click.command(cls=Command)
@@ -26,12 +26,13 @@ from separatrix._cli.options import reading_options
     default="-",
     help="A .csv, .tsv, .parquet or .xlsx file. [default: standard output]",
 )
+@allow_shift_option
 @reading_options
 def predict(
     model_file: str, table: str, proba: bool, reasons: int | None, keep: tuple[str, ...], out: str, reading: Any
 ) -> None:
     """Predict the class of each row of TABLE, in order."""
-    from separatrix._cli.inputs import reading_for
+    from separatrix._cli.inputs import reading_for, refusing_shift
     from separatrix._cli.notes import note_surprises
     from separatrix._store.model_file import load
     from separatrix._tables.atomic import check_destination
@@ -50,7 +51,7 @@ def predict(
         raise ValueError(f"{model_file}: This {type(predictor.estimator).__name__} gives no probabilities. {cure}")
     explain = Explainer(predictor, reasons) if reasons else None
     batches = read_batches(table, predictor.column_names(), reading_for(model, reading))
-    frames = predictor.frames(read_ahead(batches), keep, proba, explain)
+    frames = predictor.frames(refusing_shift(predictor, read_ahead(batches)), keep, proba, explain)
     if out == "-":
         write_csv(frames, sys.stdout.buffer)
         sys.stdout.flush()

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from separatrix._cli.command import Command
-from separatrix._cli.options import reading_options
+from separatrix._cli.options import allow_shift_option, reading_options
 from separatrix._cli.screen import showing_progress
 
 
@@ -26,6 +26,7 @@ from separatrix._cli.screen import showing_progress
 @click.option("--profile", is_flag=True, help="Take intervals and p-values from the profile likelihood.")
 @click.option("--reference", metavar="CLASS", help="The class to compare the others with. [default: the first]")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@allow_shift_option
 @reading_options
 def summary(
     model_file: str,

@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._store.onnx.graph import ROWS, Graph, concatenate, where
-from separatrix._store.onnx.spelling import any_spelling, exactly, numbers_of
-from separatrix._tables import text
-from separatrix._tables.columns import NumberColumn, TextColumn
+from separatrix._store.onnx.formulas import term_outputs
+from separatrix._store.onnx.graph import ROWS, Graph, concatenate, refusal, where
+from separatrix._store.onnx.spelling import any_spelling, exactly, numbers_of, spellings_of
+from separatrix._tables.categories import missing_beside
+from separatrix._tables.columns import NumberColumn, TextColumn, WordColumn
 from separatrix._tables.encoder import TableEncoder
+from separatrix._tables.formulas.design import Term
+from separatrix._tables.quantities import missing_codes
+from separatrix._tables.text import quote
 
 _INPUTS = {
     "number": (float, "float64 numbers, NaN where missing."),
@@ -20,11 +24,14 @@ _INPUTS = {
 
 
 def encoded(graph: Graph, encoder: TableEncoder) -> Any:
+    for column in encoder.columns_:
+        if isinstance(column, WordColumn):
+            raise refusal(encoder, f"column {quote(column.name)} is free text, which ONNX cannot split into words")
     inputs = _inputs(graph, [(column.name, column.kind) for column in encoder.columns_])
-    parts = [
-        _categories(column, cells) if isinstance(column, TextColumn) else _numbers(column, cells)
-        for column, cells in zip(encoder.columns_, inputs, strict=True)
-    ]
+    columns = list(zip(encoder.columns_, inputs, strict=True))
+    parts = (
+        _formula(encoder.terms_, columns) if encoder.terms_ else [_plain(column, cells) for column, cells in columns]
+    )
     outputs = encoder.outputs_
     return standardised(concatenate(parts), [one.centre for one in outputs], [one.scale for one in outputs])
 
@@ -62,20 +69,40 @@ def _inputs(graph: Graph, columns: Sequence[tuple[str, str]]) -> list[Any]:
     return [graph.input(name, _INPUTS[kind][0], [ROWS, 1], _INPUTS[kind][1]) for name, kind in columns]
 
 
-def _numbers(column: NumberColumn, cells: Any) -> Any:
-    missing = np.isnan(cells)
-    return concatenate(
-        [where(missing, float(column.fill), cells), *([missing.astype(float)] if column.flagged else [])]
-    )
+def _formula(terms: Sequence[Term], columns: Sequence[tuple[Any, Any]]) -> list[Any]:
+    values = {}
+    flags = []
+    for column, cells in columns:
+        if isinstance(column, TextColumn):
+            values[column.name] = _slots(column, cells).astype(float)
+        else:
+            values[column.name], flag = _filled(column, cells)
+            flags += flag
+    by_name = {column.name: column for column, _ in columns}
+    return [*(term_outputs(term, values, by_name) for term in terms), *flags]
 
 
-def _categories(column: TextColumn, cells: Any) -> Any:
-    patterns = [any_spelling(text.MISSING), *(any_spelling([level]) for level in column.levels)]
-    numbers, unlisted, missing = numbers_of(cells, patterns, column.name), 0, 1
-    size = len(column.levels)
+def _plain(column: Any, cells: Any) -> Any:
+    if isinstance(column, NumberColumn):
+        values, flag = _filled(column, cells)
+        return concatenate([values, *flag])
+    kept = column.kept_slots()
     if column.coded:
-        rare, absent = size if column.pooled else np.nan, size + 1 if column.flagged else np.nan
-        codes = [np.nan if level == column.reference else code for code, level in enumerate(column.levels)]
-        return numbers.look_up(np.array([rare, absent, *codes], float))
-    kept = [number for number, level in enumerate(column.levels, 2) if level != column.reference]
-    return (numbers == np.array(kept + [unlisted] * column.pooled + [missing] * column.flagged, np.int64)).astype(float)
+        return _slots(column, cells).look_up(np.where(kept, np.arange(len(kept)), np.nan))
+    return (_slots(column, cells) == np.flatnonzero(kept).astype(np.int64)).astype(float)
+
+
+def _filled(column: NumberColumn, cells: Any) -> tuple[Any, list[Any]]:
+    """The values, and the flag of the missing ones if the column has one."""
+    missing = np.isnan(cells)
+    for code in missing_codes(column.reading):
+        missing = missing.apply("Or", cells == code)
+    return where(missing, float(column.fill), cells), [missing.astype(float)] if column.flagged else []
+
+
+def _slots(column: TextColumn, cells: Any) -> Any:
+    """As `TextColumn.slots`."""
+    absent = any_spelling(("", *missing_beside(column.levels, column.reading.missing)))
+    numbers = numbers_of(cells, [*spellings_of(column.levels, column.leeway), absent], column.name)
+    size = len(column.levels)
+    return numbers.look_up(np.array([size, *range(size), size + 1], np.int64))

@@ -37,13 +37,47 @@ def exactly(word: str) -> str:
     return "".join(letter if letter.isalnum() else f"\\x{{{ord(letter):x}}}" for letter in word)
 
 
+def spellings_of(levels: Sequence[str], leeway: text.Leeway) -> list[str]:
+    """For each level, the pattern of the texts that `text.positions` places at it."""
+    among = text.as_text(levels)
+    patterns = list(map(exactly, levels))
+    for key in list(text.spelling_keys(among, leeway))[1:]:
+        keys = key(among)
+        for place in keys.is_unique().arg_true():
+            patterns[place] = _either([exactly(levels[place]), f"{_SPACE}*{_PATTERNS[key](keys[place])}{_SPACE}*"])
+    return patterns
+
+
 def any_spelling(words: Sequence[str]) -> str:
     """The pattern of the texts that have the same `text.keys` as one of these."""
-    spellings = []
-    for word, key in zip(words, text.keys(text.as_text(words)), strict=True):
-        zeros = "(?:[.,]0{1,2})?" if re.fullmatch("-?[0-9]+", key) else ""
-        spellings += ["".join(map(_any_case, re.findall("SS|.", key))) + zeros, exactly(word)]
-    return f"{_SPACE}*{_either(spellings)}{_SPACE}*"
+    return f"{_SPACE}*{_either(map(_of_key, text.keys(text.as_text(words))))}{_SPACE}*"
+
+
+def _of_tidy(tidy: str) -> str:
+    return "".join(f"{_SPACE}+" if letter == " " else _any_form([letter]) for letter in tidy)
+
+
+def _of_key(key: str) -> str:
+    zeros = "(?:[.,]0{1,2})?" if re.fullmatch("-?[0-9]+", key) else ""
+    return "".join(map(_any_case, re.findall("SS|.", key))) + zeros
+
+
+def _of_loose_key(key: str) -> str:
+    core = ("0*" if re.fullmatch("[0-9]+", key) else "") + _of_key(key)
+    if not key.strip(text.STRAY_AT_END):
+        return core
+    return f"[{exactly(text.STRAY_AT_START)}]*{core}(?:[{exactly(text.STRAY_AT_END)}]|{_SPACE})*"
+
+
+def _of_truth(truth: str) -> str:
+    return _either(_of_loose_key(word) for word, meaning in text.TRUTHS.items() if meaning == truth)
+
+
+_PATTERNS = {text.tidy: _of_tidy, text.keys: _of_key, text.loose_keys: _of_loose_key, text.truth_keys: _of_truth}
+
+
+def _any_form(letters: Iterable[str]) -> str:
+    return _either(exactly(unicodedata.normalize(form, letter)) for letter in letters for form in ("NFC", "NFD"))
 
 
 @cache
@@ -52,16 +86,17 @@ def _any_case(capital: str) -> str:
         return _SPACE + "+"
     if capital == "SS":
         return _either(["ß", 2 * _any_case("S")])
-    letters = [capital, *_small_letters().get(capital, [])]
-    return _either(exactly(unicodedata.normalize(form, letter)) for letter in letters for form in ("NFC", "NFD"))
+    return _any_form([capital, *_variants().get(capital, [])])
 
 
 @cache
-def _small_letters() -> Mapping[str, list[str]]:
+def _variants() -> Mapping[str, list[str]]:
+    """The small, wide and narrow forms of each capital."""
     found: dict[str, list[str]] = {}
     for letter in map(chr, range(0x1F000)):  # No later character has a case.
-        if letter.upper() != letter:
-            found.setdefault(letter.upper(), []).append(letter)
+        plain = unicodedata.normalize("NFKC", letter) if letter < "\u0100" or "\uff00" < letter < "\ufff0" else letter
+        if plain.upper() != letter:
+            found.setdefault(plain.upper(), []).append(letter)
     return found
 
 

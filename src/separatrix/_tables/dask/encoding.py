@@ -16,11 +16,17 @@ from separatrix._models.dask.training import weights_of
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.collections import Block, Collection
 from separatrix._runtime.dask.partitions import Partitions
-from separatrix._tables import text
+from separatrix._tables import categories, text
+from separatrix._tables.categories import Choices
+from separatrix._tables.cells import Cells
+from separatrix._tables.description import Reading
+from separatrix._tables.encoder import profiles_of, with_weight
 from separatrix._tables.frames import as_table
-from separatrix._tables.profiles import Profile
-from separatrix._tables.table import Table
+from separatrix._tables.profiles import TextProfile
+from separatrix._tables.selection import Selection
+from separatrix._tables.table import Table, describe
 
+Learnt = tuple[dict[str, Reading], dict[str, Any]]  # The readings and the profiles, by column.
 Weighted = tuple[Table, Array | None]
 Votes = Counter[tuple[str, str]]  # Filled cells, by column and kind.
 
@@ -38,12 +44,29 @@ def transform_collection(encoder: Any, X: Any) -> Any:
 
 def fit_partitions(encoder: Any, tables: Partitions) -> None:
     """Two passes over `Weighted` values: one settles each column's kind, and one learns from its values."""
+    if encoder.formula is not None:
+        raise ValueError("A formula has no distributed form. Fit it to one file, or to a table in memory.")
     found = tables.reduce(partial(_vote, encoder), lambda one, other: (one[0], one[1] + other[1]))
     if found is None:
         raise ValueError("There are no rows to learn from.")
     heading, votes = found
+    selection = encoder._selection(heading)
     kinds = {name: kind for (name, kind), _ in reversed(votes.most_common())}
-    encoder._adopt(tables.reduce(partial(_profiles, encoder, kinds), _merge_profiles), heading)
+    kinds = {name: kind for name, kind in kinds.items() if kind != "identifier"}
+    readings, profiles = tables.reduce(partial(_learn, selection, kinds), _merge)
+    for name, learnt in profiles.items():
+        if isinstance(learnt, TextProfile):
+            readings[name], profiles[name] = with_levels(learnt, heading.column(name), selection.choices_for(name))
+    encoder._adopt(heading, selection, readings, profiles)
+
+
+def with_levels(spellings: TextProfile, cells: Cells, choices: Choices) -> tuple[Reading, TextProfile]:
+    """Which spellings are one category can only be judged from the counts of all partitions."""
+    counts = spellings.counts
+    reading, levels = categories.levels_of(
+        cells, counts["level"], counts["rows"].to_numpy(), spellings.missing > 0, choices
+    )
+    return reading, spellings.renamed(levels)
 
 
 def encoded(encoder: Any, tables: Partitions, lengths: Sequence[float] = ()) -> Any:
@@ -69,7 +92,9 @@ def _encode(encoder: Any, table: Table) -> Any:
 
 def _vote(encoder: Any, rows: Weighted) -> tuple[Table, Votes]:
     table = rows[0]
-    votes = {(name, kind): _count_filled(table.cells[name]) + 1e-9 for name, kind in encoder._kinds(table).items()}
+    selection = encoder._selection(table)
+    columns = map(table.column, table.without(selection.unused).cells.columns)
+    votes = {(cells.name, selection.kind(table, cells)): _count_filled(cells.values) + 1e-9 for cells in columns}
     return table.slice(0, 0), Counter(votes)
 
 
@@ -79,9 +104,19 @@ def _count_filled(column: pl.Series) -> int:
     return int((~column.str.strip_chars().str.to_uppercase().is_in(text.MISSING_QUANTITY)).sum())
 
 
-def _profiles(encoder: Any, kinds: Mapping[str, str], rows: Weighted) -> Mapping[str, Profile]:
-    return encoder._profiles(rows[0], kinds, rows[1])[1]
+def _learn(selection: Selection, kinds: Mapping[str, str], rows: Weighted) -> Learnt:
+    table, weights = rows
+    table = table.with_values(
+        (Reading(kind), categories.as_written(table.column(name)))
+        if kind == "text"
+        else describe(table.column(name), kind, selection.choices)
+        for name, kind in kinds.items()
+    )
+    readings = {name: table.readings[name] for name in kinds}
+    table, weights = with_weight(table, weights)
+    return readings, profiles_of(table, readings, weights)
 
 
-def _merge_profiles(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, Profile]:
-    return {name: profile.merge(other[name]) for name, profile in one.items()}
+def _merge(one: Learnt, other: Learnt) -> Learnt:
+    readings = {name: reading.merge(other[0][name]) for name, reading in one[0].items()}
+    return readings, {name: profile.merge(other[1][name]) for name, profile in one[1].items()}

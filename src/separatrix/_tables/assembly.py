@@ -1,0 +1,54 @@
+"""Putting the encoded parts of a table together in one matrix."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import scipy.sparse as sp
+
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._tables.columns import Entries, Part
+
+
+def assemble(blocks: Iterable[tuple[int, list[Part]]], n_rows: int, *, sparse: bool) -> Matrix:
+    """Each block is a number of outputs, and the parts that fill them."""
+    entries: list[Entries] = []
+    matrices: list[tuple[int, sp.csr_array]] = []
+    width = 0
+    for n_outputs, parts in blocks:
+        entries += [Entries(part.places + width, part.values) for part in parts if isinstance(part, Entries)]
+        matrices += [(width, part) for part in parts if not isinstance(part, Entries)]
+        width += n_outputs
+    shape = (n_rows, width)
+    matrix = _sparse(entries, shape) if sparse else _dense(entries, shape)
+    for first, part in matrices:
+        if sparse:
+            matrix += sp.csr_array((part.data, part.indices + first, part.indptr), shape)
+        else:
+            matrix[:, first : first + part.shape[1]] = part.toarray()
+    return matrix
+
+
+def _dense(entries: list[Entries], shape: tuple[int, int]) -> Array:
+    matrix = np.zeros(shape)
+    starts = np.arange(shape[0]) * shape[1]
+    for places, values in entries:
+        if isinstance(places, int):
+            matrix[:, places] = values
+        else:
+            matrix.reshape(-1)[starts + places] = values
+    return matrix
+
+
+def _sparse(entries: list[Entries], shape: tuple[int, int]) -> Matrix:
+    size = shape[0] * len(entries)
+    index_type = np.int32 if size < 2**31 else np.int64
+    data = np.empty((shape[0], len(entries)))
+    indices = np.empty(data.shape, index_type)
+    for slot, (places, values) in enumerate(entries):
+        indices[:, slot] = places
+        data[:, slot] = values
+    starts = np.arange(shape[0] + 1, dtype=index_type) * len(entries)
+    matrix = sp.csr_array((data.ravel(), indices.ravel(), starts), shape)
+    matrix.eliminate_zeros()
+    matrix.sort_indices()
+    return matrix

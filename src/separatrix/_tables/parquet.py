@@ -1,0 +1,61 @@
+"""Parquet files, a slice at a time."""
+
+import io
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from separatrix._tables.cells import Origin
+from separatrix._tables.description import Layout
+from separatrix._tables.frames import with_plain_types
+from separatrix._tables.limits import check_width
+from separatrix._tables.options import ReadOptions
+from separatrix._tables.table import Table
+
+BATCH_CELLS = 1_000_000
+
+# Polars panics on a time zone such as +05:30 unless told not to check. The stored moments are in UTC anyway.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+
+
+class ParquetFile:
+    def __init__(self, source: str | IO[bytes]) -> None:
+        if not isinstance(source, str | io.BufferedReader | io.BufferedRandom):  # Polars cannot seek in a packed file.
+            source = io.BytesIO(source.read())
+        self._scan = pl.scan_parquet(source, glob=False)
+        self.width = len(self._scan.collect_schema())
+        check_width(self.width)
+        self.n_rows: int = self._scan.select(pl.len()).collect().item()
+        self._index = _pandas_index(pl.read_parquet_metadata(source))
+
+    def slices(self, n_cells: int) -> list[range]:
+        """At least one."""
+        size = max(1_000, n_cells // max(self.width, 1))
+        return [range(first, min(first + size, self.n_rows)) for first in range(0, max(self.n_rows, 1), size)]
+
+    def table(self, rows: range, options: ReadOptions, source: str) -> Table:
+        cells = with_plain_types(self._scan.slice(rows.start, len(rows)).collect())
+        zoned = [column for column in cells if str(getattr(column.dtype, "time_zone", None))[0] in "+-"]
+        cells = cells.with_columns(column.dt.convert_time_zone("UTC") for column in zoned)
+        origin = Origin.of(cells, "typed", options, Layout(missing=options.missing))
+        origin.index = self._index
+        return Table(cells, np.arange(rows.start, rows.stop) + 1, origin, source)
+
+    def tables(self, options: ReadOptions, source: str) -> Iterator[Table]:
+        origin = None
+        for rows in self.slices(BATCH_CELLS):
+            table = self.table(rows, options, source)
+            origin = origin or table.origin
+            yield replace(table, origin=origin)
+
+
+def _pandas_index(metadata: dict[str, str]) -> tuple[str, ...]:
+    try:
+        return tuple(name for name in json.loads(metadata["pandas"])["index_columns"] if isinstance(name, str))
+    except (LookupError, TypeError, ValueError):
+        return ()

@@ -1,0 +1,69 @@
+"""Which of a table's columns an encoder uses, and as what."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from separatrix._tables.categories import Choices
+from separatrix._tables.cells import Cells
+from separatrix._tables.formulas.fitting import Specification
+from separatrix._tables.identifiers import FEW_VALUES, is_named_as_identifier
+from separatrix._tables.kinds import kind_of
+from separatrix._tables.profiles import Profile, WordProfile
+from separatrix._tables.table import Table
+
+_EXAMINED = 1_000  # Rows. They show most identifiers, which then need not be read.
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the user said about the columns, under the table's own spelling of their names."""
+
+    unused: dict[str, str]  # With the reason.
+    kinds: dict[str, str]
+    insisted: frozenset[str]  # Used even if they look like identifiers.
+    choices: Choices
+    formula: Specification | None = None
+
+    def under(self, formula: Specification, available: list[str]) -> Self:
+        """With only the columns that the formula uses."""
+        used = set(formula.spelling.values())
+        unused = self.unused | {name: "not in the formula" for name in available if name not in used}
+        kinds = self.kinds | dict.fromkeys(formula.categorical, "text")
+        return replace(self, unused=unused, kinds=kinds, insisted=self.insisted | formula.named, formula=formula)
+
+    def choices_for(self, name: str) -> Choices:
+        return self.choices._replace(as_written=self.kinds.get(name) == "text")
+
+    def kind(self, table: Table, cells: Cells) -> str:
+        """A kind of `Reading`, or "identifier"."""
+        name = cells.name
+        if name in self.kinds:
+            return self.kinds[name]
+        if name in table.readings:
+            return table.readings[name].kind
+        if not is_named_as_identifier(name):
+            return kind_of(cells, self.choices.missing)
+        first_cells = replace(cells, values=cells.values.drop_nulls().head(_EXAMINED))
+        kind = kind_of(first_cells, self.choices.missing)
+        if kind == "date" or (kind == "number" and _has_fractions(first_cells)):  # Such as the index of a price.
+            return kind_of(cells, self.choices.missing)
+        is_varied = name not in self.insisted and first_cells.values.n_unique() > 2 * FEW_VALUES
+        return "identifier" if is_varied else "text"
+
+    def reason_to_leave_out(self, name: str, learnt: Profile | None) -> str | None:
+        """`learnt` is None for a column that was not read."""
+        if learnt is None:
+            return self.unused.get(name, "identifier")
+        if not learnt.filled:
+            return "empty"
+        if learnt.is_constant() and not learnt.missing:
+            return "constant"
+        if isinstance(learnt, WordProfile) and learnt.common().is_empty():
+            return "without common words"
+        return "identifier" if name not in self.insisted and learnt.is_identifier(name) else None
+
+
+def _has_fractions(cells: Cells) -> bool:
+    if cells.floats.null_count() > len(cells.values) / 2:  # They are written in some other way, such as 1,5.
+        return True
+    return bool((cells.floats.floor() != cells.floats).any())
