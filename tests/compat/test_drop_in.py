@@ -64,9 +64,35 @@ def test_a_named_penalty_is_the_one_in_numbers(named, plain):
     ],
 )
 def test_a_named_penalty_overrides_the_numbers_with_a_warning(named, plain):
-    with pytest.warns(UserWarning, match="Inconsistent values"):
+    with pytest.warns(UserWarning, match="ignore"):
         model = sx.LogisticRegression(**named).fit(X[:, :2], y)
     np.testing.assert_array_equal(model.coef_, sx.LogisticRegression(**plain).fit(X[:, :2], y).coef_)
+
+
+@pytest.mark.parametrize("labels", [y, y == 1], ids=["three", "two"])
+def test_the_old_layout_of_a_searchs_attributes(labels, tmp_path):
+    options = {"Cs": [0.01, 0.1, 1], "cv": 2, "scoring": "neg_log_loss", "tol": 1e-10, "use_legacy_attributes": True}
+    model = sx.LogisticRegressionCV(**options).fit(X, labels)
+    path = sx.LogisticRegressionCV(**options | {"use_legacy_attributes": False}).fit(X, labels)
+    expected = {"C_": np.full(len(model.coef_), path.C_), "l1_ratio_": np.zeros(len(model.coef_))}
+    sx.save(model, tmp_path / "model")
+    for found in model, sx.load(tmp_path / "model"):
+        for name, value in expected.items():
+            np.testing.assert_array_equal(getattr(found, name), value, strict=True)
+        assert found.n_iter_.shape == (1, 2, 3)
+        assert found.best_estimator_.C == path.C_
+        for k, label in enumerate(model.classes_[-len(model.coef_) :]):
+            np.testing.assert_array_equal(found.scores_[label], path.scores_[:, 0])
+            np.testing.assert_array_equal(found.coefs_paths_[label], path.coefs_paths_[:, 0, :, k])
+    assert model.set_params(l1_ratios=[0]).fit(X, labels).scores_[1].shape == (2, 3, 1)
+
+
+def test_a_sparsified_model_predicts_the_same():
+    model = sx.LogisticRegression("l1").fit(X, y)
+    coef, expected = model.coef_, model.predict_proba(X)
+    assert model.sparsify().coef_.nnz == np.count_nonzero(coef)
+    np.testing.assert_array_equal(model.predict_proba(X), expected)
+    np.testing.assert_array_equal(model.densify().coef_, coef)
 
 
 def test_penalties_in_searches():

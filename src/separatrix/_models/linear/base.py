@@ -1,11 +1,12 @@
 """Prediction from `coef_`, `intercept_` and `classes_`, for every linear classifier."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
 
 from separatrix._math.losses import Logistic
 from separatrix._models.base import Classifier
@@ -67,6 +68,19 @@ class LinearClassifier(Classifier):
             leads = scores[k, rows] - scores[rivals][:, rows]
             distances[rows] = _per_length(leads, row_lengths(coef[k] - coef[rivals])[:, None]).min(axis=0)
         return distances
+
+    def sparsify(self) -> Self:
+        """Hold `coef_` as a CSR matrix, which makes a lasso's pickle smaller. Predictions get no faster."""
+        check_is_fitted(self)
+        self.coef_ = sp.csr_matrix(self._coefficients()[0])
+        return self
+
+    def densify(self) -> Self:
+        """Undo `sparsify`."""
+        check_is_fitted(self)
+        if sp.issparse(self.coef_):
+            self.coef_ = self._coefficients()[0]
+        return self
 
     def _threshold(self) -> float:
         """The score at which two classes meet."""

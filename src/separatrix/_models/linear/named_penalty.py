@@ -18,5 +18,9 @@ def named_l1_ratio(penalty: str | None) -> float | None:
 
 
 def warn_of_override(penalty: str | None, name: str, value: object) -> None:
-    message = f"Inconsistent values: penalty={penalty} with {name}={value}. The fit follows penalty and ignores {name}."
+    message = (
+        f"Setting penalty=None will ignore the {name} parameter, which is {value}."
+        if penalty is None
+        else f"Inconsistent values: penalty={penalty} with {name}={value}. The fit follows penalty and ignores {name}."
+    )
     warnings.warn(message, UserWarning, stacklevel=2)

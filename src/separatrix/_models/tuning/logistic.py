@@ -16,6 +16,7 @@ from separatrix._models.linear.logistic import LogisticRegression
 from separatrix._models.linear.named_penalty import UNNAMED, named_l1_ratio, warn_of_override
 from separatrix._models.linear.weightless import NEVER, widened_coefficients
 from separatrix._models.placement import on_its_device
+from separatrix._models.tuning import legacy
 from separatrix._models.tuning.linear import LinearSearch, Paths
 from separatrix._models.tuning.search import CS, Trial, grid_of, rules_except, spread
 from separatrix._models.validation import Targets
@@ -30,7 +31,8 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     ----------
     Cs : int or list of float, default=10
         The candidates. A count stands for so many from 1e-4 to 1e4, at equal ratios.
-    l1_ratios : list of float, default=(0.0,)
+    l1_ratios : list of float, optional
+        By default only 0, the ridge penalty.
     penalty : {"l2", "l1", "elasticnet", None}, optional
         The penalty by name. It overrides `l1_ratios`, unless it is "elasticnet". None is `Cs=[inf]`.
     cv : int, splitter or iterable of splits, optional
@@ -41,8 +43,11 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         Whether to fit the best candidate to all the rows. If not, the model is the mean of each fold's best.
     fit_intercept, tol, max_iter, class_weight
         As in `LogisticRegression`.
-    dual, solver, n_jobs, verbose, intercept_scaling, random_state, use_legacy_attributes
-        Accepted as in scikit-learn. They do not change the answer, and the last must be False.
+    use_legacy_attributes : bool, default=False
+        Whether `C_`, `l1_ratio_`, `scores_`, `coefs_paths_` and `n_iter_` have the layout of scikit-learn up to 1.9,
+        with an entry for each class.
+    dual, solver, n_jobs, verbose, intercept_scaling, random_state
+        Accepted as in scikit-learn. They do not change the answer.
     device : {"cpu", "cuda"}, default="cpu"
         Where to fit.
 
@@ -66,7 +71,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         "Cs": CS,
         "l1_ratios": grid_of(rules.number("[0, 1]")) | rules.NONE,
         "refit": rules.BOOLEAN,
-        "use_legacy_attributes": rules.Rule("False", lambda value: value is False),
+        "use_legacy_attributes": rules.BOOLEAN,
     }
 
     Cs: Any
@@ -74,11 +79,17 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     penalty: str | None
     refit: bool
 
+    C_: Any = legacy.LegacyAttribute(legacy.repeated_by_class)
+    l1_ratio_: Any = legacy.LegacyAttribute(legacy.repeated_by_class)
+    scores_: Any = legacy.LegacyAttribute(legacy.scores_by_class)
+    coefs_paths_: Any = legacy.LegacyAttribute(legacy.paths_by_class)
+    n_iter_: Any = legacy.LegacyAttribute(legacy.iterations)
+
     def __init__(
         self,
         *,
         Cs: int | ArrayLike = 10,
-        l1_ratios: ArrayLike | None = (0.0,),
+        l1_ratios: ArrayLike | None = None,
         fit_intercept: bool = True,
         cv: Any = None,
         dual: bool = False,
@@ -139,15 +150,21 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     def best_estimator_(self) -> Any:
         """The chosen model as a `LogisticRegression`."""
         model = super().best_estimator_
-        model.C, model.l1_ratio, model.n_iter_ = self.C_, self.l1_ratio_, model.n_iter_.max(keepdims=True).ravel()
+        model.C, model.l1_ratio = self._C_and_l1_ratio()
+        model.n_iter_ = model.n_iter_.max(keepdims=True).ravel()
         return model
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.penalty == "elasticnet" and self.l1_ratios is None:
+            raise ValueError("l1_ratios must be specified when penalty is 'elasticnet'.")
 
     def _l1_ratios(self) -> list[float]:
         given = [0.0] if self.l1_ratios is None else list(self.l1_ratios)
         named = named_l1_ratio(self.penalty)
         if named is None:
             return given
-        if given not in ([0.0], [named]):
+        if self.l1_ratios is not None and given != [named]:
             warn_of_override(self.penalty, "l1_ratios", self.l1_ratios)
         return [named]
 
@@ -155,7 +172,11 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         return logistic_loss(n_classes)
 
     def _penalty(self) -> Penalty:
-        return Penalty.of(self.C_, self.l1_ratio_)
+        return Penalty.of(*self._C_and_l1_ratio())
+
+    def _C_and_l1_ratio(self) -> tuple[float, float]:
+        """As they are stored, whatever `use_legacy_attributes` is."""
+        return vars(self)["C_"], vars(self)["l1_ratio_"]
 
     def _set_one_class(self) -> None:
         super()._set_one_class()
@@ -164,9 +185,10 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     def _widen(self, has_weight: Array) -> None:
         super()._widen(has_weight)
         if has_weight.sum() > 1:
-            padded = np.pad(self.coefs_paths_, [(0, 0)] * 4 + [(0, 1 - self.fit_intercept)])
+            paths = vars(self)["coefs_paths_"]
+            padded = np.pad(paths, [(0, 0)] * 4 + [(0, 1 - self.fit_intercept)])
             widened = widened_coefficients(padded, has_weight, are_rivals=True)
-            self.coefs_paths_ = widened[..., : self.coefs_paths_.shape[-1]]
+            self.coefs_paths_ = widened[..., : paths.shape[-1]]
 
     def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
         return [Posed(targets.labels, targets.weights, self._loss(len(targets.classes)), model.l1_ratio, self.tol)]
