@@ -24,8 +24,11 @@ from ._models.linear.logistic import LogisticRegression as LogisticRegression
 from ._models.linear.svc import LinearSVC as LinearSVC
 from ._models.online.perceptron import Perceptron as Perceptron
 from ._models.online.sgd import SGDClassifier as SGDClassifier
+from ._models.svm.one_class import OneClassSVM as OneClassSVM
 from ._models.svm.svc import SVC as SVC
 from ._models.svm.svc import NuSVC as NuSVC
+from ._models.svm.svr import SVR as SVR
+from ._models.svm.svr import NuSVR as NuSVR
 from ._models.tuning.linear_svc import LinearSVCCV as LinearSVCCV
 from ._models.tuning.logistic import LogisticRegressionCV as LogisticRegressionCV
 from ._models.tuning.svc import SVCCV as SVCCV

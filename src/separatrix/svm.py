@@ -3,8 +3,11 @@
 import functools
 
 from separatrix import SVC as SVC
+from separatrix import SVR as SVR
 from separatrix import LinearSVC as LinearSVC
 from separatrix import NuSVC as NuSVC
+from separatrix import NuSVR as NuSVR
+from separatrix import OneClassSVM as OneClassSVM
 from separatrix._compat.modules import from_sklearn
 
 __getattr__ = functools.partial(from_sklearn, __name__)

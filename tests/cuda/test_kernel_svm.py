@@ -4,20 +4,21 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from cuda_simulator import SIMULATED
+from sklearn.base import clone
+from svm import test_classless as classless
+from svm.forcing import stop_at_tol
 from svm.oracle import assert_certified, blobs, documents, one_hot
 
 import separatrix
 from separatrix import SVC, SVCCV, NuSVC
 from separatrix._runtime.devices import is_on_device, to_device, to_host
-from separatrix._solvers.dual import one_vs_one
 
 ROWS = 40 if SIMULATED else 5000
 
 
 @pytest.fixture(autouse=True)
 def _no_polish(monkeypatch):
-    """The simulator can afford only tiny problems, which would otherwise never use single precision."""
-    monkeypatch.setattr(one_vs_one, "_TINY", 0)
+    stop_at_tol(monkeypatch)
 
 
 def far_apart():
@@ -47,6 +48,14 @@ def test_the_model_is_certified_and_predicts_as_on_the_cpu(case):
     assert_certified(model, X, y, rtol=1e-7 if case == "far apart" else 1e-10)
     on_gpu = model.decision_function(X[:300])
     np.testing.assert_allclose(on_gpu, model.set_params(device="cpu").decision_function(X[:300]), atol=1e-6)
+
+
+@classless.every_model
+def test_regression_and_one_class_are_certified(model):
+    X, y = classless.wave(ROWS // 2)
+    model = clone(model).set_params(device="cuda").fit(X, y)
+    assert model.certificate_.converged
+    classless.assert_certified(model, X, y)
 
 
 def test_a_model_fitted_on_a_gpu_loads_for_the_cpu(tmp_path):

@@ -44,6 +44,21 @@ def test_every_kernel_agrees(assert_agrees, kernel, is_sparse, n_classes):
     assert_agrees(model.fit(sp.csr_array(rows) if is_sparse else rows, labels(X, n_classes)), new)
 
 
+@pytest.mark.parametrize("model", [sx.SVR(), sx.SVR(epsilon=99), sx.NuSVR(kernel="linear"), sx.OneClassSVM()], ids=str)
+def test_regression_and_one_class_agree(run_onnx, model):
+    outputs = run_onnx(sx.to_onnx(model.fit(X, X[:, 0] ** 2)), NEW)
+    np.testing.assert_allclose(outputs[0], model.predict(NEW), atol=1e-11, strict=True)
+    if hasattr(model, "decision_function"):
+        np.testing.assert_allclose(outputs[1], model.decision_function(NEW), atol=1e-11)
+
+
+@pytest.mark.filterwarnings("ignore:Only the class")
+@pytest.mark.parametrize("first_with_weight", [1, 2, 3])
+def test_a_kernel_svm_agrees_on_classes_without_weight(assert_agrees, first_with_weight):
+    y = labels(X, 4)
+    assert_agrees(sx.SVC(probability=True).fit(X, y, y >= first_with_weight), NEW)
+
+
 @pytest.mark.parametrize("n_classes", [2, 3, 6])
 @pytest.mark.parametrize(
     "settings",

@@ -14,11 +14,11 @@ import pytest
 from cli.conftest import run  # noqa: F401
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from svm.forcing import limit_gathered_sets
 from svm.oracle import blobs
 
 import separatrix as sx
 from separatrix._runtime.dask.partitions import Partitions
-from separatrix._solvers.dual.dask import rounds
 
 X, y = blobs(2400, 4)
 MODELS = [sx.LogisticRegression(tol=1e-11), sx.LinearSVC(loss="hinge", tol=1e-9), sx.SVC(tol=1e-6)]
@@ -27,8 +27,7 @@ every_engine = pytest.mark.parametrize("model", [*MODELS, sx.LinearDiscriminantA
 
 @pytest.fixture(autouse=True)
 def _small_working_sets(monkeypatch):
-    monkeypatch.setattr(rounds, "WORKING_SET", 800)
-    monkeypatch.setattr(rounds, "_LARGEST_SET", 800)
+    limit_gathered_sets(monkeypatch, 800)
 
 
 def rows(values=X):

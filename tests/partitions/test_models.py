@@ -9,11 +9,11 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from svm.forcing import limit_gathered_sets
 from svm.oracle import assert_certified, blobs, documents
 
 import separatrix as sx
 from separatrix._runtime.dask import partitions
-from separatrix._solvers.dual.dask import rounds
 
 TIGHT = {"tol": 1e-11}
 MODELS = [
@@ -193,8 +193,7 @@ SVMS = {
 
 @pytest.mark.parametrize("case", SVMS)
 def test_the_kernel_svm_is_certified_from_small_working_sets(case, monkeypatch):
-    monkeypatch.setattr(rounds, "WORKING_SET", 400)
-    monkeypatch.setattr(rounds, "_LARGEST_SET", 400)
+    limit_gathered_sets(monkeypatch, 400)
     model, (X, y) = SVMS[case]
     rows = chunked(X.toarray(), sp.csr_array, 400) if sp.issparse(X) else chunked(X, chunks=400)
     assert model.fit(rows, y).certificate_.converged
@@ -233,6 +232,7 @@ def test_a_fit_that_is_cut_short_says_so_and_its_certificate_holds():
 @pytest.mark.parametrize(
     "model",
     [
+        *(sx.SVR(), sx.NuSVR(), sx.OneClassSVM()),
         *(sx.NuSVC(), sx.SVC(probability=True), sx.SVC(kernel="precomputed"), sx.SVCCV()),
         *(sx.Perceptron(), sx.SGDClassifier(), sx.LogisticRegressionCV(), sx.LinearSVCCV(), sx.RidgeClassifierCV()),
     ],

@@ -75,7 +75,8 @@ def test_labels_scores_and_probabilities_agree_far_into_the_tails(name, classes)
     model = make(name).fit(X, np.array(list("dcba"))[y])
     X = np.vstack([X, X * 10, X * 1e4])
     labels, chances, logs = model.predict(X), model.predict_proba(X), model.predict_log_proba(X)
-    assert_array_equal(labels, model.classes_[chances.argmax(axis=1)])
+    if name != "SVC-probability":  # Its labels are those of its votes.
+        assert_array_equal(labels, model.classes_[chances.argmax(axis=1)])
     assert_allclose(np.exp(logs), chances, rtol=1e-9, atol=1e-300)
     assert_allclose(logsumexp(logs, axis=1), 0, atol=1e-9)
     assert np.isfinite(logs).all() or "cloglog" in name  # Its logarithm itself overflows.

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import separatrix
 from separatrix._store.declarations import DECLARATIONS
 
-CLASSIFIERS = [name for name in DECLARATIONS if name not in ("TableEncoder", "StandardScaler")]
+CLASSIFIERS = [name for name, declaration in DECLARATIONS.items() if "classes_" in declaration.fields]
 
 # Small whole numbers suit every model, and arithmetic gives the same ones on every machine.
 X = (np.arange(1, 241).reshape(60, 4) ** 3 % 251 % 5).astype(float)
@@ -34,6 +34,10 @@ VARIANTS = {name + suffix: {} for name in CLASSIFIERS for suffix in ("", " binar
     "NuSVC linear sparse": {"kernel": "linear"},
     "SVC precomputed": {"kernel": "precomputed"},
     "SVC probability": {"probability": True, "class_weight": {0: 2.0}},
+    "SVR": {},
+    "NuSVR linear sparse": {"kernel": "linear"},
+    "OneClassSVM": {},
+    "SVC chi2": {"kernel": "chi2"},
     "LinearSVC no intercept": {"fit_intercept": False, "loss": "hinge"},
     "LogisticRegression unpenalised binary": {"C": np.inf},
     "BinaryRegression link": {"link": scipy.stats.t(3, scale=2.0)},
@@ -67,7 +71,8 @@ def rows_for(name):
 @cache
 def fitted(name):
     model = getattr(separatrix, name.split()[0])(**VARIANTS[name])
-    two_classes = "binary" in name or not model.__sklearn_tags__().classifier_tags.multi_class
+    tags = model.__sklearn_tags__().classifier_tags
+    two_classes = "binary" in name or not (tags and tags.multi_class)
     model = make_pipeline(*map(clone, LEADING_STEPS[name]), model) if name in LEADING_STEPS else model
     return model.fit(rows_for(name), labels(2 if two_classes else 3)), rows_for(name)
 

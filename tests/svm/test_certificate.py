@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
+from svm.forcing import force
 from svm.oracle import assert_certified, blobs, documents, evaluate, one_hot
 
 from separatrix import SVC, NuSVC
@@ -110,7 +111,7 @@ def test_the_linear_kernel_on_tall_data_still_returns_its_support_vectors():
 
 @pytest.mark.parametrize("path", ["one lazy block", "evicted rows"])
 def test_double_precision_takes_over_where_single_does_not_settle(path, monkeypatch):
-    monkeypatch.setattr("separatrix._solvers.dual.solve._CORRECTIONS", 0)
+    force(monkeypatch, max_corrections=0)
     (X, y), options = PATHS[path]
     model = SVC(C=100, **options).fit(X, y)
     assert model.certificate_.converged

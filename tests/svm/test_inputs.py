@@ -89,9 +89,12 @@ def test_weights_equal_repeating_and_dropping_rows(model):
     X, y = blobs(90, 3, 4)
     weights = np.random.default_rng(0).integers(1, 4, len(y)) * (np.arange(len(y)) % 7 > 0) * (y != 1)
     weighted, repeated = clone(model).fit(X, y, weights), clone(model).fit(X.repeat(weights, 0), y.repeat(weights))
-    assert weighted.classes_.tolist() == [0, 2, 3]
+    assert weighted.classes_.tolist() == [0, 1, 2, 3]
     np.testing.assert_array_equal(X[weighted.support_], weighted.support_vectors_)
-    np.testing.assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-7)
+    among_others = weighted.set_params(decision_function_shape="ovo").decision_function(X)[:, [1, 2, 5]]
+    np.testing.assert_allclose(
+        among_others, repeated.set_params(decision_function_shape="ovo").decision_function(X), atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("count", [100, 1500])
@@ -146,6 +149,7 @@ def spoiled(value):
         (SVC(kernel="poly", gamma=1), spoiled(1e120), "overflows"),
         (SVC(), (np.eye(3), [1, 1, 1]), "one class"),
         (SVC(), (np.eye(3), [0, 1]), "3 and 2"),
+        (SVC(kernel="chi2"), blobs(9, 2), "Negative values"),
         (SVC(C=0), blobs(9, 2), "'C' must be"),
         (SVC(kernel="gauss"), blobs(9, 2), "'kernel' must be"),
         (SVC(kernel="precomputed"), blobs(9, 2), "square"),

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import sklearn.svm
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
 from svm.oracle import blobs, documents, gram, one_hot
 
@@ -44,21 +45,43 @@ def test_breaking_ties_follows_the_decision_values():
 
 
 @pytest.mark.parametrize(("count", "classes", "kernel"), [(300, 2, "rbf"), (900, 4, "rbf"), (1700, 2, "linear")])
-def test_probabilities_agree_with_the_labels_and_are_as_good_as_scikit_learns(count, classes, kernel):
+def test_probabilities_change_no_score_and_are_as_good_as_scikit_learns(count, classes, kernel):
     X, y = blobs(count + 2000, 4, classes)
     model = SVC(kernel=kernel, probability=True).fit(X[:count], y[:count])
-    probabilities, values = model.predict_proba(X), model.decision_function(X)
+    plain, probabilities = SVC(kernel=kernel).fit(X[:count], y[:count]), model.predict_proba(X)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    np.testing.assert_array_equal(model.predict(X), probabilities.argmax(axis=1))
-    np.testing.assert_array_equal(model.predict(X), values > 0 if classes == 2 else values.argmax(axis=1))
+    np.testing.assert_array_equal(model.predict(X), plain.predict(X))
+    np.testing.assert_array_equal(model.decision_function(X), plain.decision_function(X))
     peer = CalibratedClassifierCV(sklearn.svm.SVC(kernel=kernel), ensemble=False).fit(X[:count], y[:count])
     assert log_loss(y[count:], probabilities[count:]) < 1.02 * log_loss(y[count:], peer.predict_proba(X[count:]))
+
+
+@pytest.mark.parametrize("each", [1, 2, 5])
+def test_with_few_rows_the_probabilities_follow_the_scores(each):
+    X, y = load_digits(return_X_y=True)
+    few = np.concatenate([np.flatnonzero(y == k)[:each] for k in range(10)])
+    model = SVC(probability=True).fit(X[few], y[few])
+    assert (model.predict_proba(X).argmax(axis=1) == y).mean() > 0.93 * model.score(X, y)
+
+
+def test_a_sigmoid_never_slopes_the_wrong_way_on_noise():
+    rng = np.random.default_rng(0)
+    model = SVC(probability=True).fit(rng.normal(size=(600, 3)), np.arange(600) % 10)
+    assert (model.probA_ < 0).all()
+
+
+def test_class_weights_do_not_inflate_the_probability_of_a_rare_class():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    y = X[:, 0] + rng.normal(size=3000) > 2.2
+    model = SVC(class_weight="balanced", probability=True).fit(X[:1500], y[:1500])
+    assert model.predict_proba(X[1500:])[:, 1].mean() == pytest.approx(y.mean(), abs=0.015)
 
 
 def test_log_probabilities_stay_accurate_in_the_tails():
     X, y = blobs(100, 2)
     model = SVC(kernel="linear", probability=True).fit(X, y)
-    odds = model.decision_function(1e5 * X)
+    odds = model.probA_ * model.decision_function(1e5 * X) - model.probB_
     np.testing.assert_allclose(model.predict_log_proba(1e5 * X).min(axis=1), -np.abs(odds))
 
 

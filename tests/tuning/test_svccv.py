@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import hinge_loss, make_scorer, matthews_corrcoef
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
+from svm.forcing import force
 
 from separatrix import SVC, SVCCV
 
@@ -60,7 +61,7 @@ def test_every_option_agrees_with_a_grid_search(draw, n_classes, options):
 def test_pairs_too_large_to_store_give_the_same_scores(draw, monkeypatch):
     X, y = draw(2)
     stored = SVCCV(Cs=CS, gammas=GAMMAS, tol=1e-7, scoring=HINGE).fit(X, y).cv_results_
-    monkeypatch.setattr("separatrix._solvers.dual.grid.MOST_VARIABLES", 0)
+    force(monkeypatch, batched=False)
     streamed = SVCCV(Cs=CS, gammas=GAMMAS, tol=1e-7, scoring=HINGE).fit(X, y).cv_results_
     assert_allclose(streamed["split3_test_score"], stored["split3_test_score"], atol=1e-5)
 

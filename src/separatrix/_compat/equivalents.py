@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.metrics.pairwise import laplacian_kernel
+from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel
 from sklearn.preprocessing import LabelBinarizer
 
 import separatrix
@@ -203,8 +203,9 @@ def _kernel_machine(model: Any) -> Any:
     has_probabilities = bool(getattr(model, "probability", False))
     if has_probabilities and not twin.probability:
         raise _no_equivalent(model, "this version of scikit-learn has no probability=True.")
-    if model.kernel == "laplacian":
-        twin.kernel = partial(laplacian_kernel, gamma=getattr(model, "gamma_", None))
+    if model.kernel in ("laplacian", "chi2"):
+        function = laplacian_kernel if model.kernel == "laplacian" else chi2_kernel
+        twin.kernel = partial(function, gamma=getattr(model, "gamma_", None))
     if not _is_fitted(model):
         return twin
     twin._gamma = float(model.gamma_)

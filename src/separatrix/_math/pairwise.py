@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from separatrix._runtime.arrays import Array
 
-_LEAST_PROBABILITY = 1e-7  # Of a class against one other, so that coupling has a unique solution.
+LEAST_PROBABILITY = 1e-7  # Of a class against one other, so that coupling has a unique solution.
 _LARGEST = 1e300  # Of a value, so that sums of them do not overflow.
 
 
@@ -45,12 +45,27 @@ def against_others(values: Array, winners: Array, count: int) -> Array:
     return np.where(is_first[winners].T, own, -own)
 
 
-def couple(log_odds: Array, count: int) -> Array:
+def couple(log_odds: Array, has_weight: Array) -> Array:
+    """Each class's probability. That of a class without weight is zero."""
+    if has_weight.all():
+        return _couple(log_odds, len(has_weight))
+    probabilities = np.zeros((len(has_weight), log_odds.shape[1]))
+    probabilities[has_weight] = _couple(log_odds[pairs_among(has_weight)], int(has_weight.sum()))
+    return probabilities
+
+
+def pairs_among(is_chosen: Array) -> Array:
+    """The numbers of the pairs whose classes are both chosen."""
+    first, second = np.triu_indices(len(is_chosen), 1)
+    return np.flatnonzero(is_chosen[first] & is_chosen[second])
+
+
+def _couple(log_odds: Array, count: int) -> Array:
     """The class probabilities that best fit pairwise ones: the second method of Wu, Lin and Weng (2004)."""
     first, second = np.triu_indices(count, 1)
     wins = np.zeros((log_odds.shape[1], count, count))
-    wins[:, first, second] = np.clip(expit(log_odds.T), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    wins[:, second, first] = np.clip(expit(-log_odds.T), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    wins[:, first, second] = np.clip(expit(log_odds.T), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    wins[:, second, first] = np.clip(expit(-log_odds.T), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     # Minimise Σ (wins[j, i] p[i] - wins[i, j] p[j])² subject to Σ p = 1.
     system = np.ones((len(wins), count + 1, count + 1))
     system[:, :count, :count] = -wins * wins.transpose(0, 2, 1)

@@ -84,6 +84,11 @@ def _upload(array: Array, dtype: Any) -> DeviceArray:
     return out
 
 
+def device_of(X: Any, default: str) -> str:
+    """Rows that are on a GPU stay there."""
+    return "cuda" if is_on_device(X) else default
+
+
 def to_host(array: Any) -> Any:
     """Anything that is not on a device is returned as it is."""
     if not is_on_device(array):

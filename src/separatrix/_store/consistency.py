@@ -34,7 +34,9 @@ def support_vectors_add_up(model: Any) -> bool:
     return (
         vectors_fit
         and sum(model.n_support_.tolist()) == n_vectors
-        and model.probA_.shape == model.probB_.shape
+        and (
+            not hasattr(model, "probA_") or (model.probA_.shape == model.probB_.shape and model.class_weight_.max() > 0)
+        )
         and (model.kernel != "linear" or vars(model).get("coef_") is not None)
     )
 

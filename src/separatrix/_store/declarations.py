@@ -41,22 +41,31 @@ _GAUSSIAN = {"priors_": floats("K"), "class_count_": floats("K"), "means_": floa
 _NAIVE_BAYES = _CLASSIFIER | {"class_count_": floats("K"), "class_prior_": floats("K")}
 _DISCRETE_NB = _CLASSIFIER | {"class_count_": floats("K"), "class_log_prior_": floats("K", finite=False)}
 _COUNTING_NB = _DISCRETE_NB | {"feature_count_": floats("K d"), "feature_log_prob_": floats("K d", finite=False)}
-_SVM = {
-    **_CLASSIFIER,
+_KERNEL_MACHINE = {
+    **_STEP,
     **_CERTIFIED,
     "support_": counts("vectors"),
     "support_vectors_": floats("vectors d | 0 any | 0", sparse=True),
+    "n_support_": counts("1"),
+    "dual_coef_": floats("1 vectors", sparse=True),
+    "coef_": optional(floats("1 d", sparse=True)),
+    "intercept_": floats("1"),
+    "shape_fit_": sequence("axes", counts("")),
+    "fit_status_": counts(""),
+    "gamma_": floats(""),
+}
+_SVM = {
+    **_KERNEL_MACHINE,
+    **_CLASSIFIER,
     "n_support_": counts("K"),
     "dual_coef_": floats("K-1 vectors", sparse=True),
     "coef_": optional(floats("pairs d", sparse=True)),
     "intercept_": floats("pairs"),
     "class_weight_": floats("K"),
-    "shape_fit_": sequence("axes", counts("")),
-    "fit_status_": counts(""),
     "probA_": floats("pairs | 0"),
     "probB_": floats("pairs | 0"),
-    "gamma_": floats(""),
     "margin_": floats("pairs | ", finite=False),
+    "decides_by_probability_": optional(instance(bool)),
 }
 _SEARCH = {  # There are no scores if only one class had weight.
     "C_": floats("", finite=False),
@@ -92,6 +101,9 @@ DECLARATIONS = {
     ),
     "SVC": Declaration(_SVM, consistency.support_vectors_add_up),
     "NuSVC": Declaration(_SVM, consistency.support_vectors_add_up),
+    "SVR": Declaration(_KERNEL_MACHINE, consistency.support_vectors_add_up),
+    "NuSVR": Declaration(_KERNEL_MACHINE, consistency.support_vectors_add_up),
+    "OneClassSVM": Declaration(_KERNEL_MACHINE | {"offset_": floats("1")}, consistency.support_vectors_add_up),
     "LinearSVC": Declaration(_LINEAR_SVM),
     "SVCCV": Declaration(_SVM | _SEARCH, consistency.support_vectors_add_up),
     "LinearSVCCV": Declaration(_LINEAR_SVM | _SEARCH | {"Cs_": optional(floats("candidates", finite=False))}),

@@ -54,10 +54,18 @@ def _name_the_score_of_logistic_searches(content: Json, arrays: list[Array]) -> 
             step["parameters"]["scoring"] = "accuracy"
 
 
+def _let_probabilities_decide(content: Json, arrays: list[Array]) -> None:
+    """A calibrated kernel SVM took its labels and scores from its probabilities."""
+    for step in _steps(content, "SVC", "NuSVC", "SVCCV"):
+        if step["parameters"].get("probability") and len(Decoder(arrays)(step["attributes"]["probA_"])):
+            step["attributes"]["decides_by_probability_"] = True
+
+
 _TO_NEXT_FORMAT: dict[int, list[Migration]] = {
     1: [
         _name_the_score_of_logistic_searches,
         _add_naive_bayes_scatter,
+        _let_probabilities_decide,
         _describe_table_columns,
     ],
 }

@@ -1,5 +1,7 @@
 """The kernel SVM on a Dask collection. Only working sets and support vectors reach the driver."""
 
+import itertools
+from collections import Counter
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -7,14 +9,18 @@ import numpy as np
 import scipy.sparse as sp
 from dask.sizeof import sizeof
 
+from separatrix._math.kernels import Kernel
 from separatrix._math.moments import merged_spread
 from separatrix._models.dask.training import PartitionedSet
-from separatrix._models.validation import Targets, require_finite
+from separatrix._models.validation import require_finite
 from separatrix._rows.kernel.prepare import entry_variance
 from separatrix._rows.part import Part, stacked
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.dask.rounds import solve_pairs
-from separatrix._solvers.dual.one_vs_one import Machines, TrainingSet, gather, with_polish
+from separatrix._solvers.dual.one_vs_one import Machines, gather
+from separatrix._solvers.dual.plan import Settings
+from separatrix._solvers.dual.task import TrainingSet
 
 
 class DaskExamples(PartitionedSet):
@@ -24,27 +30,28 @@ class DaskExamples(PartitionedSet):
         self._entries = self.parts.reduce(partial(_Entries.of, self.stand_in), _Entries.merge)
         self.variance = self._entries.variance
 
-    def fit(self, kernel: Any, settings: Any) -> tuple[Array, Matrix, Machines, Targets]:
-        """The numbers of the support vectors' rows, those rows, and the machines and targets in terms of them."""
+    def fit(self, kernel: Kernel, settings: Settings) -> tuple[Array, Matrix, Machines]:
+        """The numbers of the support vectors' rows, those rows, and the machines in terms of them."""
         (n_rows, width), n_classes = self.shape, len(self.classes)
-        settings = with_polish(settings, n_rows)
-        drivers = solve_pairs(self.parts, n_classes, self._entries.bytes / n_rows, kernel, settings)
-        machines = [driver.machine(width) for driver in drivers]
-        numbers = np.unique(np.concatenate([machine.examples for machine in machines]))
+        plan = planning.plan_partitions(n_rows, settings)
+        solutions = solve_pairs(self.parts, n_classes, self._entries.bytes / n_rows, kernel, settings, plan)
+        numbers = np.unique(np.concatenate([solution.support for solution in solutions]))
         pieces = [piece for piece in self.parts.beside_value(numbers).each(_take) if piece is not None]
         X = stacked([piece.X for piece in pieces])
-        labels, weights = (np.concatenate([getattr(p, name) for p in pieces]) for name in ("labels", "weights"))
-        machines = [
-            machine._replace(
-                examples=numbers.searchsorted(machine.examples),
-                coef=sp.csr_matrix(machine.coef[None]) if machine.coef is not None and sp.issparse(X) else machine.coef,
-            )
-            for machine in machines
-        ]
+        labels = np.concatenate([piece.labels for piece in pieces])
+
+        beta = np.zeros((n_classes - 1, len(numbers)))
+        for (a, b), solution in zip(itertools.combinations(range(n_classes), 2), solutions, strict=True):
+            beta[np.where(solution.beta > 0, b - 1, a), numbers.searchsorted(solution.support)] = solution.beta
         everyone = np.arange(len(numbers))
-        classes = [np.flatnonzero(labels == k) for k in range(n_classes)]
-        gathered = gather(machines, TrainingSet(labels, weights, everyone, everyone, classes, weights), settings)
-        return numbers, X, gathered, Targets(self.classes, labels, weights, weights, self.class_weights)
+        training = TrainingSet(labels, everyone, everyone, everyone, np.zeros(n_classes + 1))
+        figures = np.array([solution.figures for solution in solutions])
+        routes = Counter({(plan.store,): len(solutions)})
+        machines = gather(training, np.ones(len(numbers)), beta, figures, settings.C, routes)
+        if kernel.is_linear:
+            coef = np.array([np.zeros(width) if solution.w is None else solution.w for solution in solutions])
+            machines = machines._replace(coef=sp.csr_matrix(coef) if sp.issparse(X) else coef)
+        return numbers, X, machines
 
 
 class _Entries(NamedTuple):

@@ -1,17 +1,105 @@
 """The two parametrisations of the kernel SVM."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
 
 from separatrix._models import parameters as rules
+from separatrix._models.placement import on_its_device
+from separatrix._models.svm import weightless
 from separatrix._models.svm.fitting import KernelMachine
-from separatrix._models.validation import ClassWeight, Targets
-from separatrix._solvers.dual.problem import largest_nu
+from separatrix._models.svm.prediction import KernelClassifier
+from separatrix._models.validation import ClassWeight, Targets, check_targets
+from separatrix._models.weightless import keeps_weightless_classes
+from separatrix._rows.kernel.given import count_examples
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.dask import is_dask, refuse_dask
+from separatrix._solvers.dual.one_vs_one import Calibration, Machines, fit_one_vs_one
+
+MOST_CLASSES = 2000  # Each pair of classes is a problem of its own.
 
 
-class SVC(KernelMachine):
+class _OneVsOne(KernelClassifier, KernelMachine):
+    _rules: ClassVar[dict[str, rules.Rule]] = KernelMachine._rules | {
+        "probability": rules.BOOLEAN,
+        "class_weight": rules.CLASS_WEIGHT,
+        "decision_function_shape": rules.one_of("ovr", "ovo"),
+        "break_ties": rules.BOOLEAN,
+        "random_state": rules.RANDOM_STATE,
+    }
+
+    class_weight: ClassWeight
+    random_state: Any
+
+    _set_one_class = weightless.set_one_class
+    _widen = weightless.widen
+
+    @on_its_device
+    @keeps_weightless_classes
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            For `kernel="precomputed"`, the Gram matrix. For a callable kernel, any sequence.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            An integer weight equals repeating the row, and zero equals dropping it.
+        """
+        self._begin_fit()
+        if is_dask(X):
+            return self._fit_partitions(X, y, sample_weight)
+        X = self._examples_to_fit(X)
+        targets = check_targets(self, y, count_examples(X), sample_weight, self.class_weight)
+        _check_class_count(targets.classes)
+        self._check_feasible(targets)
+        rows = self._open_kernel(X, targets.sample_weights)
+        calibration = None
+        if self.probability:
+            seed = int(check_random_state(self.random_state or 0).randint(2**31))
+            calibration = Calibration(targets.sample_weights, seed)
+        machines = fit_one_vs_one(rows, targets.labels, targets.weights, self._settings(), calibration)
+        self._publish(X, machines)
+        return self._conclude(machines, targets.classes, targets.class_weights)
+
+    def _fit_partitions(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        from separatrix._models.dask.svm import DaskExamples
+
+        if not hasattr(self, "C") or self.probability or not self._has_built_in_kernel:
+            what = "probability=True" if self.probability else "a kernel that is not built in"
+            refuse_dask(X, f"SVC with {what}" if hasattr(self, "C") else type(self).__name__)
+        examples = DaskExamples(self, X, y, sample_weight)
+        _check_class_count(examples.classes)
+        self.gamma_ = self._numeric_gamma(lambda: examples.shape[1], lambda: examples.variance)
+        numbers, vectors, machines = examples.fit(self._built_in_kernel(), self._settings())
+        self._publish(vectors, machines)
+        self.support_ = numbers[self.support_].astype(np.int32 if examples.shape[0] < 2**31 else np.int64)
+        self.shape_fit_ = examples.shape
+        return self._conclude(machines, examples.classes, examples.class_weights)
+
+    def _check_feasible(self, targets: Targets) -> None:
+        pass
+
+    def _conclude(self, machines: Machines, classes: Array, class_weights: Array) -> Self:
+        with np.errstate(divide="ignore"):
+            self.margin_ = float(1 / machines.norms[0]) if len(classes) == 2 else 1 / machines.norms
+        self.probA_, self.probB_ = np.empty((2, 0)) if machines.sigmoids is None else machines.sigmoids
+        self.class_weight_ = class_weights
+        self.classes_ = classes
+        self._report(machines)
+        return self
+
+
+def _check_class_count(classes: Array) -> None:
+    if len(classes) > MOST_CLASSES:
+        raise ValueError(f"y has {len(classes)} classes, but a kernel SVM takes at most {MOST_CLASSES}.")
+
+
+class SVC(_OneVsOne):
     """The support vector machine, with one machine for each pair of classes.
 
     Parameters
@@ -26,15 +114,18 @@ class SVC(KernelMachine):
         "scale" is `1 / (n_features * X.var())` and "auto" is `1 / n_features`.
     coef0 : float, default=0.0
         The constant of the polynomial and sigmoid kernels.
-    shrinking, verbose
-        Accepted for compatibility. They change nothing.
+    shrinking : bool, default=True
+        Accepted for compatibility. It changes nothing.
     probability : bool, default=False
-        Also fit Platt's sigmoid to five-fold decision values. `predict` then follows `predict_proba`.
+        Also fit Platt's sigmoid to five-fold decision values. That changes neither `predict` nor
+        `decision_function`.
     tol : float, default=1e-3
         Bounds both the relative duality gap and the largest violation of the optimality conditions.
     cache_size : float, default=1024
         The most megabytes of kernel values to store.
     class_weight : dict or "balanced", default=None
+    verbose : bool, default=False
+        Print which methods the solver used, and the duality gap.
     max_iter : int, default=-1
         The most steps for each pair of classes, or -1 for no limit.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
@@ -58,7 +149,7 @@ class SVC(KernelMachine):
         As in scikit-learn.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = KernelMachine._rules | {"C": rules.number("(0, inf]")}
+    _rules: ClassVar[dict[str, rules.Rule]] = _OneVsOne._rules | {"C": rules.number("(0, inf]")}
 
     C: float
 
@@ -84,11 +175,8 @@ class SVC(KernelMachine):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _strength(self, targets: Targets) -> tuple[float, float | None]:
-        return float(self.C), None
 
-
-class NuSVC(KernelMachine):
+class NuSVC(_OneVsOne):
     """The support vector machine, with the share of margin errors in place of their cost.
 
     The solution is that of an `SVC` whose C is the largest `dual_coef_` of a row of unit weight,
@@ -100,7 +188,7 @@ class NuSVC(KernelMachine):
         At most this share of the weight is margin errors, and at least this share is support vectors.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = KernelMachine._rules | {"nu": rules.number("(0, 1]")}
+    _rules: ClassVar[dict[str, rules.Rule]] = _OneVsOne._rules | {"nu": rules.number("(0, 1]")}
 
     nu: float
 
@@ -126,13 +214,13 @@ class NuSVC(KernelMachine):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _strength(self, targets: Targets) -> tuple[float, float | None]:
+    def _check_feasible(self, targets: Targets) -> None:
+        """Each class of a pair must supply half of Σα, which is ν times the weight of both."""
         totals = np.bincount(targets.labels, targets.weights)
-        largest = largest_nu(totals.min(), totals.max())
+        largest = 2 * totals.min() / (totals.min() + totals.max())
         if self.nu > largest * (1 + 1e-12):
             rare, common = targets.classes[[totals.argmin(), totals.argmax()]].tolist()
             raise ValueError(
                 f"nu={self.nu} is infeasible: class {rare!r} has too little weight beside class {common!r}. "
                 f"The largest feasible nu is {math.floor(largest * 1e8 + 1e-6) / 1e8:.8g}."
             )
-        return 1.0, float(self.nu)

@@ -17,7 +17,7 @@ from separatrix._rows.kernel.given import take_examples
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._solvers.dual.grid import Grid, folds_at_once
-from separatrix._solvers.dual.one_vs_one import TrainingSet
+from separatrix._solvers.dual.task import TrainingSet
 from separatrix._solvers.tally import Tally
 
 
@@ -43,8 +43,7 @@ def _column_moments(X: Matrix, shares: Array) -> tuple[Array, Array]:
 def score_on_shared_kernel(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tuple[Array, int]:
     scores, order, unconverged = np.full((len(trial.folds), len(Cs)), np.nan), np.argsort(Cs), 0
     for numbers, grid in _grids(model, trial, Cs[order]):
-        grid.solve(model._settings(trial.targets), tally)
-        unconverged += int((~grid.converged.all(axis=2)).sum())
+        unconverged += grid.solve(model._settings(), tally)
         for place, number in enumerate(numbers):
             test = trial.folds[number].test
             answers = _answers(model, trial.judge.method, grid, place, test)
@@ -56,13 +55,12 @@ def _grids(model: SVC, trial: Trial, Cs: Array) -> Iterator[tuple[list[int], Gri
     """Folds that can be solved together. They cannot where each learns its own gamma."""
 
     def measured(targets: Targets) -> tuple[KernelRows, TrainingSet]:
-        model.gamma_ = model._numeric_gamma(trial.X, targets)
-        rows = model._kernel_rows(trial.X)
+        rows = model._open_kernel(trial.X, targets.sample_weights)
         return rows, TrainingSet.of(rows, trial.targets.labels, trial.targets.weights)
 
     rows, training = measured(trial.targets)
     learns_gamma = model.gamma == "scale" and model.gamma_ > 0
-    size = 1 if learns_gamma else folds_at_once(training, len(Cs), model._settings(trial.targets))
+    size = 1 if learns_gamma else folds_at_once(training, len(Cs), model._settings())
     for batch in trial.batches(model.class_weight, size):
         if learns_gamma:
             rows, training = measured(*batch.values())

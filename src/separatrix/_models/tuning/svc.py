@@ -14,6 +14,7 @@ from separatrix._models.svm.svc import SVC
 from separatrix._models.tuning.kernel import score_by_refitting, score_on_shared_kernel, typical_gamma
 from separatrix._models.tuning.search import COUNT, CS, Search, Trial, grid_of, rules_except, spread
 from separatrix._models.validation import ClassWeight, require_finite
+from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._rows.kernel.given import count_examples
 from separatrix._solvers.tally import Tally
 
@@ -80,6 +81,7 @@ class SVCCV(Search, KernelClassifier):
         self._keep_parameters(locals())
 
     @on_its_device
+    @keeps_weightless_classes
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None, **params: Any
     ) -> Self:
@@ -113,14 +115,14 @@ class SVCCV(Search, KernelClassifier):
 
     @property
     def _has_gamma(self) -> bool:
-        return not callable(self.kernel) and self.kernel not in ("precomputed", "linear")
+        return self._has_built_in_kernel and self.kernel != "linear"
 
     def _variants(self, trial: Trial) -> list[dict[str, Any]]:
         if not self._has_gamma:
             return [{}]
         middle = 1.0
         if COUNT.allows(self.gammas):
-            kernel = KERNELS[self.kernel](1.0, self.coef0, self.degree)
+            kernel = KERNELS[str(self.kernel)](1.0, self.coef0, self.degree)
             middle = typical_gamma(kernel, trial.X, trial.targets.sample_weights)
         return [{"gamma": gamma} for gamma in spread(self.gammas, middle / 16, middle * 16)]
 

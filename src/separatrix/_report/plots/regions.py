@@ -129,7 +129,7 @@ def _fill_regions(ax: Axes, xx: Array, yy: Array, best: Array, n_classes: int) -
 def _clearance(estimator: Any, rows: Any, labels: Array | None = None) -> Array:
     """How far each row is on its class's side, where the margin is 1. The class is by default the predicted one."""
     raw = copy.copy(estimator)
-    vars(raw).update(probability=False, break_ties=False, decision_function_shape="ovo")
+    vars(raw).update(decides_by_probability_=False, break_ties=False, decision_function_shape="ovo")
     labels = raw.classes_.searchsorted(raw.predict(rows)) if labels is None else labels
     values, n_classes = raw.decision_function(rows), len(raw.classes_)
     if n_classes == 2:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from separatrix._runtime.parallel import (
 )
 from separatrix._runtime.simd import WIDE_BYTES
 
+if TYPE_CHECKING:
+    from separatrix._rows.linear.scores import Storage
+
 _WHOLE = np.zeros((1, 1), np.intp)
 _STRIP = 192  # Rows of a square that are computed together: whole tiles, and whole panels.
 _PIECE_VALUES = 2**17  # Kernel values that are stored at a time on their way into a sum.
@@ -29,6 +32,20 @@ class Columns(NamedTuple):
 
     length: int
     prepared: Any
+
+
+class Traits(NamedTuple):
+    """What a plan may know of the examples and of where they are."""
+
+    nanoseconds: float  # For one kernel value.
+    padding: int  # Rows of kernel values are a multiple of this long.
+    width: int = 0  # The columns that go into panels.
+    is_cheap: bool = False  # Whether a kernel value is computed sooner than it is fetched from memory.
+    has_many_supports: bool = False  # Whether most examples are likely to be support vectors, as in text.
+    is_packable: bool = False  # Whether a compiled loop can compute a kernel row by itself.
+    is_linear: bool = False  # Whether the kernel is, and the rows can be handed to the Newton engine.
+    is_on_gpu: bool = False
+    has_fast_doubles: bool = False  # Whether a matrix product is as fast in double precision as in single.
 
 
 class KernelRows(ABC):
@@ -42,8 +59,10 @@ class KernelRows(ABC):
     nanoseconds: float  # For one kernel value.
     device = "cpu"
     is_thread_safe = True
-    has_many_supports = False  # Whether most examples are likely to be support vectors, as in text.
-    is_cheap = False  # Whether a kernel value is computed sooner than it is fetched from memory.
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(self.nanoseconds, self.padded(1))
 
     @abstractmethod
     def columns(self, members: Array) -> Columns: ...
@@ -87,6 +106,9 @@ class KernelRows(ABC):
     def lazy_block(self, members: Array) -> LazyBlock:
         raise NotImplementedError("Only cheap kernel values are computed one row at a time.")
 
+    def linear_storage(self) -> "Storage":
+        raise NotImplementedError("Only rows whose traits say so can be handed to the Newton engine.")
+
     def product(self, which: Array, weights: Array, members: Array) -> Array:
         """`weights @ K(which, members)`."""
         sums: Array = self.sums_of_stored_rows(self.columns(which), single_sum(weights), members)[0]
@@ -118,6 +140,11 @@ class KernelRows(ABC):
         if self.is_thread_safe and nanoseconds > 3 * MIN_TASK_NANOSECONDS:
             return parallel_map(task, items, at_once)
         return [task(item) for item in items]
+
+    def rough_sums(self, which: Array, terms: Terms) -> Callable[[Array], Array]:
+        """A function that gives the weighted sums over `which` at any examples, perhaps in single precision."""
+        columns = self.columns(which)
+        return lambda members: self.sums_of_stored_rows(columns, terms, members)
 
     def sums_of_stored_rows(self, columns: Columns, terms: Terms, members: Array) -> Array:
         """The weighted sums over `columns` at each of `members`, one row for each output."""

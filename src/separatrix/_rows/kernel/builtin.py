@@ -7,10 +7,12 @@ import numpy as np
 
 from separatrix._math.kernels import ByDifference
 from separatrix._rows.kernel import tiles
-from separatrix._rows.kernel.base import Columns, pieces, single_sum
+from separatrix._rows.kernel.base import Columns, Traits, pieces, single_sum
 from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.prepare import inverted_index, prepare
 from separatrix._rows.kernel.tiles import DenseRows, LazyBlock, Panels, SparseRows, Terms
+from separatrix._rows.linear.scores import Storage
+from separatrix._rows.linear.storage import training_storage
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.parallel import Chunking
 from separatrix._runtime.simd import WIDE_BYTES
@@ -29,8 +31,22 @@ class BuiltInRows(MeasuredRows):
         self.formula: Any = ByDifference(formula) if self.layout.by_difference else formula
         self.width = len(self.layout.shift)
         self.terms = self.width if isinstance(self.source, tiles.RawRows) else len(self.source.values) / X.shape[0]
-        self.is_cheap = self.rare is None and self.terms <= _CHEAP_TERMS * (1 + self.layout.dense)
-        self.has_many_supports = self.rare is not None or self.terms > X.shape[0] / 2
+
+    @property
+    def traits(self) -> Traits:
+        is_packable = self.rare is None
+        return Traits(
+            self.nanoseconds,
+            self.padded(1),
+            self.width,
+            is_cheap=is_packable and self.terms <= _CHEAP_TERMS * (1 + self.layout.dense),
+            has_many_supports=not is_packable or self.terms > len(self.sizes) / 2,
+            is_packable=is_packable,
+            is_linear=self.kernel.is_linear,
+        )
+
+    def linear_storage(self) -> Storage:
+        return training_storage(self.X)
 
     @property
     def nanoseconds(self) -> float:  # type: ignore[override]

@@ -33,6 +33,14 @@ class Expansion(ABC):
         return self.sums(X), None
 
 
+class EmptyExpansion(Expansion):
+    def __init__(self, n_sums: int) -> None:
+        self.n_sums = n_sums
+
+    def sums(self, X: Any) -> Array:
+        return np.zeros((self.n_sums, count_examples(X)))
+
+
 class PrecomputedExpansion(Expansion):
     def __init__(self, terms: Terms, support: Array) -> None:
         self.terms = terms
@@ -72,9 +80,14 @@ class BuiltInExpansion(Expansion):
         if X.shape[0] < _FEW or self._single is self.vectors:
             return self.sums(X), None
         examples = self._examples(X)
-        return self._sums(examples, self._single), self.errors(examples, self._single)
+        return self._sums(examples, self._single), self._errors(examples, self._single)
 
-    def errors(self, examples: BuiltInRows, vectors: BuiltInRows) -> Array:
+    def sums_and_errors(self, X: Matrix) -> tuple[Array, Array]:
+        """`sums`, and a bound on the error of each example's."""
+        examples = self._examples(X)
+        return self._sums(examples, self.vectors), self._errors(examples, self.vectors)
+
+    def _errors(self, examples: BuiltInRows, vectors: BuiltInRows) -> Array:
         """For each example, a bound on the error of its sums in the precision of `vectors`."""
         summing = vectors.sum_rounding(len(vectors.sizes)) * examples.magnitudes
         with np.errstate(over="ignore"):

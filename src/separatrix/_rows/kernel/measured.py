@@ -1,6 +1,7 @@
 """What follows from the rows' measurements under a built-in kernel, wherever the rows are stored."""
 
 import copy
+from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +12,8 @@ from separatrix._math.kernels import Kernel
 from separatrix._rows.kernel.base import KernelRows, pieces
 from separatrix._rows.kernel.extended import extended_sums
 from separatrix._rows.kernel.layout import FAR, Layout, shifted
+from separatrix._rows.kernel.tiles import Terms
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 
@@ -123,12 +126,18 @@ class MeasuredRows(KernelRows):
         """It depends on the rows' values alone, so that weights and repeated rows give the same folds."""
         return random.permutation(np.argsort(self.fingerprints[members], kind="stable"))
 
-    def linear_function(self, which: Array, weights: Array) -> tuple[Array, float]:
-        """The w and b for which w·x + b is `weights @ K(which, x)`, under the linear kernel of shifted rows."""
+    def rough_sums(self, which: Array, terms: Terms) -> Callable[[Array], Array]:
+        expansion = open_rows(self.X[which], self.device).expansion(self.kernel, terms)
+        return lambda members: expansion.rough_sums(self.X[members])[0]
+
+    def linear_functions(self, which: Array, weights: Matrix) -> tuple[Matrix, Array]:
+        """For each line of `weights`, the w and b for which w·x + b is `line @ K(which, x)`.
+
+        The kernel is the linear one, of the shifted rows.
+        """
         origin = self.layout.origin(self.X.shape[1])
-        vectors = shifted(to_host(self.X[which]), origin)
-        w = vectors.T @ weights if sp.issparse(vectors) else np.einsum("i,ij", weights, vectors)
-        return w, -float(np.einsum("j,j", w, origin))
+        coef = weights @ shifted(to_host(self.X[which]), origin)
+        return coef, -(coef @ origin)
 
 
 def rows_differ(X: Matrix, these: Array, those: Array) -> Array:

@@ -1,1 +1,1 @@
-"""The dual engine: working sets over blocks of kernel values."""
+"""The dual engine: one quadratic programme for every kernel SVM. docs/architecture.md walks through a fit."""

@@ -1,23 +1,27 @@
-"""Descent over cached kernel rows, for values that are dear to compute.
+"""SMO over cached kernel rows, for values that are expensive to compute.
 
 SMO moves only the variables whose row is cached, and the worst violators join them in batches.
-A row has one part for each class of the pair. The part against the example's own class is the same
-in all pairs, so they share it.
+A row has one part for each class. The part against the example's own class is the same in all pairs
+of classes, so they share it.
 """
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.dual.descent import Descent
-from separatrix._solvers.dual.selection import urges, worst_violators
-from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, Run, Stored, run_smo
-from separatrix._solvers.dual.state import BETA, Balance, Dual, balance
+from separatrix._solvers.dual.plan import DualPlan, Route
+from separatrix._solvers.dual.qp import BETA, GRADIENT, KKT, QP, kkt_of
+from separatrix._solvers.dual.selection import kkt_violations, worst_violators
+from separatrix._solvers.dual.smo import ABSENT, KernelCache, Progress, Stored, inner_goal, run_smo
+from separatrix._solvers.dual.store import KernelStore
 
 FEWEST_ROWS = 256  # That a cache must hold.
-_BATCH = 48  # The fewest rows that enter together, so that a panel is worth loading.
+_SMALLEST_BATCH = 48  # Of rows that enter together, so that a panel is worth loading.
+_LARGEST_BATCH = 512
+_MILD_SHARE = 0.25  # Of the violation. Milder violators are often cured by the others' steps, and need no row.
 
 
 class ClassCache:
@@ -37,81 +41,85 @@ class ClassCache:
         return granted
 
 
-class Caching(Descent):
-    """`arena[start:stop]` is this pair's own memory."""
+class CachedStore(KernelStore):
+    """For one class or two. `arena[own]` is this store's memory, and the classes' caches lie elsewhere in it."""
+
+    route = Route.CACHED
+    cache: KernelCache
 
     def __init__(
-        self, rows: KernelRows, classes: tuple[ClassCache, ClassCache], arena: Array, start: int, stop: int
+        self, rows: KernelRows, classes: Sequence[ClassCache], arena: Array, own: slice, plan: DualPlan
     ) -> None:
-        members = np.concatenate([shared.members for shared in classes])
-        super().__init__(rows, members, len(classes[0].members), arena[start:stop])
-        self.classes, length = classes, len(members)
-        self.cache: KernelCache = KernelCache(arena, np.full((2, length), ABSENT), NO_VACANCY)
-        self.room = min(length, (stop - start) // length)
-        # The cache's lines are numbered. Each part has its own region, so that unused ones are never touched.
-        self.regions = start, start + self.room * self.split
-        self.vacant, self.lines = np.arange(self.room), np.empty(length, np.intp)
-        self.held = np.zeros(length, np.int8)
+        super().__init__(rows, np.concatenate([shared.members for shared in classes]), arena[own], plan)
+        n, split = len(self.members), len(classes[0].members)
+        self.classes = classes
+        self.cache = KernelCache.empty(arena, n, split=split)
+        self.capacity = min(n, len(self.memory) // n)
+        # The cache's lines are numbered. Each part has its own region, so that unused lines are never touched.
+        self.regions = own.start, own.start + self.capacity * split
+        self.vacant = np.arange(self.capacity)
+        self.lines = np.empty(n, np.intp)
+        self.is_cached = np.zeros(n, np.int8)
 
-    def improve(self, dual: Dual, state: Balance, goal: float, most_steps: int) -> Run:
-        steps, drift, is_stuck = 0, 0.0, False
-        while state.violation >= goal and steps < most_steps:
-            # While nearly all that was fetched is in use, larger batches waste little.
-            cached = self.room - len(self.vacant)
-            batch = max(_BATCH, min(2 * int(np.count_nonzero(dual.table[BETA])) - cached, self.room // 8, 512))
-            # Mild violators are often cured by the others' steps, and their rows would be wasted.
-            least_urge = -1e-300 if is_stuck else state.violation / 4
-            fresh = worst_violators(dual, state.pivots, self.held, batch // 2, least_urge)
+    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
+        total, is_stuck = Progress(0, 0.0), False
+        while kkt.violation >= goal and total.n_iter < max_iter:
+            least_violation = -1e-300 if is_stuck else _MILD_SHARE * kkt.violation
+            fresh = worst_violators(qp, kkt, self.is_cached, self._batch_size(qp) // 2, least_violation)
             if len(fresh) > len(self.vacant):
-                self._evict(dual, state, len(fresh) - len(self.vacant))
+                self._evict(qp, kkt, len(fresh) - len(self.vacant))
             self._fetch(np.sort(fresh))
-            inner_goal = max(0.9 * goal, 0.3 * state.violation)
-            run = run_smo(dual, state.pivots, self.cache, Stored(), inner_goal, most_steps - steps)
-            steps, drift, state = steps + run.steps, drift + run.drift, balance(dual)
-            if is_stuck and not run.steps:
+            loose_goal = inner_goal(goal, self.plan.loose_inner_tol, kkt)
+            progress = run_smo(qp, kkt, self.cache, Stored(), loose_goal, max_iter - total.n_iter)
+            total = total.plus(progress)
+            kkt = kkt_of(qp)
+            if is_stuck and not progress.n_iter:
                 break
-            is_stuck = not run.steps
-        return Run(steps, drift)
+            is_stuck = not progress.n_iter
+        return total
 
-    def surrender_memory(self) -> Array:
-        self.cache.slots[:], self.held[:], self.vacant = ABSENT, 0, np.arange(self.room)
+    def release_memory(self) -> Array:
+        self.cache.slots[:] = ABSENT
+        self.is_cached[:] = 0
+        self.vacant = np.arange(self.capacity)
         return self.memory
 
-    def _evict(self, dual: Dual, state: Balance, count: int) -> None:
+    def _batch_size(self, qp: QP) -> int:
+        """While most cached rows are those of support vectors, larger batches waste little."""
+        n_cached = self.capacity - len(self.vacant)
+        wanted = 2 * int(np.count_nonzero(qp.table[BETA])) - n_cached
+        return max(_SMALLEST_BATCH, min(wanted, self.capacity // 8, _LARGEST_BATCH))
+
+    def _evict(self, qp: QP, kkt: KKT, count: int) -> None:
         """Drop the rows least likely to move again: those pressed hardest against a bound."""
         cached = np.flatnonzero(self.cache.slots[0] != ABSENT)
-        urge = urges(dual, state.pivots)[cached]
-        urge[np.isin(dual.table[0, cached], state.tops + state.bottoms) & (urge >= 0)] = np.inf  # Progress needs these.
-        dropped = cached[np.argpartition(urge, count)[:count]]
+        violations = kkt_violations(qp, kkt)[cached]
+        is_extreme = np.isin(qp.table[GRADIENT, cached], kkt.tops + kkt.bottoms) & (violations >= 0)
+        violations[is_extreme] = np.inf  # Progress needs these.
+        dropped = cached[np.argpartition(violations, count)[:count]]
         self.vacant = np.concatenate([self.vacant, self.lines[dropped]])
-        self.cache.slots[:, dropped], self.held[dropped] = ABSENT, 0
+        self.cache.slots[:, dropped] = ABSENT
+        self.is_cached[dropped] = 0
 
     def _fetch(self, fresh: Array) -> None:
         lines, self.vacant = self.vacant[: len(fresh)], self.vacant[len(fresh) :]
         self.lines[fresh] = lines
-        cut = int(fresh.searchsorted(self.split))
+        split = self.cache.split
+        n_first = int(fresh.searchsorted(split))
         for part, shared in enumerate(self.classes):
-            own, offset = (slice(cut, None), self.split) if part else (slice(cut), 0)
+            own = slice(n_first, None) if part else slice(n_first)  # Those of `fresh` that are of this class.
+            offset = split if part else 0
             places = self.regions[part] + lines * shared.columns.length
-            numbers, own_places, missing = fresh[own] - offset, places[own], np.ones(len(fresh), bool)
+            numbers, own_places = fresh[own] - offset, places[own]
+            # Use the rows that another pair has computed, and put new ones where others will find them.
             known = shared.places[numbers]
-            missing[own] = known < 0
             np.copyto(own_places, known, where=known >= 0)
+            is_missing = np.ones(len(fresh), bool)
+            is_missing[own] = known < 0
             kept = np.flatnonzero(known < 0)
             granted = shared.reserve(len(kept))
             kept = kept[: len(granted)]
             own_places[kept] = np.arange(granted.start, granted.stop, granted.step)[: len(kept)]
-            self.rows.store(self.members[fresh[missing]], shared.columns, self.cache.memory, places[missing])
+            self.rows.store(self.members[fresh[is_missing]], shared.columns, self.cache.memory, places[is_missing])
             shared.places[numbers[kept]] = own_places[kept]  # Only now are the values there for others to read.
             self.cache.slots[part, fresh] = places - offset
-
-
-class Complete(Descent):
-    """For a pair whose kernel rows are all stored from the start."""
-
-    def __init__(self, rows: KernelRows, members: Array, split: int, memory: Array, gram: Array, slots: Array) -> None:
-        super().__init__(rows, members, split, memory)
-        self.cache: KernelCache = KernelCache(gram, slots, NO_VACANCY)
-
-    def improve(self, dual: Dual, state: Balance, goal: float, most_steps: int) -> Run:
-        return run_smo(dual, state.pivots, self.cache, Stored(), goal, most_steps)

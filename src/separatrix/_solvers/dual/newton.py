@@ -1,72 +1,77 @@
 """Working sets solved by Newton's method, for problems on which SMO crawls.
 
-Each proximal step maximises the dual less ‖δ‖² / 2σ over the change δ. The dual of that is a
-smoothed hinge in the primal weights, piecewise quadratic, whose Newton system has one row for each
-free variable. So a huge C or a singular kernel costs only a few more steps, while σ grows.
+This is the proximal point method, with semismooth Newton steps (Li, Sun and Toh, 2020). Each proximal step
+maximises the objective less ‖δ‖² / 2σ over the change δ. The dual of that is piecewise quadratic, and its Newton
+system has one row for each free variable. So a huge C or a singular kernel costs only a few more steps, while σ grows.
 """
 
 import math
-from contextlib import suppress
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.optimize import brentq
 
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.linalg import blas_threads, try_cholesky
 from separatrix._runtime.parallel import check_cancelled
-from separatrix._solvers.dual.decomposition import WORKING_SET, PreciseDecomposition, product_rounding
-from separatrix._solvers.dual.descent import Descent
-from separatrix._solvers.dual.smo import Run
-from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER, Balance, Dual, balance
+from separatrix._solvers.dual.decomposition import DoubleStore
+from separatrix._solvers.dual.plan import Route
+from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, KKT, LOWER, QP, UPPER, kkt_of
+from separatrix._solvers.dual.smo import Progress
+from separatrix._solvers.dual.store import KernelStore, summing_drift
 
 _PROXIMAL_STEPS = 16  # In one visit to a working set.
 _NEWTON_STEPS = 40  # For one proximal step, before it is tried again with a smaller σ.
+_SIGMA_SETBACK = 10  # σ is divided by this after a step that failed...
+_SIGMA_RESTART = 30  # ...and by this for a new working set, which starts further from its optimum.
+_CEILING_GROWTH = 1.5  # After a failure, σ may pass the value that failed only slowly.
+_RIDGE = 1e-14  # Of the kernel's size. A floor under 1 / σ keeps the system definite, and σ times rounding error small.
+_BOUND_SLACK = 1e-13  # Relative to β. A change this near a bound is on it.
 
 
-def smo_nanoseconds(variables: int, steps: int) -> float:
-    return steps * (60 + min(variables, WORKING_SET) / 3)
+class NewtonStore(DoubleStore):
+    route = Route.NEWTON
 
+    def __init__(self, previous: KernelStore, n_free: int) -> None:
+        super().__init__(previous, previous.plan.newton_set_size(n_free))
+        self.steps_between_checks = 8 if len(self.members) <= self.size else 100  # Time to visit a few working sets.
+        self.sigma = 0.0
+        self.ceiling = math.inf
 
-def newton_nanoseconds(variables: int, free: int) -> float:
-    """About what this method would take to finish a problem."""
-    size = min(variables, _wanted_size(free))
-    return 60 * (2e5 + free**3 / 100 + size * size / 4) * (variables / size) ** 1.5
-
-
-def _wanted_size(free: int) -> int:
-    return max(1536, 3 * free)
-
-
-class NewtonDecomposition(PreciseDecomposition):
-    def __init__(self, previous: Descent, free: int) -> None:
-        super().__init__(previous, _wanted_size(free))
-        self.sigma, self.ceiling = 0.0, math.inf
-
-    def solve_block(self, dual: Dual, members: Array, state: Balance, goal: float, most_steps: int) -> Run:
-        K, table, steps, travel = self.square(members), dual.table, 0, 0.0
+    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> Progress:
+        K, table = self.square(members), qp.table
         largest = table[DIAGONAL].max() + 1e-300
         if not self.sigma:
-            self.sigma = max(np.abs(table[BETA]).max(), 1 / largest) / state.violation
-        elif members is not self.members:  # A new working set starts further from its optimum.
-            self.sigma /= 30
-        # A floor under 1 / σ keeps the Newton system positive definite, and σ times rounding error small.
-        floor = 1e-14 * np.sqrt(largest) * np.sqrt(np.maximum(table[DIAGONAL], 1e-6 * largest))
+            self.sigma = max(np.abs(table[BETA]).max(), 1 / largest) / max(kkt.violation, goal, 1e-300)
+        elif members is not self.members:
+            self.sigma /= _SIGMA_RESTART
+        ridge = _RIDGE * np.sqrt(largest) * np.sqrt(np.maximum(table[DIAGONAL], 1e-6 * largest))
+        n_iter, travel = 0, 0.0
         for _ in range(_PROXIMAL_STEPS):
-            noise = 4e-16 * largest * np.linalg.norm(table[BETA])
-            step = _ProximalStep(K, dual, state, 1 / (1 / self.sigma + floor))
-            beta, taken = step.solve()
-            change = (table[BETA] if beta is None else beta) - table[BETA]
-            push, size, steps = _times(K, change), np.abs(change).sum(), steps + taken
-            if beta is None or change @ (step.excess - push / 2) < -noise * size:
-                self.sigma = self.ceiling = self.sigma / 10
+            noise = 4e-16 * largest * np.linalg.norm(table[BETA])  # The typical error of the gradient.
+            with blas_threads():
+                step = _ProximalStep(K, qp, kkt, 1 / (1 / self.sigma + ridge))
+                beta, n_steps = step.solve()
+                change = (table[BETA] if beta is None else beta) - table[BETA]
+                product = _times(K, change)
+            size = np.abs(change).sum()
+            n_iter += n_steps
+            if beta is None or change @ (step.residuals - product / 2) < -noise * size:
+                self.sigma = self.ceiling = self.sigma / _SIGMA_SETBACK
             else:
-                table[BETA], table[GRADIENT] = beta, table[GRADIENT] - push
-                travel, state = travel + size, balance(dual)
-                self.ceiling = min(1.5 * self.ceiling, 1 / floor.min())
-                self.sigma = min(self.sigma * (30 if taken < 5 else 8 if taken < 15 else 2), self.ceiling)
-            if state.violation < goal or steps >= most_steps or (state.violation < noise and taken == 1):
+                table[BETA] = beta
+                table[GRADIENT] -= product
+                travel += size
+                kkt = kkt_of(qp)
+                self.ceiling = min(_CEILING_GROWTH * self.ceiling, 1 / ridge.min())
+                self.sigma = min(self.sigma * _sigma_growth(n_steps), self.ceiling)
+            if kkt.violation < goal or n_iter >= max_iter or (kkt.violation < noise and n_steps == 1):
                 break
-        return Run(steps, product_rounding(self.rows, dual, travel))
+        return Progress(n_iter, summing_drift(self.rows, qp, 4 * len(K), travel))  # BLAS may sum in one lane.
+
+
+def _sigma_growth(n_steps: int) -> float:
+    """The easier a proximal step was, the bolder the next."""
+    return 30 if n_steps < 5 else 8 if n_steps < 15 else 2
 
 
 def _times(K: Array, vector: Array) -> Array:
@@ -75,43 +80,44 @@ def _times(K: Array, vector: Array) -> Array:
 
 
 class _ProximalStep:
-    """Minimises wKw / 2 + Σ h(excess), where excess = f - Kw - pivot and h' = clip(σ excess) is the change."""
+    """Minimises vᵀKv / 2 + Σ h(r) over v, where the residual r is g - Kv - b, and h' = clip(σ r) is the change."""
 
-    def __init__(self, K: Array, dual: Dual, state: Balance, sigma: Array) -> None:
-        self.K, self.table, self.sigma = K, dual.table, sigma
-        self.low, self.high = dual.table[LOWER] - dual.table[BETA], dual.table[UPPER] - dual.table[BETA]
-        positive = np.arange(len(K)) < dual.split
-        groups = np.array([positive, ~positive] if dual.by_class else [positive | True], float)
-        self.groups = groups[(groups * (self.high > self.low)).any(axis=1)]  # Each keeps its sum.
-        self.excess = dual.table[GRADIENT] - np.where(positive, *state.pivots)
+    def __init__(self, K: Array, qp: QP, kkt: KKT, sigma: Array) -> None:
+        self.K = K
+        self.table = qp.table
+        self.sigma = sigma
+        self.low = qp.table[LOWER] - qp.table[BETA]
+        self.high = qp.table[UPPER] - qp.table[BETA]
+        groups = qp.groups()
+        self.groups = groups[(groups * (self.high > self.low)).any(axis=1)]
+        self.residuals = qp.table[GRADIENT] - np.where(qp.table[UPPER] > 0, *kkt.intercepts)
 
     def solve(self) -> tuple[Array | None, int]:
         """The new β, or None if it was not found in time, and the number of steps taken."""
-        excess, weights, pull = (
-            self.excess,
-            np.zeros(len(self.K)),
-            np.zeros(len(self.K)),
-        )  # pull is K @ weights.
-        with suppress(LinAlgError):
-            for taken in range(1, _NEWTON_STEPS + 1):
-                check_cancelled()
-                target, free, pivots = self._newton_point(excess, pull)
-                target_pull = _times(self.K, target)
-                shift = pull - target_pull - pivots
-                if self._is_solution(target, free, excess + shift):
-                    return self._landed(target, free), taken
-                length = self._line_search(excess, shift, target - weights, pull, target_pull - pull)
-                excess = excess + length * shift
-                weights, pull = weights + length * (target - weights), pull + length * (target_pull - pull)
+        residuals = self.residuals
+        v = Kv = np.zeros(len(self.K))
+        for n_steps in range(1, _NEWTON_STEPS + 1):
+            check_cancelled()
+            if (point := self._newton_point(residuals, Kv)) is None:
+                break
+            target, free, intercept_moves = point
+            K_step = _times(self.K, target) - Kv
+            residual_step = -K_step - intercept_moves
+            if self._is_solution(target, free, residuals + residual_step):
+                return self._landed(target), n_steps
+            length = self._line_search(residuals, residual_step, (target - v) @ Kv, (target - v) @ K_step)
+            residuals = residuals + length * residual_step
+            v = v + length * (target - v)
+            Kv = Kv + length * K_step
         return None, _NEWTON_STEPS
 
-    def _change(self, excess: Array) -> Array:
-        return np.asarray(np.clip(self.sigma * excess, self.low, self.high))
+    def _change(self, residuals: Array) -> Array:
+        return np.asarray(np.clip(self.sigma * residuals, self.low, self.high))
 
-    def _newton_point(self, excess: Array, pull: Array) -> tuple[Array, Array, Array]:
-        """The minimum of the quadratic piece in hand, its free variables, and the move of each pivot."""
-        change = self._change(excess)
-        outside = np.where(self.high > self.low, np.abs(excess - change / self.sigma), np.inf)
+    def _newton_point(self, residuals: Array, Kv: Array) -> tuple[Array, Array, Array] | None:
+        """The minimum of the quadratic piece in hand, its free variables, and the move of each one's intercept."""
+        change = self._change(residuals)
+        outside = np.where(self.high > self.low, np.abs(residuals - change / self.sigma), np.inf)
         is_free = (change > self.low) & (change < self.high)
         for group in self.groups:  # Only a free variable can keep its group's sum.
             if not is_free[group > 0].any():
@@ -120,37 +126,41 @@ class _ProximalStep:
         target = np.where(is_free, 0.0, change)
         system = self.K[free].take(free, axis=1)
         system.flat[:: len(free) + 1] += 1 / self.sigma[free]
-        wanted = change[free] / self.sigma[free] + pull[free] - _times(self.K, target)[free]
-        factor, groups = cho_factor(system.T, overwrite_a=True, check_finite=False), self.groups[:, free]
-        solved = cho_solve(factor, np.column_stack([wanted, groups.T]), check_finite=False)
-        target[free], responses, pivots = solved[:, 0], solved[:, 1:], np.zeros(len(groups))
+        if (factor := try_cholesky(system)) is None:
+            return None
+        right = change[free] / self.sigma[free] + Kv[free] - _times(self.K, target)[free]
+        groups = self.groups[:, free]
+        solved = factor.solve(np.column_stack([right, groups.T]))
+        target[free], responses = solved[:, 0], solved[:, 1:]
+        moves = np.zeros(len(groups))
         for _ in range(2):  # The second round removes what rounding left of the sums.
             move = np.linalg.solve(groups @ responses, self.groups @ target)
             target[free] -= responses @ move
-            pivots += move
-        return target, free, pivots @ self.groups
+            moves += move
+        return target, free, moves @ self.groups
 
-    def _is_solution(self, target: Array, free: Array, excess: Array) -> bool:
-        slack = 1e-13 * (np.abs(target).max() + np.abs(self.table[BETA]).max())
+    def _is_solution(self, target: Array, free: Array, residuals: Array) -> bool:
+        slack = _BOUND_SLACK * (np.abs(target).max() + np.abs(self.table[BETA]).max())
         if ((target < self.low - slack) | (target > self.high + slack)).any():
             return False
         # The free variables solve their equations, so what they seem to miss by is rounding error.
-        noise = np.abs(excess[free] - target[free] / self.sigma[free]).max()
-        beyond = excess - target / self.sigma
+        beyond = residuals - target / self.sigma
+        noise = np.abs(beyond[free]).max()
         missed = np.maximum(beyond * (target < self.high), -beyond * (target > self.low))
         return bool(missed.max() <= 2 * noise + 1e-15)
 
-    def _landed(self, target: Array, free: Array) -> Array:
+    def _landed(self, target: Array) -> Array:
         """β after the change, exactly on a bound wherever it is within rounding error of one."""
-        beta, slack = self.table[BETA] + target, 1e-13 * (np.abs(target) + np.abs(self.table[BETA]))
-        beta = np.where(target <= self.low + slack, self.table[LOWER], beta)
+        slack = _BOUND_SLACK * (np.abs(target) + np.abs(self.table[BETA]))
+        beta = np.where(target <= self.low + slack, self.table[LOWER], self.table[BETA] + target)
         return np.where(target >= self.high - slack, self.table[UPPER], beta)
 
-    def _line_search(self, excess: Array, shift: Array, direction: Array, pull: Array, push: Array) -> float:
-        start, bend = direction @ pull, direction @ push
+    def _line_search(self, residuals: Array, residual_step: Array, first_slope: float, curvature: float) -> float:
+        """The exact minimum along a step. The last two arguments describe the quadratic term along it."""
 
         def slope(length: float) -> float:
-            return float(start + length * bend + shift @ self._change(excess + length * shift))
+            change = self._change(residuals + length * residual_step)
+            return float(first_slope + length * curvature + residual_step @ change)
 
         if not slope(0) < 0:  # Only rounding error is left to follow.
             return 1.0

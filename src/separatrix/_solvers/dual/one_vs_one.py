@@ -1,160 +1,135 @@
 """One machine for each pair of classes, gathered in LIBSVM's layout."""
 
-import itertools
-import math
-from typing import Any, NamedTuple, Self
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from separatrix._math import pairwise
 from separatrix._rows.kernel.base import KernelRows
-from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._runtime import progress
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.dual.calibration import FOLDS, calibrate
-from separatrix._solvers.dual.desks import open_desks
-from separatrix._solvers.dual.linear import LinearWorkshop
-from separatrix._solvers.dual.problem import Machine, Settings
-from separatrix._solvers.dual.small_pairs import are_small, solve_small_pairs
-from separatrix._solvers.dual.workshop import Pair, Workshop
-
-_TINY = 400  # Up to this many rows, solving to rounding error costs next to nothing.
-_TALL = 1500  # Rows in a pair, beyond which the linear kernel goes to the Newton engine.
+from separatrix._solvers.dual import plan as planning
+from separatrix._solvers.dual.calibration import fit_sigmoids, with_folds
+from separatrix._solvers.dual.pairs import PairSolver
+from separatrix._solvers.dual.plan import Route, Settings, Shape
+from separatrix._solvers.dual.task import (
+    CONVERGED,
+    DUAL,
+    GAP,
+    INTERCEPT,
+    N_ITER,
+    NORM,
+    PRIMAL,
+    Answers,
+    Task,
+    TrainingSet,
+)
 
 
 class Machines(NamedTuple):
-    """Pairs run (0, 1), (0, 2), …, (1, 2), …, and a positive value favours the first class."""
+    """Pairs are in the order of `task.py`. Regression and one class have a single machine."""
 
     support: Array  # Grouped by class.
     n_support: Array
-    dual_coef: Array  # For pair i < j, class i's β is in row j - 1 and class j's in row i.
-    coef: Matrix | None  # Under the linear kernel.
+    dual_coef: Array
     intercepts: Array
     norms: Array
-    steps: Array
-    sigmoids: Array  # Platt's A and B in two rows, if asked for.
+    n_iter: Array
     certificate: Certificate
+    routes: Counter[tuple[Route, ...]]  # How many machines took each sequence.
+    coef: Matrix | None = None  # Under the linear kernel.
+    sigmoids: Array | None = None  # Platt's A and B, in two lines.
 
 
-class TrainingSet(NamedTuple):
-    """The rows that carry weight. Equal rows of a class are one variable, which one of them stands for."""
-
-    labels: Array
-    weights: Array
-    weighted: Array
-    stand_ins: Array  # For each of `weighted`.
-    classes: list[Array]  # The stand-ins of each class.
-    totals: Array  # The weight that each row stands for.
-
-    @classmethod
-    def of(cls, rows: KernelRows, labels: Array, weights: Array) -> Self:
-        weighted = np.flatnonzero(weights)
-        distinct, positions = rows.distinct(weighted, labels)
-        stand_ins, sorted_labels = distinct[positions], labels[distinct]
-        bounds = sorted_labels.searchsorted(np.arange(sorted_labels[-1] + 2)).tolist()
-        classes = [distinct[first:last] for first, last in itertools.pairwise(bounds)]
-        return cls(
-            labels, weights, weighted, stand_ins, classes, np.bincount(stand_ins, weights[weighted], len(weights))
-        )
+class Calibration(NamedTuple):
+    sample_weights: Array  # Without the class weights, which would distort the probabilities.
+    seed: int
 
 
-def with_polish(settings: Settings, n_variables: int) -> Settings:
-    return settings._replace(polish=n_variables <= _TINY)
+def fit_one_vs_one(
+    rows: KernelRows, labels: Array, weights: Array, settings: Settings, calibration: Calibration | None
+) -> Machines:
+    training = TrainingSet.of(rows, labels, weights)
+    merged = training.merged(weights)[None]
+    no_values = np.zeros(merged.shape, bool)
+    task = Task(training.examples, training.bounds, merged, np.array([settings.C]), no_values, settings.nu or 0.0, 1)
+    task = with_folds(task, rows, calibration.seed) if calibration else task
+    plan = planning.plan_dual(Shape(np.diff(training.bounds), rows.traits), settings)
 
+    answers = Answers.blank(task, n_betas=1, n_values=2 if calibration else 0)
+    solver = PairSolver(rows, task, settings, plan, answers, _reporter(answers.figures[..., 0].size))
+    routes = solver.solve()
 
-def fit_one_vs_one(rows: KernelRows, training: TrainingSet, settings: Settings, seed: int | None) -> Machines:
-    """With a `seed`, each pair is calibrated too."""
-    sizes = sorted(map(len, training.classes))
-    settings = with_polish(settings, sum(sizes))
-    has_engine = isinstance(rows, BuiltInRows) and rows.kernel.is_linear and settings.nu is None
-    if not (has_engine and (sum(sizes[-2:]) > _TALL or math.inf == settings.C)):
-        machines = gather(_fit_by_smo(rows, training, settings, seed), training, settings)
-        # Under a huge C, rounding error in β can be too large for it to express w, which the engine holds itself.
-        if machines.certificate.converged or machines.steps.max() >= settings.most_steps or not has_engine:
-            return machines
-    assert isinstance(rows, BuiltInRows)
-    workshop = LinearWorkshop(rows, training.classes, training.totals)
-    return gather(_fit_pairs(workshop, _pairs_of(training), settings, seed), training, settings)
-
-
-def _pairs_of(training: TrainingSet) -> list[Pair]:
-    return list(itertools.combinations(range(len(training.classes)), 2))
-
-
-def _fit_by_smo(rows: KernelRows, training: TrainingSet, settings: Settings, seed: int | None) -> list[Machine]:
-    pairs = _pairs_of(training)
-    machines: list[Any] = [None] * len(pairs)
-    if seed is None and isinstance(rows, BuiltInRows) and are_small(rows, training.classes, settings):
-        machines = solve_small_pairs(rows, training.classes, training.totals, pairs, settings)
-        if rows.kernel.is_linear:
-            machines = [machine and _with_coef(rows, machine) for machine in machines]
-    if left := [place for place, machine in enumerate(machines) if machine is None]:
-        workshop = open_desks(rows, training.classes, training.totals, settings)
-        for place, machine in zip(left, _fit_pairs(workshop, [pairs[p] for p in left], settings, seed), strict=True):
-            machines[place] = machine
+    beta, figures = answers.beta[0, 0], answers.figures[0, 0]
+    machines = gather(training, weights, beta, figures, settings.C, routes)
+    if isinstance(rows, MeasuredRows) and rows.kernel.is_linear:
+        coef, offsets = _linear_functions(rows, training, beta, solver.coefs)
+        machines = machines._replace(coef=coef, intercepts=machines.intercepts + offsets)
+    if calibration:
+        sample_weights = training.merged(calibration.sample_weights)
+        machines = machines._replace(sigmoids=fit_sigmoids(training.bounds, answers.values[:, 0], sample_weights))
     return machines
 
 
-def _fit_pairs(workshop: Workshop, pairs: list[Pair], settings: Settings, seed: int | None) -> list[Machine]:
-    finished = itertools.count(1)
+def _reporter(total: int) -> Callable[[int], None]:
+    counts: list[int] = []  # Any thread may append.
 
-    def fit_pair(pair: Pair) -> Machine:
-        with workshop.pair(*pair) as problem:
-            weights = workshop.weights(*pair)
-            solution = workshop.solve(problem, weights, settings)
-            sigmoid = () if seed is None else calibrate(workshop, problem, weights, settings, solution, seed)
-        progress.report("Fitting", solution.certificate.gap, next(finished), len(pairs))
-        used, (beta, intercept, norm, steps, proof, *_) = solution.beta.nonzero()[0], solution
-        machine = Machine(
-            problem.members.take(used), beta.take(used), solution.w, intercept, norm, steps, sigmoid, proof
-        )
-        return _with_coef(workshop.rows, machine)
+    def report(count: int) -> None:
+        counts.append(count)
+        progress.report("Fitting", done=sum(counts), total=total)
 
-    return workshop.map(fit_pair, pairs, solves=1 if seed is None else 1 + FOLDS)
+    return report
 
 
-def _with_coef(rows: KernelRows, machine: Machine) -> Machine:
-    if not (isinstance(rows, MeasuredRows) and rows.kernel.is_linear):
-        return machine
-    coef, offset = rows.linear_function(machine.examples, machine.beta) if machine.coef is None else (machine.coef, 0.0)
-    coef = sp.csr_matrix(coef[None]) if sp.issparse(rows.X) else coef
-    return machine._replace(coef=coef, intercept=machine.intercept + offset)
-
-
-def gather(machines: list[Machine], training: TrainingSet, settings: Settings) -> Machines:
-    examples, beta, coef, intercepts, norms, steps, sigmoids, certificates = zip(*machines, strict=True)
-    count, sizes = len(training.classes), [len(some) for some in examples]
-    firsts, seconds = (side.repeat(sizes) for side in (np.arange(count)[:, None] < np.arange(count)).nonzero())
-    stand_ins, signed = np.concatenate(examples), np.concatenate(beta)
-    is_used = np.bincount(stand_ins, minlength=len(training.weights)) > 0
-    column = is_used.cumsum() - 1
-    merged = np.zeros((count - 1, column[-1] + 1))
-    merged[np.where(signed > 0, seconds - 1, firsts), column[stand_ins]] = signed
-
-    kept = np.flatnonzero(is_used[training.stand_ins])
+def gather(
+    training: TrainingSet, weights: Array, beta: Array, figures: Array, C: float, routes: Counter[tuple[Route, ...]]
+) -> Machines:
+    """From the variables' `beta` and the machines' `figures`, as in `Answers`, to the rows' own coefficients."""
+    kept = np.flatnonzero(beta.any(axis=0)[training.variable_of])
     kept = kept[np.argsort(training.labels[training.weighted[kept]].astype(np.uint16), kind="stable")]
-    support, stand_ins = training.weighted[kept], training.stand_ins[kept]
-    dual_coef, weights, totals = (
-        merged.take(column[stand_ins], axis=1),
-        training.weights[support],
-        training.totals[stand_ins],
-    )
+    support, variables = training.weighted[kept], training.variable_of[kept]
+    dual_coef = beta.take(variables, axis=1)
     # Equal rows share their variable's β in proportion to their weights, and reach their own bounds exactly.
-    if len(shared := (weights != totals).nonzero()[0]):
+    totals = training.merged(weights)[variables]
+    if len(shared := np.flatnonzero(weights[support] != totals)):
         whole = dual_coef[:, shared]
-        is_bound = np.abs(whole) == settings.C * totals[shared]
-        shares = np.where(is_bound, np.copysign(settings.C, whole), whole / totals[shared])
-        dual_coef[:, shared] = shares * weights[shared]
+        per_weight = np.where(np.abs(whole) == C * totals[shared], np.copysign(C, whole), whole / totals[shared])
+        dual_coef[:, shared] = per_weight * weights[support[shared]]
+    primal, dual = figures[:, PRIMAL].sum(), figures[:, DUAL].sum()
+    certificate = Certificate(
+        float(primal), float(dual), float(figures[:, GAP].max()), bool(figures[:, CONVERGED].all())
+    )
     return Machines(
         support,
-        np.bincount(training.labels[support], minlength=count),
+        np.bincount(training.labels[support], minlength=len(training.bounds) - 1),
         dual_coef,
-        None if coef[0] is None else sp.vstack(coef, "csr") if sp.issparse(coef[0]) else np.array(coef),
-        np.array(intercepts),
-        np.array(norms),
-        np.array(steps),
-        np.array(sigmoids).T,
-        Certificate.of_all(certificates),
+        figures[:, INTERCEPT].copy(),
+        figures[:, NORM].copy(),
+        figures[:, N_ITER].astype(np.intp),
+        certificate,
+        routes,
     )
+
+
+def _linear_functions(
+    rows: MeasuredRows, training: TrainingSet, beta: Array, known: dict[int, Array]
+) -> tuple[Matrix, Array]:
+    """Each pair's w, and what to add to its intercept. `known` has those that were found directly."""
+    n_classes = len(training.bounds) - 1
+    n_pairs = n_classes * (n_classes - 1) // 2
+    lines, variables = beta.nonzero()
+    pairs = pairwise.pairs_of_class(n_classes)[0][training.labels[training.examples[variables]], lines]
+    weights = np.where(np.isin(pairs, list(known)), 0.0, beta[lines, variables])
+    support, columns = np.unique(variables, return_inverse=True)
+    by_pair = sp.csr_array((weights, (pairs, columns)), (n_pairs, len(support)))
+    coef, offsets = rows.linear_functions(training.examples[support], by_pair)
+    if known:
+        placing = sp.csr_array((np.ones(len(known)), (list(known), np.arange(len(known)))), (n_pairs, len(known)))
+        found = np.array(list(known.values()))
+        coef = coef + placing @ (sp.csr_array(found) if sp.issparse(coef) else found)
+    return sp.csr_matrix(coef) if sp.issparse(coef) else coef, offsets

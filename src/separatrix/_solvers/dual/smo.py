@@ -1,4 +1,13 @@
-"""Sequential minimal optimisation, with the second-order choice of pairs of Fan, Chen and Lin (2005)."""
+"""Sequential minimal optimisation (Platt, 1998), with the second-order choice of pairs of Fan, Chen and Lin (2005).
+
+A step raises β[i] and lowers β[j] by the same amount δ, which keeps their sum. The objective gains
+
+    δ slope - δ² curvature / 2,  where slope = g[i] - g[j] and curvature = K[i, i] + K[j, j] - 2 K[i, j].
+
+The best δ is slope / curvature, or less if a bound is in the way, and it gains slope² / 2 curvature. So i is the
+variable with the largest gradient that can rise, and j is the one that can fall with the largest such gain.
+Every gradient then moves by δ (K[j] - K[i]).
+"""
 
 from typing import Any, NamedTuple
 
@@ -27,9 +36,12 @@ from separatrix._runtime.simd import (
     where,
     wide,
 )
-from separatrix._solvers.dual.state import BETA, DIAGONAL, LOWER, UPPER, Dual
+from separatrix._solvers.dual.qp import BETA, DIAGONAL, KKT, LANDING_SLACK, LOWER, QP, UPPER
 
 _VALUES_PER_CALL = 5e7  # Short enough for Ctrl-C.
+
+ABSENT = np.iinfo(np.intp).min
+NO_VACANCY = ABSENT
 
 
 class Stored(NamedTuple):
@@ -41,41 +53,50 @@ class Stored(NamedTuple):
 
 
 class KernelCache(NamedTuple):
-    """Kernel rows in two parts, cut at the last whole Vector of the positive class.
+    """Kernel rows in two parts, the second of which starts at variable `split`, a whole number of Vectors.
 
     `slots[part, t]` is where variable t's row would start if all of it lay with that part.
     """
 
     memory: Array
     slots: Array  # ABSENT for a row that is not stored.
-    vacancy: Array  # Holds where the next lazily computed row goes, or ABSENT if none is ever computed.
+    vacancy: Array  # Holds where the next lazily computed row goes, or NO_VACANCY if none is ever computed.
+    split: int
+
+    @staticmethod
+    def empty(memory: Array, n: int, *, vacancy: int = NO_VACANCY, split: int = 0) -> "KernelCache":
+        return KernelCache(memory, np.full((2, n), ABSENT), np.full(1, vacancy), split)
 
 
-ABSENT = np.iinfo(np.intp).min
-NO_VACANCY = np.full(1, ABSENT)
+class Progress(NamedTuple):
+    n_iter: int
+    drift: float  # Bounds the rounding error that the steps' running sums added to the gradient.
+
+    def plus(self, other: "Progress") -> "Progress":
+        return Progress(self.n_iter + other.n_iter, self.drift + other.drift)
 
 
-class Run(NamedTuple):
-    steps: int
-    drift: float  # Bounds the rounding error that the steps added to the gradient.
+def inner_goal(goal: float, share: float, kkt: KKT) -> float:
+    """For a part of a problem: a share of the violation, and at the end a little below the goal of the whole."""
+    return max(0.9 * goal, share * kkt.violation)
 
 
-def run_smo(
-    dual: Dual, pivots: tuple[float, float], cache: KernelCache, block: Any, goal: float, most_steps: int
-) -> Run:
-    """Take steps, updating `dual`, until the violation among the movable variables is below `goal`."""
+def run_smo(qp: QP, kkt: KKT, cache: KernelCache, block: Any, goal: float, max_iter: int) -> Progress:
+    """Take steps, updating `qp`, until the violation among the movable variables is below `goal`."""
     dtype = cache.memory.dtype
     lanes = WIDE_BYTES // dtype.itemsize
-    vectors = -(-dual.table.shape[1] // lanes)
-    work, masks = aligned_empty((2, vectors * lanes), dtype), np.empty((3, vectors), np.int64)
-    precision, steps, drift = 2.0**-24 if dtype.itemsize == 4 else 2.0**-53, 0, 0.0
+    n_vectors = -(-qp.table.shape[1] // lanes)
+    work = aligned_empty((2, n_vectors * lanes), dtype)
+    masks = np.empty((3, n_vectors), np.int64)
+    precision = 2.0**-24 if dtype.itemsize == 4 else 2.0**-53
+    total = Progress(0, 0.0)
     while True:
         check_cancelled()
-        limit = min(int(_VALUES_PER_CALL / work.size) + 1, most_steps - steps)
-        taken, rounded = take_steps(dual, pivots, cache, block, work, masks, precision, goal, limit)
-        steps, drift = steps + taken, drift + rounded
-        if taken < limit or steps >= most_steps:
-            return Run(steps, drift)
+        limit = min(int(_VALUES_PER_CALL / work.size) + 1, max_iter - total.n_iter)
+        progress = Progress(*take_steps(qp, kkt.intercepts, cache, block, work, masks, precision, float(goal), limit))
+        total = total.plus(progress)
+        if progress.n_iter < limit or total.n_iter >= max_iter:
+            return total
 
 
 @inlined
@@ -94,13 +115,23 @@ def step_between(
     # Any multiple of the exact step below 2 still gains. Between similar rows, a longer one zigzags less.
     step = (1 + (shared / mean / 2 if 0 < shared <= mean else 0.0)) * slope / curvature
     step = minimum(minimum(step, upper - rising), falling - lower)
-    # Land on a bound exactly, also from a rounding error away, since being at it is tested with ==.
-    reach = step + 1e-14 * (abs(rising) + abs(falling) + step)
+    reach = step + LANDING_SLACK * (abs(rising) + abs(falling) + step)
     return (
         step,
         upper if upper - rising <= reach else rising + step,
         lower if falling - lower <= reach else falling - step,
     )
+
+
+@inlined
+def fetch_row(cache: KernelCache, block: Any, t: int, length: int) -> None:
+    """Compute variable t's kernel row, unless it is stored."""
+    if at(cache.slots, t) == ABSENT:
+        place = at(cache.vacancy, 0)
+        block.write_row(t, cache.memory, place)
+        put(cache.slots, t, place)
+        put(cache.slots, cache.slots.shape[1] + t, place)
+        put(cache.vacancy, 0, place + length)
 
 
 @inlined
@@ -113,14 +144,15 @@ def _best(values: Any, starts: Any) -> tuple[Any, int]:
 
 @compiled
 def take_steps(
-    dual: Dual, pivots: tuple[float, float], cache: KernelCache, block: Any, work: Array, masks: Array,
-    precision: float, goal: float, most_steps: int,
+    qp: QP, intercepts: tuple[float, float], cache: KernelCache, block: Any, work: Array, masks: Array,
+    precision: float, goal: float, max_iter: int,
 ) -> tuple[int, float]:  # fmt: skip
-    table, K, slots, zero = dual.table, cache.memory, cache.slots, wide(work)
+    """The fields of `Progress`. `work` gets the gradient and the diagonal, in the precision of the kernel values."""
+    table, K, slots, zero = qp.table, cache.memory, cache.slots, wide(work)
     n, length, vectors, count = table.shape[1], work.shape[1], masks.shape[1], lanes(zero)
-    cut, lazy, lowest = dual.split // count, at(cache.vacancy, 0) != ABSENT, splat(zero, -np.inf)
+    cut, lazy, lowest = cache.split // count, at(cache.vacancy, 0) != ABSENT, splat(zero, -np.inf)
     # One bit a variable says whether it can rise, can fall, and is positive. The gradient is held
-    # relative to the pivot, because the values that decide lie near it and floats are finest near 0.
+    # relative to the intercept, because the values that decide lie near it and floats are finest near 0.
     largest, uniform = 0.0, True
     for v in range(vectors):
         rising = falling = positive = 0
@@ -128,11 +160,12 @@ def take_steps(
         store(work, length + v * count, zero)
         for t in range(v * count, v * count + count if v < vectors - 1 else n):
             bit, beta, diagonal = 1 << (t - v * count), at(table, BETA * n + t), at(table, DIAGONAL * n + t)
-            positive |= bit * (t < dual.split)
+            is_positive = at(table, UPPER * n + t) > 0
+            positive |= bit * is_positive
             bit *= lazy | (at(slots, t) != ABSENT)
             rising |= bit * (beta < at(table, UPPER * n + t))
             falling |= bit * (beta > at(table, LOWER * n + t))
-            put(work, t, at(table, t) - (pivots[0] if t < dual.split else pivots[1]))
+            put(work, t, at(table, t) - (intercepts[0] if is_positive else intercepts[1]))
             put(work, length + t, diagonal)
             largest, uniform = maximum(abs(diagonal), largest), uniform & (diagonal == 1)
         put(masks, v, rising)
@@ -140,7 +173,7 @@ def take_steps(
         put(masks, 2 * vectors + v, positive)
 
     i = j = taken = settled = flip = 0
-    everyone = dual.by_class - 1  # All bits, unless the classes take turns.
+    everyone = qp.by_sign - 1  # All bits, unless the signs take turns.
     step = travel = 0.0
     peak = zero
     while True:
@@ -159,15 +192,10 @@ def take_steps(
                 best, start = where(better, f, best), where(better, splat(zero, t), start)
         top, i = _best(best, start)
         step = violation = 0.0
-        if taken == most_steps:
+        if taken == max_iter:
             break
         for turn in range(2 * (top > -np.inf)):  # One body fetches the row of i, and then that of j.
-            wanted = j if turn else i
-            if at(slots, wanted) == ABSENT:
-                block.write_row(wanted, K, at(cache.vacancy, 0))
-                put(slots, wanted, at(cache.vacancy, 0))
-                put(slots, n + wanted, at(cache.vacancy, 0))
-                put(cache.vacancy, 0, at(cache.vacancy, 0) + length)
+            fetch_row(cache, block, j if turn else i, length)
             if turn:
                 break
             # The partner is the one that promises the largest gain, slope² / curvature.
@@ -192,7 +220,7 @@ def take_steps(
         flip = ~flip
         if not violation:
             settled += 1
-            if settled > dual.by_class:
+            if settled > qp.by_sign:
                 break
             continue
 
@@ -211,23 +239,24 @@ def take_steps(
         taken, settled, travel = taken + 1, 0, travel + step
 
     for t in range(n):
-        put(table, t, at(work, t) + (pivots[0] if t < dual.split else pivots[1]))
+        put(table, t, at(work, t) + (intercepts[0] if at(table, UPPER * n + t) > 0 else intercepts[1]))
+    # Each update rounds the gradient once, and the step and the difference of two kernel values a few times.
     return taken, precision * ((taken + 1) * lane_max(peak) + 6 * travel * largest)
 
 
-def stored_product(cache: KernelCache, split: int, variables: Array, weights: Array) -> Array:
+def stored_product(cache: KernelCache, variables: Array, weights: Array) -> Array:
     """`weights @ K(variables, all)`, for variables whose rows are stored."""
     count, lanes = cache.slots.shape[1], WIDE_BYTES // cache.memory.itemsize
     out = np.zeros(-(-count // lanes) * lanes)
-    add_rows(cache, split // lanes * lanes, variables, weights, out)
+    add_rows(cache, variables, weights, out)
     return out[:count]
 
 
 @compiled
-def add_rows(cache: KernelCache, cut: int, variables: Array, weights: Array, out: Array) -> None:
+def add_rows(cache: KernelCache, variables: Array, weights: Array, out: Array) -> None:
     like = wide(out)
     for k in range(variables.size):
         for part in range(2):
             row = at(cache.slots, part * cache.slots.shape[1] + at(variables, k))
-            for t in range(cut * part, out.size if part else cut, lanes(like)):
+            for t in range(cache.split * part, out.size if part else cache.split, lanes(like)):
                 store(out, t, fma(at(weights, k), load(like, cache.memory, row + t), load(like, out, t)))

@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._models.svm.fitting import MOST_CLASSES
+from separatrix._models.svm.svc import MOST_CLASSES
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.libsvm.record import CLASSIFIERS, ESTIMATORS, KERNEL_PARAMETERS, KERNELS, REGRESSORS, Record
 from separatrix._tables.atomic import FilePath

@@ -14,7 +14,7 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     Parameters
     ----------
     model : estimator or Pipeline
-        One of separatrix's classifiers, alone or after `TableEncoder`, `StandardScaler` or Fisher's projection.
+        One of separatrix's models, alone or after `TableEncoder`, `StandardScaler` or Fisher's projection.
         "label" obeys the cut-off of a `FixedThresholdClassifier` or `TunedThresholdClassifierCV` round it.
 
     Returns
@@ -23,6 +23,7 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
         Its input is the float64 matrix "X". Behind an encoder there is one input of shape (rows, 1) for
         each column in use: strings for text, else float64. The first output is "label". The second is
         "probabilities" if the model has them, else "scores", as from `decision_function`.
+        A regressor has the one output "prediction".
 
     Raises
     ------

@@ -1,5 +1,6 @@
 """Kernel SVMs. Pair values have a column for each pair of classes, positive where it favours the first."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,14 +19,23 @@ _FARTHEST_EXPANDED = 1e4  # Of gamma ‖vector‖². Beyond it, expanding the sq
 
 
 def kernel_machine(model: Any, X: Any) -> Answer:
-    if callable(model.kernel) or model.kernel == "precomputed":
-        kind = "a Python function" if callable(model.kernel) else "precomputed"
-        raise refusal(model, f"its kernel is {kind}, and only the built-in kernels have ONNX operators")
-    count, values = len(model.classes_), _pair_values(model, X)
-    if model._is_calibrated:
-        log_odds = -(values * model.probA_ + model.probB_)
-        probabilities = logistic(-log_odds, 1) if count == 2 else _couple(log_odds, count)
-        return Answer(probabilities.argmax(), probabilities, count)
+    count, values = len(model.classes_), machine_values(model, X)
+    answer = _by_votes(model, values, count)
+    if not (model.probability and len(model.probA_)):
+        return answer
+    log_odds = -(values * model.probA_ + model.probB_)
+    has_weight = model.class_weight_ > 0
+    if count == 2:
+        probabilities = logistic(-log_odds, 1)
+    elif has_weight.sum() == 1:
+        probabilities = values.take([0]) * 0.0 + has_weight.astype(float)
+    else:
+        coupled = _couple(log_odds.take(pairwise.pairs_among(has_weight)), int(has_weight.sum()))
+        probabilities = coupled @ np.eye(count)[has_weight]
+    return Answer(probabilities.argmax() if model.decides_by_probability_ else answer.best, probabilities, count)
+
+
+def _by_votes(model: Any, values: Any, count: int) -> Answer:
     if count == 2:
         return Answer(winners(-values, 1), -values, 1)
     pairs, is_first = pairwise.pairs_of_class(count)
@@ -41,18 +51,23 @@ def kernel_machine(model: Any, X: Any) -> Answer:
     return Answer(best, ranks, count)
 
 
-def _pair_values(model: Any, X: Any) -> Any:
-    sign = model._sign
+def machine_values(model: Any, X: Any) -> Any:
+    """A column for each machine."""
+    if not model._has_built_in_kernel:
+        kind = "a Python function" if callable(model.kernel) else model.kernel
+        raise refusal(model, f"its kernel is {kind}, and only the built-in kernels have ONNX operators")
+    intercepts = model._sign * model.intercept_
     if model.kernel == "linear":
-        return X @ (sign * as_dense(model.coef_).T) + sign * model.intercept_
-    weights, ends = sign * as_dense(model.dual_coef_), np.cumsum(model.n_support_)
-    kernel, by_class = model._built_in_kernel(), []
-    for end, size in zip(ends, model.n_support_, strict=True):
-        blocks = _blocks(model, end - size, end)
-        by_class.append(total([_kernel_values(kernel, X, vectors) @ weights[:, block].T for block, vectors in blocks]))
-    # Each pair is the sum of two columns, one from each of its classes.
-    halves = np.argsort(pairwise.pairs_of_class(len(ends))[0].ravel(), kind="stable").reshape(-1, 2)
-    return concatenate(by_class).take(halves).reduce("Sum", 2, keepdims=False) + sign * model.intercept_
+        return X @ (model._sign * as_dense(model.coef_).T) + intercepts
+    kernel, (weights, bounds, outputs) = model._built_in_kernel(), model._terms()
+    by_class = []
+    for first, last in itertools.pairwise(bounds.tolist()):
+        blocks = _blocks(model, first, last)
+        parts = [_kernel_values(kernel, X, vectors) @ weights[:, block].T for block, vectors in blocks]
+        by_class.append(total(parts) if parts else X.take([0]) * np.zeros(len(weights)))
+    # A machine is the sum of one column from each of its classes.
+    columns = np.argsort(outputs.ravel(), kind="stable").reshape(len(intercepts), -1)
+    return concatenate(by_class).take(columns).reduce("Sum", 2, keepdims=False) + intercepts
 
 
 def _blocks(model: Any, first: int, last: int) -> Iterator[tuple[slice, Matrix]]:
@@ -97,7 +112,7 @@ def _couple(log_odds: Any, count: int) -> Any:
     pairs, signs, eye = np.zeros((count, count), int), np.zeros((count, count)), np.eye(count)
     pairs[first, second] = pairs[second, first] = np.arange(len(first))
     signs[first, second], signs[second, first] = 1, -1
-    least = pairwise._LEAST_PROBABILITY
+    least = pairwise.LEAST_PROBABILITY
     wins = (1 / (1 + np.exp(log_odds.take(pairs) * -signs))).apply("Clip", least, 1 - least) * (1 - eye)
     system = wins.reduce("SumSquare") * eye - wins * wins.apply("Transpose", perm=[0, 2, 1]) + 1
     system = system.apply("Pad", np.array([0, 0, 0, 0, 0, 1], np.int64), 1)

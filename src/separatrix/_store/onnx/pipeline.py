@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
@@ -14,6 +14,7 @@ from separatrix._models.closed_form.generative import Posterior
 from separatrix._models.closed_form.lda import LinearDiscriminantAnalysis
 from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.ordinal.regression import OrdinalRegression
+from separatrix._models.svm.base import KernelModel
 from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._runtime.arrays import Array
 from separatrix._store.cutoff import Cutoff, without_cutoff
@@ -22,7 +23,7 @@ from separatrix._store.onnx import columns
 from separatrix._store.onnx.answer import Answer
 from separatrix._store.onnx.generative import posterior
 from separatrix._store.onnx.graph import ROWS, Graph, refusal
-from separatrix._store.onnx.kernel import kernel_machine
+from separatrix._store.onnx.kernel import kernel_machine, machine_values
 from separatrix._store.onnx.linear import linear
 from separatrix._store.onnx.ordinal import ordinal
 from separatrix._tables.encoder import TableEncoder
@@ -33,6 +34,7 @@ _TRANSLATIONS = {
     Posterior: posterior,
     OrdinalRegression: ordinal,
 }
+_VALUES = {KernelModel: machine_values}  # For models without classes. Each gives one column.
 
 
 def translate(model: Any) -> onnx.ModelProto:
@@ -41,8 +43,8 @@ def translate(model: Any) -> onnx.ModelProto:
         raise refusal(model[-1], f"it reads an offset from the column {model.offset_name_!r}")
     steps = [step for _, step in model.steps] if type(model) is Pipeline else [model]
     steps = [_checked(step) for step in steps if step not in (None, "passthrough")]
-    if not steps or not is_classifier(steps[-1]):
-        raise refusal(model, "it does not end in a classifier")
+    if not steps or not hasattr(steps[-1], "predict"):
+        raise refusal(model, "it does not end in a classifier or another model that predicts")
     *transformers, classifier = steps
     graph = Graph()
     if isinstance(steps[0], TableEncoder):
@@ -53,10 +55,14 @@ def translate(model: Any) -> onnx.ModelProto:
         X = graph.input("X", float, [ROWS, int(steps[0].n_features_in_)], "float64 numbers, a row for each example.")
     for step in transformers:
         X = _transformed(step, X)
-    classes = _classes(classifier)
-    answer = _answer(classifier, X)
-    _add_outputs(graph, classifier, classes, _at_cutoff(cutoff, classifier, answer) if cutoff else answer)
-    metadata = {"classes": json.dumps(classes.tolist())}
+    metadata = {}
+    if is_classifier(classifier):
+        classes = _classes(classifier)
+        answer = _answer(classifier, X)
+        _add_outputs(graph, classifier, classes, _at_cutoff(cutoff, classifier, answer) if cutoff else answer)
+        metadata["classes"] = json.dumps(classes.tolist())
+    else:
+        _add_single_output(graph, classifier, X)
     if not isinstance(steps[0], TableEncoder) and hasattr(steps[0], "feature_names_in_"):
         metadata["columns"] = json.dumps(list(steps[0].feature_names_in_))
     return graph.finish(type(classifier).__name__, metadata)
@@ -113,6 +119,17 @@ def _classes(classifier: Any) -> Array:
     if classes.dtype.kind not in "bifU" or classifier.classes_.dtype.kind in "mM":
         raise refusal(classifier, f"its classes are {classifier.classes_.dtype}, not text, numbers or Booleans")
     return np.array(labels, object) if classes.dtype.kind == "U" else classes
+
+
+def _add_single_output(graph: Graph, model: Any, X: Any) -> None:
+    """Of a regressor, or of a model that finds outliers."""
+    translate_values = next(function for kind, function in _VALUES.items() if isinstance(model, kind))
+    values = translate_values(model, X).take(0)
+    if is_regressor(model):
+        graph.output("prediction", values, float, [ROWS])
+    else:
+        graph.output("label", (values > 0).astype(np.int64).look_up(np.array([-1, 1])), np.int64, [ROWS])
+        graph.output("scores", values, float, [ROWS])
 
 
 def _add_outputs(graph: Graph, classifier: Any, classes: Array, answer: Answer) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._rows.kernel.base import Columns, pieces
+from separatrix._rows.kernel.base import Columns, Traits, pieces
 from separatrix._rows.kernel.cuda import tiles
 from separatrix._rows.kernel.layout import Layout, shifted
 from separatrix._rows.kernel.measured import MeasuredRows, rows_differ
@@ -127,10 +127,12 @@ class CudaRows(MeasuredRows):
         return starts, columns, values.astype(self.dtype, copy=False), offsets
 
     def working(self, tolerated_error: float) -> Self:
-        # Where the matrix product is all of the cost and no slower in double precision, that saves a correction.
-        if self.is_dense and ((self.width > 200 and has_fast_doubles()) or has_coarse_singles()):
-            return self
-        return super().working(tolerated_error)
+        return self if self.is_dense and has_coarse_singles() else super().working(tolerated_error)
+
+    @property
+    def traits(self) -> Traits:
+        is_fast = self.is_dense and has_fast_doubles()
+        return Traits(self.nanoseconds, self.padded(1), self.width, is_on_gpu=True, has_fast_doubles=is_fast)
 
     def _differ(self, these: Array, those: Array) -> Array:
         parts = pieces(0, len(these), self.scratch // (32 * len(self.layout.shift)) + 1)

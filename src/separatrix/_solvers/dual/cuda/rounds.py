@@ -11,25 +11,24 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.cuda import launch
 from separatrix._runtime.devices import DeviceArray, array_module, to_device, to_host
 from separatrix._solvers.dual.cuda import selection, smo
-from separatrix._solvers.dual.decomposition import product_rounding
-from separatrix._solvers.dual.smo import Run
-from separatrix._solvers.dual.state import BETA, Dual
-from separatrix._solvers.dual.workshop import Pair
+from separatrix._solvers.dual.qp import BETA, GRADIENT, QP, TARGET
+from separatrix._solvers.dual.smo import Progress
+from separatrix._solvers.dual.store import summing_drift
 
 _SQUARES_WORK = 3e10  # Multiply-adds that a round may spend on the working sets' own kernel values.
 _LEAST_SET = 1024
-_AMBITION = 0.15  # The share of the violation at which a working set is left.
+_POINT = slice(GRADIENT, BETA + 1)  # The lines of a table that a round changes.
 _IDLE_ROUNDS = 8  # Working sets are random, so one without a step proves nothing.
 
 
 class Request(NamedTuple):
-    pair: Pair
-    is_whole: bool  # Whether the members are all of both classes.
+    classes: tuple[int, ...]
+    split: int | None  # Where the second class starts, if the members are all of the classes.
     members: Array
-    dual: Dual
+    qp: QP
     goal: float
     final_goal: float  # That of the whole problem. No working set is solved much further.
-    most_steps: int
+    max_iter: int
 
 
 class _Columns:
@@ -39,9 +38,12 @@ class _Columns:
         numbers: dict[Any, int] = {}
         self.examples: list[DeviceArray] = []
         uses, self.rows = [], rows
-        for p, (request, (start, split, stop)) in enumerate(zip(requests, spans.tolist(), strict=True)):
-            runs = [(request.pair[0], start, split), (request.pair[1], split, stop)]
-            for name, first, last in runs if request.is_whole and len(requests) > 1 else [(request.pair, start, stop)]:
+        for p, (request, (start, stop)) in enumerate(zip(requests, spans.tolist(), strict=True)):
+            runs: list[tuple[Any, int, int]] = [(request.classes, start, stop)]
+            if request.split is not None and len(requests) > 1:
+                split = start + request.split
+                runs = [(request.classes[0], start, split), (request.classes[1], split, stop)]
+            for name, first, last in runs:
                 if numbers.setdefault(name, len(numbers)) == len(self.examples):
                     self.examples.append(members[first:last])
                 uses.append((numbers[name], p, first))
@@ -59,42 +61,45 @@ class _Columns:
 
 class Rounds:
     def __init__(self, rows: CudaRows, requests: Sequence[Request]) -> None:
-        self.xp, self.rows, self.requests, self.by_class = array_module(), rows, requests, requests[0].dual.by_class
+        self.xp = array_module()
+        self.rows = rows
+        self.requests = requests
+        self.by_sign = requests[0].qp.by_sign
         bounds = np.cumsum([0] + [len(request.members) for request in requests])
-        self.spans = np.column_stack(
-            [bounds[:-1], bounds[:-1] + [request.dual.split for request in requests], bounds[1:]]
-        )
-        self.table = self.xp.concatenate([to_device(request.dual.table) for request in requests], axis=1)
+        self.spans = np.column_stack([bounds[:-1], bounds[1:]])
+        self.table = self.xp.concatenate([to_device(request.qp.table[:TARGET]) for request in requests], axis=1)
         self.members = to_device(np.concatenate([request.members for request in requests]))
         self.columns = _Columns(rows, requests, self.spans, self.members)
-        self.goals = np.array(
-            [(request.goal, 0.9 * min(request.goal, request.final_goal), _AMBITION) for request in requests]
-        )
-        self.allowances = np.array([request.most_steps for request in requests])
+        self.goals = np.array([(request.goal, 0.9 * min(request.goal, request.final_goal)) for request in requests])
+        self.allowances = np.array([request.max_iter for request in requests])
         self.steps, self.idle = np.zeros((2, len(requests)), int)
         self.travel = np.zeros(len(requests))
 
-    def run(self) -> list[Run]:
-        """Improve each request's dual in place."""
+    def run(self) -> list[Progress]:
+        """Improve each request's point in place."""
         active, seed = np.arange(len(self.requests)), 0
-        while len(
-            active := active[(self.steps[active] < self.allowances[active]) & (self.idle[active] < _IDLE_ROUNDS)]
-        ):
-            active, seed = self._round(active, seed), seed + 1
-        results, runs = to_host(self.table[: BETA + 1]), []
-        for request, (start, _, stop), steps, travel in zip(
+        while True:
+            active = active[(self.steps[active] < self.allowances[active]) & (self.idle[active] < _IDLE_ROUNDS)]
+            if not len(active):
+                break
+            active = self._round(active, seed)
+            seed += 1
+        points, results = to_host(self.table[_POINT]), []
+        for request, (start, stop), steps, travel in zip(
             self.requests, self.spans, self.steps, self.travel, strict=True
         ):
-            request.dual.table[: BETA + 1] = results[:, start:stop]
-            drift = product_rounding(self.rows, request.dual, travel)
-            if self.rows.is_dense and self.rows is not self.rows.precise:  # A matrix product's rounding varies.
-                drift += travel * self.rows.rounding[request.members].max()
-            runs.append(Run(int(steps), drift))
-        return runs
+            request.qp.table[_POINT] = points[:, start:stop]
+            drift = summing_drift(self.rows, request.qp, 4 * seed + smo.LARGEST_SET, travel)
+            if self.rows.is_dense:  # A matrix product does not round a kernel value in the same way each time.
+                drift += (
+                    travel * self.rows.rounding[request.members].max() * self.rows.magnitudes[request.members].max()
+                )
+            results.append(Progress(int(steps), drift))
+        return results
 
     def _round(self, active: Array, seed: int) -> Array:
         """Returns the pairs that had not yet reached their goal."""
-        longest = int((self.spans[active, 2] - self.spans[active, 0]).max())
+        longest = int((self.spans[active, 1] - self.spans[active, 0]).max())
         size, goals = self._set_size(len(active), longest), to_device(self.goals[active])
         spans = to_device(np.column_stack([self.spans, self.allowances - self.steps])[active])
         out = self.xp.empty((len(active), 2 * size + 2))
@@ -121,7 +126,7 @@ class Rounds:
         xp, count, threads = self.xp, len(spans), selection.THREADS
         parts = xp.empty((count, min(threads, longest // (8 * threads) + 1), 8))
         states, chosen = xp.empty((count, 3)), xp.empty((2, count, size), np.int64)
-        problems = self.table, spans, self.by_class, parts
+        problems = self.table, spans, self.by_sign, parts
         launch(selection.survey, parts.shape[:2], (threads,), *problems)
         launch(selection.choose, (count, size // threads), (threads,), *problems, self.members, seed, states, chosen)
         return states, chosen
@@ -131,7 +136,7 @@ class Rounds:
     ) -> None:
         kernel, (_, count, size) = smo.take_steps(self.rows.dtype.type), chosen.shape
         sets = states, chosen, self.rows.squares(chosen[1]).ravel()
-        launch(kernel, (count,), (size // smo.EACH,), self.table, spans, self.by_class, *sets, goals, out)
+        launch(kernel, (count,), (size // smo.EACH,), self.table, spans, self.by_sign, *sets, goals, out)
 
     def _update_gradients(self, active: Array, changes: Array, examples: Array) -> None:
         has_moved, lines = changes != 0, np.full(len(self.requests), -1)
@@ -148,4 +153,6 @@ class Rounds:
         for number, run in enumerate(self.columns.examples):
             if chosen := range(starts[number], starts[number + 1]):
                 for first, last in pieces(0, len(run), self.rows.most_columns):
-                    self.rows.add_sums(segments, chosen, self.columns.table(number, first, last), self.table[0, first:])
+                    self.rows.add_sums(
+                        segments, chosen, self.columns.table(number, first, last), self.table[GRADIENT, first:]
+                    )

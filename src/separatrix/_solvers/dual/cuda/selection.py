@@ -1,7 +1,7 @@
 """The GPU kernels that choose the working sets. A block's first index says which pair of classes it serves.
 
 `table` holds the variables of all pairs side by side, and row p of `spans` says where pair p's
-start, where its negative class starts, and where they end.
+start and where they end.
 """
 
 import math
@@ -12,12 +12,12 @@ from numba import cuda
 
 from separatrix._runtime.cuda import device_function
 from separatrix._runtime.devices import SIMULATED
-from separatrix._solvers.dual import state
-from separatrix._solvers.dual.state import BETA, GRADIENT, LOWER, UPPER
+from separatrix._solvers.dual import qp
+from separatrix._solvers.dual.qp import BETA, GRADIENT, LOWER, UPPER
 
 THREADS = 2 if SIMULATED else 128
 
-_pivot = device_function(state.pivot_between)
+_intercept = device_function(qp.intercept_between)
 
 
 @cuda.jit(device=True)
@@ -54,15 +54,16 @@ def _merge(found: Any) -> None:
 
 
 @cuda.jit
-def survey(table: Any, spans: Any, by_class: bool, parts: Any) -> None:
+def survey(table: Any, spans: Any, by_sign: bool, parts: Any) -> None:
     """Write the extremes of one part of a pair's variables. There are at most as many parts as a block has threads."""
     p, part, me = cuda.blockIdx.x, cuda.blockIdx.y, cuda.threadIdx.x
     found = cuda.shared.array((8, THREADS), np.float64)
-    split = spans[p, 1] if by_class else spans[p, 2]
     for group in range(2):
         top, minus_bottom, total, free = -math.inf, -math.inf, 0.0, 0.0
-        first, last = (split, spans[p, 2]) if group else (spans[p, 0], split)
-        for t in range(first + part * THREADS + me, last, parts.shape[1] * THREADS):
+        last = spans[p, 1] if by_sign or group == 0 else 0
+        for t in range(spans[p, 0] + part * THREADS + me, last, parts.shape[1] * THREADS):
+            if by_sign and (table[UPPER, t] > 0) == (group == 1):
+                continue
             f, can_rise, can_fall = _read(table, t)
             top, minus_bottom = max(top, f) if can_rise else top, max(minus_bottom, -f) if can_fall else minus_bottom
             if can_rise and can_fall:
@@ -76,32 +77,33 @@ def survey(table: Any, spans: Any, by_class: bool, parts: Any) -> None:
 
 @cuda.jit
 def choose(
-    table: Any, spans: Any, by_class: bool, parts: Any, members: Any, seed: int, states: Any, chosen: Any
+    table: Any, spans: Any, by_sign: bool, parts: Any, members: Any, seed: int, states: Any, chosen: Any
 ) -> None:
-    """Write each pair's violation and pivots to `states`, and its working set to `chosen`.
+    """Write each pair's violation and intercepts to `states`, and its working set to `chosen`.
 
     That has a variable for each place, or -1 for none, and then an example for each place. A place picks from its own
     sample of the variables, so nothing is sorted.
     """
     p, me, size = cuda.blockIdx.x, cuda.threadIdx.x, chosen.shape[2]
-    start, split, stop = spans[p, 0], spans[p, 1], spans[p, 2]
+    start, stop = spans[p, 0], spans[p, 1]
     found = cuda.shared.array((8, THREADS), np.float64)
     for row in range(8):
         found[row, me] = parts[p, me, row] if me < parts.shape[1] else -math.inf if row % 4 < 2 else 0.0
     _merge(found)
-    place, other = cuda.blockIdx.y * THREADS + me, 4 if by_class else 0
+    place, other = cuda.blockIdx.y * THREADS + me, 4 if by_sign else 0
     violation = max(found[0, 0] + found[1, 0], found[other, 0] + found[other + 1, 0])
-    positive_pivot = _pivot(found[0, 0], -found[1, 0], found[2, 0], found[3, 0])
-    negative_pivot = _pivot(found[other, 0], -found[other + 1, 0], found[other + 2, 0], found[other + 3, 0])
+    positive_intercept = _intercept(found[0, 0], -found[1, 0], found[2, 0], found[3, 0])
+    negative_intercept = _intercept(found[other, 0], -found[other + 1, 0], found[other + 2, 0], found[other + 3, 0])
     if place == 0:
-        states[p, 0], states[p, 1], states[p, 2] = violation, positive_pivot, negative_pivot
+        states[p, 0], states[p, 1], states[p, 2] = violation, positive_intercept, negative_intercept
 
     best, winner, unit = -math.inf, -1, 1 / (abs(violation) + 1e-300)
     for turn in range((stop - start + size - 1) // size):
         t = start + turn * size + ((place + _scramble(turn, seed)) & (size - 1))
         f, can_rise, can_fall = _read(table, min(t, stop - 1))
-        row, excess = (0, f - positive_pivot) if t < split else (other, f - negative_pivot)
-        rise, fall = excess if can_rise else -math.inf, -excess if can_fall else -math.inf
+        is_negative = by_sign and table[UPPER, min(t, stop - 1)] <= 0
+        row, residual = (other, f - negative_intercept) if is_negative else (0, f - positive_intercept)
+        rise, fall = residual if can_rise else -math.inf, -residual if can_fall else -math.inf
         rank, luck = max(rise, fall) * unit, _scramble(t, seed) / 65536
         # As on the CPU: the extremes, then free variables, random violators, and the worst.
         if (can_rise and f == found[row, 0]) or (can_fall and -f == found[row + 1, 0]):

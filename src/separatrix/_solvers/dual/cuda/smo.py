@@ -12,13 +12,14 @@ from separatrix._runtime.cuda import device_function, kernel_family
 from separatrix._runtime.cuda_memory import RUN, at, load_run
 from separatrix._runtime.devices import SIMULATED
 from separatrix._solvers.dual import smo
-from separatrix._solvers.dual.state import BETA, DIAGONAL, GRADIENT, LOWER, UPPER
+from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, LOWER, UPPER
 
 LARGEST_SET, EACH = 32 if SIMULATED else 4096, 8  # Variables of a block, and of a thread.
 
 _PLACE = LARGEST_SET - 1  # The bits of a vote that name a variable. The others hold a value.
 _NO_VOTE, _LOWEST = -(2**31), -1e30
 _RISER, _FALLER, _MOVE = range(3)
+_INNER_TOL = 0.15  # The share of the violation at which a working set is left.
 
 _step = device_function(smo.step_between)
 
@@ -42,15 +43,6 @@ def _load_row(squares: Any, start: int, row: Any) -> None:
 
 
 @cuda.jit(device=True)
-def _entry(own: Any, wanted: Any) -> Any:
-    """`own[wanted]`, which would move the array from registers to memory."""
-    found = own[0]
-    for e in range(1, EACH):
-        found = own[e] if e == wanted else found
-    return found
-
-
-@cuda.jit(device=True)
 def _freedom(beta: float, bound: float) -> Any:
     """A bit for whether a variable can rise, and one 16 places up for whether it can fall. Its other bound is 0."""
     return np.int32(((beta < bound) | (beta < 0)) + ((beta > bound) | (beta > 0)) * 0x10000)
@@ -67,30 +59,31 @@ def take_steps(number: Any) -> Any:
 
     @cuda.jit(**({} if SIMULATED else {"launch_bounds": LARGEST_SET // EACH}))
     def smo_on_sets(
-        table: Any, spans: Any, by_class: bool, states: Any, chosen: Any, squares: Any, goals: Any, out: Any
+        table: Any, spans: Any, by_sign: bool, states: Any, chosen: Any, squares: Any, goals: Any, out: Any
     ) -> None:
         """Row p of `out` gets the changes, their examples, the number of steps, and the violation before them.
 
-        `spans` has the most steps in a fourth column. Row p of `goals` has the violation below which there is nothing
-        to do, and the least violation to aim for, both as such and as a share of the present one.
+        `spans` has the most steps in a third column. Row p of `goals` has the violation below which there is nothing
+        to do, and the least violation to aim for.
         """
         p, size, first = cuda.blockIdx.x, np.int32(chosen.shape[2]), np.int32(cuda.threadIdx.x * EACH)
         K, box, violation = squares[p * size * size :], out[p], states[p, 0]  # The box has bounds and diagonal for now.
-        goal = number(max(goals[p, 1], goals[p, 2] * violation))
-        most_steps = np.int32(min(spans[p, 3], 4 * size) if violation >= goals[p, 0] else 0)
+        goal = number(max(goals[p, 1], _INNER_TOL * violation))
+        max_iter = np.int32(min(spans[p, 2], 4 * size) if violation >= goals[p, 0] else 0)
         betas = cuda.shared.array(LARGEST_SET, np.float64)
         votes = cuda.shared.array(3, np.int32)
         news = cuda.shared.array(2, number)  # The riser's gradient, and the step.
         f, halves = cuda.local.array(EACH, number), cuda.local.array(EACH, number)
         row_i, row_j = cuda.local.array(EACH, number), cuda.local.array(EACH, number)
-        freedoms, others = np.int32(0), np.int32(0)  # The others wait while the classes take turns.
+        freedoms, others = np.int32(0), np.int32(0)  # The others wait while the signs take turns.
         for e in range(EACH):
             t, f[e], halves[e], row_i[e], row_j[e] = chosen[0, p, first + e], 0, 0, 0, 0
             if t >= 0:
-                is_negative, bound = t >= spans[p, 1], table[LOWER, t] + table[UPPER, t]
+                bound = table[LOWER, t] + table[UPPER, t]
+                is_negative = bound < 0
                 f[e], halves[e] = table[GRADIENT, t] - states[p, 1 + is_negative], table[DIAGONAL, t] / 2
                 betas[first + e], box[first + e], box[size + first + e] = table[BETA, t], bound, table[DIAGONAL, t]
-                if is_negative and by_class:
+                if is_negative and by_sign:
                     others = _with_freedom(others, e, _freedom(table[BETA, t], bound))
                 else:
                     freedoms = _with_freedom(freedoms, e, _freedom(table[BETA, t], bound))
@@ -98,7 +91,7 @@ def take_steps(number: Any) -> Any:
         cuda.syncthreads()
 
         taken, settled, step = np.int32(0), np.int32(0), number(0)
-        while taken < most_steps and settled <= by_class:
+        while taken < max_iter and settled <= by_sign:
             best, mine = number(_LOWEST), np.int32(0)
             for e in range(EACH):
                 f[e] += step * (row_j[e] - row_i[e])
@@ -125,12 +118,12 @@ def take_steps(number: Any) -> Any:
             j = np.int32(votes[_FALLER] & _PLACE)
             _load_row(K, np.uint32(j * size + first), row_j)
             if np.int32(j & -EACH) == first:
-                slope = news[0] - _entry(f, j % EACH)
+                slope = news[0] - f[j % EACH]
                 votes[_RISER], votes[_MOVE], news[1] = _NO_VOTE, 0, 0
                 if is_missed and slope > 0:
                     upper, lower, mean = at(box, i), at(box, j), (at(box, size + i) + at(box, size + j)) / 2
                     news[1], rising, falling = _step(
-                        float(slope), float(_entry(row_i, j % EACH)), mean, precision,
+                        float(slope), float(row_i[j % EACH]), mean, precision,
                         at(betas, i), upper if upper > 0 else 0.0, at(betas, j), lower if lower < 0 else 0.0,
                     )  # fmt: skip
                     betas[i], betas[j], votes[_MOVE] = rising, falling, _freedom(rising, upper)
@@ -142,7 +135,7 @@ def take_steps(number: Any) -> Any:
                 votes[_FALLER] = _NO_VOTE
                 freedoms = _with_freedom(freedoms, mine, votes[_MOVE]) if has_moved else freedoms
             taken, settled = np.int32(taken + has_moved), np.int32(0 if has_moved else settled + 1)
-            if by_class:
+            if by_sign:
                 freedoms, others = others, freedoms
 
         for v in range(first, first + EACH):

@@ -1,66 +1,198 @@
-"""The rounds between the driver and the partitions. A batch of pairs shares each round."""
+"""The rounds between the driver and the partitions. A batch of pairs of classes shares each round."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 
 from separatrix._math.kernels import Kernel
+from separatrix._rows.part import stacked
+from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.partitions import Partitions, sending_rows
 from separatrix._solvers.dual.dask import shares as beside
-from separatrix._solvers.dual.dask.driver import Driver
-from separatrix._solvers.dual.decomposition import WORKING_SET
-from separatrix._solvers.dual.problem import Settings
-from separatrix._solvers.dual.state import Balance, common_balance
-from separatrix._solvers.dual.workshop import Pair
+from separatrix._solvers.dual.dask.shares import Change, Pair, Proposal, Recomputation
+from separatrix._solvers.dual.dask.working_set import solve_working_set
+from separatrix._solvers.dual.gap import Doubt, Status, StoppingRule, checked_status, proved
+from separatrix._solvers.dual.pairs import margin_rule
+from separatrix._solvers.dual.plan import DualPlan, Settings
+from separatrix._solvers.dual.qp import KKT, Sums, kkt_of_group
+from separatrix._solvers.dual.rendezvous import Rendezvous
+from separatrix._solvers.dual.smo import inner_goal
+from separatrix._solvers.dual.solve import solve_dual
 
 _ROUND_BYTES = 2**26  # Of the rows that all working sets hold together.
-_LARGEST_SET = 4 * WORKING_SET
-_MOST_PAIRS = 64
+_SET_GROWTH = 4  # A round costs so much that, where there is room, working sets are this many times the usual size.
+_MOST_PAIRS = 64  # In a batch.
+_VARIABLE_BYTES = 64  # That travel with each row.
+
+Value = TypeVar("Value")
+
+
+class PairSolution(NamedTuple):
+    support: Array  # Row numbers in the whole collection.
+    beta: Array
+    w: Array | None  # Under the linear kernel.
+    figures: tuple[float, ...]  # As in `Answers`.
 
 
 def solve_pairs(
-    parts: Partitions, n_classes: int, row_bytes: float, kernel: Kernel, settings: Settings
-) -> list[Driver]:
-    """Each pair's driver, once it has finished."""
-    pairs, room = list(itertools.combinations(range(n_classes), 2)), int(_ROUND_BYTES / (row_bytes + 64))
-    size = int(np.clip(room // min(WORKING_SET, 2 * sum(parts.lengths) // n_classes + 1), 1, _MOST_PAIRS))
+    parts: Partitions, n_classes: int, row_bytes: float, kernel: Kernel, settings: Settings, plan: DualPlan
+) -> list[PairSolution]:
+    pairs = list(itertools.combinations(range(n_classes), 2))
+    room = int(_ROUND_BYTES / (row_bytes + _VARIABLE_BYTES))
+    typical_set = min(plan.working_set_size, 2 * sum(parts.lengths) // n_classes + 1)
+    size = int(np.clip(room // typical_set, 1, _MOST_PAIRS))
     with sending_rows():
         batches = (pairs[first : first + size] for first in range(0, len(pairs), size))
-        return [driver for batch in batches for driver in _solve_batch(parts, batch, room, kernel, settings)]
+        return [one for batch in batches for one in _Cluster(parts, batch, room, kernel, settings, plan).solve()]
 
 
-def _solve_batch(
-    parts: Partitions, pairs: Sequence[Pair], room: int, kernel: Kernel, settings: Settings
-) -> list[Driver]:
-    shares = parts.map(partial(beside.first_shares, pairs, kernel, settings)).kept()
-    drivers = {}
-    for pair, found in sorted(_by_pair(shares.each(beside.count)).items()):
-        counts, diagonals = zip(*found, strict=True)
-        drivers[pair] = Driver(kernel, settings, sum(counts), max(diagonals))
-    for seed in itertools.count():
-        states = {pair: _merged_state(found) for pair, found in _by_pair(shares.each(beside.find_extremes)).items()}
-        size = np.clip(room // len(states), WORKING_SET, _LARGEST_SET)
-        requests = {pair: (state, size / drivers[pair].n_variables) for pair, state in states.items()}
-        proposals = _by_pair(parts.beside(shares).each(partial(beside.propose, requests, seed)))
-        changes = {pair: change for pair in states if (change := drivers[pair].advance(states[pair], proposals[pair]))}
-        if not changes:
-            break
-        shares = parts.beside(shares).beside_value(changes).map(partial(beside.follow, kernel)).kept()
-    return list(drivers.values())
+class _Request(NamedTuple):
+    """To solve the pair's working set under these settings or, without them, to recompute its gradient."""
+
+    pair: Pair
+    settings: Settings | None
+    may_round: bool = False
 
 
-def _by_pair(results: Iterable[Mapping[Pair, Any] | None]) -> dict[Pair, list[Any]]:
+class _Cluster:
+    """The partitions' shares of some pairs, and what the driver knows of them after each round."""
+
+    def __init__(
+        self, parts: Partitions, pairs: Sequence[Pair], room: int, kernel: Kernel, settings: Settings, plan: DualPlan
+    ) -> None:
+        self.parts = parts
+        self.room = room
+        self.kernel = kernel
+        self.settings = settings
+        self.plan = plan
+        self.rendezvous = Rendezvous(self._serve, key=lambda request: request.pair)
+        self.shares = parts.map(partial(beside.first_shares, pairs, kernel, settings.C)).kept()
+        self.iterates = {}
+        for pair, found in sorted(_by_pair(self.shares.each(beside.count)).items()):
+            counts, diagonals = zip(*found, strict=True)
+            rule = margin_rule(settings, plan.aim, kernel.is_positive_semidefinite, max(diagonals))
+            self.iterates[pair] = _PartitionedIterate(self, pair, rule, sum(counts))
+        self._seeds = itertools.count()
+        self._survey()
+
+    def solve(self) -> list[PairSolution]:
+        return self.rendezvous.map(_PartitionedIterate.solve, list(self.iterates.values()))
+
+    def _serve(self, requests: list[_Request]) -> list[int]:
+        """One round. Returns the steps taken for each request."""
+        changes: dict[Pair, Change | Recomputation] = {}
+        steps = []
+        for pair, settings, may_round in requests:
+            iterate, n_iter = self.iterates[pair], 0
+            if settings is None:
+                changes[pair] = self._whole_model(iterate)
+            else:
+                change, n_iter = solve_working_set(iterate.proposals, self.kernel, settings, may_round)
+                changes[pair] = iterate.record(change)
+            steps.append(n_iter)
+        follow = partial(beside.follow, self.kernel)
+        self.shares = self.parts.beside(self.shares).beside_value(changes).map(follow).kept()
+        self._survey()
+        return steps
+
+    def _survey(self) -> None:
+        """Learn each unfinished pair's KKT state, and then what each partition proposes in view of it."""
+        extremes = _by_pair(self.shares.each(beside.find_extremes))
+        size = np.clip(self.room // len(extremes), self.plan.working_set_size, _SET_GROWTH * self.plan.working_set_size)
+        requests = {}
+        for pair, found in extremes.items():
+            tops, bottoms, free_totals, n_free = zip(*found, strict=True)
+            iterate = self.iterates[pair]
+            iterate.kkt = kkt_of_group(max(tops), min(bottoms), sum(free_totals), sum(n_free))
+            requests[pair] = iterate.kkt, size / iterate.n_variables
+        proposals = self.parts.beside(self.shares).each(partial(beside.propose, requests, next(self._seeds)))
+        for pair, found_proposals in _by_pair(proposals).items():
+            self.iterates[pair].proposals = found_proposals
+
+    def _whole_model(self, iterate: "_PartitionedIterate") -> Recomputation:
+        if iterate.w is not None:
+            return Recomputation(iterate.w[None], np.ones(1), iterate.kkt)
+        found = self.parts.beside(self.shares).each(partial(beside.support_vectors, iterate.pair))
+        vectors, beta = zip(*filter(None, found), strict=True)
+        return Recomputation(stacked(vectors), np.concatenate(beta), iterate.kkt)
+
+
+class _PartitionedIterate:
+    """The partitions keep the gradient in double precision, so it needs no correction."""
+
+    noise = 0.0
+    kkt: KKT
+    proposals: list[Proposal]
+
+    def __init__(self, cluster: _Cluster, pair: Pair, rule: StoppingRule, n_variables: int) -> None:
+        self.cluster = cluster
+        self.pair = pair
+        self.rule = rule
+        self.n_variables = n_variables
+        self.may_round = True
+        self.support, self.beta = np.empty(0, np.intp), np.empty(0)
+        self.w: Array | None = None
+
+    def solve(self) -> PairSolution:
+        status, n_iter = solve_dual(self, self.rule)
+        margin, intercept, norm = status.scaling()
+        figures = intercept, norm, n_iter, status.primal, status.dual, status.gap, status.error <= self.rule.tol
+        self.proposals = []
+        return PairSolution(self.support, self.beta / margin, None if self.w is None else self.w / margin, figures)
+
+    def status(self) -> Status:
+        sums = np.sum([proposal.sums for proposal in self.proposals], axis=0)
+        return checked_status(self.kkt, Sums(*sums.tolist()), self.rule)
+
+    def descend(self, status: Status, goal: float, max_iter: int) -> int:
+        if not status.kkt.violation > 0:
+            return 0
+        plan = self.cluster.plan
+        is_complete = all(proposal.is_complete for proposal in self.proposals)
+        goal = inner_goal(goal, plan.tight_inner_tol if is_complete else plan.loose_inner_tol, status.kkt)
+        settings = self.cluster.settings._replace(tol=goal, max_iter=max_iter)
+        return self.cluster.rendezvous.ask(_Request(self.pair, settings, self.may_round))
+
+    def change_method(self, status: Status, n_iter: int, has_stalled: bool) -> bool:
+        """A working set chooses its own methods, but cannot see that single precision holds back the whole."""
+        has_changed = has_stalled and self.may_round
+        self.may_round &= not has_stalled
+        return has_changed
+
+    def corrected(self, status: Status) -> Status:
+        return status
+
+    def proved(self, status: Status) -> Status:
+        if self._allowing_for_errors(status).error > self.rule.tol >= status.error:
+            self.cluster.rendezvous.ask(_Request(self.pair, None))
+        return self._allowing_for_errors(self.status())
+
+    def _allowing_for_errors(self, status: Status) -> Status:
+        squares, excesses, shortfalls = zip(*(proposal.doubt for proposal in self.proposals), strict=True)
+        return proved(status, Doubt(sum(squares), sum(excesses), max(shortfalls)), self.rule)
+
+    def record(self, change: Change) -> Change:
+        """Keep track of the model, and return the change as the partitions need it."""
+        is_kept, is_used = ~np.isin(self.support, change.numbers), change.beta != 0
+        self.support = np.append(self.support[is_kept], change.numbers[is_used])
+        self.beta = np.append(self.beta[is_kept], change.beta[is_used])
+        if not self.cluster.kernel.is_linear:
+            return change
+        # The steps sum to zero, so any origin will do, and one among the rows keeps the digits.
+        vectors = change.vectors
+        moved = change.steps @ (vectors if sp.issparse(vectors) else vectors - vectors[:1].astype(np.float64))
+        self.w = moved if self.w is None else self.w + moved
+        return change._replace(vectors=self.w[None], steps=np.ones(1))
+
+
+def _by_pair(results: Iterable[Mapping[Pair, Value] | None]) -> dict[Pair, list[Value]]:
     gathered = defaultdict(list)
     for result in filter(None, results):
         for pair, value in result.items():
             gathered[pair].append(value)
     return gathered
-
-
-def _merged_state(found: Sequence[tuple[float, float, float, float]]) -> Balance:
-    tops, bottoms, totals, free = zip(*found, strict=True)
-    return common_balance(max(tops), min(bottoms), sum(totals), sum(free))

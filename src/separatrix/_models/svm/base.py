@@ -1,0 +1,129 @@
+"""What every fitted kernel machine computes from its public attributes."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from separatrix._math import pairwise
+from separatrix._math.kernels import KERNELS, Kernel
+from separatrix._models.base import Estimator
+from separatrix._models.derived import while_identical
+from separatrix._rows.kernel.base import pieces, single_sum
+from separatrix._rows.kernel.expansion import (
+    CallableExpansion,
+    EmptyExpansion,
+    Expansion,
+    LinearExpansion,
+    PrecomputedExpansion,
+)
+from separatrix._rows.kernel.given import KernelFunction, count_examples, take_examples
+from separatrix._rows.kernel.tiles import Terms
+from separatrix._rows.open import open_rows
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.devices import device_of, working_on
+
+_BATCH_VALUES = 2**21  # Bounds the memory that prediction takes, whatever the number of rows.
+_SMALLEST_BATCH = 256
+
+
+class KernelModel(Estimator):
+    """A classifier has a machine for each pair of classes. Other models have one."""
+
+    kernel: str | KernelFunction
+    degree: int
+    coef0: float
+
+    gamma_: float
+    support_: Array
+    support_vectors_: Any  # Under a kernel function, any sequence.
+    n_support_: Array
+    dual_coef_: Matrix
+    coef_: Matrix
+    intercept_: Array
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        if self._has_built_in_kernel:
+            tags.input_tags.positive_only = KERNELS[str(self.kernel)](1.0, 0.0, 1).needs_non_negative
+        return tags
+
+    @property
+    def _has_built_in_kernel(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel in KERNELS
+
+    def _built_in_kernel(self) -> Kernel:
+        return KERNELS[str(self.kernel)](self.gamma_, float(self.coef0), int(self.degree))
+
+    @property
+    def _sign(self) -> int:
+        """scikit-learn turns round the sign of a single pair of classes, so that positive means `classes_[1]`."""
+        return -1 if len(self.n_support_) == 2 else 1
+
+    def _machine_values(self, X: Any) -> Array:
+        """A row for each machine. A pair's is positive where it favours the first class."""
+        values = self._expansion(X).sums(X)
+        if math.isnan(values.max(initial=0)):
+            raise overflow()
+        return self._add_intercepts(values)
+
+    def _add_intercepts(self, sums: Array) -> Array:
+        sums += self._sign * self.intercept_.item() if len(sums) == 1 else self.intercept_[:, None]
+        return sums
+
+    def _in_batches(self, X: Any, compute: Callable[[Any], Array]) -> Array:
+        if self.kernel == "precomputed" and sp.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported.")
+        if callable(self.kernel) and not is_numeric_matrix(X):
+            check_is_fitted(self)
+            copied_values = 0
+        else:
+            X = self._rows_to_predict(X)
+            copied_values = min(self.n_features_in_, 1024) // 4  # Wider rows are read in place, or sparse.
+        count = count_examples(X)
+        size = max(_SMALLEST_BATCH, _BATCH_VALUES // (len(self.n_support_) ** 2 + copied_values + 16))
+        if count <= size and self.device == "cpu":
+            return compute(X)
+        with working_on(self.device, X):
+            return np.concatenate([compute(take_examples(X, slice(*piece))) for piece in pieces(0, count, size)])
+
+    def _expansion(self, X: Any) -> Expansion:
+        if self.kernel == "linear" and not sp.issparse(self.coef_):  # Never kept, so that a change to coef_ counts.
+            return LinearExpansion(self._sign * self.coef_)
+        if self.kernel == "linear":
+            return while_identical(self, [self.coef_], lambda: LinearExpansion(self._sign * self.coef_))
+        device = device_of(X, self.device)
+        sources = self.dual_coef_, self.support_vectors_, self.kernel, self.gamma_, self.coef0, self.degree, device
+        return while_identical(self, sources, lambda: self._build_expansion(device))
+
+    def _build_expansion(self, device: str) -> Expansion:
+        if not self.dual_coef_.shape[1]:
+            return EmptyExpansion(len(self.intercept_))
+        terms = self._terms()
+        if callable(self.kernel):
+            return CallableExpansion(terms, self.support_vectors_, self.kernel)
+        if self.kernel == "precomputed":
+            return PrecomputedExpansion(terms, self.support_)
+        return open_rows(self.support_vectors_, device).expansion(self._built_in_kernel(), terms)
+
+    def _terms(self) -> Terms:
+        weights = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
+        weights = np.ascontiguousarray(self._sign * weights, np.float64)
+        if len(self.n_support_) == 1:
+            return single_sum(weights[0])
+        bounds = np.concatenate([[0], self.n_support_]).cumsum(dtype=np.intp)
+        return Terms(weights, bounds, pairwise.pairs_of_class(len(self.n_support_))[0])
+
+
+def is_numeric_matrix(X: Any) -> bool:
+    return bool(sp.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"))
+
+
+def overflow() -> ValueError:
+    return ValueError("X holds values so large that the kernel overflows.")

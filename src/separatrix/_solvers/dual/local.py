@@ -1,0 +1,200 @@
+"""A QP whose variables are all in this process, and the methods that it may go through.
+
+It starts with SMO. Where single precision stops gaining it goes on in double. Where SMO crawls it goes on with
+Newton's method, from an interior-point start if the kernel's rank is low.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.linalg import blas_threads
+from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.dual.decomposition import DoubleStore
+from separatrix._solvers.dual.gap import (
+    NU_MARGIN,
+    Doubt,
+    Status,
+    StoppingRule,
+    largest_alpha_sum,
+    proved,
+    status_of,
+    worst_case,
+)
+from separatrix._solvers.dual.interior import interior_point
+from separatrix._solvers.dual.low_rank import LowRank
+from separatrix._solvers.dual.newton import NewtonStore
+from separatrix._solvers.dual.plan import Route
+from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, LOWER, QP, TARGET, UPPER, make_feasible
+from separatrix._solvers.dual.refine import Refiner
+from separatrix._solvers.dual.solve import solve_dual
+from separatrix._solvers.dual.store import KernelStore
+
+_SINGLE_NOISE = 5e-7  # The typical relative error of a term of the gradient. Such errors add up like a random walk.
+_NOISE_SAMPLE = 64  # Variables from which that is estimated. It decides when to correct, and never what is proved.
+_LEAST_RANK = 100  # A shorter try at a low-rank factor would rarely succeed.
+
+
+class NoMarginError(Exception):
+    """The ν-SVM's w is too small to tell from rounding error."""
+
+
+class Solution(NamedTuple):
+    beta: Array
+    values: Array  # Of the decision function at each variable's example, in the working precision.
+    intercept: float
+    norm: float  # ‖w‖
+    n_iter: int
+    certificate: Certificate
+    routes: tuple[Route, ...]
+    qp: QP | None  # At its last point, from which a similar problem can start.
+    w: Array | None = None  # If the solver found it directly.
+
+    @staticmethod
+    def constant(value: float, n_variables: int) -> "Solution":
+        certificate = Certificate(0.0, 0.0, 0.0, converged=True)
+        return Solution(np.zeros(n_variables), np.full(n_variables, value), value, 0.0, 0, certificate, (), None)
+
+
+def solve_qp(
+    store: KernelStore, qp: QP, rule: StoppingRule, nu: float | None = None, near: QP | None = None
+) -> Solution:
+    """Solve a QP that is at zero, from a point like that of `near`. See `make_feasible` for `nu`."""
+    drift = 0.0
+    if nu or near:
+        start = _feasible_start(qp, nu, near)
+        # The neighbour's gradient saves work, but nothing bounds its error.
+        if near and not rule.certify and np.count_nonzero(start - near.table[BETA]) < np.count_nonzero(start):
+            qp.table[[GRADIENT, BETA]] = near.table[[GRADIENT, BETA]]
+        drift = store.move(qp, start)
+    iterate = _LocalIterate(store, qp, rule, drift)
+    status, n_iter = solve_dual(iterate, rule)
+    if rule.kind == NU_MARGIN and n_iter < rule.max_iter and not status.error < 1:
+        raise NoMarginError
+    margin, intercept, norm = status.scaling()
+    values = (qp.table[TARGET] - qp.table[GRADIENT]) / margin + intercept
+    certificate = status.certificate(rule.tol)
+    return Solution(qp.table[BETA] / margin, values, intercept, norm, n_iter, certificate, (*iterate.routes,), qp)
+
+
+def _feasible_start(qp: QP, nu: float | None, near: QP | None) -> Array:
+    """Variables that `near` has at a bound start at their own."""
+    table = qp.table.copy()
+    if near:
+        before = near.table[BETA]
+        was_at_bound = (before != 0) & (before == near.table[LOWER] + near.table[UPPER])
+        table[BETA] = np.where(was_at_bound, table[LOWER] + table[UPPER], before.clip(table[LOWER], table[UPPER]))
+    make_feasible(table, float(nu or 0))
+    return np.asarray(table[BETA])
+
+
+class _LocalIterate:
+    def __init__(self, store: KernelStore, qp: QP, rule: StoppingRule, drift: float) -> None:
+        self.store = store
+        self.qp = qp
+        self.rule = rule
+        self.plan = store.plan
+        self.routes = [store.route]
+        self.refiner = Refiner(store.rows, store.members, qp, drift)
+        self.low_rank: LowRank | None = None
+        self.n_iter = 0
+
+    @property
+    def noise(self) -> float:
+        if self.store.rows is self.store.rows.precise:
+            return 0.0
+        sample = self.qp.table[:, :_NOISE_SAMPLE]
+        typical_term = np.abs((sample[UPPER] - sample[LOWER]) * sample[DIAGONAL]).mean()
+        return _SINGLE_NOISE * float(typical_term) * math.sqrt(len(self.store.members)) + 1e-300
+
+    def status(self) -> Status:
+        return status_of(self.qp, self.rule)
+
+    def descend(self, status: Status, goal: float, max_iter: int) -> int:
+        if self.rule.kind == NU_MARGIN and self.rule.is_convex and not self.noise and self._has_no_margin(status):
+            raise NoMarginError
+        if isinstance(self.store, NewtonStore):
+            allowance = self.store.steps_between_checks
+        else:
+            allowance = max(self.plan.steps_between_checks, 2 * len(self.store.members), self.n_iter)
+        progress = self.store.improve(self.qp, status.kkt, goal, min(max_iter, allowance))
+        self.refiner.drift += progress.drift
+        self.n_iter += progress.n_iter
+        return progress.n_iter
+
+    def _has_no_margin(self, status: Status) -> bool:
+        """Whether the classes' reduced hulls are too close to tell apart. ‖w‖ over half of Σα is their distance."""
+        limit = largest_alpha_sum(np.abs(self.qp.table[DIAGONAL]).max())
+        return status.sums.square <= (status.sums.linear / 2) ** 2 / limit
+
+    def change_method(self, status: Status, n_iter: int, has_stalled: bool) -> bool:
+        store, plan = self.store, self.plan
+        if isinstance(store, NewtonStore):
+            return False
+        n_variables, n_free = len(store.members), status.kkt.n_free
+        spent = plan.smo_nanoseconds(n_variables, n_iter)
+        # Compare with what Newton's method would need for the share of the gap that SMO has closed.
+        crawls = spent > plan.smo_patience * max(0.1, 1 - status.gap) * plan.newton_nanoseconds(n_variables, n_free)
+        is_blurred = self.rule.kind == NU_MARGIN and status.margin < 10 * self.noise
+        if (start := self._interior_start(status, spent)) is not None:
+            self._restart_at(start)
+        elif self.rule.is_convex and ((plan.newton and crawls) or (has_stalled and not self.noise)):
+            self.store = NewtonStore(store, n_free)
+        elif self.noise and (has_stalled or is_blurred or self.refiner.n_rounds > plan.max_corrections):
+            self.store = DoubleStore(store, plan.working_set_size)
+        else:
+            return False
+        self.routes.append(self.store.route)
+        while self.refiner.correct(self.status().kkt, everywhere=True):
+            pass
+        return True
+
+    def _interior_start(self, status: Status, spent: float) -> Array | None:
+        """It is tried for about as long as SMO has had, where the cache has room to spare."""
+        store, table = self.store, self.qp.table
+        n = len(store.members)
+        spare_bytes = store.memory.nbytes - (0 if store.route is not Route.CACHED else store.memory.itemsize * n**2)
+        max_rank = min(self.plan.affordable_rank(n, spent), spare_bytes // (3 * 8 * n))  # The factor and two copies.
+        if (
+            not (self.plan.interior_start and self.rule.is_convex)
+            or status.gap < self.plan.interior_above_gap
+            or max_rank < _LEAST_RANK
+        ):
+            return None
+        self.low_rank = self.low_rank or LowRank(store.rows, store.members)
+        # One variable's share of the remainder may move its row by a thousandth of the margin.
+        error = 0.0 if self.rule.kind == NU_MARGIN else 1e-3 / (table[UPPER] - table[LOWER]).max()
+        with blas_threads():
+            if not self.low_rank.reaches(error, max_rank):
+                return None
+            return interior_point(self.qp, self.low_rank.factor, self.low_rank.remainder)
+
+    def _restart_at(self, beta: Array) -> None:
+        table = self.qp.table
+        self.routes.append(Route.INTERIOR)
+        self.store = NewtonStore(self.store, int(((beta > table[LOWER]) & (beta < table[UPPER])).sum()))
+        table[BETA] = 0
+        table[GRADIENT] = table[TARGET]
+        self.refiner = Refiner(self.store.rows, self.store.members, self.qp, self.store.move(self.qp, beta))
+
+    def corrected(self, status: Status) -> Status:
+        while self.refiner.correct(status.kkt):
+            status = self.status()
+        return status
+
+    def proved(self, status: Status) -> Status:
+        result = self._allowing_for(self.refiner.errors(), status)
+        if result.error <= self.rule.tol or not status.error <= self.rule.tol:
+            return result
+        chosen, errors = self.refiner.extended_errors(status.kkt)
+        if not (len(chosen) and self._allowing_for(errors, status).error <= self.rule.tol):
+            return result  # Extended precision could not vouch for it either.
+        if Route.EXTENDED not in self.routes:
+            self.routes.append(Route.EXTENDED)
+        self.refiner.extend(chosen)
+        return self._allowing_for(self.refiner.errors(), self.status())
+
+    def _allowing_for(self, errors: Array, status: Status) -> Status:
+        return proved(status, Doubt(*worst_case(self.qp.table, status.kkt.intercepts, errors)), self.rule)

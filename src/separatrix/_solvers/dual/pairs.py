@@ -1,0 +1,232 @@
+"""Solves a `Task`. Each pair of classes takes the routes of the plan in turn, until one converges.
+
+First comes the compiled batch for small problems, then the general solver, and last the Newton engine.
+"""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from separatrix._rows.kernel.base import KernelRows
+from separatrix._runtime.arrays import Array, aligned_empty
+from separatrix._solvers.dual.batch import Batch
+from separatrix._solvers.dual.gap import HARD_MARGIN, NU_MARGIN, SOFT_MARGIN, StoppingRule, largest_alpha_sum
+from separatrix._solvers.dual.local import NoMarginError, Solution, solve_qp
+from separatrix._solvers.dual.plan import DualPlan, Route, Settings
+from separatrix._solvers.dual.qp import QP
+from separatrix._solvers.dual.store import FullMatrix
+from separatrix._solvers.dual.task import CONVERGED, N_ITER, Answers, Task
+from separatrix._solvers.dual.workspace import FullWorkspace, Workspace, open_workspace, padded_classes, working_rows
+
+_MOST_MATRICES = 32  # Of single pairs, in memory at once.
+
+# It takes each variable's weight, C, a rule, and perhaps the solution of a similar problem.
+Solver = Callable[[Array, float, StoppingRule, Solution | None], Solution]
+
+
+def margin_rule(settings: Settings, aim: float, is_convex: bool, largest_diagonal: float) -> StoppingRule:
+    """For a certified classifier."""
+    if math.isinf(settings.C):
+        largest_dual = largest_alpha_sum(largest_diagonal) / 2
+        return StoppingRule(HARD_MARGIN, settings.tol, aim, settings.max_iter, True, is_convex, 0.0, largest_dual)
+    return StoppingRule(
+        NU_MARGIN if settings.nu else SOFT_MARGIN, settings.tol, aim, settings.max_iter, True, is_convex
+    )
+
+
+def pose_pair(signs: Array, weights: Array, diagonal: Array, C: float, by_sign: bool) -> QP:
+    """With β = sign × α, the problem is 0 ≤ α ≤ C × weight, and the target is the sign."""
+    # No α of a hard margin that can be resolved reaches the bound that stands in for infinity.
+    costs = (weights > 0) * largest_alpha_sum(np.abs(diagonal).max()) if math.isinf(C) else C * weights
+    return QP.at_zero(signs, signs * costs, diagonal, by_sign)
+
+
+class PairSolver:
+    """`tick` hears how many more problems are solved."""
+
+    def __init__(
+        self,
+        rows: KernelRows,
+        task: Task,
+        settings: Settings,
+        plan: DualPlan,
+        out: Answers,
+        tick: Callable[[int], None],
+    ) -> None:
+        self.rows = rows
+        self.task = task
+        self.settings = settings
+        self.plan = plan
+        self.out = out
+        self.tick = tick
+        bounds = task.bounds.tolist()
+        self.classes = [task.examples[first:last] for first, last in itertools.pairwise(bounds)]
+        first, second = np.nonzero(np.arange(len(bounds) - 1)[:, None] < np.arange(len(bounds) - 1))
+        self.pairs = np.column_stack([np.arange(len(first)), first, second])
+        self.largest_cost = settings.C * task.weights.max() ** 0.5  # Few rows have the largest weight.
+        # Of the first problem of each pair that was not solved in a batch:
+        self.routes: dict[int, tuple[Route, ...]] = {}
+        self.coefs: dict[int, Array] = {}  # Its w, if the solver found that directly.
+
+    def solve(self) -> Counter[tuple[Route, ...]]:
+        """Fill in `out`, and count the pairs that took each sequence of routes."""
+        plan = self.plan
+        if len(batched := self._unsolved(plan.batched)):
+            self._solve_in_batch(batched)
+        if len(left := self._unsolved(np.logical_not(plan.primal_first))):
+            self._solve_in_stores(left)
+        if plan.primal_fallback and len(left := self._unsolved(self._has_steps_left())):
+            self._solve_in_primal(left)
+        n_batched = len(self.pairs) - len(self.routes)
+        return Counter(self.routes.values()) + Counter({(Route.BATCH,): n_batched})
+
+    def _unsolved(self, is_eligible: Array | bool) -> Array:
+        return np.asarray(self.pairs[is_eligible & ~self.out.figures[..., CONVERGED].all(axis=(0, 1))])
+
+    def _has_steps_left(self) -> Array:
+        return np.asarray(self.out.figures[0, 0, :, N_ITER] < self.settings.max_iter)
+
+    def _rule(self, C: float, largest_diagonal: float = 0.0) -> StoppingRule:
+        return margin_rule(self.settings._replace(C=C), self.plan.aim, self.rows.convex, largest_diagonal)
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        n_tasks = len(self.pairs) * len(self._weighting_groups)
+        return open_workspace(self.rows, self.classes, self.plan, self.settings.cache_bytes, self.largest_cost, n_tasks)
+
+    @cached_property
+    def _weighting_groups(self) -> list[Sequence[int]]:
+        """Those that share a store. The folds of a single pair need not, if no kernel value is worth keeping."""
+        weightings = range(len(self.task.weights))
+        are_apart = len(self.pairs) == 1 and self.plan.store is Route.RECOMPUTED and not self.task.n_certified
+        return [[weighting] for weighting in weightings] if are_apart else [weightings]
+
+    def _solve_in_batch(self, pairs: Array) -> None:
+        is_shared = self.plan.batch_is_lazy or self.task.n_certified
+        rows = self.rows if is_shared else working_rows(self.rows, self.plan, self.largest_cost)
+        batch = Batch(rows, self.task, self._rule(C=1.0), self.plan, self.out, self.tick)
+        if self.plan.batch_is_lazy:
+            batch.solve_lazily(pairs)
+        elif is_shared:
+            assert isinstance(self._workspace, FullWorkspace)
+            batch.solve_stored(pairs, self._workspace.matrix, pairs[:, 1:])
+        else:
+            self._solve_on_own_matrices(batch, pairs)
+
+    def _solve_on_own_matrices(self, batch: Batch, pairs: Array) -> None:
+        """Each pair's whole kernel matrix is computed once, for all its problems."""
+        rows, classes = batch.rows, padded_classes(batch.rows, self.classes)
+        size = max(len(classes[a]) + len(classes[b]) for _, a, b in pairs.tolist()) ** 2
+        n_matrices = min(
+            len(pairs), _MOST_MATRICES, int(self.settings.cache_bytes / 2 / rows.dtype.itemsize / size) or 1
+        )
+
+        def solve_share(first: int) -> None:
+            memory = aligned_empty(size, rows.dtype)
+            for pair in pairs[first::n_matrices]:
+                matrix = FullMatrix.of(rows, [classes[pair[1]], classes[pair[2]]], memory)
+                batch.solve_stored(pair[None].copy(), matrix, np.array([[0, 1]]))
+
+        rows.map(solve_share, range(n_matrices), self.out.figures[..., 0].size * size / 4)
+
+    def _solve_in_stores(self, pairs: Array) -> None:
+        workspace, nu = self._workspace, self.settings.nu
+        is_tall = np.broadcast_to(self.plan.is_tall, len(self.pairs))
+
+        def solve_job(job: tuple[list[int], Sequence[int]]) -> None:
+            (number, a, b), weightings = job
+            with workspace.open((a, b)) as store:
+                split, diagonal = len(workspace.classes[a]), store.rows.diagonal.take(store.members)
+                signs = np.where(np.arange(len(diagonal)) < split, 1.0, -1.0)
+
+                def solve(weights: Array, C: float, rule: StoppingRule, near: Solution | None) -> Solution:
+                    if math.isinf(C):
+                        rule = self._rule(C, np.abs(diagonal).max())._replace(aim=rule.aim, certify=rule.certify)
+                    if is_tall[number]:
+                        rule = rule._replace(max_iter=min(rule.max_iter, self.plan.steps_before_primal))
+                    qp = pose_pair(signs, weights, diagonal, C, by_sign=nu is not None)
+                    return solve_qp(store, qp, rule, nu, near and near.qp)
+
+                self._follow_paths(solve, (number, a, b), weightings, split, len(signs))
+
+        jobs = list(itertools.product(pairs.tolist(), self._weighting_groups))
+        workspace.map(solve_job, jobs, len(self._weighting_groups[0]) * len(self.task.Cs))
+
+    def _solve_in_primal(self, pairs: Array) -> None:
+        from separatrix._solvers.dual.primal import solve_primal  # The Newton engine is slow to import.
+
+        all_rows = self.rows.linear_storage()
+
+        def solve_pair(pair: list[int]) -> None:
+            number, a, b = pair
+            split = len(self.classes[a])
+            storage = all_rows.take(np.concatenate([self.classes[a], self.classes[b]]))
+            signs = np.repeat([1.0, -1.0], [split, len(self.classes[b])])
+
+            def solve(weights: Array, C: float, rule: StoppingRule, near: Solution | None) -> Solution:
+                return solve_primal(storage, signs, weights, C, rule, near)
+
+            self._follow_paths(solve, (number, a, b), range(len(self.task.weights)), split, len(signs))
+
+        self.rows.map(solve_pair, pairs.tolist(), math.inf)
+
+    def _follow_paths(
+        self, solve: Solver, pair: tuple[int, int, int], weightings: Sequence[int], split: int, n_variables: int
+    ) -> None:
+        """Solve what is left of a pair's problems. Each starts from that of the last C, or from the certified one."""
+        task, (number, a, b) = self.task, pair
+        # For each class: its line in `Answers`, its variables in the task, and their places in the padded pair.
+        sides = [
+            (b - 1, slice(task.bounds[a], task.bounds[a + 1]), slice(0, len(self.classes[a]))),
+            (a, slice(task.bounds[b], task.bounds[b + 1]), slice(split, split + len(self.classes[b]))),
+        ]
+        certified = None
+        for weighting in weightings:
+            weights = np.zeros(n_variables)
+            for _, variables, places in sides:
+                weights[places] = task.weights[weighting, variables]
+            rule = self._rule(C=1.0)
+            if weighting >= task.n_certified:
+                rule = rule._replace(certify=False, aim=rule.tol)
+            solution = certified
+            for k in np.flatnonzero(self.out.figures[weighting, :, number, CONVERGED] == 0):
+                solution = self._attempt(solve, weights, split, task.Cs[k], rule, solution)
+                self._write(solution, weighting, k, number, sides)
+            certified = solution if rule.certify else certified
+
+    def _attempt(
+        self, solve: Solver, weights: Array, split: int, C: float, rule: StoppingRule, near: Solution | None
+    ) -> Solution:
+        """A fold that lacks a class, or leaves no margin, gives the same value to every row."""
+        has_first, has_second = weights[:split].any(), weights[split:].any()
+        try:
+            if has_first and has_second:
+                return solve(weights, C, rule, near)
+        except NoMarginError:
+            if rule.certify:
+                nu = self.settings.nu
+                raise ValueError(f"With nu={nu} the classes overlap too much to leave any margin. Raise nu.") from None
+        return Solution.constant(float(has_first) - float(has_second), len(weights))
+
+    def _write(
+        self, solution: Solution, weighting: int, k: int, number: int, sides: list[tuple[int, slice, slice]]
+    ) -> None:
+        out, proof = self.out, solution.certificate
+        for line, variables, places in sides:
+            if weighting < len(out.beta):
+                out.beta[weighting, k, line, variables] = solution.beta[places]
+            if len(out.values):
+                values = out.values[min(weighting, len(out.values) - 1), k, line, variables]
+                np.copyto(values, solution.values[places], where=self.task.wants_value[weighting, variables])
+        figures = out.figures[weighting, k, number]
+        n_iter = figures[N_ITER] + solution.n_iter
+        figures[:] = solution.intercept, solution.norm, n_iter, proof.primal, proof.dual, proof.gap, proof.converged
+        if weighting == k == 0:
+            self.routes[number] = self.routes.get(number, ()) + solution.routes
+            if solution.w is not None:
+                self.coefs[number] = solution.w
+        self.tick(int(proof.converged))

@@ -1,0 +1,199 @@
+"""Which routes a fit takes. `plan_dual` decides from the shape of the problem alone, never from a clock.
+
+A route changes the time to the answer, and never the answer. benchmarks/routes_dual.py switches each off in turn.
+Times are rough nanoseconds on one core, and only their ratios matter.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from separatrix._rows.kernel.base import Traits
+from separatrix._runtime.arrays import Array
+
+
+class Route(StrEnum):
+    # Where SMO finds its kernel values.
+    FULL = "SMO on the full kernel matrix"
+    RECOMPUTED = "SMO on working sets, with kernel values recomputed"
+    CACHED = "SMO on cached kernel rows"
+    GPU = "SMO on a GPU"
+    PARTITIONS = "working sets gathered from partitions"
+    # What a pair of classes may try instead.
+    BATCH = "SMO on a batch of small problems"
+    PRIMAL = "the Newton engine on the primal problem"
+    # What a solve may go on with.
+    DOUBLE = "SMO in double precision"
+    INTERIOR = "an interior-point start"
+    NEWTON = "Newton's method"
+    EXTENDED = "a proof in extended precision"
+
+
+class Settings(NamedTuple):
+    """What the user asked for."""
+
+    C: float  # May be infinite. For a path, the largest.
+    nu: float | None
+    tol: float
+    max_iter: int
+    cache_bytes: float
+
+
+class Shape(NamedTuple):
+    class_sizes: Array  # Of distinct rows. Regression and one-class problems have a single class.
+    traits: Traits
+    n_searched: int = 0  # The problems of each pair in a search, which need no certificate. 0 for a fit.
+
+
+@dataclass(frozen=True)
+class DualPlan:
+    store: Route
+    aim: float  # The error to go on to.
+    single_precision: bool  # Whether to descend with it, where its errors are small enough.
+    # One answer, or one for each pair of classes.
+    batched: Array | bool = False
+    primal_first: Array | bool = False
+    is_tall: Array | bool = False
+    batch_is_lazy: bool = False  # Whether a batch computes kernel rows as it needs them, or all beforehand.
+    primal_fallback: bool = False
+    interior_start: bool = True
+    newton: bool = True
+
+    # A step of SMO reads two rows of its working set, which at this size stay in the L1 cache.
+    working_set_size: int = 4096
+    # Shrinking (Joachims, 1999) copies the problem, which pays only if it sets enough variables aside.
+    shrink_below: float = 0.6
+    # A part of the problem is solved to this share of the violation: far if the rest are unlikely to move...
+    tight_inner_tol: float = 0.01
+    # ...and not far if they will move its optimum.
+    loose_inner_tol: float = 0.3
+    # SMO usually needs a few steps for each variable. A batch leaves a problem that needs this many to `solve_qp`.
+    batch_steps_per_variable: int = 50
+    batch_extra_steps: int = 0
+    # Steps of SMO that cost about as much as the Newton engine on a tall pair.
+    steps_before_primal: int = 3000
+    # Single precision that needs more corrections than this is not converging.
+    max_corrections: int = 4
+    # Steps between looks at whether SMO suits the problem. A look costs a few passes over the variables.
+    steps_between_checks: int = 20_000
+    # SMO crawls once it has taken this multiple of the time that Newton's method would need.
+    smo_patience: float = 1.0
+    # A low-rank factor is tried once SMO has taken this multiple of the time that the factor needs...
+    interior_patience: float = 1.0
+    # ...unless the gap is below this, where starting again would lose more than it gains.
+    interior_above_gap: float = 0.01
+
+    def smo_nanoseconds(self, n_variables: int, n_steps: int) -> float:
+        return n_steps * (60 + min(n_variables, self.working_set_size) / 3)
+
+    def newton_set_size(self, n_free: int) -> int:
+        """Room for the free variables and for twice as many that may become free."""
+        return max(1536, 3 * n_free)
+
+    def newton_nanoseconds(self, n_variables: int, n_free: int) -> float:
+        """About sixty steps, each with a factorisation and a product, and more if the problem needs several sets."""
+        size = min(n_variables, self.newton_set_size(n_free))
+        return float(60 * (2e5 + n_free**3 / 100 + size * size / 4) * (n_variables / size) ** 1.5)
+
+    def affordable_rank(self, n_variables: int, nanoseconds: float) -> int:
+        """The rank up to which a low-rank factor can be tried in this time."""
+        return int((6 * nanoseconds / n_variables / (self.interior_patience or 1e-9)) ** 0.5)
+
+
+_TINY = 400  # Up to this many rows, solving to rounding error costs next to nothing...
+_ROUNDING_ERROR = 1e-12  # ...which is about this.
+_FINEST_SINGLE_TOL = 1e-5  # Single precision would need a correction for each further digit.
+_TALL = 1500  # Rows of a pair, beyond which the Newton engine finds a linear model sooner than SMO...
+_FEW_ROWS = 200  # ...unless one class has no more than this, which bounds the number of support vectors.
+_FEWEST_LAZY_PAIRS = 6  # With fewer, calls from Python cost too little to matter.
+_LAZY_BATCH_NANOSECONDS = 2.5e5  # For a pair. Beyond this, single precision gains more than Python costs.
+_LARGEST_BATCHED = 1500  # Variables of a stored problem. A batch that gives up on a larger one wastes too much.
+_LARGEST_BATCHED_IN_SEARCH = 6000  # With more, working sets take far cheaper steps than the full matrix.
+_MOST_PAIRS_AT_ONCE = 16  # Each with a square of kernel values, and all within the cache.
+_SMALL_GPU_CLASS = 5000  # Correcting each pair of such classes on its own takes longer than solving them all.
+_WIDE_ON_GPU = 200  # Columns at which the matrix product is all of the cost.
+
+
+def plan_dual(shape: Shape, settings: Settings) -> DualPlan:
+    sizes, traits = shape.class_sizes, shape.traits
+    is_search = shape.n_searched > 0
+    is_tiny = sizes.sum() <= _TINY and not is_search
+    is_hard = math.isinf(settings.C)
+    store = _choose_store(shape, settings, is_tiny)
+    aim = _aim(settings, is_tiny)
+    single_precision = aim >= _FINEST_SINGLE_TOL and not _is_double_as_fast(shape)
+    if store is Route.GPU or len(sizes) == 1:
+        return DualPlan(store, aim, single_precision, interior_start=not is_hard)
+
+    first, second = np.nonzero(np.arange(len(sizes))[:, None] < np.arange(len(sizes)))
+    totals = sizes[first] + sizes[second]
+    smaller = np.minimum(sizes[first], sizes[second])
+    is_lazy = store is not Route.FULL and not is_search
+    if is_search:
+        batched = totals <= min(_LARGEST_BATCHED_IN_SEARCH, (settings.cache_bytes / 16) ** 0.5)
+    elif is_lazy:
+        batched = _suits_lazy_batch(totals, smaller, traits, settings)
+    else:
+        batched = totals <= _LARGEST_BATCHED
+    has_primal = traits.is_linear and settings.nu is None and not is_search
+    is_tall = has_primal & (totals > _TALL)
+    primal_first = (is_tall & (smaller > _FEW_ROWS)) | (has_primal and is_hard)
+    return DualPlan(
+        store,
+        aim,
+        single_precision,
+        batched=batched & ~primal_first,
+        primal_first=primal_first,
+        is_tall=is_tall,
+        batch_is_lazy=is_lazy,
+        primal_fallback=has_primal,
+        interior_start=not is_hard,
+        batch_extra_steps=DualPlan.steps_between_checks if is_search else 0,  # Giving up loses the rest of the path.
+    )
+
+
+def plan_partitions(n_rows: int, settings: Settings) -> DualPlan:
+    """Each working set has a plan of its own."""
+    return DualPlan(Route.PARTITIONS, _aim(settings, n_rows <= _TINY), single_precision=False)
+
+
+def _aim(settings: Settings, is_tiny: bool) -> float:
+    return min(settings.tol, _ROUNDING_ERROR) if is_tiny else settings.tol
+
+
+def _choose_store(shape: Shape, settings: Settings, is_tiny: bool) -> Route:
+    traits = shape.traits
+    if traits.is_on_gpu:
+        return Route.GPU
+    n_classes = len(shape.class_sizes)
+    n_values = float(shape.class_sizes.sum() + traits.padding * n_classes / 2) ** 2
+    n_solves = max(1, n_classes * (n_classes - 1) // 2) * max(1, shape.n_searched)
+    # Computing rows on demand needs only a share of them, but much more book-keeping in each solve.
+    share, overhead = (0.15, 2e5) if traits.is_cheap else (0.7 if traits.has_many_supports else 0.25, 2e6)
+    if traits.is_packable and n_solves >= _FEWEST_LAZY_PAIRS and not shape.n_searched:
+        typical = np.full(1, 2 * shape.class_sizes.mean())
+        if _suits_lazy_batch(typical, typical / 2, traits, settings, n_solves).all():
+            share, overhead = 0.4, 0.0
+    on_demand = n_values * share * traits.nanoseconds + n_solves * overhead
+    full = n_values * (traits.nanoseconds / 2 + 0.8)  # A triangle is computed, and all of it written.
+    if 8 * n_values <= settings.cache_bytes and (is_tiny or full < on_demand):
+        return Route.FULL
+    return Route.RECOMPUTED if traits.is_cheap else Route.CACHED
+
+
+def _suits_lazy_batch(totals: Array, smaller: Array, traits: Traits, settings: Settings, n_pairs: int = 0) -> Array:
+    n_supports = np.minimum(totals / 5, 2 * smaller)
+    nanoseconds = totals * (n_supports * traits.nanoseconds + traits.width)
+    length = totals + traits.padding
+    fits = _MOST_PAIRS_AT_ONCE * 8 * length * (length + traits.width) <= settings.cache_bytes
+    are_many = (n_pairs or len(totals)) >= _FEWEST_LAZY_PAIRS
+    return np.asarray((traits.is_packable and are_many) & (nanoseconds < _LAZY_BATCH_NANOSECONDS) & fits)
+
+
+def _is_double_as_fast(shape: Shape) -> bool:
+    sizes = shape.class_sizes
+    are_small = len(sizes) > 2 and sizes.mean() < _SMALL_GPU_CLASS
+    return bool(shape.traits.has_fast_doubles and (are_small or shape.traits.width > _WIDE_ON_GPU))

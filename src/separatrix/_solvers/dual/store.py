@@ -1,0 +1,98 @@
+"""A kernel store improves a point of a QP, and keeps whatever kernel values that needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from separatrix._rows.kernel.base import KernelRows
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.compile import compiled
+from separatrix._solvers.dual.plan import DualPlan, Route
+from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, KKT, QP
+from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, Progress, Stored, run_smo, stored_product
+
+
+class KernelStore(ABC):
+    """It serves any QP whose variables stand for the examples `members`, with only `memory` for kernel values."""
+
+    route: Route
+    cache: KernelCache | None = None  # If it has a slot for every member.
+
+    def __init__(self, rows: KernelRows, members: Array, memory: Array, plan: DualPlan) -> None:
+        self.rows = rows
+        self.members = members
+        self.memory = memory
+        self.plan = plan
+
+    @abstractmethod
+    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
+        """Work towards a violation below `goal`, and keep the gradient of every variable up to date."""
+
+    def release_memory(self) -> Array:
+        """Forget the kernel values in `memory`, so that another store may use it for a while."""
+        return self.memory
+
+    def move(self, qp: QP, beta: Array) -> float:
+        """Jump to another feasible point. Returns the drift, as in `Progress`."""
+        change = beta - qp.table[BETA]
+        if len(moved := np.flatnonzero(change)):
+            qp.table[GRADIENT] -= self.product(moved, change[moved])
+        qp.table[BETA] = beta
+        return summing_drift(self.rows, qp, len(moved), np.abs(change).sum())
+
+    def product(self, variables: Array, weights: Array) -> Array:
+        """`weights @ K(variables, all)`."""
+        if self.cache is None:
+            return self.rows.product(self.members[variables], weights, self.members)
+        is_stored = self.cache.slots[0, variables] != ABSENT
+        total = stored_product(self.cache, variables[is_stored], weights[is_stored])
+        if not is_stored.all():
+            total += self.rows.product(self.members[variables[~is_stored]], weights[~is_stored], self.members)
+        return total
+
+
+def summing_drift(rows: KernelRows, qp: QP, n_terms: int, weight: float) -> float:
+    """A bound on the error of summing so many kernel values, with this total absolute weight."""
+    largest = np.abs(qp.table[DIAGONAL]).max() if rows.convex else np.inf
+    return float(rows.sum_rounding(n_terms) * largest * weight) if weight else 0.0
+
+
+class FullMatrix(NamedTuple):
+    """All kernel values among some classes, each of which is padded to whole Vectors."""
+
+    memory: Array
+    starts: Array  # Of each class, along either side.
+    length: int  # Of a side.
+
+    @classmethod
+    def of(cls, rows: KernelRows, padded_classes: Sequence[Array], memory: Array) -> Self:
+        members = np.concatenate(padded_classes)
+        rows.square(members, memory)
+        return cls(memory, np.cumsum([0, *map(len, padded_classes)]), len(members))
+
+
+@compiled
+def full_cache(matrix: FullMatrix, first: int, second: int, n: int) -> KernelCache:
+    """Of the `n` variables of one class, or of two."""
+    split = matrix.starts[first + 1] - matrix.starts[first]
+    slots, vacancy = np.empty((2, n), np.intp), np.empty(1, np.intp)
+    vacancy[0] = NO_VACANCY
+    for t in range(n):
+        example = matrix.starts[first] + t if t < split else matrix.starts[second] + t - split
+        slots[0, t] = example * matrix.length + matrix.starts[first]
+        slots[1, t] = example * matrix.length + matrix.starts[second] - split
+    return KernelCache(matrix.memory, slots, vacancy, split)
+
+
+class FullStore(KernelStore):
+    route = Route.FULL
+    cache: KernelCache
+
+    def __init__(self, rows: KernelRows, members: Array, memory: Array, plan: DualPlan, cache: KernelCache) -> None:
+        super().__init__(rows, members, memory, plan)
+        self.cache = cache
+
+    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
+        return run_smo(qp, kkt, self.cache, Stored(), goal, max_iter)

@@ -1,0 +1,39 @@
+"""Sends fits down a chosen route of the dual engine, whatever their size."""
+
+from dataclasses import replace
+
+from separatrix._solvers.dual import plan
+from separatrix._solvers.dual.plan import Route
+
+_PLAN_DUAL = plan.plan_dual
+_GENERAL = {"batched": False, "primal_first": False, "single_precision": True}
+_SMALL_SETS = _GENERAL | {"store": Route.RECOMPUTED, "working_set_size": 64}
+_IMPATIENT = _SMALL_SETS | {"steps_between_checks": 1}
+
+# What to change in the plan, and the route that the fit must then report.
+ROUTES = {
+    "stored batch": ({"store": Route.FULL, "batched": True, "batch_is_lazy": False}, Route.BATCH),
+    "lazy batch": ({"store": Route.RECOMPUTED, "batched": True, "batch_is_lazy": True}, Route.BATCH),
+    "full": (_GENERAL | {"store": Route.FULL}, Route.FULL),
+    "recomputed": (_SMALL_SETS, Route.RECOMPUTED),
+    "cached": (_GENERAL | {"store": Route.CACHED}, Route.CACHED),
+    "double": (_IMPATIENT | {"max_corrections": -1, "newton": False, "interior_start": False}, Route.DOUBLE),
+    "newton": (_IMPATIENT | {"smo_patience": 0.0, "interior_start": False}, Route.NEWTON),
+    "interior": (_IMPATIENT | {"interior_patience": 0.0, "interior_above_gap": 0.0, "newton": False}, Route.INTERIOR),
+    "primal": ({"batched": False, "primal_first": True}, Route.PRIMAL),
+}
+
+
+def force(monkeypatch, **changes):
+    monkeypatch.setattr(plan, "plan_dual", lambda *given: replace(_PLAN_DUAL(*given), **changes))
+
+
+def limit_gathered_sets(monkeypatch, size):
+    """Working sets from Dask partitions are otherwise larger than a test's whole table."""
+    original = plan.plan_partitions
+    monkeypatch.setattr(plan, "plan_partitions", lambda *given: replace(original(*given), working_set_size=size // 4))
+
+
+def stop_at_tol(monkeypatch):
+    """Tiny problems are otherwise solved to rounding error, and so never in single precision."""
+    monkeypatch.setattr(plan, "_TINY", 0)
