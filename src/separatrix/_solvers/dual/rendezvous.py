@@ -6,11 +6,14 @@ the caller's thread serves their requests as one batch.
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 from separatrix._runtime.parallel import Item, Result
+
+_INTERRUPT_SECONDS = 0.1  # On Windows, Ctrl-C cannot end a wait that has no time limit.
 
 Request = TypeVar("Request")
 Answer = TypeVar("Answer")
@@ -34,7 +37,7 @@ class Rendezvous(Generic[Request, Answer]):
             raise CancelledError
         answer: Future[Answer] = Future()
         self._inbox.put((request, answer))
-        return answer.result()
+        return answer.result()  # Only the serving thread can be the main one, which hears of Ctrl-C.
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Run tasks that call `ask`."""
@@ -61,8 +64,9 @@ class Rendezvous(Generic[Request, Answer]):
 
     def _next_batch(self) -> list[tuple[Request, Future[Answer]]]:
         while len(self._waiting) < self._n_running:
-            if message := self._inbox.get():
-                self._waiting.append(message)
-            else:
-                self._n_running -= 1
+            with suppress(Empty):
+                if message := self._inbox.get(timeout=_INTERRUPT_SECONDS):
+                    self._waiting.append(message)
+                else:
+                    self._n_running -= 1
         return sorted(self._waiting, key=lambda message: self._key(message[0]))

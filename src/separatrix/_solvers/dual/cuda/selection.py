@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from separatrix._runtime import gpu_sizes
 from separatrix._runtime.cuda import device_function
-from separatrix._runtime.devices import SIMULATED
 from separatrix._solvers.dual import qp
 from separatrix._solvers.dual.qp import BETA, GRADIENT, LOWER, UPPER
 
-THREADS = 2 if SIMULATED else 128
+THREADS = gpu_sizes.SELECTION_THREADS
 
 _intercept = device_function(qp.intercept_between)
 

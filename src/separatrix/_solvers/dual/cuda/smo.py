@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from separatrix._runtime import gpu_sizes
 from separatrix._runtime.cuda import device_function, kernel_family
 from separatrix._runtime.cuda_memory import RUN, at, load_run
-from separatrix._runtime.devices import SIMULATED
 from separatrix._solvers.dual import smo
 from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, LOWER, UPPER
 
-LARGEST_SET, EACH = 32 if SIMULATED else 4096, 8  # Variables of a block, and of a thread.
+LARGEST_SET = gpu_sizes.MAX_WORKING_SET
+EACH = 8  # Variables of a thread.
 
 _PLACE = LARGEST_SET - 1  # The bits of a vote that name a variable. The others hold a value.
 _NO_VOTE, _LOWEST = -(2**31), -1e30
@@ -57,7 +58,7 @@ def _with_freedom(freedoms: Any, e: Any, freedom: Any) -> Any:
 def take_steps(number: Any) -> Any:
     precision = float(np.finfo(number).epsneg)
 
-    @cuda.jit(**({} if SIMULATED else {"launch_bounds": LARGEST_SET // EACH}))
+    @cuda.jit(launch_bounds=LARGEST_SET // EACH)
     def smo_on_sets(
         table: Any, spans: Any, by_sign: bool, states: Any, chosen: Any, squares: Any, goals: Any, out: Any
     ) -> None:

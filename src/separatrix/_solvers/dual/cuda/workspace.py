@@ -8,8 +8,9 @@ import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows, pieces
 from separatrix._rows.kernel.cuda.rows import CudaRows
+from separatrix._runtime import gpu_sizes
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.devices import SIMULATED, on_device
+from separatrix._runtime.devices import on_device
 from separatrix._runtime.parallel import Item, Result
 from separatrix._solvers.dual.cuda.rounds import Request, Rounds
 from separatrix._solvers.dual.decomposition import Decomposition
@@ -52,7 +53,7 @@ class _CudaStore(Decomposition):
     """The GPU samples its own working sets, so all that is left to do here is shrinking."""
 
     route = Route.GPU
-    size = 50 if SIMULATED else 30_000  # Shrinking fewer variables would save less than it costs.
+    size = gpu_sizes.MIN_SHRINKING_SIZE
 
     def __init__(self, workspace: CudaWorkspace, numbers: tuple[int, ...], members: Array, memory: Array) -> None:
         super().__init__(workspace.rows, members, memory, workspace.plan)
