@@ -95,7 +95,11 @@ def _logistic(model: Any) -> Any:
 def _logistic_search(model: Any) -> Any:
     path = "C_", "l1_ratio_", "Cs_", "l1_ratios_", "scores_", "coefs_paths_"
     l1_ratios = model._l1_ratios()
-    parameters = {"l1_ratios": l1_ratios, "scoring": model.scoring, "use_legacy_attributes": False}
+    parameters = {
+        "l1_ratios": l1_ratios,
+        "scoring": model.scoring,
+        "use_legacy_attributes": model.use_legacy_attributes,
+    }
     parameters |= _logistic_solver(any(l1_ratios))
     return _linear(model, "linear_model", "LogisticRegressionCV", *path, **parameters)
 
@@ -203,6 +207,8 @@ def _kernel_machine(model: Any) -> Any:
     has_probabilities = bool(getattr(model, "probability", False))
     if has_probabilities and not twin.probability:
         raise _no_equivalent(model, "this version of scikit-learn has no probability=True.")
+    if getattr(model, "decides_by_probability_", False):
+        raise _no_equivalent(model, "it is from version 0.1, and predicts by probability. Fit it again.")
     if model.kernel in ("laplacian", "chi2"):
         function = laplacian_kernel if model.kernel == "laplacian" else chi2_kernel
         twin.kernel = partial(function, gamma=getattr(model, "gamma_", None))

@@ -27,6 +27,7 @@ _CATEGORIES = sequence("columns", sequence("levels", instance(str | float | int)
 
 def support_vectors_add_up(model: Any) -> bool:
     n_vectors = len(model.support_)
+    tie_order = vars(model).get("tie_order_")
     if model.kernel == "precomputed":
         vectors_fit = (model.support_ < model.n_features_in_).all()
     else:
@@ -37,6 +38,7 @@ def support_vectors_add_up(model: Any) -> bool:
         and (
             not hasattr(model, "probA_") or (model.probA_.shape == model.probB_.shape and model.class_weight_.max() > 0)
         )
+        and (tie_order is None or sorted(tie_order) == list(range(len(tie_order))))
         and (model.kernel != "linear" or vars(model).get("coef_") is not None)
     )
 

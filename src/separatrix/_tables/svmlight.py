@@ -27,8 +27,8 @@ def is_svmlight(start: bytes) -> bool:
     return bool(_ROW.match(next((line for line in lines if not _NO_VALUES.fullmatch(line)), b"")))
 
 
-def read_svmlight(stream: IO[bytes], first_index: int | None) -> SparseTable:
-    """Without `first_index`, columns count from 1, as in LIBSVM, unless the file has a column 0."""
+def parse_svmlight(stream: IO[bytes]) -> tuple[Matrix, Array]:
+    """The rows, whose columns are the file's indices, and their labels as numbers."""
     from sklearn.datasets import load_svmlight_file  # Slow to import, and most tables are not sparse.
 
     stream.seek(len(_MARK) if stream.read(len(_MARK)) == _MARK else 0)
@@ -45,6 +45,12 @@ def read_svmlight(stream: IO[bytes], first_index: int | None) -> SparseTable:
     wrong_values = np.searchsorted(X.indptr, np.flatnonzero(~np.isfinite(X.data)), "right") - 1
     if (wrong := np.union1d(wrong_values, np.flatnonzero(~np.isfinite(y)))).size:
         raise ValueError(f"Row {wrong[0] + 1} holds NaN or infinity.")
+    return type(X)((X.data, X.indices, X.indptr), X.shape), y  # Narrows the indices to 32 bits where they fit.
+
+
+def read_svmlight(stream: IO[bytes], first_index: int | None) -> SparseTable:
+    """Without `first_index`, columns count from 1, as in LIBSVM, unless the file has a column 0."""
+    X, y = parse_svmlight(stream)
     if _is_kernel(X):
         raise ValueError(
             "This svmlight text holds a precomputed kernel, since column 0 numbers the rows. "
@@ -55,7 +61,6 @@ def read_svmlight(stream: IO[bytes], first_index: int | None) -> SparseTable:
         first_index = 0 if has_zero else 1
     elif first_index == 1 and has_zero:
         raise ValueError("There is a column 0, so the columns do not count from 1.")
-    X = type(X)((X.data, X.indices, X.indptr), X.shape)  # Narrows the indices to 32 bits where they fit.
     whole = (y % 1 == 0).all() and np.abs(y).max() < 2**53
     return SparseTable(X[:, 1:] if first_index else X, y.astype(np.int64 if whole else str), first_index)
 

@@ -38,6 +38,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     """
 
     _rules: ClassVar[dict[str, rules.Rule]] = KernelMachine._rules | {"nu": rules.number("(0, 1]")}
+    _fitted_mark = "fit_status_"  # A model from LIBSVM has no certificate.
 
     def __init__(
         self,

@@ -16,6 +16,7 @@ from separatrix._solvers.dual.single import fit_regression
 
 class KernelRegressor(RegressorMixin, KernelMachine):
     _rules: ClassVar[dict[str, rules.Rule]] = KernelMachine._rules | {"C": rules.POSITIVE}
+    _fitted_mark = "fit_status_"  # A model from LIBSVM has no certificate.
 
     @on_its_device
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

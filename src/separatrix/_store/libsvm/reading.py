@@ -12,7 +12,7 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.libsvm.record import CLASSIFIERS, ESTIMATORS, KERNEL_PARAMETERS, KERNELS, REGRESSORS, Record
 from separatrix._tables.atomic import FilePath
 from separatrix._tables.limits import MOST_SPARSE_COLUMNS
-from separatrix._tables.svmlight import read_svmlight
+from separatrix._tables.svmlight import parse_svmlight
 
 LARGEST_INT = 2**31 - 1
 N_DENSITY_MARKS = 10
@@ -125,7 +125,7 @@ def _support_vectors(text: bytes, n_coefficients: int, n_vectors: int) -> tuple[
         raise ValueError(f"a support vector has fewer than {n_coefficients} coefficients")
     coef = _finite_numbers([word for line in lines for word in line[:n_coefficients]], "a coefficient")
     rows = b"".join(b"0 %b\n" % b"".join(line[n_coefficients:]) for line in lines)  # With a label, each is svmlight.
-    return coef.reshape(n_vectors, n_coefficients).T, read_svmlight(io.BytesIO(rows), first_index=0).X
+    return coef.reshape(n_vectors, n_coefficients).T, parse_svmlight(io.BytesIO(rows))[0]
 
 
 def _finite_numbers(words: list[str] | list[bytes], what: str) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables.atomic import FilePath
-from separatrix._tables.svmlight import read_svmlight
+from separatrix._tables.svmlight import parse_svmlight
 
 
 class Data(NamedTuple):
@@ -21,10 +21,12 @@ class Data(NamedTuple):
 def read_data(path: FilePath) -> Data:
     with open(path, "rb") as file:
         try:
-            table = read_svmlight(file if file.seekable() else io.BytesIO(file.read()), first_index=0)
+            X, y = parse_svmlight(file if file.seekable() else io.BytesIO(file.read()))
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
-    return Data(table.X, table.y.astype(np.float64))
+    if not len(y):
+        raise ValueError(f"{path} has no rows.")
+    return Data(X, y)
 
 
 def classes_in_order(y: Array) -> tuple[Array, Array]:
