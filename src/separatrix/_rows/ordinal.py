@@ -103,7 +103,7 @@ class OrdinalRows:
     def _squares(self) -> Matrix:
         return self.X * self.X
 
-    def as_two_classes(self) -> tuple[Matrix, Array]:
+    def as_two_classes(self, columns: Array) -> tuple[Matrix, Array]:
         """A row for each end that a row has, labelled 1 for a lower end. Columns for the thresholds come last.
 
         With an intercept, these are separated exactly if the ordered classes are.
@@ -112,7 +112,7 @@ class OrdinalRows:
         has_lower = np.flatnonzero(self.labels > 0)
         thresholds = np.append(self.labels[has_upper], self.labels[has_lower] - 1)
         indicators = sp.eye_array(self.n_thresholds, format="csr")[thresholds][:, 1:]
-        X = side_by_side(self.X[np.append(has_upper, has_lower)], indicators)
+        X = side_by_side(self.X[:, columns][np.append(has_upper, has_lower)], indicators)
         return X, np.repeat([0, 1], [len(has_upper), len(has_lower)])
 
     def _by_threshold(self, values: Ends) -> Array:

@@ -125,9 +125,11 @@ class Summarised(CertifiedLinearClassifier):
         classes = model.classes_.tolist()
         loss = self._loss(len(classes))
         class_weights = training.class_weights
-        with self._explaining_failure(training), blas_threads():
+        with self._explaining_failure(training):
             rows = training.rows()
-            estimate = model._estimate(Likelihood(rows, loss), design)
+        likelihood = Likelihood(rows, loss)
+        with self._explaining_failure(training), blas_threads(likelihood.pass_flops):
+            estimate = model._estimate(likelihood, design)
             if grouped is not None:
                 observations = self._binomial_rows(estimate, X, offset, grouped, class_weights, request)
             elif sample_weight is None:

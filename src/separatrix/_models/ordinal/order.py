@@ -1,8 +1,8 @@
 """The order of the classes, which never comes from the alphabet."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import narwhals
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,13 +17,13 @@ def ranking(classes: Array, y: ArrayLike, order: Sequence[Label] | None) -> Arra
     return np.argsort(_numeric_ranks(classes) if order is None else _ranks_in(list(order), classes))
 
 
-def _declared_order(y: ArrayLike) -> list[Label] | None:
+def _declared_order(y: Any) -> list[Label] | None:
     """That of an ordered categorical of pandas or Arrow, or of an Enum of Polars."""
-    if getattr(getattr(y, "dtype", None), "ordered", False):  # Also a bare pandas Categorical, which is no series.
-        return y.dtype.categories.tolist()  # type: ignore[union-attr]
-    series = narwhals.from_native(y, series_only=True, pass_through=True)  # type: ignore[call-overload]
-    if isinstance(series, narwhals.Series) and narwhals.is_ordered_categorical(series):
-        return series.cat.get_categories().to_list()
+    dtype: Any = getattr(y, "dtype", None)
+    if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
+        return list(dtype.categories)
+    if getattr(getattr(y, "type", None), "ordered", False):
+        return (y.combine_chunks() if hasattr(y, "chunks") else y).dictionary.to_pylist()
     return None
 
 

@@ -245,7 +245,7 @@ class OrdinalRegression(Classifier):
                 link=self.link,
                 classes=classes,
                 X=X,
-                excess=min(self.tol, self.certificate_.gap) * problem.evaluate(parameters).value,
+                excess=min(self.tol, self.certificate_.gap) * (estimate.loss + problem.penalty.value(self.coef_[None])),
                 has_weights=sample_weight is not None,
                 has_offsets=offset is not None,
             )

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from separatrix._math.losses import Loss
-from separatrix._rows.inference.protocol import InferenceRows
+from separatrix._rows.inference.protocol import InferenceRows, block_length
 from separatrix._rows.inference.responses import logits_of
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.plan import Shape
@@ -51,6 +51,11 @@ class Likelihood:
     @property
     def is_tiny(self) -> bool:
         return Shape.of(self.rows).is_tiny
+
+    @property
+    def pass_flops(self) -> float:
+        """Of a block's product with the covariance, which is the largest in any pass."""
+        return 2.0 * min(block_length(self.size), self.rows.n_rows) * self.size**2
 
     def for_each_logit(self, marks: Array) -> Array:
         return np.tile(marks, self.n_logits)

@@ -14,7 +14,7 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.inference.estimate import Estimate
 from separatrix._solvers.inference.likelihood import Likelihood
 from separatrix._solvers.inference.matrices import Basis
-from separatrix._solvers.inference.search import Objective, Point, descend
+from separatrix._solvers.inference.search import Objective, Point, minimum
 
 
 class LinearEstimate(Estimate):
@@ -51,7 +51,7 @@ class LinearEstimate(Estimate):
         return self.basis.constants(self.likelihood.n_logits)
 
     def _null_point(self, objective: Objective) -> Point:
-        return descend(objective, objective.at(np.zeros(len(self.parameters))), self._null_directions())[0]
+        return minimum(objective, objective.at(np.zeros(len(self.parameters))), self._null_directions()).point
 
     def decrement(self) -> float:
         gradient = self._gradient.reshape(self.likelihood.n_logits, -1).copy()

@@ -1,6 +1,5 @@
 """The estimate of the cumulative model."""
 
-import math
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.inference.estimate import Estimate
 from separatrix._solvers.inference.likelihood import Expansion, require_few_enough
 from separatrix._solvers.inference.matrices import Basis
-from separatrix._solvers.inference.search import Objective, Point, descend
+from separatrix._solvers.inference.search import Objective, Point, minimum
 from separatrix._solvers.newton.problem import NotFiniteError
 from separatrix._solvers.ordinal.problem import OrdinalProblem
 
@@ -24,7 +23,7 @@ class OrdinalLikelihood(NamedTuple):
     def at(self, parameters: Array) -> Expansion:
         rows = self.problem.rows
         point = self.problem.evaluate(parameters)
-        if not math.isfinite(point.loss):
+        if point is None:
             raise NotFiniteError
         return Expansion(point.loss, point.loss_gradient, rows.hessian(point.losses, np.arange(rows.n_columns)))
 
@@ -68,7 +67,7 @@ class OrdinalEstimate(Estimate):
         return np.eye(len(self.parameters))[:, len(self.centre) :]
 
     def _null_point(self, objective: Objective) -> Point:
-        return descend(objective, objective.at(self._problem.start()), self._null_directions())[0]
+        return minimum(objective, objective.at(self._problem.start()), self._null_directions()).point
 
     def decrement(self) -> float:
         gradient = self._gradient.copy()

@@ -1,13 +1,11 @@
 """The maximum of a likelihood, with or without Firth's penalty, along given directions.
 
-The penalty is -½ ln det of the information. Its Hessian would cost far more than the information does,
-so Newton's method uses the information, corrected by the changes in the penalty's gradient.
+The penalty is -½ ln det of the information (Firth, 1993). Its Hessian would cost far more than the information
+does, so Newton's method uses the information, corrected by the changes in the penalty's gradient.
 """
 
 import math
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -16,27 +14,19 @@ import numpy as np
 from separatrix._rows.inference.information import log_determinant_gradient
 from separatrix._rows.inference.protocol import Blocks
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.linalg import blas_threads
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.inference.likelihood import Expandable, Likelihood
 from separatrix._solvers.inference.matrices import Basis, invert
-from separatrix._solvers.newton.problem import NotFiniteError, Solution
+from separatrix._solvers.newton.descent import TO_ROUNDING_ERROR
+from separatrix._solvers.newton.plain import iterates
+from separatrix._solvers.newton.problem import NotFiniteError, Solution, Step
 
-_MEMORY = 8
-_PATIENCE = 8  # Steps without progress, after which only rounding error is left.
-_NOISE = 1e-13
-
-
-@dataclass
-class Budget:
-    """The iterations that a search may take."""
-
-    limit: float = math.inf
-    used: int = 0
-
-    @property
-    def is_spent(self) -> bool:
-        return self.used >= self.limit
+_MEMORY = 8  # Secant pairs.
+_LEAST_CURVATURE = 0.05  # Of the information's. A secant pair with less would make the step far too long.
+_DEFAULT_TOLERANCE = 1e-13  # A relative decrement.
+_STATIONARY = 1e-4  # Of tol. A relative decrement below it counts as converged, as in the engine.
 
 
 class Point(NamedTuple):
@@ -60,66 +50,76 @@ class Objective(NamedTuple):
         loss, gradient, information = self.likelihood.at(parameters)
         covariance, log_determinant = invert(information, self.kept)
         if self.firth is None:
-            return Point(parameters, loss, loss, gradient, 0 * gradient, information, covariance)
-        pull = -self.firth.total(partial(log_determinant_gradient, covariance))
-        return Point(parameters, loss, loss - log_determinant / 2, gradient + pull, pull, information, covariance)
+            return Point(parameters, loss, loss, gradient, np.zeros(len(gradient)), information, covariance)
+        penalty_gradient = -self.firth.total(partial(log_determinant_gradient, covariance))
+        value = loss - log_determinant / 2
+        return Point(parameters, loss, value, gradient + penalty_gradient, penalty_gradient, information, covariance)
 
-    def advance(self, point: Point, step: Array, slope: float, slack: float) -> tuple[Point, float] | None:
-        """The first of ever shorter steps that gains enough of this slope, less `slack`, and its length."""
-        for length in 0.5 ** np.append(np.arange(4), np.arange(5, 80, 3)):
-            try:
-                with np.errstate(all="ignore"):
-                    trial = self.at(point.parameters + length * step)
-            except (NotFiniteError, np.linalg.LinAlgError):
-                continue
-            # Near the optimum the gain is lost in rounding error, but the slope still tells.
-            rise, is_flatter = trial.value - point.value, abs(trial.gradient @ step) < -0.5 * slope
-            if rise <= 0.1 * length * slope + slack or (is_flatter and rise < 1e-8 * (1 + point.loss)):
-                return trial, length
-        return None
+    def try_at(self, parameters: Array) -> Point | None:
+        """None if the likelihood overflows there, or has no curvature left."""
+        try:
+            with np.errstate(all="ignore"):
+                return self.at(parameters)
+        except (NotFiniteError, np.linalg.LinAlgError):
+            return None
 
 
-def descend(
-    objective: Objective, point: Point, directions: Array, tolerance: float = 1e-13, budget: Budget | None = None
-) -> tuple[Point, float]:
-    """Move along the columns of `directions` until the relative decrement, which is returned, is within `tolerance`."""
-    budget, history = budget or Budget(), deque[tuple[Array, Array]](maxlen=_MEMORY)
-    least, idle = math.inf, 0
-    while True:
-        step = _step(point, directions, history)
-        slope, scale = float(step @ point.gradient), 1 + point.loss
-        decrement = -slope / scale
-        if decrement <= tolerance or budget.is_spent or idle >= _PATIENCE:
-            return point, decrement
-        if (found := objective.advance(point, step, slope, _NOISE * scale)) is None:
-            return point, decrement
-        new = found[0]
-        history.append((new.parameters - point.parameters, new.penalty_gradient - point.penalty_gradient))
-        idle = 0 if decrement < least / 2 or new.value < point.value - 1e-10 * scale else idle + 1
-        point, least = new, min(least, decrement)
-        budget.used += 1
+class Minimum(NamedTuple):
+    point: Point
+    decrement: float  # Relative to the loss.
+    n_iter: int
+
+
+def minimum(
+    objective: Objective,
+    start: Point,
+    directions: Array,
+    tolerance: float = _DEFAULT_TOLERANCE,
+    max_iter: int | None = None,
+) -> Minimum:
+    """Move along the columns of `directions` until the relative decrement is within `tolerance`."""
+    for n_iter, point, step, _ in iterates(start, objective.try_at, _CorrectedNewton(directions), max_iter):
         report("Fitting")
+        found = Minimum(point, step.decrement / (1 + point.loss), n_iter)
+        if found.decrement <= tolerance:
+            break
+    return found
 
 
-def _step(point: Point, directions: Array, history: Sequence[tuple[Array, Array]]) -> Array:
-    """BFGS updates of the inverse information, for secants that add the penalty's curvature to it."""
-    inverse = directions @ invert(directions.T @ point.information @ directions)[0] @ directions.T
-    for move, penalty_change in history:
-        change = point.information @ move + penalty_change
-        if (curvature := move @ change) > 0.05 * (move @ (change - penalty_change)):
-            image = inverse @ change / curvature
-            half = np.outer(move, image - move * (1 + change @ image) / (2 * curvature))
-            inverse -= half + half.T
-    return -inverse @ point.gradient
+class _CorrectedNewton:
+    """Steps with the inverse information, after BFGS updates whose secants add the penalty's curvature to it."""
+
+    def __init__(self, directions: Array) -> None:
+        self._directions = directions
+        self._secants = deque[tuple[Array, Array]](maxlen=_MEMORY)
+        self._last: Point | None = None
+
+    def __call__(self, point: Point) -> Step:
+        if last := self._last:
+            self._secants.append((point.parameters - last.parameters, point.penalty_gradient - last.penalty_gradient))
+        self._last = point
+        directions = self._directions
+        with blas_threads(len(directions) ** 3):
+            inverse = directions @ invert(directions.T @ point.information @ directions)[0] @ directions.T
+        for move, penalty_change in self._secants:
+            change = point.information @ move + penalty_change
+            curvature = move @ change
+            if curvature > _LEAST_CURVATURE * (move @ (change - penalty_change)):
+                image = inverse @ change / curvature
+                half = np.outer(move, image - move * (1 + change @ image) / (2 * curvature))
+                inverse -= half + half.T
+        direction = -inverse @ point.gradient
+        return Step(direction, -float(direction @ point.gradient))
 
 
 def fit_firth(likelihood: Likelihood, tol: float, max_iter: int | None) -> Solution:
     """A column that depends on those before it gets a coefficient of zero."""
-    rows, start = likelihood.rows, np.zeros(likelihood.size)
-    basis = Basis.of(likelihood.at(start).information, likelihood.width, rows.has_intercept)
-    objective = Objective(likelihood, likelihood.for_each_logit(basis.kept), firth=rows)
-    budget = Budget(math.inf if max_iter is None else max_iter)
-    tolerance = 1e-22 if likelihood.is_tiny else tol**2
-    point, decrement = descend(objective, objective.at(start), np.eye(len(start))[:, objective.kept], tolerance, budget)
-    certificate = Certificate(point.value, math.nan, math.nan, bool(decrement <= max(tol**2, 1e-4 * tol)))
-    return Solution(likelihood.coefficients(point.parameters), certificate, budget.used)
+    start = np.zeros(likelihood.size)
+    tolerance = TO_ROUNDING_ERROR if likelihood.is_tiny else tol**2
+    with blas_threads(likelihood.pass_flops):
+        basis = Basis.of(likelihood.at(start).information, likelihood.width, likelihood.rows.has_intercept)
+        objective = Objective(likelihood, likelihood.for_each_logit(basis.kept), firth=likelihood.rows)
+        directions = np.eye(likelihood.size)[:, objective.kept]
+        point, decrement, n_iter = minimum(objective, objective.at(start), directions, tolerance, max_iter)
+    certificate = Certificate(point.value, math.nan, math.nan, bool(decrement <= max(tol**2, _STATIONARY * tol)))
+    return Solution(likelihood.coefficients(point.parameters), certificate, n_iter)

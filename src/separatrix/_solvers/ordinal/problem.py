@@ -16,7 +16,7 @@ class OrdinalPoint(NamedTuple):
     parameters: Array
     losses: IntervalLoss
     loss: float
-    value: float  # The loss plus the penalty. It is infinite if the thresholds are out of order.
+    value: float  # The loss plus the penalty.
     loss_gradient: Array
     gradient: Array  # Of all but the L1 penalty.
 
@@ -42,12 +42,15 @@ class OrdinalProblem(NamedTuple):
         thresholds = null_thresholds(self.link, rows.class_totals) + np.average(rows.offsets, weights=rows.weights)
         return np.append(np.zeros(rows.n_columns), thresholds)
 
-    def evaluate(self, parameters: Array) -> OrdinalPoint:
+    def evaluate(self, parameters: Array) -> OrdinalPoint | None:
+        """None if the thresholds are out of order, or the objective overflows."""
+        if not (np.diff(parameters[self.rows.n_columns :]) > 0).all():
+            return None
         losses = self.rows.losses(self.link, parameters)
         loss = float(losses.value.sum())
-        if math.isnan(loss) or not (np.diff(parameters[self.rows.n_columns :]) > 0).all():
-            loss = math.inf
         loss_gradient = self.rows.gradient(Ends(losses.upper_slope, losses.lower_slope))
         value = loss + self.penalty.value(self.coefficients(parameters))
-        gradient = loss_gradient + self.on_coefficients(self.penalty.l2) * parameters
+        if not math.isfinite(value + loss_gradient.sum()):
+            return None
+        gradient = loss_gradient + self.on_coefficients(self.penalty.ridge) * parameters
         return OrdinalPoint(parameters, losses, loss, value, loss_gradient, gradient)
