@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from separatrix._models.inference.hypotheses import HypothesisTest
+from separatrix._models.inference.pages import Page, Section, format_number, format_p_value
 from separatrix._models.inference.results import Summary
 from separatrix._rows.inference.span import lies_outside_span
 
@@ -51,6 +52,11 @@ def likelihood_ratio(smaller: Summary, larger: Summary) -> HypothesisTest:
         )
     statistic = 2 * max(gain, 0.0)
     return HypothesisTest(statistic, df, float(chdtrc(df, statistic)))
+
+
+def likelihood_ratio_page(test: HypothesisTest, smaller: str) -> Page:
+    row = [f"against {smaller}", format_number(test.statistic), str(test.df), format_p_value(test.p_value), ""]
+    return Page("Likelihood-ratio test", [Section("", ["", "chi²", "df", "p", ""], [row])])
 
 
 def _require_likelihood(summary: Summary) -> None:

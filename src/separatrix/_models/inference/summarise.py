@@ -140,6 +140,8 @@ def _notes(
         notes.append("The intervals are rough: a Gaussian prior of equal variance stands in for the lasso.")
     if estimate.firth:
         notes.append("The estimates are Firth's, and the likelihood-ratio test includes his penalty.")
+    if facts.has_offsets:
+        notes.append("The score includes an offset, whose coefficient is fixed at 1.")
     if facts.trials:
         notes.append(f"The rows hold {facts.trials.weights @ facts.trials.counts.sum(axis=1):,.10g} trials.")
     if not observations.are_counts:

@@ -16,7 +16,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._tables.labels import Examples
 from separatrix._workflow.parts import Parts, as_rows, classes_of
 from separatrix._workflow.prediction import Predictor
-from separatrix._workflow.summary import summarise_table
+from separatrix._workflow.summary.table import summarise_table
 
 _MOST_DOTTED = 4  # Lines of coefficients. More become a map.
 _MOST_MAPPED = 40
