@@ -14,14 +14,19 @@ from separatrix._cli.main import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-SHELL = re.compile(r"^```(?:sh|bash|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+EXAMPLE = re.compile(r"^```(python|sh|bash|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NEEDS_A_GPU_OR_CLUSTER = re.compile(r"--device[ =]cuda|--scheduler")
 
 
-def commands(page):
-    lines = "".join(SHELL.findall(page.read_text("utf-8"))).replace("\\\n", "").splitlines()
-    return [line for line in lines if line.startswith("separatrix ") and not NEEDS_A_GPU_OR_CLUSTER.search(line)]
+def examples(page):
+    """Each block of Python and each command line, in the page's order."""
+    for language, block in EXAMPLE.findall(page.read_text("utf-8")):
+        if language == "python":
+            yield language, block
+            continue
+        for line in block.replace("\\\n", "").splitlines():
+            if line.startswith("separatrix ") and not NEEDS_A_GPU_OR_CLUSTER.search(line):
+                yield language, line
 
 
 def write_the_tables_named(words):
@@ -52,21 +57,18 @@ def name(page):
     return str(page.relative_to(ROOT))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name)
+@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
+    if "churn.model" in page.read_text("utf-8"):  # Some pages start from this model.
+        run("separatrix fit customers.xlsx --target churned --out churn.model")
     names = {"__name__": "__main__"}
-    for example in EXAMPLE.findall(page.read_text("utf-8")):
-        exec(compile(example, name(page), "exec"), names)
-
-
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=name)
-def test_the_commands_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    run("separatrix fit customers.xlsx --target churned --out churn.model")  # Some pages start from this model.
-    for line in commands(page):
-        run(line)
+    for language, example in examples(page):
+        if language == "python":
+            exec(compile(example, name(page), "exec"), names)
+        else:
+            run(example)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

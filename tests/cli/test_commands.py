@@ -48,7 +48,7 @@ def table_in(result):
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_learns_a_mixed_table(run, name):
     customers().with_columns(w=pl.int_range(150) % 3).write_csv("t.csv")
-    run(f"fit t.csv --target y --weight w --model {name} --out m")
+    run(f"fit t.csv --target y --weight w --model {name} --out m" + " --order no yes" * (name == "ordinal"))
     accuracy = json.loads(run("evaluate m t.csv --json").stdout)["accuracy"]
     assert accuracy > 0.8
     is_right = table_in(run("predict m t.csv"))["prediction"] == customers()["y"]

@@ -83,7 +83,17 @@ def command(*words):
 def test_the_command_exports_what_fit_saved(run_onnx, tmp_path, name):
     csv, model, exported = tmp_path / "t.csv", tmp_path / "m", tmp_path / "m.onnx"
     TRAINING.with_columns(y=Y).write_csv(csv)
-    command("fit", csv, "--target", "y", "--model", name, "--out", model)
+    command(
+        "fit",
+        csv,
+        "--target",
+        "y",
+        "--model",
+        name,
+        "--out",
+        model,
+        *(["--order", *sorted(set(Y))] * (name == "ordinal")),
+    )
     assert "days since 1970" in command("export", model, "--out", exported).stderr
     assert run_onnx(onnx.load(exported), NEW)[0].tolist() == sx.load(model).predict(NEW).tolist()
 

@@ -132,7 +132,7 @@ def test_one_parameter_gets_a_curve_on_new_axes():
 @pytest.mark.filterwarnings("ignore:.*Perceptron")
 @pytest.mark.parametrize("name", MODELS)
 def test_the_command_draws_every_model(run, name):
-    run(f"fit t.csv --target left --model {name} --out m")
+    run(f"fit t.csv --target left --model {name} --out m" + " --order no yes" * (name == "ordinal"))
     run("plot m t.csv --out p.svg")
     drawn = Path("p.svg").read_text(encoding="utf-8")
     assert "Decision regions" in drawn

@@ -8,6 +8,8 @@ import click
 
 from separatrix._runtime.progress import Progress, listening
 
+_PIPED_WIDTH = 120
+
 _held: dict[str, bool] = {}  # Notes on reading, each with whether it has been printed.
 
 
@@ -49,9 +51,11 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, st
         table.add_column(heading, overflow="fold")
     for row in rows:
         table.add_row(*map(str, row))
-    # Cells are the user's text, so they are not markup. A log or a pipe is not as narrow as a terminal.
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 1000
-    Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width).print(table)
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _PIPED_WIDTH
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)  # Cells are not markup.
+    with console.capture() as captured:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()), err=stderr)
 
 
 @contextmanager

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator
 
 from separatrix._report.page import Picture, fill, picture
-from separatrix._report.plots import answers
+from separatrix._report.plots import answers, style
 from separatrix._report.plots.fisher import fisher_projection
 from separatrix._report.plots.importance import columns_that_matter
 from separatrix._report.plots.tuning import has_surface, tuning_surface
 from separatrix._tables.readings import readings_of
 from separatrix._tables.table import Table
+from separatrix._workflow.examples import as_unweighted
 from separatrix._workflow.folds import Standing
 from separatrix._workflow.importance import importance
 from separatrix._workflow.measures import BASELINE, MEASURES
@@ -67,6 +68,7 @@ def _explanation(comparison: RankedModels) -> Iterator[Picture]:
     winner, examples, search = comparison.winner, comparison.examples, comparison.refitted.search
     found = importance(winner.fold_models, examples, comparison.splits)
     yield picture("Columns that matter", columns_that_matter, found, winner.name)
+    examples = as_unweighted(examples, style.MOST_ROWS)
     rows = examples.X.without(comparison.encoder.left_out_) if comparison.encoder else examples.X
     yield picture("Fisher projection", fisher_projection, rows, examples.classes[examples.labels])
     if has_surface(search):

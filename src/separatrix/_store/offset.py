@@ -10,7 +10,7 @@ from separatrix._tables.roles import Roles
 
 
 class OffsetPipeline(Pipeline):
-    """An encoder and a two-class model, to whose score the table's column `offset_name_` is added."""
+    """An encoder and a model of one score, to which the table's column `offset_name_` is added."""
 
     def decision_function(self, X: Any) -> Array:
         return self._answer("decision_function", X)
@@ -36,11 +36,16 @@ class OffsetPipeline(Pipeline):
 
 
 def read_offsets(X: Any, roles: Roles, classes: list[Any]) -> Array | None:
-    """The column adds to the positive class's score, and an estimator's offsets to that of the second class."""
+    """As the estimator takes them."""
     if roles.offset is None:
         return None
     table = as_table(X)
     (name,) = table.find([roles.offset])
     offsets = table.numbers(name)
     table.refuse(name, offsets.is_null(), "an offset")
-    return offsets.to_numpy() * (-1 if roles.positive == classes[0] else 1)
+    return offsets.to_numpy() * offset_sign(roles, classes)
+
+
+def offset_sign(roles: Roles, classes: list[Any]) -> int:
+    """The column adds to the positive class's score, and an estimator's offsets to that of the second class."""
+    return -1 if roles.positive == classes[0] else 1

@@ -45,6 +45,7 @@ class Examples(NamedTuple):
     # The successes and trials of a table in which row i became examples 2i, its failures, and 2i + 1, its successes.
     trials: tuple[Array, Array] | None = None
     incomplete: int = 0  # Rows left out for a missing value.
+    order: list[str] | None = None  # That of the labels, if their column is an ordered categorical.
 
     def census(self) -> Census:
         sizes = np.bincount(self.labels, minlength=len(self.classes))

@@ -103,6 +103,7 @@ def _settled(choices: Mapping[str, Any], encoder: TableEncoder) -> dict[str, Any
         "drop": list(encoder.left_out_),
         "categorical": [name for name, kind in kinds.items() if kind == "text"],
         "numeric": [name for name, kind in kinds.items() if kind == "number"],
+        "text": [name for name, kind in kinds.items() if kind == "words"],
     }
 
 

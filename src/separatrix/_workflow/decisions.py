@@ -55,14 +55,18 @@ def settle_decision(roles: Roles, classes: Array, totals: Array, cutoff: float |
         cutoff = costs["false_alarm"] / (costs["miss"] + costs["false_alarm"])  # Elkan (2001).
     if cutoff is not None and not 0 < cutoff < 1:
         raise ValueError(f"The cut-off must be a probability between 0 and 1, not {cutoff!r}.")
-    if cutoff is not None or roles.offset:
-        purpose = "An offset" if cutoff is None else "A cut-off"
-        if len(classes) != 2:
-            raise ValueError(f"{purpose} takes two classes, and there are {len(classes):,}.")
-        if is_positive_in_doubt(roles, classes, totals):
-            raise ValueError(f"{purpose} is for one of {text.listing(classes.tolist())}. Say which with --positive.")
+    if cutoff is not None:
+        require_event("A cut-off", roles, classes, totals)
     positive = None if roles.positive is None else classes.tolist()[position]
     return roles._replace(positive=positive, costs=costs), None if cutoff is None else Cutoff(cutoff, position)
+
+
+def require_event(purpose: str, roles: Roles, classes: Array, totals: Array) -> None:
+    """With the wrong positive class, a cut-off or an offset would work backwards."""
+    if len(classes) != 2:
+        raise ValueError(f"{purpose} takes two classes, and there are {len(classes):,}.")
+    if is_positive_in_doubt(roles, classes, totals):
+        raise ValueError(f"{purpose} is for one of {text.listing(classes.tolist())}. Say which with --positive.")
 
 
 def checked_costs(costs: Mapping[str, Any]) -> dict[str, float]:

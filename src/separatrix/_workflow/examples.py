@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables import text
@@ -30,8 +31,13 @@ def examples_for(table: Table | SparseTable, roles: Roles, optional: Collection[
     return examples._replace(
         roles=roles,
         groups=group_numbers(examples.X, roles.groups, allow_missing="groups" in optional) if roles.groups else None,
+        order=_declared_order(table.cells[roles.target]),
         times=read_times(examples.X, roles.time) if roles.time else None,
     )
+
+
+def _declared_order(labels: pl.Series) -> list[str] | None:
+    return labels.dtype.categories.to_list() if isinstance(labels.dtype, pl.Enum) else None
 
 
 def has_column(rows: Table | Matrix, name: str | None) -> bool:
@@ -104,11 +110,18 @@ def _read_counts(table: Table, name: str, expected: str) -> Array:
 
 def group_numbers(table: Table, name: str, *, allow_missing: bool = False) -> Array:
     """A number for each row's group. A row that names none, if allowed, is a group of its own."""
-    groups = table.text(name)
+    cells = table.cells[name]
+    if cells.dtype.is_nested():
+        raise table.error(f"Column {text.quote(name)} holds {cells.dtype} values, which name no groups.")
+    spellings, codes = text.factorize(cells)
+    # Spellings that may be one name are taken for one: groups that are too large do no harm to a score's honesty.
+    keys = text.keys(spellings).set(text.is_missing(spellings, text.MISSING), None)
+    groups = keys.rank("dense").gather(codes)
     if not allow_missing:
         table.refuse(name, groups.is_null(), "the name of a group")
-    numbers = text.codes_or(groups.to_physical(), -1)
-    return np.where(numbers < 0, numbers.max(initial=0) + 1 + np.arange(len(numbers)), numbers)
+    numbers = text.codes_or(groups, -1)
+    numbers = np.where(numbers < 0, numbers.max(initial=0) + 1 + np.arange(len(numbers)), numbers)
+    return np.unique(numbers, return_inverse=True)[1]
 
 
 def read_times(table: Table, name: str) -> Array:
@@ -168,6 +181,15 @@ def sample(labels: Array, size: int) -> Array:
     shuffled = np.random.default_rng(0).permutation(len(labels))
     members = np.split(shuffled[labels[shuffled].argsort(kind="stable")], np.bincount(labels).cumsum())
     return np.sort(np.concatenate([rows[: max(5, len(rows) * size // len(labels))] for rows in members]))
+
+
+def as_unweighted(examples: Examples, size: int) -> Examples:
+    """Up to so many rows, drawn in proportion to their weights, for a picture that takes none."""
+    if examples.weights is None:
+        return examples
+    size = min(size, max(len(examples.labels), round(examples.weights.sum())))
+    marks = (np.arange(size) + 0.5) * examples.weights.sum() / size
+    return with_present_classes(take(examples, examples.weights.cumsum().searchsorted(marks)))._replace(weights=None)
 
 
 def at_most(size: int, examples: Examples) -> Examples:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
+import polars as pl
 
 from separatrix._tables import text
+from separatrix._tables.formulas.fitting import Specification
 from separatrix._tables.identifiers import FEW_VALUES, is_named_as_identifier
 from separatrix._tables.labels import Examples
 from separatrix._tables.table import Table
@@ -22,12 +23,10 @@ def with_groups_found(examples: Examples, choices: Mapping[str, Any], *, must_se
     table = examples.X
     if examples.groups is not None or not isinstance(table, Table):
         return examples
-    predictors = table.find([*choices.get("categorical", ()), *choices.get("numeric", ())])
-    spoken_for = {*predictors, examples.roles.time, examples.roles.offset}
-    named = [name for name in table.cells.columns if is_named_as_identifier(name) and name not in spoken_for]
-    found = {name: group_numbers(table, name, allow_missing=True) for name in named}
-    step = 1 if examples.trials is None else 2
-    names = [name for name, groups in found.items() if _are_groups(groups[::step])]
+    cells = table.cells.gather_every(1 if examples.trials is None else 2)
+    spoken_for = {*_named_as_predictors(table, choices), examples.roles.time, examples.roles.offset}
+    names = [name for name in cells.columns if is_named_as_identifier(name) and name not in spoken_for]
+    names = [name for name in names if _are_groups(cells[name])]
     # Dropping an identifier does not make its rows independent, but it does say which of several matters less.
     dropped = table.find(choices.get("drop", ()))
     names = [name for name in names if name not in dropped] or names
@@ -38,9 +37,24 @@ def with_groups_found(examples: Examples, choices: Mapping[str, Any], *, must_se
         )
     if len(names) != 1:
         return examples
-    return examples._replace(groups=found[names[0]], roles=examples.roles._replace(groups=names[0]))
+    groups = group_numbers(table, names[0], allow_missing=True)
+    return examples._replace(groups=groups, roles=examples.roles._replace(groups=names[0]))
 
 
-def _are_groups(numbers: np.ndarray) -> bool:
-    sizes = np.unique(numbers, return_counts=True)[1]
-    return len(sizes) > FEW_VALUES and sizes[sizes > 1].sum() > _LEAST_REPEATED * len(numbers)
+def _named_as_predictors(table: Table, choices: Mapping[str, Any]) -> set[str]:
+    named = set(table.find(name for kind in ("categorical", "numeric", "text") for name in choices.get(kind, ())))
+    if formula := choices.get("formula"):
+        named |= Specification.of(formula, table, table.cells.columns).named
+    return named
+
+
+def _are_groups(cells: pl.Series) -> bool:
+    cells = cells.drop_nulls()
+    if cells.dtype.is_nested() or not FEW_VALUES < cells.n_unique() < len(cells):
+        return False
+    counts = cells.alias("value").value_counts(name="rows")
+    spellings = counts["value"].cast(pl.String)
+    if spellings.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any():  # Such as the index of a price.
+        return False
+    is_repeated = (counts["rows"] > 1) & ~text.is_missing(spellings, text.MISSING)
+    return counts["rows"].filter(is_repeated).sum() > _LEAST_REPEATED * len(cells)

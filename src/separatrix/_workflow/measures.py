@@ -2,7 +2,8 @@
 
 from separatrix._workflow.model_names import MODELS
 
-CONTENDERS = [name for name in MODELS if name != "nu-svm"]  # Tuned, that is the same model as svm.
+# Tuned, nu-svm is the same model as svm. No measure here rewards the near misses that ordinal aims for.
+CONTENDERS = [name for name in MODELS if name not in ("nu-svm", "ordinal")]
 WITH_PROBABILITIES = ["logistic", "probit", "lda", "naive-bayes", "qda", "svm"]  # The simplest to explain first.
 MEASURES = {
     "accuracy": "Accuracy",

@@ -37,7 +37,7 @@ from separatrix._workflow.recipes import (
 )
 
 _PIECE_CELLS = 4_000_000
-_NEED_ALL_ROWS = ("nu-svm", "perceptron")
+_NEED_ALL_ROWS = ("nu-svm", "ordinal", "perceptron")
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Examples
 from separatrix._tables.roles import Roles
 from separatrix._tables.table import Table
-from separatrix._workflow.decisions import deciding_at, settle_decision
+from separatrix._workflow.decisions import deciding_at, require_event, settle_decision
 from separatrix._workflow.examples import take
 from separatrix._workflow.model_names import MODELS
 from separatrix._workflow.separation import in_the_tables_words
@@ -65,8 +65,8 @@ def begin_fitting(
     """Encode the examples for a model. `choices` are the user's parameters of the encoder."""
     roles, decision = settle_decision(examples.roles, examples.classes, examples.census().totals, cutoff)
     examples = examples._replace(roles=roles)
-    if roles.offset and (tune or not MODELS[name].is_likelihood):
-        raise ValueError("--offset needs --model logistic or --model probit, without --tune.")
+    if roles.offset:
+        _check_takes_offset(name, examples, tune=tune)
     pieces = divide_counts(examples, choices.get("drop", ())) if tune else None
     divided = examples if pieces is None else take(examples, pieces[0])._replace(weights=pieces[1])
     if tune:
@@ -90,6 +90,13 @@ def begin_fitting(
     offsets = read_offsets(examples.X, roles, examples.classes.tolist())
     y = examples.classes[divided.labels]
     return Fitting(model, encoder, estimator, X, y, divided.weights, offsets, decision, notes)
+
+
+def _check_takes_offset(name: str, examples: Examples, *, tune: bool) -> None:
+    if tune or not MODELS[name].is_likelihood:
+        raise ValueError("--offset needs --model logistic, probit or ordinal, without --tune.")
+    if name != "ordinal":
+        require_event("An offset", examples.roles, examples.classes, examples.census().totals)
 
 
 def require_probabilities(name: str, estimator: Any) -> None:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     help="A parameter of the model, such as C=10.",
 )
 @click.option("--tune", is_flag=True, help="Choose the model's strength by cross-validation.")
+@click.option("--order", metavar="CLASS", multiple=True, help="The classes of --model ordinal, from the lowest up.")
 @click.option("--offset", metavar="COLUMN", help="A column that adds to the event's score, with a coefficient of 1.")
 @training_options
 @column_options
@@ -44,6 +45,7 @@ def fit(
     name: str,
     settings: dict[str, Any],
     tune: bool,
+    order: tuple[str, ...],
     roles: Roles,
     cutoff: float | None,
     no_groups: bool,
@@ -62,9 +64,14 @@ def fit(
     from separatrix._tables.atomic import check_destination
     from separatrix._tables.files import is_many
     from separatrix._workflow.identifiers import with_groups_found
+    from separatrix._workflow.order import in_order
     from separatrix._workflow.recipes import begin_fitting
 
     check_destination(out, [table])
+    if order and name != "ordinal":
+        raise ValueError("--order is for --model ordinal. The other models take no account of the classes' order.")
+    if order:
+        settings = settings | {"order": list(order)}
     if device == "cuda":
         _require_gpu()
         settings = settings | {"device": device}
@@ -83,6 +90,9 @@ def fit(
             _finish(name, *begin_fitting_files(name, table, roles, reading, settings, cutoff=cutoff, **choices), out)
         return
     examples = read_training_examples(table, reading, roles, choices, only_complete=complete_cases)
+    if name == "ordinal":
+        examples = in_order(examples, settings.get("order"))
+        settings = settings | {"order": examples.classes.tolist()}
     if not no_groups:
         examples = with_groups_found(examples, choices, must_settle=tune)
     _finish(name, begin_fitting(name, examples, settings, tune=tune, cutoff=cutoff, **choices), examples.census(), out)
@@ -100,12 +110,14 @@ def _finish(name: str, fitting: "Fitting", census: "Census", out: str) -> None:
     from separatrix._cli.notes import describe_certificate
     from separatrix._cli.roles import note_saved, note_training
     from separatrix._store.model_file import save
-    from separatrix._tables.text import counted
+    from separatrix._tables.text import counted, listing
 
     if len(census.classes) > 2 and not fitting.estimator.__sklearn_tags__().classifier_tags.multi_class:
         raise ValueError(f"{name} takes two classes, and there are {len(census.classes):,}. Use --model logistic.")
     roles, is_tuned = Roles.of(fitting.model), hasattr(fitting.estimator, "cv")
     note_training(census, fitting.encoder, roles, fitting.cutoff)
+    if name == "ordinal":
+        note(f"The order of the classes is {listing(fitting.estimator.order)}.")
     for remark in fitting.notes:
         note(remark)
     start = time.perf_counter()

@@ -15,8 +15,6 @@ from separatrix._tables.table import Table
 from separatrix._workflow.examples import sample
 from separatrix._workflow.parts import as_rows, classes_of
 
-_MOST_ROWS = 30_000
-
 
 def fisher_projection(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the rows along the directions that best part their classes.
@@ -38,7 +36,7 @@ def fisher_projection(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     rows = as_rows(X)
     classes, labels = classes_of(y, rows)
     matrix = TableEncoder(encoding="reference").fit_transform(rows) if isinstance(rows, Table) else rows
-    used = sample(labels, _MOST_ROWS)
+    used = sample(labels, style.MOST_ROWS)
     labels = labels[used]
     points, names = fisher_plane(matrix[used], labels)
     ax = style.axes_or_new(ax)
@@ -56,10 +54,11 @@ def fisher_projection(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 def _histograms(ax: Axes, values: Array, labels: Array, classes: Array) -> list[Patch]:
     left, right = ax.get_xlim()
     edges, entries = np.linspace(left, right, int(np.clip(2 * len(values) ** 0.5, 12, 60))), []
+    names = style.short_names(list(classes), 32)
     for k, colour in enumerate(style.class_colours(len(classes))):
         own = values[labels == k]
         shares = np.histogram(own, edges)[0] / len(own)
         ax.stairs(shares, edges, color=colour, linewidth=1.2)
-        entries.append(ax.stairs(shares, edges, fill=True, color=colour, alpha=0.35, label=style.plain(classes[k])))
+        entries.append(ax.stairs(shares, edges, fill=True, color=colour, alpha=0.35, label=names[k]))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     return list(entries[:12])

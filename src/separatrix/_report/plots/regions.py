@@ -16,6 +16,7 @@ from separatrix._report.plots.planes import Plane, column_plane, completed, fish
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
+from separatrix._workflow.decisions import positive_of, roles_of
 from separatrix._workflow.examples import sample
 from separatrix._workflow.parts import Parts, positions_among
 
@@ -55,7 +56,7 @@ def decision_regions(
     encoded, labels = as_dense(encoded[used]), labels[used]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
-        return _draw(_Slice(parts, encoded, labels, columns), labels[: style.MOST_POINTS // 2], style.axes_or_new(ax))
+        return _draw(_Slice(model, encoded, labels, columns), labels[: style.MOST_POINTS // 2], style.axes_or_new(ax))
 
 
 def has_regions(parts: Parts) -> bool:
@@ -65,8 +66,12 @@ def has_regions(parts: Parts) -> bool:
 class _Slice:
     """A plane through the rows, and what the model makes of its points."""
 
-    def __init__(self, parts: Parts, encoded: Array, labels: Array, columns: Sequence[str | int] | None) -> None:
-        self.parts, self.estimator, self.encoded = parts, parts.estimator, encoded
+    def __init__(self, model: Any, encoded: Array, labels: Array, columns: Sequence[str | int] | None) -> None:
+        self.parts = parts = Parts.of(model)
+        self.estimator = parts.estimator
+        self.positive = positive_of(model)
+        self.has_offset = roles_of(model).offset is not None or getattr(self.estimator, "has_offset_", False)
+        self.encoded = encoded
         self.is_whole = encoded.shape[1] == 2
         filled = np.where(np.isnan(encoded), np.ma.masked_invalid(encoded).mean(axis=0).filled(0), encoded)
         if columns is not None or self.is_whole:
@@ -81,9 +86,11 @@ class _Slice:
         if not hasattr(self.estimator, "coef_") or len(self.estimator.classes_) > 3:
             return fisher_plane(filled, labels)
         classes, coef = self.estimator.classes_, np.atleast_2d(as_dense(self.estimator.coef_))
-        scores = self.parts.transform(filled) @ coef.T + self.estimator.intercept_
+        scores = self.parts.transform(filled) @ coef.T + getattr(self.estimator, "intercept_", 0)
         if len(classes) == 2:
-            return Plane(scores, [f"Score for {style.plain(classes[1])}"])
+            return Plane(scores * (2 * self.positive - 1), [f"Score for {style.plain(classes[self.positive])}"])
+        if len(coef) == 1:  # The classes are ordered.
+            return Plane(scores, ["Score"])
         if hasattr(self.estimator, "kernel"):  # Its scores are those of pairs.
             return fisher_plane(filled, labels)
         first, *others = (style.plain(label, 16) for label in classes)
@@ -93,7 +100,13 @@ class _Slice:
         return self.parts.transform(self._mean + (points - self._origin) @ self._basis)
 
     def predict(self, rows: Any) -> Array:
-        return np.asarray(self.estimator.classes_.searchsorted(self.estimator.predict(rows)))
+        """The position of each row's class, at the model's cut-off and with an offset of zero."""
+        n_scores = len(np.atleast_2d(self.estimator.coef_)) if self.has_offset else 0
+        offset = {"offset": np.zeros((rows.shape[0], n_scores))} if self.has_offset else {}
+        if cutoff := self.parts.cutoff:
+            return cutoff.decide(getattr(self.estimator, cutoff.method)(rows, **offset))
+        order = self.estimator.classes_.argsort()
+        return order[self.estimator.classes_.searchsorted(self.estimator.predict(rows, **offset), sorter=order)]
 
 
 def _draw(cut: _Slice, labels: Array, ax: Axes) -> Axes:
@@ -103,6 +116,7 @@ def _draw(cut: _Slice, labels: Array, ax: Axes) -> Axes:
     bands = np.array_split(np.column_stack([xx.ravel(), yy.ravel()]), 10)
     best = np.concatenate([cut.predict(cut.rows_at(band)) for band in bands]).reshape(xx.shape)
     _fill_regions(ax, xx, yy, best, len(cut.estimator.classes_))
+    ax.set(xlim=limits[0], ylim=limits[1])
     entries = style.scatter_classes(ax, points, labels, cut.estimator.classes_)
     if hasattr(cut.estimator, "margin_") and len(cut.estimator.classes_) <= 6:
         clearance = np.concatenate([_clearance(cut.estimator, cut.rows_at(band)) for band in bands])
@@ -113,7 +127,8 @@ def _draw(cut: _Slice, labels: Array, ax: Axes) -> Axes:
     style.legend(ax, entries)
     agreement = np.mean(cut.predict(cut.rows_at(points)) == cut.predict(rows))
     remark = f"A slice, which gives the model's answer for {agreement:.0%} of these rows."
-    return style.finish(ax, "Decision regions", "" if cut.is_whole else remark, *cut.plane.names)
+    remarks = [remark] * (not cut.is_whole) + ["The offset is taken as zero."] * cut.has_offset
+    return style.finish(ax, "Decision regions", " ".join(remarks), *cut.plane.names)
 
 
 def _fill_regions(ax: Axes, xx: Array, yy: Array, best: Array, n_classes: int) -> None:

@@ -1,5 +1,6 @@
 """What makes the pictures look alike."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,8 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.ticker import FixedLocator
+from matplotlib.transforms import Bbox, ScaledTranslation
 
 from separatrix._runtime.arrays import Array
 from separatrix._tables import text
@@ -17,7 +19,10 @@ INK, GREY, FAINT = "#1f2933", "#66717e", "#e4e8ec"
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31", "#444444", "#a6b727"]
 GUIDE: dict[str, Any] = {"linestyle": ":", "color": GREY, "linewidth": 1}
 MOST_POINTS = 2000
+MOST_ROWS = 30_000  # That a projection is fitted to.
 _SIZE = (6.0, 4.6)
+_LETTER_INCHES = 0.066  # The mean width of a letter of small print.
+_MOST_IN_LEGEND = 6
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -42,6 +47,7 @@ def text_as_text() -> Any:
 
 
 def finish(ax: Axes, title: str, remark: str = "", x: str = "", y: str = "") -> Axes:
+    remark = "\n".join(textwrap.fill(line, _letters_across(ax)) for line in remark.splitlines())
     ax.set_title(title, loc="left", fontsize=12, fontweight="bold", color=INK, pad=8 + 12 * len(remark.splitlines()))
     place: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (0, 6), "textcoords": "offset points"}
     ax.annotate(remark, (0, 1), fontsize=8.5, color=GREY, **place)
@@ -51,6 +57,13 @@ def finish(ax: Axes, title: str, remark: str = "", x: str = "", y: str = "") -> 
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.tick_params(color=GREY, labelcolor=INK, labelsize=9)
     return ax
+
+
+def _letters_across(ax: Axes) -> int:
+    """About how much of a remark fits above the axes, once the layout has made room for any names beside them."""
+    is_named = isinstance(ax.yaxis.get_major_locator(), FixedLocator)
+    margin = max(len(label.get_text()) for label in ax.get_yticklabels()) if is_named and len(ax.get_yticks()) else 5
+    return max(24, int(1.25 * ax.bbox.width / ax.figure.dpi / _LETTER_INCHES - 1.15 * margin - 6))
 
 
 def plain(value: object, most: int = 32) -> str:
@@ -76,17 +89,35 @@ def class_colours(count: int) -> Sequence[Any]:
 
 
 def scatter_classes(ax: Axes, points: Array, labels: Array, classes: Array) -> list[Any]:
-    """Draw the points, and return the legend's entries. Many classes are named where they lie instead."""
+    """Draw the points, once the limits are set, and return the legend's entries. Many classes are named in place."""
     colours, size = class_colours(len(classes)), dot_size(len(points))
     fills = mpl.colors.to_rgba_array(colours)[labels]
     ax.scatter(points[:, 0], points[:, 1], s=size, c=fills, alpha=0.8, edgecolors="white", linewidths=0.3, zorder=2)
-    if len(classes) <= 6:
-        return [marker(plain(name), color=colour) for name, colour in zip(classes, colours, strict=True)]
-    for k in np.unique(labels)[:60]:
+    if len(classes) <= _MOST_IN_LEGEND:
+        return [
+            marker(name, color=colour) for name, colour in zip(short_names(list(classes), 32), colours, strict=True)
+        ]
+    present, names = np.unique(labels), short_names(list(classes), 12)
+    centres = np.array([np.median(points[labels == k], axis=0) for k in present])
+    placed = _without_overlap(ax, centres, [names[k] for k in present])
+    for k, (x, y) in zip(present[placed], centres[placed], strict=True):
         box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colours[k], "alpha": 0.9}
-        x, y = np.median(points[labels == k], axis=0)
-        ax.text(x, y, plain(classes[k], 14), ha="center", va="center", fontsize=8, color=INK, bbox=box, zorder=5)
-    return []
+        ax.text(x, y, names[k], ha="center", va="center", fontsize=8, color=INK, bbox=box, zorder=5)
+    unnamed = f"{len(placed)} of {len(classes):,} classes are named. The others' names would overlap."
+    return [marker(unnamed, marker="")] if len(placed) < len(present) else []
+
+
+def _without_overlap(ax: Axes, centres: Array, names: list[str]) -> list[int]:
+    """Which of the names fit at their centres. The outermost come first, since those classes stand apart."""
+    inches = ax.transData.transform(centres) / ax.figure.dpi
+    frame = ax.bbox.transformed(ax.figure.dpi_scale_trans.inverted())
+    boxes: dict[int, Bbox] = {}
+    for k in np.argsort(-np.hypot(*(inches - inches.mean(axis=0)).T), kind="stable").tolist():
+        half = np.array([0.6 * _LETTER_INCHES * len(names[k]) + 0.05, 0.12])
+        box = Bbox([inches[k] - half, inches[k] + half])
+        if frame.contains(*inches[k]) and not any(map(box.overlaps, boxes.values())):
+            boxes[k] = box
+    return list(boxes)
 
 
 def dot_size(n_points: int) -> float:

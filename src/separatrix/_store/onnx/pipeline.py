@@ -1,5 +1,6 @@
 """A whole model, step by step."""
 
+import copy
 import json
 from typing import Any
 
@@ -18,15 +19,16 @@ from separatrix._models.svm.base import KernelModel
 from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._runtime.arrays import Array
 from separatrix._store.cutoff import Cutoff, without_cutoff
-from separatrix._store.offset import OffsetPipeline
+from separatrix._store.offset import OffsetPipeline, offset_sign
 from separatrix._store.onnx import columns
 from separatrix._store.onnx.answer import Answer
 from separatrix._store.onnx.generative import posterior
-from separatrix._store.onnx.graph import ROWS, Graph, refusal
+from separatrix._store.onnx.graph import ROWS, Graph, concatenate, refusal
 from separatrix._store.onnx.kernel import kernel_machine, machine_values
 from separatrix._store.onnx.linear import linear
 from separatrix._store.onnx.ordinal import ordinal
 from separatrix._tables.encoder import TableEncoder
+from separatrix._tables.roles import Roles
 
 _TRANSLATIONS = {
     KernelClassifier: kernel_machine,
@@ -39,9 +41,7 @@ _VALUES = {KernelModel: machine_values}  # For models without classes. Each give
 
 def translate(model: Any) -> onnx.ModelProto:
     model, cutoff = without_cutoff(model)
-    if isinstance(model, OffsetPipeline):
-        raise refusal(model[-1], f"it reads an offset from the column {model.offset_name_!r}")
-    steps = [step for _, step in model.steps] if type(model) is Pipeline else [model]
+    steps = [step for _, step in model.steps] if type(model) in (Pipeline, OffsetPipeline) else [model]
     steps = [_checked(step) for step in steps if step not in (None, "passthrough")]
     if not steps or not hasattr(steps[-1], "predict"):
         raise refusal(model, "it does not end in a classifier or another model that predicts")
@@ -55,6 +55,8 @@ def translate(model: Any) -> onnx.ModelProto:
         X = graph.input("X", float, [ROWS, int(steps[0].n_features_in_)], "float64 numbers, a row for each example.")
     for step in transformers:
         X = _transformed(step, X)
+    if isinstance(model, OffsetPipeline):
+        X, classifier = _with_offset_column(graph, X, classifier, Roles.of(model))
     metadata = {}
     if is_classifier(classifier):
         classes = _classes(classifier)
@@ -90,6 +92,16 @@ def _transformed(step: Any, X: Any) -> Any:
     raise refusal(
         step, "it can only be the first step" if isinstance(step, TableEncoder) else "it is not the last step"
     )
+
+
+def _with_offset_column(graph: Graph, X: Any, classifier: Any, roles: Roles) -> tuple[Any, Any]:
+    """The table's offset as one more column, with a coefficient of 1 for the positive class."""
+    offsets = graph.input(str(roles.offset), float, [ROWS, 1], "float64 offsets.")
+    widened = copy.copy(classifier)
+    widened.has_offset_ = False
+    sign = offset_sign(roles, classifier.classes_.tolist())
+    widened.coef_ = np.insert(classifier.coef_, classifier.n_features_in_, sign, axis=-1)
+    return concatenate([X, offsets]), widened
 
 
 def _answer(classifier: Any, X: Any) -> Answer:

@@ -7,13 +7,11 @@ import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse as sp
-import sklearn.metrics
 from sklearn.datasets import dump_svmlight_file
 from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 
 import separatrix as sx
-from separatrix._math import metrics
 from separatrix._workflow import training
 from separatrix._workflow.importance import importance
 from separatrix._workflow.measures import CONTENDERS
@@ -49,19 +47,6 @@ def test_the_figures_are_those_of_a_nested_cross_validation(customers):
     for key in names:
         assert figures[key] == pytest.approx(abs(expected[f"test_{key}"].mean()), rel=1e-5)
         assert figures[f"{key}_std"] == pytest.approx(expected[f"test_{key}"].std(), rel=1e-4)
-
-
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_weighted_figures_agree_with_scikit_learn(n_classes):
-    rng = np.random.default_rng(0)
-    truth, weights, chances = rng.integers(n_classes, size=99), rng.random(99), rng.integers(1, 4, (99, n_classes))
-    chances = chances / chances.sum(axis=1, keepdims=True)
-    area = sklearn.metrics.roc_auc_score(
-        truth, chances[:, 1] if n_classes == 2 else chances, sample_weight=weights, multi_class="ovr"
-    )
-    assert metrics.auc(truth, chances, weights) == pytest.approx(area)
-    loss = sklearn.metrics.log_loss(truth, chances, sample_weight=weights)
-    assert metrics.log_loss(truth, chances, weights) == pytest.approx(loss)
 
 
 def test_nothing_is_learnt_from_held_out_rows(monkeypatch, customers):

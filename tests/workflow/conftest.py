@@ -1,0 +1,1 @@
+from customers import customers, run  # noqa: F401
