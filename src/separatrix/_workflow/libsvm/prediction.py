@@ -21,7 +21,11 @@ class Predictions(NamedTuple):
         if self.probabilities is None:
             yield from (f"{value:.17g}\n" for value in self.values.tolist())
             return
-        yield f"labels {' '.join(map(str, record.label))}\n" if record.svm_type in CLASSIFIERS else "label 1 -1\n"
+        yield (
+            f"labels {' '.join(map(str, record.label))}\n"
+            if record.svm_type in CLASSIFIERS
+            else "label normal outlier\n"
+        )
         for value, row in zip(self.values.tolist(), self.probabilities.tolist(), strict=True):
             yield f"{value:.17g} {' '.join([f'{probability:g}' for probability in row])}\n"
 
