@@ -21,7 +21,10 @@ from ._models.linear.bayesian import BayesianLogisticRegression as BayesianLogis
 from ._models.linear.binary import BinaryRegression as BinaryRegression
 from ._models.linear.binary import ProbitRegression as ProbitRegression
 from ._models.linear.logistic import LogisticRegression as LogisticRegression
+from ._models.linear.path import LogisticPath as LogisticPath
+from ._models.linear.path import logistic_path as logistic_path
 from ._models.linear.svc import LinearSVC as LinearSVC
+from ._models.linear.svr import LinearSVR as LinearSVR
 from ._models.online.perceptron import Perceptron as Perceptron
 from ._models.online.sgd import SGDClassifier as SGDClassifier
 from ._models.svm.one_class import OneClassSVM as OneClassSVM

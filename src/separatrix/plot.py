@@ -2,7 +2,8 @@
 
 from separatrix._report.plots.coefficients import coefficients
 from separatrix._report.plots.fisher import fisher_projection
+from separatrix._report.plots.path import coefficient_path
 from separatrix._report.plots.regions import decision_regions
 from separatrix._report.plots.tuning import tuning_surface
 
-__all__ = ["coefficients", "decision_regions", "fisher_projection", "tuning_surface"]
+__all__ = ["coefficient_path", "coefficients", "decision_regions", "fisher_projection", "tuning_surface"]

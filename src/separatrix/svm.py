@@ -5,6 +5,7 @@ import functools
 from separatrix import SVC as SVC
 from separatrix import SVR as SVR
 from separatrix import LinearSVC as LinearSVC
+from separatrix import LinearSVR as LinearSVR
 from separatrix import NuSVC as NuSVC
 from separatrix import NuSVR as NuSVR
 from separatrix import OneClassSVM as OneClassSVM

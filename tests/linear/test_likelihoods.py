@@ -15,6 +15,8 @@ from separatrix import (
     LogisticRegression,
     LogisticRegressionCV,
     ProbitRegression,
+    load,
+    save,
 )
 from separatrix._math.losses import ComplementaryLogLog, Logistic, Probit
 
@@ -241,3 +243,31 @@ def test_the_information_of_very_many_columns_is_exact():
     chances = 1 / (1 + np.exp(-Z @ np.append(model.intercept_, model.coef_)))
     precision = Z.T * (chances * (1 - chances)) @ Z + np.diag(np.append(0, np.full(1100, 100)))
     np.testing.assert_allclose(model.covariance_ @ precision, np.eye(1101), atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", [LogisticRegression, ProbitRegression, BayesianLogisticRegression])
+def test_a_model_that_was_fitted_with_an_offset_needs_one(kind, tmp_path):
+    X, y = table(0)
+    offset = np.linspace(-1, 1, len(y))
+    save(kind().fit(X, y, offset=offset), tmp_path / "offset.model")
+    model = load(tmp_path / "offset.model")
+    for method in (model.predict, model.predict_proba, model.decision_function, model.distance):
+        assert len(method(X, offset=offset)) == len(y)
+        with pytest.raises(ValueError, match="fitted with an offset"):
+            method(X)
+    assert len(model.fit(X, y).predict(X)) == len(y)
+
+
+def test_a_median_that_misses_zero_by_rounding_error_counts_as_zero():
+    X, y = table(0)
+    model = BinaryRegression(scipy.stats.t(4, loc=1e-16)).fit(X, y)
+    np.testing.assert_allclose(model.decision_function(X), X @ model.coef_[0] + model.intercept_)
+
+
+def test_a_rare_word_of_one_class_is_found_among_many_sparse_columns():
+    rng = np.random.default_rng(0)
+    X, y = (rng.random((4000, 330)) < 0.03) * 1.0, rng.integers(2, size=4000)
+    LogisticRegression(C=np.inf).fit(sp.csr_array(X), y)
+    X[y == 0, 17] = 0
+    with pytest.raises(ValueError, match="separated by column 17,"):
+        LogisticRegression(C=np.inf).fit(sp.csr_array(X), y)

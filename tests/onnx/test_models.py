@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import onnxruntime
 import pytest
 import scipy.sparse as sp
 import scipy.stats
@@ -44,12 +45,25 @@ def test_every_kernel_agrees(assert_agrees, kernel, is_sparse, n_classes):
     assert_agrees(model.fit(sp.csr_array(rows) if is_sparse else rows, labels(X, n_classes)), new)
 
 
-@pytest.mark.parametrize("model", [sx.SVR(), sx.SVR(epsilon=99), sx.NuSVR(kernel="linear"), sx.OneClassSVM()], ids=str)
+@pytest.mark.parametrize(
+    "model", [sx.SVR(), sx.SVR(epsilon=99), sx.NuSVR(kernel="linear"), sx.LinearSVR(), sx.OneClassSVM()], ids=str
+)
 def test_regression_and_one_class_agree(run_onnx, model):
     outputs = run_onnx(sx.to_onnx(model.fit(X, X[:, 0] ** 2)), NEW)
     np.testing.assert_allclose(outputs[0], model.predict(NEW), atol=1e-11, strict=True)
     if hasattr(model, "decision_function"):
         np.testing.assert_allclose(outputs[1], model.decision_function(NEW), atol=1e-11)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_model_that_was_fitted_with_an_offset_takes_one(n_classes):
+    offset = X[:, 0] if n_classes == 2 else X[:, :3]
+    model = sx.LogisticRegression().fit(X, labels(X, n_classes), offset=offset)
+    session = onnxruntime.InferenceSession(sx.to_onnx(model).SerializeToString())
+    probabilities = session.run(None, {"X": X, "offset": np.array(offset)})[1]
+    np.testing.assert_allclose(probabilities, model.predict_proba(X, offset=offset), atol=1e-11)
+    with pytest.raises(ValueError, match="offset"):
+        session.run(None, {"X": X})
 
 
 @pytest.mark.filterwarnings("ignore:Only the class")

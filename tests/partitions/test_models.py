@@ -232,7 +232,7 @@ def test_a_fit_that_is_cut_short_says_so_and_its_certificate_holds():
 @pytest.mark.parametrize(
     "model",
     [
-        *(sx.SVR(), sx.NuSVR(), sx.OneClassSVM()),
+        *(sx.SVR(), sx.NuSVR(), sx.LinearSVR(), sx.OneClassSVM()),
         *(sx.NuSVC(), sx.SVC(probability=True), sx.SVC(kernel="precomputed"), sx.SVCCV()),
         *(sx.Perceptron(), sx.SGDClassifier(), sx.LogisticRegressionCV(), sx.LinearSVCCV(), sx.RidgeClassifierCV()),
     ],

@@ -37,6 +37,8 @@ VARIANTS = {name + suffix: {} for name in CLASSIFIERS for suffix in ("", " binar
     "SVR": {},
     "NuSVR linear sparse": {"kernel": "linear"},
     "OneClassSVM": {},
+    "LinearSVR": {},
+    "LogisticRegression weighted": {"penalty_weights": np.array([0, 1, 2, 0.5]), "l1_ratio": 1.0},
     "SVC chi2": {"kernel": "chi2"},
     "LinearSVC no intercept": {"fit_intercept": False, "loss": "hinge"},
     "LogisticRegression unpenalised binary": {"C": np.inf},

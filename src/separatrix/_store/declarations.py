@@ -105,6 +105,7 @@ DECLARATIONS = {
     "NuSVR": Declaration(_KERNEL_MACHINE, consistency.support_vectors_add_up),
     "OneClassSVM": Declaration(_KERNEL_MACHINE | {"offset_": floats("1")}, consistency.support_vectors_add_up),
     "LinearSVC": Declaration(_LINEAR_SVM),
+    "LinearSVR": Declaration(_STEP | _CERTIFIED | {"coef_": floats("d"), "intercept_": floats("1 | ")}),
     "SVCCV": Declaration(_SVM | _SEARCH, consistency.support_vectors_add_up),
     "LinearSVCCV": Declaration(_LINEAR_SVM | _SEARCH | {"Cs_": optional(floats("candidates", finite=False))}),
     "LogisticRegressionCV": Declaration(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from separatrix._models.dask.training import PartitionedSet
+from separatrix._models.linear.training import Columns
 from separatrix._rows.inference.dask import DaskInferenceRows
 from separatrix._rows.linear.dask.rows import DaskRows
 from separatrix._rows.linear.dask.survey import Survey
@@ -18,6 +19,7 @@ class DaskSet(PartitionedSet):
 
     def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any, **more: Any) -> None:
         super().__init__(estimator, X, y, sample_weight, **more)
+        self.columns = Columns(self.shape[1])
         self._has_intercept = estimator.fit_intercept
         self.parts = self.parts.kept_if_they_fit()
         self._survey = self.parts.reduce(partial(Survey.of, len(self.classes)), Survey.merge)

@@ -1,4 +1,4 @@
-"""Prediction from `coef_`, `intercept_` and `classes_`, for every linear classifier."""
+"""Prediction from `coef_`, `intercept_` and `classes_`, for every linear model."""
 
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._math.losses import Logistic
-from separatrix._models.base import Classifier
+from separatrix._models.base import Classifier, Estimator
 from separatrix._models.placement import row_by_row
 from separatrix._models.validation import require_finite
 from separatrix._rows.linear.scores import linear_scores, softmax, two_class_probabilities, winners
@@ -19,11 +19,35 @@ from separatrix._runtime.devices import to_host
 _LARGEST_SCORE = 1e300
 
 
-class LinearClassifier(Classifier):
-    """A classifier with the scores `X @ coef_.T + intercept_`: one for two classes, else one for each."""
+class LinearModel(Estimator):
+    """A model with the scores `X @ coef_.T + intercept_`."""
 
     coef_: Array
     intercept_: Any
+
+    def _coefficients(self) -> tuple[Array, Array]:
+        """`coef_` and `intercept_` with a line and an entry for each score, in whatever form a user has set them."""
+        coef, intercepts = self.coef_, self.intercept_
+        if type(coef) is not np.ndarray or coef.dtype != np.float64:
+            coef = np.asarray(sp.csr_array(coef).toarray() if sp.issparse(coef) else coef, np.float64)
+        coef = coef if coef.ndim == 2 else coef.reshape(1, -1)
+        if type(intercepts) is not np.ndarray or intercepts.shape != coef.shape[:1]:
+            if np.size(intercepts) not in (1, len(coef)):
+                raise ValueError(f"intercept_ has shape {np.shape(intercepts)}, but coef_ has shape {coef.shape}.")
+            intercepts = np.broadcast_to(np.ravel(intercepts), len(coef))
+        return coef, intercepts
+
+    def _linear_scores(self, X: Any) -> Array:
+        """A fresh array of shape (n_scores, n_samples)."""
+        X = self._rows_to_predict(X, finite=False, csc=True)
+        coef, intercepts = self._coefficients()
+        if coef.shape[1] != X.shape[1]:
+            raise ValueError(f"coef_ has {coef.shape[1]} columns, but X has {X.shape[1]}.")
+        return finite_scores(self, X, coef, intercepts)
+
+
+class LinearClassifier(Classifier, LinearModel):
+    """It has one score for two classes, and else one for each."""
 
     @row_by_row
     def decision_function(self, X: Any, offset: ArrayLike | None = None) -> Array:
@@ -89,27 +113,13 @@ class LinearClassifier(Classifier):
     def _decisions(self, X: Any, offset: ArrayLike | None) -> Array:
         return self._scores(X, offset)
 
-    def _coefficients(self) -> tuple[Array, Array]:
-        """`coef_` and `intercept_` with a line and an entry for each score, in whatever form a user has set them."""
-        coef, intercepts = self.coef_, self.intercept_
-        if type(coef) is not np.ndarray or coef.dtype != np.float64:
-            coef = np.asarray(sp.csr_array(coef).toarray() if sp.issparse(coef) else coef, np.float64)
-        coef = coef if coef.ndim == 2 else coef.reshape(1, -1)
-        if type(intercepts) is not np.ndarray or intercepts.shape != coef.shape[:1]:
-            if np.size(intercepts) not in (1, len(coef)):
-                raise ValueError(f"intercept_ has shape {np.shape(intercepts)}, but coef_ has shape {coef.shape}.")
-            intercepts = np.broadcast_to(np.ravel(intercepts), len(coef))
-        return coef, intercepts
-
     def _scores(self, X: Any, offset: ArrayLike | None = None) -> Array:
         """A fresh array of shape (n_scores, n_samples)."""
-        X = self._rows_to_predict(X, finite=False, csc=True)
-        coef, intercepts = self._coefficients()
-        if coef.shape[1] != X.shape[1]:
-            raise ValueError(f"coef_ has {coef.shape[1]} columns, but X has {X.shape[1]}.")
-        if len(self.classes_) != max(len(coef), 2):
-            raise ValueError(f"coef_ has shape {coef.shape}, which does not suit {len(self.classes_)} classes.")
-        scores = finite_scores(self, X, coef, intercepts)
+        scores = self._linear_scores(X)
+        if len(self.classes_) != max(len(scores), 2):
+            raise ValueError(
+                f"coef_ has shape {np.shape(self.coef_)}, which does not suit {len(self.classes_)} classes."
+            )
         if offset is not None:
             scores += check_offset(offset, scores.shape)
         elif self.__dict__.get("has_offset_"):

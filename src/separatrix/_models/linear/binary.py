@@ -79,6 +79,7 @@ class ProbitRegression(_TwoClassRegression):
         class_weight: Any = None,
         max_iter: int = -1,
         warm_start: bool = False,
+        penalty_weights: ArrayLike | Mapping[str, float] | None = None,
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
@@ -100,6 +101,9 @@ class BinaryRegression(_TwoClassRegression):
         The weight of the loss against the penalty. `inf` is maximum likelihood.
     l1_ratio : float, default=0.0
         0 is the ridge penalty, 1 the lasso, and between them is the elastic net.
+    penalty_weights : array-like of shape (n_features,), or dict from column name to weight, optional
+        Each column's penalty is multiplied by its weight, and 0 leaves the column unpenalised. A column that a dict
+        leaves out has the weight 1.
     tol : float, default=1e-6
         The largest relative duality gap.
     fit_intercept : bool, default=True
@@ -117,6 +121,8 @@ class BinaryRegression(_TwoClassRegression):
     intercept_ : ndarray of shape (1,)
     certificate_ : Certificate
     n_iter_ : ndarray of shape (1,)
+    has_offset_ : bool
+        Whether it was fitted with an offset. If so, it needs one to predict.
     classes_ : ndarray of shape (2,)
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
@@ -143,6 +149,7 @@ class BinaryRegression(_TwoClassRegression):
         class_weight: Any = None,
         max_iter: int = -1,
         warm_start: bool = False,
+        penalty_weights: ArrayLike | Mapping[str, float] | None = None,
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())

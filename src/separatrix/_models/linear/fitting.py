@@ -8,7 +8,7 @@ import numpy as np
 
 from separatrix._math.losses import Loss
 from separatrix._models import parameters as rules
-from separatrix._models.linear.base import LinearClassifier
+from separatrix._models.linear.base import LinearClassifier, LinearModel
 from separatrix._models.linear.training import TrainingSet, training_set
 from separatrix._models.linear.weightless import widened_coefficients
 from separatrix._models.separation import separation_error
@@ -16,6 +16,7 @@ from separatrix._models.weightless import CERTAIN_LOG_ODDS, ONE_CLASS_CERTIFICAT
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.hinge import InseparableError
+from separatrix._solvers.newton.path import Settings
 from separatrix._solvers.newton.problem import NotFiniteError, Solution
 from separatrix._solvers.newton.separation import SeparatedError
 
@@ -26,29 +27,20 @@ class Posed(NamedTuple):
     labels: Array
     weights: Array
     loss: Loss
-    l1_ratio: float
-    tol: float
+    settings: Settings
 
 
-class CertifiedLinearClassifier(LinearClassifier):
+class CertifiedLinearModel(LinearModel):
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         "C": rules.number("(0, inf]"),
         "fit_intercept": rules.BOOLEAN,
-        "class_weight": rules.CLASS_WEIGHT,
         "max_iter": rules.integer(-1),
     }
 
-    _certain_score: ClassVar[float] = CERTAIN_LOG_ODDS  # That of a model of two classes of which only one has weight.
-
     C: float
     fit_intercept: bool
-    class_weight: Any
     max_iter: int
     certificate_: Certificate
-
-    def _training_set(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> TrainingSet:
-        self._begin_fit()
-        return training_set(self, X, y, sample_weight, offset)
 
     def _iteration_limit(self) -> int | None:
         return None if self.max_iter == -1 else self.max_iter
@@ -66,11 +58,30 @@ class CertifiedLinearClassifier(LinearClassifier):
             ) from None
         except SeparatedError as error:
             remedy = "Use a finite C, or LogisticRegression with firth=True, or leave those columns out."
+            if getattr(self, "penalty_weights", None) is not None:
+                remedy = "Give those columns a penalty weight above 0, with a finite C, or leave them out."
             raise separation_error(self, error.columns, remedy) from None
         except InseparableError:
             raise ValueError(
                 "The classes are not linearly separable, so there is no hard margin. Use a finite C."
             ) from None
+
+    def _print_routes(self, solutions: Sequence[Solution]) -> None:
+        for solution in solutions if getattr(self, "verbose", 0) else ():
+            print(f"{type(self).__name__}: {solution.describe()}")
+
+
+class CertifiedLinearClassifier(LinearClassifier, CertifiedLinearModel):
+    _rules: ClassVar[Mapping[str, rules.Rule]] = {**CertifiedLinearModel._rules, "class_weight": rules.CLASS_WEIGHT}
+    _certain_score: ClassVar[float] = CERTAIN_LOG_ODDS  # That of a model of two classes of which only one has weight.
+
+    class_weight: Any
+
+    def _training_set(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, *, skips_empty: bool = False
+    ) -> TrainingSet:
+        self._begin_fit()
+        return training_set(self, X, y, sample_weight, offset, skips_empty=skips_empty)
 
     @property
     def _scores_are_rivals(self) -> bool:
@@ -81,16 +92,13 @@ class CertifiedLinearClassifier(LinearClassifier):
         self.intercept_ = np.zeros(1)
         self.certificate_ = ONE_CLASS_CERTIFICATE
         self.n_iter_: Any = np.zeros(1, np.int32)
+        vars(self).pop("has_offset_", None)
 
     def _widen(self, has_weight: Array) -> None:
         fitted = np.column_stack(self._coefficients())
         coef = widened_coefficients(fitted, has_weight, are_rivals=self._scores_are_rivals, certain=self._certain_score)
         self.coef_ = coef[:, :-1].copy()
         self.intercept_ = coef[:, -1].copy()
-
-    def _print_routes(self, solutions: Sequence[Solution]) -> None:
-        for solution in solutions if getattr(self, "verbose", 0) else ():
-            print(f"{type(self).__name__}: {solution.describe()}")
 
     def _conclude(self, solution: Solution, classes: Array, *, has_offset: bool) -> None:
         """Publish a likelihood's solution."""

@@ -1,5 +1,6 @@
 """The fit of every model that maximises a penalised likelihood."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,8 @@ from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.inference.method import Summarised
 from separatrix._models.linear.base import LogisticProbabilities
+from separatrix._models.linear.penalty_weights import PENALTY_WEIGHTS, penalty_weights_of
+from separatrix._models.linear.training import Columns
 from separatrix._models.linear.weightless import starting_intercepts
 from separatrix._models.placement import on_its_device
 from separatrix._models.trials import taking_trials
@@ -25,10 +28,12 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
     _rules: ClassVar[Mapping[str, rules.Rule]] = {
         **Summarised._rules,
         "l1_ratio": rules.number("[0, 1]"),
+        "penalty_weights": PENALTY_WEIGHTS,
         "tol": rules.NON_NEGATIVE,
         "warm_start": rules.BOOLEAN,
     }
 
+    penalty_weights: ArrayLike | Mapping[str, float] | None
     warm_start: bool
 
     @taking_trials
@@ -61,24 +66,36 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
         ValueError
             If `C` is infinite and the classes are separated.
         """
-        training = self._training_set(X, y, sample_weight, offset)
+        # Without a penalty on every column, an error may have to name columns, so they keep their numbers.
+        is_all_penalised = self.penalty_weights is None and self._C_and_l1_ratio()[0] != math.inf
+        training = self._training_set(X, y, sample_weight, offset, skips_empty=is_all_penalised)
         with self._explaining_failure(training):
-            solution = self._solve(training.rows(), self._loss(len(training.classes)))
+            solution = self._solve(training.rows(), self._loss(len(training.classes)), training.columns)
         self._conclude(solution, training.classes, has_offset=offset is not None)
         self._warn_unless_converged(solution.certificate, hit_max_iter=0 <= self.max_iter <= solution.n_iter)
         return self
 
-    def _solve(self, rows: InferenceRows, loss: Loss) -> Solution:
-        start, limit = self._last_coefficients((rows.n_scores, rows.n_columns)), self._iteration_limit()
+    def _solve(self, rows: InferenceRows, loss: Loss, columns: Columns) -> Solution:
+        start = self._last_coefficients((rows.n_scores, columns.width))
         C, l1_ratio = self._C_and_l1_ratio()
-        return minimise(rows, loss, C=C, l1_ratio=l1_ratio, tol=self.tol, max_iter=limit, start=start)
+        solution = minimise(
+            rows,
+            loss,
+            C=C,
+            l1_ratio=l1_ratio,
+            penalty_weights=penalty_weights_of(self),
+            tol=self.tol,
+            max_iter=self._iteration_limit(),
+            start=None if start is None else columns.narrow(start),
+        )
+        return solution._replace(coef=columns.widen(solution.coef))
 
     def _C_and_l1_ratio(self) -> tuple[float, float]:
         """The values in force, which `LogisticRegression`'s `penalty` may override."""
         return self.C, self.l1_ratio
 
     def _penalty(self) -> Penalty:
-        return Penalty.of(*self._C_and_l1_ratio())
+        return Penalty.of(*self._C_and_l1_ratio(), penalty_weights_of(self))
 
     def _last_coefficients(self, shape: tuple[int, int]) -> Array | None:
         if not self.warm_start or np.shape(getattr(self, "coef_", ())) != shape:

@@ -4,10 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from numpy.typing import ArrayLike
+
 from separatrix._math.losses import Loss, logistic_loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.likelihood import LikelihoodClassifier
 from separatrix._models.linear.named_penalty import N_JOBS, PENALTY, UNNAMED, named_l1_ratio, warn_of_override
+from separatrix._models.linear.training import Columns
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._solvers.inference.likelihood import Likelihood
 from separatrix._solvers.inference.search import fit_firth
@@ -29,6 +32,9 @@ class LogisticRegression(LikelihoodClassifier):
         The weight of the loss against the penalty. `inf` is maximum likelihood.
     l1_ratio : float, default=0.0
         0 is the ridge penalty, 1 the lasso, and between them is the elastic net.
+    penalty_weights : array-like of shape (n_features,), or dict from column name to weight, optional
+        Each column's penalty is multiplied by its weight, and 0 leaves the column unpenalised. A column that a dict
+        leaves out has the weight 1.
     tol : float, default=1e-6
         The largest relative duality gap.
     fit_intercept : bool, default=True
@@ -53,6 +59,8 @@ class LogisticRegression(LikelihoodClassifier):
     intercept_ : ndarray of shape (1,) or (n_classes,)
     certificate_ : Certificate
     n_iter_ : ndarray of shape (1,)
+    has_offset_ : bool
+        Whether it was fitted with an offset. If so, it needs one to predict.
     classes_ : ndarray of shape (n_classes,)
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
@@ -88,6 +96,7 @@ class LogisticRegression(LikelihoodClassifier):
         warm_start: bool = False,
         n_jobs: int | None = None,
         firth: bool = False,
+        penalty_weights: ArrayLike | Mapping[str, float] | None = None,
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
@@ -110,9 +119,9 @@ class LogisticRegression(LikelihoodClassifier):
     def _loss(self, n_classes: int) -> Loss:
         return logistic_loss(n_classes)
 
-    def _solve(self, rows: InferenceRows, loss: Loss) -> Solution:
+    def _solve(self, rows: InferenceRows, loss: Loss, columns: Columns) -> Solution:
         if not self.firth:
-            return super()._solve(rows, loss)
+            return super()._solve(rows, loss, columns)
         if self._penalty():
             raise ValueError(f"Firth's penalty takes the place of the ridge, so it needs C=inf, not C={self.C}.")
         return fit_firth(Likelihood(rows, loss), self.tol, self._iteration_limit())

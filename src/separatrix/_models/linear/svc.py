@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +19,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import parallel_map
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.newton.path import Settings
 from separatrix._solvers.newton.problem import Solution
 from separatrix._solvers.newton.run import STAGE
 from separatrix._solvers.newton.solve import minimise
@@ -123,14 +123,18 @@ class LinearSVC(CertifiedLinearClassifier):
         ValueError
             If `C` is infinite and the classes are not separable.
         """
-        training = self._training_set(X, y, sample_weight)
+        training = self._training_set(X, y, sample_weight, skips_empty=True)
         with self._explaining_failure(training):
             solutions = self._solve_all(training)
         self._print_routes(solutions)
         coef = np.vstack([solution.coef for solution in solutions])
         self.n_iter_ = max(solution.n_iter for solution in solutions)
         self.margin_ = _margins(coef[:, :-1], are_rivals=len(solutions) == 1)
-        self._publish(coef, Certificate.of_all(solution.certificate for solution in solutions), training.classes)
+        self._publish(
+            training.columns.widen(coef),
+            Certificate.of_all(solution.certificate for solution in solutions),
+            training.classes,
+        )
         if not self.fit_intercept:
             self.intercept_ = 0.0
         self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_)
@@ -157,8 +161,7 @@ class LinearSVC(CertifiedLinearClassifier):
             solution = minimise(rows, loss, C=factor * self.C, l1_ratio=l1_ratio, tol=tol, max_iter=limit)
             done.append(k)
             report(STAGE, done=len(done), total=count)
-            proof = solution.certificate
-            return solution._replace(certificate=replace(proof, primal=proof.primal / factor, dual=proof.dual / factor))
+            return solution.with_objective_times(1 / factor)
 
         return parallel_map(solve, range(count)) if training.suits_threads else [solve(k) for k in range(count)]
 
@@ -183,9 +186,10 @@ class LinearSVC(CertifiedLinearClassifier):
 
     def _pose(self, targets: Targets, k: int) -> Posed:
         loss, l1_ratio, tol, factor = self._objective(len(targets.classes))
+        settings = Settings(l1_ratio, tol, self._iteration_limit())
         if self._count_problems(targets) > 1:
-            return Posed(*against_the_rest(targets, k), loss, l1_ratio, tol)
-        return Posed(targets.labels, factor * targets.weights, loss, l1_ratio, tol)
+            return Posed(*against_the_rest(targets, k), loss, settings)
+        return Posed(targets.labels, factor * targets.weights, loss, settings)
 
 
 def _margins(coef: Array, *, are_rivals: bool) -> Any:

@@ -1,6 +1,6 @@
 """The one place where what is passed to a Newton model's `fit` or `summary` becomes rows, wherever it is stored."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,12 +11,36 @@ from separatrix._models.validation import Targets, check_rows, check_targets, re
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._rows.open import open_rows
+from separatrix._rows.used_columns import used_columns
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
 from separatrix._runtime.devices import is_on_device
 
 
+class Columns(NamedTuple):
+    """Which columns of X the engine sees. The others are empty, and so have coefficients of zero."""
+
+    width: int
+    used: Array | None = None  # None stands for all.
+
+    @classmethod
+    def without_empty(cls, X: Matrix) -> tuple[Matrix, "Columns"]:
+        found = used_columns(X)
+        return (X, cls(X.shape[1])) if found is None else (found.X, cls(X.shape[1], found.columns))
+
+    def narrow(self, coef: Array) -> Array:
+        return coef if self.used is None else coef[:, np.append(self.used, -1)]
+
+    def widen(self, coef: Array) -> Array:
+        if self.used is None:
+            return coef
+        whole = np.zeros((len(coef), self.width + 1))
+        whole[:, np.append(self.used, -1)] = coef
+        return whole
+
+
 class TrainingSet(Protocol):
+    columns: Columns
     classes: Array
     class_weights: Array  # The factor of each class's sample weights.
 
@@ -34,7 +58,15 @@ class TrainingSet(Protocol):
 
 
 def training_set(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any = None, groups: Any = None, *, reset: bool = True
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    offset: Any = None,
+    groups: Any = None,
+    *,
+    reset: bool = True,
+    skips_empty: bool = False,
 ) -> TrainingSet:
     if is_dask(X):
         from separatrix._models.dask.linear import DaskSet
@@ -42,7 +74,7 @@ def training_set(
         return DaskSet(estimator, X, y, sample_weight, offset=offset, groups=groups, reset=reset)
     X = check_rows(estimator, X, reset=reset, finite=False)
     device = "cuda" if is_on_device(X) else estimator.device if reset else "cpu"
-    return _MatrixSet(estimator, X, device, y, sample_weight, offset, groups)
+    return _MatrixSet(estimator, X, device, y, sample_weight, offset, groups, skips_empty)
 
 
 def against_the_rest(targets: Targets, k: int) -> tuple[Array, Array]:
@@ -63,6 +95,7 @@ class _MatrixSet:
         sample_weight: ArrayLike | None,
         offset: ArrayLike | None,
         groups: ArrayLike | None,
+        skips_empty: bool,
     ) -> None:
         n_rows = X.shape[0]
         self._estimator = estimator
@@ -75,6 +108,7 @@ class _MatrixSet:
         n_scores = 1 if len(self.classes) == 2 else len(self.classes)
         self._offsets = None if offset is None else check_offset(offset, (n_scores, n_rows))
         self._clusters = None if groups is None else number_groups(groups, n_rows)
+        X, self.columns = Columns.without_empty(X) if skips_empty else (X, Columns(X.shape[1]))
         self._design = open_rows(X, device).linear()
 
     @property

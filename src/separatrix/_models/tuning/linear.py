@@ -17,6 +17,7 @@ from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.parallel import parallel_map
+from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.path import Path, follow_path
 from separatrix._solvers.tally import Tally
 
@@ -59,8 +60,9 @@ class LinearSearch(Search, CertifiedLinearClassifier):
                 follower = _Follower(self, self._new_model(variant), design, Cs[order], tally)
                 for batch in trial.batches(class_weight, size):
                     for number, path in zip(batch, follower.follow(list(batch.values())), strict=True):
-                        for table, values in zip(paths, path, strict=False):
-                            table[number, place, order] = values
+                        paths.coefs[number, place, order] = path.coefs
+                        paths.n_iter[number, place, order] = path.n_iter
+                        paths.converged[number, place, order] = [each.converged for each in path.certificates]
                         test, in_order = trial.folds[number].test, coefs[number, place]
                         paths.scores[number, place] = list(self._score(trial, design, test, variant, Cs, in_order))
         return paths
@@ -100,7 +102,6 @@ class _Follower:
         self.Cs = Cs
         self.tally = tally
         self.has_intercept = bool(model.fit_intercept)
-        self.max_iter = search._iteration_limit()
         self.guide: Array | None = None
 
     def follow(self, folds: list[Targets]) -> list[Path]:
@@ -116,18 +117,18 @@ class _Follower:
         if not present.all():
             labels = np.maximum(present.cumsum() - 1, 0)[fold.labels]
             fold, guide = fold._replace(classes=fold.classes[present], labels=labels), None
-        n_lines, paths = len(fold.classes) - (len(fold.classes) == 2), []
-        for k, (labels, weights, loss, l1_ratio, tol) in enumerate(self.pose(fold)):
+        n_lines = 1 if len(fold.classes) == 2 else len(fold.classes)
+        paths = []
+        for k, (labels, weights, loss, settings) in enumerate(self.pose(fold)):
             rows = self.design.rows(labels, weights, has_intercept=self.has_intercept)
-            options = {"l1_ratio": l1_ratio, "tol": tol, "max_iter": self.max_iter}
             tick = partial(self.tally.add, rows.n_scores / n_lines)
             own_guide = None if guide is None else guide[:, k : k + rows.n_scores]
-            paths.append(follow_path(rows, loss, self.Cs, guide=own_guide, tick=tick, **options))
-        coefs, n_iter, converged = zip(*paths, strict=True)
+            paths.append(follow_path(rows, loss, self.Cs, settings, guide=own_guide, tick=tick))
+        coefs, n_iter, certificates = zip(*paths, strict=True)
         return Path(
             widened_coefficients(np.hstack(coefs), present, are_rivals=True),
             np.max(n_iter, axis=0),
-            np.all(converged, axis=0),
+            list(map(Certificate.of_all, zip(*certificates, strict=True))),
         )
 
 

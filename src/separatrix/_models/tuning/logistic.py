@@ -14,6 +14,7 @@ from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.linear.fitting import Posed
 from separatrix._models.linear.logistic import LogisticRegression
 from separatrix._models.linear.named_penalty import UNNAMED, named_l1_ratio, warn_of_override
+from separatrix._models.linear.penalty_weights import penalty_weights_of
 from separatrix._models.linear.weightless import NEVER, widened_coefficients
 from separatrix._models.placement import on_its_device
 from separatrix._models.tuning import legacy
@@ -22,6 +23,7 @@ from separatrix._models.tuning.search import CS, Trial, grid_of, rules_except, s
 from separatrix._models.validation import Targets
 from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._runtime.arrays import Array
+from separatrix._solvers.newton.path import Settings
 
 
 class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
@@ -41,7 +43,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         By default, minus the log loss. Accuracy would choose penalties that ignore a rare class.
     refit : bool, default=True
         Whether to fit the best candidate to all the rows. If not, the model is the mean of each fold's best.
-    fit_intercept, tol, max_iter, class_weight
+    fit_intercept, tol, max_iter, class_weight, penalty_weights
         As in `LogisticRegression`.
     use_legacy_attributes : bool, default=False
         Whether `C_`, `l1_ratio_`, `scores_`, `coefs_paths_` and `n_iter_` have the layout of scikit-learn up to 1.9,
@@ -105,6 +107,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         intercept_scaling: float = 1.0,
         random_state: Any = None,
         use_legacy_attributes: bool = False,
+        penalty_weights: ArrayLike | Mapping[str, float] | None = None,
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
@@ -172,7 +175,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         return logistic_loss(n_classes)
 
     def _penalty(self) -> Penalty:
-        return Penalty.of(*self._C_and_l1_ratio())
+        return Penalty.of(*self._C_and_l1_ratio(), penalty_weights_of(self))
 
     def _C_and_l1_ratio(self) -> tuple[float, float]:
         """As they are stored, whatever `use_legacy_attributes` is."""
@@ -191,11 +194,13 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
             self.coefs_paths_ = widened[..., : paths.shape[-1]]
 
     def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
-        return [Posed(targets.labels, targets.weights, self._loss(len(targets.classes)), model.l1_ratio, self.tol)]
+        settings = Settings(model.l1_ratio, self.tol, self._iteration_limit(), penalty_weights_of(self))
+        return [Posed(targets.labels, targets.weights, self._loss(len(targets.classes)), settings)]
 
     def _refit(self, trial: Trial, paths: Paths, y: Any, sample_weight: ArrayLike | None) -> Any:
         start = paths.coefs[:, self.best_index_].mean(axis=0)
         model = self._model_with(start, self.best_params_, trial.targets.classes)
+        model.penalty_weights = penalty_weights_of(self)  # The checked rows have lost their names.
         model.warm_start = bool((paths.coefs[:, self.best_index_] > NEVER).all())
         return model.fit(trial.X, y, sample_weight)
 

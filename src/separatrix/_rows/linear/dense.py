@@ -59,6 +59,9 @@ class Dense(NamedTuple):
     def take(self, rows: Array) -> "Dense":
         return self._replace(starts=self.starts[rows])
 
+    def take_columns(self, columns: Array) -> "Dense":
+        return Dense.of(self.values.take(self.starts[:, None] + columns))
+
     def matrix(self, rows: Array, centre: Array) -> Array:
         """A copy of some rows, less `centre`."""
         shape = len(self.values) - self.width + 1, self.width

@@ -207,8 +207,16 @@ class LocalRows(ResidentRows):
         """The same targets, weights and offsets, with other columns."""
         return self._remade(X, slice(None), self._state.weights)
 
+    def gradients_of(self, slopes: Array) -> Array:
+        """Σ slope × (x, 1) for each of any number of lines of slopes, in one pass over X."""
+        X, n_lines = self._X, len(slopes)
+        chunking = Chunking.of(self.n_rows, self.n_rows * X.row_cost(n_lines), most=2, multiple=8)
+        sums = X.blank_gradient(n_lines, chunking.n_chunks)
+        chunking.run(sweep_slopes, X, slopes, sums)
+        return X.as_lines(np.add.reduce(sums), n_lines)
+
     def multipliers(self, class_factors: Array) -> Array:
         """The magnitude of the scaled slope of every row that was given, for two classes."""
         values = np.zeros(self._n_given)
-        values[self._kept] = np.abs(self._scaled_slopes(class_factors)[0])
+        values[self._kept] = np.abs(self.scaled_slopes(class_factors)[0])
         return values

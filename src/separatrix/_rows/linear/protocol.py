@@ -151,6 +151,9 @@ class LinearRows(Protocol):
     def largest_change(self, step: Array) -> float:
         """A bound on the relative change in any row's slopes that its curvature predicts for this step."""
 
+    def score_change(self, step: Array) -> float:
+        """The root mean square of the changes that a step makes to the scores, or to their differences."""
+
     # Some of the rows.
 
     def least_margins(self, coef: Array, count: int) -> Margins:

@@ -1,5 +1,6 @@
 """The passes that main memory and a GPU share, because they are array operations on the rows' `State`."""
 
+import math
 from types import ModuleType
 
 import numpy as np
@@ -14,6 +15,7 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 
 NO_SHIFTS = np.empty((0, 0))
+_SLOPE_ROUNDING = 1e-14  # A smaller relative change costs nothing, even in a row without curvature.
 _TINY = 1e-300  # Added to a divisor that is zero only where the dividend is.
 
 
@@ -87,21 +89,21 @@ class ResidentRows(AssembledRows):
     def count_curved(self) -> int:
         return int((self._state.curvatures > 0).sum(axis=1).max())
 
-    def _scaled_slopes(self, class_factors: Array) -> Array:
+    def scaled_slopes(self, class_factors: Array) -> Array:
         slopes = self._state.slopes
         if self.n_scores == 1:
             return slopes * self._xp.where(slopes > 0, class_factors.item(0), class_factors.item(1))
         return slopes * self._xp.asarray(class_factors)[self._labels]
 
     def scaled_gradient(self, class_factors: Array, compensated: bool = False) -> Array:
-        return self._gradient(self._scaled_slopes(class_factors), compensated)
+        return self._gradient(self.scaled_slopes(class_factors), compensated)
 
     def gradient_magnitudes(self) -> Array:
         return compensated_gradient(self._storage(), to_host(self._state.slopes))[1]
 
     def conjugate_sums(self, class_factors: Array | None) -> ConjugateSums:
         xp, state = self._xp, self._state
-        slopes = state.slopes if class_factors is None else self._scaled_slopes(class_factors)
+        slopes = state.slopes if class_factors is None else self.scaled_slopes(class_factors)
         scores = state.scores + self._offsets if self._offsets.size else state.scores
         if self.n_scores == 1:
             residuals = xp.vdot(slopes, scores - state.targets)
@@ -133,6 +135,7 @@ class ResidentRows(AssembledRows):
             slopes[own] = -slopes.sum(axis=0)
             curvatures = state.curvatures * xp.sqrt(state.weights)
         changes = slopes - state.slopes
+        changes *= xp.abs(changes) > _SLOPE_ROUNDING * xp.abs(slopes)
         state.slopes[:] = slopes
         return float((changes / (curvatures + _TINY) * changes).sum())
 
@@ -142,6 +145,10 @@ class ResidentRows(AssembledRows):
             changes = self._scores_of(step) * (state.weights > 0)
             return float((changes.max(axis=0) - changes.min(axis=0)).max())
         return float(xp.abs(self._slope_changes(step) / xp.where(state.slopes != 0, state.slopes, 1)).max())
+
+    def score_change(self, step: Array) -> float:
+        changes = self._scores_of(step - step.mean(axis=0) if len(step) > 1 else step)
+        return math.sqrt(float((changes * changes * self._state.weights).sum()) / self.class_weights.sum())
 
     def least_margins(self, coef: Array, count: int) -> Margins:
         xp, scores = self._xp, self._scores_of(coef)

@@ -45,6 +45,9 @@ class Sparse(NamedTuple):
     def take(self, rows: Array) -> "Sparse":
         return self._replace(starts=self.starts[rows], stops=self.stops[rows])
 
+    def take_columns(self, columns: Array) -> "Sparse":
+        return Sparse.of(self.matrix(np.arange(len(self.starts)), np.zeros(self.width))[:, columns])
+
     def matrix(self, rows: Array, centre: Array) -> Matrix:
         sizes = self.stops[rows] - self.starts[rows]
         ends = np.concatenate([[0], np.cumsum(sizes)])

@@ -15,9 +15,13 @@ from separatrix._math.losses import NO_WIDTH
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.problem import Point, Problem
-from separatrix._solvers.newton.steps.exact import EPSILON, RESOLUTION
+from separatrix._solvers.newton.problem import Point, Problem, about_mean
+from separatrix._solvers.newton.steps.exact import EPSILON, RESOLUTION, QuadraticModel
 
+# The rounding error of a gradient, relative to Σ |slope| |x|. After a correction it includes what is left along
+# dependent columns.
+_ROUNDING = 2 * EPSILON
+_CORRECTED_ROUNDING = 8 * RESOLUTION
 _UNBALANCED = 1e-12  # Of a class's slopes. A larger sum than this is not rounding error.
 
 
@@ -34,21 +38,12 @@ class Bound(NamedTuple):
         return Certificate(self.primal, self.primal * (1 - self.gap), self.gap, self.gap <= tol)
 
 
-class Rounding(NamedTuple):
-    """How a bound treats the rounding error of the gradient, which for nanosecond timestamps would swamp it.
+class Correction(NamedTuple):
+    """What a bound must know of slopes that a Newton step of this model has moved."""
 
-    The gradient may be moved by `share` × Σ |slope| |x|. It is then exact for a table whose values differ from the
-    user's by that share at most.
-    """
-
-    share: float
-    is_compensated: bool = False
-    is_always_used: bool = False  # Else it is used only where the columns' typical sizes say that it matters.
-
-
-PLAIN_ROUNDING = Rounding(2 * EPSILON)
-# After a correction by an exact Newton step, what is left of the gradient lies along dependent columns, or is noise.
-CORRECTED_SHARE = 8 * RESOLUTION
+    model: QuadraticModel
+    distance: float  # √(Σ change² / h)
+    is_compensated: bool
 
 
 def balancing_factors(problem: Problem) -> Array:
@@ -68,26 +63,49 @@ def balancing_factors(problem: Problem) -> Array:
 
 
 def duality_bound(
-    problem: Problem, point: Point, factors: Array, tol: float, rounding: Rounding, correction: float = 0.0
+    problem: Problem, point: Point, factors: Array, tol: float, correction: Correction | None = None
 ) -> Bound:
-    """`point.loss` must be that of `problem.loss`. `correction` is Σ change² / h, if the slopes were corrected."""
-    dual_gradient = -problem.rows.scaled_gradient(factors, rounding.is_compensated)[:, :-1]
-    w = point.coef[:, :-1]
-    factor, excess = problem.penalty.slack(w, dual_gradient)
-    is_open = not excess + (1 - factor) * point.loss <= 0.1 * tol * point.value
-    if is_open and (rounding.is_always_used or _is_rounding_felt(problem, point)):
-        errors = rounding.share * problem.rows.gradient_magnitudes()[:, :-1]
-        nearest = problem.penalty.nearest_subgradient(w, dual_gradient)
-        moved = np.clip(nearest, dual_gradient - errors, dual_gradient + errors)
-        factor, excess = problem.penalty.slack(w, moved)
-        if not rounding.is_compensated:  # The rounding error of the objective itself.
-            excess += EPSILON / rounding.share * inner(errors, np.abs(w))
+    """`point.loss` must be that of `problem.loss`."""
+    is_compensated = correction is not None and correction.is_compensated
+    dual_gradient = -problem.rows.scaled_gradient(factors, is_compensated)[:, :-1]
+    if is_compensated:  # Each row's slopes sum to zero over the classes, but for their rounding.
+        dual_gradient = about_mean(dual_gradient)
+    candidates = [problem.penalty.slack(point.coef[:, :-1], dual_gradient)]
+
+    def cost(candidate: tuple[float, float]) -> float:
+        return candidate[1] + (1 - candidate[0]) * point.loss
+
+    is_corrected = correction is not None and correction.model.moves_columns
+    if not cost(candidates[0]) <= 0.1 * tol * point.value and (is_corrected or _is_rounding_felt(problem, point)):
+        candidates.append(_slack_within_rounding(problem, point.coef[:, :-1], dual_gradient, correction))
+    factor, excess = min(candidates, key=cost)
     factors = factor * factors
     if problem.loss.properties.is_piecewise:
         excess += piecewise_excess(problem, point.loss, factors)
     else:
-        excess += (math.sqrt(shrinking_excess(problem, point, float(factors.min()), tol)) + math.sqrt(correction)) ** 2
+        shrinking = shrinking_excess(problem, point, float(factors.min()), tol)
+        excess += shrinking if correction is None else (math.sqrt(shrinking) + correction.distance) ** 2
     return Bound(point.value, math.inf if math.isnan(excess) else excess, factors)
+
+
+def _slack_within_rounding(
+    problem: Problem, w: Array, dual_gradient: Array, correction: Correction | None
+) -> tuple[float, float]:
+    """`Penalty.slack`, once the gradient has been moved within its rounding error, plus a charge for that move.
+
+    Otherwise the mere rounding of a column of nanosecond timestamps would swamp the bound. The moved gradient is exact
+    for a table whose values differ from the user's in their last digit.
+    """
+    magnitudes = problem.rows.gradient_magnitudes()[:, :-1]
+    is_corrected = np.zeros(w.shape, bool) if correction is None else correction.model.columns
+    errors = np.where(is_corrected, _CORRECTED_ROUNDING, _ROUNDING) * magnitudes
+    nearest = problem.penalty.nearest_subgradient(w, dual_gradient)
+    moved = np.clip(nearest, dual_gradient - errors, dual_gradient + errors)
+    factor, excess = problem.penalty.slack(w, moved)
+    if correction is not None:
+        excess += correction.model.worth(moved - dual_gradient, w)
+        magnitudes = magnitudes * ~(is_corrected & correction.is_compensated)
+    return factor, excess + _ROUNDING * inner(magnitudes, np.abs(w))
 
 
 def piecewise_excess(problem: Problem, loss: float, factors: Array | None) -> float:
@@ -116,7 +134,7 @@ def guess_excess(problem: Problem, point: Point) -> float:
     penalty, w = problem.penalty, point.coef[:, :-1]
     dual_gradient = penalty.ridge * w - problem.centred(point.gradient)[:, :-1]
     if _is_rounding_felt(problem, point):
-        errors = PLAIN_ROUNDING.share * point.loss * problem.rows.sizes
+        errors = _ROUNDING * point.loss * problem.rows.sizes
         nearest = penalty.nearest_subgradient(w, dual_gradient)
         dual_gradient = np.clip(nearest, dual_gradient - errors, dual_gradient + errors)
     if not penalty.is_uniform:
@@ -129,5 +147,5 @@ def guess_excess(problem: Problem, point: Point) -> float:
 def _is_rounding_felt(problem: Problem, point: Point) -> bool:
     """Whether the gradient's rounding error may be large enough to change a bound."""
     sizes, penalty = problem.rows.sizes, problem.penalty
-    noise = PLAIN_ROUNDING.share * point.loss * sizes.item(sizes.argmax())
+    noise = _ROUNDING * point.loss * sizes.item(sizes.argmax())
     return noise > 1e-12 * penalty.l1 and noise * noise > 1e-16 * penalty.l2 * point.value

@@ -15,13 +15,12 @@ from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.ascent import ascend
 from separatrix._solvers.newton.bounds import Bound, piecewise_excess
 from separatrix._solvers.newton.descent import TO_ROUNDING_ERROR, Descent
-from separatrix._solvers.newton.plan import Route
+from separatrix._solvers.newton.plan import SMOOTH_WIDTH, Route
 from separatrix._solvers.newton.problem import Problem, Solution
 from separatrix._solvers.newton.proof import certify, prove, unsmoothed
 from separatrix._solvers.newton.run import STAGE, Run, plan_for
 from separatrix._solvers.newton.starts import begin, null_model
 
-_SMOOTH_ENOUGH = 0.1  # A loss of this width needs no more rounding off.
 _FIRST_WIDTH = 2.0  # All rows of the null model have curvature then.
 _LEAST_WIDTH = 1e-9
 _NARROWING = 4.0
@@ -41,7 +40,7 @@ class InseparableError(Exception):
 
 def fit_piecewise(problem: Problem, coef: Array | None, tol: float, run: Run) -> Solution:
     """The loss's slopes stay in the rows as the dual point."""
-    width = 0.0 if problem.loss.width >= _SMOOTH_ENOUGH else _FIRST_WIDTH
+    width = 0.0 if problem.loss.width >= SMOOTH_WIDTH else _FIRST_WIDTH
     problem.rows.update_multipliers(0.0)
     if coef is None and not run.is_spent and run.takes(Route.DUAL_ASCENT):
         coef, bound = ascend(problem, tol, run)

@@ -35,7 +35,8 @@ class Route(StrEnum):
     EXACT = "exact Newton steps"
     COMPENSATED = "compensated sums"
     POLISH = "steps down to rounding error"
-    # How Hessians are built. These are not recorded.
+    # How paths are followed and Hessians built. These are not recorded.
+    SCREENING = "a path on candidate columns"
     SINGLE_PRECISION = "Hessians in single precision"
     RESISTANCES = "pairs of classes sampled by effective resistance"
 
@@ -63,13 +64,14 @@ _CONTINUATION_SIZE = 500
 _CONTINUATION_ROWS_PER_COEFFICIENT = 100
 CONTINUATION_FACTOR = 8.0
 _MOST_CONTINUATION_STAGES = 8
+_SCREENING_COLUMNS = 2000  # With fewer, a lasso's candidates would be too large a share of the columns.
 # Single precision halves the cost of a Hessian, unless that is small or its entries leave the range.
 _SINGLE_SIZE = 24
 _SINGLE_SPARSE_SIZE = 1000
 _SINGLE_LARGEST_VALUE = 1e12
 _SINGLE_LEAST_SQUARE = 1e-15
 _SINGLE_MOST_EFFORT = 8  # Beyond it, the Hessian has disappointed so often that rounding may be the cause.
-_SHARP_WIDTH = 0.1  # A narrower hinge makes the Hessian too ill-conditioned for single precision.
+SMOOTH_WIDTH = 0.1  # A narrower hinge needs smoothing, and its Hessian is too ill-conditioned for single precision.
 # A sampled Hessian gets a sweep's time, but no fewer rows than make it a fair estimate.
 _LEAST_SAMPLING_TIME = 2e5
 _SAMPLES_PER_COLUMN = 8
@@ -294,6 +296,7 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
         and n_rows >= _SAMPLE_ROWS_PER_COEFFICIENT * shape.size,
         Route.CONTINUATION: shape.size >= max(_CONTINUATION_SIZE, n_rows / _CONTINUATION_ROWS_PER_COEFFICIENT)
         and 0 < penalty.l2 + penalty.l1**2 <= largest * largest,
+        Route.SCREENING: bool(penalty.l1) and costs.has_random_access and n_columns >= _SCREENING_COLUMNS,
         Route.SPIKED: not costs.is_sparse and min(n_columns, n_rows / 2) > SPIKE_ROWS,
         Route.THIN_HESSIAN: bool(penalty.l2)
         and shape.n_scores > 2
@@ -306,7 +309,7 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
 
 def is_sharp(loss: Loss, penalty: Penalty) -> bool:
     """Whether the Hessian is likely to be too ill-conditioned for single precision."""
-    return bool(loss.properties.is_piecewise and (not penalty.l2 or loss.width < _SHARP_WIDTH))
+    return bool(loss.properties.is_piecewise and (not penalty.l2 or loss.width < SMOOTH_WIDTH))
 
 
 def _fits(size: int, n_columns: int, dtype: type) -> bool:

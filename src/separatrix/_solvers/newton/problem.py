@@ -70,5 +70,13 @@ class Solution(NamedTuple):
     class_factors: Array | None = None  # What makes the rows' remembered slopes a feasible dual point.
     routes: tuple[str, ...] = ()  # Those that ran, in order.
 
+    def with_objective_times(self, factor: float) -> "Solution":
+        """The same solution, of a problem whose whole objective is multiplied by this factor."""
+        proof = self.certificate
+        return self._replace(
+            certificate=Certificate(factor * proof.primal, factor * proof.dual, proof.gap, proof.converged),
+            class_factors=None if self.class_factors is None else factor * self.class_factors,
+        )
+
     def describe(self) -> str:
         return f"relative gap {self.certificate.gap:.1e} after {self.n_iter} iterations, by {'; '.join(self.routes)}."

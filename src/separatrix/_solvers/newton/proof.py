@@ -12,10 +12,8 @@ import numpy as np
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.newton.bounds import (
-    CORRECTED_SHARE,
-    PLAIN_ROUNDING,
     Bound,
-    Rounding,
+    Correction,
     balancing_factors,
     duality_bound,
     shrinking_excess,
@@ -29,6 +27,7 @@ from separatrix._solvers.newton.steps.exact import QuadraticModel, negligible_cu
 _CORRECTIONS = 2
 _REFINEMENTS = 3
 _CORRECTING_ACCURACY = 1e-6  # A correction's Hessian leaves to chance only terms so much smaller than a step's does.
+_FAR = 1e3  # A correction that costs so many times the allowed gap is not worth refining.
 _COSTLY_BALANCE = 0.3  # Of the allowed gap. If shrinking the slopes to balance them costs more, they are corrected.
 
 
@@ -75,8 +74,7 @@ def prove(problem: Problem, descent: Descent, tol: float) -> Bound:
     point = unsmoothed(problem, descent)
     if not descent.is_exact:
         return prove_at(problem, point, tol)
-    rounding = Rounding(PLAIN_ROUNDING.share, descent.is_compensated, is_always_used=True)
-    bound = duality_bound(problem, point, balancing_factors(problem), tol, rounding)
+    bound = duality_bound(problem, point, balancing_factors(problem), tol)
     if bound.gap <= tol:
         return bound
     if problem.loss.properties.is_piecewise:
@@ -97,7 +95,7 @@ def prove_at(problem: Problem, point: Point, tol: float) -> Bound:
         and shrinking_excess(problem, point, float(factors.min()), tol) > _COSTLY_BALANCE * tol * point.value
     )
     if not (is_costly or len(free_columns)):
-        return duality_bound(problem, point, factors, tol, PLAIN_ROUNDING)
+        return duality_bound(problem, point, factors, tol)
     model = QuadraticModel.at(problem, point, free_columns)
     no_bound = Bound(point.value, math.inf, np.zeros(len(factors)))
     return _corrected_bound(model, point, tol, False, no_bound, lambda: problem.evaluate(point.coef))
@@ -108,10 +106,8 @@ def _corrected_bound(
 ) -> Bound:
     """The best bound that corrected slopes give. If it is of no use, `restore` puts the plain slopes back."""
     problem, rows = model.problem, model.problem.rows
-    moves_columns = bool(model.chosen[:, :-1].any())
-    rounding = Rounding(CORRECTED_SHARE, is_compensated, is_always_used=True) if moves_columns else PLAIN_ROUNDING
     coef, gradient, distance = point.coef, point.gradient, 0.0
-    for attempt in range(_CORRECTIONS * (1 + _REFINEMENTS) if moves_columns else 1):
+    for attempt in range(_CORRECTIONS * (1 + _REFINEMENTS) if model.moves_columns else 1):
         if attempt:
             gradient = _gradient_of_slopes(problem, coef, is_compensated)
         if attempt % (1 + _REFINEMENTS) == 0:
@@ -120,10 +116,12 @@ def _corrected_bound(
             step = model.refinement(gradient, target)
         distance += math.sqrt(rows.correct_slopes(problem.loss, about_mean(step)))
         coef = coef + step
-        bound = duality_bound(problem, point, balancing_factors(problem), tol, rounding, distance * distance)
+        bound = duality_bound(
+            problem, point, balancing_factors(problem), tol, Correction(model, distance, is_compensated)
+        )
         if bound.gap <= tol:
             return bound
-        if distance * distance > tol * point.value:  # The point is too far from the optimum for any dual point.
+        if distance * distance > _FAR * tol * point.value:
             break
     if problem.loss.properties.is_piecewise and bound.gap < plain.gap:
         return bound  # Its slopes are the multipliers, which the caller goes on from.

@@ -20,7 +20,7 @@ def fit_likelihood(problem: Problem, coef: Array | None, tol: float, run: Run) -
     if coef is None and not run.is_spent and run.takes(Route.DUAL_ASCENT):
         coef, bound = ascend(problem, tol, run)
         if bound.gap <= tol:
-            return run.solution(coef, bound.certificate(tol))
+            return run.solution(coef, bound.certificate(tol), bound.class_factors)
     if coef is None and run.takes(Route.ROW_SPACE):
         coef = fit_in_row_space(
             problem, run, lambda smaller, inner: fit_likelihood(smaller, None, _ROW_SPACE_GAP * tol, inner).coef
@@ -31,7 +31,7 @@ def fit_likelihood(problem: Problem, coef: Array | None, tol: float, run: Run) -
     if run.takes(Route.POLISH):
         descent.run_until(TO_ROUNDING_ERROR)
     bound = certify(problem, descent, tol)
-    return run.solution(descent.point.coef, bound.certificate(tol))
+    return run.solution(descent.point.coef, bound.certificate(tol), bound.class_factors)
 
 
 def find_stationary_point(descent: Descent, tol: float) -> Solution:

@@ -1,7 +1,6 @@
 """The engine's front door."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -27,12 +26,13 @@ def minimise(
     tol: float,
     max_iter: int | None = None,
     start: Array | None = None,
+    is_known_to_exist: bool = False,
 ) -> Solution:
     """Minimise C Σ weight × loss + (1 - l1_ratio) |w|² / 2 + l1_ratio |w|₁, to a relative gap of `tol`.
 
     An infinite C is maximum likelihood, or for a hinge the hard margin. A likelihood's `penalty_weights` multiply
     each column's penalty. The same rows may be used again with another C, and with the last solution's coefficients
-    as the `start`.
+    as the `start`. The optimum is then known to exist, which saves checking the unpenalised columns again.
 
     Raises `SeparatedError` or `InseparableError` if there is no solution, and `NotFiniteError`.
     """
@@ -44,23 +44,18 @@ def minimise(
         with np.errstate(all="ignore"), blas_threads():  # Trial steps may overflow. What is kept is checked.
             if math.inf == C and loss.properties.is_piecewise:
                 return fit_hard_margin(problem._replace(penalty=Penalty.of(1.0, l1_ratio)), tol, run)
-            solution = _solve(problem, start, tol, run)
+            solution = _solve(problem, start, tol, run, is_known_to_exist)
     except np.linalg.LinAlgError:
         raise NotFiniteError from None
-    if math.inf == C:
-        return solution
-    proof, factors = solution.certificate, solution.class_factors
-    return solution._replace(
-        certificate=replace(proof, primal=C * proof.primal, dual=C * proof.dual),
-        class_factors=None if factors is None else C * factors,
-    )
+    return solution if math.inf == C else solution.with_objective_times(C)
 
 
-def _solve(problem: Problem, start: Array | None, tol: float, run: Run) -> Solution:
+def _solve(problem: Problem, start: Array | None, tol: float, run: Run, is_known_to_exist: bool) -> Solution:
     if problem.loss.properties.is_piecewise:
         return fit_piecewise(problem, start, tol, run)
     if not problem.penalty:
         return fit_unpenalised(problem, start, tol, run)
-    if len(problem.penalty.free_columns):
-        fit_free_columns(problem, run)
+    if len(problem.penalty.free_columns) and not is_known_to_exist:
+        unpenalised = fit_free_columns(problem, run)
+        start = unpenalised if start is None and problem.penalty.l1 else start
     return fit_likelihood(problem, start, tol, run)

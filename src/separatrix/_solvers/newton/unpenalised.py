@@ -9,6 +9,8 @@ as separated once the likelihood has stopped improving and the coefficients stil
 
 import math
 
+import numpy as np
+
 from separatrix._math.penalty import Penalty
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
@@ -21,7 +23,7 @@ from separatrix._solvers.newton.run import STAGE, Run
 from separatrix._solvers.newton.separation import is_programme_prompt, raise_if_separated, separated_along
 from separatrix._solvers.newton.smooth import find_stationary_point
 from separatrix._solvers.newton.starts import begin, null_model
-from separatrix._solvers.newton.steps.exact import RESOLUTION, QuadraticModel
+from separatrix._solvers.newton.steps.exact import QuadraticModel
 
 # Relative decrements.
 _NEAR = 1e-10  # From so near, the first exact step is likely to be the proof.
@@ -34,7 +36,7 @@ _MOST_EXACT_STEPS = 100
 _SETTLING_STEPS = 6  # Exact steps after which the slopes should have stopped changing.
 _DRIFT = 0.5  # A relative change of slope. Along a separating direction, each step changes some slope by about 1.
 _HARMLESS = 1e-9  # Of the largest gain in margin. A smaller loss is what the step has left of the other directions.
-_HIDDEN = 1e3 * RESOLUTION  # A direction of the null space that moves the scores by more is not one of dependence.
+_HIDDEN = 1e-10  # A direction of the null space that moves the scores by more is not one of dependence.
 _POLISHED_GAP = 1e-11
 # Steps after which a linear programme is asked. Heavy-tailed links drift only slowly, and with too little curvature
 # for the exact steps to notice.
@@ -130,6 +132,5 @@ def _hidden_direction(model: QuadraticModel) -> Array | None:
     """
     if model.root.rank == len(model.root.order):
         return None
-    direction = model.null_direction()
-    rows = model.problem.rows
-    return direction if rows.largest_change(direction) > _HIDDEN * math.sqrt(rows.n_rows) else None
+    direction = model.null_direction(np.sin(np.arange(1, len(model.null_units) + 1) ** 2))  # As good as random.
+    return direction if model.problem.rows.score_change(direction) > _HIDDEN else None

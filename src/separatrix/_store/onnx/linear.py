@@ -14,6 +14,11 @@ from separatrix._store.onnx.graph import ROWS, concatenate, refusal, where
 _SIGNS = np.array([-1.0, 1.0])
 
 
+def linear_values(model: Any, X: Any) -> Any:
+    coef, intercepts = model._coefficients()
+    return X @ coef.T + np.asarray(intercepts, float)
+
+
 def linear(model: Any, X: Any) -> Answer:
     coef = np.atleast_2d(as_dense(model.coef_)).astype(float)
     scores, width = X @ coef.T + np.asarray(model.intercept_, float), len(coef)

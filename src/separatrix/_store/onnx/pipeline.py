@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.closed_form.generative import Posterior
 from separatrix._models.closed_form.lda import LinearDiscriminantAnalysis
-from separatrix._models.linear.base import LinearClassifier
+from separatrix._models.linear.base import LinearClassifier, LinearModel
 from separatrix._models.ordinal.regression import OrdinalRegression
 from separatrix._models.svm.base import KernelModel
 from separatrix._models.svm.prediction import KernelClassifier
@@ -25,7 +25,7 @@ from separatrix._store.onnx.answer import Answer
 from separatrix._store.onnx.generative import posterior
 from separatrix._store.onnx.graph import ROWS, Graph, concatenate, refusal
 from separatrix._store.onnx.kernel import kernel_machine, machine_values
-from separatrix._store.onnx.linear import linear
+from separatrix._store.onnx.linear import linear, linear_values
 from separatrix._store.onnx.ordinal import ordinal
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.roles import Roles
@@ -36,7 +36,10 @@ _TRANSLATIONS = {
     Posterior: posterior,
     OrdinalRegression: ordinal,
 }
-_VALUES = {KernelModel: machine_values}  # For models without classes. Each gives one column.
+_VALUES = {
+    LinearModel: linear_values,
+    KernelModel: machine_values,
+}  # For models without classes. Each gives one column.
 
 
 def translate(model: Any) -> onnx.ModelProto:

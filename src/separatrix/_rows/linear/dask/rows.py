@@ -1,5 +1,6 @@
 """Each pass is that of `LocalRows` on every partition, merged."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -128,6 +129,9 @@ class DaskRows(AssembledRows):
     def largest_change(self, step: Array) -> float:
         return float(self._call(np.maximum, "largest_change", step))
 
+    def score_change(self, step: Array) -> float:
+        return math.sqrt(self._pass(partial(_score_squares, step), operator.add) / self.class_weights.sum())
+
     def least_margins(self, coef: Array, count: int) -> Margins:
         return self._call(partial(_least_margins, count), "least_margins", coef, count)
 
@@ -145,6 +149,10 @@ class DaskRows(AssembledRows):
 
 def _call(method: Callable[[Any], Any], replica: Replica) -> Any:
     return method(replica.rows)
+
+
+def _score_squares(step: Array, replica: Replica) -> float:
+    return float(replica.rows.score_change(step) ** 2 * replica.rows.class_weights.sum())
 
 
 def _correction(replica: Replica) -> tuple[float, Array]:

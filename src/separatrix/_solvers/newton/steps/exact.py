@@ -3,6 +3,7 @@
 Those have columns that are nearly dependent, or rows whose values are huge beside the others'.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from separatrix._rows.linear.hessian import add_ridge, own_pairs
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._runtime.arrays import Array
+from separatrix._solvers.newton.plan import SMOOTH_WIDTH
 from separatrix._solvers.newton.problem import NotFiniteError, Point, Problem, Step, about_mean
 from separatrix._solvers.newton.sampling import identified, sample_by_length
 from separatrix._solvers.newton.square_root import SquareRoot, solve_upper, square_root
@@ -26,6 +28,7 @@ _FIRST_DAMPING = 1e-3
 _LEAST_DAMPING = 1e-12
 _OVERSHOOT = 0.3
 _FIRM_PIVOT = 1e-6  # Of the length of its column. Rounding then spoils only the last six digits of a step.
+_FAINT = 0.01  # A gradient, relative to the L1 strength.
 _MOST_IN_WORKING_SET = 3000
 
 
@@ -38,6 +41,7 @@ class QuadraticModel(NamedTuple):
     is_lasso: bool
     n_firm: int  # So many of the root's first pivots belong to columns that are far from dependent.
     null_units: Array  # Σ weight × x² over the terms of each direction of the null space.
+    curvature: float  # Σ h
 
     @classmethod
     def at(cls, problem: Problem, point: Point, columns: Array | None, negligible: float = 0.0) -> "QuadraticModel":
@@ -58,7 +62,8 @@ class QuadraticModel(NamedTuple):
         if not np.isfinite(hessian.diagonal()).all():
             raise NotFiniteError
         centre = np.append(rows.centre, 0.0)[places]
-        squares = hessian.diagonal() + centre**2 * rows.curvatures(own_pairs(rows.n_scores))[scores]
+        curvatures = rows.curvatures(own_pairs(rows.n_scores))
+        squares = hessian.diagonal() + centre**2 * curvatures[scores]
         if is_lasso:
             np.fill_diagonal(hessian, hessian.diagonal() + ridge)
         else:
@@ -75,7 +80,34 @@ class QuadraticModel(NamedTuple):
             null_units = _plain_squares(rows)[places][root.order] @ root.null_space**2
             # The loss ignores the null space. This little curvature lets an L1 penalty alone decide there.
             root.upper[root.rank :, root.rank :] = np.diag(RESOLUTION * np.sqrt(null_units))
-        return cls(problem, chosen, root, is_lasso, n_firm, null_units)
+        return cls(problem, chosen, root, is_lasso, n_firm, null_units, float(curvatures.sum()))
+
+    @property
+    def columns(self) -> Array:
+        """A mask of the coefficients whose gradient a step can mend, without the intercepts."""
+        chosen = self.chosen[:, :-1]
+        return chosen if self.is_lasso else np.broadcast_to(chosen.any(axis=0), chosen.shape)
+
+    @property
+    def moves_columns(self) -> bool:
+        return bool(self.chosen[:, :-1].any())
+
+    def worth(self, residual: Array, w: Array) -> float:
+        """The most that this small gradient in the columns gains over a move from w that changes the scores by 1."""
+        problem, (upper, order, rank, null_space) = self.problem, self.root
+        values = np.pad(residual, [(0, 0), (0, 1)])[self.chosen][order]
+        length = float(np.linalg.norm(solve_upper(upper[:rank, :rank], values[:rank], transposed=True)))
+        worth = length * math.sqrt(self.curvature)
+        if not problem.loss.properties.is_piecewise or problem.loss.width >= SMOOTH_WIDTH:  # The curvature lasts.
+            worth = min(worth, 2 * length * length)
+        if not (flat := values @ null_space).any():
+            return worth
+        if self.is_lasso and (np.abs(residual) <= _FAINT * problem.penalty.lasso).all():
+            return worth + 2 * float(np.abs(residual * w).sum())  # The penalty stops the move once w has reached 0.
+        # The null space is that of the rows with curvature. The others may tell it from dependent columns.
+        change = problem.rows.score_change(self.null_direction(np.sign(flat)))
+        is_dependent = change <= 3 * RESOLUTION * math.sqrt(len(flat))
+        return worth if is_dependent else worth + float(np.abs(flat) @ self._null_scales()) / change
 
     def minimum(self, coef: Array, gradient: Array) -> tuple[Step, Array]:
         """The step to the model's minimum, given the gradient at `coef`, and the gradient that it should leave."""
@@ -108,12 +140,14 @@ class QuadraticModel(NamedTuple):
         values[firm] = solve_upper(triangle, solve_upper(triangle, residual, transposed=True))
         return self.problem.uncentred(_spread(values, self.chosen, self.is_lasso))
 
-    def null_direction(self) -> Array:
-        """A mixture of the null space, so long that it would change the scores by 1 if its terms did not cancel."""
-        _, order, _, null_space = self.root
-        shares = np.sin(np.arange(1, len(self.null_units) + 1) ** 2)  # As good as random.
-        values = np.empty(len(order))
-        values[order] = null_space @ (shares * np.sqrt(self.problem.rows.class_weights.sum() / self.null_units))
+    def _null_scales(self) -> Array:
+        """At these lengths, the null space's directions would change the scores by 1 if their terms did not cancel."""
+        return np.sqrt(self.problem.rows.class_weights.sum() / self.null_units)
+
+    def null_direction(self, shares: Array) -> Array:
+        """A mixture of the null space's directions, each at the length of `_null_scales`."""
+        values = np.empty(len(self.root.order))
+        values[self.root.order] = self.root.null_space @ (shares * self._null_scales())
         return self.problem.uncentred(_spread(values, self.chosen, self.is_lasso))
 
 

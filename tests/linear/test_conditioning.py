@@ -1,0 +1,57 @@
+"""Columns that are nearly dependent or huge. tests/differential checks many more of them in extended precision."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from linear.oracles import estimator, table
+
+import separatrix as sx
+
+
+def calls(unit, spread):
+    """Start and end times, of which only the difference tells the label, and the same rows in harmless columns."""
+    rng = np.random.default_rng(0)
+    start = np.round(unit * (1.7e9 + rng.uniform(0, 3e7, 600)))
+    end = start + np.round(spread * rng.exponential(1, 600))
+    y = 4 * ((end - start) / spread - 0.7) + rng.logistic(size=600) > 0
+    return np.column_stack([start, end]), np.column_stack([start / unit / 1e7 - 170, (end - start) / spread]), y
+
+
+@pytest.mark.parametrize(("unit", "spread"), [(1e3, 100), (1e6, 1e3), (1e9, 1e5)])
+@pytest.mark.parametrize(
+    ("loss", "l1_ratio", "C"),
+    [("logistic", 0, 1e3), ("logistic", 1, 1e3), ("probit", 0, np.inf), ("hinge", 0, 1e3), ("squared_hinge", 1, 1e3)],
+)
+def test_a_small_difference_of_timestamps_is_kept(loss, l1_ratio, C, unit, spread):
+    X, harmless, y = calls(unit, spread)
+    proof = estimator(loss, l1_ratio, C=C).fit(X, y).certificate_
+    # The penalty is next to nothing in either form.
+    best = estimator(loss, l1_ratio, C=1e6 * C).fit(harmless, y).certificate_.primal / (1 if np.isinf(C) else 1e6)
+    assert proof.converged
+    assert proof.dual <= best * (1 + 1e-5)
+    assert proof.primal == pytest.approx(best, rel=2e-4)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("loss", ["logistic", "hinge"])
+def test_huge_values_in_rows_that_a_sample_would_miss(loss, convert):
+    X, y = table(0, 2000, 3, noise=2)
+    rng = np.random.default_rng(0)
+    rare = (rng.random((2000, 4)) < 0.004) * np.round(10 ** rng.uniform(6, 12, (2000, 4)))
+    assert estimator(loss).fit(convert(np.column_stack([X, rare])), y).certificate_.converged
+
+
+def test_a_hard_margin_in_a_small_difference_is_found():
+    X, harmless, _ = calls(1e3, 100)
+    y = harmless[:, 1] > 0.7
+    assert sx.LinearSVC(C=np.inf).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("model", [sx.LogisticRegression(), sx.LinearSVC()], ids=repr)
+def test_empty_columns_change_nothing(model):
+    X, y = table(0, 60, 5, 3, noise=2)
+    places = np.array([3, 500, 70_000, 70_001, 2**17 - 1])
+    hashed = sp.csr_array((X.ravel(), np.tile(places, 60), np.arange(0, 301, 5)), (60, 2**17))
+    expected = model.fit(X, y).coef_
+    np.testing.assert_allclose(model.fit(hashed, y).coef_[:, places], expected, atol=1e-8)
+    assert np.count_nonzero(model.coef_) == expected.size

@@ -1,0 +1,75 @@
+"""The promises on every route of the Newton engine, each forced on a small table."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from linear.oracles import MANY_CLASSES, estimator, objective, table
+
+from separatrix._solvers.newton import run
+from separatrix._solvers.newton.descent import Descent
+from separatrix._solvers.newton.plan import Route, plan_newton
+
+TALL, SQUARE, WIDE = (3000, 4), (150, 30), (30, 120)
+ALL_LOSSES = [("logistic", 0), ("softmax", 0), ("hinge", 0), ("crammer_singer", 0), ("softmax", 1), ("hinge", 1)]
+CASES = {  # The routes that the plan is cut down to, the first of which must run, the table, and the problems.
+    Route.DUAL_ASCENT: ([Route.WOODBURY], WIDE, ALL_LOSSES[:4]),
+    Route.ROW_SPACE: ([Route.HESSIAN], WIDE, ALL_LOSSES[:2]),
+    Route.SAMPLE: ([Route.HESSIAN], TALL, [("logistic", 0), ("softmax", 1), ("hinge", 0)]),
+    Route.CONTINUATION: ([Route.HESSIAN], SQUARE, [("softmax", 0), ("logistic", 1)]),
+    Route.DIAGONAL: ([], SQUARE, [("logistic", 0), ("softmax", 0), ("squared_hinge", 0)]),
+    Route.SPIKED: ([], (150, 90), [("logistic", 0)]),
+    Route.CLASS_BLOCKS: ([], SQUARE, [("softmax", 0)]),
+    Route.WOODBURY: ([], WIDE, ALL_LOSSES[:3]),
+    Route.HESSIAN: ([Route.SINGLE_PRECISION, Route.RESISTANCES], TALL, ALL_LOSSES[:4]),
+    Route.THIN_HESSIAN: ([], SQUARE, [("softmax", 0)]),
+    Route.PROXIMAL: ([], WIDE, [("logistic", 0.5), ("softmax", 1), ("squared_hinge", 1)]),
+    Route.EXACT: ([], (120, 5), ALL_LOSSES),
+    Route.COMPENSATED: ([Route.EXACT], (120, 5), ALL_LOSSES),
+    Route.POLISH: ([Route.HESSIAN], SQUARE, ALL_LOSSES[:3]),
+}
+
+
+@pytest.fixture
+def force(monkeypatch):
+    def force(route):
+        def forced_plan(*arguments):
+            plan = replace(plan_newton(*arguments), routes=frozenset([route, *CASES[route][0]]))
+            return replace(plan, exact_steps_in_a_run=0) if Route.EXACT in plan.routes else plan
+
+        monkeypatch.setattr(run, "plan_newton", forced_plan)
+        if route == Route.COMPENSATED:
+            monkeypatch.setattr(Descent, "compensate_if_needed", lambda self: self.is_compensated or self.escalate())
+
+    return force
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("route", "loss", "l1_ratio"), [(route, *problem) for route in CASES for problem in CASES[route][2]]
+)
+def test_a_route_keeps_the_promises(route, loss, l1_ratio, force, capsys):
+    X, y = table(0, *CASES[route][1], 4 if loss in MANY_CLASSES else 2, noise=5)
+    if route == Route.SPIKED:
+        X += 30 * np.random.default_rng(0).normal(size=(len(X), 1))
+    counts = 1 + np.arange(len(y)) % 3 - (np.arange(len(y)) % 7 == 0)
+    best = estimator(loss, l1_ratio, tol=1e-8).fit(X, y, counts).certificate_
+    force(route)
+    forms = [(X, y, counts), (X.repeat(counts, axis=0) + 1e3 * (route != Route.DUAL_ASCENT), y.repeat(counts))]
+    if route not in (Route.ROW_SPACE, Route.SPIKED):  # They are for dense rows.
+        forms.append((sp.csr_array(X), y, counts))
+    for form in forms:
+        proof = estimator(loss, l1_ratio, verbose=1).fit(*form).certificate_
+        assert route in capsys.readouterr().out
+        assert proof.converged
+        assert max(proof.dual, best.dual) <= min(proof.primal, best.primal) * (1 + 1e-9)
+    early = estimator(loss, l1_ratio, max_iter=2).fit(X, y, counts)
+    assert early.certificate_.dual <= best.primal
+    assert early.certificate_.primal == pytest.approx(
+        objective(loss, X, y, early.coef_, early.intercept_, 1.0, l1_ratio, counts)
+    )
+
+
+def test_every_recorded_route_is_forced():
+    assert set(Route) - set(CASES) == {Route.SCREENING, Route.SINGLE_PRECISION, Route.RESISTANCES}
