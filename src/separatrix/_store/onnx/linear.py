@@ -6,7 +6,6 @@ import numpy as np
 
 from separatrix._models.linear.binary import BinaryRegression, ProbitRegression
 from separatrix._models.online.sgd import SGDClassifier
-from separatrix._rows.moments.memory import as_dense
 from separatrix._store.onnx import links
 from separatrix._store.onnx.answer import Answer, logistic, winners
 from separatrix._store.onnx.graph import ROWS, concatenate, refusal, where
@@ -20,8 +19,8 @@ def linear_values(model: Any, X: Any) -> Any:
 
 
 def linear(model: Any, X: Any) -> Answer:
-    coef = np.atleast_2d(as_dense(model.coef_)).astype(float)
-    scores, width = X @ coef.T + np.asarray(model.intercept_, float), len(coef)
+    scores = linear_values(model, X)
+    width = len(model._coefficients()[0])
     if getattr(model, "has_offset_", False):
         offset = X.graph.input("offset", float, [ROWS] if width == 1 else [ROWS, width], "A known term of the scores.")
         scores = scores + (offset.unsqueeze(1) if width == 1 else offset)
