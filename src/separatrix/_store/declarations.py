@@ -24,7 +24,7 @@ class Declaration(NamedTuple):
 _STEP = {"n_features_in_": counts(""), "feature_names_in_": optional(labels("d"))}
 _CLASSIFIER = _STEP | {"classes_": labels("K")}
 _CERTIFIED = {"certificate_": instance(Certificate), "n_iter_": counts(" | 1 | scores | pairs")}
-_LINEAR = _CLASSIFIER | {"coef_": floats("scores d"), "intercept_": floats("scores | ")}
+_LINEAR = _CLASSIFIER | {"coef_": floats("scores d", sparse=True), "intercept_": floats("scores | ")}
 _LEAST_SQUARES = _CLASSIFIER | {
     "coef_": floats("K d | d"),
     "intercept_": floats("K | 1 | "),
@@ -43,7 +43,7 @@ _DISCRETE_NB = _CLASSIFIER | {"class_count_": floats("K"), "class_log_prior_": f
 _COUNTING_NB = _DISCRETE_NB | {"feature_count_": floats("K d"), "feature_log_prob_": floats("K d", finite=False)}
 _KERNEL_MACHINE = {
     **_STEP,
-    **_CERTIFIED,
+    **{name: optional(field) for name, field in _CERTIFIED.items()},  # A model from LIBSVM has none, nor a margin.
     "support_": counts("vectors"),
     "support_vectors_": floats("vectors d | 0 any | 0", sparse=True),
     "n_support_": counts("1"),
@@ -64,7 +64,8 @@ _SVM = {
     "class_weight_": floats("K"),
     "probA_": floats("pairs | 0"),
     "probB_": floats("pairs | 0"),
-    "margin_": floats("pairs | ", finite=False),
+    "margin_": optional(floats("pairs | ", finite=False)),
+    "tie_order_": optional(counts("K")),
     "decides_by_probability_": optional(instance(bool)),
 }
 _SEARCH = {  # There are no scores if only one class had weight.
