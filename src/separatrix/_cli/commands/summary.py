@@ -116,7 +116,7 @@ def _summarise_file(
     model = load(model_file)
     predictor = Predictor(model)
     require_summary(predictor)
-    examples = read_examples_for(model, table, reading, **roles)
+    examples = read_examples_for(model, table, reading, optional=("groups",), **roles)
     sample = sample_for(predictor, examples)
     if request.cov == "cluster" and sample.groups is None:
         raise ValueError("--cov cluster needs --groups.")

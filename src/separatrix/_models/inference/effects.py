@@ -134,7 +134,7 @@ def _effects_of_changes(estimate: Estimate, design: Design) -> list[_Effect]:
             change.name,
             total(change.after) - total(change.before),
             change.discrete,
-            estimate.basis.kept[change.columns].all(),
+            bool(estimate.basis.kept[change.columns].all()),
             change.unit,
         )
         for change in design.changes

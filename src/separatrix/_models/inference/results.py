@@ -177,7 +177,7 @@ class Summary(Estimates):
         n_lines = self.coef.size // matrix.shape[1]
         matrix = np.kron(np.eye(n_lines), matrix)
         is_unknown = np.isnan(self.coef.ravel())
-        identified = ~matrix[:, is_unknown].any(axis=1)
+        identified = np.count_nonzero(matrix[:, is_unknown], axis=1) == 0
         estimates = np.where(identified, matrix @ np.nan_to_num(self.coef.ravel()), np.nan)
         covariance = matrix @ np.nan_to_num(self.covariance) @ matrix.T
         shape = (len(named),) if n_lines == 1 else (n_lines, len(named))

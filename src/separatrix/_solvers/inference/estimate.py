@@ -77,7 +77,7 @@ class Estimate(ABC):
         """Of the model with no columns. It keeps an intercept if the columns could stand for one."""
         if self.basis.has_constant and not has_offsets:
             return -float(self.class_totals @ np.log(self.class_totals / self.class_totals.sum()))
-        involved = self._null_directions().any(axis=1)
+        involved = np.count_nonzero(self._null_directions(), axis=1) > 0
         return self._null_point(Objective(self.likelihood, involved)).loss
 
     def likelihood_ratio(self, null_loss: float) -> tuple[float, float]:

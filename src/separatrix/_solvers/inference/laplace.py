@@ -1,4 +1,4 @@
-"""The Gaussian approximation to the posterior at its mode, and the prior that maximises its evidence.
+"""Laplace's approximation to the posterior, and the prior that maximises its evidence (MacKay, 1992).
 
 Each coefficient has the prior N(0, C). The intercepts have a flat one, of density 1.
 """
@@ -19,7 +19,12 @@ from separatrix._solvers.newton.problem import NotFiniteError, Solution
 from separatrix._solvers.newton.solve import minimise
 
 _STRIDE = math.log(10)  # Of the scan over ln C.
-_SEARCH_TOLERANCE = 1e-10
+_SEARCH_TOLERANCE = 1e-10  # The duality gap of each fit in the search. The evidence's slope needs a precise mode.
+_PEAK_TOLERANCE = 1e-4  # In ln C.
+_TINY_PEAK_TOLERANCE = 1e-11  # For a problem so small that more fits cost nothing.
+_CONSTANT = 1e-12  # A column whose scatter is below this share of its sum of squares does not vary.
+_STRONGEST_PRIOR = 1e-2  # C times the columns' total scatter, where the scan starts.
+_STRIDES_PAST_WEAK = 8  # How far the scan may go beyond the C at which the prior overrules no column.
 
 
 class Posterior(NamedTuple):
@@ -50,7 +55,7 @@ def most_evident_posterior(likelihood: Likelihood, tol: float, max_iter: int | N
     best = max(scan, key=scan.__getitem__)
     other = best + math.copysign(_STRIDE, search.slope(best))
     if min(scan) - 1 < other < max(scan) + 1 and search.slope(best) * search.slope(other) < 0:
-        best = brentq(search.slope, best, other, xtol=1e-11 if likelihood.is_tiny else 1e-4)
+        best = brentq(search.slope, best, other, xtol=_TINY_PEAK_TOLERANCE if likelihood.is_tiny else _PEAK_TOLERANCE)
     posterior = posterior_at(likelihood, math.exp(best), tol, max_iter, search.start(best))
     return posterior._replace(solution=posterior.solution._replace(n_iter=posterior.solution.n_iter + search.n_iter))
 
@@ -63,7 +68,8 @@ class _Search:
     """
 
     def __init__(self, likelihood: Likelihood, max_iter: int | None) -> None:
-        self._likelihood, self._max_iter = likelihood, max_iter
+        self._likelihood = likelihood
+        self._max_iter = max_iter
         self._least_loss = math.log(2) * min(1.0, likelihood.rows.least_weight)
         self._modes: dict[float, Array] = {}
         self._slopes: dict[float, float] = {}
@@ -88,12 +94,14 @@ class _Search:
         if not np.isfinite(squares).all():
             raise NotFiniteError
         spreads = squares - rows.has_intercept * sums**2 / total
-        spreads = spreads[spreads > 1e-12 * squares]
+        spreads = spreads[spreads > _CONSTANT * squares]
         if not len(spreads):
             return {0.0: self._posterior(0.0).log_evidence}
         weak = -math.log(spreads.min() * rows.class_weights.min() / total)
         evidences: dict[float, float] = {}
-        for log_C in np.arange(math.log(1e-2 / spreads.sum()), weak + 8 * _STRIDE, _STRIDE).tolist():
+        for log_C in np.arange(
+            math.log(_STRONGEST_PRIOR / spreads.sum()), weak + _STRIDES_PAST_WEAK * _STRIDE, _STRIDE
+        ).tolist():
             posterior = self._posterior(log_C)
             is_falling = posterior.log_evidence < next(reversed(evidences.values()), -math.inf)
             evidences[log_C] = posterior.log_evidence
@@ -104,10 +112,12 @@ class _Search:
     def slope(self, log_C: float) -> float:
         """It allows for the change in the Hessian as the mode moves, which MacKay's updates leave out."""
         if log_C not in self._slopes:
-            likelihood, (C, solution, loss, covariance, _) = self._likelihood, self._posterior(log_C)
-            precision, mode = likelihood.prior_precision(1 / C), likelihood.parameters(solution.coef)
-            determined = likelihood.n_logits * likelihood.rows.n_columns - np.vdot(covariance, precision)
-            drift = likelihood.rows.total(partial(log_determinant_gradient, covariance)) @ covariance
-            slope = (mode / 2 - drift) @ precision @ mode - determined / 2
+            likelihood = self._likelihood
+            C, solution, loss, covariance, _ = self._posterior(log_C)
+            precision = likelihood.prior_precision(1 / C)
+            mode = likelihood.parameters(solution.coef)
+            n_effective = likelihood.n_logits * likelihood.rows.n_columns - np.vdot(covariance, precision)
+            determinant_drift = likelihood.rows.total(partial(log_determinant_gradient, covariance)) @ covariance
+            slope = (mode / 2 - determinant_drift) @ precision @ mode - n_effective / 2
             self._slopes[log_C] = min(float(slope), loss - self._least_loss)
         return self._slopes[log_C]

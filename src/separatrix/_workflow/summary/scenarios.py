@@ -63,16 +63,25 @@ class Scenarios:
         spread = float(known.std())
         unit = 1.0 if is_binary else float(readable_unit(spread))
         if is_binary:
-            before, after = np.zeros(len(values)), np.ones(len(values))
+            before = np.zeros(len(values))
+            after = np.ones(len(values))
         elif is_stepped:  # It has no derivative, so it is raised by one unit.
-            before, after = values, np.minimum(values + unit, known.max())
+            before = values
+            after = np.minimum(values + unit, known.max())
             shares = shares / unit
         else:
             steps = _STEP * np.where(values == 0, spread, np.clip(np.abs(values), _LEAST_SIZE * spread, spread))
-            before, after = np.maximum(values - steps, known.min()), np.minimum(values + steps, known.max())
+            before = np.maximum(values - steps, known.min())
+            after = np.minimum(values + steps, known.max())
             shares = shares / np.where(after > before, after - before, 1.0)
-        scenarios = (partial(self._rows, column, _as_cells(column, name, one), shares) for one in (after, before))
-        return Change(column.name, np.array(places), *scenarios, is_binary or is_stepped, unit)
+        return Change(
+            column.name,
+            np.array(places),
+            after=partial(self._rows, column, _as_cells(column, name, after), shares),
+            before=partial(self._rows, column, _as_cells(column, name, before), shares),
+            discrete=is_binary or is_stepped,
+            unit=unit,
+        )
 
     def _rows(self, column: NumberColumn | TextColumn, cells: pl.Series, factors: Array) -> Iterator[Rows]:
         parts = self._predictor.parts
