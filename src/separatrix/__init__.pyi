@@ -16,6 +16,7 @@ from ._models.closed_form.naive_bayes import NaiveBayes as NaiveBayes
 from ._models.closed_form.qda import QuadraticDiscriminantAnalysis as QuadraticDiscriminantAnalysis
 from ._models.closed_form.ridge import RidgeClassifier as RidgeClassifier
 from ._models.closed_form.ridge_cv import RidgeClassifierCV as RidgeClassifierCV
+from ._models.inference.nested import likelihood_ratio as likelihood_ratio
 from ._models.inference.results import Summary as Summary
 from ._models.linear.bayesian import BayesianLogisticRegression as BayesianLogisticRegression
 from ._models.linear.binary import BinaryRegression as BinaryRegression
@@ -27,6 +28,7 @@ from ._models.linear.svc import LinearSVC as LinearSVC
 from ._models.linear.svr import LinearSVR as LinearSVR
 from ._models.online.perceptron import Perceptron as Perceptron
 from ._models.online.sgd import SGDClassifier as SGDClassifier
+from ._models.ordinal.regression import OrdinalRegression as OrdinalRegression
 from ._models.svm.one_class import OneClassSVM as OneClassSVM
 from ._models.svm.svc import SVC as SVC
 from ._models.svm.svc import NuSVC as NuSVC
@@ -48,3 +50,4 @@ from ._store.onnx.export import to_onnx as to_onnx
 from ._tables.encoder import TableEncoder as TableEncoder
 from ._tables.read import read_table as read_table
 from ._workflow.reasons import reasons as reasons
+from ._workflow.summary.function import summary as summary

@@ -136,6 +136,10 @@ DECLARATIONS = {
             model.C_ > 0 and len(model.centred_covariance_) == (len(model.classes_) - 1) * (model.n_features_in_ + 1)
         ),
     ),
+    "OrdinalRegression": Declaration(
+        _CLASSIFIER | _CERTIFIED | {"coef_": floats("d"), "thresholds_": floats("K-1", finite=False)},
+        lambda model: bool((model.thresholds_ == sorted(model.thresholds_)).all()),
+    ),
     "ProbitRegression": Declaration(_LIKELIHOOD, consistency.has_two_classes),
     "BinaryRegression": Declaration(_LIKELIHOOD, consistency.has_two_classes),
     "RidgeClassifier": Declaration(
