@@ -6,19 +6,29 @@ format their table. statsmodels uses Newton's method, and gets its column of one
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import generated
 import harness
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from linear import identified
+from sklearn.pipeline import make_pipeline
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-from separatrix import BayesianLogisticRegression, LogisticRegression, ProbitRegression
+from separatrix import BayesianLogisticRegression, LogisticRegression, OrdinalRegression, ProbitRegression, TableEncoder
+from separatrix import summary as summary_of
 
 MODELS = {"logistic": LogisticRegression, "probit": ProbitRegression}
 HEADLINE = [f"logistic: {table}{rows}" for table in ("spam", "letter", "adult") for rows in (" 3000", "")]
 FURTHER = ["probit: spam", "probit: adult", "logistic: flights", "logistic: noisy-waves", "logistic: noisy-waves 300"]
+FORMULAS = {
+    "plain": "age + income + bmi + smokes + sex + region + school",
+    "rich": "bs(age, df=4) + np.log(income) + bmi + smokes * sex + region + school",
+}
 
 
 def load(table: str) -> tuple[np.ndarray, np.ndarray]:
@@ -62,6 +72,76 @@ def compare(figures: harness.Figures, heading: str, cases: list[str]) -> None:
     figures.summarise(ratios)
 
 
+def cohort(n_rows: int) -> pd.DataFrame:
+    """A generated study with numbers and text, a two-class outcome and an ordered one."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"age": rng.uniform(20, 80, n_rows).round(), "income": rng.lognormal(10.5, 0.5, n_rows).round()}
+    )
+    table["bmi"] = rng.normal(26, 4, n_rows).round(1)
+    table["smokes"] = rng.integers(2, size=n_rows)
+    table["sex"] = rng.choice(["female", "male"], n_rows)
+    table["region"] = rng.choice([f"region {k}" for k in range(10)], n_rows)
+    table["school"] = rng.choice(["primary", "secondary", "college", "degree"], n_rows)
+    score = 0.03 * (table.age - 50) + 0.05 * (table.bmi - 26) + 0.7 * table.smokes + 0.3 * (table.sex == "male")
+    table["ill"] = (score + rng.logistic(size=n_rows) > 1.5).astype(int)
+    table["grade"] = np.digitize(score + rng.logistic(size=n_rows), [-1, 0, 1, 2.5])
+    return table
+
+
+def compare_formulas(figures: harness.Figures, names: list[str]) -> None:
+    """From a pandas frame to the printed summary."""
+    table = cohort(300_000)
+    figures.table("From a table of 300,000 rows", "Formula", "separatrix", "statsmodels", "Ratio", "AIC differs by")
+
+    def own(terms: str) -> Any:
+        model = make_pipeline(TableEncoder(formula=terms), LogisticRegression(C=np.inf)).fit(table, table.ill)
+        result = summary_of(model, table, table.ill)
+        str(result)
+        return result
+
+    def peer(terms: str) -> Any:
+        result = smf.logit(f"ill ~ {terms}", table).fit(disp=0)
+        str(result.summary())
+        return result
+
+    for name in names:
+        own(FORMULAS[name])
+        own_time, found = harness.best_time(partial(own, FORMULAS[name]))
+        peer_time, expected = harness.best_time(partial(peer, FORMULAS[name]), patience=4)
+        times = map(harness.duration, (own_time, peer_time))
+        figures.row(
+            f"`{FORMULAS[name]}`", *times, f"{peer_time / own_time:.1f}×", f"{abs(found.aic - expected.aic):.0e}"
+        )
+
+
+def compare_ordinal(figures: harness.Figures, links: list[str]) -> None:
+    """Both sides get standardised columns, which statsmodels needs, and its time is that of its faster method."""
+    table = cohort(20_000)
+    X = TableEncoder(drop=["ill", "grade", "region"], encoding="reference").fit_transform(table)
+    y = table.grade.to_numpy()
+    columns = "Link", "separatrix", "statsmodels", "Ratio", "Log-likelihood is higher by"
+    figures.table(f"Five ordered classes, 20,000 × {X.shape[1]}", *columns)
+
+    def own(link: str) -> Any:
+        result = OrdinalRegression(link, C=np.inf).fit(X, y).summary(X, y)
+        str(result)
+        return result
+
+    def peer(link: str, method: str) -> Any:
+        result = OrderedModel(y, X, distr=link).fit(method=method, disp=0)
+        str(result.summary())
+        return result
+
+    for link in links:
+        own(link)
+        own_time, found = harness.best_time(partial(own, link), patience=0.5)
+        runs = [harness.best_time(partial(peer, link, method)) for method in ("bfgs", "lbfgs")]
+        peer_time, expected = min(runs, key=lambda run: run[0])
+        times = map(harness.duration, (own_time, peer_time))
+        figures.row(link, *times, f"{peer_time / own_time:.1f}×", f"{found.log_likelihood - expected.llf:.0e}")
+
+
 def time_extras(figures: harness.Figures, tables: list[str]) -> None:
     figures.table(
         "The rest, logistic", "Table", "HC0", "HC3", "Cluster", "Marginal effects", "Firth fit", "Bayesian fit"
@@ -89,6 +169,10 @@ def main() -> None:
     for heading, cases in [("Beside statsmodels", HEADLINE), ("Other models and tables", FURTHER)]:
         if chosen := [case for case in cases if harness.is_chosen(case, options.words)]:
             compare(figures, heading, chosen)
+    if names := [name for name in FORMULAS if harness.is_chosen(f"formula: {name}", options.words)]:
+        compare_formulas(figures, names)
+    if links := [link for link in ("logit", "probit") if harness.is_chosen(f"ordinal: {link}", options.words)]:
+        compare_ordinal(figures, links)
     if tables := [name for name in ("spam", "letter", "adult") if harness.is_chosen(f"rest: {name}", options.words)]:
         time_extras(figures, tables)
     if options.write:

@@ -1,5 +1,8 @@
 """Draw the pictures of the manual: `python docs/images/draw.py`."""
 
+import contextlib
+import re
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +71,9 @@ ax.plot(ends, RidgeClassifier().fit(X, y).decision_function(ends), label=["class
 ax.scatter(X, np.full(len(y), -2), marker="|", c=np.array(["C0", "C1", "C2"])[y])
 ax.legend(frameon=False, loc="upper center")
 save(ax, "masking")
+
+guide = (Path(__file__).parent.parent / "odds-ratios.md").read_text("utf-8")
+names = {}
+with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    exec("\n".join(re.findall(r"^```python\n(.*?)^```", guide, re.MULTILINE | re.DOTALL)), names)
+save(names["ax"], "odds-ratios")

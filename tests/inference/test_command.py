@@ -1,16 +1,21 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.special
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from inference.problems import jacobian
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler
 
-from separatrix import LogisticRegression, TableEncoder, load, save
+from separatrix import LogisticRegression, OrdinalRegression, TableEncoder, load, save, summary
 
 FORMULA = "ill ~ age + smokes + C(city, Treatment('Graz'))"
 TERMS = ["intercept", "city=Bern", "city=Linz", "age", "smokes"]  # In the order of statsmodels.
@@ -79,13 +84,122 @@ def test_a_pipeline_from_python_gives_the_same_summary(table, summarise):
         pd.testing.assert_frame_equal(found, wanted, rtol=1e-5)
 
 
-def test_a_scaler_without_an_encoder_is_undone(table, summarise):
+@pytest.mark.parametrize("scaler", [StandardScaler(), StandardScaler(with_mean=False), MinMaxScaler(), RobustScaler()])
+def test_a_scaler_is_undone(table, scaler):
     X, model = table[["age", "smokes"]], LogisticRegression(C=np.inf)
     expected = model.fit(X, table.ill).summary(X, table.ill)
-    save(make_pipeline(StandardScaler(), model).fit(X, table.ill), "m")
-    _, terms, effects = summarise(options="--target ill")
-    assert_allclose(terms[["lower", "upper"]], expected.conf_int, rtol=1e-6)
-    assert_allclose(effects.effect, expected.marginal_effects.effect, rtol=1e-6)
+    found = summary(make_pipeline(scaler, clone(model)).fit(X, table.ill), X, table.ill)
+    assert_allclose(found.conf_int, expected.conf_int, rtol=1e-6)
+    assert_allclose(found.marginal_effects.effect, expected.marginal_effects.effect, rtol=1e-6)
+    with pytest.raises(ValueError, match="PolynomialFeatures may mix"):
+        summary(make_pipeline(PolynomialFeatures(), LogisticRegression()).fit(X, table.ill), X, table.ill)
+
+
+def test_an_ordinal_pipeline_is_in_the_tables_units(table):
+    y = np.digitize(table.age / 12 + table.ill + np.random.default_rng(1).logistic(size=400), [3.5, 5, 6])
+    X = table.assign(bern=table.city == "Bern", linz=table.city == "Linz")[["age", "smokes", "bern", "linz"]]
+    expected = OrdinalRegression(C=np.inf).fit(X, y).summary(X, y)
+    found = summary(make_pipeline(TableEncoder(drop=["ill"]), OrdinalRegression(C=np.inf)).fit(table, y), table, y)
+    assert_allclose(found.conf_int, expected.conf_int, rtol=1e-5)
+    assert found.terms["city"] == pytest.approx(expected.contrast("bern", "linz").joint_test, rel=1e-4)
+
+
+@pytest.mark.parametrize("settings", ["--set C=inf", ""])
+def test_marginal_effects_go_through_every_term_of_a_formula(table, run, settings):
+    table = table.assign(dose=np.exp(3 * np.sin(np.arange(400))), wait=np.arange(400) % 37)
+    table.to_csv("t.csv", index=False)
+    formula = "ill ~ bs(age, df=3) + age:smokes + smokes * city + log(dose) + I(wait > 20)"
+    run(f"fit t.csv --formula {formula.replace(' ', '')} {settings} --out m")
+    model = load("m")
+    effects = summary(model, table).marginal_effects
+
+    def risks(**values):
+        return model.predict_proba(table.assign(**values))[:, 1]
+
+    def slope(name):
+        return np.mean(risks(**{name: table[name] + 1e-6}) - risks()) / 1e-6
+
+    expected = {"age": slope("age"), "dose": slope("dose"), "smokes": np.mean(risks(smokes=1) - risks(smokes=0))}
+    expected |= {f"city={city}": np.mean(risks(city=city) - risks(city="Graz")) for city in ("Bern", "Linz")}
+    expected["wait"] = np.mean(risks(wait=table.wait + 1) - risks())
+    assert dict(zip(effects.names, effects.effect, strict=True)) == pytest.approx(expected, rel=1e-4)
+
+
+def test_an_effect_through_an_interaction_has_the_delta_methods_error(table, summarise):
+    _, _, effects = summarise("--formula ill~age*smokes --set C=inf", "--reference 1")
+    peer = smf.logit("ill ~ age * smokes", table).fit(disp=0)
+
+    def by_hand(coef):
+        def risks(age, smokes):
+            return scipy.special.expit(coef[0] + coef[1] * age + (coef[2] + coef[3] * age) * smokes)
+
+        p = risks(table.age, table.smokes)
+        slope = p * (1 - p) * (coef[1] + coef[3] * table.smokes)
+        return -np.mean([slope, risks(table.age, 1) - risks(table.age, 0)], axis=1)
+
+    slopes = jacobian(by_hand, peer.params.to_numpy(), 1e-4 * peer.bse.to_numpy())
+    assert_allclose(effects.effect, by_hand(peer.params.to_numpy()), rtol=1e-5)
+    assert_allclose(effects.std_err**2, np.diag(slopes @ peer.cov_params() @ slopes.T), rtol=1e-4)
+
+
+def test_terms_contrasts_and_a_smaller_model(table, summarise, run):
+    run("fit t.csv --target ill --set C=inf --drop city --out small")
+    figures, *_ = summarise("--set C=inf", "--against small --contrast city=Linz-city=Bern")
+    peer, smaller = (smf.logit(formula, table).fit(disp=0) for formula in (FORMULA, "ill ~ age + smokes"))
+    wald = peer.wald_test(np.eye(5)[1:3], scalar=True)
+    assert [*figures["terms"][2].values()][1:] == pytest.approx([wald.statistic, 2, wald.pvalue], rel=1e-4)
+    assert figures["contrasts"][0]["p_value"] == pytest.approx(peer.t_test([0, -1, 1, 0, 0]).pvalue, rel=1e-4)
+    assert figures["likelihood_ratio"]["statistic"] == pytest.approx(2 * (peer.llf - smaller.llf))
+
+
+def test_it_obeys_the_positive_class_offset_trials_and_complete_cases(table, summarise):
+    table = table.assign(n=3 + np.arange(400) % 4, ill=table.ill + np.arange(400) % 3, exposure=np.sin(np.arange(400)))
+    table.loc[:9, "age"] = None
+    table.to_csv("t.csv", index=False)
+    figures, terms, effects = summarise("--set C=inf --trials n --offset exposure --positive 0 --complete-cases")
+    rows = table.dropna().assign(well=table.n - table.ill)
+    peer = smf.glm("well + " + FORMULA, rows, family=sm.families.Binomial(), offset=rows.exposure).fit()
+    assert_allclose(terms.loc[TERMS, ["coef", "std_err"]].T, [peer.params, peer.bse], rtol=1e-5)
+    assert (figures["aic"], figures["deviance"], figures["rows"]) == pytest.approx((peer.aic, peer.deviance, 390))
+    slopes = np.average(peer.mu * (1 - peer.mu), weights=rows.n) * peer.params.age
+    assert effects.loc["age", "effect"] == pytest.approx(slopes, rel=1e-5)
+    assert_allclose(summary(load("m"), table).std_err, terms.std_err)
+
+
+def test_large_whole_weights_are_asked_about_unless_they_are_frequencies(table, summarise, run):
+    table = table.assign(people=np.random.default_rng(0).integers(500, 5000, 400))
+    table.to_csv("t.csv", index=False)
+    run("fit t.csv --target ill --weight people --set C=inf --out m")
+    assert "--weights-are sampling" in run("summary m t.csv", 2).stderr
+    peer = smf.glm(FORMULA, table, family=sm.families.Binomial(), var_weights=table.people).fit(cov_type="HC0")
+    for fit, options in [("", "--weights-are sampling"), ("--weight people --weights-are sampling --set C=inf", "")]:
+        assert_allclose(summarise(fit, options)[1].loc[TERMS, "std_err"], peer.bse, rtol=1e-5)
+    cells = table.assign(age=table.age.round(-1)).groupby(["age", "smokes", "city", "ill"], as_index=False).sum()
+    cells.to_csv("t.csv", index=False)
+    assert summarise("--weight people --set C=inf")[0]["n_obs"] == table.people.sum()
+
+
+def test_a_published_table_keeps_text_as_text(table, summarise, run):
+    hostile = {"age": "=1+1", "smokes": "<b>a|b</b> [c](d) *e*"}
+    table.assign(age=table.age * 1000).rename(columns=hostile).to_csv("t.csv", index=False)
+    terms = summarise("--set C=inf")[1]
+    for ending in ("csv", "xlsx", "md", "html"):
+        run(f"summary m t.csv --out s.{ending}")
+    for frame, name in [(pd.read_csv("s.csv"), "'=1+1"), (pl.read_excel("s.xlsx").to_pandas(), "=1+1")]:
+        assert frame.term[1] == name
+        assert_allclose(frame.odds_ratio, terms.odds_ratio)
+        assert frame.odds_ratio_per_unit[1] == pytest.approx(frame.odds_ratio[1] ** 10_000)
+    assert r"| &lt;b&gt;a\|b&lt;/b&gt; \[c\](d) \*e\* |" in Path("s.md").read_text("utf-8")
+    assert "&lt;b&gt;a|b" in Path("s.html").read_text("utf-8")
+    assert "must end in" in run("summary m t.csv --out s.pdf", 2).stderr
+    assert "will not be overwritten" in run("summary m t.csv --out t.csv", 2).stderr
+
+
+@pytest.mark.parametrize("city", ["Bern", "Graz"])
+def test_a_level_that_separates_is_named_as_a_level(table, run, city):
+    table.assign(ill=table.ill * (table.city != city)).to_csv("t.csv", index=False)
+    message = run("fit t.csv --target ill --set C=inf --out m", 2).stderr
+    assert f"by level '{city}' of column 'city' ({sum(table.city == city)} rows, all '0'), so" in message
 
 
 def test_weights_are_remembered_and_groups_are_read(table, summarise):

@@ -72,7 +72,7 @@ def test_units_do_not_matter_to_a_singular_covariance(name, count, seed):
 @pytest.mark.parametrize("classes", [2, 4])
 def test_labels_scores_and_probabilities_agree_far_into_the_tails(name, classes):
     X, y = table(name, classes)
-    model = make(name).fit(X, np.array(list("dcba"))[y])
+    model = make(name, order=list("dcba")).fit(X, np.array(list("dcba"))[y])
     X = np.vstack([X, X * 10, X * 1e4])
     labels, chances, logs = model.predict(X), model.predict_proba(X), model.predict_log_proba(X)
     if name != "SVC-probability":  # Its labels are those of its votes.
