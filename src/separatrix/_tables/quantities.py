@@ -202,7 +202,8 @@ def _has_new_mark(parsed: _Parsed, reading: Reading) -> bool:
     """Whether the cells in doubt all have a mark that training never met, so that it has nothing to say of them."""
     if reading.notation not in _GROUP_MARKS or reading.grouped:
         return False
-    if reading.notation == "point" and parsed.cells.origin.layout.separator in (",", None):
+    origin = parsed.cells.origin
+    if reading.notation == "point" and (origin.layout.separator == "," or origin.format == "typed"):
         return False
     in_doubt = parsed.spellings.filter(parsed.ambiguous())
     return bool(in_doubt.str.contains(_GROUP_MARKS[reading.notation], literal=True).all())
