@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from separatrix._runtime.arrays import Array
 from separatrix._tables.description import Layout
 from separatrix._tables.numbers import decimal_mark_shown
 from separatrix._tables.options import ReadOptions
-from separatrix._tables.text import quote
+from separatrix._tables.text import factorize, quote
 
 _CORNER = 200  # The rows and columns that are searched for a file's decimal mark.
 
@@ -60,6 +61,19 @@ class Cells:
     def floats(self) -> pl.Series:
         """The numbers that are written as a program writes them, and null for any other cell."""
         return self.values.cast(pl.Float64, strict=False)
+
+    @cached_property
+    def factorized(self) -> tuple[pl.Series, pl.Series]:
+        """The distinct values as text, and each row's position among them."""
+        self.refuse_structures()
+        return factorize(self.values)
+
+    @cached_property
+    def has_fractions(self) -> bool:
+        """Among `floats`."""
+        values = self.floats.to_numpy()
+        with np.errstate(invalid="ignore"):
+            return any((np.abs(some - np.rint(some)) > 0).any() for some in (values[:_CORNER], values))
 
     def error(self, predicate: str) -> ValueError:
         return ValueError(f"{self.source}: Column {quote(self.name)} {predicate}")

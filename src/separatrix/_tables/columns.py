@@ -15,6 +15,7 @@ from separatrix._tables import categories, quantities, text, words
 from separatrix._tables.dates import days_since_1970
 from separatrix._tables.description import Reading
 from separatrix._tables.drift import Extent, Histogram
+from separatrix._tables.spellings import Leeway
 from separatrix._tables.table import Table
 
 Surprises = Counter[tuple[str, str]]  # Rows, by column and by "unseen" or "missing".
@@ -152,9 +153,9 @@ class TextColumn:
         return 1 if self.coded else int(self.kept_slots().sum())
 
     @property
-    def leeway(self) -> text.Leeway:
+    def leeway(self) -> Leeway:
         """Where case matters, a new spelling could be one of the rare levels, which are not listed."""
-        return text.Leeway.SPACES if self.pooled and self.reading.case == "keep" else text.Leeway.ANSWERS
+        return Leeway.SPACES if self.pooled and self.reading.case == "keep" else Leeway.ANSWERS
 
     def kept_slots(self) -> Array:
         return np.array([*(level != self.reference for level in self.levels), self.pooled, self.flagged])

@@ -74,7 +74,7 @@ def read_blocks(
         ahead = lines.take(_LONGEST_FOOTER)
         is_last = len(ahead) < _LONGEST_FOOTER
         block = open_row + dialect.with_separators(block + "".join(ahead) * is_last)
-        rows, open_row = (block, "") if dialect.is_regular(block) else dialect.masked(block)
+        rows, open_row = dialect.rows_of(block)
         _refuse_long_cells(rows, dialect, first)
         cells = _parse(rows, dialect, len(names), first, is_last)
         if len(open_row) > LONGEST_CELL or (open_row and is_last):
@@ -95,8 +95,9 @@ def _parse(rows: str, dialect: Dialect, width: int, first: int, is_last: bool) -
     if irregular.any():
         is_remark = _check_lengths(rows, irregular, dialect, width, first, is_last)
         cells = cells.select(pl.when(pl.all().ne(_END) & ~is_remark).then(pl.all()))
-    if any(mask in rows for mask in MASKS):
-        cells = cells.select(pl.all().str.replace_many(list(MASKS), [separator, "\n", '"']))
+    for mask, character in zip(MASKS, [separator, "\n", '"'], strict=True):
+        if mask in rows:
+            cells = cells.select(pl.all().str.replace_all(mask, character, literal=True))
     return cells
 
 

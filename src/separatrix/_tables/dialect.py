@@ -41,22 +41,30 @@ class Dialect:
         lines = pl.Series([block]).str.replace_all(r"(?m)^[^\S\n]+|[^\S\n]+$", "")
         return lines.str.replace_all(rf"({self.spaced_cell})[^\S\n]*", "$1\t").str.replace_all("\t\n", "\n").item()
 
-    def is_regular(self, block: str) -> bool:
-        """Whether each line is a row, in which quotes only ever enclose a whole cell."""
+    def rows_of(self, block: str) -> tuple[str, str]:
+        """The whole rows, one to a line, and the rest, which begins a row with an open quote."""
         if not any(quote in block for quote in self.quotes):
-            return True
+            return block, ""
         if self.quotes != '"' or self.backslash:
-            return False
-        edge = rf"\x{{{ord(self.separator):x}}}\n"
-        inside = edge if self.separator == "\t" else r"\n"
-        cell = rf'(?:[^"{edge}]*|"(?:[^"{inside}]|"")*")'
-        return pl.Series([block]).str.contains(rf"\A{cell}(?:[{edge}]{cell})*\z").item()
+            return self.masked(block)
+        separator = rf"\x{{{ord(self.separator):x}}}"
+        between_separators = rf'(?:[^"{separator}]|"")*'
+        if self.separator == "\t":
+            one_line, any_lines = rf'(?:[^"{separator}\n]|"")*', between_separators
+        else:
+            one_line = r'(?:[^"\n]|"")*'
+            any_lines = f"{between_separators}(?:{separator}{between_separators}){{0,{_FEWEST_SWALLOWED - 1}}}"
+        if _is_all_cells(block, separator, one_line):
+            return block, ""
+        parts = block.split('"')  # Every other part is inside quotes, if quotes only ever enclose cells.
+        if not _is_all_cells(block + '"' * (len(parts) % 2 == 0), separator, f"(?:{one_line}|{any_lines})"):
+            return self.masked(block)
+        parts[1::2] = "\0".join(parts[1::2]).replace("\n", MASKS[1]).split("\0")
+        rows, line_end, rest = '"'.join(parts).rpartition("\n")
+        return rows + line_end, rest.replace(MASKS[1], "\n")
 
     def masked(self, block: str) -> tuple[str, str]:
-        """The whole rows, one to a line and with no quotes, and the rest, which begins a row with an open quote.
-
-        A quote that does not enclose a cell is part of its text.
-        """
+        """As `rows_of`, but slower and leaving no quotes. One that does not enclose a cell is part of its text."""
         rest = ""
 
         def unquote(match: re.Match[str]) -> str:
@@ -123,6 +131,12 @@ def find_dialect(lines: list[str], wanted: Collection[str], options: ReadOptions
         return Dialect("\t", spaced_cell=cell)
     dialect = _sniffed("".join(lines)[:_SAMPLE], marks)
     return replace(dialect, usual_width=_commonest(line.count(dialect.separator) + 1 for line in lines))
+
+
+def _is_all_cells(block: str, separator: str, quoted: str) -> bool:
+    """Whether each cell has no quote, or is the pattern `quoted` between quotes."""
+    cell = rf'(?:[^"{separator}\n]*|"{quoted}")'
+    return pl.Series([block]).str.contains(rf"\A{cell}(?:[{separator}\n]{cell})*\z").item()
 
 
 def _sniffed(sample: str, marks: str) -> Dialect:

@@ -27,8 +27,9 @@ from separatrix._tables.formulas.fitting import Specification, fit_terms, with_r
 from separatrix._tables.frames import as_table
 from separatrix._tables.profiles import NumberProfile, Profile, TextProfile, WordProfile, profile
 from separatrix._tables.selection import Selection
+from separatrix._tables.spellings import key
 from separatrix._tables.table import Table, describe
-from separatrix._tables.text import keys, quote
+from separatrix._tables.text import quote
 
 LARGEST_DENSE = 10_000_000  # Cells. Past this, a table that is mostly zeros is encoded sparse.
 MOST_WORDS = 50_000
@@ -239,7 +240,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             kind = selection.kind(table, cells)
             if cells.name in table.readings and table.readings[cells.name].kind == kind:
                 described.append((table.readings[cells.name], cells.values))
-            elif kind != "identifier":
+            elif kind != "identifier" and not (kind == "text" and selection.is_plainly_unique(cells)):
                 described.append(describe(cells, kind, selection.choices_for(cells.name)))
         table = table.with_values(described)
         readings = {values.name: reading for reading, values in described}
@@ -324,11 +325,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return NumberColumn(name, reading, centre, scale, fill, self._is_flagged(learnt), learnt.extent(name))
 
     def _text_column(self, name: str, reading: Reading, learnt: TextProfile) -> TextColumn:
-        n_frequent = max(int((learnt.counts["weight"] >= self.min_frequency).sum()), 1)
+        n_frequent = max(int(np.count_nonzero(learnt.counts["weight"].to_numpy() >= self.min_frequency)), 1)
         kept = learnt.counts.head(min(self.max_categories, n_frequent))
         reference = kept["level"][0] if self.encoding == "reference" else None
         pooled = kept["rows"].sum() < learnt.filled
-        levels = tuple(kept.sort(keys(kept["level"]), "level")["level"])
+        levels = tuple(sorted(kept["level"], key=lambda level: (key(level), level)))
         return TextColumn(name, reading, levels, reference, pooled, self._is_flagged(learnt), self.encoding == "codes")
 
     def _word_column(self, name: str, reading: Reading, learnt: WordProfile) -> WordColumn:

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 from separatrix._tables import text
 from separatrix._tables.limits import check_width
 from separatrix._tables.options import ReadOptions
+from separatrix._tables.spellings import MISSING_QUANTITY, key, tidy
 
 Row = Sequence[str]
 
@@ -16,7 +17,7 @@ Row = Sequence[str]
 DECORATION = r"\s*(?:(?:```|~~~)\w*|[+|:\s,;]*(?:---|===)[-=+|:\s,;]*)\s*"
 _FIGURE = re.compile(r"[-+−(]?\s?[$€£¥]?\s?[.,]?\d[-+\d\s.,:/'eETZ]*[%$€£)]?")
 _QUESTION = re.compile(r"\w[?？]|^Response$|ImportId")  # As survey programs write them.
-_MISSING = frozenset(text.MISSING_QUANTITY)
+_MISSING = frozenset(MISSING_QUANTITY)
 _COLUMNS_EXAMINED = 200
 _MOST_SUBHEADINGS = 3
 _FEWEST_REPEATING = 10  # Rows. Among fewer, a category need not have come twice.
@@ -98,13 +99,10 @@ def _below(rows: Sequence[Row], position: int) -> list[Row]:
 
 
 def _row_with_names(rows: Sequence[Row], wanted: Collection[str], full: list[int]) -> int:
-    wanted_keys = set(text.keys(text.as_text(wanted)))
-    if wanted_keys <= set(text.keys(text.as_text(rows[full[0]]))):
+    wanted_keys = set(map(key, wanted))
+    if wanted_keys <= set(map(key, rows[full[0]])):
         return full[0]
-    cells = iter(text.keys(text.as_text(chain.from_iterable(rows))))
-    matches = [
-        {(place, key) for place, key in enumerate(islice(cells, len(row))) if key in wanted_keys} for row in rows
-    ]
+    matches = [{(place, name) for place, name in enumerate(map(key, row)) if name in wanted_keys} for row in rows]
     # A name that recurs down a column is one of its values.
     recurrences = Counter(chain.from_iterable(matches))
     scores = [sum(recurrences[match] == 1 for match in found) for found in matches]
@@ -179,7 +177,7 @@ def _numbered(rows: Sequence[Row], options: ReadOptions) -> Header:
 
 def _names(row: Row, body: Sequence[Row]) -> list[str]:
     """A header that ends in separators may have more cells than its rows."""
-    tidied = text.tidy(text.as_text(row)).to_list()
+    tidied = list(map(tidy, row))
     while body and not tidied[-1] and len(tidied) > len(body[0]):
         tidied.pop()
     names = [name or f"unnamed {place}" for place, name in enumerate(tidied, 1)]

@@ -1,5 +1,7 @@
 """Whether a column holds numbers, dates, categories or free text."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -10,6 +12,8 @@ from separatrix._tables.words import is_free_text
 
 _MOST_EXAMINED = 5_000  # Distinct values.
 _LARGEST_EXACT = 2**53  # Past this, double precision skips whole numbers.
+_DIGIT_OR_DASH = re.compile(r"\d|\S\s*-|-\s*\S")
+_OTHER_WORD = re.compile(r"(?i)@|(?<![a-z])(?!jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec|[a-z]+day|tue|thu)[a-z]{4}")
 
 # A few cells that are unlike the numbers or dates of their column are slips, and are reported.
 _FEW_CELLS = 4
@@ -31,23 +35,26 @@ def kind_of(cells: Cells, missing: tuple[str, ...] | None) -> str:
     if column.dtype != pl.String:
         return "text"
     n_unread = cells.floats.null_count() - column.null_count()
-    is_plain = n_unread <= _FEW_SHARE * column.count() and cells.floats.is_finite().any()
-    kind = "number" if is_plain else _commonest_kind(column, missing)
+    is_plain = n_unread <= _FEW_SHARE * column.count() and np.isfinite(cells.floats.to_numpy()).any()
+    kind = "number" if is_plain else _commonest_kind(cells, missing)
     if kind == "number":
-        return "text" if _has_leading_zeros(cells) or _loses_digits(cells) else kind
+        return "text" if not cells.has_fractions and (_has_leading_zeros(cells) or _loses_digits(cells)) else kind
     return "words" if kind == "text" and is_free_text(column) else kind
 
 
-def _commonest_kind(column: pl.Series, missing: tuple[str, ...] | None) -> str:
-    if (n_distinct := column.n_unique()) > _MOST_EXAMINED:  # A sample of so varied a column holds enough values.
-        column = column.sample(len(column) * _MOST_EXAMINED // n_distinct, seed=0)
-    spellings, codes = text.factorize(column)
-    is_filled = ~text.is_missing_quantity(spellings, missing)
-    rows = text.tally(codes, len(spellings))[is_filled.to_numpy()]
-    spellings = spellings.filter(is_filled)
-    is_candidate = spellings.str.contains(r"[\d\p{Sc}]")  # "$ -" is a number without a digit.
-    if 2 * rows[is_candidate.to_numpy()].sum() <= rows.sum():
+def _commonest_kind(cells: Cells, missing: tuple[str, ...] | None) -> str:
+    column = cells.values
+    n_distinct = column.n_unique() if len(column) > _MOST_EXAMINED else 0
+    if n_distinct > _MOST_EXAMINED:  # A sample of so varied a column holds enough values.
+        spellings, codes = text.factorize(column.sample(len(column) * _MOST_EXAMINED // n_distinct, seed=0))
+    else:
+        spellings, codes = cells.factorized
+    rows = text.tally(codes, len(spellings))
+    is_filled = ~text.is_missing_quantity(spellings, missing).to_numpy()
+    is_candidate = np.array([_may_be_quantity(spelling) for spelling in spellings.to_list()], bool)
+    if 2 * rows[is_candidate & is_filled].sum() <= rows[is_filled].sum():
         return "text"
+    spellings, rows = spellings.filter(is_filled), rows[is_filled]
     for kind, parse in PARSERS.items():
         first, second = parse(spellings).values()
         is_read = (first.is_not_null() | second.is_not_null()).to_numpy()
@@ -59,19 +66,20 @@ def _commonest_kind(column: pl.Series, missing: tuple[str, ...] | None) -> str:
     return "text"
 
 
+def _may_be_quantity(spelling: str) -> bool:
+    """A quick look, which spares most text the parsers. A spreadsheet writes 0 as "$ -", with no digit."""
+    return bool(_DIGIT_OR_DASH.search(spelling)) and not _OTHER_WORD.search(spelling)
+
+
 def _has_leading_zeros(cells: Cells) -> bool:
-    """Whether the column is of whole numbers, some written like 0215."""
-    some = cells.floats.head(_MOST_EXAMINED)
-    if (some.floor() != some).any():
-        return False
-    zeros = cells.values.filter(cells.values.str.starts_with("0") & (cells.values.str.len_bytes() > 1))
-    return bool(zeros.str.contains(r"^\d+\s*$").any()) and not cells.values.str.contains(r"\d[.,]\d").any()
+    """Whether some cell is written like 0215, and none has a decimal mark."""
+    return bool(cells.values.str.contains(r"^0\d+\s*$").any() and not cells.values.str.contains(r"\d[.,]\d").any())
 
 
 def _loses_digits(cells: Cells) -> bool:
     """Whether whole numbers that differ would be equal in double precision."""
-    column, floats = cells.values, cells.floats
-    if not (floats.abs() >= _LARGEST_EXACT).any():
+    is_long = np.abs(cells.floats.to_numpy()) >= _LARGEST_EXACT
+    if not is_long.any():
         return False
-    long = column.filter(floats.abs() >= _LARGEST_EXACT).cast(pl.String)
+    long = cells.values.filter(is_long).cast(pl.String)
     return bool(long.str.contains(r"^-?\d+$").all()) and long.n_unique() > long.cast(pl.Float64).n_unique()

@@ -11,6 +11,7 @@ from separatrix._tables.description import Reading
 from separatrix._tables.footers import possible_footer
 from separatrix._tables.limits import MOST_CLASSES
 from separatrix._tables.roles import Roles
+from separatrix._tables.spellings import Leeway
 from separatrix._tables.svmlight import SparseTable
 from separatrix._tables.table import Table
 
@@ -87,9 +88,7 @@ def read_labels(table: Table, name: str) -> pl.Series:
     options = table.origin.options
     if options.classes:
         missing = options.trained.missing if options.missing is None else options.missing
-        return categories.read(
-            table.column(name), Reading("text", missing=missing), options.classes, text.Leeway.BOOLEANS
-        )
+        return categories.read(table.column(name), Reading("text", missing=missing), options.classes, Leeway.BOOLEANS)
     return categories.describe(table.column(name), table.choices()._replace(is_label=True))[1]
 
 

@@ -12,6 +12,7 @@ from separatrix._tables.cells import Cells
 from separatrix._tables.dates import read_dates
 from separatrix._tables.description import NOTATIONS, Reading
 from separatrix._tables.numbers import read_numbers, signs_of
+from separatrix._tables.spellings import TRUTHS
 
 PARSERS = {"number": read_numbers, "date": read_dates}
 _OPTIONS = {"number": "decimal", "date": "dates"}
@@ -26,7 +27,7 @@ def describe(cells: Cells, kind: str, missing: tuple[str, ...] | None) -> tuple[
         return reading, _finished(cells, values, reading)
     if (values := _plain(cells, reading, cells.origin.points_may_group())) is not None:
         values = _finished(cells, values, reading)
-        notation = cells.origin.decimal or ("point" if (values.floor() != values).any() else None)
+        notation = cells.origin.decimal or ("point" if cells.has_fractions or _holds_point(cells) else None)
         return replace(reading, notation=notation), values
     parsed = _Parsed.of(cells, reading)
     notation = parsed.likelier() or _implied_notation(cells, kind)
@@ -81,8 +82,8 @@ class _Parsed(NamedTuple):
     @classmethod
     def of(cls, cells: Cells, reading: Reading, *, truths: bool = False) -> Self:
         """With `truths`, true and false are 1 and 0."""
-        spellings, codes = text.factorize(cells.values)
-        legible = text.keys(spellings).replace_strict(text.TRUTHS, default=spellings) if truths else spellings
+        spellings, codes = cells.factorized
+        legible = text.keys(spellings).replace_strict(TRUTHS, default=spellings) if truths else spellings
         if reading.missing:
             legible = legible.set(text.is_missing(spellings, reading.missing), None)
         return cls(cells, spellings, codes, PARSERS[reading.kind](legible), reading.missing)
@@ -143,6 +144,8 @@ def _plain(cells: Cells, reading: Reading, points_may_group: bool) -> pl.Series 
         return values
     if 2 * values.null_count() > len(values):
         values = cells.values.str.strip_chars().cast(pl.Float64, strict=False)
+        if values.null_count() == cells.values.null_count():
+            return values
     unread = cells.values.filter(values.is_null()).drop_nulls()
     for some in (unread.head(10), unread):  # A few cells are enough to show that most columns are not plain.
         if not text.is_missing_quantity(some.unique(), reading.missing).all():

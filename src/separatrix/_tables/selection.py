@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import polars as pl
+
 from separatrix._tables.categories import Choices
 from separatrix._tables.cells import Cells
 from separatrix._tables.formulas.fitting import Specification
@@ -12,6 +14,7 @@ from separatrix._tables.profiles import Profile, WordProfile
 from separatrix._tables.table import Table
 
 _EXAMINED = 1_000  # Rows. They show most identifiers, which then need not be read.
+_PLAINLY_UNIQUE = 0.99
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,17 @@ class Selection:
         is_varied = name not in self.insisted and first_cells.values.n_unique() > 2 * FEW_VALUES
         return "identifier" if is_varied else "text"
 
+    def is_plainly_unique(self, cells: Cells) -> bool:
+        """Whether a long column of text is an identifier, which is much quicker to see than to read it."""
+        column = cells.values
+        if (
+            cells.name in self.insisted
+            or column.count() < _EXAMINED
+            or column.head(_EXAMINED).n_unique() < _EXAMINED / 2
+        ):
+            return False
+        return column.dtype == pl.String and column.n_unique() > _PLAINLY_UNIQUE * column.count()
+
     def reason_to_leave_out(self, name: str, learnt: Profile | None) -> str | None:
         """`learnt` is None for a column that was not read."""
         if learnt is None:
@@ -66,4 +80,4 @@ class Selection:
 def _has_fractions(cells: Cells) -> bool:
     if cells.floats.null_count() > len(cells.values) / 2:  # They are written in some other way, such as 1,5.
         return True
-    return bool((cells.floats.floor() != cells.floats).any())
+    return cells.has_fractions

@@ -7,11 +7,12 @@ from typing import Self
 import polars as pl
 
 from separatrix._runtime.arrays import Array
-from separatrix._tables import categories, quantities, text, words
+from separatrix._tables import categories, quantities, words
 from separatrix._tables.categories import Choices
 from separatrix._tables.cells import Cells, Origin
 from separatrix._tables.description import Reading
 from separatrix._tables.kinds import kind_of
+from separatrix._tables.spellings import key
 from separatrix._tables.text import listing, quote
 
 
@@ -86,10 +87,9 @@ class Table:
         if exact.issuperset(wanted):
             return wanted
         alike: dict[str, list[str]] = {}
-        for name, key in zip(names, text.keys(text.as_text(names)), strict=True):
-            alike.setdefault(key, []).append(name)
-        keys = text.keys(text.as_text(wanted))
-        found = {name: [name] if name in exact else alike.get(key, []) for name, key in zip(wanted, keys, strict=True)}
+        for name in names:
+            alike.setdefault(key(name), []).append(name)
+        found = {name: [name] if name in exact else alike.get(key(name), []) for name in wanted}
         if missing := [name for name in found if not found[name]]:
             is_numbered = self.origin.format != "typed" and self.origin.layout.header and missing[0].isdigit()
             hint = " If the table has no header, say --no-header." * is_numbered

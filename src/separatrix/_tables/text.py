@@ -1,32 +1,13 @@
-"""When two pieces of text mean the same, and when one means nothing."""
+"""Columns of text, and text in messages."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from enum import Enum, auto
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from separatrix._runtime.arrays import Array
-
-MISSING: tuple[str, ...] = ("", "?", "NA", "N/A", "N.A.", "NAN", "NAT", "NULL", "<NA>", "(NULL)", "\\N", "#N/A", "#NA")
-MISSING += ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
-# These can be real categories or labels, so they mean "missing" only among numbers and dates.
-MISSING_QUANTITY = (*MISSING, "-", "--", "---", "–", "—", ".", "..", "...", "NONE", "NIL", "MISSING", "UNKNOWN", "-NAN")
-
-TRUTHS = dict.fromkeys(["TRUE", "T", "YES", "Y", "1"], "1") | dict.fromkeys(["FALSE", "F", "NO", "N", "0"], "0")
-STRAY_AT_START = "'\"`‘“"
-STRAY_AT_END = ".,;'\"`’”。"
-
-
-class Leeway(Enum):
-    """How far a spelling may be from the one that it stands for."""
-
-    SPACES = auto()
-    BOOLEANS = auto()  # Also case, width and stray punctuation, and 1 or yes for true.
-    ANSWERS = auto()  # Also 1 or true for yes, and the other way round.
+from separatrix._tables import spellings
 
 
 def as_text(values: Iterable[Any]) -> pl.Series:
@@ -34,79 +15,40 @@ def as_text(values: Iterable[Any]) -> pl.Series:
 
 
 def tidy(texts: pl.Series) -> pl.Series:
-    """One spelling of each accent, and no stray spaces or invisible characters."""
-    return texts.str.normalize("NFC").str.replace_all(r"[\s\p{Cc}\u200b\ufeff]+", " ").str.strip_chars()
+    return _each(spellings.tidy, texts)
 
 
 def keys(texts: pl.Series) -> pl.Series:
-    """What names, categories and labels are compared by: letter case and width are ignored, and 1.0 is 1."""
-    return without_zero_fraction(tidy(texts.str.normalize("NFKC")).str.to_uppercase())
+    return _each(spellings.key, texts)
 
 
-def without_zero_fraction(texts: pl.Series) -> pl.Series:
-    return texts.str.replace(r"^(-?[0-9]+)[.,]0{1,2}$", "$1")
+def _each(change: Callable[[str], str], texts: pl.Series) -> pl.Series:
+    return pl.Series(texts.name, [text and change(text) for text in texts.to_list()], pl.String)
 
 
-def without_punctuation(texts: pl.Series) -> pl.Series:
-    """Without a stray full stop, comma or quote at the end, or quote at the start."""
-    return texts.str.replace(f"^[{STRAY_AT_START}]*(.*?[^{STRAY_AT_END} ])[{STRAY_AT_END} ]*$", "$1")
+def is_missing(texts: pl.Series, chosen: tuple[str, ...] | None = None) -> pl.Series:
+    """Whether each text is empty, or one of the `chosen` spellings, or by default one of the usual."""
+    return _has_key(texts, spellings.missing_keys(spellings.MISSING if chosen is None else chosen))
 
 
-def loose_keys(texts: pl.Series) -> pl.Series:
-    """Keys that also ignore stray punctuation, and the leading zeros that a spreadsheet takes from a code."""
-    return without_punctuation(keys(texts)).str.replace(r"^0+([0-9]+)$", "$1")
+def _has_key(texts: pl.Series, absent: frozenset[str]) -> pl.Series:
+    return pl.Series([spellings.key(text or "") in absent for text in texts.to_list()], dtype=pl.Boolean)
 
 
-def truth_keys(texts: pl.Series) -> pl.Series:
-    """The text 1 for true, yes and the like, 0 for their opposites, and otherwise null."""
-    return loose_keys(texts).replace_strict(TRUTHS, default=None)
+def is_missing_quantity(texts: pl.Series, chosen: tuple[str, ...] | None = None) -> pl.Series:
+    return _has_key(texts, spellings.missing_quantity_keys(chosen))
 
 
-def is_missing(texts: pl.Series, spellings: Iterable[str]) -> pl.Series:
-    """Whether each text is empty or one of the spellings."""
-    return keys(texts).is_in(_keys_of(("", *spellings)))
-
-
-def is_missing_quantity(texts: pl.Series, chosen: Iterable[str] | None = None) -> pl.Series:
-    """Among numbers and dates the usual spellings can mean nothing else, so the user's are added to them."""
-    return is_missing(texts, (*MISSING_QUANTITY, *(chosen or ())))
-
-
-@lru_cache(16)
-def _keys_of(spellings: tuple[str, ...]) -> pl.Series:
-    return keys(as_text(spellings)).implode()
-
-
-def positions(texts: pl.Series, among: pl.Series, *, otherwise: int = -1, leeway: Leeway = Leeway.BOOLEANS) -> Array:
-    """Where each text stands among others: as it is written, or else by the first key that only one of them has."""
-    places = np.full(len(texts), -1, np.int32)
-    for key in spelling_keys(among, leeway):
-        unplaced = np.flatnonzero(places < 0)
-        if not unplaced.size:
-            break
-        known = key(among).to_list()
-        repeats = Counter(known)
-        place = {one: number for number, one in enumerate(known) if repeats[one] == 1}
-        places[unplaced] = [place.get(one, -1) for one in key(texts.gather(unplaced))]
-    return np.where(places < 0, np.int32(otherwise), places)
-
-
-def spelling_keys(among: pl.Series, leeway: Leeway) -> Iterator[Callable[[pl.Series], pl.Series]]:
-    """The ways in which a text can match one of these, strictest first."""
-    yield from (pl.Series.clone, tidy)
-    if leeway is Leeway.SPACES:
-        return
-    yield from (keys, loose_keys)
-    is_pair = len(among) == 2 and set(truth_keys(among)) == {"0", "1"}
-    if is_pair and (leeway is Leeway.ANSWERS or "TRUE" in keys(among)):
-        yield truth_keys
+def positions(texts: pl.Series, among: pl.Series) -> Array:
+    """Where each text stands among others, as it is written or else by a key that only one of them has, or -1."""
+    return np.array(spellings.places_of(texts.to_list(), among.to_list(), spellings.Leeway.BOOLEANS), np.int32)
 
 
 def factorize(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct values as text, and each row's position among them. Costly work is done on the former."""
     if isinstance(column.dtype, pl.Enum):
         return column.dtype.categories, column.to_physical()
-    distinct = column.unique().drop_nulls()
+    distinct = column.unique().drop_nulls() if column.has_nulls() else column.unique()
     if column.dtype == pl.String:
         return distinct, column.cast(pl.Enum(distinct)).to_physical()
     codes = column.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
@@ -114,7 +56,8 @@ def factorize(column: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def codes_or(codes: pl.Series, otherwise: int) -> Array:
-    return codes.cast(pl.Int64).fill_null(otherwise).to_numpy()
+    wide = codes.cast(pl.Int64)
+    return (wide.fill_null(otherwise) if codes.has_nulls() else wide).to_numpy()
 
 
 def tally(codes: pl.Series, size: int, weights: Array | None = None) -> Array:

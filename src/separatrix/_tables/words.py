@@ -4,6 +4,7 @@ import polars as pl
 
 from separatrix._tables import text
 from separatrix._tables.cells import Cells
+from separatrix._tables.spellings import MISSING
 
 # Scripts that put no spaces between words. Their single characters, and pairs of them, stand in for words.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -18,7 +19,9 @@ _DISTINCT_SHARE = 0.2  # The long answers of a questionnaire repeat far more.
 
 def is_free_text(column: pl.Series) -> bool:
     """Whether the cells have several words each, and are too varied to be categories."""
-    cells = column.gather_every(len(column) // _EXAMINED + 1).drop_nulls()
+    cells = column.gather_every(len(column) // _EXAMINED + 1) if len(column) > _EXAMINED else column
+    if cells.n_unique() < _FEWEST_DISTINCT:
+        return False
     cells = cells.filter(cells.str.len_bytes() > 0)
     n_wordings = cells.str.replace_all(r"\d+", "").n_unique()  # Cells such as "item 17 of the list" are codes.
     if n_wordings < _FEWEST_DISTINCT or cells.n_unique() < _DISTINCT_SHARE * len(cells):
@@ -34,7 +37,7 @@ def read(cells: Cells, missing: tuple[str, ...] | None) -> pl.Series:
     """The cells as they were written, and null where one is missing."""
     cells.refuse_structures()
     column = cells.values.cast(pl.String)
-    spellings = text.MISSING if missing is None else missing
+    spellings = MISSING if missing is None else missing
     short = column.filter(column.str.strip_chars().str.len_chars() <= max(map(len, spellings), default=0)).unique()
     return column.set(column.is_in(short.filter(text.is_missing(short, spellings)).implode()).fill_null(False), None)
 

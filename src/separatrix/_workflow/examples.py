@@ -115,7 +115,7 @@ def group_numbers(table: Table, name: str, *, allow_missing: bool = False) -> Ar
         raise table.error(f"Column {text.quote(name)} holds {cells.dtype} values, which name no groups.")
     spellings, codes = text.factorize(cells)
     # Spellings that may be one name are taken for one: groups that are too large do no harm to a score's honesty.
-    keys = text.keys(spellings).set(text.is_missing(spellings, text.MISSING), None)
+    keys = text.keys(spellings).set(text.is_missing(spellings), None)
     groups = keys.rank("dense").gather(codes)
     if not allow_missing:
         table.refuse(name, groups.is_null(), "the name of a group")

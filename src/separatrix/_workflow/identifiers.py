@@ -56,5 +56,5 @@ def _are_groups(cells: pl.Series) -> bool:
     spellings = counts["value"].cast(pl.String)
     if spellings.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any():  # Such as the index of a price.
         return False
-    is_repeated = (counts["rows"] > 1) & ~text.is_missing(spellings, text.MISSING)
+    is_repeated = (counts["rows"] > 1) & ~text.is_missing(spellings)
     return counts["rows"].filter(is_repeated).sum() > _LEAST_REPEATED * len(cells)

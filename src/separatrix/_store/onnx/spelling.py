@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import accumulate, groupby
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from separatrix._store.onnx.graph import total
-from separatrix._tables import text
+from separatrix._tables import spellings, text
 
 _SPACE = r"[\p{Z}\p{Cc}\x{200b}\x{feff}]"
 _LONGEST_PATTERN = 100_000  # Characters. RE2 refuses a pattern some times longer.
@@ -37,20 +37,18 @@ def exactly(word: str) -> str:
     return "".join(letter if letter.isalnum() else f"\\x{{{ord(letter):x}}}" for letter in word)
 
 
-def spellings_of(levels: Sequence[str], leeway: text.Leeway) -> list[str]:
-    """For each level, the pattern of the texts that `text.positions` places at it."""
-    among = text.as_text(levels)
+def spellings_of(levels: Sequence[str], leeway: spellings.Leeway) -> list[str]:
+    """For each level, the pattern of the texts that `spellings.places_of` places at it."""
     patterns = list(map(exactly, levels))
-    for key in list(text.spelling_keys(among, leeway))[1:]:
-        keys = key(among)
-        for place in keys.is_unique().arg_true():
-            patterns[place] = _either([exactly(levels[place]), f"{_SPACE}*{_PATTERNS[key](keys[place])}{_SPACE}*"])
+    for key_of in list(spellings.ways_to_match(levels, leeway))[1:]:
+        for key, place in spellings.unique_keys(levels, key_of).items():
+            patterns[place] = _either([exactly(levels[place]), f"{_SPACE}*{_PATTERNS[key_of](key)}{_SPACE}*"])
     return patterns
 
 
 def any_spelling(words: Sequence[str]) -> str:
-    """The pattern of the texts that have the same `text.keys` as one of these."""
-    return f"{_SPACE}*{_either(map(_of_key, text.keys(text.as_text(words))))}{_SPACE}*"
+    """The pattern of the texts that have the same `spellings.key` as one of these."""
+    return f"{_SPACE}*{_either(_of_key(spellings.key(word)) for word in words)}{_SPACE}*"
 
 
 def _of_tidy(tidy: str) -> str:
@@ -64,16 +62,21 @@ def _of_key(key: str) -> str:
 
 def _of_loose_key(key: str) -> str:
     core = ("0*" if re.fullmatch("[0-9]+", key) else "") + _of_key(key)
-    if not key.strip(text.STRAY_AT_END):
+    if not key.strip(spellings.STRAY_AT_END):
         return core
-    return f"[{exactly(text.STRAY_AT_START)}]*{core}(?:[{exactly(text.STRAY_AT_END)}]|{_SPACE})*"
+    return f"[{exactly(spellings.STRAY_AT_START)}]*{core}(?:[{exactly(spellings.STRAY_AT_END)}]|{_SPACE})*"
 
 
 def _of_truth(truth: str) -> str:
-    return _either(_of_loose_key(word) for word, meaning in text.TRUTHS.items() if meaning == truth)
+    return _either(_of_loose_key(word) for word, meaning in spellings.TRUTHS.items() if meaning == truth)
 
 
-_PATTERNS = {text.tidy: _of_tidy, text.keys: _of_key, text.loose_keys: _of_loose_key, text.truth_keys: _of_truth}
+_PATTERNS: Mapping[Callable[[str], str], Callable[[str], str]] = {
+    spellings.tidy: _of_tidy,
+    spellings.key: _of_key,
+    spellings.loose_key: _of_loose_key,
+    spellings.truth_key: _of_truth,
+}
 
 
 def _any_form(letters: Iterable[str]) -> str:

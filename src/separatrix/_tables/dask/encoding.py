@@ -16,7 +16,7 @@ from separatrix._models.dask.training import weights_of
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.collections import Block, Collection
 from separatrix._runtime.dask.partitions import Partitions
-from separatrix._tables import categories, text
+from separatrix._tables import categories
 from separatrix._tables.categories import Choices
 from separatrix._tables.cells import Cells
 from separatrix._tables.description import Reading
@@ -24,6 +24,7 @@ from separatrix._tables.encoder import profiles_of, with_weight
 from separatrix._tables.frames import as_table
 from separatrix._tables.profiles import TextProfile
 from separatrix._tables.selection import Selection
+from separatrix._tables.spellings import MISSING_QUANTITY
 from separatrix._tables.table import Table, describe
 
 Learnt = tuple[dict[str, Reading], dict[str, Any]]  # The readings and the profiles, by column.
@@ -62,11 +63,9 @@ def fit_partitions(encoder: Any, tables: Partitions) -> None:
 
 def with_levels(spellings: TextProfile, cells: Cells, choices: Choices) -> tuple[Reading, TextProfile]:
     """Which spellings are one category can only be judged from the counts of all partitions."""
-    counts = spellings.counts
-    reading, levels = categories.levels_of(
-        cells, counts["level"], counts["rows"].to_numpy(), spellings.missing > 0, choices
-    )
-    return reading, spellings.renamed(levels)
+    counts = dict(spellings.counts.select("level", "rows").rows())
+    reading, levels = categories.levels_of(cells, counts, spellings.missing > 0, choices)
+    return reading, spellings.renamed(pl.Series(levels, dtype=pl.String))
 
 
 def encoded(encoder: Any, tables: Partitions, lengths: Sequence[float] = ()) -> Any:
@@ -101,7 +100,7 @@ def _vote(encoder: Any, rows: Weighted) -> tuple[Table, Votes]:
 def _count_filled(column: pl.Series) -> int:
     if column.dtype != pl.String:
         return column.count()
-    return int((~column.str.strip_chars().str.to_uppercase().is_in(text.MISSING_QUANTITY)).sum())
+    return int((~column.str.strip_chars().str.to_uppercase().is_in(MISSING_QUANTITY)).sum())
 
 
 def _learn(selection: Selection, kinds: Mapping[str, str], rows: Weighted) -> Learnt:
