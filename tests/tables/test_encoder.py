@@ -157,3 +157,22 @@ def test_partitions_are_described_as_their_whole():
     assert_allclose(encoder.transform(frame), whole.transform(frame), atol=1e-5)
     with pytest.raises(ValueError, match="'B', 'b', which differ only in letter case"):
         TableEncoder().fit(dd.from_pandas(frame, chunksize=100))
+
+
+def test_input_features_name_the_columns_of_an_array():
+    encoder = TableEncoder().fit(np.array([[1, "a"], [3, "b"]], object))
+    assert encoder.get_feature_names_out(["age", "city"]).tolist() == ["age", "city=a", "city=b"]
+    with pytest.raises(ValueError, match="should have length equal"):
+        encoder.get_feature_names_out(["age"])
+    with pytest.raises(ValueError, match="not equal to feature_names_in_"):
+        TableEncoder().fit(people().select("age", "city")).get_feature_names_out(["city", "age"])
+
+
+def test_drift_compares_the_shares_of_trainings_bins():
+    frame = people()
+    encoder = TableEncoder().fit(frame)
+    for drift in encoder.drift(frame):
+        assert_allclose(drift.new, drift.training, atol=1e-5)
+    age, _, city, *_ = encoder.drift(frame.with_columns(age=200, city=pl.lit("Rome")))
+    assert (age.bins[age.new.argmax()][:4], city.bins[city.new.argmax()]) == ("over", "any other")
+    assert_allclose(age.training[-1], frame["age"].is_null().mean(), atol=1e-5)

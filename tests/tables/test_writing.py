@@ -2,6 +2,7 @@ import csv
 import os
 import stat
 import zipfile
+from decimal import Decimal
 
 import polars as pl
 import pytest
@@ -59,3 +60,28 @@ def test_links_and_permissions_are_respected(tmp_path):
     assert (real.read_text(), link.is_symlink(), stat.S_IMODE(real.stat().st_mode)) == ("new", True, 0o600)
     with pytest.raises(ValueError, match="is an input"):
         check_destination(link, ["sample:iris", real])
+
+
+def test_a_workbook_keeps_every_digit_of_a_decimal(tmp_path):
+    values = [Decimal("12345678901234567890.00"), Decimal("1234567890123456.78"), Decimal("2.50")]
+    write_table([pl.DataFrame({"id": values})], tmp_path / "out.xlsx")
+    sheet = zipfile.ZipFile(tmp_path / "out.xlsx").read("xl/worksheets/sheet1.xml").decode()
+    assert all(f"<t>{value}</t>" in sheet for value in values[:2])
+    assert "<v>2.5" in sheet
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("ending", ["csv", "csv.gz", "parquet", "xlsx"])
+def test_a_full_disk_is_a_system_error_that_names_the_file(tmp_path, ending):
+    (path := tmp_path / f"out.{ending}").symlink_to("/dev/full")
+    with pytest.raises(OSError, match=f"No space left.*out.{ending}"):
+        write_table([pl.DataFrame({"a": range(5_000)})], path)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/fd"), reason="needs names for open files")
+def test_an_open_file_such_as_standard_output_is_appended_to(tmp_path):
+    (path := tmp_path / "all.csv").write_text("earlier\n")
+    with path.open("a") as appending:
+        (tmp_path / "stdout").symlink_to(f"/dev/fd/{appending.fileno()}")
+        write_table([pl.DataFrame({"a": [1]})], tmp_path / "stdout")
+    assert path.read_text() == "earlier\na\n1\n"

@@ -29,23 +29,33 @@ def replacing(path: FilePath, *, private: bool = False) -> Iterator[BinaryIO]:
         mode = os.stat(path).st_mode
     descriptor = _descriptor_named(path)
     if descriptor is not None or (mode is not None and not stat.S_ISREG(mode)):  # These must not be replaced.
-        with open(path if descriptor is None else os.dup(descriptor), "wb") as file:
+        with _naming(path), open(path if descriptor is None else os.dup(descriptor), "wb") as file:
             yield file
         return
     final = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)
     draft = os.path.join(os.path.dirname(final), f".{secrets.token_hex()}.tmp")
     try:
-        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+        with _naming(path, draft), open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             if mode is not None and not private:
                 os.chmod(draft, stat.S_IMODE(mode))
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, final)
-    except BaseException as error:
+        with _naming(path, draft):
+            os.replace(draft, final)
+    except BaseException:
         with suppress(FileNotFoundError):
             os.unlink(draft)
-        if isinstance(error, OSError) and error.errno and error.filename in (None, draft):
+        raise
+
+
+@contextmanager
+def _naming(path: FilePath, draft: str | None = None) -> Iterator[None]:
+    """An error such as a full disk names the file that the user asked for."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename in (None, draft):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
 

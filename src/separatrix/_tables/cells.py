@@ -1,5 +1,6 @@
 """The cells of one column as they were found, and the file that they came from."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -63,6 +64,11 @@ class Cells:
         return self.values.cast(pl.Float64, strict=False)
 
     @cached_property
+    def array(self) -> Array:
+        """`floats`, with NaN for null."""
+        return self.floats.to_numpy()
+
+    @cached_property
     def factorized(self) -> tuple[pl.Series, pl.Series]:
         """The distinct values as text, and each row's position among them."""
         self.refuse_structures()
@@ -71,9 +77,8 @@ class Cells:
     @cached_property
     def has_fractions(self) -> bool:
         """Among `floats`."""
-        values = self.floats.to_numpy()
-        with np.errstate(invalid="ignore"):
-            return any((np.abs(some - np.rint(some)) > 0).any() for some in (values[:_CORNER], values))
+        first = float(self.array[0]) if len(self.array) else 0.0
+        return (math.isfinite(first) and not first.is_integer()) or bool((np.floor(self.array) < self.array).any())
 
     def error(self, predicate: str) -> ValueError:
         return ValueError(f"{self.source}: Column {quote(self.name)} {predicate}")

@@ -19,9 +19,8 @@ _FOREIGN_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][\x40-\xff]*")
 def as_text_stream(stream: IO[bytes], options: ReadOptions) -> io.TextIOWrapper:
     if options.encoding:
         return io.TextIOWrapper(stream, options.encoding)
-    trained = options.trained.encoding
-    code_pages = [trained] if trained and not trained.startswith("utf") else _CODE_PAGES
     sample = _sample(stream)
+    code_pages = _candidates(sample, options.trained.encoding)
     found = chardet.detect(sample, include_encodings=[*_UNICODE, *code_pages], no_match_encoding=code_pages[0])
     if found["encoding"] is None:
         raise ValueError("This is not a table in a format that can be read, such as CSV, xlsx or Parquet.")
@@ -31,6 +30,13 @@ def as_text_stream(stream: IO[bytes], options: ReadOptions) -> io.TextIOWrapper:
     example = "" if name in _UNICODE else f", in which it holds {quote(sample.split()[0].decode(name, 'replace'))}"
     options.note(f"Read the text as {name}{example}. If that is wrong, name the encoding with --encoding.")
     return io.TextIOWrapper(stream, name)
+
+
+def _candidates(sample: bytes, trained: str | None) -> list[str]:
+    """A model's new tables have the code page of its first, and only Western words mix accents with plain letters."""
+    if trained and not trained.lower().startswith("utf"):
+        return [trained]
+    return _CODE_PAGES[:1] if all(re.search(b"[A-Za-z]", word) for word in sample.split()) else _CODE_PAGES
 
 
 def _sample(stream: IO[bytes]) -> bytes:

@@ -75,6 +75,8 @@ def read_blocks(
         is_last = len(ahead) < _LONGEST_FOOTER
         block = open_row + dialect.with_separators(block + "".join(ahead) * is_last)
         rows, open_row = dialect.rows_of(block)
+        if open_row and is_last:  # No later quote can close it, but it may be a stray.
+            rows, open_row = dialect.masked(block)
         _refuse_long_cells(rows, dialect, first)
         cells = _parse(rows, dialect, len(names), first, is_last)
         if len(open_row) > LONGEST_CELL or (open_row and is_last):

@@ -73,7 +73,7 @@ class Sample(NamedTuple):
         rows = _sampled_rows(len(values))
         kept = values[rows]
         scale = len(values) / max(len(kept), 1)
-        return cls(kept, np.broadcast_to(scale, len(kept)) if weights is None else scale * weights[rows])
+        return cls(kept, _equal_weights(len(kept), scale) if weights is None else scale * weights[rows])
 
     def merge(self, other: Self) -> Self:
         values, weights = map(np.concatenate, zip(self, other, strict=True))
@@ -98,3 +98,8 @@ def _sampled_rows(n_rows: int) -> Array | slice:
     if n_rows <= _SAMPLE_SIZE:
         return slice(None)
     return np.sort(np.random.default_rng(0).choice(n_rows, _SAMPLE_SIZE, replace=False))
+
+
+@lru_cache(1)
+def _equal_weights(count: int, weight: float) -> Array:
+    return np.broadcast_to(weight, count)

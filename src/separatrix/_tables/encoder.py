@@ -25,6 +25,7 @@ from separatrix._tables.formulas.design import Term
 from separatrix._tables.formulas.encoding import blocks_of, evaluator_for, outputs_of
 from separatrix._tables.formulas.fitting import Specification, fit_terms, with_references
 from separatrix._tables.frames import as_table
+from separatrix._tables.identifiers import is_plainly_unique
 from separatrix._tables.profiles import NumberProfile, Profile, TextProfile, WordProfile, profile
 from separatrix._tables.selection import Selection
 from separatrix._tables.spellings import key
@@ -240,7 +241,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             kind = selection.kind(table, cells)
             if cells.name in table.readings and table.readings[cells.name].kind == kind:
                 described.append((table.readings[cells.name], cells.values))
-            elif kind != "identifier" and not (kind == "text" and selection.is_plainly_unique(cells)):
+                continue
+            is_unique = kind == "text" and cells.name not in selection.insisted and is_plainly_unique(cells.values)
+            if kind != "identifier" and not is_unique:
                 described.append(describe(cells, kind, selection.choices_for(cells.name)))
         table = table.with_values(described)
         readings = {values.name: reading for reading, values in described}

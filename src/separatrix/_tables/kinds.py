@@ -26,20 +26,23 @@ _VARIED = 20
 def kind_of(cells: Cells, missing: tuple[str, ...] | None) -> str:
     """The kind of a `Reading`."""
     column = cells.values
-    if column.dtype.is_float() or column.dtype in (pl.Null, pl.Duration, pl.Time):
-        return "number"
-    if column.dtype.is_numeric():
-        return "text" if _loses_digits(cells) else "number"
-    if column.dtype.is_temporal():
-        return "date"
     if column.dtype != pl.String:
-        return "text"
+        return _kind_of_type(cells)
     n_unread = cells.floats.null_count() - column.null_count()
-    is_plain = n_unread <= _FEW_SHARE * column.count() and np.isfinite(cells.floats.to_numpy()).any()
+    is_plain = n_unread <= _FEW_SHARE * column.count() and (cells.has_fractions or np.isfinite(cells.array).any())
     kind = "number" if is_plain else _commonest_kind(cells, missing)
     if kind == "number":
         return "text" if not cells.has_fractions and (_has_leading_zeros(cells) or _loses_digits(cells)) else kind
     return "words" if kind == "text" and is_free_text(column) else kind
+
+
+def _kind_of_type(cells: Cells) -> str:
+    dtype = cells.values.dtype
+    if dtype.is_float() or dtype in (pl.Null, pl.Duration, pl.Time):
+        return "number"
+    if dtype.is_numeric():
+        return "text" if _loses_digits(cells) else "number"
+    return "date" if dtype.is_temporal() else "text"
 
 
 def _commonest_kind(cells: Cells, missing: tuple[str, ...] | None) -> str:
@@ -78,7 +81,7 @@ def _has_leading_zeros(cells: Cells) -> bool:
 
 def _loses_digits(cells: Cells) -> bool:
     """Whether whole numbers that differ would be equal in double precision."""
-    is_long = np.abs(cells.floats.to_numpy()) >= _LARGEST_EXACT
+    is_long = np.abs(cells.array) >= _LARGEST_EXACT
     if not is_long.any():
         return False
     long = cells.values.filter(is_long).cast(pl.String)

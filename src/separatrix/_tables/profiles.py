@@ -50,24 +50,24 @@ class NumberProfile:
             values, weights = values[filled], None if weights is None else weights[filled]
         if not values.size:
             return cls(kind, missing=len(column))
-        least, greatest = float(values.min()), float(values.max())
-        mean = float(np.average(values, weights=weights))
-        variance = float(np.average(np.square(values - mean), weights=weights))
-        whole = bool((values == np.rint(values)).all())
+        least = float(values.min())
+        greatest = float(values.max())
+        weight = float(values.size if weights is None else weights.sum())
+        mean, variance = mean_and_variance(values, weights)
+        whole = least.is_integer() and bool((values == np.rint(values)).all())
         may_be_serial = whole and greatest - least + 1 >= values.size
-        steps = np.diff(values) if whole and values[0] == least and values[-1] == greatest else np.array([-1])
         return cls(
             kind,
             filled=values.size,
             missing=column.null_count(),
-            weight=float(values.size if weights is None else weights.sum()),
+            weight=weight,
             mean=mean,
             variance=variance,
             least=least,
             greatest=greatest,
             whole=whole,
             serial=may_be_serial and column.n_unique() - column.has_nulls() == values.size,
-            counts_up=bool((steps >= 0).all() and greatest - least <= 2 * np.count_nonzero(steps)),
+            counts_up=whole and values[0] == least and values[-1] == greatest and _counts_up(values),
             sample=Sample.of(values, weights),
         )
 
@@ -100,8 +100,10 @@ class NumberProfile:
         return self.sample.histogram(self.missing / (self.missing + self.filled))
 
     def extent(self, name: str) -> Extent:
-        is_time = any(first <= self.least and self.greatest <= last for first, last in _TIMES)
         is_counter = self.counts_up or self.is_identifier(name) or bool(_COUNTER_NAME.search(name))
+        is_time = self.least >= _TIMES[0][0] and any(
+            low <= self.least and self.greatest <= high for low, high in _TIMES
+        )
         moves = self.kind == "date" or (self.whole and is_counter) or (is_time and (self.whole or is_counter))
         return Extent(self.least, self.greatest, moves)
 
@@ -181,6 +183,19 @@ class WordProfile:
 
     def is_identifier(self, name: str) -> bool:
         return False
+
+
+def mean_and_variance(values: Array, weights: Array | None) -> tuple[float, float]:
+    def average(terms: Array) -> float:
+        return float(terms.sum() / len(terms) if weights is None else (terms * weights).sum() / weights.sum())
+
+    mean = average(values)
+    return mean, average(np.square(values - mean))
+
+
+def _counts_up(values: Array) -> bool:
+    steps = np.diff(values)
+    return bool((steps >= 0).all() and steps.sum() <= 2 * np.count_nonzero(steps))
 
 
 def _summed(counts: pl.DataFrame) -> pl.DataFrame:

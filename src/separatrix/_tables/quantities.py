@@ -128,6 +128,8 @@ class _Parsed(NamedTuple):
 
 def _typed(cells: Cells, kind: str) -> pl.Series | None:
     column = cells.values
+    if column.dtype == pl.String:
+        return None
     if kind == "date":
         return column if column.dtype in (pl.Date, pl.Datetime) else None
     if column.dtype in (pl.Duration, pl.Time):
@@ -171,7 +173,8 @@ def _finished(cells: Cells, values: pl.Series, reading: Reading) -> pl.Series:
         return values
     if codes := missing_codes(reading):
         values = values.set(values.is_in(codes).fill_null(False), None)
-    if np.isfinite(values.to_numpy()).sum() == len(values) - values.null_count():
+    array = cells.array if values is cells.floats else values.to_numpy()
+    if np.count_nonzero(np.isfinite(array)) == len(values) - values.null_count():
         return values
     cells.refuse(values.is_infinite(), "a finite number")
     return values.fill_nan(None)

@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 import polars as pl
 
-from separatrix._tables import categories
+from separatrix._tables import categories, words
 from separatrix._tables.footers import without_footer
+from separatrix._tables.identifiers import is_plainly_unique
 from separatrix._tables.kinds import kind_of
 from separatrix._tables.labels import read_labels, whole_numbers_or_text
 from separatrix._tables.options import ReadOptions
@@ -111,6 +112,8 @@ def _column(table: Table, name: str) -> pl.Series:
     if cells.values.dtype != pl.String and not (choices.missing and cells.values.dtype.is_numeric()):
         return cells.values
     kind = kind_of(cells, choices.missing)
+    if kind == "text" and is_plainly_unique(cells.values):  # An identifier has no spellings to unite.
+        return words.read(cells, choices.missing).str.strip_chars()
     reading, values = describe(cells, kind, choices)
     if kind == "number" and cells.values.dtype == pl.String:
         whole = cells.values.cast(pl.Int64, strict=False)

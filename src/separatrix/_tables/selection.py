@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import polars as pl
-
 from separatrix._tables.categories import Choices
 from separatrix._tables.cells import Cells
 from separatrix._tables.formulas.fitting import Specification
@@ -14,7 +12,6 @@ from separatrix._tables.profiles import Profile, WordProfile
 from separatrix._tables.table import Table
 
 _EXAMINED = 1_000  # Rows. They show most identifiers, which then need not be read.
-_PLAINLY_UNIQUE = 0.99
 
 
 @dataclass(frozen=True)
@@ -52,17 +49,6 @@ class Selection:
             return kind_of(cells, self.choices.missing)
         is_varied = name not in self.insisted and first_cells.values.n_unique() > 2 * FEW_VALUES
         return "identifier" if is_varied else "text"
-
-    def is_plainly_unique(self, cells: Cells) -> bool:
-        """Whether a long column of text is an identifier, which is much quicker to see than to read it."""
-        column = cells.values
-        if (
-            cells.name in self.insisted
-            or column.count() < _EXAMINED
-            or column.head(_EXAMINED).n_unique() < _EXAMINED / 2
-        ):
-            return False
-        return column.dtype == pl.String and column.n_unique() > _PLAINLY_UNIQUE * column.count()
 
     def reason_to_leave_out(self, name: str, learnt: Profile | None) -> str | None:
         """`learnt` is None for a column that was not read."""

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,7 @@ from separatrix._tables.formulas.syntax import (
     not_offered,
     reference_in,
 )
+from separatrix._tables.profiles import mean_and_variance
 
 _OPERATORS: dict[type, str] = {
     ast.Add: "+",
@@ -117,13 +119,13 @@ class FactorFitter:
             return operands[0]
         if name in SCALINGS and len(operands) == 1:
             x = self.rows.expression(_with_columns(Factor(name, operands[0])))
-            mean = float(np.average(x, weights=self.weights))
+            mean, variance = mean_and_variance(x, self.weights)
             centred = _applied("-", operands[0], Expression(number=mean))
             if name == "center":
                 return centred
             n_rows = len(x) if self.weights is None or self.weights.sum() < len(x) else self.weights.sum()
-            variance = np.average((x - mean) ** 2, weights=self.weights) * n_rows / max(n_rows - 1, 1)
-            return _applied("/", centred, Expression(number=float(np.sqrt(variance)) or 1.0))
+            spread = math.sqrt(variance * n_rows / max(n_rows - 1, 1))  # The sample's, as in R.
+            return _applied("/", centred, Expression(number=spread or 1.0))
         if ALIASES.get(name, name) not in FUNCTIONS:
             raise not_offered(name)
         return _applied(ALIASES.get(name, name), *operands)

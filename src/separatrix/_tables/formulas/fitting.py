@@ -11,6 +11,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._tables.columns import Column, Entries, TextColumn
 from separatrix._tables.formulas.design import MOST_OUTPUTS, Evaluator, Factor, Term, width_of
 from separatrix._tables.formulas.syntax import Written, categorical_in, column_of, columns_in, target_of, terms_of
+from separatrix._tables.profiles import mean_and_variance
 from separatrix._tables.table import Table
 from separatrix._tables.text import quote
 
@@ -136,6 +137,5 @@ def _spread_where_used(entries: Entries, is_used: Array, weights: Array | None) 
 
 
 def _mean_and_spread(values: Array, weights: Array | None) -> tuple[float, float]:
-    mean = float(np.average(values, weights=weights))
-    is_constant = values.min() == values.max()
-    return mean, 1.0 if is_constant else math.sqrt(np.average(np.square(values - mean), weights=weights))
+    mean, variance = mean_and_variance(values, weights)
+    return mean, 1.0 if values.min() == values.max() else math.sqrt(variance)
