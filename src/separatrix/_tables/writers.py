@@ -49,7 +49,9 @@ def write_csv(batches: Batches, file: Any, separator: str = ",") -> None:
             header = pl.DataFrame([_as_inert_text(as_text(batch.columns))]).transpose()
             file.write(header.write_csv(separator=separator, include_header=False).encode())
         inert = pl.DataFrame([_as_inert_text(_as_plain_cells(column)) for column in batch])
-        file.write(inert.write_csv(separator=separator, include_header=False).encode())
+        lines = io.BytesIO()
+        inert.write_csv(lines, separator=separator, include_header=False)
+        file.write(lines.getbuffer())
 
 
 def _as_plain_cells(column: pl.Series) -> pl.Series:
@@ -65,7 +67,7 @@ def _as_inert_text(column: pl.Series) -> pl.Series:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
-    distinct = column.unique().cast(pl.String)
+    distinct = column.dtype.categories if isinstance(column.dtype, pl.Enum) else column.unique().cast(pl.String)
     formulas = distinct.filter(distinct.str.contains(_FORMULA) & ~distinct.str.contains(_HARMLESS))
     return column if formulas.is_empty() else column.cast(pl.String).replace(formulas, "'" + formulas)
 

@@ -151,7 +151,8 @@ def _answers(predictor: Predictor, examples: Examples, truth: Array, n_classes: 
     are_probabilities = predictor.has_probabilities()
     is_pairwise = getattr(predictor.estimator, "decision_function_shape", "") == "ovo" and len(predictor.classes) > 2
     has_outputs = n_classes == len(predictor.classes) and (are_probabilities or not is_pairwise)
-    predicted, outputs = [], []
+    predicted: list[Array] = []
+    outputs: list[Any] = []
     for rows in predictor.pieces(examples.X):
         found = predictor.predict(rows, probabilities=are_probabilities, scores=not are_probabilities)
         predicted.append(found.best)
@@ -258,11 +259,11 @@ def _drifts(predictor: Predictor, examples: Examples) -> list[dict[str, Any]]:
 
 def _drift_figures(drift: Drift) -> dict[str, Any]:
     is_rare = drift.training < _RARE_BIN
-    pooled = [np.append(shares[~is_rare], shares[is_rare].sum()) for shares in (drift.training, drift.new)]
+    training, new = (np.append(shares[~is_rare], shares[is_rare].sum()) for shares in (drift.training, drift.new))
     most_moved = int(abs(drift.new - drift.training).argmax())
     return {
         "column": drift.column,
-        "psi": metrics.population_stability(*pooled, _EMPTY_BIN),
+        "psi": metrics.population_stability(training, new, _EMPTY_BIN),
         "bin": drift.bins[most_moved],
         "training_share": float(drift.training[most_moved]),
         "share": float(drift.new[most_moved]),

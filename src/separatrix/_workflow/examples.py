@@ -31,7 +31,7 @@ def examples_for(table: Table | SparseTable, roles: Roles, optional: Collection[
     return examples._replace(
         roles=roles,
         groups=group_numbers(examples.X, roles.groups, allow_missing="groups" in optional) if roles.groups else None,
-        order=_declared_order(table.cells[roles.target]),
+        order=_declared_order(table.cells[str(roles.target)]),
         times=read_times(examples.X, roles.time) if roles.time else None,
     )
 

@@ -48,7 +48,7 @@ class Standing:
         return -np.inf if mean is None else round(-mean if measure == "log_loss" else mean, 12)
 
     def figures(self) -> dict[str, Any]:
-        scores = {}
+        scores: dict[str, float | None] = {}
         for measure in MEASURES:
             scores |= {measure: self.mean(measure), f"{measure}_std": self.spread(measure)}
         return {"model": self.name, **scores, "seconds": self.seconds, "notes": self.notes}

@@ -13,7 +13,8 @@ from separatrix._tables.roles import Label
 def in_order(examples: Examples, order: Sequence[Label] | None) -> Examples:
     """With the classes from the lowest to the highest: by the user's list, the column's own order, or their numbers."""
     classes = examples.classes
-    if order is None and examples.order is None:
+    order = examples.order if order is None else order
+    if order is None:
         try:
             ranked = ranking(classes, classes, None)
         except ValueError:
@@ -22,7 +23,7 @@ def in_order(examples: Examples, order: Sequence[Label] | None) -> Examples:
                 "List them from the lowest to the highest with --order."
             ) from None
     else:
-        listed = text.as_text(examples.order if order is None else np.atleast_1d(order))
+        listed = text.as_text(np.atleast_1d(order))
         if listed.is_duplicated().any():
             raise ValueError(f"--order names {text.quote(listed.filter(listed.is_duplicated())[0])} twice.")
         ranks = text.positions(text.as_text(classes), listed)

@@ -12,7 +12,7 @@ from narwhals.dependencies import is_pandas_dataframe
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
-from separatrix._tables.columns import Output
+from separatrix._tables.columns import Column, NumberColumn, Output, TextColumn, WordColumn
 from separatrix._workflow.parts import Parts
 from separatrix._workflow.prediction import Predictor
 
@@ -67,7 +67,7 @@ class Explainer:
         place = {name: number for number, name in enumerate(names)}
         self.names = pl.Series(names, dtype=pl.Enum(names))
         self.n = min(int(n), len(names))
-        self.source_of = np.array([place[name] for name in sources])
+        self.source_of = np.array([place[name] for name in sources], np.int32)
         self.has_encoder = parts.encoder is not None
 
         self.positive = predictor.positive if len(predictor.classes) == 2 else None
@@ -86,10 +86,11 @@ class Explainer:
             total = products.sum(axis=1)
             ranked = _rank_sparse(products, self._direction(best, total), self.n)
         else:
-            parts = self._by_source(products) - self.mean_parts[lines if len(self.coef) > 1 else 0]
+            parts = self._by_source(products)
+            parts -= self.mean_parts[lines if len(self.coef) > 1 else 0]
             if offsets is not None:
                 parts[:, -1] = self.sign * offsets
-            total = parts.sum(axis=1)
+            total = np.einsum("ij->i", parts)  # Several times as fast as `sum` over a short axis.
             ranked = _rank_dense(parts, self._direction(best, total), self.n)
         columns, rest = [], total.copy()
         for rank, (sources, contributions) in enumerate(ranked, 1):
@@ -109,13 +110,22 @@ class Explainer:
         if not sp.issparse(X):
             return np.asarray(X, float) * self.coef[lines if len(self.coef) > 1 else 0]
         X = sp.csr_array(X)
-        values = X.data * self.coef[lines.repeat(np.diff(X.indptr)), X.indices]
-        return sp.csr_array((values, X.indices, X.indptr), X.shape)
+        coef = (
+            self.coef[lines.repeat(np.diff(X.indptr)), X.indices]
+            if len(self.coef) > 1
+            else self.coef[0].take(X.indices)
+        )
+        return sp.csr_array((X.data * coef, X.indices, X.indptr), X.shape)
 
     def _by_source(self, products: Matrix) -> Array:
+        shape = products.shape[0], len(self.names)
+        if sp.issparse(products):  # Entries that share a column are summed.
+            return sp.csr_array(
+                (products.data, self.source_of.take(products.indices), products.indptr), shape
+            ).toarray()
         width = len(self.source_of)
-        sums = sp.csr_array((np.ones(width), self.source_of, np.arange(width + 1)), (width, len(self.names)))
-        return np.ascontiguousarray(as_dense(products @ sums))
+        sums = sp.csr_array((np.ones(width), self.source_of, np.arange(width + 1)), (width, shape[1]))
+        return np.ascontiguousarray(products @ sums)
 
     def _direction(self, best: Array, total: Array) -> Array:
         """+1 where a higher score favours the row's prediction, and -1 where a lower one does."""
@@ -141,22 +151,27 @@ def _mean_row(parts: Parts, outputs: list[Output]) -> Array:
     """Training's average row, as the estimator takes it. It is zero where the model does not know it."""
     if parts.encoder is None:
         return np.zeros(len(outputs))
-    means = {}
-    for column in parts.encoder.columns_:
-        shares = getattr(getattr(column, "histogram", None), "shares", None)
-        if shares is not None:
-            levels = getattr(column, "levels", ())
-            means |= {(column.name, "level", level): share for level, share in zip(levels, shares, strict=False)}
-            means |= {(column.name, "other", None): shares[-2], (column.name, "missing", None): shares[-1]}
-        if column.kind in ("number", "date"):
-            means[column.name, column.kind, None] = column.fill
-    row = [
-        (means.get((output.source, output.role, output.level), output.centre) - output.centre) / output.scale
-        if output.term == output.source or (output.role == "level" and not output.other_sources)
-        else 0.0
-        for output in outputs
-    ]
-    return np.ravel(parts.transform(np.nan_to_num([row])))
+    columns = {column.name: column for column in parts.encoder.columns_}
+    shares = {name: _shares(column) for name, column in columns.items()}
+    row = np.zeros(len(outputs))  # A formula's transforms are centred, and words have no share on record.
+    for place, output in enumerate(outputs):
+        column = columns[output.source]
+        if isinstance(column, NumberColumn) and output.name == column.name:
+            row[place] = (column.fill - output.centre) / output.scale
+        elif not output.other_sources:
+            row[place] = shares[column.name].get((output.role, output.level), 0.0)
+    return np.ravel(parts.transform(row[None]))
+
+
+def _shares(column: Column) -> dict[tuple[str, str | None], float]:
+    """The share of training's rows with a 1 in each of the column's 0/1 outputs, by the output's role and level."""
+    if isinstance(column, WordColumn) or column.histogram is None:
+        return {}
+    *of_bins, of_others, of_missing = column.histogram.shares
+    levels = zip(column.levels, of_bins, strict=True) if isinstance(column, TextColumn) else ()
+    return {("other", None): of_others, ("missing", None): of_missing} | {
+        ("level", one): share for one, share in levels
+    }
 
 
 def _rank_dense(parts: Array, direction: Array, n: int) -> Ranked:
@@ -165,11 +180,12 @@ def _rank_dense(parts: Array, direction: Array, n: int) -> Ranked:
     for first in range(0, len(parts), size):
         block = slice(first, first + size)
         pushes = parts[block] * direction[block, None]
-        rows = np.arange(len(pushes))
+        starts = np.arange(0, pushes.size, pushes.shape[1])
         for rank in range(n):
-            sources[rank, block] = largest = pushes.argmax(axis=1)
-            contributions[rank, block] = parts[block][rows, largest]
-            pushes[rows, largest] = -np.inf
+            sources[rank, block] = pushes.argmax(axis=1)
+            cells = starts + sources[rank, block]
+            contributions[rank, block] = parts[block].take(cells)
+            pushes.put(cells, -np.inf)
     return zip(sources, contributions, strict=True)
 
 

@@ -62,7 +62,7 @@ def describe_splits(examples: Examples) -> list[str]:
 
 def has_two_classes(examples: Examples, rows: Array) -> bool:
     weights = None if examples.weights is None else examples.weights[rows]
-    return np.count_nonzero(np.bincount(examples.labels[rows], weights)) > 1
+    return bool(np.count_nonzero(np.bincount(examples.labels[rows], weights)) > 1)
 
 
 def _stratified(labels: Array, n_folds: int, seed: int) -> Iterator[Split]:

@@ -14,12 +14,13 @@ from separatrix._report.plots import style
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._tables.labels import Examples
+from separatrix._workflow.decisions import positive_of, roles_of
 from separatrix._workflow.parts import Parts, as_rows, classes_of
 from separatrix._workflow.prediction import Predictor
 from separatrix._workflow.summary.table import summarise_table
 
 _MOST_DOTTED = 4  # Lines of coefficients. More become a map.
-_MOST_MAPPED = 40
+_MOST_MAPPED = 16
 _WIDEST_SUMMARY = 2000  # Coefficients. Their covariance takes the cube of this.
 
 
@@ -31,6 +32,7 @@ class _Lines(NamedTuple):
     coef: Array
     intervals: Array | None
     remark: str
+    shared: str = ""  # What all the lines have in common, where their names leave it out.
 
 
 def coefficients(
@@ -62,18 +64,28 @@ def coefficients(
     -------
     matplotlib.axes.Axes
     """
-    parts, request = Parts.of(model), Request(level=level)
+    examples = None
+    if y is not None:
+        rows = as_rows(X)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        examples = Examples(rows, *classes_of(y, rows), weights, 0, offsets=Predictor(model).offsets(rows))
+    return draw_coefficients(model, X, examples, level, most, ax)
+
+
+def draw_coefficients(
+    model: Any, X: Any, examples: Examples | None, level: float = 0.95, most: int = 20, ax: Axes | None = None
+) -> Axes:
+    """X gives each column's spread. The intervals need the `examples` of the fit."""
+    parts = Parts.of(model)
+    request = Request(level=level, weights=roles_of(model).weights_are)
     request.check()
     if not has_coefficients(parts):
         raise ValueError(f"This {type(parts.estimator).__name__} has no coefficient for each column.")
     steps, outputs = _comparable_steps(parts, X), parts.outputs()
-    lines = _plain_lines(parts)
-    if y is not None and hasattr(parts.estimator, "summary") and lines.coef.size <= _WIDEST_SUMMARY:
-        rows = as_rows(X)
-        classes, labels = classes_of(y, rows)
-        examples = Examples(rows, classes, labels, None if sample_weight is None else np.asarray(sample_weight), 0)
+    lines = _plain_lines(parts, positive_of(model))
+    if examples is not None and hasattr(parts.estimator, "summary") and lines.coef.size <= _WIDEST_SUMMARY:
         try:
-            lines = _summarised_lines(model, examples, request)
+            lines = _summarised_lines(model, examples, request, lines.names)
         except ValueError:
             lines = lines._replace(remark="Intervals need the rows of a converged fit.")
     coef = lines.coef * steps[lines.columns]
@@ -83,15 +95,19 @@ def coefficients(
     shown = shown[np.argsort(-np.nan_to_num(coef[0, shown] if len(coef) == 1 else abs(coef[:, shown]).max(axis=0)))]
     ax = style.axes_or_new(ax)
     if len(coef) > _MOST_DOTTED:
-        _map(ax, coef[:_MOST_MAPPED, shown], lines.names[:_MOST_MAPPED])
-        label, remark = "", ""
+        mapped = np.sort(np.argsort(-np.nan_to_num(abs(coef[:, shown])).max(axis=1), kind="stable")[:_MOST_MAPPED])
+        _map(ax, coef[np.ix_(mapped, shown)], [lines.names[k] for k in mapped])
+        label = ""
+        remark = lines.shared + f" These {len(mapped)} of {len(coef):,} have the largest." * (len(mapped) < len(coef))
     else:
         ends = None if lines.intervals is None else (lines.intervals * steps[lines.columns, None])[:, shown]
         _dots(ax, coef[:, shown], ends, lines.names)
         label, remark = "Change in score" + f" for {lines.names[0]}" * (len(coef) == 1), lines.remark
-    ax.set_yticks(range(len(shown)), [style.plain(outputs[j].name, 36) for j in lines.columns[shown]])
+    ax.set_yticks(
+        range(len(shown)), style.short_names([outputs[j].name for j in lines.columns[shown]], 36 if label else 24)
+    )
     which = f": {len(shown)} of {coef.shape[1]:,}" if len(shown) < coef.shape[1] else ""
-    remark = f"Numbers are per standard deviation.\n{remark}".strip()
+    remark = f"Numbers are per standard deviation. {remark.strip()}".strip()
     return style.finish(ax, f"Coefficients{which}", remark, label)
 
 
@@ -107,15 +123,16 @@ def _comparable_steps(parts: Parts, X: Any) -> Array:
     return np.where(is_indicator, 1.0, spreads)
 
 
-def _plain_lines(parts: Parts) -> _Lines:
-    coef, classes = (
-        np.atleast_2d(as_dense(parts.estimator.coef_)),
-        [style.plain(c, 16) for c in parts.estimator.classes_],
-    )
+def _plain_lines(parts: Parts, positive: int) -> _Lines:
+    coef = np.atleast_2d(as_dense(parts.estimator.coef_))
+    classes = style.short_names(list(parts.estimator.classes_), 16)
     for scaler in parts.transformers:
         coef = coef / (scaler.scale_ if scaler.with_std else 1)
-    if len(coef) == 1:
-        names = [f"{classes[1]} against {classes[0]}"]
+    if hasattr(parts.estimator, "thresholds_"):
+        names = ["higher classes"]
+    elif len(coef) == 1:
+        coef = coef * (2 * positive - 1)
+        names = [f"{classes[positive]} against {classes[1 - positive]}"]
     elif hasattr(parts.estimator, "kernel"):
         names = [f"{first} against {second}" for first, second in combinations(classes, 2)]
     else:
@@ -123,20 +140,28 @@ def _plain_lines(parts: Parts) -> _Lines:
     return _Lines(names, np.arange(coef.shape[1]), coef, None, "")
 
 
-def _summarised_lines(model: Any, examples: Examples, request: Request) -> _Lines:
+def _summarised_lines(model: Any, examples: Examples, request: Request, plain_names: list[str]) -> _Lines:
     predictor, outputs = Predictor(model), Parts.of(model).outputs()
     predictor.first_index = 0  # The rows have the model's own columns.
     summary = summarise_table(predictor, examples, request)
-    terms = slice(int(summary.names[0] == "intercept"), None)
     places = {output.name: j for j, output in enumerate(outputs)}
-    columns = np.array([places[name] for name in summary.names[terms]] if predictor.encoder else range(len(outputs)))
+    if predictor.encoder:
+        terms = [place for place, name in enumerate(summary.names) if name in places]
+        columns = np.array([places[summary.names[place]] for place in terms])
+    else:
+        first = int(summary.names[0] == "intercept")
+        terms, columns = list(range(first, first + len(outputs))), np.arange(len(outputs))
     scales = np.array([outputs[j].scale for j in columns])
     coef = np.atleast_2d(summary.coef)[:, terms] * scales
     intervals = summary.conf_int.reshape(len(coef), -1, 2)[:, terms] * scales[:, None]
-    names = [f"{style.plain(label, 16)} against {style.plain(summary.reference, 16)}" for label in summary.classes]
     remark = f"{100 * summary.level:g}% {'posterior' if summary.penalised else 'confidence'} intervals."
-    has_levels = any(output.role == "level" for output in outputs)
-    return _Lines(names, columns, coef, intervals, remark + "\nCategories are against the commonest." * has_levels)
+    remark += " Categories are against their reference." * any(output.role == "level" for output in outputs)
+    if len(coef) == 1:
+        return _Lines(plain_names, columns, coef, intervals, remark)
+    *names, reference = style.short_names([*summary.classes, summary.reference], 16)
+    if len(coef) > _MOST_DOTTED:
+        return _Lines(names, columns, coef, intervals, remark, f"Each class is against {reference}.")
+    return _Lines([f"{name} against {reference}" for name in names], columns, coef, intervals, remark)
 
 
 def _dots(ax: Axes, coef: Array, intervals: Array | None, names: list[str]) -> None:

@@ -7,12 +7,13 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from separatrix._report.plots import style
-from separatrix._report.plots.coefficients import coefficients, has_coefficients
+from separatrix._report.plots.coefficients import draw_coefficients, has_coefficients
 from separatrix._report.plots.fisher import fisher_projection
 from separatrix._report.plots.regions import decision_regions, has_regions
 from separatrix._report.plots.tuning import has_surface, tuning_surface
 from separatrix._tables.labels import Examples
 from separatrix._tables.table import Table
+from separatrix._workflow.examples import as_unweighted
 from separatrix._workflow.parts import Parts
 from separatrix._workflow.prediction import Predictor
 
@@ -38,14 +39,17 @@ def _suitable(model: Any, columns: Sequence[str] | None) -> dict[str, bool]:
 
 
 def _drawings(model: Any, examples: Examples, columns: Sequence[str] | None) -> dict[str, Callable[..., Any]]:
-    predictor, X, y = Predictor(model), examples.X, examples.classes[examples.labels]
-    if not isinstance(X, Table):
-        X = predictor._fitted_width(X)
-    elif names := predictor.column_names():
+    predictor = Predictor(model)
+    if not isinstance(examples.X, Table):
+        examples = examples._replace(X=predictor._fitted_width(examples.X))
+    drawn = as_unweighted(examples, style.MOST_ROWS)
+    X, y = drawn.X, drawn.classes[drawn.labels]
+    if isinstance(X, Table) and (names := predictor.column_names()):
+        X = predictor.encoder.read(X) if predictor.encoder else X
         X = X.holding(X.cells[name] for name in X.find(names))
     return {
         "regions": partial(decision_regions, model, X, y, columns=columns),
         "fisher": partial(fisher_projection, X, y),
-        "coefficients": partial(coefficients, model, X, y, sample_weight=examples.weights),
+        "coefficients": partial(draw_coefficients, model, X, examples),
         "tuning": partial(tuning_surface, model),
     }
