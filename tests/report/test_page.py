@@ -80,7 +80,7 @@ def test_the_page_shows_everything_in_a_browser_and_loads_nothing(browser, compa
 
     assert texts("h1") == [f"Models for {TARGET}"]
     assert texts("#ranking tbody th") == [*(one["model"] for one in comparison.ranking), "majority class"]
-    assert texts("#ranking .best td")[1].startswith(f"{comparison.winner.mean('accuracy'):.4f}")
+    assert texts("#ranking .best td")[1].startswith(f"{comparison.winner.mean('auc'):.4f}")
     assert texts("#certificate td")[2:] == [f"{comparison.best_estimator[-1].certificate_.gap:.1e}", "Yes"]
     assert COLUMN in " ".join(texts("#columns td"))
     assert not texts("i, b, u, script")
@@ -91,3 +91,18 @@ def test_the_page_shows_everything_in_a_browser_and_loads_nothing(browser, compa
     for width in (1300, 400):
         browser.set_window_size(width, 800)
         assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_the_page_of_an_evaluation_keeps_text_as_text_and_fits_a_phone(browser, comparison, customers, tmp_path):
+    table = customers.with_columns(pl.col("left").replace(LABELS)).rename({"left": TARGET, "spend": COLUMN})
+    found = sx.evaluate(comparison.best_estimator, table, costs={"miss": 3})
+    found.write_report(tmp_path / "r.html")
+    browser.set_window_size(400, 800)
+    browser.get((tmp_path / "r.html").as_uri())
+    assert {cell.text for cell in browser.find_elements(By.CSS_SELECTOR, "#classes tbody th")} == set(LABELS.values())
+    assert COLUMN in browser.find_element(By.ID, "drift").text
+    assert f"{found.expected_cost:.4f}" in browser.find_element(By.ID, "measures").text
+    assert not browser.find_elements(By.CSS_SELECTOR, "i, b, u, script")
+    drawn = "return [...document.images].filter(image => image.naturalWidth > 300).map(image => image.alt)"
+    assert browser.execute_script(drawn) == [*PICTURES[:4], "Cost against cut-off", "Lift by decile"]
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")

@@ -148,3 +148,28 @@ def test_the_command_draws_what_is_asked_or_says_why_not(run):
     assert "no coefficient" in run("plot m t.csv --kind coefficients --out p.png", 2).stderr
     assert "must end in" in run("plot m t.csv --out p.doc", 2).stderr
     assert Path("p.png").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["logistic", "lda"])
+def test_the_pictures_follow_the_positive_class_and_the_cut_off(run, customers, name):
+    run(f"fit t.csv --target left --model {name} --positive no --cutoff 0.9 --out m")
+    model, y = sx.load("m"), customers["left"]
+    ax = plot.coefficients(model, customers, y)
+    assert ax.get_xlabel() == "Change in score for no against yes"
+    assert (
+        dict(zip([one.get_text() for one in ax.get_yticklabels()], ax.lines[1].get_xdata(), strict=True))["spend"] < 0
+    )
+    ax = plot.decision_regions(model, customers, y)
+    assert ax.get_xlabel() == "Score for no"
+    boundary = next(one for one in ax.collections if getattr(one, "filled", True) is False).get_paths()[0].vertices
+    assert np.median(boundary[:, 0]) == pytest.approx(np.log(9), abs=0.1)
+
+
+def test_the_names_of_many_classes_do_not_overlap_or_leave_the_picture():
+    y = np.arange(640) % 32
+    X = np.random.default_rng(0).normal(size=(32, 4))[y] + np.random.default_rng(1).normal(size=(640, 4))
+    ax = plot.fisher_projection(X, [f"a rather long class name {k}" for k in y])
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert len({text.get_text() for text in ax.texts}) == len(boxes) > 5
+    assert all(box.count_overlaps(boxes) == 1 and box.x1 <= ax.figure.bbox.x1 for box in boxes)

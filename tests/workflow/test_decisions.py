@@ -161,3 +161,40 @@ def test_only_its_owner_can_read_a_file_that_holds_training_rows(run):
     assert all(f"It holds {len(sx.load('m')[-1].support_)} training rows" in one for one in said)
     assert not is_shared("m")
     assert not is_shared("m.onnx")
+
+
+@pytest.fixture
+def grades(run, customers):
+    ranks = np.digitize(customers["spend"] + 50 * customers["noise"].reverse(), [450, 550])
+    table = customers.select("spend", "plan", "noise", rank=ranks, grade=np.array(["low", "mid", "high"])[ranks])
+    table.drop("rank").write_csv("words.csv")
+    table.drop("rank").cast({"grade": pl.Enum(["low", "mid", "high"])}).write_parquet("ordered.parquet")
+    table.drop("rank").to_pandas().astype({"grade": "category"}).to_parquet("unordered.parquet")
+    table.with_columns(grade=pl.col("rank") * 4.5 + 2).drop("rank").write_csv("numbers.csv")
+    return table
+
+
+@pytest.mark.parametrize("source", ["words.csv --order LOW mid high top", "ordered.parquet", "numbers.csv"])
+def test_an_ordinal_model_takes_its_order_from_the_user_or_the_table(run, grades, source):
+    run(f"fit {source} --target grade --model ordinal --drop plan --offset noise --set C=inf --out m")
+    X, offset = grades["spend"].to_numpy()[:, None], grades["noise"].to_numpy()
+    expected = sx.OrdinalRegression(C=np.inf).fit(X, grades["rank"], offset=offset).predict_proba(X, offset=offset)
+    table = source.split()[0]
+    assert_allclose(predicted(run, f"m {table} --reasons 1").select("^probability.*$"), expected, atol=1e-3)
+    accuracy = json.loads(run(f"evaluate m {table} --json").stdout)["accuracy"]
+    assert accuracy == pytest.approx(np.mean(expected.argmax(axis=1) == grades["rank"].to_numpy()))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("words.csv --model ordinal", "with --order"),
+        ("unordered.parquet --model ordinal", "with --order"),
+        ("words.csv --model ordinal --order low high", "lacks the class 'mid'"),
+        ("words.csv --model ordinal --order low mid low high", "'low' twice"),
+        ("words.csv --order low mid high", "is for --model ordinal"),
+        ("numbers.csv --model ordinal --tune", "ordinal cannot be tuned"),
+    ],
+)
+def test_the_order_never_comes_from_the_alphabet(run, grades, options, cause):
+    assert cause in run(f"fit {options} --target grade --out m", 2).stderr

@@ -7,6 +7,9 @@ import scipy.stats
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn import metrics
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from statsmodels.stats.proportion import proportion_confint
 
@@ -117,6 +120,14 @@ def test_the_column_that_moved_is_found(customers):
     assert [(one["column"], one["psi"]) for one in found.drift[:1]] == [("plan", pytest.approx(expected, rel=1e-3))]
     assert found.drift[1]["psi"] < 1e-6
     assert "moved since training: 'plan'." in str(found)
+
+
+def test_scikit_learns_own_steps_and_searches_are_evaluated():
+    texts = ["good film", "good plot", "bad film", "bad bad plot", "dull film", "so dull", "good but dull", "bad"] * 2
+    y = ["up", "up", "down", "down", "flat", "flat", "up", "flat"] * 2
+    pipeline = make_pipeline(CountVectorizer(), OneVsRestClassifier(sx.RidgeClassifier()))
+    search = GridSearchCV(pipeline, {"countvectorizer__binary": [False, True]}, cv=2).fit(texts, y)
+    assert sx.evaluate(search, texts, y).confusion == metrics.confusion_matrix(y, search.predict(texts)).tolist()
 
 
 def test_a_table_without_the_weights_says_so(run, customers):

@@ -35,7 +35,7 @@ def read_training_examples(
 
 
 def read_examples_for(
-    model: Any, source: str, reading: ReadOptions, optional: tuple[str, ...] = ("groups",), /, **given: Any
+    model: Any, source: str, reading: ReadOptions, *, optional: tuple[str, ...] = ("groups",), **given: Any
 ) -> Examples:
     """The rows as the model's fit read them. `given` are the fields of `Roles` that the user overrules.
 

@@ -13,7 +13,7 @@ from separatrix._tables.table import Table
 from separatrix._workflow.examples import as_unweighted
 from separatrix._workflow.folds import Standing
 from separatrix._workflow.importance import importance
-from separatrix._workflow.measures import BASELINE, MEASURES
+from separatrix._workflow.measures import BASELINE
 from separatrix._workflow.parts import Parts
 from separatrix._workflow.ranking import RankedModels
 
@@ -29,7 +29,7 @@ def render(comparison: RankedModels) -> str:
         source=examples.X.source if isinstance(examples.X, Table) else "X",
         comparison=comparison,
         examples=examples,
-        measures=MEASURES,
+        measures=comparison.measures,
         baseline=BASELINE,
         ranges=_ranges(comparison.standings, comparison.rank_by),
         evaluation=list(_evaluation(comparison)),

@@ -6,7 +6,7 @@ from typing import Any
 from separatrix._report.reportable import Reportable
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.roles import Label
-from separatrix._workflow.arguments import Column, examples_from
+from separatrix._workflow.arguments import Column, examples_from, past_foreign_steps
 from separatrix._workflow.evaluation import Scores, evaluate_examples
 from separatrix._workflow.examples import complete_cases, has_column, with_weights_settled
 from separatrix._workflow.prediction import Predictor
@@ -44,7 +44,7 @@ def evaluate(
     Parameters
     ----------
     model : fitted classifier or Pipeline
-        Any cut-off round it is obeyed.
+        scikit-learn's own will do too. Any cut-off round it is obeyed.
     X : data frame, array or sparse matrix
     y : array-like of shape (n_samples,), or str
         The labels, or the name of their column in X. A label that the model lacks counts as a mistake.
@@ -64,6 +64,7 @@ def evaluate(
         It has the figures, `to_dict()` and `write_report(path)`.
     """
     refuse_dask(X, "evaluate")
+    model, X = past_foreign_steps(model, X)
     predictor = Predictor(model)
     rows, stored = predictor.rows_of(X), predictor.roles
     if y is None and stored.target is None:

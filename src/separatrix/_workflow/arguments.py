@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 
 from separatrix._models.validation import check_weights
 from separatrix._runtime.arrays import Matrix
+from separatrix._store.cutoff import without_cutoff
 from separatrix._tables.frames import as_table
 from separatrix._tables.labels import Examples
 from separatrix._tables.roles import Roles
 from separatrix._tables.table import Table
+from separatrix._workflow.decisions import deciding_at
 from separatrix._workflow.examples import examples_for, group_numbers, read_times
-from separatrix._workflow.parts import classes_of
+from separatrix._workflow.parts import Parts, classes_of
 
 Column = str | ArrayLike | None  # The name of one of the table's columns, or a value for each row.
 
@@ -25,7 +27,7 @@ def examples_from(
     given = {"target": y, "weight": sample_weight, "groups": groups, "time": time}
     names = {role: value for role, value in given.items() if isinstance(value, str)}
     if names and not isinstance(rows, Table):
-        raise ValueError(f"Sparse rows have no column {next(iter(names.values()))!r}. Pass the values themselves.")
+        raise ValueError(f"These rows have no column {next(iter(names.values()))!r}. Pass the values themselves.")
     n_rows = len(rows) if isinstance(rows, Table) else rows.shape[0]
     if "target" in names:
         examples = examples_for(rows, roles.updated(target=y))
@@ -54,6 +56,18 @@ def examples_from(
     if columns["weight"]:
         examples = examples._replace(X=examples.X.without([columns["weight"]]))
     return examples._replace(roles=examples.roles.updated(**columns))
+
+
+def past_foreign_steps(model: Any, X: Any) -> tuple[Any, Any]:
+    """A model without scikit-learn's search round it, or transformers that read X in their own way, and X for that."""
+    model, cutoff = without_cutoff(model)
+    while type(model).__module__.startswith("sklearn.") and hasattr(model, "best_estimator_"):
+        model = model.best_estimator_
+    parts = Parts.of(model)
+    if parts.encoder is None and not all(hasattr(step, "with_std") for step in parts.transformers):
+        model, X = parts.estimator, model[:-1].transform(X)
+    cutoff = cutoff or parts.cutoff
+    return deciding_at(cutoff, without_cutoff(model)[0]), X
 
 
 def _as_frame(name: str, values: Any) -> pl.DataFrame:

@@ -16,6 +16,7 @@ MODELS = {
     "linear-svm": Recipe("LinearSVC"),
     "logistic": Recipe("LogisticRegression", is_likelihood=True),
     "probit": Recipe("ProbitRegression", is_likelihood=True),
+    "ordinal": Recipe("OrdinalRegression", is_likelihood=True),
     "least-squares": Recipe("RidgeClassifier"),
     "lda": Recipe("LinearDiscriminantAnalysis", "reference"),
     "qda": Recipe("QuadraticDiscriminantAnalysis", "reference"),

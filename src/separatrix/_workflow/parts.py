@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from separatrix._models.base import Classifier
 from separatrix._models.frames import is_missing
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.cutoff import Cutoff, without_cutoff
@@ -58,8 +59,10 @@ class Parts(NamedTuple):
 
 
 def probabilities_decide(estimator: Any) -> bool:
-    """Whether it predicts the likeliest class. An SVM goes by its scores, even if it has probabilities."""
-    return hasattr(estimator, "predict_proba") and not hasattr(estimator, "kernel")
+    """Whether it is known to predict the likeliest class. An SVM goes by its scores, even if it has probabilities."""
+    return (
+        isinstance(estimator, Classifier) and hasattr(estimator, "predict_proba") and not hasattr(estimator, "kernel")
+    )
 
 
 def as_rows(X: Any) -> Table | Matrix:

@@ -11,6 +11,7 @@ import polars as pl
 import scipy.sparse as sp
 from sklearn.base import is_classifier
 
+from separatrix._models.base import Classifier
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.offset import read_offsets
 from separatrix._tables import text
@@ -43,14 +44,15 @@ class Predictor:
         self.parts = Parts.of(model)
         self.encoder, self.transformers, estimator, self.cutoff = self.parts
         if not is_classifier(estimator) or getattr(estimator, "multilabel_", False):
-            raise ValueError(f"The model file's {type(estimator).__name__} does not predict one class for each row.")
+            raise ValueError(f"The model's {type(estimator).__name__} does not predict one class for each row.")
         self.first_step = self.encoder or [*self.transformers, estimator][0]
         self.first_index = getattr(model, "first_index_", 0)
         self.roles = roles_of(model)
         self.positive = positive_of(model)
         self.classes = pl.Series("prediction", estimator.classes_.tolist())
         self.estimator = copy.copy(estimator)
-        self.estimator.classes_ = np.arange(len(self.classes))  # Positions are cheaper to handle than text.
+        if isinstance(estimator, Classifier):  # Positions are cheaper to handle than text.
+            self.estimator.classes_ = np.arange(len(self.classes))
         self.surprises: Surprises = Counter()
         self.ignored_values = self.empty_rows = self.footer_rows = 0
         self._last_rows: dict[str, int] = {}
@@ -66,21 +68,24 @@ class Predictor:
 
     def rows_of(self, X: Any) -> Table | Matrix:
         """Rows from Python, whose columns must be the model's own."""
-        if not sp.issparse(X):
+        is_matrix = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf" and not self.column_names()
+        if not (is_matrix or sp.issparse(X)):
             return as_table(X)
         if not self.encoder and X.shape[1] != (width := self.first_step.n_features_in_):
             raise ValueError(f"X has {X.shape[1]:,} columns, but the model was fitted to {width:,}.")
         self.first_index = 0
-        return sp.csr_array(X)
+        return X if is_matrix else sp.csr_array(X)
 
     def offsets(self, rows: Table | Matrix) -> Array | None:
         return read_offsets(rows, self.roles, self.classes.to_list())
 
     def predict(self, rows: Table | Matrix, *, probabilities: bool = False, scores: bool = False) -> Predictions:
-        X, offsets = self.transform(rows) if count_of(rows) else self._matrix(rows), self.offsets(rows)
+        offsets = self.offsets(rows)
         if not count_of(rows):
+            self._matrix(rows)  # A missing column is an error even here.
             chances = np.empty((0, len(self.classes))) if probabilities else None
             return Predictions(np.empty(0, int), chances, None, np.empty((0, self.estimator.n_features_in_)), offsets)
+        X = self.transform(rows)
 
         @cache
         def answer(method: str) -> Array:
@@ -90,8 +95,10 @@ class Predictor:
             best = self.cutoff.decide(answer(self.cutoff.method))
         elif probabilities and probabilities_decide(self.estimator):
             best = answer("predict_proba").argmax(axis=1)
-        else:
+        elif isinstance(self.estimator, Classifier):
             best = answer("predict")
+        else:
+            best = self.estimator.classes_.searchsorted(answer("predict"))
         chances = answer("predict_proba") if probabilities else None
         return Predictions(best, chances, answer("decision_function") if scores else None, X, offsets)
 
@@ -105,7 +112,7 @@ class Predictor:
     def pieces(self, rows: Table | Matrix) -> Iterator[Table | Matrix]:
         """The rows in pieces whose encoding and probabilities take bounded memory."""
         if not isinstance(rows, Table):
-            size = max(1, BATCH_CELLS // len(self.classes))
+            size = max(1, BATCH_CELLS // (len(self.classes) + (0 if sp.issparse(rows) else rows.shape[1])))
             return (rows[first : first + size] for first in range(0, max(rows.shape[0], 1), size))
         is_sparse = self.encoder and self.encoder.sparse_output_
         width = 2 * len(self.column_names()) if is_sparse else self.estimator.n_features_in_
@@ -150,7 +157,7 @@ class Predictor:
 
     def _matrix(self, rows: Table | Matrix) -> Any:
         if not isinstance(rows, Table):
-            return self._fitted_width(rows)
+            return self._fitted_width(rows) if sp.issparse(rows) else rows
         if self.encoder:
             X, surprises = self.encoder.encode(rows)
             self.surprises += surprises

@@ -47,6 +47,11 @@ class RankedModels:
         return self.procedure.measure
 
     @property
+    def measures(self) -> dict[str, str]:
+        """Each one's heading, with the one that ranks first."""
+        return {self.rank_by: MEASURES[self.rank_by], **MEASURES}
+
+    @property
     def positive(self) -> int:
         return position_of_positive(self.examples.roles.positive, self.examples.classes)
 
@@ -134,9 +139,10 @@ class RankedModels:
         return [f"The winner finds only {recall:.0%} of the rows of {label}. To flag more, give costs or a cut-off."]
 
     def __repr__(self) -> str:
-        rows = [["Model", *MEASURES.values(), "Time"]]
+        rows = [["Model", *self.measures.values(), "Time"]]
         rows += [
-            [one.name, *(_in_digits(one, key) for key in MEASURES), f"{one.seconds:.1f} s"] for one in self.standings
+            [one.name, *(_in_digits(one, key) for key in self.measures), f"{one.seconds:.1f} s"]
+            for one in self.standings
         ]
         method = f"Each figure is the mean ± standard deviation over {text.counted(len(self.splits), 'fold')}."
         return "\n".join([aligned(rows), "", method, self.verdict(), *self.remarks()])

@@ -32,7 +32,7 @@ def evaluate(
     positive: str | None,
     costs: dict[str, Any],
     reading: Any,
-    **roles: str | None,
+    **roles: Any,
 ) -> None:
     """Score a model's predictions against the labels in TABLE."""
     from separatrix._cli.notes import note_surprises
@@ -52,7 +52,7 @@ def evaluate(
         check_report(report, [model_file, table])
     model = load(model_file)
     predictor = Predictor(model)
-    examples = read_examples_for(model, table, reading, ("weight", "groups"), **roles)
+    examples = read_examples_for(model, table, reading, optional=("weight", "groups"), **roles)
     if predictor.encoder and isinstance(examples.X, Table):
         refuse_shift(predictor.encoder, examples.X)
     evaluation = Evaluation(**vars(evaluate_examples(predictor, with_weights_settled(examples), positive, costs)))

@@ -46,7 +46,7 @@ def plot(
     if (ending := Path(out).suffix.lower().removeprefix(".")) not in _FORMATS:
         raise ValueError(f"{out} must end in one of {', '.join('.' + name for name in _FORMATS)}.")
     model = load(model_file)
-    examples = read_examples_for(model, table, reading, ("weight", "groups"), target=target)
+    examples = read_examples_for(model, table, reading, optional=("weight", "groups"), target=target)
     note_skipped(examples)
     with showing_progress("Drawing"), replacing(out) as file:
         draw_sheet(model, examples, kinds, columns or None).savefig(file, format=ending, dpi=150)

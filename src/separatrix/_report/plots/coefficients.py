@@ -175,6 +175,7 @@ def _dots(ax: Axes, coef: Array, intervals: Array | None, names: list[str]) -> N
     ax.set_ylim(count - 0.4, -0.6)
     ax.grid(axis="y", color=style.FAINT, linewidth=0.6)
     ax.set_axisbelow(True)
+    ax.locator_params(axis="x", nbins=6)
     style.legend(ax, entries if len(coef) > 1 else [])
 
 

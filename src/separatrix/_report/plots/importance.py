@@ -17,6 +17,7 @@ def columns_that_matter(found: Importance, name: str, ax: Axes) -> Axes:
     ax.barh(range(len(names)), falls, 0.68, xerr=spreads, color=style.COLOURS[0], alpha=0.85, error_kw=whiskers)
     ax.set_yticks(range(len(names)), style.short_names(names, 26))
     ax.set_ylim(max(len(names), 6) - 0.4, -0.6)
+    ax.locator_params(axis="x", nbins=5)
     ax.axvline(0, color=style.GREY, linewidth=0.8)
     measure = "AUC" if found.measure == "auc" else MEASURES[found.measure].lower()
     remark = "Among the columns that say most alone." if found.is_screened else "Alike columns cover for each other."

@@ -22,7 +22,6 @@ MOST_POINTS = 2000
 MOST_ROWS = 30_000  # That a projection is fitted to.
 _SIZE = (6.0, 4.6)
 _LETTER_INCHES = 0.066  # The mean width of a letter of small print.
-_MOST_IN_LEGEND = 6
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -93,9 +92,10 @@ def scatter_classes(ax: Axes, points: Array, labels: Array, classes: Array) -> l
     colours, size = class_colours(len(classes)), dot_size(len(points))
     fills = mpl.colors.to_rgba_array(colours)[labels]
     ax.scatter(points[:, 0], points[:, 1], s=size, c=fills, alpha=0.8, edgecolors="white", linewidths=0.3, zorder=2)
-    if len(classes) <= _MOST_IN_LEGEND:
+    if len(classes) <= len(COLOURS):
         return [
-            marker(name, color=colour) for name, colour in zip(short_names(list(classes), 32), colours, strict=True)
+            marker(name, color=colour)
+            for name, colour in zip(short_names(list(classes), 32 if len(classes) <= 6 else 18), colours, strict=True)
         ]
     present, names = np.unique(labels), short_names(list(classes), 12)
     centres = np.array([np.median(points[labels == k], axis=0) for k in present])
