@@ -1,5 +1,6 @@
 """Compiling and the disk cache. A module that is executed again stands for a later process."""
 
+import itertools
 import os
 import pickle
 import signal
@@ -14,7 +15,15 @@ import numba
 import numpy as np
 import pytest
 
-from separatrix._runtime.compile import built_once, cache, compiled, levels, machine_code, watching_compilations
+from separatrix._runtime.compile import (
+    built_once,
+    cache,
+    clock_without_compilation,
+    compiled,
+    levels,
+    machine_code,
+    watching_compilations,
+)
 
 DEFINITION = """
 from typing import NamedTuple
@@ -59,7 +68,7 @@ def run(folders, monkeypatch):
         """The answer, and whether its code came from the cache."""
         definition = execute("definition", DEFINITION.format(factor=factor, offset=offset, remark=remark))
         found = []
-        with watching_compilations(lambda loop, signature, is_cached: found.append(is_cached)):
+        with watching_compilations(lambda signature, is_cached: found.append(is_cached)):
             return execute("loop", LOOP).apply((0, definition.Scale()), 1), *found
 
     return run
@@ -122,6 +131,26 @@ def test_a_loop_may_return_an_array_raise_an_error_and_be_pickled():
     with pytest.raises(ValueError, match="negative"):
         halves(-1)
     assert pickle.loads(pickle.dumps(halves)) is halves
+
+
+@compiled
+def first_of(pair):
+    return pair[0][0] + pair[1][0]
+
+
+def test_read_only_arrays_share_the_code_of_writable_ones():
+    writable, read_only = np.ones(2), np.frombuffer(np.ones(2).tobytes())
+    needed = []
+    with watching_compilations(lambda signature, is_cached: needed.append(signature)):
+        assert [first_of(pair) for pair in itertools.product([read_only, writable], repeat=2)] == [2] * 4
+    assert len(needed) == 1
+
+
+def test_the_clock_leaves_out_compilation(run, pause_in_llvm):
+    pause_in_llvm.append(lambda: time.sleep(0.1))
+    lag = time.perf_counter() - clock_without_compilation()
+    run()
+    assert time.perf_counter() - clock_without_compilation() - lag > 0.09
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, st
 
 
 @contextmanager
-def showing_progress(activity: str) -> Iterator[None]:
+def showing_progress(activity: str, *, with_bar: bool = False) -> Iterator[None]:
     """On a terminal, keep one line up to date with what the fit reports."""
     if not sys.stderr.isatty():
         yield
@@ -71,10 +71,17 @@ def showing_progress(activity: str) -> Iterator[None]:
         progress.SpinnerColumn(),
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}", markup=False),
+        *([progress.BarColumn()] if with_bar else []),
     )
     with progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as line:
         task = line.add_task(activity, total=None)
-        with listening(lambda state: line.update(task, description=f"{activity}: {_in_words(state)}")):
+
+        def show(state: Progress) -> None:
+            line.update(task, description=f"{activity}: {_in_words(state)}")
+            if with_bar:
+                line.update(task, completed=state.done, total=state.total)
+
+        with listening(show):
             yield
 
 

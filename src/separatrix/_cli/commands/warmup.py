@@ -1,7 +1,6 @@
 """`separatrix warmup`."""
 
 import time
-import warnings
 
 import click
 
@@ -12,15 +11,18 @@ from separatrix._workflow.model_names import MODELS
 
 @click.command(cls=Command)
 @click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(list(MODELS), case_sensitive=False))
-def warmup(names: tuple[str, ...]) -> None:
+@click.option("--all-levels", is_flag=True, help="Compile for the other processors of this architecture too.")
+def warmup(names: tuple[str, ...], all_levels: bool) -> None:
     """Compile the models now, rather than on first use.
 
     Name some models, as for fit, to compile only those.
     """
-    from separatrix._workflow.rehearsal import rehearse
+    from separatrix._workflow.warmup.processes import warm_up
+    from separatrix._workflow.warmup.rehearsals import estimator_names
 
-    for name in names or MODELS:
-        start = time.perf_counter()
-        with showing_progress(f"Compiling {name}"), warnings.catch_warnings(action="ignore"):
-            rehearse(name)
-        note(f"{name} is ready ({time.perf_counter() - start:.1f} s).")
+    recipes = [MODELS[name] for name in names]
+    wanted = {each for one in recipes for each in (one.estimator, f"{one.estimator}CV", one.sparse_estimator)}
+    start = time.perf_counter()
+    with showing_progress("Compiling", with_bar=True):
+        signatures = warm_up([each for each in estimator_names() if each in wanted or not names], all_levels=all_levels)
+    note(f"{len(signatures)} compiled loops are ready ({time.perf_counter() - start:.0f} s).")

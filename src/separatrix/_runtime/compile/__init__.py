@@ -8,11 +8,19 @@ LLVM optimises them together for a named level of processor (`machine_code`, `le
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from separatrix._runtime.compile.loop import Loop, built_once, watching_compilations
+from separatrix._runtime.compile.loop import (
+    Loop,
+    Signature,
+    built_once,
+    clock_without_compilation,
+    watching_compilations,
+)
 from separatrix._runtime.compile.translation import register_inlined
 
 __all__ = [
+    "Signature",
     "built_once",
+    "clock_without_compilation",
     "compiled",
     "compiled_brief",
     "compiled_in_order",

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numba.core.typing.templates import builtin_registry
 
-from separatrix._runtime.compile.translation import is_inlined
+from separatrix._runtime.compile.translation import inlined_options, is_inlined
 
 _LIBRARIES = {"cupy", "llvmlite", "numba", "numba_cuda", "numpy", "scipy", *sys.stdlib_module_names}
 _PLAIN = type(None), type(...), bool, int, float, complex, str, bytes, range, slice, np.generic, np.dtype
@@ -113,7 +113,7 @@ def _function_parts(function: FunctionType) -> list[Any]:
     used = [function.__globals__[name] for name in names if name in function.__globals__]
     modules = [value for value in used if isinstance(value, ModuleType) and _is_ours(value.__name__)]
     used += [vars(module)[name] for module in modules for name in names if name in vars(module)]
-    meanings = "inlined" if is_inlined(function) else _overloads_of(function)
+    meanings = inlined_options(function) or _overloads_of(function)
     return [code, function.__defaults__, function.__kwdefaults__, cells, used, meanings]
 
 

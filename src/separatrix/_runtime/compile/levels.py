@@ -39,6 +39,8 @@ if IS_X86:
     LEVELS = [Level("x86-64-v4", "x86-64-v4", _V4), Level("x86-64-v3", "x86-64-v3", _V3), Level("x86-64", "x86-64", ())]
 else:
     LEVELS = [Level("arm64" if IS_ARM else "generic", "generic", ())]
+# What a wheel holds. An x86 processor without AVX2 compiles on first use.
+COMMON_LEVELS = LEVELS[:2]
 
 
 def supported_levels() -> list[Level]:

@@ -5,11 +5,12 @@ import inspect
 import os
 import sys
 import sysconfig
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial, update_wrapper
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import llvmlite
 import numba
@@ -28,7 +29,7 @@ from separatrix._runtime.pool import run_shielded
 Built = TypeVar("Built")
 
 _TOOLCHAIN = (
-    digest_of_files(*(Path(__file__).with_name(f"{name}.py") for name in ("__init__", "machine_code", "translation"))),
+    digest_of_files(Path(__file__).with_name("machine_code.py"), Path(__file__).with_name("translation.py")),
     sys.implementation.cache_tag,
     sysconfig.get_config_var("EXT_SUFFIX"),  # Names the system, the architecture and Python's binary interface.
     numba.__version__,
@@ -36,18 +37,38 @@ _TOOLCHAIN = (
 )
 _DIGEST_LETTERS = 24
 
-Watcher = Callable[["Loop", tuple[Any, ...], bool], None]
+
+class Signature(NamedTuple):
+    """A loop with the types of its arguments: what one file of the cache holds."""
+
+    loop: "Loop"
+    arguments: tuple[Any, ...]
+
+    def __str__(self) -> str:
+        return f"{self.loop.py_func.__module__}.{self.loop.py_func.__name__}({', '.join(map(str, self.arguments))})"
+
+    def compile(self) -> None:
+        self.loop.machine_code(self.arguments)
+
+
+Watcher = Callable[[Signature, bool], None]
 _watchers: list[Watcher] = []
+_seconds_compiling = 0.0
 
 
 @contextmanager
 def watching_compilations(watcher: Watcher) -> Iterator[None]:
-    """Call `watcher(loop, signature, is_cached)` whenever this process first needs a loop for some argument types."""
+    """Call `watcher(signature, is_cached)` whenever this process first needs a signature."""
     _watchers.append(watcher)
     try:
         yield
     finally:
         _watchers.remove(watcher)
+
+
+def clock_without_compilation() -> float:
+    """Like `time.perf_counter`, but it stands still while loops are compiled or loaded."""
+    return time.perf_counter() - _seconds_compiling
 
 
 class Loop(_DispatcherBase):
@@ -62,6 +83,7 @@ class Loop(_DispatcherBase):
         self.options = options
         self.release_gil = release_gil
         self.entries: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        self._known: set[tuple[Any, ...]] = set()  # The argument types that the base class has been told of.
         self._translator: Any = None
 
     def __reduce__(self) -> str:
@@ -90,11 +112,17 @@ class Loop(_DispatcherBase):
         return run_shielded(partial(self._entry_for, tuple(kinds)))
 
     def _entry_for(self, signature: tuple[Any, ...]) -> Callable[..., Any]:
+        global _seconds_compiling
         with global_compiler_lock:
-            if signature not in self.entries:
-                self.entries[signature] = machine_code.load(self.machine_code(signature), self.py_func)
-                self._insert([kind._code for kind in signature], self.entries[signature], False)
-            return self.entries[signature]
+            start = time.perf_counter()
+            shared = tuple(map(_as_writable, signature))
+            if shared not in self.entries:
+                self.entries[shared] = machine_code.load(self.machine_code(shared), self.py_func)
+            if signature not in self._known:
+                self._known.add(signature)
+                self._insert([kind._code for kind in signature], self.entries[shared], False)
+            _seconds_compiling += time.perf_counter() - start
+            return self.entries[shared]
 
     def machine_code(self, signature: tuple[Any, ...]) -> machine_code.MachineCode:
         """From the disk cache, or else compiled and saved there."""
@@ -102,7 +130,7 @@ class Loop(_DispatcherBase):
         name = f"{LEVEL.name}.{_file_name(self, signature, settings)}"
         code = disk.load(name)
         for watcher in _watchers:
-            watcher(self, signature, code is not None)
+            watcher(Signature(self, signature), code is not None)
         if code is None:
             if not _watchers:
                 _explain_pause()
@@ -111,6 +139,15 @@ class Loop(_DispatcherBase):
                 code = machine_code.assemble(self.translator.overloads[signature], self.release_gil)
             disk.save(name, code)
         return code
+
+
+def _as_writable(kind: Any) -> Any:
+    """Read-only arrays, such as memory maps, share the code of writable ones. No loop writes to its input."""
+    if isinstance(kind, types.Array):
+        return kind.copy(readonly=False)
+    if isinstance(kind, types.BaseTuple):
+        return types.BaseTuple.from_types(list(map(_as_writable, kind)), getattr(kind, "instance_class", None))
+    return kind
 
 
 def built_once(

@@ -120,6 +120,10 @@ def is_inlined(value: Any) -> bool:
     return callable(value) and value in _method_templates
 
 
+def inlined_options(function: Callable[..., Any]) -> dict[str, Any] | None:
+    return _method_templates[function].options if is_inlined(function) else None
+
+
 def register_inlined(function: Callable[..., Any], options: dict[str, Any]) -> None:
     """Let compiled code call a function, by its name or as a method of a NamedTuple."""
     register_jitable(forceinline=True, **options)(function)
@@ -139,6 +143,7 @@ def register_inlined(function: Callable[..., Any], options: dict[str, Any]) -> N
         signature = callee.get_call_type(context.typing_context, signature.args, {})
         return context.get_function(callee, signature)(builder, args)
 
+    Method.options = options
     _method_templates[function] = Method
 
 

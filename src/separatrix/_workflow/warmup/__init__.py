@@ -1,0 +1,1 @@
+"""Compiling every loop ahead of time."""

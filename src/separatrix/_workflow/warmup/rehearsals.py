@@ -1,0 +1,127 @@
+"""Fits to made-up tables that between them call every loop with every signature.
+
+A loop's signature depends on the loss or kernel, on the form of the input, and on the route that the table's shape
+selects. The three tables below declare those. Any other input is converted to one of these forms.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+import separatrix
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.compile import Signature, watching_compilations
+from separatrix._runtime.work_queue import new_queue, spin
+
+Settings = dict[str, Any]
+
+_KERNELS: list[Settings] = [{"kernel": name} for name in ("rbf", "linear", "poly", "sigmoid", "laplacian", "chi2")]
+_KERNELS += [{"kernel": "precomputed"}, {"probability": True}]
+_HINGES: list[Settings] = [{}, {"loss": "hinge"}, {"loss": "smooth_hinge"}, {"penalty": "l1"}]
+_HINGES += [{"multi_class": "crammer_singer"}]
+_ONLINE_LOSSES = "hinge", "log_loss", "modified_huber", "squared_hinge", "squared_error"
+_QUICK_SEARCH: Settings = {"Cs": 2, "cv": 2}
+
+# Every public estimator is rehearsed. These need more than their defaults.
+SETTINGS: dict[str, list[Settings]] = {
+    "SVC": _KERNELS,
+    "NuSVC": [{"nu": 0.3}],
+    "SVCCV": [{**_QUICK_SEARCH, "gammas": 2, **settings} for settings in _KERNELS],
+    "LinearSVC": _HINGES,
+    "LinearSVCCV": [_QUICK_SEARCH | settings for settings in _HINGES],
+    "LogisticRegression": [{}, {"l1_ratio": 1.0}, {"firth": True}],
+    "LogisticRegressionCV": [_QUICK_SEARCH, _QUICK_SEARCH | {"l1_ratios": (1.0,)}],
+    "BinaryRegression": [{"link": link} for link in ("cloglog", "cauchit")],
+    "LinearDiscriminantAnalysis": [{}, {"shrinkage": "auto"}],
+    "RidgeClassifierCV": [{}, {"cv": 2}],
+    "Perceptron": [{"max_iter": 2}],
+    "SGDClassifier": [{"max_iter": 2, "loss": loss} for loss in _ONLINE_LOSSES],
+}
+
+FORMS: dict[str, Callable[[Array], Matrix]] = {
+    "float64": np.ascontiguousarray,
+    "float32": lambda X: X.astype(np.float32),
+    "float64 by columns": np.asfortranarray,
+    "float32 by columns": lambda X: np.asfortranarray(X, np.float32),
+    "sparse float64": sp.csr_array,
+    "sparse float32": lambda X: sp.csr_array(X.astype(np.float32)),
+}
+
+
+class Shape(NamedTuple):
+    n_rows: int
+    n_columns: int
+    n_classes: int
+    density: float = 1.0
+
+
+SHAPES = [
+    Shape(60, 4, 2),
+    Shape(60, 4, 3),
+    Shape(600, 80, 2),
+    Shape(600, 80, 3),
+    Shape(120, 600, 2, density=0.02),
+    Shape(120, 600, 3, density=0.02),
+    Shape(3000, 40, 2, density=0.1),
+]
+_BATCH_SIZES = 1, 3, 100
+_METHODS = "predict", "predict_proba", "predict_log_proba", "decision_function", "transform"
+
+
+class Rehearsal(NamedTuple):
+    estimator: str
+    settings: Settings
+    form: str
+
+
+def estimator_names() -> list[str]:
+    return [name for name in separatrix.__all__ if hasattr(getattr(separatrix, name), "predict")]
+
+
+def rehearsals(estimators: list[str]) -> list[Rehearsal]:
+    """Neighbours differ in form, so that processes that take them in turn seldom compile the same loop."""
+    return [Rehearsal(name, each, form) for name in estimators for each in SETTINGS.get(name, [{}]) for form in FORMS]
+
+
+def rehearse(rehearsal: Rehearsal) -> list[Signature]:
+    """Returns the signatures that this process had not used before."""
+    signatures: list[Signature] = []
+    with watching_compilations(lambda signature, _: signatures.append(signature)), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        spin(new_queue())  # The workers' loop, which no fit calls on a machine with one core.
+        for model, X in _fitted_models(rehearsal):
+            for method in filter(None, (getattr(model, name, None) for name in _METHODS)):
+                for size in _BATCH_SIZES:
+                    method(FORMS[rehearsal.form](X[:size]))
+    return signatures
+
+
+def _fitted_models(rehearsal: Rehearsal) -> Iterator[tuple[Any, Array]]:
+    for shape in SHAPES:
+        model = getattr(separatrix, rehearsal.estimator)(**rehearsal.settings)
+        X, y = _table(shape)
+        if model.__sklearn_tags__().input_tags.pairwise:
+            X = X @ X.T
+        given = FORMS[rehearsal.form](X)
+        try:
+            model.fit(given, y)
+        except (
+            TypeError,
+            ValueError,
+        ) as error:  # Not every model takes sparse rows, three classes or more columns than rows.
+            print("SKIP", rehearsal, shape, str(error)[:100])
+            continue
+        yield model, X
+
+
+@cache
+def _table(shape: Shape) -> tuple[Array, Array]:
+    """Not negative, since some models take only counts."""
+    rng = np.random.default_rng(0)
+    y = np.arange(shape.n_rows) % shape.n_classes
+    X = rng.random((shape.n_rows, shape.n_columns)) + (np.arange(shape.n_columns) % shape.n_classes == y[:, None]) / 4
+    return 2 * X * (rng.random(X.shape) < shape.density), y
