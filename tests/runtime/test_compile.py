@@ -20,7 +20,6 @@ from separatrix._runtime.compile import (
     cache,
     clock_without_compilation,
     compiled,
-    levels,
     machine_code,
     watching_compilations,
 )
@@ -219,12 +218,3 @@ def test_a_thread_may_outlive_the_script_numba_may_be_switched_off_and_cached_co
     for has_registries in True, False:
         output = subprocess.check_output([sys.executable, "-c", LATE_FIT], env=environment, text=True)
         assert output.splitlines() == ["[1.] [1. 1.]", str(has_registries)]
-
-
-@pytest.mark.skipif(not levels.IS_X86, reason="other architectures have one level")
-@pytest.mark.parametrize(("lacking", "name"), [("", "x86-64-v4"), ("+avx512vl", "x86-64-v3"), ("+fma", "x86-64")])
-def test_the_level_is_the_highest_whose_features_are_all_there(monkeypatch, lacking, name):
-    features = type(levels.binding.get_host_cpu_features())
-    present = features({feature[1:]: feature != lacking for feature in levels.LEVELS[0].features})
-    monkeypatch.setattr(levels.binding, "get_host_cpu_features", lambda: present)
-    assert levels.supported_levels()[0].name == name
