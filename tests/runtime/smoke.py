@@ -14,12 +14,12 @@ rng = np.random.default_rng(0)
 X = rng.normal(size=(2003, 7))
 y = X @ rng.normal(size=7) + rng.normal(size=len(X)) > 0
 
-ONLINE = {"shuffle": False, "max_iter": 2, "tol": None}
+ONLINE = {"loss": "log_loss", "learning_rate": "constant", "eta0": 0.01, "shuffle": False, "max_iter": 2, "tol": None}
 ENGINES = {
     "Newton": (separatrix.LogisticRegression(tol=1e-12), linear_model.LogisticRegression(tol=1e-10)),
     "dual": (separatrix.SVC(tol=1e-6), svm.SVC(tol=1e-6)),
     "moments": (separatrix.LinearDiscriminantAnalysis(), discriminant_analysis.LinearDiscriminantAnalysis()),
-    "online": (separatrix.Perceptron(**ONLINE), linear_model.Perceptron(**ONLINE)),
+    "online": (separatrix.SGDClassifier(**ONLINE), linear_model.SGDClassifier(**ONLINE)),
 }
 
 warnings.simplefilter("error", RuntimeWarning)
