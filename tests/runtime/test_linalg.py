@@ -1,9 +1,12 @@
+import os
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from separatrix._runtime import cores
 from separatrix._runtime.linalg import blas_threads, cholesky, try_cholesky
 from separatrix._runtime.parallel import thread_count
 
@@ -49,12 +52,18 @@ def test_a_matrix_that_is_not_finite_is_refused(place, value):
         cholesky(matrix)
 
 
+needs_openblas = pytest.mark.skipif(not cores._openblas_setters(), reason="another BLAS is left as it is")
+
+
 def blas_limits():
     return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
 
 
+@needs_openblas
 def test_blas_is_serial_for_small_work_and_our_own_threads_are_not(monkeypatch):
-    monkeypatch.setattr("separatrix._runtime.linalg.is_sharing_cores", lambda: False)
+    monkeypatch.setattr(cores, "_cpu_allowance", lambda: 2)
+    monkeypatch.setattr(cores, "_threads_running_elsewhere", lambda: 0)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
     with threadpool_limits(2):
         before = thread_count()
         with blas_threads():
@@ -65,6 +74,7 @@ def test_blas_is_serial_for_small_work_and_our_own_threads_are_not(monkeypatch):
         assert blas_limits() == {2}
 
 
+@needs_openblas
 def test_the_limit_returns_when_the_last_of_two_overlapping_threads_leaves():
     entered, may_leave = threading.Event(), threading.Event()
 
@@ -82,3 +92,19 @@ def test_the_limit_returns_when_the_last_of_two_overlapping_threads_leaves():
         may_leave.set()
         other.join()
         assert (while_held, blas_limits()) == ({1}, {2})
+
+
+@needs_openblas
+@pytest.mark.parametrize(("allowance", "busy", "expected"), [(4, 0, 4), (4, 1, 3), (4, 9, 1), (2, 0, 2)])
+def test_large_work_gets_the_idle_cores_within_the_quota(monkeypatch, allowance, busy, expected):
+    monkeypatch.setattr(os, "cpu_count", lambda: 4)
+    monkeypatch.setattr(cores, "_cpu_allowance", lambda: allowance)
+    monkeypatch.setattr(cores, "_threads_running_elsewhere", lambda: busy)
+    with threadpool_limits(4), blas_threads(1e12):
+        assert blas_limits() == {expected}
+
+
+def test_a_library_built_without_threads_is_not_taken_for_a_limit(monkeypatch):
+    serial, threaded = (SimpleNamespace(threading_layer=layer) for layer in ("disabled", "pthreads"))
+    monkeypatch.setattr(cores, "ThreadpoolController", lambda: SimpleNamespace(lib_controllers=[serial, threaded]))
+    assert cores._threaded_libraries.__wrapped__() == [threaded]

@@ -3,18 +3,21 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads the two BLAS libraries, NumPy's and SciPy's, before they are listed)
 from threadpoolctl import LibController, ThreadpoolController
 
+_LOAD_SAMPLES = 3  # The least counts, since the system's own threads often run for an instant.
+
 
 def thread_count() -> int:
     """The process's CPU allowance, or the limit set through threadpoolctl or the environment, if that is lower."""
-    with _serial_blas.lock:
-        limits = [_serial_blas.saved_limits.get(library) or library.num_threads for library in _threaded_libraries()]
+    with _blas_limit.lock:
+        limits = [_blas_limit.saved.get(library) or library.num_threads for library in _threaded_libraries()]
     return max(1, min([_cpu_allowance(), *limits]))
 
 
@@ -45,56 +48,68 @@ def _openblas_setters() -> dict[LibController, Callable[[int], None]]:
     }
 
 
-class _SerialBlas:
-    """Keeps OpenBLAS to one thread for as long as any thread asks for that, since its limit is process-wide."""
+def idle_cores() -> int:
+    """The machine's cores that other processes leave to this one just now. Only Linux says, so elsewhere all count."""
+    n_cores = os.cpu_count() or 1
+    try:
+        n_busy = min(_threads_running_elsewhere() for _ in range(_LOAD_SAMPLES))
+    except OSError:  # A minute's load average would count this process's own last fit.
+        n_busy = 0
+    return max(1, n_cores - max(0, n_busy))
+
+
+def _threads_running_elsewhere() -> int:
+    n_running = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # It has just ended.
+            n_running -= (thread / "stat").read_bytes().rpartition(b") ")[2].startswith(b"R")
+    return n_running
+
+
+class _BlasLimit:
+    """Holds OpenBLAS to the fewest threads that any of ours asks for, since its limit is process-wide."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.requesters: set[int] = set()
-        self.saved_limits: dict[LibController, int] = {}
+        self.requests: dict[int, int] = {}  # By thread.
+        self.saved: dict[LibController, int] = {}  # The user's own limits, while any request stands.
 
-    def request(self, serial: bool) -> None:
+    def request(self, n_threads: int | None) -> None:
         with self.lock:
-            if serial:
-                self.requesters.add(threading.get_ident())
+            if n_threads is None:
+                self.requests.pop(threading.get_ident(), None)
             else:
-                self.requesters.discard(threading.get_ident())
-            if not self.requesters:
-                self._restore()
-            elif not self.saved_limits:
-                self._limit()
-
-    def _limit(self) -> None:
-        for library, set_limit in _openblas_setters().items():
-            self.saved_limits[library] = library.num_threads
-            set_limit(1)
-
-    def _restore(self) -> None:
-        for library, limit in self.saved_limits.items():
-            _openblas_setters()[library](limit)
-        self.saved_limits.clear()
+                self.requests[threading.get_ident()] = n_threads
+            for library, set_limit in _openblas_setters().items():
+                if library not in self.saved:
+                    self.saved[library] = library.num_threads
+                set_limit(min([self.saved[library], *self.requests.values()]))
+            if not self.requests:
+                self.saved.clear()
 
     def reset_after_fork(self) -> None:
         """Only the thread that forked lives on in the child."""
         self.lock = threading.RLock()
-        self.requesters &= {threading.get_ident()}
-        self.request(bool(self.requesters))
+        own = self.requests.get(threading.get_ident())
+        self.requests.clear()
+        if self.saved:
+            self.request(own)
 
 
-_serial_blas = _SerialBlas()
+_blas_limit = _BlasLimit()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_serial_blas.reset_after_fork)
+    os.register_at_fork(after_in_child=_blas_limit.reset_after_fork)
 
 
 @contextmanager
-def serial_blas(serial: bool) -> Iterator[None]:
-    """Keep BLAS to one thread in this block or, if `serial` is false, withdraw an enclosing block's request."""
-    was_serial = threading.get_ident() in _serial_blas.requesters
-    if serial == was_serial:
+def limited_blas(n_threads: int) -> Iterator[None]:
+    """Give BLAS at most so many threads in this block, whatever an enclosing block asked for."""
+    enclosing = _blas_limit.requests.get(threading.get_ident())
+    if n_threads == enclosing:
         yield
         return
     try:
-        _serial_blas.request(serial)
+        _blas_limit.request(n_threads)
         yield
     finally:
-        _serial_blas.request(was_serial)
+        _blas_limit.request(enclosing)

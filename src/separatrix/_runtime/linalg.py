@@ -12,7 +12,7 @@ from numba.extending import get_cython_function_address
 from scipy.linalg import blas, lapack
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.cores import serial_blas
+from separatrix._runtime.cores import idle_cores, limited_blas, thread_count
 from separatrix._runtime.pool import is_sharing_cores
 
 # About 20 ms on one core. After each threaded call BLAS's threads spin for longer than a smaller one could save.
@@ -25,9 +25,12 @@ def blas_threads(flops: float = 0.0) -> AbstractContextManager[None]:
     """Let BLAS and LAPACK use threads in this block only if its largest call, of about `flops`, gains by them.
 
     Their idle threads spin, which takes cores from our own threads, from each other (NumPy and SciPy each have
-    a pool) and from other processes. Blocks may nest, and the innermost decides.
+    a pool) and from other processes. They also wait for each other, so they get only the cores that are idle.
+    Blocks may nest, and the innermost decides.
     """
-    return serial_blas(flops < _MIN_THREADED_FLOPS or is_sharing_cores())
+    if flops < _MIN_THREADED_FLOPS or is_sharing_cores():
+        return limited_blas(1)
+    return limited_blas(min(thread_count(), idle_cores()))
 
 
 class Cholesky(NamedTuple):
