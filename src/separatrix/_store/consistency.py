@@ -95,3 +95,9 @@ def _is_table_of_results(table: Any, sizes: Sizes) -> bool:
 RESULTS = Field("a table with a line for each candidate", _is_table_of_results)
 CANDIDATE = Field("a choice of C, gamma and l1_ratio", _is_candidate)
 FAMILY_GROUP = Field("a family's columns, summary and parameters", _is_group)
+
+
+def encoder_has_columns_for_its_terms(encoder: Any) -> bool:
+    from separatrix._tables.formulas.design import terms_suit  # It needs Polars, which other steps do not.
+
+    return len(encoder.columns_) > 0 and terms_suit(encoder.terms_, encoder.columns_)

@@ -8,10 +8,7 @@ from typing import Any, NamedTuple
 
 from separatrix._solvers.certificate import Certificate
 from separatrix._store import consistency
-from separatrix._store.fields import Field, counts, floats, instance, labels, optional, sequence
-from separatrix._tables.columns import Column
-from separatrix._tables.description import Layout
-from separatrix._tables.formulas.design import Term, terms_suit
+from separatrix._store.fields import Field, counts, floats, instance, labels, optional, record, sequence
 
 
 class Declaration(NamedTuple):
@@ -84,13 +81,13 @@ DECLARATIONS = {
     "TableEncoder": Declaration(
         {
             **_STEP,
-            "columns_": sequence("used", instance(Column)),
+            "columns_": sequence("used", record("NumberColumn", "TextColumn", "WordColumn")),
             "left_out_": instance(dict),
-            "layout_": instance(Layout),
-            "terms_": sequence("terms", instance(Term)),
+            "layout_": record("Layout"),
+            "terms_": sequence("terms", record("Term")),
             "sparse_output_": instance(bool),
         },
-        lambda encoder: len(encoder.columns_) > 0 and terms_suit(encoder.terms_, encoder.columns_),
+        consistency.encoder_has_columns_for_its_terms,
     ),
     "StandardScaler": Declaration(
         {

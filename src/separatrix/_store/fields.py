@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from separatrix._store.records import is_record
+
 Sizes = dict[str, int]
 
 
@@ -62,6 +64,13 @@ def labels(shapes: str) -> Field:
 
 def instance(kind: Any) -> Field:
     return Field(f"of type {getattr(kind, '__name__', kind)}", lambda value, sizes: isinstance(value, kind))
+
+
+def record(*names: str) -> Field:
+    """One of the dataclasses of `records`, by name."""
+    return Field(
+        f"of type {' or '.join(names)}", lambda value, sizes: is_record(value) and type(value).__name__ in names
+    )
 
 
 def sequence(length: str, item: Field) -> Field:

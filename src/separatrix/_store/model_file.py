@@ -15,7 +15,6 @@ from separatrix._store.steps import build_step, describe_step
 from separatrix._store.table_notes import TABLE_NOTES
 from separatrix._store.values import Decoder
 from separatrix._tables.atomic import FilePath, replacing
-from separatrix._tables.encoder import TableEncoder
 
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
@@ -111,6 +110,6 @@ def _build(content: dict[str, Any], arrays: list[Array]) -> Any:
 
 
 def _output_width(step: Any) -> int:
-    if isinstance(step, TableEncoder) or is_classifier(step):  # Fisher's projection may lead a pipeline.
+    if type(step).__name__ == "TableEncoder" or is_classifier(step):  # Fisher's projection may lead a pipeline.
         return len(step.get_feature_names_out())
     return step.n_features_in_

@@ -5,7 +5,6 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from separatrix._runtime.arrays import Array
-from separatrix._tables.frames import as_table
 from separatrix._tables.roles import Roles
 
 
@@ -39,6 +38,8 @@ def read_offsets(X: Any, roles: Roles, classes: list[Any]) -> Array | None:
     """As the estimator takes them."""
     if roles.offset is None:
         return None
+    from separatrix._tables.frames import as_table  # It needs Polars, which loading a model should not.
+
     table = as_table(X)
     (name,) = table.find([roles.offset])
     offsets = table.numbers(name)

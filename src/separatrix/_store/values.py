@@ -6,6 +6,7 @@ Every JSON object has one key, which says what kind of value it stands for.
 import math
 import sys
 from collections.abc import Mapping
+from functools import cache
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -14,17 +15,10 @@ import scipy  # Its `stats` is slow to import, and so is left to load on first u
 import scipy.sparse as sp
 
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.certificate import Certificate
 from separatrix._store.container import DTYPES
-from separatrix._tables.columns import NumberColumn, TextColumn, WordColumn
-from separatrix._tables.description import Layout, Reading
-from separatrix._tables.drift import Extent, Histogram
-from separatrix._tables.formulas.design import Basis, Expression, Factor, Term
+from separatrix._store.records import is_record, record_named
 
-_TABLE_RECORDS = (NumberColumn, TextColumn, WordColumn, Reading, Layout, Extent, Histogram)
-_FORMULA_RECORDS = (Term, Factor, Basis, Expression)
-_RECORDS: dict[str, Any] = {record.__name__: record for record in (Certificate, *_TABLE_RECORDS, *_FORMULA_RECORDS)}
-_FIELD_TYPES = {record: get_type_hints(record) for record in _RECORDS.values()}
+_field_types = cache(get_type_hints)
 _SPARSE = {"csr_array": sp.csr_array, "csr_matrix": sp.csr_matrix}
 _TEXT_BUDGET = 1 << 26  # Characters in all fixed-width arrays, where one long text widens every other.
 
@@ -62,7 +56,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
             canonical.sum_duplicates()
             parts = [canonical.data, canonical.indices, canonical.indptr, list(value.shape)]
             return {"csr_array" if isinstance(value, sp.csr_array) else "csr_matrix": each(parts)}
-    if type(value) in _RECORDS.values():
+    if is_record(value):
         return {type(value).__name__: {name: encode(field, arrays) for name, field in vars(value).items()}}
     family = getattr(value, "dist", None)
     name = getattr(family, "name", "")
@@ -72,7 +66,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
 
 
 class Decoder:
-    """The inverse of `encode`. It builds only the types named in this file, and uses each array once."""
+    """The inverse of `encode`. It builds only the types named here and in `records`, and uses each array once."""
 
     def __init__(self, arrays: list[Array]) -> None:
         self.arrays = dict(enumerate(arrays))
@@ -84,8 +78,8 @@ class Decoder:
         if not isinstance(node, dict):
             return node
         ((kind, content),) = node.items()
-        if kind in _RECORDS:
-            return _record(_RECORDS[kind], {name: self(field) for name, field in content.items()})
+        if record := record_named(kind):
+            return _record(record, {name: self(field) for name, field in content.items()})
         content = self(content)
         match kind:
             case "float":
@@ -112,7 +106,7 @@ class Decoder:
 
 
 def _record(kind: Any, fields: dict[str, Any]) -> Any:
-    for name, hint in _FIELD_TYPES[kind].items():
+    for name, hint in _field_types(kind).items():
         if not _fits(fields[name], hint):
             raise ValueError(f"{kind.__name__}'s {name} has the wrong type")
     return kind(**fields)
