@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel platforms
 
 demo: .venv/has-package
 	$(BIN)/separatrix compare sample:breast-cancer
@@ -14,6 +14,12 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel: .venv/has-package
+	$(BIN)/python tools/build_wheel.py
+
+platforms:
+	tools/platforms.sh
 
 .venv/has-package: pyproject.toml
 	$(PYTHON) -m venv .venv

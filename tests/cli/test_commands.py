@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 from datetime import time, timedelta
@@ -270,7 +271,7 @@ def test_probabilities_need_a_model_that_has_them(run):
 
 
 def test_warmup(run):
-    assert "least-squares is ready" in run("warmup least-squares").stderr
+    assert re.match(r"[1-9]\d* compiled loops are ready", run("warmup qda").stderr)
 
 
 def test_a_terminal_sees_the_gap(monkeypatch):
@@ -294,7 +295,7 @@ def test_help_imports_no_numerical_library():
     assert not imported & {"numpy", "polars", "numba", "sklearn"}
 
 
-def test_a_process_of_its_own_can_still_use_the_deferred_libraries(run):
+def test_a_process_of_its_own_evaluates_a_model(run):
     run("fit sample:iris --model lda --out m")
     command = [sys.executable, "-m", "separatrix", "evaluate", "m", "sample:iris", "--json"]
     assert json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["auc"] > 0.99

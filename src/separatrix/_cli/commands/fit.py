@@ -1,6 +1,5 @@
 """`separatrix fit`."""
 
-import time
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -109,6 +108,7 @@ def _require_distributed_form(*, tune: bool, **options: Any) -> None:
 def _finish(name: str, fitting: "Fitting", census: "Census", out: str) -> None:
     from separatrix._cli.notes import describe_certificate
     from separatrix._cli.roles import note_saved, note_training
+    from separatrix._runtime.compile import clock_without_compilation
     from separatrix._store.model_file import save
     from separatrix._tables.text import counted, listing
 
@@ -120,10 +120,10 @@ def _finish(name: str, fitting: "Fitting", census: "Census", out: str) -> None:
         note(f"The order of the classes is {listing(fitting.estimator.order)}.")
     for remark in fitting.notes:
         note(remark)
-    start = time.perf_counter()
+    start = clock_without_compilation()
     with showing_progress(f"{'Tuning' if is_tuned else 'Fitting'} {name}"):
         model = fitting.finish()
-    seconds = time.perf_counter() - start
+    seconds = clock_without_compilation() - start
     save(model, out)
     size = counted(census.sizes.sum(), "trial" if roles.trials else "row")
     fitted = f"Fitted {name} to {size} of {len(fitting.estimator.classes_):,} classes in {seconds:.2f} s."

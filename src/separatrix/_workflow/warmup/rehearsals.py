@@ -35,6 +35,7 @@ SETTINGS: dict[str, list[Settings]] = {
     "LinearSVCCV": [_QUICK_SEARCH | settings for settings in _HINGES],
     "LogisticRegression": [{}, {"l1_ratio": 1.0}, {"firth": True}],
     "LogisticRegressionCV": [_QUICK_SEARCH, _QUICK_SEARCH | {"l1_ratios": (1.0,)}],
+    "BayesianLogisticRegression": [{"C": 1.0}],
     "BinaryRegression": [{"link": link} for link in ("cloglog", "cauchit")],
     "LinearDiscriminantAnalysis": [{}, {"shrinkage": "auto"}],
     "RidgeClassifierCV": [{}, {"cv": 2}],
@@ -64,8 +65,8 @@ SHAPES = [
     Shape(60, 4, 3),
     Shape(600, 80, 2),
     Shape(600, 80, 3),
-    Shape(120, 600, 2, density=0.02),
-    Shape(120, 600, 3, density=0.02),
+    Shape(60, 300, 2, density=0.03),
+    Shape(60, 300, 3, density=0.03),
     Shape(3000, 40, 2, density=0.1),
 ]
 _BATCH_SIZES = 1, 3, 100
@@ -106,14 +107,11 @@ def _fitted_models(rehearsal: Rehearsal) -> Iterator[tuple[Any, Array]]:
         X, y = _table(shape)
         if model.__sklearn_tags__().input_tags.pairwise:
             X = X @ X.T
-        given = FORMS[rehearsal.form](X)
         try:
-            model.fit(given, y)
-        except (
-            TypeError,
-            ValueError,
-        ) as error:  # Not every model takes sparse rows, three classes or more columns than rows.
-            print("SKIP", rehearsal, shape, str(error)[:100])
+            model.fit(FORMS[rehearsal.form](X), y)
+        except (TypeError, ValueError):  # Not every model takes sparse rows, three classes, or more columns than rows.
+            if shape is SHAPES[0] and rehearsal.form == "float64":
+                raise
             continue
         yield model, X
 
