@@ -53,6 +53,8 @@ def read(tmp_path):
 
 FORMS = {
     "lined up": lines([NAMES, *ROWS], "{:>8} {:>6}   {:<9}"),
+    "doubled tabs": lines([NAMES, *ROWS], "{}\t{}\t{}").replace("\trye", "\t\trye"),
+    "spaces and a tab": lines([NAMES, *ROWS], '{}   {}\t"{}"'),
     "one space": lines([NAMES, *ROWS], '{} {} "{}"'),
     "single quotes": lines([NAMES, *ROWS], "'{}','{}','{}'"),
     "Markdown": "```\n" + lines([NAMES, ["---", ":---:", "---"], *ROWS], "| {} | {} | {} |") + "```\n",
@@ -163,6 +165,7 @@ def test_proper_quotes_still_hold_separators_and_line_ends(read, dialect):
 def test_names_with_spaces_in_lined_up_columns_and_in_a_single_column(read):
     assert read("home town   kind\nNew York    oat\nOslo        rye\n").rows() == [("New York", "oat"), ("Oslo", "rye")]
     assert read("name\nAda King\nAlan Turing\n", None)["name"].to_list() == ["Ada King", "Alan Turing"]
+    assert read(ARFF + "@data\n?,?,?\n\n1,2,oat\n").height == 2
     assert read('x\n1\n""\n\n2\n', None)["x"].to_list() == [1, None, 2]
 
 

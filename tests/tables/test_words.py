@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 import separatrix as sx
+from separatrix import plot
 
 rng = np.random.default_rng(0)
 HAPPY = np.arange(200) % 2
@@ -73,5 +74,5 @@ def test_compare_and_the_coefficient_plot():
     assert not comparison.failures
     assert all(standing.mean("auc") > 0.95 for standing in comparison.standings if standing.name != "majority class")
     model = make_pipeline(sx.TableEncoder(), sx.LogisticRegression()).fit(TABLE, HAPPY)
-    labels = [label.get_text() for label in sx.plot.coefficients(model, TABLE, HAPPY).get_yticklabels()]
+    labels = [label.get_text() for label in plot.coefficients(model, TABLE, HAPPY).get_yticklabels()]
     assert (labels[0], labels[-1]) == ("message has lovely", "message has broken")

@@ -1,7 +1,7 @@
 """Weka's ARFF: declarations, and then comma-separated rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO
 
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from separatrix._tables.delimited import Lines, read_blocks
 from separatrix._tables.dialect import Dialect
 from separatrix._tables.limits import LONGEST_LINE, check_width
+from separatrix._tables.table import Table
 
 _START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s++|%[^\n]*+)*+@relation\b", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'((?:[^'\\]|\\.)*)'|"([^"]*)"|([^\s{]+))\s*(.*)""", re.IGNORECASE)
@@ -19,15 +20,19 @@ def is_arff(start: bytes) -> bool:
     return bool(_START.match(start))
 
 
-def read_arff(stream: IO[str]) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Blocks of cells, each with the number of its first line. Nominal attributes are exact categories."""
+def read_arff(stream: IO[str]) -> tuple[dict[str, str], Iterator[tuple[int, pl.DataFrame]]]:
+    """The declared type of each column, and blocks of text cells, each with the number of its first line."""
     types, n_lines = _declarations(stream)
     lines = Lines(stream)
     first_lines = lines.first()
     if next((line for line in first_lines if line.strip() and line[0] != "%"), "").lstrip().startswith("{"):
         raise ValueError("This is sparse ARFF. Save it with Weka's SparseToNonSparse filter, or as svmlight text.")
-    for first, cells in read_blocks(first_lines, lines, _DIALECT, list(types), n_lines + 1):
-        yield first, pl.DataFrame([_typed(column, types[column.name]) for column in cells])
+    return types, read_blocks(first_lines, lines, _DIALECT, list(types), n_lines + 1)
+
+
+def with_types(table: Table, types: Mapping[str, str]) -> Table:
+    """Nominal attributes are exact categories."""
+    return table.holding(_typed(column, types[column.name]) for column in table.cells)
 
 
 def _declarations(stream: IO[str]) -> tuple[dict[str, str], int]:

@@ -125,9 +125,10 @@ def find_dialect(lines: list[str], wanted: Collection[str], options: ReadOptions
     if marks == " ":
         return Dialect("\t", spaced_cell=_spaced_cell(lines) or _SPACED_CELL)
     marks = marks.replace(" ", "")
-    is_unmarked = all(2 * sum(mark in line for line in lines) < len(lines) for mark in marks)
+    usual_marks = [mark for mark in marks if 2 * sum(mark in line for line in lines) >= len(lines)]
     is_one_column = "".join(lines[:1]).strip(' "\n').casefold() in map(str.casefold, wanted)
-    if not options.separator and is_unmarked and not is_one_column and (cell := _spaced_cell(lines)):
+    may_be_spaced = not usual_marks or (usual_marks == ["\t"] and _tabs_only_pad(lines))
+    if may_be_spaced and not options.separator and not is_one_column and (cell := _spaced_cell(lines)):
         return Dialect("\t", spaced_cell=cell)
     dialect = _sniffed("".join(lines)[:_SAMPLE], marks)
     return replace(dialect, usual_width=_commonest(line.count(dialect.separator) + 1 for line in lines))
@@ -162,6 +163,15 @@ def _spaced_cell(lines: list[str]) -> str | None:
         if usual > 1 and has_header and widths.count(usual) + 1 >= _CONSISTENT * len(widths):
             agreement[pattern] = widths.count(usual)
     return max(agreement, key=agreement.__getitem__, default=None)
+
+
+def _tabs_only_pad(lines: list[str]) -> bool:
+    """Whether any white space splits the lines evenly, where tabs alone do not, or leave runs of spaces in cells."""
+    body = lines[_TITLE_LINES:] or lines
+    widths = {len(re.findall(_SPACED_CELL, line)) for line in body}
+    tabbed_widths = {line.rstrip().count("\t") + 1 for line in body}
+    has_gaps = all(re.search(r"[^\s]  +[^\s]", line) for line in body)
+    return len(widths) == 1 and widths != tabbed_widths and (len(tabbed_widths) > 1 or has_gaps)
 
 
 def _commonest(widths: Iterable[int]) -> int:

@@ -13,7 +13,7 @@ import polars as pl
 
 from separatrix._runtime.arrays import Array
 from separatrix._tables import samples
-from separatrix._tables.arff import is_arff, read_arff
+from separatrix._tables.arff import is_arff, read_arff, with_types
 from separatrix._tables.cells import Origin
 from separatrix._tables.decoding import as_text_stream
 from separatrix._tables.delimited import Lines, first_rows, lines_below, read_blocks
@@ -125,8 +125,9 @@ def _batches(
     elif is_svmlight(start):
         yield read_svmlight(stream, options.first_index)
     elif is_arff(start):
-        text = stack.enter_context(as_text_stream(stream, options))
-        yield from _tables(read_arff(text), "text", options, replace(layout, separator=","), name)
+        types, blocks = read_arff(stack.enter_context(as_text_stream(stream, options)))
+        for table in _tables(blocks, "text", options, replace(layout, separator=","), name):
+            yield with_types(table, types)
     else:
         yield from _delimited_tables(stack.enter_context(as_text_stream(stream, options)), wanted, options, name)
 
