@@ -1,7 +1,7 @@
 """Fits to made-up tables that between them call every loop with every signature.
 
 A loop's signature depends on the loss or kernel, on the form of the input, and on the route that the table's shape
-selects. The three tables below declare those. Any other input is converted to one of these forms.
+selects. The tables below declare those. Any other input is converted to one of these forms.
 """
 
 import warnings
@@ -43,13 +43,24 @@ SETTINGS: dict[str, list[Settings]] = {
     "SGDClassifier": [{"max_iter": 2, "loss": loss} for loss in _ONLINE_LOSSES],
 }
 
-FORMS: dict[str, Callable[[Array], Matrix]] = {
+Form = Callable[[Array], Matrix]
+
+# The forms for which a loss or a kernel has loops of its own.
+_MAIN_FORMS: dict[str, Form] = {
     "float64": np.ascontiguousarray,
     "float32": lambda X: X.astype(np.float32),
-    "float64 by columns": np.asfortranarray,
-    "float32 by columns": lambda X: np.asfortranarray(X, np.float32),
     "sparse float64": sp.csr_array,
     "sparse float32": lambda X: sp.csr_array(X.astype(np.float32)),
+}
+# The others are only read by loops of their own, so an estimator's first settings reach those.
+FORMS: dict[str, Form] = {
+    **_MAIN_FORMS,
+    "int64": lambda X: np.ceil(X).astype(np.int64),
+    "float64 by columns": np.asfortranarray,
+    "float32 by columns": lambda X: np.asfortranarray(X, np.float32),
+    "int64 by columns": lambda X: np.asfortranarray(np.ceil(X), np.int64),
+    "sparse float64 by columns": sp.csc_array,
+    "sparse float32 by columns": lambda X: sp.csc_array(X.astype(np.float32)),
 }
 
 
@@ -67,9 +78,10 @@ SHAPES = [
     Shape(600, 80, 3),
     Shape(60, 300, 2, density=0.03),
     Shape(60, 300, 3, density=0.03),
-    Shape(3000, 40, 2, density=0.1),
+    Shape(4200, 40, 2, density=0.1),
 ]
-_BATCH_SIZES = 1, 3, 100
+_BATCH_SIZES = 1, 3, 4200
+_MAX_PRECOMPUTED_ROWS = 1000
 _METHODS = "predict", "predict_proba", "predict_log_proba", "decision_function", "transform"
 
 
@@ -85,7 +97,12 @@ def estimator_names() -> list[str]:
 
 def rehearsals(estimators: list[str]) -> list[Rehearsal]:
     """Neighbours differ in form, so that processes that take them in turn seldom compile the same loop."""
-    return [Rehearsal(name, each, form) for name in estimators for each in SETTINGS.get(name, [{}]) for form in FORMS]
+    return [
+        Rehearsal(name, settings, form)
+        for name in estimators
+        for number, settings in enumerate(SETTINGS.get(name, [{}]))
+        for form in (_MAIN_FORMS if number else FORMS)
+    ]
 
 
 def rehearse(rehearsal: Rehearsal) -> list[Signature]:
@@ -106,6 +123,8 @@ def _fitted_models(rehearsal: Rehearsal) -> Iterator[tuple[Any, Array]]:
         model = getattr(separatrix, rehearsal.estimator)(**rehearsal.settings)
         X, y = _table(shape)
         if model.__sklearn_tags__().input_tags.pairwise:
+            if shape.n_rows > _MAX_PRECOMPUTED_ROWS:
+                continue
             X = X @ X.T
         try:
             model.fit(FORMS[rehearsal.form](X), y)
