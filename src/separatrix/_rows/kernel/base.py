@@ -59,6 +59,7 @@ class KernelRows(ABC):
     nanoseconds: float  # For one kernel value.
     device = "cpu"
     is_thread_safe = True
+    origin_size = 0.0  # ‖shift‖, if the rows are shifted and a linear model's intercept must make up for that.
 
     @property
     def traits(self) -> Traits:

@@ -1,6 +1,7 @@
 """What follows from the rows' measurements under a built-in kernel, wherever the rows are stored."""
 
 import copy
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Self
@@ -18,6 +19,7 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 
 _EXP2_ROUNDING = 200  # Unit roundoffs by which the compiled power of two errs in double precision.
+_NEGLIGIBLE_ERROR = 1e-8  # Of a decision value.
 _SINGLE_RANGE = 1e12  # Kernel values beyond this, or all below its inverse, could overflow or underflow a single.
 
 
@@ -40,6 +42,8 @@ class MeasuredRows(KernelRows):
         if layout is None and self.cancelling.max() > FAR:
             self.layout = self.layout.for_differences()
             self._prepare()
+        if kernel.is_linear:
+            self.origin_size = math.hypot(*self.layout.shift.tolist())
 
     def _choose_layout(self) -> Layout:
         return Layout.choose(self.X, self.kernel)
@@ -136,8 +140,12 @@ class MeasuredRows(KernelRows):
         The kernel is the linear one, of the shifted rows.
         """
         origin = self.layout.origin(self.X.shape[1])
-        coef = weights @ shifted(to_host(self.X[which]), origin)
-        return coef, -(coef @ origin)
+        magnitudes = self.magnitudes[which]
+        worst_error = np.diff(weights.indptr).max() * 2.0**-53 * (abs(weights) @ magnitudes).max() * magnitudes.max(initial=0)
+        if worst_error > _NEGLIGIBLE_ERROR:  # Large terms cancel.
+            weights = weights.astype(np.longdouble)
+        coef = (weights @ shifted(to_host(self.X[which]), origin)).astype(np.float64, copy=False)
+        return coef, -(coef @ origin.astype(np.longdouble)).astype(np.float64)
 
 
 def rows_differ(X: Matrix, these: Array, those: Array) -> Array:

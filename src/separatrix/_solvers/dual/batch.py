@@ -89,6 +89,7 @@ class _Examples(NamedTuple):
     diagonal: Array
     magnitudes: Array
     rounding: Array
+    origin_size: float
 
 
 class _Limits(NamedTuple):
@@ -117,7 +118,7 @@ class Batch:
         self.tick = tick
         precision = float(np.finfo(rows.dtype).epsneg)
         self.limits = _Limits(precision, rows.padded(1), plan.batch_steps_per_variable, plan.batch_extra_steps)
-        self.examples = _Examples(rows.diagonal, rows.magnitudes, rows.rounding)
+        self.examples = _Examples(rows.diagonal, rows.magnitudes, rows.rounding, rows.origin_size)
 
     def solve_stored(self, pairs: Array, matrix: FullMatrix, places: Array) -> None:
         """The weightings of a pair share its values, so they run side by side."""
@@ -306,8 +307,9 @@ def _proved(
     for t in range(len(members)):
         mass += abs(table[BETA, t]) * examples.magnitudes[members[t]]
     errors = np.empty(len(members))
+    intercept_size = examples.origin_size * math.sqrt(abs(status.sums.square))
     for t in range(len(members)):
-        publishing = PUBLISHING_ROUNDING * (mass * examples.magnitudes[members[t]] + 1)
+        publishing = PUBLISHING_ROUNDING * (mass * examples.magnitudes[members[t]] + 1 + intercept_size)
         errors[t] = examples.rounding[members[t]] * mass + drift + publishing
     return proved(status, Doubt(*worst_case(table, status.kkt.intercepts, errors)), rule)
 

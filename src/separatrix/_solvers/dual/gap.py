@@ -9,7 +9,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_brief, inlined
 from separatrix._runtime.simd import at
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.dual.qp import BETA, GRADIENT, KKT, LOWER, QP, UPPER, Sums, kkt_of, objective_sums
+from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, KKT, LOWER, QP, UPPER, Sums, kkt_of, objective_sums
 
 # How a point of the QP becomes a model.
 AS_IT_IS = 0  # Regression, and one class.
@@ -143,17 +143,22 @@ def proved(status: Status, doubt: Doubt, rule: StoppingRule) -> Status:
     sums = Sums(linear, square + math.copysign(doubt.square, status.primal), excess + doubt.excess)
     worst = status_from(status.kkt, sums, rule.kind, rule.certify, rule)
     # Under a huge C, missing the margin by a rounding error is costly. Scaling β up a little avoids that.
-    if rule.kind == HARD_MARGIN or (rule.kind == SOFT_MARGIN and worst.error > rule.tol):
+    if rule.kind == HARD_MARGIN or (rule.kind == SOFT_MARGIN and worst.gap > rule.tol >= status.kkt.violation):
         intercept = status.kkt.intercepts[0]
         top = intercept + doubt.shortfall
         kkt = KKT(status.kkt.violation, (intercept, intercept), (top, top), (intercept, intercept), status.kkt.n_free)
         hard = status_from(kkt, sums, np.intp(HARD_MARGIN), rule.certify, rule)
         if rule.kind == HARD_MARGIN or hard.error <= rule.tol:
             return hard
-    if not worst.error <= rule.tol and status.error <= rule.tol:
+    if worst.gap > rule.tol and worst.gap > 2 * status.gap:  # Not even the objectives can be trusted.
         return worst
     gap = worst.gap if worst.gap > status.gap + _NEGLIGIBLE_GAP else status.gap
     return Status(status.kkt, status.sums, status.margin, status.primal, status.dual, gap, worst.error)
+
+
+def objective_noise(qp: QP) -> float:
+    """The rounding errors of βᵀKβ add up like a random walk."""
+    return 2.0**-53 * float(np.einsum("i,i,i", qp.table[BETA], qp.table[BETA], np.abs(qp.table[DIAGONAL])))
 
 
 def largest_alpha_sum(largest_diagonal: float) -> float:

@@ -15,10 +15,11 @@ from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual.decomposition import DoubleStore
 from separatrix._solvers.dual.gap import (
     NU_MARGIN,
+    THINNEST_MARGIN,
     Doubt,
     Status,
     StoppingRule,
-    largest_alpha_sum,
+    objective_noise,
     proved,
     status_of,
     worst_case,
@@ -35,10 +36,15 @@ from separatrix._solvers.dual.store import KernelStore
 _SINGLE_NOISE = 5e-7  # The typical relative error of a term of the gradient. Such errors add up like a random walk.
 _NOISE_SAMPLE = 64  # Variables from which that is estimated. It decides when to correct, and never what is proved.
 _LEAST_RANK = 100  # A shorter try at a low-rank factor would rarely succeed.
+# A ν-SVM with this many rows exactly on its margin, far more than it has columns, is threading its boundary through
+# noise. If even that leaves a margin this thin, it is refused. Following it to `THINNEST_MARGIN` would take minutes.
+_MANY_FREE = 400
+_FREE_PER_COLUMN = 10
+_THINNEST_AMONG_NOISE = 3e-4
 
 
 class NoMarginError(Exception):
-    """The ν-SVM's w is too small to tell from rounding error."""
+    """The ν-SVM leaves no margin that can be resolved."""
 
 
 class Solution(NamedTuple):
@@ -112,6 +118,9 @@ class _LocalIterate:
     def status(self) -> Status:
         return status_of(self.qp, self.rule)
 
+    def objective_noise(self) -> float:
+        return objective_noise(self.qp)
+
     def descend(self, status: Status, goal: float, max_iter: int) -> int:
         if self.rule.kind == NU_MARGIN and self.rule.is_convex and not self.noise and self._has_no_margin(status):
             raise NoMarginError
@@ -125,9 +134,12 @@ class _LocalIterate:
         return progress.n_iter
 
     def _has_no_margin(self, status: Status) -> bool:
-        """Whether the classes' reduced hulls are too close to tell apart. ‖w‖ over half of Σα is their distance."""
-        limit = largest_alpha_sum(np.abs(self.qp.table[DIAGONAL]).max())
-        return status.sums.square <= (status.sums.linear / 2) ** 2 / limit
+        """Whether the classes' reduced hulls nearly touch. They are at most ‖w‖ over half of Σα apart."""
+        longest = math.sqrt(np.abs(self.qp.table[DIAGONAL]).max())
+        distance = math.sqrt(max(status.sums.square, 0.0)) / (status.sums.linear / 2)
+        threads_noise = status.kkt.n_free > max(_MANY_FREE, _FREE_PER_COLUMN * self.store.rows.traits.width)
+        is_hopeless = threads_noise and status.margin < status.kkt.violation
+        return distance <= longest * (_THINNEST_AMONG_NOISE if is_hopeless else THINNEST_MARGIN)
 
     def change_method(self, status: Status, n_iter: int, has_stalled: bool) -> bool:
         store, plan = self.store, self.plan
@@ -186,10 +198,10 @@ class _LocalIterate:
 
     def proved(self, status: Status) -> Status:
         result = self._allowing_for(self.refiner.errors(), status)
-        if result.error <= self.rule.tol or not status.error <= self.rule.tol:
+        if not result.gap > self.rule.tol >= status.gap:
             return result
         chosen, errors = self.refiner.extended_errors(status.kkt)
-        if not (len(chosen) and self._allowing_for(errors, status).error <= self.rule.tol):
+        if not (len(chosen) and self._allowing_for(errors, status).gap <= self.rule.tol):
             return result  # Extended precision could not vouch for it either.
         if Route.EXTENDED not in self.routes:
             self.routes.append(Route.EXTENDED)

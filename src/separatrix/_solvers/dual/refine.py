@@ -17,7 +17,8 @@ from separatrix._solvers.dual.qp import BETA, GRADIENT, KKT, LOWER, QP, TARGET, 
 from separatrix._solvers.dual.selection import kkt_violations
 
 NEGLIGIBLE_DRIFT = 1e-9  # Recomputing a double-precision gradient with less would gain too little.
-PUBLISHING_ROUNDING = 2.0**-52  # β is rounded again when it is scaled, or shared among equal rows.
+# β is rounded again when it is scaled or shared among equal rows, and so is the intercept of a shifted linear model.
+PUBLISHING_ROUNDING = 2.0**-52
 
 
 class Refiner:
@@ -40,7 +41,15 @@ class Refiner:
         mass = np.einsum("i,i", np.abs(self.qp.table[BETA]), self.magnitudes)
         errors = self.rows.rounding.take(self.members) * mass + self.drift
         errors[self.checked] = self.checked_errors
-        return np.asarray(errors + PUBLISHING_ROUNDING * (mass * self.magnitudes + np.abs(self.qp.table[TARGET])))
+        return np.asarray(errors + self._publishing_errors(mass))
+
+    def _publishing_errors(self, mass: float) -> Array:
+        table = self.qp.table
+        sizes = mass * self.magnitudes + np.abs(table[TARGET])
+        if self.rows.origin_size:
+            square = np.einsum("i,i", table[BETA], table[TARGET] - table[GRADIENT])
+            sizes += self.rows.origin_size * abs(square) ** 0.5
+        return np.asarray(PUBLISHING_ROUNDING * sizes)
 
     def correct(self, kkt: KKT, everywhere: bool = False) -> bool:
         """Recompute the gradient that matters in double precision. False if none needed it."""
@@ -70,7 +79,7 @@ class Refiner:
         terms = self.members[support], self.qp.table[BETA, support], self.members[chosen]
         mass = np.einsum("i,i", np.abs(terms[1]), self.magnitudes[support])
         errors[chosen] = ERROR_RATIO * self.rows.precise.product_errors(*terms)
-        errors[chosen] += PUBLISHING_ROUNDING * mass * self.magnitudes[chosen]
+        errors[chosen] += self._publishing_errors(mass)[chosen]
         return chosen, errors
 
     def extend(self, chosen: Array) -> None:

@@ -1,13 +1,14 @@
 """The outer loop of the dual engine, wherever the rows are: descend, correct the gradient, prove."""
 
 import math
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from separatrix._runtime import progress
 from separatrix._solvers.dual.gap import NU_MARGIN, Status, StoppingRule
 
 _MAX_STALLS = 5  # Descents without gain, after which only rounding error is left.
 _LEAST_GAIN = 1e-13  # Of the objective, relatively.
+_SWAMPED = 1e-6  # Rounding error beyond this share of the objective makes smaller gains meaningless.
 
 
 class Iterate(Protocol):
@@ -18,6 +19,9 @@ class Iterate(Protocol):
         """The typical error of the gradient while it descends, or 0 in double precision."""
 
     def status(self) -> Status: ...
+
+    def objective_noise(self) -> float:
+        """The typical error of βᵀKβ in double precision."""
 
     def descend(self, status: Status, goal: float, max_iter: int) -> int:
         """Work towards a violation below `goal`, for a while. Returns the number of steps."""
@@ -36,7 +40,7 @@ def solve_dual(iterate: Iterate, rule: StoppingRule) -> tuple[Status, int]:
     """Returns the last status, and the number of steps."""
     status = iterate.status()
     n_iter = n_stalls = 0
-    best = -math.inf
+    record = _Record()
     # It is no use converging below the error of single precision before that has been corrected.
     target = max(rule.aim, min(0.1, iterate.noise))
     needs_correction = rule.certify or target > rule.aim
@@ -46,25 +50,40 @@ def solve_dual(iterate: Iterate, rule: StoppingRule) -> tuple[Status, int]:
             target = rule.aim
             if needs_correction:
                 status = iterate.corrected(status)
-                best = _objective(status, rule) if iterate.noise else best
+                record = _Record(_objective(status, rule), status.kkt.violation) if iterate.noise else record
             if is_last or status.error <= rule.aim:
                 status = iterate.proved(status) if rule.certify else status
+                if n_stalls >= _MAX_STALLS and status.gap <= rule.tol:  # The violation is down to rounding error.
+                    return status._replace(error=status.gap), n_iter
                 if is_last or status.error <= rule.tol:
                     return status, n_iter
                 n_stalls += 1
         if n_iter + n_stalls and iterate.change_method(status, n_iter, n_stalls > 0):
             status = iterate.status()
-            n_stalls, best = 0, -math.inf
+            n_stalls = 0
+            record = _Record()
 
-        violation = status.kkt.violation
         n_iter += iterate.descend(status, status.goal(target, rule.kind == NU_MARGIN), rule.max_iter - n_iter)
         status = iterate.status()
-        objective = _objective(status, rule)
-        has_gained = objective > best + _LEAST_GAIN * abs(objective) or status.kkt.violation < violation / 2
-        n_stalls += not has_gained
-        best = max(best, objective)
+        if status.error > target:
+            better = record.beaten_by(_objective(status, rule), status.kkt.violation, iterate.objective_noise())
+            n_stalls += better is None
+            record = better or record
         if rule.certify:
             progress.report("Fitting", status.gap)
+
+
+class _Record(NamedTuple):
+    """The best so far."""
+
+    objective: float = -math.inf
+    violation: float = math.inf
+
+    def beaten_by(self, objective: float, violation: float, noise: float) -> "_Record | None":
+        least_gain = noise if noise > _SWAMPED * abs(objective) else _LEAST_GAIN * abs(objective)
+        if objective > self.objective + least_gain or 0 < violation < self.violation / 2:
+            return _Record(max(objective, self.objective), min(violation, self.violation))
+        return None
 
 
 def _objective(status: Status, rule: StoppingRule) -> float:

@@ -149,6 +149,9 @@ class _PartitionedIterate:
         sums = np.sum([proposal.sums for proposal in self.proposals], axis=0)
         return checked_status(self.kkt, Sums(*sums.tolist()), self.rule)
 
+    def objective_noise(self) -> float:
+        return sum(proposal.objective_noise for proposal in self.proposals)
+
     def descend(self, status: Status, goal: float, max_iter: int) -> int:
         if not status.kkt.violation > 0:
             return 0
@@ -168,7 +171,7 @@ class _PartitionedIterate:
         return status
 
     def proved(self, status: Status) -> Status:
-        if self._allowing_for_errors(status).error > self.rule.tol >= status.error:
+        if self._allowing_for_errors(status).gap > self.rule.tol >= status.gap:
             self.cluster.rendezvous.ask(_Request(self.pair, None))
         return self._allowing_for_errors(self.status())
 

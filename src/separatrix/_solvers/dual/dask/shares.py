@@ -13,7 +13,7 @@ from separatrix._rows.kernel.expansion import BuiltInExpansion, LinearExpansion
 from separatrix._rows.kernel.extended import ERROR_RATIO, extended_sums
 from separatrix._rows.part import Part
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._solvers.dual.gap import overflow, worst_case
+from separatrix._solvers.dual.gap import objective_noise, overflow, worst_case
 from separatrix._solvers.dual.pairs import pose_pair
 from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, KKT, QP, TARGET, extremes, objective_sums
 from separatrix._solvers.dual.selection import kkt_violations, sample_working_set, unshrunk
@@ -60,6 +60,7 @@ class Proposal(NamedTuple):
 
     sums: tuple[float, float, float]
     doubt: tuple[float, float, float]
+    objective_noise: float
     is_complete: bool  # Whether it has no other variable that is likely to move.
     numbers: Array
     table: Array
@@ -159,4 +160,5 @@ def _proposal(part: Part, share: Share, kkt: KKT, fraction: float, seed: int) ->
     if not is_complete:
         chosen = sample_working_set(qp, kkt, violations, size, seed)
     sums, doubt = objective_sums(qp.table, kkt.intercepts), worst_case(qp.table, kkt.intercepts, errors)
-    return Proposal(sums, doubt, is_complete, part.first_row + rows[chosen], qp.table[:, chosen], part.X[rows[chosen]])
+    offered = part.first_row + rows[chosen], qp.table[:, chosen], part.X[rows[chosen]]
+    return Proposal(sums, doubt, objective_noise(qp), is_complete, *offered)
