@@ -131,6 +131,41 @@ def test_a_nu_below_the_share_of_noise_is_refused():
         NuSVC(nu=0.3).fit(*blobs(3000, 2, noise=3))
 
 
+def test_a_nu_that_would_thread_its_boundary_through_noise_is_refused_without_newtons_method(monkeypatch):
+    monkeypatch.setattr("separatrix._solvers.dual.newton.NewtonStore.solve_block", None)
+    with pytest.raises(ValueError, match="Raise nu"):
+        NuSVC().fit(*blobs(2000, 3, noise=10))
+
+
+def long_primal(model, X, y):
+    """In extended precision, for two classes under the linear or the RBF kernel."""
+    X = X.astype(np.longdouble)
+    if model.kernel == "linear":
+        sums, square = X @ model.coef_[0], model.coef_[0] @ model.coef_[0]
+    else:
+        sums = np.exp(-model.gamma_ * ((X[:, None] - X[model.support_]) ** 2).sum(axis=2)) @ model.dual_coef_[0]
+        square = sums[model.support_] @ model.dual_coef_[0]
+    return square / 2 + model.C * np.maximum(0, 1 - (2 * y - 1) * (sums + model.intercept_[0])).sum()
+
+
+@pytest.mark.parametrize(
+    ("options", "noise", "columns"),
+    [
+        ({"C": 1e14}, 0, lambda X: X),
+        ({"C": 1e3, "tol": 1e-11}, 0.6, lambda X: X),
+        ({"kernel": "linear", "C": 1e4}, 0.6, lambda X: np.round(np.exp(3 * X + 8))),
+        ({"kernel": "linear", "C": 1e3}, 0, lambda X: 1e3 * X + 1e12),
+    ],
+    ids=["separable", "tight", "byte counts", "timestamps"],
+)
+def test_the_gap_holds_in_extended_precision_where_rounding_error_is_costly(options, noise, columns):
+    X, y = blobs(80, 3, noise=noise)
+    X, y = columns(X), y if noise else (X[:, 0] > 0).astype(int)
+    model = SVC(**options).fit(X, y)
+    assert model.certificate_.converged
+    assert 1 - model.certificate_.dual / long_primal(model, X, y) <= min(model.certificate_.gap + 1e-8, model.tol)
+
+
 def test_a_C_at_which_rounding_error_exceeds_tol_is_not_called_converged():
     with pytest.warns(UserWarning, match="rounding error"):
         model = SVC(C=1e14, gamma=1e-7).fit(*blobs(60, 2, noise=2))

@@ -18,7 +18,9 @@ HARD_MARGIN = 2  # Divided by the least margin of any row, which leaves no row i
 NU_MARGIN = 3  # Divided by the margin that its two intercepts imply, which makes it the solution of an ordinary SVM.
 
 THINNEST_MARGIN = 3e-7  # Relative to the longest row in feature space. Rounding error hides a thinner one.
-_NEGLIGIBLE_GAP = 1e-8  # A worst case that adds less is not shown. The actual error is a small part of it.
+# Below these shares, the worst case is tested against `tol` but not shown. The actual error is a small part of it.
+_NEGLIGIBLE_GAP = 1e-8
+_NEGLIGIBLE_DUAL = 1e-4
 
 
 class StoppingRule(NamedTuple):
@@ -153,7 +155,8 @@ def proved(status: Status, doubt: Doubt, rule: StoppingRule) -> Status:
     if worst.gap > rule.tol and worst.gap > 2 * status.gap:  # Not even the objectives can be trusted.
         return worst
     gap = worst.gap if worst.gap > status.gap + _NEGLIGIBLE_GAP else status.gap
-    return Status(status.kkt, status.sums, status.margin, status.primal, status.dual, gap, worst.error)
+    dual = worst.dual if status.dual - worst.dual > _NEGLIGIBLE_DUAL * abs(status.primal) else status.dual
+    return Status(status.kkt, status.sums, status.margin, status.primal, dual, gap, worst.error)
 
 
 def objective_noise(qp: QP) -> float:
