@@ -1,6 +1,6 @@
 """Putting the encoded parts of a table together in one matrix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,9 +8,13 @@ import scipy.sparse as sp
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables.columns import Entries, Part
 
+Block = tuple[int, Sequence[Part]]  # A number of outputs, and the parts that fill them.
 
-def assemble(blocks: Iterable[tuple[int, list[Part]]], n_rows: int, *, sparse: bool) -> Matrix:
-    """Each block is a number of outputs, and the parts that fill them."""
+_CACHED_CELLS = 1 << 15
+_FEWEST_ROWS = 2_000
+
+
+def assemble(blocks: Iterable[Block], n_rows: int, *, sparse: bool) -> Matrix:
     entries: list[Entries] = []
     matrices: list[tuple[int, sp.csr_array]] = []
     width = 0
@@ -29,13 +33,19 @@ def assemble(blocks: Iterable[tuple[int, list[Part]]], n_rows: int, *, sparse: b
 
 
 def _dense(entries: list[Entries], shape: tuple[int, int]) -> Array:
+    """Some rows at a time, since writing a whole column would bring the whole matrix through the cache."""
     matrix = np.zeros(shape)
-    starts = np.arange(shape[0]) * shape[1]
-    for places, values in entries:
-        if isinstance(places, int):
-            matrix[:, places] = values
-        else:
-            matrix.reshape(-1)[starts + places] = values
+    n_rows, width = shape
+    step = max(_CACHED_CELLS // width, _FEWEST_ROWS)
+    starts = np.arange(min(step, n_rows)) * width
+    for first in range(0, n_rows, step):
+        rows = slice(first, first + step)
+        some = matrix[rows]
+        for places, values in entries:
+            if isinstance(places, int):
+                some[:, places] = values[rows]
+            else:
+                some.reshape(-1)[starts[: len(some)] + places[rows]] = values[rows]
     return matrix
 
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -57,7 +57,7 @@ class Entries(NamedTuple):
     values: Array
 
 
-Part = Entries | sp.csr_array  # The latter holds all of the source's outputs.
+Part: TypeAlias = Entries | sp.csr_array  # The latter holds all of the source's outputs.
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class NumberColumn:
         missing = np.isnan(values)
         if not missing.any():
             return values, missing
-        surprises[self.name, "missing"] += 0 if self.flagged else np.count_nonzero(missing)
+        surprises[self.name, "missing"] += 0 if self.flagged else int(np.count_nonzero(missing))
         return np.where(missing, self.fill, values), missing
 
     def encode(self, table: Table, name: str, surprises: Surprises) -> list[Part]:

@@ -50,7 +50,7 @@ class Extent:
         if not margin:
             return 0.0
         n_far = np.count_nonzero((values < self.least - margin) | (values > self.greatest + margin))
-        return n_far / max(np.count_nonzero(~np.isnan(values)), FEWEST_SHIFTED)
+        return int(n_far) / max(int(np.count_nonzero(~np.isnan(values))), FEWEST_SHIFTED)
 
 
 class Drift(NamedTuple):
@@ -79,7 +79,7 @@ class Sample(NamedTuple):
         values, weights = map(np.concatenate, zip(self, other, strict=True))
         if len(values) <= _SAMPLE_SIZE:
             return type(self)(values, weights)
-        quantiles = self._make((values, weights)).quantiles((np.arange(_SAMPLE_SIZE) + 0.5) / _SAMPLE_SIZE)
+        quantiles = Sample(values, weights).quantiles((np.arange(_SAMPLE_SIZE) + 0.5) / _SAMPLE_SIZE)
         return type(self)(quantiles, np.full(_SAMPLE_SIZE, weights.sum() / _SAMPLE_SIZE))
 
     def quantiles(self, shares: Array) -> Array:

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, Rule, che
 from separatrix._models.validation import check_weights
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
-from separatrix._tables.assembly import assemble
+from separatrix._tables.assembly import Block, assemble
 from separatrix._tables.categories import Choices
 from separatrix._tables.columns import Column, NumberColumn, Output, Surprises, TextColumn, WordColumn
 from separatrix._tables.description import Reading
@@ -25,11 +26,10 @@ from separatrix._tables.formulas.design import Term
 from separatrix._tables.formulas.encoding import blocks_of, evaluator_for, outputs_of
 from separatrix._tables.formulas.fitting import Specification, fit_terms, with_references
 from separatrix._tables.frames import as_table
-from separatrix._tables.identifiers import is_plainly_unique
 from separatrix._tables.profiles import NumberProfile, Profile, TextProfile, WordProfile, profile
 from separatrix._tables.selection import Selection
 from separatrix._tables.spellings import key
-from separatrix._tables.table import Table, describe
+from separatrix._tables.table import Table
 from separatrix._tables.text import quote
 
 LARGEST_DENSE = 10_000_000  # Cells. Past this, a table that is mostly zeros is encoded sparse.
@@ -98,6 +98,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     feature_names_in_ : ndarray of str
     """
 
+    columns_: tuple[Column, ...]
+    terms_: tuple[Term, ...]
+
     _rules: ClassVar[Mapping[str, Rule]] = {
         "formula": instance(str, "a formula such as 'a + b * c'") | NONE,
         "drop": _NAMES,
@@ -161,7 +164,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Fit and transform, reading the cells only once."""
         if is_dask(X):
             return self.fit(X, y, sample_weight).transform(X)
-        return self.encode(self._fit(as_table(X), sample_weight))[0]
+        table = as_table(X)
+        blocks = self._fit(table, sample_weight)()
+        return assemble(blocks, len(table), sparse=self.sparse_output_)
 
     def transform(self, X: Any) -> Matrix:
         """The encoded rows, in float64. A Dask frame gives a lazy array."""
@@ -177,13 +182,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self, "columns_")
         table = as_table(X)
         surprises: Surprises = Counter()
-        columns = self.columns_in(table)
-        if self.terms_:
-            rows, following = evaluator_for(table, columns, surprises)
-            blocks = [*blocks_of(self.terms_, rows), *following]
-        else:
-            blocks = [(column.width, column.encode(table, name, surprises)) for column, name in columns]
-        return assemble(blocks, len(table), sparse=self.sparse_output_), +surprises
+        return assemble(self._blocks(table, surprises), len(table), sparse=self.sparse_output_), +surprises
 
     def read(self, X: Any) -> Table:
         """The table with the columns in use read as in training: Float64, Datetime, Enum or String, with nulls."""
@@ -230,37 +229,31 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Each column in use, with the table's spelling of its name."""
         return list(zip(self.columns_, table.find(column.name for column in self.columns_), strict=True))
 
-    def _fit(self, table: Table, sample_weight: ArrayLike | None) -> Table:
-        """Fit, and return the table with its columns read."""
+    def _blocks(self, table: Table, surprises: Surprises) -> list[Block]:
+        columns = self.columns_in(table)
+        if self.terms_:
+            return blocks_of(self.terms_, *evaluator_for(table, columns, surprises))
+        return [(column.width, column.encode(table, name, surprises)) for column, name in columns]
+
+    def _fit(self, table: Table, sample_weight: ArrayLike | None) -> Callable[[], list[Block]]:
+        """Fit. The function returned encodes the same rows, from what fitting has read and computed."""
         if not len(table):
             raise table.error("There are no rows to learn from.")
         weights = None if sample_weight is None else check_weights(sample_weight, len(table))
         selection = self._selection(table)
-        described = []
-        for cells in map(table.column, table.without(selection.unused).cells.columns):
-            kind = selection.kind(table, cells)
-            if cells.name in table.readings and table.readings[cells.name].kind == kind:
-                described.append((table.readings[cells.name], cells.values))
-                continue
-            is_unique = kind == "text" and cells.name not in selection.insisted and is_plainly_unique(cells.values)
-            if kind != "identifier" and not is_unique:
-                described.append(describe(cells, kind, selection.choices_for(cells.name)))
+        described = list(selection.describe(table))
         table = table.with_values(described)
         readings = {values.name: reading for reading, values in described}
         counted, weights = with_weight(table, weights)
-        profiles = profiles_of(counted, readings, weights)
-        self._adopt(table, selection, readings, profiles)
+        self._adopt(table, selection, readings, profiles_of(counted, readings, weights))
         if selection.formula:
-            self._fit_formula(selection.formula, counted, weights)
-        return table
-
-    def _fit_formula(self, formula: Specification, table: Table, weights: Array | None) -> None:
-        rows, _ = evaluator_for(table, self.columns_in(table), Counter())
-        self.terms_ = fit_terms(formula, rows, weights, scale=self.scale)
-        if not self.terms_:
-            raise table.error("The formula has no term of numbers or categories.")
-        self.columns_ = with_references(self.columns_, self.terms_)
-        self.sparse_output_ = self._is_sparse(len(table))
+            rows, following = evaluator_for(counted, self.columns_in(counted), Counter())
+            self.terms_ = fit_terms(selection.formula, rows, weights, scale=self.scale)
+            self.columns_ = with_references(self.columns_, self.terms_)
+            self.sparse_output_ = self._is_sparse(len(counted))
+            if len(counted) == len(table):
+                return partial(blocks_of, self.terms_, rows, following)
+        return partial(self._blocks, table, Counter())
 
     def _selection(self, table: Table) -> Selection:
         check_parameters(self, self._rules)
@@ -299,7 +292,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.n_features_in_ = len(names)
         self.feature_names_in_ = np.array(names, object)
         self.left_out_ = {name: reason for name, reason in reasons.items() if reason}
-        self.terms_: tuple[Term, ...] = ()
+        self.terms_ = ()
         self.layout_ = table.origin.layout
         self.sparse_output_ = self._is_sparse(profiles[used[0]].filled + profiles[used[0]].missing)
 

@@ -44,7 +44,8 @@ def _unwrapped(column: pl.Series) -> pl.Series:
     unit = _PERIODS.get(frequency.partition("-")[0])
     if unit is None:
         return stored
-    return pl.select(pl.datetime(1970, 1, 1).dt.offset_by(stored.cast(pl.String) + unit).alias(column.name)).to_series()
+    offsets = pl.lit(stored.cast(pl.String) + unit)
+    return pl.select(pl.datetime(1970, 1, 1).dt.offset_by(offsets).alias(column.name)).to_series()
 
 
 def _columns(X: Any) -> dict[str, pl.Series]:

@@ -47,7 +47,7 @@ def _kind_of_type(cells: Cells) -> str:
 
 def _commonest_kind(cells: Cells, missing: tuple[str, ...] | None) -> str:
     column = cells.values
-    n_distinct = column.n_unique() if len(column) > _MOST_EXAMINED else 0
+    n_distinct = column.n_unique() if column.head(_MOST_EXAMINED).n_unique() > _MOST_EXAMINED / 10 else 0
     if n_distinct > _MOST_EXAMINED:  # A sample of so varied a column holds enough values.
         spellings, codes = text.factorize(column.sample(len(column) * _MOST_EXAMINED // n_distinct, seed=0))
     else:

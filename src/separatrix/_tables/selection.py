@@ -1,15 +1,19 @@
 """Which of a table's columns an encoder uses, and as what."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
+import polars as pl
+
 from separatrix._tables.categories import Choices
 from separatrix._tables.cells import Cells
+from separatrix._tables.description import Reading
 from separatrix._tables.formulas.fitting import Specification
-from separatrix._tables.identifiers import FEW_VALUES, is_named_as_identifier
+from separatrix._tables.identifiers import FEW_VALUES, is_named_as_identifier, is_plainly_unique
 from separatrix._tables.kinds import kind_of
 from separatrix._tables.profiles import Profile, WordProfile
-from separatrix._tables.table import Table
+from separatrix._tables.table import Table, describe
 
 _EXAMINED = 1_000  # Rows. They show most identifiers, which then need not be read.
 
@@ -49,6 +53,18 @@ class Selection:
             return kind_of(cells, self.choices.missing)
         is_varied = name not in self.insisted and first_cells.values.n_unique() > 2 * FEW_VALUES
         return "identifier" if is_varied else "text"
+
+    def describe(self, table: Table) -> Iterator[tuple[Reading, pl.Series]]:
+        """The reading and values of each column, but for those that are unused or are plainly identifiers."""
+        for cells in map(table.column, table.without(self.unused).cells.columns):
+            name = cells.name
+            kind = self.kind(table, cells)
+            if name in table.readings and table.readings[name].kind == kind:
+                yield table.readings[name], cells.values
+            elif kind != "identifier" and (
+                kind != "text" or name in self.insisted or not is_plainly_unique(cells.values)
+            ):
+                yield describe(cells, kind, self.choices_for(name))
 
     def reason_to_leave_out(self, name: str, learnt: Profile | None) -> str | None:
         """`learnt` is None for a column that was not read."""

@@ -30,6 +30,8 @@ class Leeway(Enum):
 
 def tidy(text: str) -> str:
     """One spelling of each accent, and no stray spaces or invisible characters."""
+    if text.isascii() and text.isalnum():
+        return text
     visible = text if text.isprintable() else _INVISIBLE.sub(" ", text)
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
@@ -75,14 +77,17 @@ def missing_quantity_keys(chosen: tuple[str, ...] | None) -> frozenset[str]:
 
 def places_of(texts: Iterable[str], among: Sequence[str], leeway: Leeway) -> list[int]:
     """Where each text stands among others, by the first key that only one of them has, or else -1."""
-    texts = list(texts)
-    places = [-1] * len(texts)
-    for key_of in ways_to_match(among, leeway):
-        if -1 not in places:
-            break
-        place = unique_keys(among, key_of)
-        places = [place.get(key_of(text), -1) if old < 0 else old for text, old in zip(texts, places, strict=True)]
-    return places
+    ways = [(key_of, unique_keys(among, key_of)) for key_of in ways_to_match(among, leeway)]
+    exact = ways[0][1]
+    loosest = ways[-1][0]
+    matchable = set(map(loosest, among))  # One look then rules most unknown texts out.
+
+    def place_of(text: str) -> int:
+        if text in exact or loosest(text) not in matchable:
+            return exact.get(text, -1)
+        return next((known[key_of(text)] for key_of, known in ways if key_of(text) in known), -1)
+
+    return list(map(place_of, texts))
 
 
 def unique_keys(texts: Sequence[str], key_of: Callable[[str], str]) -> dict[str, int]:

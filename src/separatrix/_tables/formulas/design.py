@@ -190,6 +190,8 @@ class Term:
 
     def encode(self, products: list[Entries]) -> list[Entries]:
         """From the products of the factors. Only those that have a place of their own in every row are centred."""
+        if all(self.kept) and not any(self.centres) and set(self.scales) == {1}:
+            return products
         kept = np.array(self.kept)
         moved = np.maximum(np.cumsum(kept, dtype=np.int32) - 1, 0)
         multipliers = kept / np.array(self.scales)

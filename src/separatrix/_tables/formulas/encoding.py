@@ -6,12 +6,11 @@ from functools import partial
 import polars as pl
 
 from separatrix._runtime.arrays import Array
-from separatrix._tables.columns import Column, Entries, NumberColumn, Output, Part, Surprises, TextColumn
+from separatrix._tables.assembly import Block
+from separatrix._tables.columns import Column, Entries, NumberColumn, Output, Surprises, TextColumn
 from separatrix._tables.formulas.design import Evaluator, Factor, Term
 from separatrix._tables.table import Table
 from separatrix._tables.text import quote
-
-Block = tuple[int, list[Part]]  # A number of outputs, and the parts that fill them.
 
 
 def outputs_of(terms: Sequence[Term], columns: Sequence[Column]) -> list[Output]:
@@ -44,8 +43,8 @@ def evaluator_for(
     return Evaluator(values, by_name, partial(_refuse, table), {}), blocks
 
 
-def blocks_of(terms: Sequence[Term], rows: Evaluator) -> list[Block]:
-    return [(term.width, [*term.encode(rows.products(term.factors))]) for term in terms]
+def blocks_of(terms: Sequence[Term], rows: Evaluator, following: list[Block]) -> list[Block]:
+    return [*((term.width, term.encode(rows.products(term.factors))) for term in terms), *following]
 
 
 def _refuse(table: Table, factor: Factor, wrong: Array) -> None:

@@ -43,6 +43,8 @@ def fit_terms(specification: Specification, rows: Evaluator, weights: Array | No
 
     spelling = specification.spelling
     terms = [term for term in specification.terms if _has_term(term, spelling, rows.columns)]
+    if not terms:
+        raise ValueError("The formula has no term of numbers or categories.")
     fitter = FactorFitter(rows, weights, spelling)
     factors: dict[str, Factor] = {}
     for written in (written for term in terms for written in term):
