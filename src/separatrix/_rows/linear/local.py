@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import Loss
+from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.grams import column_moments, squared_lengths, total_weights, weighted_grams
 from separatrix._rows.linear.protocol import Costs, Sampling
 from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
@@ -22,10 +23,12 @@ from separatrix._rows.linear.sweeps import (
     sweep_slopes,
 )
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.linalg import blas_threads
 from separatrix._runtime.parallel import Chunking
 
 _SMALL_CLASS = 200  # A class of fewer rows is kept whole in a sample.
 _BLOCK_NANOSECONDS = 4000  # A block of rows that takes no longer is still in the cache for its gradient.
+_MEMORY_BOUND_FLOPS = 200  # What a core could compute while it waits for a number from memory.
 _NO_IMPORTANCES = np.empty(0)
 
 
@@ -208,12 +211,18 @@ class LocalRows(ResidentRows):
         return self._remade(X, slice(None), self._state.weights)
 
     def gradients_of(self, slopes: Array) -> Array:
-        """Σ slope × (x, 1) for each of any number of lines of slopes, in one pass over X."""
+        """Σ slope × x for each of any number of lines of slopes, in one pass over X."""
         X, n_lines = self._X, len(slopes)
+        if isinstance(X, Dense) and X.values.dtype == np.float64:  # Long rows need the blocking that BLAS has.
+            whole = X.values.reshape(-1, X.width)
+            factors = np.zeros((n_lines, len(whole)))
+            factors[:, X.starts // X.width] = slopes
+            with blas_threads(_MEMORY_BOUND_FLOPS * whole.size):
+                return factors @ whole
         chunking = Chunking.of(self.n_rows, self.n_rows * X.row_cost(n_lines), most=2, multiple=8)
         sums = X.blank_gradient(n_lines, chunking.n_chunks)
         chunking.run(sweep_slopes, X, slopes, sums)
-        return X.as_lines(np.add.reduce(sums), n_lines)
+        return X.as_lines(np.add.reduce(sums), n_lines)[:, :-1]
 
     def multipliers(self, class_factors: Array) -> Array:
         """The magnitude of the scaled slope of every row that was given, for two classes."""

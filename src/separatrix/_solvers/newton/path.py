@@ -26,7 +26,8 @@ _LEAST_L1_RATIO = 1e-3  # A ridge has no C at which all coefficients are zero, s
 _OVERWHELMING = 1e-100  # A C at which only what is not penalised can move.
 _BATCH_RANGE = 1.6  # The most that C grows within one batch. Beyond it, the candidates would miss too many.
 _LONGEST_BATCH = 16
-_LEAST_CANDIDATES = 300  # Beside the columns in use, and as many again.
+_CANDIDATES_PER_COLUMN = 1.5  # In use.
+_LEAST_CANDIDATES = 200  # Beside those.
 
 
 class Settings(NamedTuple):
@@ -55,12 +56,12 @@ def strongest_C(rows: LinearRows, loss: Loss, settings: Settings) -> float:
 def _null_pressures(rows: LinearRows, loss: Loss, settings: Settings) -> tuple[Array, Array]:
     """The fit of the intercepts and the unpenalised columns, and the `_pressures` there."""
     coef = minimise(rows, loss, C=_OVERWHELMING, **settings._replace(l1_ratio=1.0)._asdict()).coef
-    return coef, _pressures(rows.evaluate(loss, coef)[1], settings)
+    return coef, _pressures(rows.evaluate(loss, coef)[1][:, :-1], settings)
 
 
 def _pressures(gradients: Array, settings: Settings) -> Array:
     """Each column's largest gradient over the scores, relative to its penalty's weight. It is 0 without a penalty."""
-    largest, weights = np.abs(gradients[..., :-1]).max(axis=-2), settings.penalty_weights
+    largest, weights = np.abs(gradients).max(axis=-2), settings.penalty_weights
     return largest if weights is None else largest / np.where(weights > 0, weights, np.inf)
 
 
@@ -161,5 +162,5 @@ def _follow_screened(rows: LocalRows, loss: Loss, Cs: Array, settings: Settings,
 
 def _candidates(is_kept: Array, pressures: Array) -> Array:
     """The columns that are kept, and the others that are nearest to leaving zero."""
-    count = min(2 * int(is_kept.sum()) + _LEAST_CANDIDATES, len(pressures))
+    count = min(int(_CANDIDATES_PER_COLUMN * is_kept.sum()) + _LEAST_CANDIDATES, len(pressures))
     return np.sort(np.argpartition(np.where(is_kept, np.inf, pressures), -count)[-count:])

@@ -6,7 +6,10 @@ from separatrix._math.penalty import Penalty
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.problem import Problem
 
-_NEARLY_MOVING = 0.2  # A zero is a candidate if its gradient is within this share of the L1 strength.
+# A zero is a candidate if its gradient is within this share of the L1 strength, and within the largest violation of
+# it. Near the optimum no gradient will change by more.
+_NEARLY_MOVING = 0.2
+_LEAST_REACH = 0.02
 _LEAST_ADDED = 100
 
 
@@ -23,7 +26,8 @@ def working_set(problem: Problem, coef: Array, gradient: Array, most: int) -> Ar
     violations = kkt_violations(penalty, coef, gradient)
     chosen = coef != 0
     is_candidate = np.zeros(coef.shape, bool)
-    is_candidate[:, :-1] = violations[:, :-1] > -_NEARLY_MOVING * penalty.lasso
+    reach = min(max(violations.max() / penalty.l1, _LEAST_REACH), _NEARLY_MOVING)
+    is_candidate[:, :-1] = violations[:, :-1] > -reach * penalty.lasso
     added = _largest(np.flatnonzero(is_candidate & ~chosen), violations, max(_LEAST_ADDED, int(chosen.sum())))
     kept = _largest(np.append(np.flatnonzero(chosen), added), violations, most)
     chosen[:] = False
