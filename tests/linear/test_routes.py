@@ -11,7 +11,7 @@ from separatrix._solvers.newton import run
 from separatrix._solvers.newton.descent import Descent
 from separatrix._solvers.newton.plan import Route, plan_newton
 
-TALL, SQUARE, WIDE = (3000, 4), (150, 30), (30, 120)
+TALL, SQUARE, WIDE, MANY = (3000, 4), (150, 30), (30, 120), (160, 128)
 ALL_LOSSES = [("logistic", 0), ("softmax", 0), ("hinge", 0), ("crammer_singer", 0), ("softmax", 1), ("hinge", 1)]
 CASES = {  # The routes that the plan is cut down to, the first of which must run, the table, and the problems.
     Route.DUAL_ASCENT: ([Route.WOODBURY], WIDE, ALL_LOSSES[:4]),
@@ -20,6 +20,8 @@ CASES = {  # The routes that the plan is cut down to, the first of which must ru
     Route.CONTINUATION: ([Route.HESSIAN], SQUARE, [("softmax", 0), ("logistic", 1)]),
     Route.DIAGONAL: ([], SQUARE, [("logistic", 0), ("softmax", 0), ("squared_hinge", 0)]),
     Route.SPIKED: ([], (150, 90), [("logistic", 0)]),
+    Route.POOLED: ([Route.SINGLE_PRECISION], MANY, [("softmax", 0)]),
+    Route.SINGLE_SWEEPS: ([Route.POOLED], MANY, [("softmax", 0), ("softmax", 1)]),
     Route.CLASS_BLOCKS: ([], SQUARE, [("softmax", 0)]),
     Route.WOODBURY: ([], WIDE, ALL_LOSSES[:3]),
     Route.HESSIAN: ([Route.SINGLE_PRECISION, Route.RESISTANCES], TALL, ALL_LOSSES[:4]),
@@ -50,14 +52,15 @@ def force(monkeypatch):
     ("route", "loss", "l1_ratio"), [(route, *problem) for route in CASES for problem in CASES[route][2]]
 )
 def test_a_route_keeps_the_promises(route, loss, l1_ratio, force, capsys):
-    X, y = table(0, *CASES[route][1], 4 if loss in MANY_CLASSES else 2, noise=5)
+    shape = CASES[route][1]
+    X, y = table(0, *shape, 8 if shape == MANY else 4 if loss in MANY_CLASSES else 2, noise=5)
     if route == Route.SPIKED:
         X += 30 * np.random.default_rng(0).normal(size=(len(X), 1))
     counts = 1 + np.arange(len(y)) % 3 - (np.arange(len(y)) % 7 == 0)
     best = estimator(loss, l1_ratio, tol=1e-8).fit(X, y, counts).certificate_
     force(route)
     forms = [(X, y, counts), (X.repeat(counts, axis=0) + 1e3 * (route != Route.DUAL_ASCENT), y.repeat(counts))]
-    if route not in (Route.ROW_SPACE, Route.SPIKED):  # They are for dense rows.
+    if route not in (Route.ROW_SPACE, Route.SPIKED, Route.POOLED):  # They are for dense rows.
         forms.append((sp.csr_array(X), y, counts))
     for form in forms:
         proof = estimator(loss, l1_ratio, verbose=1).fit(*form).certificate_

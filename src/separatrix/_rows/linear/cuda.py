@@ -14,7 +14,7 @@ from separatrix._math.losses import AT_KINK, CrammerSinger, Loss
 from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.linear.cuda_cholesky import LEAST_ON_DEVICE, DeviceCosts, solver_on_device
 from separatrix._rows.linear.hessian import add_ridge, own_pairs, score_pairs
-from separatrix._rows.linear.protocol import Sampling, Solve
+from separatrix._rows.linear.protocol import Precision, Sampling, Solve
 from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
 from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.storage import training_storage
@@ -72,7 +72,8 @@ class CudaLinearRows(ResidentRows):
         sweep = min(entries * self.n_scores / 4, _LAUNCH_NANOSECONDS + entries / 100)
         self.costs = DeviceCosts(sweep, partial(_gram_row_cost, self.n_columns), X.is_sparse, is_host_slower=True)
 
-    def evaluate(self, loss: Loss, coef: Array, compensated: bool = False) -> tuple[float, Array]:
+    def evaluate(self, loss: Loss, coef: Array, precision: Precision = Precision.DOUBLE) -> tuple[float, Array]:
+        compensated = precision == Precision.COMPENSATED
         scores = self._compensated_scores(coef) if compensated else self._scores_of(coef)
         value, slopes, curvatures = self._apply(loss, scores, self._state.shifts)
         self._before = self._state.scores

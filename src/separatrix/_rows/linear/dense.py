@@ -59,6 +59,13 @@ class Dense(NamedTuple):
     def take(self, rows: Array) -> "Dense":
         return self._replace(starts=self.starts[rows])
 
+    def block(self, rows: slice) -> Array:
+        """Some rows as a matrix, which is a view if they are consecutive."""
+        starts = self.starts[rows]
+        if (np.diff(starts) == self.width).all():
+            return self.values[starts[0] : starts[-1] + self.width].reshape(-1, self.width)
+        return self.values.reshape(-1, self.width)[starts // self.width]
+
     def take_columns(self, columns: Array) -> "Dense":
         return Dense.of(self.values.take(self.starts[:, None] + columns))
 

@@ -7,9 +7,11 @@ from numpy.typing import DTypeLike
 
 from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import Loss
+from separatrix._rows.linear.blocked import BlockedProducts
 from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.grams import column_moments, squared_lengths, total_weights, weighted_grams
-from separatrix._rows.linear.protocol import Costs, Sampling
+from separatrix._rows.linear.hessian import own_pairs
+from separatrix._rows.linear.protocol import Costs, Precision, Sampling
 from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
 from separatrix._rows.linear.scores import Storage, score_rows
 from separatrix._rows.linear.sparse import Sparse
@@ -29,7 +31,14 @@ from separatrix._runtime.parallel import Chunking
 _SMALL_CLASS = 200  # A class of fewer rows is kept whole in a sample.
 _BLOCK_NANOSECONDS = 4000  # A block of rows that takes no longer is still in the cache for its gradient.
 _MEMORY_BOUND_FLOPS = 200  # What a core could compute while it waits for a number from memory.
+# With fewer scores or columns, a sweep waits for memory or for the loss, and BLAS gains nothing.
+_BLOCKED_SCORES = 8
+_BLOCKED_COLUMNS = 128
 _NO_IMPORTANCES = np.empty(0)
+
+
+def _no_loss(first: int, last: int) -> float:
+    return 0.0
 
 
 class LocalRows(ResidentRows):
@@ -68,7 +77,16 @@ class LocalRows(ResidentRows):
         self.centre = centre if has_intercept else np.zeros(X.width)
 
         row_cost = 2 * X.row_cost(self.n_scores) + self.n_scores
-        self.costs = Costs(self.n_rows * row_cost, X.gram_cost, isinstance(X, Sparse), has_random_access=True)
+        self._blocked = None
+        if isinstance(X, Dense) and self.n_scores >= _BLOCKED_SCORES and X.width >= _BLOCKED_COLUMNS:
+            self._blocked = BlockedProducts(X, self.centre, self.class_weights.sum() / self.n_rows)
+        self.costs = Costs(
+            self.n_rows * row_cost,
+            X.gram_cost,
+            isinstance(X, Sparse),
+            has_random_access=True,
+            has_single_sweeps=self._blocked is not None,
+        )
         self._block = int(min(max(_BLOCK_NANOSECONDS / row_cost, 16 if self.n_scores == 1 else 48), 256)) // 8 * 8
         chunk_overhead = 1e5 + 40 * X.width * self.n_scores  # Each chunk clears and adds a gradient of its own.
         most = 2 * int(min(max(self.costs.sweep / chunk_overhead, 1), 16))
@@ -83,10 +101,20 @@ class LocalRows(ResidentRows):
         self._before, scores, slopes, curvatures = np.empty((4, self.n_scores, self.n_rows))
         self._state = State(targets, np.array(weights), self._offsets, scores, slopes, curvatures)
 
-    def evaluate(self, loss: Loss, coef: Array, compensated: bool = False) -> tuple[float, Array]:
+    def evaluate(self, loss: Loss, coef: Array, precision: Precision = Precision.DOUBLE) -> tuple[float, Array]:
         targets, weights, shifts, scores, slopes, curvatures = self._state
         self._state = state = State(targets, weights, shifts, self._before, slopes, curvatures)
         self._before = scores
+        compensated = precision == Precision.COMPENSATED
+        if self._blocked is not None and not compensated:
+
+            def apply_to(first: int, last: int) -> float:
+                return apply_loss(loss, state, first, last) + 0 * float(state.scores[0, first:last].sum())
+
+            is_single = precision == Precision.SINGLE
+            value, gradient = self._blocked.sweep(coef, state.scores, apply_to, slopes, is_single=is_single)
+            gradient[:, -1] *= self.has_intercept
+            return value, gradient
         if not (compensated or isinstance(loss, ArrayLoss)):
             X, intercepts = self._X, coef[:, -1].copy()
             value = self._chunking.run(sweep, X, loss, state, X.arrange(coef), intercepts, self._block, self._gradients)
@@ -107,12 +135,20 @@ class LocalRows(ResidentRows):
         return self._X
 
     def _scores_of(self, coef: Array) -> Array:
-        return score_rows(self._X, coef, coef[:, -1])[0]
+        if self._blocked is None:
+            return score_rows(self._X, coef, coef[:, -1])[0]
+        scores = np.empty(self._before.shape)
+        self._blocked.sweep(coef, scores, _no_loss, None)
+        return scores
 
     def _centred(self, rows: Array) -> Matrix:
         return self._X.matrix(rows, self.centre)
 
     def _plain_gradient(self, slopes: Array) -> Array:
+        if self._blocked is not None:
+            gradient = self._blocked.sweep(None, slopes, _no_loss, slopes)[1]
+            gradient[:, -1] *= self.has_intercept
+            return gradient
         self._chunking.run(sweep_slopes, self._X, slopes, self._gradients)
         return self._summed_gradients()
 
@@ -209,6 +245,13 @@ class LocalRows(ResidentRows):
     def with_columns(self, X: Storage) -> "LocalRows":
         """The same targets, weights and offsets, with other columns."""
         return self._remade(X, slice(None), self._state.weights)
+
+    def pooled_gram(self, n_rows: float, dtype: DTypeLike) -> Array:
+        """The mean over the scores of their own Gram matrices, from about so many rows."""
+        pooled = np.multiply(*self._curvature_factors(own=True)).mean(axis=0, keepdims=True)
+        sampling = Sampling(pooled.sum(axis=1) / n_rows, min(n_rows / self.n_rows, 1.0))
+        factors, columns = (pooled, np.ones_like(pooled)), np.arange(self.n_columns)
+        return weighted_grams(self._X, factors, own_pairs(1), columns, self.centre, sampling, _NO_IMPORTANCES, dtype)[0]
 
     def gradients_of(self, slopes: Array) -> Array:
         """Σ slope × x for each of any number of lines of slopes, in one pass over X."""

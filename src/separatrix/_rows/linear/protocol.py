@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +19,14 @@ if TYPE_CHECKING:
 Solve = Callable[[Array], Array]  # Multiplies by the inverse of a matrix.
 
 
+class Precision(Enum):
+    """Of the products with X."""
+
+    SINGLE = 1  # Where `costs.has_single_sweeps`. Elsewhere it means double.
+    DOUBLE = 2
+    COMPENSATED = 3  # Slow, but sums whose terms cancel lose no digits.
+
+
 @dataclass(frozen=True)
 class Costs:
     """What the passes take, in rough nanoseconds on one core.
@@ -29,6 +38,7 @@ class Costs:
     gram_row: Callable[[int], float]  # One row of one Gram matrix, given its number of columns.
     is_sparse: bool
     has_random_access: bool = False  # Whether `in_memory` works, so that rows can be visited one at a time.
+    has_single_sweeps: bool = False
     is_host_slower: bool = False  # Whether a preconditioner that is applied in main memory takes longer than a sweep.
 
     def assembly(self, n_rows: int, n_columns: int, n_grams: int) -> float:
@@ -90,8 +100,8 @@ class LinearRows(Protocol):
     has_intercept: bool
     costs: Costs
 
-    def evaluate(self, loss: Loss, coef: Array, compensated: bool = False) -> tuple[float, Array]:
-        """The weighted sum of the loss, and its gradient. `compensated` sums are slow, but do not lose digits."""
+    def evaluate(self, loss: Loss, coef: Array, precision: Precision = Precision.DOUBLE) -> tuple[float, Array]:
+        """The weighted sum of the loss, and its gradient."""
 
     def between(self, loss: Loss, length: float, *, multipliers: bool = True) -> tuple[float, float]:
         """The loss and its slope on the line from the last `evaluate` but one (0) to the last (1)."""

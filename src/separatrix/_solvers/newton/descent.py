@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from separatrix._math.penalty import inner
+from separatrix._rows.linear.protocol import Precision
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.newton.bounds import guess_excess
@@ -21,11 +22,14 @@ TO_ROUNDING_ERROR = 1e-22  # A relative decrement.
 
 _PATIENCE = 12  # Steps without any sign of progress, after which only rounding error is left.
 _EXACT_PATIENCE = 5
+_SINGLE_PATIENCE = 2
+_SINGLE_END = 1e-10  # The relative decrement at which sweeps in single precision end.
 _STEPS_BETWEEN_REVIEWS = 4
 _STAGNANT_ALLOWANCE = 0.15  # Cheap steps that no longer halve the decrement get this share of the plan's allowance.
 _LARGEST_PLAIN_TERMS = 1e8  # The sum of their magnitudes. Beyond it, a score loses half its digits.
 _LONG_STEP = 0.05  # A relative decrement that leaves the gap certainly open.
 _NOISY_DECREMENT = 1e-8  # Below it, rounding can hide the objective's decrease, and only the slope is to be trusted.
+_NOISY_SINGLE_DECREMENT = 1e-5
 # The full step is taken unless more than these shares of the slope are left after it, or have turned against it.
 _TOO_SHORT_FAR_AWAY = 0.3
 _TOO_SHORT_NEARBY = 0.8
@@ -70,7 +74,7 @@ class Descent:
     def __init__(self, problem: Problem, coef: Array, run: Run) -> None:
         self.run = run
         self.is_exact = False
-        self.is_compensated = False
+        self.precision = Precision.SINGLE if run.takes(Route.SINGLE_SWEEPS) else Precision.DOUBLE
         self._stepper: Stepper = ProximalNewton(problem, run) if problem.penalty.l1 else Lbfgs(problem, run)
         self.restart(problem, coef)
         if not run.plan.exact_steps_in_a_run:
@@ -78,10 +82,23 @@ class Descent:
 
     def restart(self, problem: Problem, coef: Array) -> None:
         self.problem = problem
-        self.point = problem.evaluate_finite(coef, self.is_compensated)
+        self.point = problem.evaluate_finite(coef, self.precision)
         self._stepper.restart(problem)
         self._step: Step | None = None
         self._progress = _Progress(self.point.value)
+
+    @property
+    def is_compensated(self) -> bool:
+        return self.precision == Precision.COMPENSATED
+
+    def leave_single_precision(self) -> None:
+        """Evaluate this point again in double precision, and all later ones. The stepper keeps what it has learnt."""
+        if self.precision == Precision.SINGLE:
+            self.precision = Precision.DOUBLE
+            rough, self.point = self.point, self.problem.evaluate_finite(self.point.coef)
+            self._stepper.learn(rough, self.point, 1.0)
+            self._step = None
+            self._progress = _Progress(self.point.value)
 
     def escalate(self) -> bool:
         """Turn to exact steps, or from those to compensated sums too. Returns whether there was anything left."""
@@ -89,9 +106,10 @@ class Descent:
         if not self.is_exact and self.run.plan.allows_exact(size, is_lasso=is_lasso):
             self.run.record(Route.EXACT)
             self.is_exact = True
+            self.precision = Precision.DOUBLE
             self._stepper = ExactNewton(self.problem)
         elif self.is_exact and not self.is_compensated and self.run.takes(Route.COMPENSATED):
-            self.is_compensated = True
+            self.precision = Precision.COMPENSATED
         else:
             return False
         self.restart(self.problem, self.point.coef)
@@ -130,6 +148,8 @@ class Descent:
         check_cancelled()
         if self.run.is_spent or self._progress.idle_steps >= (_EXACT_PATIENCE if self.is_exact else _PATIENCE):
             return False
+        if self._progress.idle_steps >= _SINGLE_PATIENCE or not self.step().decrement > _SINGLE_END * self.point.value:
+            self.leave_single_precision()
         step = self.step()
         if not 0 < step.decrement < math.inf:
             return False
@@ -157,7 +177,8 @@ class Descent:
         slope_left = 1 - inner(new.gradient - old.gradient, step.direction) / step.decrement
         too_short = _TOO_SHORT_FAR_AWAY if step.decrement > _NEARBY * old.value else _TOO_SHORT_NEARBY
         is_short = slope_left > too_short and not self.problem.penalty.l1
-        is_lower = new.value <= old.value or (step.decrement < _NOISY_DECREMENT * old.value and new.value < math.inf)
+        noisy = _NOISY_SINGLE_DECREMENT if self.precision == Precision.SINGLE else _NOISY_DECREMENT
+        is_lower = new.value <= old.value or (step.decrement < noisy * old.value and new.value < math.inf)
         if is_short or not (slope_left > _TOO_LONG and is_lower):
             length = self._search(old, step, at_one=(new.value, -slope_left * step.decrement))
             if length != 1:
@@ -172,7 +193,7 @@ class Descent:
         moved = coef + change
         if self.is_exact:  # Far from the origin, rounding w shifts every score. The intercept takes that back.
             moved[:, -1] -= (moved - coef - change)[:, :-1] @ self.problem.rows.centre
-        return self.problem.evaluate(moved, self.is_compensated)
+        return self.problem.evaluate(moved, self.precision)
 
     def _search(self, old: Point, step: Step, at_one: tuple[float, float]) -> float:
         """Scores are linear in the length, so X is not read again.

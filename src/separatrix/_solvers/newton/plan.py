@@ -26,12 +26,14 @@ class Route(StrEnum):
     # What L-BFGS is preconditioned with.
     DIAGONAL = "L-BFGS on the diagonal"
     SPIKED = "L-BFGS on the diagonal and the dominant directions"
+    POOLED = "L-BFGS on one block for all classes"
     CLASS_BLOCKS = "L-BFGS on a block for each class"
     WOODBURY = "L-BFGS on the rows with curvature"
     HESSIAN = "L-BFGS on a sampled Hessian"
     THIN_HESSIAN = "L-BFGS on the Hessian without its negligible terms"
     # Other steps, and how the descent ends.
     PROXIMAL = "proximal Newton on a working set"
+    SINGLE_SWEEPS = "sweeps in single precision"
     EXACT = "exact Newton steps"
     COMPENSATED = "compensated sums"
     POLISH = "steps down to rounding error"
@@ -60,10 +62,10 @@ _SAMPLE_SWEEP = 5e5
 _SAMPLE_ROWS_PER_COEFFICIENT = 25
 _LEAST_STRIDE = 8
 # A large model nearly separates the classes, and then Newton steps overshoot unless the penalty is eased slowly.
-_CONTINUATION_SIZE = 500
+_CONTINUATION_SIZE = 50
 _CONTINUATION_ROWS_PER_COEFFICIENT = 100
 CONTINUATION_FACTOR = 8.0
-_MOST_CONTINUATION_STAGES = 8
+_MOST_CONTINUATION_STAGES = 12
 _SCREENING_COLUMNS = 2000  # With fewer, a lasso's candidates would be too large a share of the columns.
 # Single precision halves the cost of a Hessian, unless that is small or its entries leave the range.
 _SINGLE_SIZE = 24
@@ -82,6 +84,8 @@ _THIN_LENGTH = 10
 _THIN_SHARE_OF_ROWS = 0.05
 _WOODBURY_COLUMNS = 400  # From here on, a hinge's few rows with curvature may be a smaller system than its columns.
 SPIKE_ROWS = 384  # Enough to find some dozens of dominant directions.
+_BLOCKS_PATIENCE = 0.3  # One block for all classes serves until the steps have cost this share of a block for each.
+_FIRST_ALLOWANCE = 10  # Iterations' worth, for the first preconditioner.
 _PARTIAL_ALLOWANCE = 5  # With several scores or a hinge the diagonal crawls, so a partial inverse may cost more.
 # Exact steps take over once the cheap ones have cost as much as a typical run of exact ones would.
 _EXACT_STEPS_IN_A_RUN = 20
@@ -210,13 +214,14 @@ class NewtonPlan:
         return squared_length > _THIN_LENGTH * self.shape.n_columns * ridge
 
     def preconditioner(
-        self, allowance: float, effort: float, *, n_curved: int, is_sharp: bool, is_thin: bool, is_correlated: bool
+        self, spent: float, effort: float, *, n_curved: int, is_sharp: bool, is_thin: bool, is_correlated: bool
     ) -> Preconditioner:
-        """The best one that costs about `allowance`. `effort` scales its sample of the `n_curved` rows.
+        """The best one for about what the steps have `spent`. `effort` scales its sample of the `n_curved` rows.
 
-        The allowance is what the fit has spent so far. So an easy problem never pays for a large factor, and a hard
-        one wastes a bounded share of its time before it gets one.
+        So an easy problem never pays for a large factor, and a hard one wastes a bounded share of its time before it
+        gets one.
         """
+        allowance = max(spent, _FIRST_ALLOWANCE * self.iteration_cost)
         shape = self.shape
         size = shape.n_free_scores * (shape.n_columns + 1)
         dtype = self.hessian_dtype(size, effort, is_sharp=is_sharp)
@@ -230,12 +235,14 @@ class NewtonPlan:
             is_sampled = n_rows < n_curved * max(1, shape.n_scores / 2)
             candidates.append(Preconditioner(Route.HESSIAN, cost, True, is_sampled, n_rows, dtype))
         blocks_bytes = 2 * shape.n_scores * shape.n_columns**2 * np.dtype(dtype).itemsize
+        pooled = self._pooled(dtype)
         if not shape.is_wide and shape.n_scores > 3 and blocks_bytes < WORKSPACE_BYTES:
             n_rows = min(self.hessian_rows(shape.n_columns, 0.5), shape.n_rows)
             cost = self.assembly_cost(shape.n_columns, shape.n_scores, n_rows)
             cost += shape.n_scores * cholesky_cost(shape.n_columns)
-            candidates.append(Preconditioner(Route.CLASS_BLOCKS, cost, n_rows=n_rows, dtype=dtype))
-        if self.counts_curved_rows or not candidates:
+            if pooled is None or _BLOCKS_PATIENCE * cost <= spent:
+                candidates.append(Preconditioner(Route.CLASS_BLOCKS, cost, n_rows=n_rows, dtype=dtype))
+        if self.counts_curved_rows or not (candidates or pooled):
             candidates.append(self._woodbury(n_curved))
         partial = _PARTIAL_ALLOWANCE if shape.n_scores > 1 or self.is_piecewise else 1
         complete = partial if shape.costs.is_host_slower else 1
@@ -246,9 +253,19 @@ class NewtonPlan:
         ]
         if affordable:
             return min(affordable, key=lambda each: (not each.is_complete, each.cost))
+        if pooled is not None:
+            return pooled
         if is_correlated and Route.SPIKED in self.routes:
             return Preconditioner(Route.SPIKED, 8 * shape.costs.sweep)
         return Preconditioner(Route.DIAGONAL, shape.costs.sweep)
+
+    def _pooled(self, dtype: type) -> Preconditioner | None:
+        shape = self.shape
+        if Route.POOLED not in self.routes or shape.is_wide or not _fits(2 * shape.n_columns, 0, np.float32):
+            return None
+        n_rows = min(_SAMPLES_PER_COLUMN * (shape.n_columns + 1), shape.n_rows)
+        cost = n_rows * shape.costs.gram_row(shape.n_columns) + 3 * cholesky_cost(shape.n_columns)
+        return Preconditioner(Route.POOLED, cost, n_rows=n_rows, dtype=dtype)
 
     @property
     def counts_curved_rows(self) -> bool:
@@ -284,6 +301,7 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
         if costs.is_sparse
         else properties.is_piecewise and n_columns > max(_ASCENT_DENSE_COLUMNS, n_rows / 2)
     )
+    suits_single = largest <= _SINGLE_LARGEST_VALUE and least**2 * shape.mean_weight >= _SINGLE_LEAST_SQUARE
     suits = {
         Route.DUAL_ASCENT: has_plain_ridge and properties.has_dual_step and is_nearly_orthogonal,
         Route.ROW_SPACE: has_plain_ridge
@@ -301,8 +319,13 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
         Route.THIN_HESSIAN: bool(penalty.l2)
         and shape.n_scores > 2
         and shape.n_free_scores * (n_columns + 1) > _THIN_SIZE,
-        Route.SINGLE_PRECISION: largest <= _SINGLE_LARGEST_VALUE
-        and least**2 * shape.mean_weight >= _SINGLE_LEAST_SQUARE,
+        Route.POOLED: costs.has_single_sweeps,
+        Route.SINGLE_PRECISION: suits_single,
+        Route.SINGLE_SWEEPS: suits_single
+        and costs.has_single_sweeps
+        and bool(penalty)
+        and not properties.is_piecewise
+        and 1 / _SINGLE_LARGEST_VALUE < shape.mean_weight < _SINGLE_LARGEST_VALUE,
     }
     return NewtonPlan(shape, _ALWAYS_OPEN | {route for route in suits if suits[route]}, properties.is_piecewise)
 

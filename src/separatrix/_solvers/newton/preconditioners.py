@@ -5,17 +5,19 @@ import numpy as np
 from separatrix._rows.linear.hessian import own_pairs, score_pairs
 from separatrix._rows.linear.protocol import Solve
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.linalg import cholesky
+from separatrix._runtime.linalg import Cholesky, cholesky
 from separatrix._solvers.newton.low_rank import diagonal_inverse, spiked_inverse, woodbury_inverse
 from separatrix._solvers.newton.plan import NewtonPlan, Preconditioner, Route, is_sharp
 from separatrix._solvers.newton.problem import Problem
 from separatrix._solvers.newton.sampling import identified, sample_by_curvature, sample_by_length
 
 _NEGLIGIBLE_TERM = 2.0  # Times the ridge.
+_LIKE_CURVATURE = 4.0  # The ratio within which classes share a factor of the pooled block.
+_LEAST_MULTIPLE = 1 / 16  # Of the mean curvature. It bounds the number of such factors.
 
 
 def choose_preconditioner(
-    problem: Problem, plan: NewtonPlan, allowance: float, effort: float, *, is_correlated: bool
+    problem: Problem, plan: NewtonPlan, spent: float, effort: float, *, is_correlated: bool
 ) -> Preconditioner:
     """Measure what the plan needs to know of the rows as they are now, and ask it."""
     rows, is_thin = problem.rows, False
@@ -23,7 +25,7 @@ def choose_preconditioner(
         total, _, squares = rows.moments(curved=False)
         is_thin = plan.is_thin(float(squares.sum()) / total, problem.penalty.l2)
     return plan.preconditioner(
-        allowance,
+        spent,
         effort,
         n_curved=rows.count_curved() if plan.counts_curved_rows else rows.n_rows,
         is_sharp=is_sharp(problem.loss, problem.penalty),
@@ -39,7 +41,7 @@ def build_preconditioner(problem: Problem, plan: NewtonPlan, kind: Preconditione
         return spiked_inverse(problem)
     if kind.route == Route.WOODBURY:
         return woodbury_inverse(problem, int(kind.n_rows))
-    build = _inverse_by_class if kind.route == Route.CLASS_BLOCKS else _hessian_inverse
+    build = {Route.POOLED: _pooled_inverse, Route.CLASS_BLOCKS: _inverse_by_class}.get(kind.route, _hessian_inverse)
     try:
         return build(problem, plan, kind)
     except np.linalg.LinAlgError:  # Single precision may have overflowed.
@@ -63,14 +65,38 @@ def _hessian_inverse(problem: Problem, plan: NewtonPlan, kind: Preconditioner) -
     return solve
 
 
+def _pooled_inverse(problem: Problem, plan: NewtonPlan, kind: Preconditioner) -> Solve:
+    """Each class's diagonal block is taken for a multiple of the mean one. Classes of like curvature share a factor."""
+    rows = problem.rows
+    gram = rows.in_memory().pooled_gram(kind.n_rows, kind.dtype)
+    curvatures = rows.curvatures(own_pairs(rows.n_scores))
+    multiples = np.maximum(curvatures / curvatures.mean(), _LEAST_MULTIPLE)
+    levels = np.round(np.log(multiples) / np.log(_LIKE_CURVATURE))
+    groups = [np.flatnonzero(levels == level) for level in np.unique(levels)]
+    factors = [_block_factor(problem, gram * float(multiples[group].mean())) for group in groups]
+
+    def solve(gradient: Array) -> Array:
+        step = np.empty_like(gradient)
+        for group, factor in zip(groups, factors, strict=True):
+            step[group] = factor.solve(gradient[group].T).T
+        return step
+
+    return solve
+
+
+def _block_factor(problem: Problem, gram: Array) -> Cholesky:
+    rows, columns = problem.rows, np.arange(problem.rows.n_columns)
+    gram[columns, columns] += problem.penalty.ridge
+    if not rows.has_intercept:
+        gram[-1] = gram[:, -1] = 0
+    return cholesky(gram, zero_diagonal=rows.class_weights.sum())
+
+
 def _inverse_by_class(problem: Problem, plan: NewtonPlan, kind: Preconditioner) -> Solve:
     """The diagonal blocks of the Hessian: each class against the rest."""
     rows, pairs = problem.rows, own_pairs(problem.rows.n_scores)
-    columns = np.arange(rows.n_columns)
-    factors = []
-    for gram in rows.grams(pairs, columns, sample_by_curvature(rows, plan, pairs, kind.n_rows, kind.dtype), kind.dtype):
-        gram[columns, columns] += problem.penalty.ridge
-        if not rows.has_intercept:
-            gram[-1] = gram[:, -1] = 0
-        factors.append(cholesky(gram, zero_diagonal=rows.class_weights.sum()))
+    sampling = sample_by_curvature(rows, plan, pairs, kind.n_rows, kind.dtype)
+    factors = [
+        _block_factor(problem, gram) for gram in rows.grams(pairs, np.arange(rows.n_columns), sampling, kind.dtype)
+    ]
     return lambda gradient: np.array([each.solve(line) for each, line in zip(factors, gradient, strict=True)], float)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from separatrix._math.losses import Loss
 from separatrix._math.penalty import Penalty
-from separatrix._rows.linear.protocol import LinearRows
+from separatrix._rows.linear.protocol import LinearRows, Precision
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 
@@ -33,15 +33,15 @@ class Problem(NamedTuple):
     loss: Loss
     penalty: Penalty
 
-    def evaluate(self, coef: Array, compensated: bool = False) -> Point:
-        loss, gradient = self.rows.evaluate(self.loss, coef, compensated)
+    def evaluate(self, coef: Array, precision: Precision = Precision.DOUBLE) -> Point:
+        loss, gradient = self.rows.evaluate(self.loss, coef, precision)
         w = coef[:, :-1]
         if self.penalty.l2:
             gradient[:, :-1] += self.penalty.ridge * w
         return Point(coef, loss, loss + self.penalty.value(w), gradient)
 
-    def evaluate_finite(self, coef: Array, compensated: bool = False) -> Point:
-        point = self.evaluate(coef, compensated)
+    def evaluate_finite(self, coef: Array, precision: Precision = Precision.DOUBLE) -> Point:
+        point = self.evaluate(coef, precision)
         if not math.isfinite(point.value + point.gradient.sum()):
             raise NotFiniteError
         return point

@@ -71,6 +71,7 @@ def unsmoothed(problem: Problem, descent: Descent) -> Point:
 
 
 def prove(problem: Problem, descent: Descent, tol: float) -> Bound:
+    descent.leave_single_precision()
     point = unsmoothed(problem, descent)
     if not descent.is_exact:
         return prove_at(problem, point, tol)
@@ -84,7 +85,7 @@ def prove(problem: Problem, descent: Descent, tol: float) -> Bound:
 
 
 def _reevaluate(descent: Descent) -> None:
-    descent.problem.evaluate(descent.point.coef, descent.is_compensated)
+    descent.problem.evaluate(descent.point.coef, descent.precision)
 
 
 def prove_at(problem: Problem, point: Point, tol: float) -> Bound:

@@ -16,6 +16,7 @@ from separatrix._solvers.newton.problem import Problem, about_mean
 from separatrix._solvers.newton.run import Run, plan_for
 
 _STAGE_DECREMENT = 1e-3  # Relative. A stage of the continuation need only come near its optimum.
+_IDLE_PENALTY = 0.03  # A penalty that is less of the objective holds nothing back, so no weaker stage is needed.
 _SAMPLE_STEPS = 30
 _RAREST = 1e-9  # The share of a class, at which a link's quantile is still finite.
 
@@ -30,7 +31,10 @@ def begin(problem: Problem, coef: Array | None, run: Run) -> Descent:
     descent = Descent(first, coef, run)
     for stage in later:
         descent.run_until(_STAGE_DECREMENT)
-        descent.restart(stage, descent.point.coef)
+        is_last = stage is problem or descent.point.loss > (1 - _IDLE_PENALTY) * descent.point.value
+        descent.restart(problem if is_last else stage, descent.point.coef)
+        if is_last:
+            break
     return descent
 
 

@@ -12,7 +12,7 @@ from separatrix._math.losses import Loss
 from separatrix._rows.linear.dask.journal import Journal, Replica, Setup
 from separatrix._rows.linear.dask.survey import Survey
 from separatrix._rows.linear.hessian import AssembledRows, own_pairs
-from separatrix._rows.linear.protocol import ConjugateSums, Costs, Margins, Sampling
+from separatrix._rows.linear.protocol import ConjugateSums, Costs, Margins, Precision, Sampling
 from separatrix._rows.part import Part, stacked
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask.partitions import Merge, Partitions
@@ -55,12 +55,12 @@ class DaskRows(AssembledRows):
     def _call(self, merge: Merge, method: str, *arguments: Any, **keywords: Any) -> Any:
         return self._pass(partial(_call, operator.methodcaller(method, *arguments, **keywords)), merge)
 
-    def evaluate(self, loss: Loss, coef: Array, compensated: bool = False) -> tuple[float, Array]:
+    def evaluate(self, loss: Loss, coef: Array, precision: Precision = Precision.DOUBLE) -> tuple[float, Array]:
         """Rows that are read anew for each pass also answer what is likely to be asked next."""
         looks_ahead = not self._parts.is_kept and self.n_scores == 1
         gram_is_cheap = self.n_rows * self.costs.gram_row(self.n_columns) < _SWEEPS_IN_A_READ * self.costs.sweep
         with_gram = looks_ahead and gram_is_cheap and not self._journal.entries and self.n_columns <= _WIDEST_AHEAD
-        self._journal = self._journal.noting("evaluate", loss, coef.copy(), compensated)
+        self._journal = self._journal.noting("evaluate", loss, coef.copy(), precision)
         self._last = self._pass(partial(_Evaluation.of, looks_ahead, with_gram), _Evaluation.merge)
         return self._last.value, self._last.gradient.copy()
 

@@ -22,7 +22,6 @@ from separatrix._solvers.newton.run import Run
 _MEMORY = 40  # Pairs.
 _SHORT_MEMORY = 10  # For more coefficients than `_LARGE_SIZE`, whose pairs would cost more than a sweep.
 _LARGE_SIZE = 20_000
-_FIRST_ALLOWANCE = 10  # Iterations' worth, for the first preconditioner.
 # A step is slow if it leaves more than this share of the last one's decrement. Near the optimum, what slows a
 # sampled Hessian is its noise, which the pairs mend and a new sample would not.
 _SLOW = 0.02
@@ -103,8 +102,9 @@ class Lbfgs:
     def _rebuild(self, point: Point) -> _Built:
         self._built = None  # A factor can take hundreds of megabytes.
         problem, plan = self._problem, self._run.plan
-        allowance = max(_FIRST_ALLOWANCE * plan.iteration_cost, self._stepping_cost)
-        kind = choose_preconditioner(problem, plan, allowance, self._effort, is_correlated=self._is_correlated)
+        kind = choose_preconditioner(
+            problem, plan, self._stepping_cost, self._effort, is_correlated=self._is_correlated
+        )
         self._run.record(kind.route)
         # A partial one relies on its pairs, so they are thrown away ever less often.
         wait = kind.cost / 2 if kind.is_complete else max(kind.cost, self._stepping_cost, 4 * plan.iteration_cost)
