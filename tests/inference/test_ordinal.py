@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -10,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
-from separatrix import BinaryRegression, OrdinalRegression
+from separatrix import BinaryRegression, OrdinalRegression, load, save, to_onnx
 from separatrix._solvers.ordinal import steps
 
 INF = np.inf
@@ -38,22 +39,24 @@ def parameters_of(model):
 
 
 @every_link
-@pytest.mark.parametrize(("C", "l1_ratio"), [(INF, 0), (0.1, 0), (0.05, 0.5), (0.1, 1)])
+@pytest.mark.parametrize(("C", "l1_ratio", "first"), [(INF, 0, 1), (0.1, 0, 0), (0.05, 0.5, 1), (0.1, 1, 0)])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_the_certificate_holds_wherever_the_fit_stops(link, C, l1_ratio):
+def test_the_certificate_holds_wherever_the_fit_stops(link, C, l1_ratio, first):
     X, y = draw()
     weights = np.random.default_rng(1).uniform(0.2, 3, len(y))
+    shares = np.array([first, 1.0, 2.0])
+    settings = {"C": C, "l1_ratio": l1_ratio, "penalty_weights": shares, "tol": 1e-10}
 
     def objective(parameters):
         w, loss = parameters[:3], weights @ row_losses(link, parameters, X, y)
-        return loss if C == INF else C * loss + (1 - l1_ratio) * w @ w / 2 + l1_ratio * np.abs(w).sum()
+        return loss if C == INF else C * loss + shares @ ((1 - l1_ratio) * w**2 / 2 + l1_ratio * np.abs(w))
 
-    final = OrdinalRegression(link, C=C, l1_ratio=l1_ratio, tol=1e-10).fit(X, y, weights)
+    final = OrdinalRegression(link, **settings).fit(X, y, weights)
     best = -maximise(lambda parameters: -objective(parameters), parameters_of(final) + 0.01)[1]
     best = min(best, objective(parameters_of(final)))
     assert final.certificate_.converged
     for max_iter in range(final.n_iter_[0] + 1):
-        model = OrdinalRegression(link, C=C, l1_ratio=l1_ratio, tol=1e-10, max_iter=max_iter).fit(X, y, weights)
+        model = OrdinalRegression(link, **settings, max_iter=max_iter).fit(X, y, weights)
         assert model.certificate_.primal == pytest.approx(objective(parameters_of(model)), rel=1e-12)
         assert model.certificate_.dual <= best * (1 + 1e-13)
 
@@ -130,11 +133,24 @@ def test_separation_is_refused_by_name(link, column):
     frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(leak=column(X, y))
     with pytest.raises(ValueError, match=r"separated by column 'leak'.*finite C"):
         OrdinalRegression(link, C=INF).fit(frame, y)
+    with pytest.raises(ValueError, match=r"separated by column 'leak'.*penalty weight"):
+        OrdinalRegression(link, penalty_weights={"leak": 0}).fit(frame, y)
 
 
 def test_a_column_that_marks_a_middle_class_separates_nothing():
     X, y = draw()
     assert OrdinalRegression(C=INF).fit(np.column_stack([X, y == 1]), y).certificate_.converged
+
+
+@every_link
+@pytest.mark.parametrize("C", [INF, 1e3])
+def test_a_wide_space_between_two_classes_is_certified(link, C):
+    X, y = draw()
+    X[y == 3, 0] += 40  # Their threshold may lie almost anywhere in it, but the other classes fix the coefficients.
+    model = OrdinalRegression(link, C=C).fit(X, y)
+    without = OrdinalRegression(link, C=C, tol=1e-10).fit(X[y < 3], y[y < 3])
+    assert model.certificate_.converged
+    assert model.certificate_.dual <= without.certificate_.primal * (1 + 1e-7) <= model.certificate_.primal * (1 + 2e-7)
 
 
 def test_a_fit_cut_short_warns():
@@ -185,6 +201,19 @@ def test_the_null_model_keeps_the_offsets():
         lambda thresholds: -row_losses("logit", np.append(1, thresholds), offset[:, None], y).sum(), [0, 1, 2]
     )
     assert summary.null_log_likelihood == pytest.approx(null[1])
+
+
+@every_link
+def test_onnx_and_the_model_file_keep_the_order_the_offset_and_a_weightless_class(link, tmp_path):
+    (X, y), offset = draw(), np.linspace(-30, 30, 120)
+    model = OrdinalRegression(link, order=NAMES.tolist()).fit(X, NAMES[y], 1 * (y > 0), offset / 30)
+    save(model, tmp_path / "m")
+    session = onnxruntime.InferenceSession(to_onnx(load(tmp_path / "m")).SerializeToString())
+    labels, chances = session.run(None, {"X": X, "offset": offset})
+    assert_allclose(chances, model.predict_proba(X, offset), rtol=1e-9, atol=1e-200)
+    assert_array_equal(labels, model.predict(X, offset))
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        model.predict(X)
 
 
 def test_it_is_a_scikit_learn_estimator():

@@ -45,13 +45,19 @@ class OrdinalRows:
         self.n_thresholds = len(self.class_totals) - 1
         self.size = self.n_columns + self.n_thresholds
 
-    def losses(self, link: Loss, parameters: Array) -> IntervalLoss:
-        """Each row's weighted loss and derivatives."""
+    def losses(self, link: Loss, parameters: Array, open_ends: Ends | None = None) -> IntervalLoss:
+        """Each row's weighted loss and derivatives, with the ends that `open_ends` marks moved to infinity."""
         scores = self.X @ parameters[: self.n_columns] + self.offsets
         upper, lower = interval_ends(parameters[self.n_columns :], scores, self.labels, np.inf)
+        weights = self.weights
+        if open_ends is not None:
+            is_certain = open_ends.upper & open_ends.lower  # Such a row has no loss. It keeps its ends, and no weight.
+            upper[open_ends.upper & ~is_certain] = np.inf
+            lower[open_ends.lower & ~is_certain] = -np.inf
+            weights = weights * ~is_certain
         lines = np.empty((len(IntervalLoss._fields), self.n_rows))
         chunking = Chunking.of(self.n_rows, _NANOSECONDS_PER_ROW * self.n_rows, multiple=8)
-        chunking.run(_weighted_losses, link, upper, lower, self.weights, lines)
+        chunking.run(_weighted_losses, link, upper, lower, weights, lines)
         return IntervalLoss(*lines)
 
     def ends(self, parameters: Array) -> Ends:

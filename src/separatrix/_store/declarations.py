@@ -134,7 +134,7 @@ DECLARATIONS = {
         ),
     ),
     "OrdinalRegression": Declaration(
-        _CLASSIFIER | _CERTIFIED | {"coef_": floats("d"), "thresholds_": floats("K-1", finite=False)},
+        _CLASSIFIER | _CERTIFIED | _OFFSET | {"coef_": floats("d"), "thresholds_": floats("K-1", finite=False)},
         lambda model: bool((model.thresholds_ == sorted(model.thresholds_)).all()),
     ),
     "ProbitRegression": Declaration(_LIKELIHOOD, consistency.has_two_classes),

@@ -120,13 +120,7 @@ class LinearClassifier(Classifier, LinearModel):
             raise ValueError(
                 f"coef_ has shape {np.shape(self.coef_)}, which does not suit {len(self.classes_)} classes."
             )
-        if offset is not None:
-            scores += check_offset(offset, scores.shape)
-        elif self.__dict__.get("has_offset_"):
-            raise ValueError(
-                f"{type(self).__name__} was fitted with an offset, so it needs one to predict. "
-                "Pass offset=, with zeros if the rows have none."
-            )
+        add_offset(self, scores, offset)
         return scores
 
 
@@ -152,6 +146,16 @@ def logistic_probabilities(scores: Array, *, log: bool) -> Array:
     if len(scores) == 1:
         return two_class_probabilities(Logistic(), scores[0], log=log)
     return softmax(scores, log=log)
+
+
+def add_offset(model: Classifier, scores: Array, offset: ArrayLike | None) -> None:
+    if offset is not None:
+        scores += check_offset(offset, scores.shape)
+    elif model.__dict__.get("has_offset_"):
+        raise ValueError(
+            f"{type(model).__name__} was fitted with an offset, so it needs one to predict. "
+            "Pass offset=, with zeros if the rows have none."
+        )
 
 
 def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Array:

@@ -17,7 +17,8 @@ from separatrix._models.inference.reporting import OrdinalReporting
 from separatrix._models.inference.request import Label, Request, require_same_classes
 from separatrix._models.inference.results import Summary
 from separatrix._models.inference.summarise import FitFacts, not_a_maximum, summarise
-from separatrix._models.linear.base import check_offset, finite_scores
+from separatrix._models.linear.base import add_offset, check_offset, finite_scores
+from separatrix._models.linear.penalty_weights import PENALTY_WEIGHTS, penalty_weights_of
 from separatrix._models.ordinal.order import ranking
 from separatrix._models.placement import row_by_row
 from separatrix._models.separation import separation_error
@@ -62,6 +63,8 @@ class OrdinalRegression(Classifier):
         The weight of the loss against the penalty. `inf` is maximum likelihood.
     l1_ratio : float, default=0.0
         0 is the ridge penalty, 1 the lasso, and between them is the elastic net.
+    penalty_weights : array-like of shape (n_features,), or dict from column name to weight, optional
+        As in `LogisticRegression`.
     tol : float, default=1e-6
         The largest relative duality gap.
     class_weight : dict, "balanced" or None, default=None
@@ -74,6 +77,8 @@ class OrdinalRegression(Classifier):
     thresholds_ : ndarray of shape (n_classes - 1,)
     classes_ : ndarray of shape (n_classes,)
         From the lowest to the highest, which is also the order of the columns of `predict_proba`.
+    has_offset_ : bool
+        Whether it was fitted with an offset, and so needs one to predict.
     certificate_ : Certificate
     n_iter_ : ndarray of shape (1,)
     n_features_in_ : int
@@ -86,6 +91,7 @@ class OrdinalRegression(Classifier):
         "order": rules.Rule("a list of classes", lambda order: np.ndim(order) == 1) | rules.NONE,
         "C": rules.number("(0, inf]"),
         "l1_ratio": rules.number("[0, 1]"),
+        "penalty_weights": PENALTY_WEIGHTS,
         "tol": rules.NON_NEGATIVE,
         "class_weight": rules.CLASS_WEIGHT,
         "max_iter": rules.integer(-1),
@@ -100,6 +106,7 @@ class OrdinalRegression(Classifier):
         order: Sequence[Label] | None = None,
         C: float = 1.0,
         l1_ratio: float = 0.0,
+        penalty_weights: ArrayLike | Mapping[str, float] | None = None,
         tol: float = 1e-6,
         class_weight: ClassWeight = None,
         max_iter: int = -1,
@@ -108,6 +115,7 @@ class OrdinalRegression(Classifier):
         self.order = order
         self.C = C
         self.l1_ratio = l1_ratio
+        self.penalty_weights = penalty_weights
         self.tol = tol
         self.class_weight = class_weight
         self.max_iter = max_iter
@@ -146,6 +154,7 @@ class OrdinalRegression(Classifier):
         self.thresholds_ = edges[np.cumsum(training.has_weight)[:-1]]
         self.certificate_ = solution.certificate
         self.n_iter_ = np.array([solution.n_iter], np.int32)
+        self.has_offset_ = offset is not None
         self.classes_ = training.classes
         self._warn_unless_converged(solution.certificate, hit_max_iter=solution.n_iter == self.max_iter)
         return self
@@ -168,7 +177,7 @@ class OrdinalRegression(Classifier):
         return _Training(targets.classes[ranked], has_weight, targets.class_weights[ranked][has_weight], rows)
 
     def _penalty(self) -> Penalty:
-        return Penalty.of(self.C, self.l1_ratio)
+        return Penalty.of(self.C, self.l1_ratio, penalty_weights_of(self))
 
     def _solve(self, rows: OrdinalRows) -> Solution:
         name = type(self).__name__
@@ -178,7 +187,8 @@ class OrdinalRegression(Classifier):
         try:
             return fit_ordinal(rows, LINKS[self.link], self.C, self._penalty(), self.tol, max_iter)
         except SeparatedError as error:
-            raise separation_error(self, error.columns, "Use a finite C, or leave those columns out.") from None
+            penalise = "Use a finite C" if np.inf == self.C else "Give those columns a penalty weight above 0"
+            raise separation_error(self, error.columns, f"{penalise}, or leave those columns out.") from None
         except NotFiniteError:
             raise ValueError(
                 f"{name}'s objective is not finite. X, the offsets or the weights hold values so large that they "
@@ -284,8 +294,7 @@ class OrdinalRegression(Classifier):
         if np.shape(self.coef_) != X.shape[1:]:
             raise ValueError(f"coef_ has shape {np.shape(self.coef_)}, but X has {X.shape[1]} columns.")
         scores = finite_scores(self, X, np.asarray(self.coef_, np.float64)[None], np.zeros(1))
-        if offset is not None:
-            scores += check_offset(offset, scores.shape)
+        add_offset(self, scores, offset)
         thresholds = np.asarray(self.thresholds_, np.float64)[:, None]
         logs = np.empty((len(thresholds) + 1, X.shape[0]))
         length = max(1, _BLOCK_PROBABILITIES // len(logs))

@@ -7,6 +7,8 @@ thresholds and nearly balances the penalty, so its least value with the penalty 
 proportion to the step.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from separatrix._math.cumulative import MIN_TAIL_SLOPE
@@ -14,31 +16,63 @@ from separatrix._rows.ordinal import Ends
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import cholesky
 from separatrix._solvers.ordinal.problem import OrdinalPoint, OrdinalProblem
+from separatrix._solvers.ordinal.steps import newton_step
 
 _ROUNDING = 1e-13  # Of a sum, relative to the sum of its terms' magnitudes.
+_NEGLIGIBLE_SHARES = 1e-1, 1e-4  # Of tol. One may leave out the rows on only one side of a threshold.
 _UNDERFLOW = 1e-280  # A smaller slope stands for zero.
 
 
-def relative_gap(problem: OrdinalProblem, point: OrdinalPoint, step: Array) -> float:
-    """Without a penalty, a gap below 1 also proves that the classes are not separated: no slope has changed sign."""
+class OrdinalBound(NamedTuple):
+    gap: float  # Relative to the point's value.
+    # Whether the step leaves every slope more than half its size. Without a penalty, slopes of the same signs then
+    # have a gradient of zero, which proves that the classes are not separated.
+    has_settled: bool
+
+
+def bound_at(problem: OrdinalProblem, point: OrdinalPoint, step: Array) -> OrdinalBound:
     rows = problem.rows
     slopes = Ends(point.losses.upper_slope, point.losses.lower_slope)
     changes = rows.slope_changes(point.losses, _balancing_thresholds(problem, point, step))
-    fall = max(map(_largest_fall, slopes, changes))
-    if not fall < 1:
-        return 1.0
+    falls = np.maximum(_falls(slopes.upper, changes.upper), _falls(slopes.lower, changes.lower))
+    if not falls.max() < 1:
+        return OrdinalBound(1.0, has_settled=False)
+    # A slope that rises takes a larger share of its tangent if it is steep, and otherwise more of the tails.
+    is_steep = slopes.lower - slopes.upper > MIN_TAIL_SLOPE * rows.weights
+    falls = np.where(is_steep, falls, np.maximum(falls, 0))
 
     # The predicted slopes are (1 - fall) times the tangent's, plus these.
-    extra = Ends(changes.upper + fall * slopes.upper, changes.lower + fall * slopes.lower)
-    total_share = 1 - fall + float(((extra.lower - extra.upper) / rows.weights).max()) / MIN_TAIL_SLOPE
+    extra = Ends(changes.upper + falls * slopes.upper, changes.lower + falls * slopes.lower)
+    total_share = float((1 - falls + (extra.lower - extra.upper) / rows.weights / MIN_TAIL_SLOPE).max())
     ends = rows.ends(point.parameters)
     tails = extra.upper @ (ends.upper - rows.offsets) + extra.lower @ (ends.lower - rows.offsets)
-    height = ((1 - fall) * point.loss + tails) / total_share
+    height = (point.loss - falls @ point.losses.value + tails) / total_share
     gradient = (point.loss_gradient + rows.gradient(changes)) / total_share
 
     shrink, excess = _penalty_excess(problem, point, gradient, _ROUNDING * rows.gradient_magnitudes(slopes))
     gap = float(point.loss - shrink * height + excess) / point.value
-    return max(gap, 0.0) if gap < 1 else 1.0
+    return OrdinalBound(max(gap, 0.0) if gap < 1 else 1.0, has_settled=bool(falls.max() < 0.5))
+
+
+def relaxed_gap(problem: OrdinalProblem, point: OrdinalPoint, tol: float) -> float:
+    """The gap from a problem in which the ends with negligible slopes are infinite, which lowers every loss.
+
+    A threshold in a wide space between two classes creeps on long after the objective has stopped falling. The
+    Newton step then cancels the slopes of the rows beside it, and proves nothing until those are left out.
+    """
+    gap = 1.0
+    for share in _NEGLIGIBLE_SHARES:
+        negligible = share * tol * point.value / problem.rows.n_rows
+        relaxed = problem._replace(
+            open_ends=Ends(-point.losses.upper_slope < negligible, point.losses.lower_slope < negligible)
+        )
+        lower = relaxed.evaluate(point.parameters)
+        if lower is not None and lower.value > 0:
+            dual = lower.value * (1 - bound_at(relaxed, lower, newton_step(relaxed, lower).direction).gap)
+            gap = min(gap, max(1 - dual / point.value, 0.0))
+        if gap <= tol:
+            break
+    return gap
 
 
 def _balancing_thresholds(problem: OrdinalProblem, point: OrdinalPoint, step: Array) -> Array:
@@ -49,10 +83,9 @@ def _balancing_thresholds(problem: OrdinalProblem, point: OrdinalPoint, step: Ar
     return step - np.append(np.zeros(rows.n_columns), correction)
 
 
-def _largest_fall(slopes: Array, changes: Array) -> float:
-    """The largest share of its magnitude that a slope loses."""
-    falls = np.divide(-changes, slopes, out=np.zeros(len(slopes)), where=np.abs(slopes) > _UNDERFLOW)
-    return float(falls.max(initial=0.0))
+def _falls(slopes: Array, changes: Array) -> Array:
+    """The share of its magnitude that each slope loses. An end without a slope sets no limit."""
+    return np.divide(-changes, slopes, out=np.full(len(slopes), -np.inf), where=np.abs(slopes) > _UNDERFLOW)
 
 
 def _penalty_excess(problem: OrdinalProblem, point: OrdinalPoint, gradient: Array, noise: Array) -> tuple[float, float]:

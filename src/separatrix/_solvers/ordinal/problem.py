@@ -27,6 +27,7 @@ class OrdinalProblem(NamedTuple):
     rows: OrdinalRows
     link: Loss
     penalty: Penalty
+    open_ends: Ends | None = None  # Marks the ends that count as infinite.
 
     def coefficients(self, parameters: Array) -> Array:
         """A view in the shape that the penalty takes."""
@@ -46,7 +47,7 @@ class OrdinalProblem(NamedTuple):
         """None if the thresholds are out of order, or the objective overflows."""
         if not (np.diff(parameters[self.rows.n_columns :]) > 0).all():
             return None
-        losses = self.rows.losses(self.link, parameters)
+        losses = self.rows.losses(self.link, parameters, self.open_ends)
         loss = float(losses.value.sum())
         loss_gradient = self.rows.gradient(Ends(losses.upper_slope, losses.lower_slope))
         value = loss + self.penalty.value(self.coefficients(parameters))

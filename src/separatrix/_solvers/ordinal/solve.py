@@ -18,7 +18,7 @@ from separatrix._solvers.newton.plain import iterates
 from separatrix._solvers.newton.problem import NotFiniteError, Solution
 from separatrix._solvers.newton.separation import SeparatedError
 from separatrix._solvers.newton.solve import minimise
-from separatrix._solvers.ordinal.bound import relative_gap
+from separatrix._solvers.ordinal.bound import bound_at, relaxed_gap
 from separatrix._solvers.ordinal.problem import OrdinalPoint, OrdinalProblem
 from separatrix._solvers.ordinal.steps import MAX_UNPENALISED_COLUMNS, newton_step
 
@@ -54,23 +54,30 @@ def _solve(problem: OrdinalProblem, tol: float, max_iter: int | None) -> Solutio
     if start is None:
         raise NotFiniteError
     may_be_separated = not problem.penalty or len(problem.penalty.free_columns) > 0
+    gap = 1.0
     for n_iter, point, step, is_last in iterates(start, problem.evaluate, partial(newton_step, problem), max_iter):
-        is_near = step.decrement <= tol * point.value or is_last
-        gap = relative_gap(problem, point, step.direction) if is_near else 1.0
-        report("Fitting", gap)
-        if may_be_separated and (n_iter == _USUAL_STEPS or (is_near and _has_certain_rows(problem.rows, point))):
+        report("Fitting", min(step.decrement / point.value, 1.0))
+        if may_be_separated and n_iter == _USUAL_STEPS:
             _raise_if_separated(problem)
             may_be_separated = False
+        if step.decrement > tol * point.value and not is_last:
+            continue
+        gap, has_settled = bound_at(problem, point, step.direction)
+        if may_be_separated and not (has_settled and _least_slope(problem.rows, point) > _NEGLIGIBLE_SLOPE):
+            _raise_if_separated(problem)
+            may_be_separated = False
+        if gap > tol and not has_settled:
+            gap = min(gap, relaxed_gap(problem, point, tol))
         if gap <= tol:
             break
     return Solution(point.parameters, Certificate(point.value, point.value * (1 - gap), gap, gap <= tol), n_iter)
 
 
-def _has_certain_rows(rows: OrdinalRows, point: OrdinalPoint) -> bool:
-    """Whether some end of a row lies so far out that it may be on its way to infinity unnoticed."""
+def _least_slope(rows: OrdinalRows, point: OrdinalPoint) -> float:
+    """As a share of all the slopes. An end with a tiny one lies so far out that it may be on its way to infinity."""
     upper = -point.losses.upper_slope[rows.labels < rows.n_thresholds]
     lower = point.losses.lower_slope[rows.labels > 0]
-    return bool(min(upper.min(), lower.min()) < _NEGLIGIBLE_SLOPE * (upper.sum() + lower.sum()))
+    return float(min(upper.min(), lower.min()) / (upper.sum() + lower.sum()))
 
 
 def _raise_if_separated(problem: OrdinalProblem) -> None:

@@ -29,7 +29,9 @@ def newton_step(problem: OrdinalProblem, point: OrdinalPoint) -> Step:
         direction = _conjugate_gradient_step(problem, point)
     else:
         direction = _factored_step(problem, point)
-    growth = np.abs(point.parameters + direction) - np.abs(point.parameters)
+    w = point.parameters
+    is_same_side = np.sign(w + direction) == np.sign(w)  # Then the growth is known without cancellation.
+    growth = np.where(is_same_side, np.sign(w) * direction, np.abs(w + direction) - np.abs(w))
     return Step(direction, -float(point.gradient @ direction + problem.on_coefficients(problem.penalty.lasso) @ growth))
 
 
@@ -107,6 +109,7 @@ def _proximal_step(problem: OrdinalProblem, point: OrdinalPoint) -> Array:
     if len(working) > _MAX_EXACT_LASSO:
         start = point.parameters[working]
         hessian = _hessian(problem, point, working)
+        np.fill_diagonal(hessian, np.where(hessian.diagonal() > 0, hessian.diagonal(), 1.0))
         step[working] = solve_lasso(hessian, point.gradient[working], start, l1[working]) - start
         return step
     root = _root_at(problem, point, working)
