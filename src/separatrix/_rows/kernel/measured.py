@@ -141,7 +141,9 @@ class MeasuredRows(KernelRows):
         """
         origin = self.layout.origin(self.X.shape[1])
         magnitudes = self.magnitudes[which]
-        worst_error = np.diff(weights.indptr).max() * 2.0**-53 * (abs(weights) @ magnitudes).max() * magnitudes.max(initial=0)
+        worst_error = (
+            np.diff(weights.indptr).max() * 2.0**-53 * (abs(weights) @ magnitudes).max() * magnitudes.max(initial=0)
+        )
         if worst_error > _NEGLIGIBLE_ERROR:  # Large terms cancel.
             weights = weights.astype(np.longdouble)
         coef = (weights @ shifted(to_host(self.X[which]), origin)).astype(np.float64, copy=False)
