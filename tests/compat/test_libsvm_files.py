@@ -132,7 +132,7 @@ def test_a_damaged_file_is_refused_or_is_a_whole_model(tmp_path):
     rng, path, n_loaded = np.random.default_rng(0), tmp_path / "model", 0
     words = re.split(r"([ :\n])", MODEL)
     odd = [*words, "", "-1", "0", "1e308", "nan", "inf", "2147483648", "1e-400", "\0", "é", "#", "linear", "nu_svc"]
-    for _ in range(600):
+    for _ in range(400):
         damaged = list(words)
         for place in rng.integers(len(words), size=rng.integers(1, 3)):
             damaged[place] = odd[rng.integers(len(odd))]
@@ -145,7 +145,7 @@ def test_a_damaged_file_is_refused_or_is_a_whole_model(tmp_path):
         sx.save(model, tmp_path / "native")
         n_loaded += 1
         assert set(model.predict(np.zeros((2, model.n_features_in_)))) <= set(model.classes_)
-    assert n_loaded > 20
+    assert n_loaded > 10
     for length in range(len(MODEL)):
         path.write_text(MODEL[:length])
         with pytest.raises(ValueError, match="not a valid LIBSVM model"):

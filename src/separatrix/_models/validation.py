@@ -176,7 +176,9 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     y = as_vector(y)
     if len(y) != n_rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {n_rows} and {len(y)}, in X and y."
+        )
     if y.dtype.kind in "biu" and 0 <= (least := y[y.argmin()]) <= (most := y[y.argmax()]) < n_rows:
         classes, labels = _encode_by_counting(y, int(least), int(most))
     else:
@@ -196,7 +198,9 @@ def check_real_targets(estimator: Any, y: Any, n_rows: int) -> Array:
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64 and np.isfinite(y).all()):
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64, input_name="y")
     if len(y) != n_rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {n_rows} and {len(y)}, in X and y."
+        )
     return np.asarray(y)
 
 
@@ -247,10 +251,10 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
         )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if weights.max() <= 0:
+        raise ValueError("Invalid input - all samples have zero or negative weights.")
     if weights.min() < 0:
         raise ValueError(f"Negative values in sample_weight are not allowed: see row {weights.argmin()}.")
-    if not weights.any():
-        raise ValueError("Every sample weight is zero: at least one row must carry weight.")
     return weights
 
 

@@ -112,7 +112,7 @@ def class_priors(priors: ArrayLike | None, counts: Array, *, rescale: bool = Fal
     if given.shape != counts.shape:
         raise ValueError(f"Number of priors must match number of classes: {given.size} and {len(counts)}.")
     if not (np.isfinite(given) & (given >= 0)).all() or not given.any():
-        raise ValueError(f"The priors must be non-negative, finite and not all zero, not {given.tolist()}.")
+        raise ValueError(f"Priors must be non-negative, finite and not all zero, not {given.tolist()}.")
     if not np.isclose(given.sum(), 1):
         if not rescale:
             raise ValueError(f"The sum of the priors should be 1, not {given.sum():g}.")

@@ -113,7 +113,7 @@ class KernelClassifier(Classifier, KernelModel):
 
     def _log_odds(self, values: Array) -> Array:
         if not len(self.probA_):
-            raise NotFittedError("This model was fitted with probability=False. Fit it again to get probabilities.")
+            raise NotFittedError("predict_proba is not available when fitted with probability=False. Fit it again.")
         return np.asarray(-(self.probA_[:, None] * values + self.probB_[:, None]))
 
     def _log_probabilities(self, values: Array) -> Array:
