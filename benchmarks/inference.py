@@ -27,6 +27,7 @@ HEADLINE = [f"logistic: {table}{rows}" for table in ("spam", "letter", "adult") 
 FURTHER = ["probit: spam", "probit: adult", "logistic: flights", "logistic: noisy-waves", "logistic: noisy-waves 300"]
 FORMULAS = {
     "plain": "age + income + bmi + smokes + sex + region + school",
+    "numbers": "age + income + bmi + smokes",
     "rich": "bs(age, df=4) + np.log(income) + bmi + smokes * sex + region + school",
 }
 
@@ -91,24 +92,25 @@ def cohort(n_rows: int) -> pd.DataFrame:
 
 def compare_formulas(figures: harness.Figures, names: list[str]) -> None:
     """From a pandas frame to the printed summary."""
-    table = cohort(300_000)
+    whole = cohort(300_000)
     figures.table("From a table of 300,000 rows", "Formula", "separatrix", "statsmodels", "Ratio", "AIC differs by")
 
-    def own(terms: str) -> Any:
+    def own(table: pd.DataFrame, terms: str) -> Any:
         model = make_pipeline(TableEncoder(formula=terms), LogisticRegression(C=np.inf)).fit(table, table.ill)
         result = summary_of(model, table, table.ill)
         str(result)
         return result
 
-    def peer(terms: str) -> Any:
+    def peer(table: pd.DataFrame, terms: str) -> Any:
         result = smf.logit(f"ill ~ {terms}", table).fit(disp=0)
         str(result.summary())
         return result
 
     for name in names:
-        own(FORMULAS[name])
-        own_time, found = harness.best_time(partial(own, FORMULAS[name]))
-        peer_time, expected = harness.best_time(partial(peer, FORMULAS[name]), patience=4)
+        table = whole[[column for column in whole if column in f"ill ~ {FORMULAS[name]}"]]
+        own(table, FORMULAS[name])
+        own_time, found = harness.best_time(partial(own, table, FORMULAS[name]))
+        peer_time, expected = harness.best_time(partial(peer, table, FORMULAS[name]), patience=4)
         times = map(harness.duration, (own_time, peer_time))
         figures.row(
             f"`{FORMULAS[name]}`", *times, f"{peer_time / own_time:.1f}×", f"{abs(found.aic - expected.aic):.0e}"

@@ -142,6 +142,12 @@ def test_an_effect_through_an_interaction_has_the_delta_methods_error(table, sum
     assert_allclose(effects.std_err**2, np.diag(slopes @ peer.cov_params() @ slopes.T), rtol=1e-4)
 
 
+def test_an_interaction_is_printed_in_the_unit_of_its_number(table):
+    table = table.assign(age=table.age + 1000, income=table.age**3)
+    model = make_pipeline(TableEncoder(formula="(age + income) * smokes"), LogisticRegression()).fit(table, table.ill)
+    assert summary(model, table, "ill").units.tolist() == [1, 1, 10_000, 1, 1, 10_000]
+
+
 def test_terms_contrasts_and_a_smaller_model(table, summarise, run):
     run("fit t.csv --target ill --set C=inf --drop city --out small")
     figures, *_ = summarise("--set C=inf", "--against small --contrast city=Linz-city=Bern")
@@ -196,9 +202,10 @@ def test_a_published_table_keeps_text_as_text(table, summarise, run):
 
 
 @pytest.mark.parametrize("city", ["Bern", "Graz"])
-def test_a_level_that_separates_is_named_as_a_level(table, run, city):
+@pytest.mark.parametrize("options", ["", "--model ordinal", "--formula ill~age*smokes+city"])
+def test_a_level_that_separates_is_named_as_a_level(table, run, city, options):
     table.assign(ill=table.ill * (table.city != city)).to_csv("t.csv", index=False)
-    message = run("fit t.csv --target ill --set C=inf --out m", 2).stderr
+    message = run(f"fit t.csv --target ill --set C=inf --out m {options}", 2).stderr
     assert f"by level '{city}' of column 'city' ({sum(table.city == city)} rows, all '0'), so" in message
 
 

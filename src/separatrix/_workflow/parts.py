@@ -73,10 +73,10 @@ def classes_of(y: Any, rows: Any) -> tuple[Array, Array]:
     """The classes, and each row's position among them."""
     labels = column_or_1d(y)
     check_consistent_length(rows.rows if isinstance(rows, Table) else rows, labels)
-    if any(map(is_missing, set(labels.tolist()))):
+    if labels.dtype.kind not in "biuU" and any(map(is_missing, set(labels.tolist()))):
         raise ValueError("y has missing labels. Leave those rows out.")
-    classes, positions = np.unique(labels, return_inverse=True)
-    return classes, positions
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels)
 
 
 def positions_of_labels(labels: Array, known: Array) -> Array:

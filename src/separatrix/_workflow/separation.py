@@ -14,16 +14,17 @@ from separatrix._tables.text import counted, listing, quote
 def in_the_tables_words(
     error: SeparationError, encoder: TableEncoder, estimator: BaseEstimator, X: Matrix, y: Array, weights: Array | None
 ) -> ValueError:
-    """X holds the encoded rows. A level is to blame if its rows lack a class."""
+    """X holds the encoded rows. A level is to blame if its rows lack a class, or with ordered classes have but one."""
     X = sp.csc_array(X) if sp.issparse(X) else np.asarray(X)
     y = np.asarray(y)
     is_counted = np.ones(len(y), bool) if weights is None else weights > 0
     outputs = encoder.outputs_
     blamed = [outputs[j] for j in error.columns]
+    is_ordinal = "order" in estimator.get_params()
     causes = []
     for column in encoder.columns_:
         if isinstance(column, TextColumn) and any(one.sources == (column.name,) for one in blamed):
-            found = _levels_that_lack_a_class(column, outputs, X[is_counted], y[is_counted])
+            found = _levels_that_lack_a_class(column, outputs, X[is_counted], y[is_counted], is_ordinal=is_ordinal)
             causes += found
             blamed = [one for one in blamed if not (found and one.sources == (column.name,))]
     remedies = ["pool rare levels with --min-frequency"] * bool(causes) + ["use a finite C"]
@@ -37,7 +38,9 @@ def in_the_tables_words(
     )
 
 
-def _levels_that_lack_a_class(column: TextColumn, outputs: list[Output], X: Matrix, y: Array) -> list[str]:
+def _levels_that_lack_a_class(
+    column: TextColumn, outputs: list[Output], X: Matrix, y: Array, *, is_ordinal: bool
+) -> list[str]:
     """The reference level has no output, and is found by the rows that have none of the others."""
     places = [j for j, output in enumerate(outputs) if output.sources == (column.name,)]
     slots = np.rint(X[:, places] @ np.arange(1.0, len(places) + 1))
@@ -50,7 +53,7 @@ def _levels_that_lack_a_class(column: TextColumn, outputs: list[Output], X: Matr
         present = np.unique(own)
         if len(present) == 1:
             found.append(f"{name} of column {quote(column.name)} ({counted(len(own), 'row')}, all {quote(present[0])})")
-        elif 0 < len(present) < len(classes):
+        elif 0 < len(present) < len(classes) and not is_ordinal:
             absent = listing(np.setdiff1d(classes, present).tolist(), most=3)
             found.append(f"{name} of column {quote(column.name)} ({counted(len(own), 'row')}, none {absent})")
     return found

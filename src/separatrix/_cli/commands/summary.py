@@ -88,7 +88,7 @@ def summary(
         figures["contrasts"] = records(estimated.long_columns())
         figures["contrasts_test"] = finite_or_none(estimated.joint_test._asdict())
     if against:
-        smaller = _summarise_file(against, table, reading, roles, request._replace(intervals="wald"))[0]
+        smaller = _summarise_file(against, table, reading, roles, request._replace(intervals="wald", reference=None))[0]
         test = likelihood_ratio(smaller, result)
         pages.append(likelihood_ratio_page(test, against))
         figures["likelihood_ratio"] = test._asdict()

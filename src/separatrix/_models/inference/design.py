@@ -49,6 +49,7 @@ class Design(NamedTuple):
     baselines: Array
     indicators: Array | None = None  # Which values are all 0 or 1. None leaves that to be found out.
     changes: Sequence[Change] = ()  # Their columns have no marginal effects of their own.
+    unit_columns: Array | slice = slice(None)  # Whose printed unit each takes. An interaction has its number's.
     notes: Sequence[str] = ()
 
     @classmethod
@@ -82,7 +83,7 @@ class Design(NamedTuple):
         is_indicator = np.abs(variances - means * (1 - means)) <= _INDICATOR_TOLERANCE * variances
         _, terms, sizes = np.unique(self.terms, return_inverse=True, return_counts=True)
         is_basis_function = (sizes[terms] > 1) & (variances < 1)  # Of a spline, say.
-        return np.where(is_indicator | is_basis_function, 1.0, readable_unit(np.sqrt(variances)))
+        return np.where(is_indicator | is_basis_function, 1.0, readable_unit(np.sqrt(variances)))[self.unit_columns]
 
     def settings(self, columns: Array, centre: Array) -> tuple[Settings, Array]:
         """A setting that switches on each of these indicators, and for each the line that switches it off."""

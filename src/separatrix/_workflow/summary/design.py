@@ -3,6 +3,7 @@
 import numpy as np
 
 from separatrix._models.inference.design import Change, Design
+from separatrix._runtime.arrays import Array
 from separatrix._tables.columns import NumberColumn, Output, TextColumn
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.table import Table
@@ -48,6 +49,7 @@ def _encoded_design(encoder: TableEncoder, table: Table, scenarios: Scenarios) -
     indicators = np.array([output.role in _INDICATOR_ROLES for output in outputs])
     changes: list[Change] = []
     references = []
+    binary_names = set()
     users: dict[str, list[int]] = {}
     for place, output in enumerate(outputs):
         for source in output.sources:
@@ -58,6 +60,7 @@ def _encoded_design(encoder: TableEncoder, table: Table, scenarios: Scenarios) -
         if isinstance(column, NumberColumn) and places:
             places = [j for j in places if outputs[j].role != "missing" or outputs[j].source != column.name]
             is_binary = column.kind == "number" and bool(table.cells[name].drop_nulls().is_in([0.0, 1.0]).all())
+            binary_names |= {column.name} if is_binary else set()
             if [outputs[j].name for j in places] == [column.name]:
                 indicators[places] = is_binary
             else:
@@ -84,8 +87,22 @@ def _encoded_design(encoder: TableEncoder, table: Table, scenarios: Scenarios) -
         baselines=baselines,
         indicators=indicators,
         changes=changes,
+        unit_columns=_unit_columns(outputs, binary_names),
         notes=[f"Reference levels: {', '.join(references)}."] * bool(references) + _notes(encoder),
     )
+
+
+def _unit_columns(outputs: list[Output], binary_names: set[str]) -> Array:
+    """For the product of one number with indicators, the place of that number. For any other output, its own."""
+    numbers = {one.name: j for j, one in enumerate(outputs) if one.name == one.source and one.name not in binary_names}
+    places = np.arange(len(outputs))
+    for place, output in enumerate(outputs):
+        factors = [
+            numbers[source] for source in output.sources if source in output.name.split(":") and source in numbers
+        ]
+        if len(factors) == 1:
+            places[place] = factors[0]
+    return places
 
 
 def _omitted_level(column: TextColumn, own: list[Output]) -> str | None:
@@ -101,6 +118,8 @@ def _are_plain_levels(outputs: list[Output]) -> bool:
 def _notes(encoder: TableEncoder) -> list[str]:
     numbers = [column for column in encoder.columns_ if isinstance(column, NumberColumn)]
     notes = []
+    if any(output.stepped and output.role == "level" for output in encoder.outputs_):
+        notes.append("A number's bins are compared with the one that is not listed.")
     if any(column.kind == "date" for column in numbers):
         notes.append("Dates are in days since 1970.")
     if any(column.flagged for column in numbers):

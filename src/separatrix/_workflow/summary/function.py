@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from separatrix._models.inference.request import Label, Request
 from separatrix._models.inference.results import Summary
 from separatrix._runtime.arrays import Matrix
-from separatrix._runtime.dask import refuse_dask
+from separatrix._runtime.dask import is_dask, refuse_dask
 from separatrix._tables.roles import Roles
 from separatrix._workflow.arguments import Column, examples_from
 from separatrix._workflow.examples import complete_cases, has_column, with_mean_weight_one
@@ -58,7 +58,10 @@ def summary(
     request._replace(groups=groups if groups is not None or cov != "cluster" else stored.groups).check()
     if y is None and stored.target is None:
         raise ValueError("Pass the labels as y: the model does not know their column.")
-    refuse_dask(X, "summary of a pipeline")
+    if is_dask(X) and predictor.parts.estimator is model:
+        request = request._replace(groups=groups)
+        return model._summary(X, y, sample_weight, offset, request, trials=trials)
+    refuse_dask(X, "The summary of a pipeline")
     rows = predictor.rows_of(X)
     if sample_weight is None and has_column(rows, stored.weight):
         sample_weight = stored.weight
