@@ -37,6 +37,7 @@ SETTINGS: dict[str, list[Settings]] = {
     "LogisticRegressionCV": [_QUICK_SEARCH, _QUICK_SEARCH | {"l1_ratios": (1.0,)}],
     "BayesianLogisticRegression": [{"C": 1.0}],
     "BinaryRegression": [{"link": link} for link in ("cloglog", "cauchit")],
+    "OrdinalRegression": [{}, {"link": "probit"}, {"link": "cloglog"}],
     "LinearDiscriminantAnalysis": [{}, {"shrinkage": "auto"}],
     "RidgeClassifierCV": [{}, {"cv": 2}],
     "Perceptron": [{"max_iter": 2}],
