@@ -2,7 +2,6 @@
 
 import gc
 import inspect
-import os
 import sys
 import sysconfig
 import time
@@ -24,6 +23,7 @@ from separatrix._runtime.compile import machine_code
 from separatrix._runtime.compile.fingerprint import digest_of_files, fingerprint
 from separatrix._runtime.compile.levels import LEVEL
 from separatrix._runtime.compile.translation import Translator
+from separatrix._runtime.forking import guard_forks
 from separatrix._runtime.pool import run_shielded
 
 Built = TypeVar("Built")
@@ -184,7 +184,4 @@ def _explain_pause() -> None:
         print("separatrix: compiling for this processor. Later runs reuse the result.", file=sys.stderr)
 
 
-if hasattr(os, "register_at_fork"):
-    # A child would inherit these locks held, by a thread that it lacks. So a fork waits for the loop in hand.
-    for _lock in ffi.lib._lock._lock, global_compiler_lock._lock:
-        os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+guard_forks(global_compiler_lock._lock, ffi.lib._lock._lock)  # Numba's and LLVM's.
