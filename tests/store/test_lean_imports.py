@@ -13,7 +13,7 @@ for path in sys.argv[1:]:
     separatrix.load(path).predict(numpy.ones((1, 2)))
 print(*sys.modules)
 """
-UNNEEDED = ("polars",)
+UNNEEDED = "polars", *(f"separatrix._solvers.{engine}." for engine in ("dual", "newton", "inference"))
 
 
 def test_a_model_of_arrays_needs_neither_polars_nor_a_solver(tmp_path):

@@ -1,5 +1,7 @@
 """What the estimators of the Newton engine share in `fit`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
@@ -14,11 +16,8 @@ from separatrix._models.linear.weightless import widened_coefficients
 from separatrix._models.separation import separation_error
 from separatrix._models.weightless import CERTAIN_LOG_ODDS, ONE_CLASS_CERTIFICATE
 from separatrix._runtime.arrays import Array
+from separatrix._solvers import newton
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.hinge import InseparableError
-from separatrix._solvers.newton.path import Settings
-from separatrix._solvers.newton.problem import NotFiniteError, Solution
-from separatrix._solvers.newton.separation import SeparatedError
 
 
 class Posed(NamedTuple):
@@ -27,7 +26,7 @@ class Posed(NamedTuple):
     labels: Array
     weights: Array
     loss: Loss
-    settings: Settings
+    settings: newton.Settings
 
 
 class CertifiedLinearModel(LinearModel):
@@ -49,24 +48,24 @@ class CertifiedLinearModel(LinearModel):
     def _explaining_failure(self, unchecked: TrainingSet | None = None) -> Iterator[None]:
         try:
             yield
-        except NotFiniteError:
+        except newton.NotFiniteError:
             if unchecked is not None:
                 unchecked.require_finite()
             raise ValueError(
                 f"{type(self).__name__}'s objective is not finite. X, the offsets or the weights hold values so "
                 "large that their squares overflow, or the link gives some row no chance at all."
             ) from None
-        except SeparatedError as error:
+        except newton.SeparatedError as error:
             remedy = "Use a finite C, or LogisticRegression with firth=True, or leave those columns out."
             if getattr(self, "penalty_weights", None) is not None:
                 remedy = "Give those columns a penalty weight above 0, with a finite C, or leave them out."
             raise separation_error(self, error.columns, remedy) from None
-        except InseparableError:
+        except newton.InseparableError:
             raise ValueError(
                 "The classes are not linearly separable, so there is no hard margin. Use a finite C."
             ) from None
 
-    def _print_routes(self, solutions: Sequence[Solution]) -> None:
+    def _print_routes(self, solutions: Sequence[newton.Solution]) -> None:
         for solution in solutions if getattr(self, "verbose", 0) else ():
             print(f"{type(self).__name__}: {solution.describe()}")
 
@@ -100,7 +99,7 @@ class CertifiedLinearClassifier(LinearClassifier, CertifiedLinearModel):
         self.coef_ = coef[:, :-1].copy()
         self.intercept_ = coef[:, -1].copy()
 
-    def _conclude(self, solution: Solution, classes: Array, *, has_offset: bool) -> None:
+    def _conclude(self, solution: newton.Solution, classes: Array, *, has_offset: bool) -> None:
         """Publish a likelihood's solution."""
         self._print_routes([solution])
         self.n_iter_ = np.array([solution.n_iter], np.int32)

@@ -1,5 +1,7 @@
 """The fit of every model that maximises a penalised likelihood."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -20,8 +22,7 @@ from separatrix._models.trials import taking_trials
 from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.newton.problem import Solution
-from separatrix._solvers.newton.solve import minimise
+from separatrix._solvers import newton
 
 
 class LikelihoodClassifier(LogisticProbabilities, Summarised):
@@ -75,10 +76,10 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
         self._warn_unless_converged(solution.certificate, hit_max_iter=0 <= self.max_iter <= solution.n_iter)
         return self
 
-    def _solve(self, rows: InferenceRows, loss: Loss, columns: Columns) -> Solution:
+    def _solve(self, rows: InferenceRows, loss: Loss, columns: Columns) -> newton.Solution:
         start = self._last_coefficients((rows.n_scores, columns.width))
         C, l1_ratio = self._C_and_l1_ratio()
-        solution = minimise(
+        solution = newton.minimise(
             rows,
             loss,
             C=C,

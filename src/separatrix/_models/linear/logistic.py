@@ -1,5 +1,7 @@
 """Logistic and softmax regression."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -12,9 +14,7 @@ from separatrix._models.linear.likelihood import LikelihoodClassifier
 from separatrix._models.linear.named_penalty import N_JOBS, PENALTY, UNNAMED, named_l1_ratio, warn_of_override
 from separatrix._models.linear.training import Columns
 from separatrix._rows.inference.protocol import InferenceRows
-from separatrix._solvers.inference.likelihood import Likelihood
-from separatrix._solvers.inference.search import fit_firth
-from separatrix._solvers.newton.problem import Solution
+from separatrix._solvers import inference, newton
 
 _DEFAULT_L1_RATIO = 0.0
 
@@ -119,9 +119,9 @@ class LogisticRegression(LikelihoodClassifier):
     def _loss(self, n_classes: int) -> Loss:
         return logistic_loss(n_classes)
 
-    def _solve(self, rows: InferenceRows, loss: Loss, columns: Columns) -> Solution:
+    def _solve(self, rows: InferenceRows, loss: Loss, columns: Columns) -> newton.Solution:
         if not self.firth:
             return super()._solve(rows, loss, columns)
         if self._penalty():
             raise ValueError(f"Firth's penalty takes the place of the ridge, so it needs C=inf, not C={self.C}.")
-        return fit_firth(Likelihood(rows, loss), self.tol, self._iteration_limit())
+        return inference.fit_firth(inference.Likelihood(rows, loss), self.tol, self._iteration_limit())

@@ -1,5 +1,7 @@
 """Linear support vector machines."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -18,11 +20,8 @@ from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import parallel_map
 from separatrix._runtime.progress import report
+from separatrix._solvers import newton
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.path import Settings
-from separatrix._solvers.newton.problem import Solution
-from separatrix._solvers.newton.run import STAGE
-from separatrix._solvers.newton.solve import minimise
 
 
 class LinearSVC(CertifiedLinearClassifier):
@@ -152,15 +151,15 @@ class LinearSVC(CertifiedLinearClassifier):
         super()._widen(has_weight)
         self.margin_ = _margins(self.coef_, are_rivals=self._scores_are_rivals)
 
-    def _solve_all(self, training: TrainingSet) -> list[Solution]:
+    def _solve_all(self, training: TrainingSet) -> list[newton.Solution]:
         count, done = self._count_problems(training), []
         loss, l1_ratio, tol, factor = self._objective(len(training.classes))
 
-        def solve(k: int) -> Solution:
+        def solve(k: int) -> newton.Solution:
             rows, limit = training.rows() if count == 1 else training.against_the_rest(k), self._iteration_limit()
-            solution = minimise(rows, loss, C=factor * self.C, l1_ratio=l1_ratio, tol=tol, max_iter=limit)
+            solution = newton.minimise(rows, loss, C=factor * self.C, l1_ratio=l1_ratio, tol=tol, max_iter=limit)
             done.append(k)
-            report(STAGE, done=len(done), total=count)
+            report(newton.STAGE, done=len(done), total=count)
             return solution.with_objective_times(1 / factor)
 
         return parallel_map(solve, range(count)) if training.suits_threads else [solve(k) for k in range(count)]
@@ -186,7 +185,7 @@ class LinearSVC(CertifiedLinearClassifier):
 
     def _pose(self, targets: Targets, k: int) -> Posed:
         loss, l1_ratio, tol, factor = self._objective(len(targets.classes))
-        settings = Settings(l1_ratio, tol, self._iteration_limit())
+        settings = newton.Settings(l1_ratio, tol, self._iteration_limit())
         if self._count_problems(targets) > 1:
             return Posed(*against_the_rest(targets, k), loss, settings)
         return Posed(targets.labels, factor * targets.weights, loss, settings)

@@ -1,5 +1,7 @@
 """Linear support vector regression."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -19,8 +21,7 @@ from separatrix._rows.linear.storage import training_storage
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import to_host
-from separatrix._solvers.newton.problem import Solution
-from separatrix._solvers.newton.solve import minimise
+from separatrix._solvers import newton
 
 
 class LinearSVR(RegressorMixin, CertifiedLinearModel):
@@ -113,7 +114,7 @@ class LinearSVR(RegressorMixin, CertifiedLinearModel):
         self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_)
         return self
 
-    def _solve(self, X: Any, targets: Array, weights: Array) -> Solution:
+    def _solve(self, X: Any, targets: Array, weights: Array) -> newton.Solution:
         """The engine's widths are made for margins near 1, so it gets targets of about that size."""
         origin = float(np.median(targets[weights > 0])) if self.fit_intercept else 0.0
         deviations = np.where(weights > 0, targets - origin, 0.0)
@@ -131,7 +132,7 @@ class LinearSVR(RegressorMixin, CertifiedLinearModel):
             targets=deviations / unit,
         )
         tol = usual_tol if self.tol is None else self.tol
-        solution = minimise(rows, loss, C=C, tol=tol, max_iter=self._iteration_limit())
+        solution = newton.minimise(rows, loss, C=C, tol=tol, max_iter=self._iteration_limit())
         coef = unit * solution.coef
         coef[0, -1] += origin
         return solution.with_objective_times(unit * unit)._replace(coef=coef)

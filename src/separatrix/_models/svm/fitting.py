@@ -1,5 +1,7 @@
 """How every kernel machine reads its examples and publishes its answer."""
 
+from __future__ import annotations
+
 import math
 import sys
 from collections.abc import Callable
@@ -20,8 +22,7 @@ from separatrix._rows.order import by_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import to_host
-from separatrix._solvers.dual.one_vs_one import Machines
-from separatrix._solvers.dual.plan import Settings
+from separatrix._solvers import dual
 
 
 class KernelMachine(KernelModel):
@@ -44,11 +45,11 @@ class KernelMachine(KernelModel):
     max_iter: int
     shape_fit_: tuple[int, ...]
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> dual.Settings:
         """A model without a C has that of 1."""
         nu = float(self.nu) if hasattr(self, "nu") else None
         max_iter = sys.maxsize if self.max_iter == -1 else int(self.max_iter)
-        return Settings(float(getattr(self, "C", 1.0)), nu, float(self.tol), max_iter, self.cache_size * 2**20)
+        return dual.Settings(float(getattr(self, "C", 1.0)), nu, float(self.tol), max_iter, self.cache_size * 2**20)
 
     def _examples_to_fit(self, X: Any) -> Any:
         refuse_dask(X, type(self).__name__)
@@ -96,7 +97,7 @@ class KernelMachine(KernelModel):
             raise overflow()
         return 1 / (width() * found) if found > 1e-300 else 1.0
 
-    def _publish(self, X: Any, machines: Machines) -> None:
+    def _publish(self, X: Any, machines: dual.Machines) -> None:
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
         self.support_ = machines.support.astype(np.int32 if self.shape_fit_[0] < 2**31 else np.int64)
         self.n_support_ = machines.n_support.astype(np.int32)
@@ -112,7 +113,7 @@ class KernelMachine(KernelModel):
         self.fit_status_ = int(not machines.certificate.converged)
         self.certificate_ = machines.certificate
 
-    def _report(self, machines: Machines) -> None:
+    def _report(self, machines: dual.Machines) -> None:
         """Print the routes if `verbose`, and warn if the fit stopped short."""
         if self.verbose:
             name = type(self).__name__

@@ -14,7 +14,7 @@ from separatrix._models.svm.fitting import KernelMachine
 from separatrix._models.validation import check_weights
 from separatrix._rows.kernel.given import count_examples
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.dual.single import fit_one_class
+from separatrix._solvers import dual
 
 
 class OneClassSVM(OutlierMixin, KernelMachine):
@@ -73,7 +73,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         self._begin_fit()
         X = self._examples_to_fit(X)
         weights = check_weights(sample_weight, count_examples(X))
-        machines = fit_one_class(self._open_kernel(X, weights), weights, self._settings())
+        machines = dual.fit_one_class(self._open_kernel(X, weights), weights, self._settings())
         self.offset_ = -machines.intercepts
         self._publish(X, machines)
         self._report(machines)

@@ -1,5 +1,7 @@
 """The two parametrisations of the kernel SVM."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, ClassVar, Self
 
@@ -17,7 +19,7 @@ from separatrix._models.weightless import keeps_weightless_classes
 from separatrix._rows.kernel.given import count_examples
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import is_dask, refuse_dask
-from separatrix._solvers.dual.one_vs_one import Calibration, Machines, fit_one_vs_one
+from separatrix._solvers import dual
 
 MOST_CLASSES = 2000  # Each pair of classes is a problem of its own.
 
@@ -61,8 +63,8 @@ class _OneVsOne(KernelClassifier, KernelMachine):
         calibration = None
         if self.probability:
             seed = int(check_random_state(self.random_state or 0).randint(2**31))
-            calibration = Calibration(targets.sample_weights, seed)
-        machines = fit_one_vs_one(rows, targets.labels, targets.weights, self._settings(), calibration)
+            calibration = dual.Calibration(targets.sample_weights, seed)
+        machines = dual.fit_one_vs_one(rows, targets.labels, targets.weights, self._settings(), calibration)
         self._publish(X, machines)
         return self._conclude(machines, targets.classes, targets.class_weights)
 
@@ -84,7 +86,7 @@ class _OneVsOne(KernelClassifier, KernelMachine):
     def _check_feasible(self, targets: Targets) -> None:
         pass
 
-    def _conclude(self, machines: Machines, classes: Array, class_weights: Array) -> Self:
+    def _conclude(self, machines: dual.Machines, classes: Array, class_weights: Array) -> Self:
         with np.errstate(divide="ignore"):
             self.margin_ = float(1 / machines.norms[0]) if len(classes) == 2 else 1 / machines.norms
         self.probA_, self.probB_ = np.empty((2, 0)) if machines.sigmoids is None else machines.sigmoids

@@ -11,7 +11,7 @@ from separatrix._models.svm.fitting import KernelMachine
 from separatrix._models.validation import check_real_targets, check_weights
 from separatrix._rows.kernel.given import count_examples
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.dual.single import fit_regression
+from separatrix._solvers import dual
 
 
 class KernelRegressor(RegressorMixin, KernelMachine):
@@ -35,7 +35,7 @@ class KernelRegressor(RegressorMixin, KernelMachine):
         y = check_real_targets(self, y, count_examples(X))
         weights = check_weights(sample_weight, len(y))
         epsilon = float(getattr(self, "epsilon", 0.0))  # The ν-machine finds its own.
-        machines = fit_regression(self._open_kernel(X, weights), y, weights, epsilon, self._settings())
+        machines = dual.fit_regression(self._open_kernel(X, weights), y, weights, epsilon, self._settings())
         self._publish(X, machines)
         self._report(machines)
         return self
