@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from separatrix._runtime.arrays import Array, read_only
+from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import Chunk, Chunking, run_chunks
 from separatrix._runtime.simd import at, put
@@ -15,7 +15,7 @@ def by_rows(X: Array) -> Array:
     if not X.flags.f_contiguous or X.flags.c_contiguous or X.size < 50_000:
         return np.ascontiguousarray(X)
     copy = np.empty(X.shape, X.dtype)
-    Chunking.of(len(X), X.size / 2, most=16, multiple=8).run(_transpose, read_only(X.T), copy)
+    Chunking.of(len(X), X.size / 2, most=16, multiple=8).run(_transpose, X.T, copy)
     return copy
 
 

@@ -25,10 +25,3 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -
     zeros = aligned_empty(shape, dtype)
     zeros.fill(0)
     return zeros
-
-
-def read_only(array: Array) -> Array:
-    """A view for compiled loops, which would otherwise compile once for writable input and once for not."""
-    view = array.view()
-    view.setflags(write=False)
-    return view

@@ -15,9 +15,6 @@ from separatrix._runtime.parallel import parallel_map
 
 DeviceArray = Any
 
-# Numba's simulator runs kernels on the CPU, so that they can be tested anywhere. NumPy then stands in for CuPy.
-SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
-
 _CUDA_MEMORY = 2, 13  # DLPack's codes for device and managed memory.
 _CUDA_13 = 13000  # As its runtime reports it.
 _LEAST_CAPABILITY = 75  # CUDA 13 compiles for no older card.

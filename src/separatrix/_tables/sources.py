@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.pool import result_of
 from separatrix._tables import samples
 from separatrix._tables.arff import is_arff, read_arff, with_types
 from separatrix._tables.cells import Origin
@@ -87,7 +88,7 @@ def read_ahead(batches: Iterator[Table | SparseTable]) -> Iterator[Table | Spars
         while batch is not None:
             following = reader.submit(next, batches, None)
             yield batch
-            batch = following.result()
+            batch = result_of(following)
 
 
 def _batches_of_files(source: Source, wanted: Collection[str], options: ReadOptions) -> Iterator[Table]:

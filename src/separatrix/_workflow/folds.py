@@ -1,6 +1,5 @@
 """Cross-validating one model."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.compile import clock_without_compilation
 from separatrix._tables.labels import Examples
 from separatrix._workflow.examples import take
 from separatrix._workflow.held_out import HeldOut
@@ -55,7 +55,7 @@ class Standing:
 
 
 def cross_validate(name: str, examples: Examples, splits: Sequence[Split], procedure: Procedure) -> Standing:
-    start = time.perf_counter()
+    start = clock_without_compilation()
     numbered = examples._replace(classes=np.arange(len(examples.classes)), roles=examples.roles._replace(positive=None))
     confusion = np.zeros((len(examples.classes), len(examples.classes)))
     by_fold: dict[str, list[float]] = {}
@@ -71,7 +71,7 @@ def cross_validate(name: str, examples: Examples, splits: Sequence[Split], proce
                 by_fold.setdefault(measure, []).append(value)
         kept.append(_to_pool(held_out, _MOST_KEPT // len(splits) + 1))
     notes = list(dict.fromkeys(note for fit in fits for note in fit.notes))
-    seconds = time.perf_counter() - start
+    seconds = clock_without_compilation() - start
     return Standing(name, by_fold, confusion, HeldOut.joined(kept), seconds, notes, [fit.model for fit in fits])
 
 

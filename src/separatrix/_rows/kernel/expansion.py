@@ -15,7 +15,7 @@ from separatrix._rows.kernel.few import sums_at_few
 from separatrix._rows.kernel.given import CallableRows, KernelFunction, PrecomputedRows, count_examples
 from separatrix._rows.kernel.tiles import DenseRows, RawRows, SparseRows, Terms
 from separatrix._rows.linear.scores import linear_scores
-from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, to_device, to_host
 
 _FEW = 12  # Fewer examples would leave most lanes of a panel empty.
@@ -71,7 +71,7 @@ class BuiltInExpansion(Expansion):
         is_plain = type(X) is np.ndarray and layout.common is None and not layout.by_difference
         if X.shape[0] >= _FEW or not is_plain or kernel.needs_non_negative:
             return self._sums(self._examples(X), self.vectors)
-        raw = RawRows(read_only(np.ascontiguousarray(X, np.float64)), layout.shift, layout.scale, layout.shift)
+        raw = RawRows(np.ascontiguousarray(X, np.float64), layout.shift, layout.scale, layout.shift)
         out = np.zeros((self.terms.outputs.item(-1) + 1, len(X)))
         sums_at_few(kernel.formula, kernel.is_radial, raw, self._columns.prepared[0], self.terms, out)
         return out

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from scipy.linalg import lapack
 
 from separatrix._rows.kernel.base import Columns, KernelRows, pieces
-from separatrix._runtime.arrays import Array, read_only
+from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import Chunk, Chunking, parallel_ranges, run_chunks
 from separatrix._runtime.simd import at, put
@@ -82,7 +82,7 @@ class PrecomputedRows(_GivenRows):
         if not self.gram.flags.c_contiguous:
             return super().store(which, columns, out, targets)
         members, chunking = columns.prepared[: columns.length], Chunking.of(len(which), len(which) * columns.length)
-        chunking.run(_gather, read_only(self.gram), which, members, columns.length, out, targets)
+        chunking.run(_gather, self.gram, which, members, columns.length, out, targets)
         return None
 
 

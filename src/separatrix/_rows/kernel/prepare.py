@@ -11,7 +11,7 @@ from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.layout import FAR, Layout, shifted
 from separatrix._rows.kernel.survey import compress, measure_dense, measure_sparse, split_columns, transpose
 from separatrix._rows.kernel.tiles import RawRows, SparseRows
-from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, scratch_bytes, to_device
 from separatrix._runtime.parallel import Chunking, parallel_ranges
 
@@ -84,7 +84,7 @@ def _common_rows(matrix: Matrix, layout: Layout) -> RawRows | SparseRows:
     if sp.issparse(matrix) and not layout.dense:
         return _sparse_rows(shifted(matrix, layout.shift) * layout.scale)
     X = np.ascontiguousarray(matrix.toarray() if sp.issparse(matrix) else matrix)
-    raw = RawRows(read_only(X), layout.shift, layout.scale, _NO_OFFSETS)
+    raw = RawRows(X, layout.shift, layout.scale, _NO_OFFSETS)
     if layout.dense:
         return raw
     parts = [part for parts in parallel_ranges(partial(_compressed, raw), len(X), X.size / 2) for part in parts]
@@ -141,7 +141,7 @@ def entry_variance(X: Matrix, weights: Array) -> float:
             second_moment += float((block * block).sum(axis=1) @ shares[first:last])
         return second_moment - first_moment * first_moment
     centre = float(X[weights.argmax()].mean(dtype=np.float64))  # Near enough to the mean to stop cancellation.
-    raw = RawRows(read_only(np.ascontiguousarray(X)), np.full(width, centre), 1.0, _NO_OFFSETS)
+    raw = RawRows(np.ascontiguousarray(X), np.full(width, centre), 1.0, _NO_OFFSETS)
     measures = _measure(LINEAR.formula, raw, np.ones(width), count)
     squares, sums = np.einsum("ki,i", measures, weights) / (weights.sum() * width)
     return float(squares - sums * sums)

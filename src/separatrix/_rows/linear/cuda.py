@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import AT_KINK, CrammerSinger, Loss
 from separatrix._rows.device_matrix import DeviceMatrix
-from separatrix._rows.linear.cuda_cholesky import LEAST_ON_DEVICE, DeviceCosts, solver_on_device
+from separatrix._rows.linear.cuda_cholesky import DeviceCosts, solver_on_device
 from separatrix._rows.linear.hessian import add_ridge, own_pairs, score_pairs
 from separatrix._rows.linear.protocol import Precision, Sampling, Solve
 from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
@@ -22,6 +22,7 @@ from separatrix._rows.linear.sweeps import State
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.cuda import device_function, kernel_family, launch_over
 from separatrix._runtime.devices import DeviceArray, scratch_bytes, to_device, to_host
+from separatrix._runtime.gpu_sizes import MIN_CHOLESKY_SIZE
 
 _LAUNCH_NANOSECONDS = 5e5  # What a sweep takes, however few the rows.
 
@@ -146,7 +147,7 @@ class CudaLinearRows(ResidentRows):
         return np.asarray(to_host(self._curvatures(pairs).sum(axis=1)))
 
     def hessian_solver(self, chosen: Array, sampling: Sampling, dtype: DTypeLike, ridge: Array | float) -> Solve:
-        if np.count_nonzero(chosen) < LEAST_ON_DEVICE:
+        if np.count_nonzero(chosen) < MIN_CHOLESKY_SIZE:
             return super().hessian_solver(chosen, sampling, dtype, ridge)
         xp, pairs = self._xp, score_pairs(self.n_scores)
         blocks = grams = self._grams(pairs, np.arange(self.n_columns), sampling, dtype)

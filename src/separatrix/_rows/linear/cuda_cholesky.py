@@ -1,21 +1,18 @@
 """Solving with a large Hessian on a GPU, and what that costs."""
 
-from contextlib import nullcontext
-
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from separatrix._rows.linear.protocol import Costs, Solve
-from separatrix._runtime.devices import SIMULATED, DeviceArray, array_module, to_device, to_host
+from separatrix._runtime.devices import DeviceArray, array_module, to_device, to_host
+from separatrix._runtime.gpu_sizes import MIN_CHOLESKY_SIZE
 from separatrix._runtime.linalg import inflated_diagonals
 
-LEAST_ON_DEVICE = 8 if SIMULATED else 400  # A smaller Hessian is factored sooner in main memory.
 _JITTER = 8.0  # In units of rounding error.
 
 
 class DeviceCosts(Costs):
     def hessian_solver(self, n_rows: int, n_columns: int, n_grams: int, size: int) -> float:
-        if size < LEAST_ON_DEVICE:
+        if size < MIN_CHOLESKY_SIZE:
             return super().hessian_solver(n_rows, n_columns, n_grams, size)
         return n_grams * 8e4 + 2e6 + size**3 / 1.5e4
 
@@ -31,15 +28,14 @@ def solver_on_device(matrix: DeviceArray, *, zero_diagonal: float) -> Solve:
 
 
 def _inverse_factor(matrix: DeviceArray) -> DeviceArray | None:
-    xp, solve, reporting_failure = array_module(), solve_triangular, nullcontext()
-    if not SIMULATED:
-        import cupyx.scipy.linalg
+    import cupyx.scipy.linalg
 
-        solve, reporting_failure = cupyx.scipy.linalg.solve_triangular, cupyx.errstate(linalg="raise")
+    xp = array_module()
     try:
-        with reporting_failure:
+        with cupyx.errstate(linalg="raise"):
             lower = xp.linalg.cholesky(matrix)
     except np.linalg.LinAlgError:
         return None
-    inverse = solve(lower.T, xp.eye(len(lower), dtype=lower.dtype).T, trans=1, overwrite_b=True, check_finite=False)
+    identity = xp.eye(len(lower), dtype=lower.dtype)
+    inverse = cupyx.scipy.linalg.solve_triangular(lower.T, identity.T, trans=1, overwrite_b=True, check_finite=False)
     return inverse if xp.isfinite(inverse[-1]).all() else None

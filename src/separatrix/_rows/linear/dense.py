@@ -19,7 +19,7 @@ from separatrix._rows.linear.tiles import (
     load_four_ends,
     put_sums,
 )
-from separatrix._runtime.arrays import Array, aligned_empty, aligned_zeros, read_only
+from separatrix._runtime.arrays import Array, aligned_empty, aligned_zeros
 from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import (
     add_to,
@@ -53,7 +53,7 @@ class Dense(NamedTuple):
 
     @classmethod
     def of(cls, X: Array) -> "Dense":
-        values = read_only(np.ascontiguousarray(X).reshape(-1))
+        values = np.ascontiguousarray(X).reshape(-1)
         return cls(values, np.arange(0, X.size, X.shape[1]), X.shape[1])
 
     def take(self, rows: Array) -> "Dense":
@@ -95,7 +95,7 @@ class Dense(NamedTuple):
 
     def arrange(self, coef: Array) -> Array:
         """Coefficients with a line for each score, in the layout that `score` reads."""
-        return read_only(np.ascontiguousarray(coef[0] if len(coef) == 1 else coef, np.float64))
+        return np.ascontiguousarray(coef[0] if len(coef) == 1 else coef, np.float64)
 
     def blank_gradient(self, n_scores: int, *n_copies: int) -> Array:
         """Zeros in the layout that `accumulate` writes, with room for intercepts. No two lines share a cache line."""

@@ -9,7 +9,7 @@ from separatrix._rows import device_scores
 from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.linear.sweeps import nan_unless_finite, sweep_slopes
-from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.devices import is_on_device
 from separatrix._runtime.parallel import Chunk, Chunking, parallel_map, parallel_ranges, run_chunks
@@ -155,7 +155,7 @@ def _softmax(chunk: Chunk, scores: Array, log: bool) -> float:
 
 def two_class_probabilities(loss: Loss, scores: Array, *, log: bool) -> Array:
     """Two lines of probabilities or their logarithms, for a loss that is a negative log-likelihood."""
-    out, scores = np.empty((2, len(scores))), read_only(scores)
+    out = np.empty((2, len(scores)))
     Chunking.of(len(scores), 3 * out.size, most=8, multiple=8).run(_likelihoods, loss, scores, log, out)
     return out
 

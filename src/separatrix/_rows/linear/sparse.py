@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._runtime.arrays import Array, Matrix, aligned_zeros, read_only
+from separatrix._runtime.arrays import Array, Matrix, aligned_zeros
 from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.simd import (
     REGISTER_BYTES,
@@ -40,7 +40,7 @@ class Sparse(NamedTuple):
     @classmethod
     def of(cls, X: Matrix) -> "Sparse":
         ends, columns = X.indptr.astype(np.int64), np.ascontiguousarray(X.indices, np.int32)
-        return cls(read_only(np.ascontiguousarray(X.data)), read_only(columns), ends[:-1], ends[1:], X.shape[1])
+        return cls(np.ascontiguousarray(X.data), columns, ends[:-1], ends[1:], X.shape[1])
 
     def take(self, rows: Array) -> "Sparse":
         return self._replace(starts=self.starts[rows], stops=self.stops[rows])
@@ -91,10 +91,10 @@ class Sparse(NamedTuple):
 
     def arrange(self, coef: Array) -> Array:
         if len(coef) == 1:
-            return read_only(np.ascontiguousarray(coef[0], np.float64))
+            return np.ascontiguousarray(coef[0], np.float64)
         by_column = self.blank_gradient(len(coef))
         by_column[:-1, : len(coef)] = coef[:, : self.width].T
-        return read_only(by_column)
+        return by_column
 
     def blank_gradient(self, n_scores: int, *n_copies: int) -> Array:
         if n_scores == 1:

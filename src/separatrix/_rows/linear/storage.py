@@ -6,7 +6,7 @@ from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.order import by_rows
-from separatrix._runtime.arrays import Array, Matrix, read_only
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import parallel_ranges
 from separatrix._runtime.simd import at, lanes, load_first, lowest_bit, narrow, put, to_bits
@@ -38,7 +38,7 @@ def _compressed(X: Dense) -> Sparse | None:
         X.values.size / 3,
         most=4,
     )
-    return Sparse(read_only(values), read_only(columns), starts, stops, X.width) if all(fits) else None
+    return Sparse(values, columns, starts, stops, X.width) if all(fits) else None
 
 
 @compiled_without_allocation

@@ -15,7 +15,7 @@ from separatrix._rows.moments import costs
 from separatrix._rows.moments.cuda import CudaClassRows
 from separatrix._rows.moments.memory import WIDEST_VECTOR, RowsInMemory, blocks, loop_ready, padded_zeros, run_over_rows
 from separatrix._rows.moments.tile import read
-from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
+from separatrix._runtime.arrays import Array, Matrix, aligned_empty
 from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.devices import is_on_device
 from separatrix._runtime.parallel import Chunk, Chunking, parallel_ranges, run_chunks
@@ -73,7 +73,6 @@ def category_scorer(starts: Array, table: Array, offsets: Array | float) -> Call
     """`offsets` plus the sum of `table[:, place]` over each row's categories, and whether no value was irregular."""
     by_place = padded_zeros(starts[-1] + 1, len(table))  # The last place is for missing values.
     by_place[:-1, : len(table)] = table.T
-    by_place = read_only(by_place)
     bounds = 1.0 * starts
     offsets = np.zeros(len(table)) + offsets
 

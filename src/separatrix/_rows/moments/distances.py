@@ -13,7 +13,7 @@ from separatrix._rows.linear.scores import linear_scores
 from separatrix._rows.moments import costs
 from separatrix._rows.moments.memory import LINE, run_over_rows
 from separatrix._rows.moments.tile import TILE_ROWS, six_products
-from separatrix._runtime.arrays import Array, Matrix, aligned_empty, read_only
+from separatrix._runtime.arrays import Array, Matrix, aligned_empty
 from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.devices import is_on_device
 from separatrix._runtime.parallel import Chunk, Chunking, run_chunks
@@ -76,7 +76,7 @@ def whitened_scorer(means: Array, whitenings: Array, used: Array, constants: Arr
 
 
 def _for_loops(*arrays: Array) -> tuple[Array, ...]:
-    return tuple(read_only(np.ascontiguousarray(array, np.float64)) for array in arrays)
+    return tuple(np.ascontiguousarray(array, np.float64) for array in arrays)
 
 
 def _sparse_diagonal_scores(X: Matrix, means: Array, scales: Array, constants: Array) -> Array:

@@ -13,7 +13,7 @@ from separatrix._rows.moments import costs
 from separatrix._rows.moments.whole import Whole
 from separatrix._rows.moments.wide import DenseWideRows, SparseWideRows, WideRows
 from separatrix._rows.order import by_rows
-from separatrix._runtime.arrays import Array, Matrix, aligned_zeros, read_only
+from separatrix._runtime.arrays import Array, Matrix, aligned_zeros
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import (
     MIN_TASK_NANOSECONDS,
@@ -127,8 +127,8 @@ def is_loop_ready(X: Matrix) -> bool:
 def loop_ready(X: Matrix) -> Array:
     """A block of rows as compiled loops read it."""
     if type(X) is np.ndarray and X.dtype in _READ_DIRECTLY:
-        return read_only(by_rows(X))
-    return read_only(np.ascontiguousarray(as_dense(X), np.float64))
+        return by_rows(X)
+    return np.ascontiguousarray(as_dense(X), np.float64)
 
 
 def blocks(X: Matrix, first: int, last: int, *, short: bool = False) -> Iterator[tuple[slice, Array]]:
