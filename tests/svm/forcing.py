@@ -12,8 +12,8 @@ _IMPATIENT = _SMALL_SETS | {"steps_between_checks": 1}
 
 # What to change in the plan, and the route that the fit must then report.
 ROUTES = {
-    "stored batch": ({"store": Route.FULL, "batched": True, "batch_is_lazy": False}, Route.BATCH),
-    "lazy batch": ({"store": Route.RECOMPUTED, "batched": True, "batch_is_lazy": True}, Route.BATCH),
+    "stored batch": ({"batched": True, "batch_is_lazy": False, "group_size": 200}, Route.BATCH),
+    "lazy batch": ({"batched": True, "batch_is_lazy": True}, Route.BATCH),
     "full": (_GENERAL | {"store": Route.FULL}, Route.FULL),
     "recomputed": (_SMALL_SETS, Route.RECOMPUTED),
     "cached": (_GENERAL | {"store": Route.CACHED}, Route.CACHED),

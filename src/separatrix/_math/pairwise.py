@@ -24,6 +24,12 @@ def pairs_of_class(count: int) -> tuple[Array, Array]:
     return (numbers + numbers.T)[others].reshape(count, -1), ~np.tri(count, dtype=bool)[others].reshape(count, -1)
 
 
+@lru_cache(maxsize=8)
+def classes_of_pairs(count: int) -> Array:
+    """A row for each pair's first class, and one for its second."""
+    return np.array(np.triu_indices(count, 1))
+
+
 def votes(values: Array, count: int) -> Array:
     """The pairs that each class wins."""
     pairs, is_first = pairs_of_class(count)
@@ -56,13 +62,12 @@ def couple(log_odds: Array, has_weight: Array) -> Array:
 
 def pairs_among(is_chosen: Array) -> Array:
     """The numbers of the pairs whose classes are both chosen."""
-    first, second = np.triu_indices(len(is_chosen), 1)
-    return np.flatnonzero(is_chosen[first] & is_chosen[second])
+    return np.flatnonzero(is_chosen[classes_of_pairs(len(is_chosen))].all(axis=0))
 
 
 def _couple(log_odds: Array, count: int) -> Array:
     """The class probabilities that best fit pairwise ones: the second method of Wu, Lin and Weng (2004)."""
-    first, second = np.triu_indices(count, 1)
+    first, second = classes_of_pairs(count)
     wins = np.zeros((log_odds.shape[1], count, count))
     wins[:, first, second] = np.clip(expit(log_odds.T), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     wins[:, second, first] = np.clip(expit(-log_odds.T), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)

@@ -14,7 +14,7 @@ from separatrix._rows.kernel.base import KernelRows, pieces
 from separatrix._rows.kernel.tiles import LazyBlock, Panels
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.compile import compiled, inlined
-from separatrix._runtime.parallel import parallel_ranges
+from separatrix._runtime.parallel import parallel_ranges, thread_count
 from separatrix._solvers.dual.gap import NU_MARGIN, Doubt, Status, StoppingRule, proved, status_from, worst_case
 from separatrix._solvers.dual.plan import DualPlan
 from separatrix._solvers.dual.qp import (
@@ -116,13 +116,41 @@ class Batch:
         self.rule = rule
         self.out = out
         self.tick = tick
+        self.group_size = plan.group_size
         precision = float(np.finfo(rows.dtype).epsneg)
         self.limits = _Limits(precision, rows.padded(1), plan.batch_steps_per_variable, plan.batch_extra_steps)
         self.examples = _Examples(rows.diagonal, rows.magnitudes, rows.rounding, rows.origin_size)
 
-    def solve_stored(self, pairs: Array, matrix: FullMatrix, places: Array) -> None:
+    def solve_in_blocks(self, pairs: Array, padded_classes: list[Array], cache_bytes: float) -> None:
+        """Neighbouring classes form groups. One matrix at a time serves all pairs within a group, or between two."""
+        rows = self.rows
+        most_values = cache_bytes / 2 / rows.dtype.itemsize
+        groups = _grouped(padded_classes, min(self.group_size, int(most_values**0.5) // 2))
+        group_of = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        place_of = np.array([place for group in groups for place in range(len(group))])  # Of a class, in its group.
+        lengths = [sum(map(len, group)) for group in groups]
+        keys = group_of[pairs[:, 1]] * len(groups) + group_of[pairs[:, 2]]
+        order = np.argsort(keys, kind="stable")
+        blocks = np.split(pairs[order], np.flatnonzero(np.diff(keys[order])) + 1) if len(groups) > 1 else [pairs]
+        size = max(sum(lengths[group] for group in set(group_of[block[0, 1:]].tolist())) for block in blocks) ** 2
+        n_matrices = max(1, min(len(blocks), thread_count(), int(most_values / size)))
+
+        def solve_share(first: int) -> None:
+            memory = aligned_empty(size, rows.dtype)
+            for block in blocks[first::n_matrices]:
+                one, other = group_of[block[0, 1:]].tolist()
+                places = np.ascontiguousarray(place_of[block[:, 1:]])
+                if one == other:
+                    matrix = FullMatrix.of(rows, groups[one], memory)
+                else:
+                    matrix = FullMatrix.between(rows, groups[one], groups[other], memory)
+                    places[:, 1] += len(groups[one])
+                self._solve_stored(block, _StoredValues(matrix, places))
+
+        rows.map(solve_share, range(n_matrices), len(blocks) * size * rows.nanoseconds)
+
+    def _solve_stored(self, pairs: Array, values: _StoredValues) -> None:
         """The weightings of a pair share its values, so they run side by side."""
-        values = _StoredValues(matrix, np.ascontiguousarray(places))
         self._solve(pairs, lambda length: values, len(self.task.Cs), nanoseconds_per_value=0.25)
 
     def solve_lazily(self, pairs: Array) -> None:
@@ -152,6 +180,19 @@ class Batch:
 
         nanoseconds = float(np.square(sizes).sum()) * per_pair * nanoseconds_per_value
         parallel_ranges(solve_range, len(pairs) * per_pair // unit, nanoseconds, most=_MOST_THREADS)
+
+
+def _grouped(classes: list[Array], size: int) -> list[list[Array]]:
+    """Runs of classes with at most `size` members in all, or of one larger class."""
+    groups: list[list[Array]] = []
+    room = 0
+    for members in classes:
+        if len(members) > room:
+            groups.append([])
+            room = size
+        groups[-1].append(members)
+        room -= len(members)
+    return groups
 
 
 @compiled

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from separatrix._math import pairwise
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled, inlined
@@ -40,7 +41,7 @@ def fit_sigmoids(bounds: Array, values: Array, weights: Array) -> Array:
 
     `values` has the model's own decision values and then the held-out ones, each in the layout of `Answers`.
     """
-    pairs = np.column_stack(np.triu_indices(len(bounds) - 1, 1))
+    pairs = np.ascontiguousarray(pairwise.classes_of_pairs(len(bounds) - 1).T)
     out = np.empty((len(pairs), 2))
     values = np.ascontiguousarray(values)
 

@@ -11,18 +11,16 @@ from functools import cached_property
 
 import numpy as np
 
+from separatrix._math import pairwise
 from separatrix._rows.kernel.base import KernelRows
-from separatrix._runtime.arrays import Array, aligned_empty
+from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual.batch import Batch
 from separatrix._solvers.dual.gap import HARD_MARGIN, NU_MARGIN, SOFT_MARGIN, StoppingRule, largest_alpha_sum
 from separatrix._solvers.dual.local import NoMarginError, Solution, solve_qp
 from separatrix._solvers.dual.plan import DualPlan, Route, Settings
 from separatrix._solvers.dual.qp import QP
-from separatrix._solvers.dual.store import FullMatrix
 from separatrix._solvers.dual.task import CONVERGED, N_ITER, Answers, Task
-from separatrix._solvers.dual.workspace import FullWorkspace, Workspace, open_workspace, padded_classes, working_rows
-
-_MOST_MATRICES = 32  # Of single pairs, in memory at once.
+from separatrix._solvers.dual.workspace import Workspace, open_workspace, padded_classes, working_rows
 
 # It takes each variable's weight, C, a rule, and perhaps the solution of a similar problem.
 Solver = Callable[[Array, float, StoppingRule, Solution | None], Solution]
@@ -65,7 +63,7 @@ class PairSolver:
         self.tick = tick
         bounds = task.bounds.tolist()
         self.classes = [task.examples[first:last] for first, last in itertools.pairwise(bounds)]
-        first, second = np.nonzero(np.arange(len(bounds) - 1)[:, None] < np.arange(len(bounds) - 1))
+        first, second = pairwise.classes_of_pairs(len(self.classes))
         self.pairs = np.column_stack([np.arange(len(first)), first, second])
         self.largest_cost = settings.C * task.weights.max() ** 0.5  # Few rows have the largest weight.
         # Of the first problem of each pair that was not solved in a batch:
@@ -106,32 +104,13 @@ class PairSolver:
         return [[weighting] for weighting in weightings] if are_apart else [weightings]
 
     def _solve_in_batch(self, pairs: Array) -> None:
-        is_shared = self.plan.batch_is_lazy or self.task.n_certified
-        rows = self.rows if is_shared else working_rows(self.rows, self.plan, self.largest_cost)
+        """Certificates need double precision, since a batch corrects nothing."""
+        rows = self.rows if self.task.n_certified else working_rows(self.rows, self.plan, self.largest_cost)
         batch = Batch(rows, self.task, self._rule(C=1.0), self.plan, self.out, self.tick)
         if self.plan.batch_is_lazy:
             batch.solve_lazily(pairs)
-        elif is_shared:
-            assert isinstance(self._workspace, FullWorkspace)
-            batch.solve_stored(pairs, self._workspace.matrix, pairs[:, 1:])
         else:
-            self._solve_on_own_matrices(batch, pairs)
-
-    def _solve_on_own_matrices(self, batch: Batch, pairs: Array) -> None:
-        """Each pair's whole kernel matrix is computed once, for all its problems."""
-        rows, classes = batch.rows, padded_classes(batch.rows, self.classes)
-        size = max(len(classes[a]) + len(classes[b]) for _, a, b in pairs.tolist()) ** 2
-        n_matrices = min(
-            len(pairs), _MOST_MATRICES, int(self.settings.cache_bytes / 2 / rows.dtype.itemsize / size) or 1
-        )
-
-        def solve_share(first: int) -> None:
-            memory = aligned_empty(size, rows.dtype)
-            for pair in pairs[first::n_matrices]:
-                matrix = FullMatrix.of(rows, [classes[pair[1]], classes[pair[2]]], memory)
-                batch.solve_stored(pair[None].copy(), matrix, np.array([[0, 1]]))
-
-        rows.map(solve_share, range(n_matrices), self.out.figures[..., 0].size * size / 4)
+            batch.solve_in_blocks(pairs, padded_classes(rows, self.classes), self.settings.cache_bytes)
 
     def _solve_in_stores(self, pairs: Array) -> None:
         workspace, nu = self._workspace, self.settings.nu

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix._math import pairwise
 from separatrix._rows.kernel.base import Traits
 from separatrix._runtime.arrays import Array
 
@@ -73,6 +74,8 @@ class DualPlan:
     # SMO usually needs a few steps for each variable. A batch leaves a problem that needs this many to `solve_qp`.
     batch_steps_per_variable: int = 50
     batch_extra_steps: int = 0
+    # A stored batch takes its kernel values from blocks between groups of classes, of about so many rows each.
+    group_size: int = 1024
     # Steps of SMO that cost about as much as the Newton engine on a tall pair.
     steps_before_primal: int = 3000
     # Single precision that needs more corrections than this is not converging.
@@ -108,8 +111,9 @@ _ROUNDING_ERROR = 1e-12  # ...which is about this.
 _FINEST_SINGLE_TOL = 1e-5  # Single precision would need a correction for each further digit.
 _TALL = 1500  # Rows of a pair, beyond which the Newton engine finds a linear model sooner than SMO...
 _FEW_ROWS = 200  # ...unless one class has no more than this, which bounds the number of support vectors.
-_FEWEST_LAZY_PAIRS = 6  # With fewer, calls from Python cost too little to matter.
-_LAZY_BATCH_NANOSECONDS = 2.5e5  # For a pair. Beyond this, single precision gains more than Python costs.
+_WRITING_NANOSECONDS = 1.6  # To store a kernel value and its mirror image.
+_MANY_PAIRS = 6  # With fewer, calls from Python cost too little to compile a lazy batch for.
+_LONE_ROW_COST = 2.5  # Wide rows are this much slower one at a time than in a block.
 _LARGEST_BATCHED = 1500  # Variables of a stored problem. A batch that gives up on a larger one wastes too much.
 _LARGEST_BATCHED_IN_SEARCH = 6000  # With more, working sets take far cheaper steps than the full matrix.
 _MOST_PAIRS_AT_ONCE = 16  # Each with a square of kernel values, and all within the cache.
@@ -128,16 +132,9 @@ def plan_dual(shape: Shape, settings: Settings) -> DualPlan:
     if store is Route.GPU or len(sizes) == 1:
         return DualPlan(store, aim, single_precision, interior_start=not is_hard)
 
-    first, second = np.nonzero(np.arange(len(sizes))[:, None] < np.arange(len(sizes)))
-    totals = sizes[first] + sizes[second]
-    smaller = np.minimum(sizes[first], sizes[second])
-    is_lazy = store is not Route.FULL and not is_search
-    if is_search:
-        batched = totals <= min(_LARGEST_BATCHED_IN_SEARCH, (settings.cache_bytes / 16) ** 0.5)
-    elif is_lazy:
-        batched = _suits_lazy_batch(totals, smaller, traits, settings)
-    else:
-        batched = totals <= _LARGEST_BATCHED
+    first, second = sizes[pairwise.classes_of_pairs(len(sizes))]
+    totals, smaller = first + second, np.minimum(first, second)
+    is_lazy, batched = _choose_batch(totals, smaller, shape, settings, is_tiny)
     has_primal = traits.is_linear and settings.nu is None and not is_search
     is_tall = has_primal & (totals > _TALL)
     primal_first = (is_tall & (smaller > _FEW_ROWS)) | (has_primal and is_hard)
@@ -171,26 +168,39 @@ def _choose_store(shape: Shape, settings: Settings, is_tiny: bool) -> Route:
     n_classes = len(shape.class_sizes)
     n_values = float(shape.class_sizes.sum() + traits.padding * n_classes / 2) ** 2
     n_solves = max(1, n_classes * (n_classes - 1) // 2) * max(1, shape.n_searched)
-    # Computing rows on demand needs only a share of them, but much more book-keeping in each solve.
-    share, overhead = (0.15, 2e5) if traits.is_cheap else (0.7 if traits.has_many_supports else 0.25, 2e6)
-    if traits.is_packable and n_solves >= _FEWEST_LAZY_PAIRS and not shape.n_searched:
-        typical = np.full(1, 2 * shape.class_sizes.mean())
-        if _suits_lazy_batch(typical, typical / 2, traits, settings, n_solves).all():
-            share, overhead = 0.4, 0.0
+    share, overhead = _on_demand_costs(traits)
     on_demand = n_values * share * traits.nanoseconds + n_solves * overhead
-    full = n_values * (traits.nanoseconds / 2 + 0.8)  # A triangle is computed, and all of it written.
+    full = n_values * (traits.nanoseconds + _WRITING_NANOSECONDS) / 2
     if 8 * n_values <= settings.cache_bytes and (is_tiny or full < on_demand):
         return Route.FULL
     return Route.RECOMPUTED if traits.is_cheap else Route.CACHED
 
 
-def _suits_lazy_batch(totals: Array, smaller: Array, traits: Traits, settings: Settings, n_pairs: int = 0) -> Array:
+def _on_demand_costs(traits: Traits) -> tuple[float, float]:
+    """The share of the kernel matrix that a solve needs, and its book-keeping in Python."""
+    return (0.15, 2e5) if traits.is_cheap else (0.7 if traits.has_many_supports else 0.25, 2e6)
+
+
+def _choose_batch(totals: Array, smaller: Array, shape: Shape, settings: Settings, is_tiny: bool) -> tuple[bool, Array]:
+    """Whether the batch is lazy, and which pairs it takes."""
+    traits = shape.traits
+    longest = (settings.cache_bytes / 16) ** 0.5  # A matrix may take half of the cache.
+    if shape.n_searched or is_tiny:
+        return False, totals <= min(_LARGEST_BATCHED_IN_SEARCH, longest)
+    share, overhead = _on_demand_costs(traits)
+    unbatched = overhead + totals**2 * share * traits.nanoseconds
+    # With many classes, the pairs share each class's values against itself.
+    n_values = 1.3 * smaller * (totals - smaller) if len(totals) >= _MANY_PAIRS else totals**2 / 2
+    stored = n_values * (traits.nanoseconds + _WRITING_NANOSECONDS)
+    stored[totals > min(_LARGEST_BATCHED, longest)] = np.inf
+    if not traits.is_packable or len(totals) < _MANY_PAIRS:
+        return False, stored < unbatched
     n_supports = np.minimum(totals / 5, 2 * smaller)
-    nanoseconds = totals * (n_supports * traits.nanoseconds + traits.width)
+    lazy = totals * (n_supports * traits.nanoseconds * (1 if traits.is_cheap else _LONE_ROW_COST) + traits.width)
     length = totals + traits.padding
-    fits = _MOST_PAIRS_AT_ONCE * 8 * length * (length + traits.width) <= settings.cache_bytes
-    are_many = (n_pairs or len(totals)) >= _FEWEST_LAZY_PAIRS
-    return np.asarray((traits.is_packable and are_many) & (nanoseconds < _LAZY_BATCH_NANOSECONDS) & fits)
+    lazy[_MOST_PAIRS_AT_ONCE * 8 * length * (length + traits.width) > settings.cache_bytes] = np.inf
+    is_lazy = bool(np.minimum(lazy, unbatched).sum() < np.minimum(stored, unbatched).sum())
+    return is_lazy, (lazy if is_lazy else stored) < unbatched
 
 
 def _is_double_as_fast(shape: Shape) -> bool:

@@ -44,7 +44,7 @@ def open_workspace(
     rows: KernelRows, classes: Sequence[Array], plan: DualPlan, cache_bytes: float, largest_cost: float, n_tasks: int
 ) -> Workspace:
     if plan.store is Route.FULL:
-        return FullWorkspace(rows, classes, plan, cache_bytes, n_tasks)
+        return _FullWorkspace(rows, classes, plan, cache_bytes, n_tasks)
     rows = working_rows(rows, plan, largest_cost)
     if plan.store is Route.GPU:
         from separatrix._solvers.dual.cuda.workspace import CudaWorkspace
@@ -133,7 +133,7 @@ class _CachedWorkspace(_MemoryWorkspace):
         return CachedStore(self.rows, [self._caches[k] for k in numbers], self.arena, own, self.plan)
 
 
-class FullWorkspace(_MemoryWorkspace):
+class _FullWorkspace(_MemoryWorkspace):
     """The whole kernel matrix, computed once in double precision."""
 
     def __init__(
