@@ -21,7 +21,7 @@ from separatrix._solvers.online import loop
 from separatrix._solvers.online.criteria import AllAtOnce, BothSides, Criterion, OneAgainstRest
 from separatrix._solvers.online.stopping import Driver, Progress, until_stalled
 
-_LOSSES: dict[str, Callable[[Any], Loss]] = {
+LOSSES: dict[str, Callable[[Any], Loss]] = {
     "hinge": lambda model: Hinge(1.0),
     "log_loss": lambda model: Logistic(),
     "softmax": lambda model: Logistic(),  # Which it is for two classes.
@@ -104,7 +104,7 @@ class SGDClassifier(OnlineClassifier):
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         **OnlineClassifier._rules,
-        "loss": one_of(*_LOSSES),
+        "loss": one_of(*LOSSES),
         "epsilon": NON_NEGATIVE,
         "smoothing": POSITIVE,
         "learning_rate": one_of(*_SCHEDULES),
@@ -166,11 +166,11 @@ class SGDClassifier(OnlineClassifier):
                 logs = np.log1p(np.clip(np.vstack([-scores, scores]) if len(scores) == 1 else scores, -1, 1))
             logs[:, (logs == -np.inf).all(axis=0)] = np.where(self._coefficients()[1] > NEVER, 0, -np.inf)[:, None]
         elif len(scores) == 1:
-            return two_class_probabilities(_LOSSES[self.loss](self), scores[0], log=log).T
+            return two_class_probabilities(LOSSES[self.loss](self), scores[0], log=log).T
         elif self.loss == "softmax":
             logs = scores
         else:
-            logs = two_class_probabilities(_LOSSES[self.loss](self), scores.ravel(), log=True)[1].reshape(scores.shape)
+            logs = two_class_probabilities(LOSSES[self.loss](self), scores.ravel(), log=True)[1].reshape(scores.shape)
         result = softmax(logs, log=log)
         tied = np.flatnonzero(winners(result) != best)  # Saturated classes tie, so raise the winner by a hair.
         result[best[tied], tied] = np.nextafter(result[:, tied].max(axis=0), np.inf)
@@ -178,7 +178,7 @@ class SGDClassifier(OnlineClassifier):
 
     def _criterion(self, n_classes: int) -> Criterion:
         is_joint = self.loss == "softmax" and n_classes > 2
-        return AllAtOnce(Softmax()) if is_joint else OneAgainstRest(_LOSSES[self.loss](self))
+        return AllAtOnce(Softmax()) if is_joint else OneAgainstRest(LOSSES[self.loss](self))
 
     def _rule(self) -> loop.Rule:
         rule = super()._rule()

@@ -120,7 +120,8 @@ class Loop(_DispatcherBase):
                 self.entries[shared] = machine_code.load(self.machine_code(shared), self.py_func)
             if signature not in self._known:
                 self._known.add(signature)
-                self._insert([kind._code for kind in signature], self.entries[shared], False)
+                codes = [kind._code for kind in signature]
+                self._insert(codes, self.entries[shared], False)  # type: ignore[attr-defined]
             _seconds_compiling += time.perf_counter() - start
             return self.entries[shared]
 

@@ -1,6 +1,7 @@
 """Passes over partitions, as Dask graphs. Dask schedules them, and makes again whatever a lost worker held."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager
@@ -47,11 +48,16 @@ def _as_dask_graph(tasks: Mapping[Key, Any], name: str = "separatrix") -> Mappin
     plain = {key: task for key, task in tasks.items() if not isinstance(task, Annotated)}
     if len(plain) == len(tasks):
         return plain
-    layers: dict[str, MaterializedLayer] = {}
+    groups: dict[int, dict[Key, Annotated]] = defaultdict(dict)
     for key, task in tasks.items():
         if isinstance(task, Annotated):
-            layer = MaterializedLayer({}, annotations=task.annotations)
-            layers.setdefault(f"{name}-{id(task.annotations)}", layer).mapping[key] = task.task
+            groups[id(task.annotations)][key] = task
+    layers = {
+        f"{name}-{number}": MaterializedLayer(
+            {key: each.task for key, each in group.items()}, annotations=next(iter(group.values())).annotations
+        )
+        for number, group in enumerate(groups.values())
+    }
     dependencies: dict[str, set[str]] = {layer: set() for layer in layers}
     return HighLevelGraph({**layers, name: MaterializedLayer(plain)}, {**dependencies, name: set(layers)})
 

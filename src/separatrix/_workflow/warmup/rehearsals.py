@@ -13,35 +13,43 @@ import numpy as np
 import scipy.sparse as sp
 
 import separatrix
+from separatrix._math import cumulative
+from separatrix._math.kernels import KERNELS
+from separatrix._models.linear import binary
+from separatrix._models.online import sgd
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import Signature, watching_compilations
 from separatrix._runtime.work_queue import new_queue, spin
 
 Settings = dict[str, Any]
 
-_KERNELS: list[Settings] = [{"kernel": name} for name in ("rbf", "linear", "poly", "sigmoid", "laplacian", "chi2")]
-_KERNELS += [{"kernel": "precomputed"}, {"probability": True}]
-_HINGES: list[Settings] = [{}, {"loss": "hinge"}, {"loss": "smooth_hinge"}, {"penalty": "l1"}]
-_HINGES += [{"multi_class": "crammer_singer"}]
-_ONLINE_LOSSES = "hinge", "log_loss", "modified_huber", "squared_hinge", "squared_error"
 _QUICK_SEARCH: Settings = {"Cs": 2, "cv": 2}
+_KERNELS: list[Settings] = [{"kernel": name} for name in dict.fromkeys(["rbf", *KERNELS, "precomputed"])]
+_HINGES: list[Settings] = [
+    {},
+    {"loss": "hinge"},
+    {"loss": "smoothed_hinge"},
+    {"penalty": "l1"},
+    {"multi_class": "crammer_singer"},
+]
 
-# Every public estimator is rehearsed. These need more than their defaults.
+# Every public estimator is rehearsed. These need other settings than their defaults.
 SETTINGS: dict[str, list[Settings]] = {
-    "SVC": _KERNELS,
+    "SVC": [*_KERNELS, {"probability": True}],
     "NuSVC": [{"nu": 0.3}],
-    "SVCCV": [{**_QUICK_SEARCH, "gammas": 2, **settings} for settings in _KERNELS],
+    "SVCCV": [_QUICK_SEARCH | {"gammas": 2} | settings for settings in _KERNELS],
     "LinearSVC": _HINGES,
     "LinearSVCCV": [_QUICK_SEARCH | settings for settings in _HINGES],
+    "LinearSVR": [{}, {"loss": "squared_epsilon_insensitive"}],
     "LogisticRegression": [{}, {"l1_ratio": 1.0}, {"firth": True}],
     "LogisticRegressionCV": [_QUICK_SEARCH, _QUICK_SEARCH | {"l1_ratios": (1.0,)}],
     "BayesianLogisticRegression": [{"C": 1.0}],
-    "BinaryRegression": [{"link": link} for link in ("cloglog", "cauchit")],
-    "OrdinalRegression": [{}, {"link": "probit"}, {"link": "cloglog"}],
+    "BinaryRegression": [{"link": link} for link in binary.LINKS],
+    "OrdinalRegression": [{"link": link} for link in cumulative.LINKS],
     "LinearDiscriminantAnalysis": [{}, {"shrinkage": "auto"}],
     "RidgeClassifierCV": [{}, {"cv": 2}],
     "Perceptron": [{"max_iter": 2}],
-    "SGDClassifier": [{"max_iter": 2, "loss": loss} for loss in _ONLINE_LOSSES],
+    "SGDClassifier": [{"max_iter": 2, "loss": loss} for loss in sgd.LOSSES],
 }
 
 Form = Callable[[Array], Matrix]
@@ -93,7 +101,7 @@ class Rehearsal(NamedTuple):
 
 
 def estimator_names() -> list[str]:
-    return [name for name in separatrix.__all__ if hasattr(getattr(separatrix, name), "predict")]
+    return [name for name in dir(separatrix) if hasattr(getattr(separatrix, name), "predict")]
 
 
 def rehearsals(estimators: list[str]) -> list[Rehearsal]:
