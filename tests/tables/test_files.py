@@ -59,6 +59,7 @@ FORMS = {
     "single quotes": lines([NAMES, *ROWS], "'{}','{}','{}'"),
     "Markdown": "```\n" + lines([NAMES, ["---", ":---:", "---"], *ROWS], "| {} | {} | {} |") + "```\n",
     "psql": lines([NAMES], " {} | {} | {}") + "------+-------+-----\n" + lines(ROWS, " {} | {} | {}") + "(30 rows)\n",
+    "the target as a title": "Kind\n\n" + CLEAN,
     "code fence": f"```csv\n{CLEAN}```",
     "comments": "# Made on Monday\n" + HEADER + lines(ROWS[:9]) + "# Second day\n" + lines(ROWS[9:]),
     "units": HEADER + "cm,,\n" + BODY,
@@ -87,12 +88,12 @@ def test_a_form_reads_as_the_clean_file(read, form):
     [
         (BODY, None, "Row 1 looks like data.*--no-header"),
         (BODY, "3", "Row 1 looks like data"),
+        ("?,NA,oat\n" + BODY, "oat", "Row 1 looks like data"),
         (BODY, "oat", "Row 1 looks like data"),
         ("1.5,2.5\n0.1,4\n", None, "Row 1 looks like data"),
         ("ham\tSee you\nspam\tYou won\n", "1", "no column '1'.*--no-header"),
         (HEADER + lines(ROWS[:9]) + "4.5,oat\n" + lines(ROWS[9:]), "kind", "Row 11 has 2 cells, but the header has 3"),
         (CLEAN + "4.5", "kind", "Row 32 has 1 cell,"),
-        ("kg\n1,5\n2,5\n3,5\n", "kg", "Row 2 has 2 cells"),
         (zipped(a="1", b="2"), None, "holds 'a', 'b', not one table"),
         (bz2.compress(CLEAN.encode())[:-9] + b"?" * 9, None, "damaged"),
         (ARFF + "@data\n{0 1, 2 oat}\n", None, "sparse ARFF"),
@@ -114,6 +115,11 @@ def test_a_table_with_no_header_and_headers_that_look_like_data(read):
     assert read("0,1,kind\n" + BODY).columns == ["0", "1", "kind"]
     assert read("2019,2020\n5,6\n7,8\n", None).columns == ["2019", "2020"]
     assert read("410.5,415.5\n5,6\n7,8\n", None, header=True).height == 2
+
+
+def test_a_survey_of_categories_alone_loses_its_questions(read):
+    answers = "".join(f"{'AB'[row % 2]},{kind}\n" for row, (_, _, kind) in enumerate(ROWS))
+    assert read("q1,kind\nI like to eat it,Grain\n" + answers).height == 30
 
 
 def test_skipped_rows_and_encodings_are_noted(read, caplog):
@@ -165,6 +171,7 @@ def test_proper_quotes_still_hold_separators_and_line_ends(read, dialect):
 def test_names_with_spaces_in_lined_up_columns_and_in_a_single_column(read):
     assert read("home town   kind\nNew York    oat\nOslo        rye\n").rows() == [("New York", "oat"), ("Oslo", "rye")]
     assert read("name\nAda King\nAlan Turing\n", None)["name"].to_list() == ["Ada King", "Alan Turing"]
+    assert read("kind\nwell, no\nyes; twice\n")["kind"].to_list() == ["well, no", "yes; twice"]
     assert read(ARFF + "@data\n?,?,?\n\n1,2,oat\n").height == 2
     assert read('x\n1\n""\n\n2\n', None)["x"].to_list() == [1, None, 2]
 

@@ -1,6 +1,7 @@
 """CSV, TSV and columns lined up with spaces, a block at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import IO
 
@@ -67,6 +68,7 @@ def read_blocks(
     first_lines: list[str], lines: Lines, dialect: Dialect, names: list[str], first: int
 ) -> Iterator[tuple[int, pl.DataFrame]]:
     """At least one block of text cells, each with the number of its first row."""
+    dialect = replace(dialect, usual_width=dialect.usual_width and len(names))
     ahead = first_lines
     open_row = ""
     while True:

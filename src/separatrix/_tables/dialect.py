@@ -12,6 +12,8 @@ from separatrix._tables.options import ReadOptions
 
 _SEPARATORS = ",;\t|"
 _UNUSUAL_QUOTING = re.compile(r"""\\"|(?:^|[,;\t|])'[^'\n]*'(?:[,;\t|]|$)""", re.MULTILINE)
+_QUOTED_BY_RULE = re.compile(r'\A"[^"\n]+"[,;\t|]"|[,;\t|\n]"[^"\n]+""')  # In the header, or with a quote doubled.
+_NO_SEPARATOR = "\x1f"
 _TITLE_LINES = 5
 _SAMPLE = 20_000  # Characters.
 _SPACED_CELL = r'"(?:[^"\n]|"")*"|[^\s]+'
@@ -29,7 +31,7 @@ class Dialect:
     quotes: str = '"'
     backslash: bool = False  # Whether it escapes the character after it, between quotes.
     spaced_cell: str | None = None  # If columns are lined up with spaces, the pattern of a cell.
-    usual_width: int = 1
+    usual_width: int | None = None  # Of the rows, unless the file's writer plainly followed the rules of quoting.
     comment: str | None = None  # What a line starts with if it is to be left blank.
 
     def with_separators(self, block: str) -> str:
@@ -43,7 +45,7 @@ class Dialect:
 
     def rows_of(self, block: str) -> tuple[str, str]:
         """The whole rows, one to a line, and the rest, which begins a row with an open quote."""
-        if not any(quote in block for quote in self.quotes):
+        if not any(quote in block for quote in self.quotes + '"'):
             return block, ""
         if self.quotes != '"' or self.backslash:
             return self.masked(block)
@@ -107,8 +109,10 @@ class Dialect:
         content, block = match["content"], match.string
         if match["quote"] == "'" and "\n" in content:
             return True
+        if self.usual_width is None:
+            return False
         n_inside = content.count(self.separator)
-        if self.separator == "\t" and not self.spaced_cell:
+        if self.separator == "\t":
             is_suspect = n_inside > 0 or (match["close"] is None and content.find("\n") == len(content) - 1)
         else:
             is_suspect = n_inside >= _FEWEST_SWALLOWED and self.usual_width > 2 and "\n" in content
@@ -126,11 +130,14 @@ def find_dialect(lines: list[str], wanted: Collection[str], options: ReadOptions
         return Dialect("\t", spaced_cell=_spaced_cell(lines) or _SPACED_CELL)
     marks = marks.replace(" ", "")
     usual_marks = [mark for mark in marks if 2 * sum(mark in line for line in lines) >= len(lines)]
-    is_one_column = "".join(lines[:1]).strip(' "\n').casefold() in map(str.casefold, wanted)
+    if not options.separator and _is_one_column(lines, wanted):
+        return Dialect(_NO_SEPARATOR)
     may_be_spaced = not usual_marks or (usual_marks == ["\t"] and _tabs_only_pad(lines))
-    if may_be_spaced and not options.separator and not is_one_column and (cell := _spaced_cell(lines)):
+    if may_be_spaced and not options.separator and (cell := _spaced_cell(lines)):
         return Dialect("\t", spaced_cell=cell)
     dialect = _sniffed("".join(lines)[:_SAMPLE], marks)
+    if _QUOTED_BY_RULE.search("".join(lines)):
+        return dialect
     return replace(dialect, usual_width=_commonest(line.count(dialect.separator) + 1 for line in lines))
 
 
@@ -138,6 +145,16 @@ def _is_all_cells(block: str, separator: str, quoted: str) -> bool:
     """Whether each cell has no quote, or is the pattern `quoted` between quotes."""
     cell = rf'(?:[^"{separator}\n]*|"{quoted}")'
     return pl.Series([block]).str.contains(rf"\A{cell}(?:[{separator}\n]{cell})*\z").item()
+
+
+def _is_one_column(lines: list[str], wanted: Collection[str]) -> bool:
+    """Whether the first line is the only name wanted, and is not a title above a header that has the name too."""
+    names = [name.casefold() for name in wanted]
+    if ["".join(lines[:1]).strip(' "\n').casefold()] != names:
+        return False
+    return not any(
+        names[0] in re.split(rf'\s*[{_SEPARATORS}"\n]\s*', line.casefold()) for line in lines[1:_TITLE_LINES]
+    )
 
 
 def _sniffed(sample: str, marks: str) -> Dialect:
@@ -167,10 +184,12 @@ def _spaced_cell(lines: list[str]) -> str | None:
 
 def _tabs_only_pad(lines: list[str]) -> bool:
     """Whether any white space splits the lines evenly, where tabs alone do not, or leave runs of spaces in cells."""
-    body = lines[_TITLE_LINES:] or lines
-    widths = {len(re.findall(_SPACED_CELL, line)) for line in body}
+    body = [re.sub(r'"[^"\n]*"', "_", line) for line in lines[_TITLE_LINES:] or lines]
+    if any('"' in line for line in body):
+        return False
+    widths = {len(line.split()) for line in body}
     tabbed_widths = {line.rstrip().count("\t") + 1 for line in body}
-    has_gaps = all(re.search(r"[^\s]  +[^\s]", line) for line in body)
+    has_gaps = all(re.search(r"\S  +\S", line) for line in body)
     return len(widths) == 1 and widths != tabbed_widths and (len(tabbed_widths) > 1 or has_gaps)
 
 

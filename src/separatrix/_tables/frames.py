@@ -41,11 +41,11 @@ def _unwrapped(column: pl.Series) -> pl.Series:
     if column.dtype.ext_name() != "pandas.period":
         return stored
     frequency = json.loads(column.dtype.ext_metadata() or "{}").get("freq", "")
-    unit = _PERIODS.get(frequency.partition("-")[0])
+    unit = _PERIODS.get(frequency.partition("-")[0].lstrip("0123456789"))
     if unit is None:
         return stored
-    offsets = pl.lit(stored.cast(pl.String) + unit)
-    return pl.select(pl.datetime(1970, 1, 1).dt.offset_by(offsets).alias(column.name)).to_series()
+    start = pl.datetime(1969, 12, 22) if unit == "w" else pl.datetime(1970, 1, 1)  # Weeks start on Mondays.
+    return pl.select(start.dt.offset_by(pl.lit(stored.cast(pl.String) + unit)).alias(column.name)).to_series()
 
 
 def _columns(X: Any) -> dict[str, pl.Series]:
@@ -63,6 +63,8 @@ def _columns(X: Any) -> dict[str, pl.Series]:
 
 def _from_series(column: Any) -> pl.Series:
     """Convert by way of NumPy, because Polars' own conversion from pandas needs PyArrow."""
+    if column.implementation.is_pandas() and column.to_native().dtype.name.startswith("period["):
+        column = nw.from_native(column.to_native().dt.to_timestamp(), series_only=True)
     if column.dtype.is_integer():
         return _with_nulls(column, column.fill_null(0).to_numpy() if column.null_count() else column.to_numpy())
     if column.dtype == nw.Boolean and not column.null_count():

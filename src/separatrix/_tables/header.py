@@ -16,9 +16,10 @@ Row = Sequence[str]
 # A code fence, or a rule such as Markdown and database clients draw below a header.
 DECORATION = r"\s*(?:(?:```|~~~)\w*|[+|:\s,;]*(?:---|===)[-=+|:\s,;]*)\s*"
 _FIGURE = re.compile(r"[-+−(]?\s?[$€£¥]?\s?[.,]?\d[-+\d\s.,:/'eETZ]*[%$€£)]?")
-_QUESTION = re.compile(r"\w[?？]|^Response$|ImportId")  # As survey programs write them.
+_QUESTION = re.compile(r"\w[?？]|^Response$|ImportId|(?:\S+\s+){3}")  # As surveys write them, or a statement.
 _MISSING = frozenset(MISSING_QUANTITY)
 _COLUMNS_EXAMINED = 200
+_CHARACTERS_EXAMINED = 200
 _MOST_SUBHEADINGS = 3
 _FEWEST_REPEATING = 10  # Rows. Among fewer, a category need not have come twice.
 
@@ -118,7 +119,8 @@ def _is_data(row: Row, body: Sequence[Row]) -> bool:
         return False
     if evidence.like_figures:
         return evidence.like_categories >= evidence.unlike_categories
-    return evidence.like_categories > max(evidence.unlike_categories, 1)
+    n_missing = sum(_plain(cell) in _MISSING for cell in row[:_COLUMNS_EXAMINED] if cell.strip())
+    return evidence.like_categories > 0 and evidence.like_categories + n_missing > max(evidence.unlike_categories, 1)
 
 
 def _is_named(row: Row, body: Sequence[Row], wanted: Collection[str]) -> bool:
@@ -154,10 +156,10 @@ def _is_subheading(row: Row, body: Sequence[Row]) -> bool:
     evidence = _Evidence.of(row, body)
     if evidence.like_figures or evidence.like_categories:
         return False
-    filled = [cell.strip() for cell in row if cell.strip()]
+    filled = [cell.strip()[:_CHARACTERS_EXAMINED] for cell in row if cell.strip()]
     if evidence.unlike_figures:
         return evidence.unlike_figures + evidence.unlike_categories > 1 or len(filled) == 1 < len(row)
-    return evidence.unlike_categories > 1 and any(map(_QUESTION.search, filled))
+    return evidence.unlike_categories > (1 if any(map(_QUESTION.search, filled)) else 2)
 
 
 def _numbered(rows: Sequence[Row], options: ReadOptions) -> Header:
@@ -193,7 +195,7 @@ def _note_skipped(rows: Sequence[Row], where: str, options: ReadOptions) -> None
 
 
 def _is_decoration(row: Row) -> bool:
-    return bool(re.fullmatch(DECORATION, "".join(row[:_COLUMNS_EXAMINED])))
+    return bool(re.fullmatch(DECORATION, "".join(row[:_COLUMNS_EXAMINED])[:_CHARACTERS_EXAMINED]))
 
 
 def _is_figure(cell: str) -> bool:

@@ -13,13 +13,19 @@ _IDENTIFIED = (
     "order|participant|patient|person|policy|product|record|respondent|school|serial|session|store|student|subject|user"
 )
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_]|^(?:index|idx|row|no\.?|nr|#|unnamed:? \d+)$|"
+    r"(?i:(?:^|[\W_])(?:id|uuid|guid|key)$|^id[\W_]|^(?:no\.?|nr)$|"
     rf"^(?:{_IDENTIFIED})[\W_]?(?:id|no\.?|nr|nbr|number|#)$)|[a-z](?:Id|ID)$"
 )
+_ROW_NUMBER_NAME = re.compile(r"(?i)index|idx|row|#|unnamed:? \d+")
 
 
 def is_named_as_identifier(name: str) -> bool:
-    return bool(_IDENTIFIER_NAME.search(name))
+    return bool(_IDENTIFIER_NAME.search(name)) or is_named_as_row_number(name)
+
+
+def is_named_as_row_number(name: str) -> bool:
+    """Such a column may repeat, where tables were joined end to end, and still groups nothing."""
+    return bool(_ROW_NUMBER_NAME.fullmatch(name))
 
 
 def is_plainly_unique(column: pl.Series) -> bool:

@@ -40,10 +40,12 @@ class ParquetFile:
 
     def table(self, rows: range, options: ReadOptions, source: str) -> Table:
         cells = with_plain_types(self._scan.slice(rows.start, len(rows)).collect())
+        # pandas stores an unnamed index only where it is not 0, 1, 2, so one file of several may have it.
+        cells = cells.drop(name for name in self._index if name.startswith("__index_level_") and name in cells)
         zoned = [column for column in cells if str(getattr(column.dtype, "time_zone", None))[0] in "+-"]
         cells = cells.with_columns(column.dt.convert_time_zone("UTC") for column in zoned)
         origin = Origin.of(cells, "typed", options, Layout(missing=options.missing))
-        origin.index = self._index
+        origin.index = tuple(name for name in self._index if name in cells)
         return Table(cells, np.arange(rows.start, rows.stop) + 1, origin, source)
 
     def tables(self, options: ReadOptions, source: str) -> Iterator[Table]:
