@@ -91,7 +91,7 @@ class CertifiedLinearClassifier(LinearClassifier, CertifiedLinearModel):
         self.intercept_ = np.zeros(1)
         self.certificate_ = ONE_CLASS_CERTIFICATE
         self.n_iter_: Any = np.zeros(1, np.int32)
-        vars(self).pop("has_offset_", None)
+        self.__dict__.pop("has_offset_", None)
 
     def _widen(self, has_weight: Array) -> None:
         fitted = np.column_stack(self._coefficients())

@@ -31,7 +31,7 @@ def coefficient_path(path: "LogisticPath", *, ax: Axes | None = None) -> Axes:
     order = order[np.isfinite(path.Cs[order])]
     if not len(order):
         raise ValueError("The path has no finite C to draw.")
-    scores, columns = path.coefs[order].any(axis=0).nonzero()
+    scores, columns = np.nonzero(path.coefs[order].any(axis=0))
     lines = path.coefs[order][:, scores, columns]
     ranking = np.lexsort([-np.abs(lines).sum(axis=0), (lines != 0).argmax(axis=0)])
     ax = style.axes_or_new(ax)

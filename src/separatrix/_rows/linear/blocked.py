@@ -53,9 +53,9 @@ class BlockedProducts:
         Returns the sum of what `apply_loss(first, last)` gave, and the gradient.
         """
         singles = self._singles if is_single else None
-        dtype = np.float32 if is_single else np.float64
+        dtype: type = np.float32 if is_single else np.float64
         if coef is not None:
-            w = np.ascontiguousarray(coef[:, :-1], dtype)
+            w: Array = np.ascontiguousarray(coef[:, :-1], dtype)
             intercepts = coef[:, -1:] + (coef[:, :-1] @ self._centre)[:, None] * is_single
 
         def sweep_chunk(first: int, last: int) -> tuple[float, Array]:

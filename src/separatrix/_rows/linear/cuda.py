@@ -14,7 +14,7 @@ from separatrix._math.losses import AT_KINK, CrammerSinger, Loss
 from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.linear.cuda_cholesky import DeviceCosts, solver_on_device
 from separatrix._rows.linear.hessian import add_ridge, own_pairs, score_pairs
-from separatrix._rows.linear.protocol import Precision, Sampling, Solve
+from separatrix._rows.linear.protocol import Costs, Precision, Sampling, Solve
 from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
 from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.storage import training_storage
@@ -71,7 +71,9 @@ class CudaLinearRows(ResidentRows):
         entries = X.X.nnz if X.is_sparse else self.n_rows * self.n_columns
         # A problem that is tiny on a CPU counts as tiny here too.
         sweep = min(entries * self.n_scores / 4, _LAUNCH_NANOSECONDS + entries / 100)
-        self.costs = DeviceCosts(sweep, partial(_gram_row_cost, self.n_columns), X.is_sparse, is_host_slower=True)
+        self.costs: Costs = DeviceCosts(
+            sweep, partial(_gram_row_cost, self.n_columns), X.is_sparse, is_host_slower=True
+        )
 
     def evaluate(self, loss: Loss, coef: Array, precision: Precision = Precision.DOUBLE) -> tuple[float, Array]:
         compensated = precision == Precision.COMPENSATED

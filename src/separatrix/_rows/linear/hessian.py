@@ -37,7 +37,7 @@ class AssembledRows(LinearRows):
     def hessian(self, chosen: Array, sampling: Sampling | None = None, dtype: DTypeLike = np.float64) -> Array:
         pairs = score_pairs(len(chosen))
         sampling = sampling or Sampling(np.zeros(len(pairs)))
-        columns = chosen[:, :-1].any(axis=0).nonzero()[0]
+        columns = np.flatnonzero(chosen[:, :-1].any(axis=0))
         if len(chosen) == 1 and chosen[0, -1] and len(columns):
             return self.grams(pairs, columns, sampling, dtype)[0]
         chosen = chosen[:, np.append(columns, -1)]

@@ -121,7 +121,7 @@ class QuadraticModel(NamedTuple):
             lasso = of_coefficients(problem.penalty.lasso, self.chosen.nonzero()[1][order], problem.rows.n_columns)
             step, target = solve_lasso_exactly(upper, whitened, w, lasso)
             is_same_side = np.sign(w + step) == np.sign(w)  # Then the change is known without cancellation.
-            lasso_change = lasso @ np.where(is_same_side, np.sign(w) * step, np.abs(w + step) - np.abs(w))
+            lasso_change = float(lasso @ np.where(is_same_side, np.sign(w) * step, np.abs(w + step) - np.abs(w)))
         else:
             step, target = -solve_upper(upper, whitened), np.zeros(len(order))
         values[order] = step

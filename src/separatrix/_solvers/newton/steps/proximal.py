@@ -92,7 +92,7 @@ class ProximalNewton:
             most = _MOST_IN_SINGLE if 2 * rows.n_columns < _MOST_IN_DOUBLE else _MOST_IN_DOUBLE
             chosen = working_set(problem, coef, gradient, most)
         places = chosen.ravel().nonzero()[0]
-        columns = places % chosen.shape[1]
+        columns = places % (rows.n_columns + 1)
         n_columns = int(np.count_nonzero(chosen.any(axis=0)))
         n_rows = plan.hessian_rows(n_columns, 2 * self._effort)
         dtype = plan.hessian_dtype(len(places), self._effort, is_sharp=is_sharp(problem.loss, problem.penalty))
