@@ -35,6 +35,10 @@ class Properties(NamedTuple):
     has_dual_step: bool
 
 
+_LIKELIHOOD = Properties(is_convex=True, is_piecewise=False, has_dual_step=True)
+_PIECEWISE = Properties(is_convex=True, is_piecewise=True, has_dual_step=True)
+
+
 def _opposite(sign: Any, cap: Any) -> tuple[Any, Any]:
     """The limits of a slope whose sign is not that of the label, and whose magnitude is at most `cap`."""
     return minimum(-sign * cap, 0.0), maximum(-sign * cap, 0.0)
@@ -51,7 +55,7 @@ class Logistic(NamedTuple):
 
     @property
     def properties(self) -> Properties:
-        return Properties(is_convex=True, is_piecewise=False, has_dual_step=True)
+        return _LIKELIHOOD
 
     def quantile(self, probability: float) -> float:
         return float(logit(probability))
@@ -94,7 +98,7 @@ class Probit(NamedTuple):
 
     @property
     def properties(self) -> Properties:
-        return Properties(is_convex=True, is_piecewise=False, has_dual_step=True)
+        return _LIKELIHOOD
 
     def quantile(self, probability: float) -> float:
         return float(ndtri(probability))
@@ -193,7 +197,7 @@ class SmoothHinge(NamedTuple):
 
     @property
     def properties(self) -> Properties:
-        return Properties(is_convex=True, is_piecewise=True, has_dual_step=True)
+        return _PIECEWISE
 
     @property
     def epsilon(self) -> float:
@@ -221,7 +225,7 @@ class EpsilonInsensitive(NamedTuple):
 
     @property
     def properties(self) -> Properties:
-        return Properties(is_convex=True, is_piecewise=True, has_dual_step=True)
+        return _PIECEWISE
 
     def slope_limits(self, target: Any) -> tuple[Any, Any]:
         return -self.cap, self.cap
@@ -247,7 +251,7 @@ class Softmax(NamedTuple):
 
     @property
     def properties(self) -> Properties:
-        return Properties(is_convex=True, is_piecewise=False, has_dual_step=True)
+        return _LIKELIHOOD
 
     @inlined
     def of_row(self, scores: Array, label: int, slopes: Array) -> float:
@@ -289,7 +293,7 @@ class CrammerSinger(NamedTuple):
 
     @property
     def properties(self) -> Properties:
-        return Properties(is_convex=True, is_piecewise=True, has_dual_step=True)
+        return _PIECEWISE
 
     @property
     def epsilon(self) -> float:

@@ -7,6 +7,8 @@ import numpy as np
 
 from separatrix._runtime.arrays import Array
 
+_NO_COLUMNS = np.empty(0, np.intp)
+
 
 def inner(a: Array, b: Array) -> float:
     """The sum of the products of two matrices' entries."""
@@ -48,15 +50,16 @@ class Penalty:
     @property
     def free_columns(self) -> Array:
         """The columns whose weight is zero."""
-        return np.flatnonzero(np.equal(self.weights, 0))
+        return _NO_COLUMNS if self.is_uniform else np.flatnonzero(np.equal(self.weights, 0))
 
     def strengthened(self, factor: float) -> "Penalty":
         """The same penalty, for columns whose variance is `factor` times smaller."""
         return Penalty(self.l1 * math.sqrt(factor), self.l2 * factor, self.weights)
 
     def value(self, w: Array) -> float:
-        lasso = float(np.abs(self.lasso * w).sum()) if self.l1 else 0.0
-        return lasso + (0.5 * inner(self.ridge * w, w) if self.l2 else 0.0)
+        weighted = w if self.is_uniform else self.weights * w
+        lasso = self.l1 * float(np.abs(weighted).sum()) if self.l1 else 0.0
+        return lasso + (0.5 * self.l2 * inner(weighted, w) if self.l2 else 0.0)
 
     def nearest_subgradient(self, w: Array, target: Array) -> Array:
         """The subgradient at w that lies nearest to `target`."""

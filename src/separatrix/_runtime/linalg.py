@@ -17,6 +17,7 @@ from separatrix._runtime.pool import is_sharing_cores
 
 # About 20 ms on one core. After each threaded call BLAS's threads spin for longer than a smaller one could save.
 _MIN_THREADED_FLOPS = 1e9
+_SMALL_SIZE = 64  # Below it, BLAS uses no threads, and a factorisation is too brief to hand over the GIL.
 _INFLATION_GROWTH = 30.0
 _MAX_INFLATION = 1e6  # Far more than a finite positive semidefinite matrix needs.
 
@@ -46,7 +47,9 @@ class Cholesky(NamedTuple):
             return np.zeros(right.shape, lower.dtype)
         if right.ndim == 1:
             trsv = blas.strsv if is_single else blas.dtrsv
-            return trsv(lower, trsv(lower, right, lower=True), lower=True, trans=True, overwrite_x=True)
+            return trsv(
+                lower, trsv(lower, right, 1, 0, 1), 1, 0, 1, 1, 0, 1
+            )  # Lower, then transposed. Keywords are slow.
         with blas_threads(2.0 * len(lower) * right.size):
             return (lapack.spotrs if is_single else lapack.dpotrs)(lower, right, lower=True)[0]
 
@@ -84,11 +87,22 @@ def cholesky(matrix: Array, *, zero_diagonal: float = 1.0, jitter: float = 8.0) 
     `jitter` is the first inflation, in units of rounding error, and a zero on the diagonal becomes `zero_diagonal`.
     Raises `LinAlgError` if the matrix is not finite.
     """
+    if 0 < len(matrix) < _SMALL_SIZE and (factor := _small_cholesky(matrix, jitter)) is not None:
+        return factor
     for diagonal in inflated_diagonals(matrix.diagonal(), zero_diagonal, jitter):
         np.fill_diagonal(matrix, diagonal)
         if (factor := try_cholesky(matrix)) is not None:
             return factor
     raise np.linalg.LinAlgError("The matrix is not finite, or is far from positive definite.")
+
+
+def _small_cholesky(matrix: Array, jitter: float) -> Cholesky | None:
+    """The first attempt, on a copy. The general way would take several times as long as the arithmetic."""
+    is_single = matrix.dtype == np.float32
+    copy = matrix.astype(np.float32 if is_single else np.float64, order="C")
+    copy.ravel()[:: len(copy) + 1] *= 1 + jitter * (2.0**-23 if is_single else 2.0**-52)
+    lower, failed = (lapack.spotrf if is_single else lapack.dpotrf)(copy.T, 1, 0, 1)  # Keywords would be slow.
+    return None if failed or not math.isfinite(sum(lower.diagonal().tolist())) else Cholesky(lower)
 
 
 def inflated_diagonals(diagonal: Array, zero_diagonal: float, jitter: float) -> Iterator[Array]:

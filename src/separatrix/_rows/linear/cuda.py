@@ -161,7 +161,7 @@ class CudaLinearRows(ResidentRows):
             blocks[own, :, own] = -blocks.sum(axis=2)
         kept = to_device(np.flatnonzero(chosen))
         hessian = blocks.reshape(chosen.size, -1)[kept[:, None], kept]
-        add_ridge(hessian, self.n_scores, np.full(self.n_columns, ridge))
+        add_ridge(hessian, self.n_scores, self.n_columns, ridge)
         return solver_on_device(hessian, zero_diagonal=self.class_weights.sum())
 
     def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: DTypeLike) -> Array:

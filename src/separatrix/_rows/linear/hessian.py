@@ -37,7 +37,7 @@ class AssembledRows(LinearRows):
     def hessian(self, chosen: Array, sampling: Sampling | None = None, dtype: DTypeLike = np.float64) -> Array:
         pairs = score_pairs(len(chosen))
         sampling = sampling or Sampling(np.zeros(len(pairs)))
-        columns = np.flatnonzero(chosen[:, :-1].any(axis=0))
+        columns = (chosen[0] if len(chosen) == 1 else np.logical_or.reduce(chosen))[:-1].nonzero()[0]
         if len(chosen) == 1 and chosen[0, -1] and len(columns):
             return self.grams(pairs, columns, sampling, dtype)[0]
         chosen = chosen[:, np.append(columns, -1)]
@@ -55,22 +55,24 @@ class AssembledRows(LinearRows):
 
     def hessian_solver(self, chosen: Array, sampling: Sampling, dtype: DTypeLike, ridge: Array | float) -> Solve:
         hessian = self.hessian(chosen, sampling, dtype)
-        add_ridge(hessian, self.n_scores, np.broadcast_to(ridge, self.n_columns))
-        return cholesky(hessian, zero_diagonal=self.class_weights.sum()).solve
+        add_ridge(hessian, self.n_scores, self.n_columns, ridge)
+        return cholesky(hessian, zero_diagonal=sum(self.class_weights.tolist())).solve
 
     def in_memory(self) -> "LocalRows":
         raise NotImplementedError("These rows have no random access.")
 
 
-def add_ridge(hessian: Array, n_scores: int, ridge: Array) -> None:
+def add_ridge(hessian: Array, n_scores: int, n_columns: int, ridge: Array | float) -> None:
     """To a Hessian in all classes but one. The ridge acts on each class's distance from the mean of all."""
-    columns = np.arange(len(ridge))
     if n_scores == 1:
-        hessian[columns, columns] += placed_like(ridge, hessian)
+        diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
+        diagonal[:n_columns] += ridge if isinstance(ridge, float) else placed_like(ridge, hessian)
         return
-    n_free = n_scores - 1
+    n_free, columns = n_scores - 1, np.arange(n_columns)
     blocks = hessian.reshape(n_free, -1, n_free, len(hessian) // n_free)
-    blocks[:, columns, :, columns] += placed_like(ridge[:, None, None] * (np.eye(n_free) - 1 / n_scores), hessian)
+    blocks[:, columns, :, columns] += placed_like(
+        np.reshape(ridge, (-1, 1, 1)) * (np.eye(n_free) - 1 / n_scores), hessian
+    )
 
 
 @compiled_without_allocation

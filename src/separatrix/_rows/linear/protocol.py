@@ -71,14 +71,6 @@ class Margins(NamedTuple):
     margins: Array
 
 
-class ConjugateSums(NamedTuple):
-    """Sums over the rows of weight × a function of the slope g, which make up a piecewise loss's dual objective."""
-
-    residuals: float  # g (score + offset - target)
-    magnitudes: float  # |g|
-    squares: float  # g²
-
-
 class LinearRows(Protocol):
     """Weighted rows with targets, which remember the scores and the loss's derivatives of the last `evaluate`.
 
@@ -149,8 +141,8 @@ class LinearRows(Protocol):
     def gradient_magnitudes(self) -> Array:
         """Σ |slope| |x| for each entry of the gradient. Its rounding error is relative to that."""
 
-    def conjugate_sums(self, class_factors: Array | None) -> ConjugateSums:
-        """Of the slopes, multiplied by their class's factor if there are any."""
+    def dual_terms(self, loss: Loss, class_factors: Array | None) -> float:
+        """Σ weight × (g × (score + offset) - ℓ*(g)) for a piecewise loss, at the slopes g times any class factors."""
 
     def pearson_statistic(self) -> float:
         """Σ weight × slope² / curvature, in the score of each row's own class."""

@@ -5,10 +5,10 @@ from types import ModuleType
 
 import numpy as np
 
-from separatrix._math.losses import Loss
+from separatrix._math.losses import NO_WIDTH, Loss
 from separatrix._rows.linear.compensated import compensated_gradient, compensated_scores
 from separatrix._rows.linear.hessian import AssembledRows
-from separatrix._rows.linear.protocol import ConjugateSums, Margins
+from separatrix._rows.linear.protocol import Margins
 from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.sweeps import State
 from separatrix._runtime.arrays import Array, Matrix
@@ -92,7 +92,9 @@ class ResidentRows(AssembledRows):
     def scaled_slopes(self, class_factors: Array) -> Array:
         slopes = self._state.slopes
         if self.n_scores == 1:
-            return slopes * self._xp.where(slopes > 0, class_factors.item(0), class_factors.item(1))
+            # A choice between the factors in each row would be a branch that the processor cannot foresee.
+            positive = self._xp.maximum(slopes, 0)
+            return class_factors.item(0) * positive + class_factors.item(1) * (slopes - positive)
         return slopes * self._xp.asarray(class_factors)[self._labels]
 
     def scaled_gradient(self, class_factors: Array, compensated: bool = False) -> Array:
@@ -101,16 +103,16 @@ class ResidentRows(AssembledRows):
     def gradient_magnitudes(self) -> Array:
         return compensated_gradient(self._storage(), to_host(self._state.slopes))[1]
 
-    def conjugate_sums(self, class_factors: Array | None) -> ConjugateSums:
+    def dual_terms(self, loss: Loss, class_factors: Array | None) -> float:
         xp, state = self._xp, self._state
         slopes = state.slopes if class_factors is None else self.scaled_slopes(class_factors)
-        scores = state.scores + self._offsets if self._offsets.size else state.scores
-        if self.n_scores == 1:
-            residuals = xp.vdot(slopes, scores - state.targets)
-        else:
-            residuals = xp.vdot(slopes, scores) - slopes[self._own_cells()].sum()
-        squares = xp.vdot(slopes, slopes / (state.weights + _TINY))
-        return ConjugateSums(float(residuals), float(xp.abs(slopes).sum()), float(squares))
+        total = xp.vdot(slopes, state.scores + self._offsets if self._offsets.size else state.scores)
+        total -= xp.vdot(slopes, state.targets) if self.n_scores == 1 else slopes[self._own_cells()].sum()
+        if loss.epsilon:
+            total -= loss.epsilon * xp.abs(slopes).sum()
+        if loss.width > NO_WIDTH:
+            total -= 0.5 * loss.width * xp.vdot(slopes, slopes / (state.weights + _TINY))
+        return float(total)
 
     def pearson_statistic(self) -> float:
         state = self._state

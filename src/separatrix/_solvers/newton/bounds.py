@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._math.losses import NO_WIDTH
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
@@ -110,9 +109,7 @@ def _slack_within_rounding(
 
 def piecewise_excess(problem: Problem, loss: float, factors: Array | None) -> float:
     """The rows' Fenchel-Young gaps for a loss of the hinge family, whose conjugate is known."""
-    sums = problem.rows.conjugate_sums(factors)
-    excess = loss - sums.residuals + problem.loss.epsilon * sums.magnitudes
-    return max(excess + (0.5 * problem.loss.width * sums.squares if problem.loss.width > NO_WIDTH else 0.0), 0.0)
+    return max(loss - problem.rows.dual_terms(problem.loss, factors), 0.0)
 
 
 def shrinking_excess(problem: Problem, point: Point, factor: float, tol: float) -> float:

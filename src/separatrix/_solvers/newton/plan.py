@@ -89,6 +89,7 @@ _FIRST_ALLOWANCE = 10  # Iterations' worth, for the first preconditioner.
 _PARTIAL_ALLOWANCE = 5  # With several scores or a hinge the diagonal crawls, so a partial inverse may cost more.
 # Exact steps take over once the cheap ones have cost as much as a typical run of exact ones would.
 _EXACT_STEPS_IN_A_RUN = 20
+_PIECEWISE_RUN = 6  # A hinge takes so many times as long, since its stages begin anew.
 _EXACT_PYTHON_COST = 500e3
 _MOST_EXACT_SIZE = 4400  # The Hessian and its factor fill the workspace.
 _MOST_EXACT_LASSO_SIZE = 3000  # It also keeps a QR factorisation.
@@ -207,7 +208,8 @@ class NewtonPlan:
         shape = self.shape
         assembly = 2 * self.assembly_cost(min(size, shape.n_columns), shape.n_pairs, shape.n_rows / 2)
         factoring = 3 * cholesky_cost(size) + is_lasso * (size**3 / 15 + _ACTIVE_SET_CHANGES * 3 * size**2)
-        return self.exact_steps_in_a_run * (assembly + factoring + 3 * shape.costs.sweep + _EXACT_PYTHON_COST)
+        n_steps = self.exact_steps_in_a_run * (_PIECEWISE_RUN if self.is_piecewise else 1)
+        return n_steps * (assembly + factoring + 3 * shape.costs.sweep + _EXACT_PYTHON_COST)
 
     def is_thin(self, squared_length: float, ridge: float) -> bool:
         """Whether most of the Hessian's terms are negligible, given a typical row's squared length."""

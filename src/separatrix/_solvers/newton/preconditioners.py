@@ -56,6 +56,8 @@ def _hessian_inverse(problem: Problem, plan: NewtonPlan, kind: Preconditioner) -
         sampling = sample_by_curvature(rows, plan, score_pairs(rows.n_scores), kind.n_rows, kind.dtype)
     chosen = identified(rows)
     solve_chosen = rows.hessian_solver(chosen, sampling, kind.dtype, problem.penalty.ridge)
+    if rows.n_scores == 1 and rows.has_intercept:  # All are chosen.
+        return lambda gradient: solve_chosen(gradient[0])[None].astype(np.float64, copy=False)
 
     def solve(gradient: Array) -> Array:
         step = np.zeros(gradient.shape)

@@ -49,12 +49,18 @@ class Problem(NamedTuple):
     def centred(self, gradient: Array) -> Array:
         """The gradient for columns from which `rows.centre` has been subtracted."""
         result = gradient.copy()
-        result[:, :-1] -= gradient[:, -1:] * self.rows.centre
+        if len(result) == 1:  # Far quicker, as below.
+            result[0, :-1] -= gradient.item(-1) * self.rows.centre
+        else:
+            result[:, :-1] -= gradient[:, -1:] * self.rows.centre
         return result
 
     def uncentred(self, step: Array) -> Array:
         """Turn a step for centred columns into one for the columns as they are, in place."""
-        step[:, -1] -= step[:, :-1] @ self.rows.centre
+        if len(step) == 1:
+            step[0, -1] -= step[0, :-1].dot(self.rows.centre)
+        else:
+            step[:, -1] -= step[:, :-1] @ self.rows.centre
         return step
 
 

@@ -12,7 +12,7 @@ from separatrix._math.losses import Loss
 from separatrix._rows.linear.dask.journal import Journal, Replica, Setup
 from separatrix._rows.linear.dask.survey import Survey
 from separatrix._rows.linear.hessian import AssembledRows, own_pairs
-from separatrix._rows.linear.protocol import ConjugateSums, Costs, Margins, Precision, Sampling
+from separatrix._rows.linear.protocol import Costs, Margins, Precision, Sampling
 from separatrix._rows.part import Part, stacked
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask.partitions import Merge, Partitions
@@ -111,8 +111,8 @@ class DaskRows(AssembledRows):
     def gradient_magnitudes(self) -> Array:
         return self._call(np.add, "gradient_magnitudes")
 
-    def conjugate_sums(self, class_factors: Array | None) -> ConjugateSums:
-        return ConjugateSums(*self._call(_add_each, "conjugate_sums", class_factors))
+    def dual_terms(self, loss: Loss, class_factors: Array | None) -> float:
+        return self._call(operator.add, "dual_terms", loss, class_factors)
 
     def correct_slopes(self, loss: Loss, step: Array) -> float:
         self._journal = self._journal.noting("correct_slopes", loss, step.copy())

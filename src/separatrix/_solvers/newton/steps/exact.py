@@ -67,7 +67,8 @@ class QuadraticModel(NamedTuple):
         if is_lasso:
             np.fill_diagonal(hessian, hessian.diagonal() + ridge)
         else:
-            add_ridge(hessian, rows.n_scores, ridge[(scores == scores[0]) & (places < rows.n_columns)])
+            of_one_class = ridge[(scores == scores[0]) & (places < rows.n_columns)]
+            add_ridge(hessian, rows.n_scores, len(of_one_class), of_one_class)
 
         def multiply(values: Array) -> Array:
             step = _spread(values, chosen, is_lasso)

@@ -14,7 +14,7 @@ from separatrix._rows.linear.protocol import Solve
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_brief, compiled_without_allocation
 from separatrix._runtime.simd import at
-from separatrix._solvers.newton.plan import Preconditioner
+from separatrix._solvers.newton.plan import Preconditioner, Route
 from separatrix._solvers.newton.preconditioners import build_preconditioner, choose_preconditioner
 from separatrix._solvers.newton.problem import Point, Problem, Step, about_mean
 from separatrix._solvers.newton.run import Run
@@ -100,11 +100,20 @@ class Lbfgs:
         self.spent += cost
 
     def _rebuild(self, point: Point) -> _Built:
-        self._built = None  # A factor can take hundreds of megabytes.
         problem, plan = self._problem, self._run.plan
-        kind = choose_preconditioner(
-            problem, plan, self._stepping_cost, self._effort, is_correlated=self._is_correlated
-        )
+        last = self._built and self._built.kind
+        self._built = None  # A factor can take hundreds of megabytes.
+        if (
+            last
+            and last.route == Route.HESSIAN
+            and last.n_rows == math.inf
+            and last.dtype == np.float64
+            and not plan.counts_curved_rows
+        ):
+            kind = last  # There is none better.
+        else:
+            spent, effort = self._stepping_cost, self._effort
+            kind = choose_preconditioner(problem, plan, spent, effort, is_correlated=self._is_correlated)
         self._run.record(kind.route)
         # A partial one relies on its pairs, so they are thrown away ever less often.
         wait = kind.cost / 2 if kind.is_complete else max(kind.cost, self._stepping_cost, 4 * plan.iteration_cost)
