@@ -71,6 +71,8 @@ class DualPlan:
     tight_inner_tol: float = 0.01
     # ...and not far if they will move its optimum.
     loose_inner_tol: float = 0.3
+    # Regression chooses between each row's twins again once the violation is down to this share.
+    twin_inner_tol: float = 0.3
     # SMO usually needs a few steps for each variable. A batch leaves a problem that needs this many to `solve_qp`.
     batch_steps_per_variable: int = 50
     batch_extra_steps: int = 0

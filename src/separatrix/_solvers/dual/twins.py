@@ -23,17 +23,20 @@ class TwinStore(KernelStore):
 
     def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
         n = len(self.inner.members)
-        total = Progress(0, 0.0)
+        total, is_stuck = Progress(0, 0.0), False
         while kkt.violation >= goal and total.n_iter < max_iter:
             first, second = kkt_violations(qp, kkt).reshape(2, n)
             is_second = (second > first) | ((second == first) & (qp.table[BETA, n:] != 0))
+            if is_stuck:  # With two groups, a variable and its partner may both have lost to their twins.
+                is_second[:] = kkt.tops[1] - kkt.bottoms[1] > kkt.tops[0] - kkt.bottoms[0]
             chosen = np.arange(n) + n * is_second
             part = qp.take(chosen)
-            loose_goal = inner_goal(goal, self.plan.loose_inner_tol, kkt)
+            loose_goal = inner_goal(goal, self.plan.twin_inner_tol, kkt)
             progress = self.inner.improve(part, kkt_of(part), loose_goal, max_iter - total.n_iter)
             total = total.plus(progress)
-            if not progress.n_iter:
+            if not progress.n_iter and (is_stuck or not qp.by_sign):
                 break
+            is_stuck = not progress.n_iter
             qp.table[BETA][chosen] = part.table[BETA]
             qp.table[GRADIENT] = qp.table[TARGET] - np.tile(part.table[TARGET] - part.table[GRADIENT], 2)
             kkt = kkt_of(qp)
