@@ -114,6 +114,16 @@ def test_a_contrast_of_a_dependent_column_is_not_identified():
     assert np.isnan(found.p_value).tolist() == [False, True]
 
 
+@pytest.mark.parametrize("model", [LOGIT, OrdinalRegression(C=np.inf)])
+def test_a_rounded_copy_is_left_out_and_a_tiny_real_difference_is_refused(model):
+    X, y = draw(3)
+    copied = summarise(model, np.column_stack([X, np.round(X[:, 1] / 3, 7)]), y)
+    assert_allclose(copied.conf_int[..., copied.identified, :], summarise(model, X, y).conf_int, rtol=1e-4)
+    starts = 1e10 * X[:, 0]
+    with pytest.raises(ValueError, match="difference between 'x1' and"):
+        summarise(model, np.column_stack([starts, starts + 10 * (y + X[:, 2] * 10)]), y)
+
+
 def test_the_likelihood_ratio_needs_nested_models_of_the_same_rows():
     X, y = draw()
     full = summarise(LOGIT, X, y)

@@ -5,14 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from separatrix._rows.inference.effects import Settings
+from separatrix._rows.inference.effects import FixedColumns
 from separatrix._runtime.arrays import Array, Matrix
 
 _READABLE_SPREADS = 0.1, 30.0  # Between these standard deviations, one unit is a change that readers can picture.
 _INDICATOR_TOLERANCE = 1e-8
 
 
-class Rows(NamedTuple):
+class ScenarioRows(NamedTuple):
     """Some encoded rows, each with the factor of its probabilities in a sum, and its offset."""
 
     X: Matrix
@@ -20,10 +20,10 @@ class Rows(NamedTuple):
     offsets: Array | None
 
 
-Scenario = Callable[[], Iterable[Rows]]
+Scenario = Callable[[], Iterable[ScenarioRows]]
 
 
-class Change(NamedTuple):
+class Counterfactual(NamedTuple):
     """A marginal effect that goes through several columns: the sum of one scenario less that of another."""
 
     name: str
@@ -34,7 +34,7 @@ class Change(NamedTuple):
     unit: float = 1.0
 
 
-class Design(NamedTuple):
+class DesignInfo(NamedTuple):
     """Each array has an entry for each column, which holds `zero + value / scale` for a value in the user's units.
 
     The 0/1 columns of one text column share a number in `families`. If its reference level has a column,
@@ -48,7 +48,7 @@ class Design(NamedTuple):
     families: Array
     baselines: Array
     indicators: Array | None = None  # Which values are all 0 or 1. None leaves that to be found out.
-    changes: Sequence[Change] = ()  # Their columns have no marginal effects of their own.
+    changes: Sequence[Counterfactual] = ()  # Their columns have no marginal effects of their own.
     unit_columns: Array | slice = slice(None)  # Whose printed unit each takes. An interaction has its number's.
     notes: Sequence[str] = ()
 
@@ -85,13 +85,13 @@ class Design(NamedTuple):
         is_basis_function = (sizes[terms] > 1) & (variances < 1)  # Of a spline, say.
         return np.where(is_indicator | is_basis_function, 1.0, readable_unit(np.sqrt(variances)))[self.unit_columns]
 
-    def settings(self, columns: Array, centre: Array) -> tuple[Settings, Array]:
+    def settings(self, columns: Array, centre: Array) -> tuple[FixedColumns, Array]:
         """A setting that switches on each of these indicators, and for each the line that switches it off."""
         families, places = np.unique(self.families[columns], return_inverse=True)
         is_set = self.families == np.append(self.families[columns], families)[:, None]
         values = np.repeat([self.zeros, self.origin], [len(columns), len(families)], axis=0) - centre
         values[np.arange(len(columns)), columns] += 1 / self.scales[columns]
-        return Settings(*(np.pad(part, [(0, 0), (0, 1)]) for part in (is_set, values))), len(columns) + places
+        return FixedColumns(*(np.pad(part, [(0, 0), (0, 1)]) for part in (is_set, values))), len(columns) + places
 
 
 def readable_unit(spread: Array | float) -> Array:

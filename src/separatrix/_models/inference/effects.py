@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._models.inference.design import Design, Scenario
+from separatrix._models.inference.design import DesignInfo, Scenario
 from separatrix._models.inference.estimates import Estimates, wald
 from separatrix._models.inference.pages import Page, format_unit
 from separatrix._models.inference.request import Label, Request
@@ -65,7 +65,7 @@ class _Effect(NamedTuple):
 
 
 def marginal_effects(
-    estimate: Estimate, covariance: Array, design: Design, classes: list[Label], request: Request, t_df: float
+    estimate: Estimate, covariance: Array, design: DesignInfo, classes: list[Label], request: Request, t_df: float
 ) -> MarginalEffects:
     if not estimate.return_to_optimum():
         raise ValueError("X has changed since summary was called, so its marginal effects can no longer be found.")
@@ -96,7 +96,7 @@ def marginal_effects(
     )
 
 
-def _effects_of_columns(estimate: Estimate, design: Design) -> list[_Effect]:
+def _effects_of_columns(estimate: Estimate, design: DesignInfo) -> list[_Effect]:
     """Of the columns that can change while all the others, but those of their family, stay as they are."""
     is_own = ~design.is_baseline
     for change in design.changes:
@@ -122,7 +122,7 @@ def _effects_of_columns(estimate: Estimate, design: Design) -> list[_Effect]:
     ]
 
 
-def _effects_of_changes(estimate: Estimate, design: Design) -> list[_Effect]:
+def _effects_of_changes(estimate: Estimate, design: DesignInfo) -> list[_Effect]:
     @cache  # The levels of a column share the scenario of its reference.
     def total(scenario: Scenario) -> Array:
         pieces = (estimate.blocks_of(*rows) for rows in scenario() if rows.factors.any())

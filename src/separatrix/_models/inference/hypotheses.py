@@ -13,6 +13,7 @@ from separatrix._models.inference.estimates import Columns, Estimates, Tabular, 
 from separatrix._models.inference.pages import Page, Section, format_number, format_p_value
 from separatrix._runtime.arrays import Array
 
+_MAX_NAMES = 30  # In a message.
 _SINGULAR = 1e-13  # An eigenvalue of a correlation matrix below this share of the largest is rounding error.
 _SIGN_AND_FACTOR = re.compile(r"\s*([-+]?)\s*(?:((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\*\s*)?")
 
@@ -136,7 +137,7 @@ def parse_contrast(expression: str, names: Sequence[str]) -> Array:
 
 
 def no_such_coefficient(name: str, names: Sequence[str]) -> ValueError:
-    shown = ", ".join(map(repr, names[:30])) + (" and more" if len(names) > 30 else "")
+    shown = ", ".join(map(repr, names[:_MAX_NAMES])) + (" and more" if len(names) > _MAX_NAMES else "")
     return ValueError(
         f"A contrast is a sum such as 'a - 2 * b', but {name!r} names no coefficient. The coefficients are {shown}."
     )

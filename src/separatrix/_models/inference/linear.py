@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._math.links import Cauchit
 from separatrix._math.losses import ComplementaryLogLog, Logistic, Loss, Probit, Softmax
 from separatrix._models.groups import number_groups
-from separatrix._models.inference.design import Design
+from separatrix._models.inference.design import DesignInfo
 from separatrix._models.inference.reporting import ClassReporting
 from separatrix._models.inference.request import Request, require_same_classes
 from separatrix._models.inference.results import Summary
-from separatrix._models.inference.summarise import FitFacts, not_a_maximum, summarise
+from separatrix._models.inference.summarise import FitFacts, estimate_at, summarise
 from separatrix._models.linear.training import training_set
 from separatrix._models.linear.weightless import without_weightless_classes
 from separatrix._models.trials import Trials
@@ -46,13 +46,13 @@ def summarise_linear(
     sample_weight: ArrayLike | None,
     offset: ArrayLike | None,
     request: Request,
-    design: Design | None = None,
+    design: DesignInfo | None = None,
     trials: ArrayLike | None = None,
 ) -> Summary:
     check_is_fitted(fitted)
     request.check()
     model = without_weightless_classes(fitted)
-    design = design or Design.of_estimator(fitted, fitted.n_features_in_)
+    design = design or DesignInfo.of_estimator(fitted, fitted.n_features_in_)
     grouped = None if trials is None else Trials.checked(X, y, trials, sample_weight)
     if grouped is None:
         training = training_set(model, X, y, sample_weight, offset, request.groups, reset=False)
@@ -89,12 +89,15 @@ def summarise_linear(
         return summarise(estimate, observations, reporting, facts, request)
 
 
-def _estimate(fitted: "Summarised", likelihood: Likelihood, design: Design) -> LinearEstimate:
-    coef = np.column_stack(fitted._coefficients())
-    try:
-        return LinearEstimate(likelihood, coef, fitted._penalty(), firth=fitted.firth, order=design.preferred_order)
-    except np.linalg.LinAlgError:
-        raise not_a_maximum() from None
+def _estimate(model: "Summarised", likelihood: Likelihood, design: DesignInfo) -> LinearEstimate:
+    fitted = np.column_stack(model._coefficients())
+    parameters = likelihood.parameters(fitted)
+
+    def build(at: Array) -> LinearEstimate:
+        coef = fitted if at is parameters else likelihood.coefficients(at)  # A lasso's zeros must stay exact.
+        return LinearEstimate(likelihood, coef, model._penalty(), firth=model.firth, order=design.preferred_order)
+
+    return estimate_at(parameters, build, design, likelihood.rows.n_rows)
 
 
 def _binomial_rows(

@@ -13,7 +13,7 @@ from separatrix._runtime.arrays import Matrix
 from separatrix._runtime.devices import working_on
 
 if TYPE_CHECKING:  # The rest is imported with the first summary, since most programs make none.
-    from separatrix._models.inference.design import Design
+    from separatrix._models.inference.design import DesignInfo
     from separatrix._models.inference.request import Label, Request
     from separatrix._models.inference.results import Summary
 
@@ -92,7 +92,7 @@ class Summarised(CertifiedLinearClassifier):
         sample_weight: ArrayLike | None,
         offset: ArrayLike | None,
         request: Request,
-        design: Design | None = None,
+        design: DesignInfo | None = None,
         trials: ArrayLike | None = None,
     ) -> Summary:
         from separatrix._models.inference.linear import summarise_linear

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from separatrix._models.inference.design import Design
+from separatrix._models.inference.design import DesignInfo
 from separatrix._models.inference.request import Label
 from separatrix._runtime.arrays import Array
 
@@ -18,7 +18,7 @@ class Reporting(ABC):
     reference: Label | None
     captions: list[str]  # For each line.
 
-    def __init__(self, design: Design, centre: Array) -> None:
+    def __init__(self, design: DesignInfo, centre: Array) -> None:
         self.design = design
         self._shown = np.flatnonzero(~design.is_baseline)
         self._origin = design.origin - centre
@@ -44,7 +44,7 @@ class ClassReporting(Reporting):
     """For each class but the reference: the intercept, and then the columns."""
 
     def __init__(
-        self, design: Design, centre: Array, has_intercept: bool, classes: list[Label], reference: int
+        self, design: DesignInfo, centre: Array, has_intercept: bool, classes: list[Label], reference: int
     ) -> None:
         super().__init__(design, centre)
         self._reference = reference
@@ -70,7 +70,7 @@ class ClassReporting(Reporting):
 class OrdinalReporting(Reporting):
     """The columns, and then the thresholds."""
 
-    def __init__(self, design: Design, centre: Array, classes: list[Label]) -> None:
+    def __init__(self, design: DesignInfo, centre: Array, classes: list[Label]) -> None:
         super().__init__(design, centre)
         thresholds = [f"{lower}|{upper}" for lower, upper in pairwise(classes)]
         self.columns = np.append(self._shown, np.full(len(thresholds), -1))

@@ -1,22 +1,27 @@
 """From an estimate to its summary."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from separatrix._models.inference.design import DesignInfo
 from separatrix._models.inference.effects import marginal_effects
 from separatrix._models.inference.estimates import Uncertainty, critical_value, two_sided_p_value, wald
 from separatrix._models.inference.reporting import Reporting
 from separatrix._models.inference.request import ADVICE, Label, Request
 from separatrix._models.inference.results import Summary
+from separatrix._models.separation import listed
 from separatrix._models.trials import Trials
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.progress import report
 from separatrix._solvers.inference.covariance import Observations
-from separatrix._solvers.inference.estimate import Estimate
+from separatrix._solvers.inference.estimate import Estimate, NearlyDependentError
 from separatrix._solvers.inference.profile import Profile
+
+AnyEstimate = TypeVar("AnyEstimate", bound=Estimate)
 
 _MAX_DECREMENT = 0.01  # A tenth of a standard error, squared.
 
@@ -91,6 +96,24 @@ def summarise(
         _find_effects=partial(marginal_effects, estimate, of_parameters, design, facts.classes, request, t_df),
         _X=facts.X,
     )
+
+
+def estimate_at(
+    parameters: Array, build: Callable[[Array], AnyEstimate], design: DesignInfo, n_rows: int
+) -> AnyEstimate:
+    """`build` makes the estimate for some parameters. Its failures become errors for the user."""
+    try:
+        estimate = build(parameters)
+        refitted = estimate.without_rounding_errors(estimate.class_totals.sum() / n_rows)
+        return estimate if refitted is None else build(refitted)
+    except np.linalg.LinAlgError:
+        raise not_a_maximum() from None
+    except NearlyDependentError as error:
+        names = listed([repr(design.names[j]) for j in error.columns])
+        raise ValueError(
+            f"The model relies on the difference between {names} and the columns before, which agree to six digits "
+            "or more. Standard errors cannot be found from so few. Fit the model with that difference as a column."
+        ) from None
 
 
 def not_a_maximum() -> ValueError:

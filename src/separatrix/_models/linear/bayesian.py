@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from separatrix._math.losses import Loss, logistic_loss
 from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
-from separatrix._models.inference.design import Design
+from separatrix._models.inference.design import DesignInfo
 from separatrix._models.inference.method import Summarised
 from separatrix._models.inference.reporting import ClassReporting
 from separatrix._models.linear.base import logistic_probabilities
@@ -113,7 +113,7 @@ class BayesianLogisticRegression(Summarised):
 
     @property
     def covariance_(self) -> Array:
-        design = Design.of_estimator(self, self.n_features_in_)
+        design = DesignInfo.of_estimator(self, self.n_features_in_)
         reporting = ClassReporting(design, self.centre_, self.fit_intercept, self.classes_.tolist(), reference=0)
         return reporting(reporting(self.centred_covariance_).T)
 

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from separatrix._models.inference.request import Label
 from separatrix._runtime.arrays import Array
 
+_MAX_NAMES = 10  # In a message.
+
 
 def ranking(classes: Array, y: ArrayLike, order: Sequence[Label] | None) -> Array:
     """The positions that arrange the classes of y from the lowest to the highest."""
@@ -36,8 +38,8 @@ def _numeric_ranks(classes: Array) -> Array:
         numbers = np.full(len(classes), np.nan)
     if np.isnan(numbers).any() or len(np.unique(numbers)) < len(numbers):
         raise ValueError(
-            f"The classes {classes.tolist()[:10]} are text, so their order is unknown. List them from the lowest to "
-            "the highest in order=, or make y an ordered categorical."
+            f"The classes {classes.tolist()[:_MAX_NAMES]} are text, so their order is unknown. "
+            "List them from the lowest to the highest in order=, or make y an ordered categorical."
         )
     return numbers
 
@@ -48,5 +50,5 @@ def _ranks_in(order: list[Label], classes: Array) -> Array:
     if len(ranks) < len(order):
         raise ValueError(f"order names a class twice: {order}.")
     if unlisted := [label for label in classes.tolist() if label not in ranks]:
-        raise ValueError(f"y has the classes {unlisted[:10]}, which are not in the order {order}.")
+        raise ValueError(f"y has the classes {unlisted[:_MAX_NAMES]}, which are not in the order {order}.")
     return np.array([ranks[label] for label in classes.tolist()])

@@ -1,6 +1,7 @@
 """`OrdinalRegression`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -12,11 +13,11 @@ from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.base import Classifier
 from separatrix._models.groups import number_groups
-from separatrix._models.inference.design import Design
+from separatrix._models.inference.design import DesignInfo
 from separatrix._models.inference.reporting import OrdinalReporting
 from separatrix._models.inference.request import Label, Request, require_same_classes
 from separatrix._models.inference.results import Summary
-from separatrix._models.inference.summarise import FitFacts, not_a_maximum, summarise
+from separatrix._models.inference.summarise import FitFacts, estimate_at, not_a_maximum, summarise
 from separatrix._models.linear.base import add_offset, check_offset, finite_scores
 from separatrix._models.linear.penalty_weights import PENALTY_WEIGHTS, penalty_weights_of
 from separatrix._models.ordinal.order import ranking
@@ -221,14 +222,14 @@ class OrdinalRegression(Classifier):
         sample_weight: ArrayLike | None,
         offset: ArrayLike | None,
         request: Request,
-        design: Design | None = None,
+        design: DesignInfo | None = None,
         trials: ArrayLike | None = None,
     ) -> Summary:
         X = self._rows_to_predict(X)
         request.check()
         if request.reference is not None or trials is not None:
             raise ValueError("Ordered classes have no reference class, and no trials.")
-        design = design or Design.of_estimator(self, self.n_features_in_)
+        design = design or DesignInfo.of_estimator(self, self.n_features_in_)
         training = self._training(X, y, sample_weight, offset, self.classes_.tolist())
         rows = training.rows
         edges = np.concatenate([[-np.inf], self.thresholds_, [np.inf]])
@@ -242,8 +243,9 @@ class OrdinalRegression(Classifier):
         clusters = None if request.groups is None else number_groups(request.groups, X.shape[0])[rows.kept]
         with blas_threads():
             try:
-                estimate = OrdinalEstimate(problem, parameters, clusters, design.preferred_order)
-            except (np.linalg.LinAlgError, NotFiniteError):
+                build = partial(OrdinalEstimate, problem, clusters=clusters, order=design.preferred_order)
+                estimate = estimate_at(parameters, build, design, rows.n_rows)
+            except NotFiniteError:
                 raise not_a_maximum() from None
             outcome = OrderedClass(problem.link, estimate.thresholds)
             if sample_weight is None:

@@ -27,7 +27,8 @@ class CudaInferenceRows(CudaLinearRows):
         self._clusters, self.n_clusters = numbered_clusters(clusters, self._kept)
 
     def total(self, task: Pass, clusters: range | None = None) -> Array:
-        scores, shifts = self._state.scores, self._state.shifts
+        scores = self._state.scores
+        shifts = self._state.shifts
         logits = logits_of(to_host(scores + shifts if shifts.size else scores)).T
         places = in_clusters(self.n_rows, self._clusters, clusters)
 

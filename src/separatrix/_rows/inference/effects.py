@@ -20,7 +20,7 @@ EffectPass = Callable[[Loss, Array, Block], Array]  # Its array is the parameter
 _ROUNDING = 1e-14  # Of a 1 that has been scaled and scaled back.
 
 
-class Settings(NamedTuple):
+class FixedColumns(NamedTuple):
     """In each line, the columns of Z that `is_set` marks take their `values` in every row."""
 
     is_set: Array
@@ -40,7 +40,7 @@ def probabilities(loss: Loss, parameters: Array, block: Block) -> Array:
     return _joined((block.weights @ p)[None], gradients)
 
 
-def probabilities_when_set(settings: Settings, loss: Loss, parameters: Array, block: Block) -> Array:
+def probabilities_when_set(settings: FixedColumns, loss: Loss, parameters: Array, block: Block) -> Array:
     n_logits, width = parameters.shape
     n_rows = len(block.weights)
     batch = max(1, width // (n_logits + 1))  # So that no array is much larger than Z.

@@ -8,6 +8,7 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.linalg import blas_threads
 
 _SPARE_LINES = 50  # Beyond the number of columns, so that a combination cannot fit by chance.
+_CONSTANT = 1e-10  # A column whose spread is a smaller share of its size has only rounding errors.
 _TOLERANCE = 1e-4  # Of a column's spread. It allows for single precision, and for values that were rounded.
 
 
@@ -40,5 +41,5 @@ def _standardised(sketch: sp.csr_array, ones: Array, X: Matrix) -> Array:
     lines = dense(sketch @ (X if sp.issparse(X) else np.asarray(X, np.float64)))
     centred = lines - np.outer(ones, ones @ lines / (ones @ ones))
     lengths = np.linalg.norm(centred, axis=0)
-    is_constant = lengths <= 1e-10 * np.linalg.norm(lines, axis=0)
+    is_constant = lengths <= _CONSTANT * np.linalg.norm(lines, axis=0)
     return centred / np.where(is_constant, np.inf, lengths)

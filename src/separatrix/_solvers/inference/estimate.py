@@ -12,8 +12,20 @@ from separatrix._rows.inference.protocol import Blocks
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.inference.covariance import Observations
 from separatrix._solvers.inference.likelihood import Expandable
-from separatrix._solvers.inference.matrices import Basis, invert
-from separatrix._solvers.inference.search import Objective, Point
+from separatrix._solvers.inference.matrices import ColumnBasis, invert
+from separatrix._solvers.inference.search import LikelihoodPoint, Objective, minimum
+
+_ROUNDING = 1e-9  # Of the loss.
+_NEAR_OPTIMUM = 1e-4  # A decrement, as a share of the loss.
+_MAX_CHANCE_GAIN = 8.0  # In log-likelihood. A column of rounding errors gains more less than once in 10,000 times.
+
+
+class NearlyDependentError(Exception):
+    """The fit relies on differences between `columns` and others that are too small for the Hessian to hold."""
+
+    def __init__(self, columns: Array) -> None:
+        super().__init__(columns)
+        self.columns = columns
 
 
 class Estimate(ABC):
@@ -25,7 +37,7 @@ class Estimate(ABC):
     likelihood: Expandable
     parameters: Array
     loss: float  # The negative log-likelihood.
-    basis: Basis
+    basis: ColumnBasis
     centre: Array
     class_totals: Array  # The weight of each class's rows.
     blocks: Blocks
@@ -70,8 +82,29 @@ class Estimate(ABC):
         return Objective(self.likelihood, self._free, self.blocks if self.firth else None)
 
     @cached_property
-    def best(self) -> Point:
+    def best(self) -> LikelihoodPoint:
         return self.objective.at(self.parameters)
+
+    def without_rounding_errors(self, mean_weight: float) -> Array | None:
+        """The parameters of the fit without the dependent columns, unless those are the same.
+
+        A fit resolves more digits than its Hessian has. So it may have drawn on the rounding errors of a column that
+        copies others, or on a real but tiny difference, for which this raises `NearlyDependentError`.
+        """
+        dependent = np.flatnonzero(~self.basis.kept[:-1])
+        if not len(dependent) or self.firth or self.decrement() > _NEAR_OPTIMUM * self.loss:
+            return None
+        folded = self._folded()
+        rise = self.likelihood.at(folded).loss - self.loss
+        refitted = None
+        if rise > _ROUNDING * self.loss and not self.penalised:
+            point = minimum(self.objective, self.objective.at(folded), np.eye(len(folded))[:, self._free]).point
+            refitted = point.parameters
+            rise = point.loss - self.loss
+        self.return_to_optimum()
+        if rise > _MAX_CHANCE_GAIN * mean_weight * len(dependent):
+            raise NearlyDependentError(dependent)
+        return refitted
 
     def null_loss(self, *, has_offsets: bool) -> float:
         """Of the model with no columns. It keeps an intercept if the columns could stand for one."""
@@ -88,11 +121,15 @@ class Estimate(ABC):
         return 2 * max(gain, 0), self.n_parameters - self._null_directions().shape[1]
 
     @abstractmethod
+    def _folded(self) -> Array:
+        """The parameters that give the same scores without the dependent columns."""
+
+    @abstractmethod
     def _null_directions(self) -> Array:
         """As columns, the changes of the parameters that the null model allows."""
 
     @abstractmethod
-    def _null_point(self, objective: Objective) -> Point: ...
+    def _null_point(self, objective: Objective) -> LikelihoodPoint: ...
 
     @abstractmethod
     def decrement(self) -> float:

@@ -27,7 +27,7 @@ _STRONGEST_PRIOR = 1e-2  # C times the columns' total scatter, where the scan st
 _STRIDES_PAST_WEAK = 8  # How far the scan may go beyond the C at which the prior overrules no column.
 
 
-class Posterior(NamedTuple):
+class LaplacePosterior(NamedTuple):
     C: float
     solution: Solution
     loss: float
@@ -37,7 +37,7 @@ class Posterior(NamedTuple):
 
 def posterior_at(
     likelihood: Likelihood, C: float, tol: float, max_iter: int | None, start: Array | None = None
-) -> Posterior:
+) -> LaplacePosterior:
     rows = likelihood.rows
     solution = minimise(rows, likelihood.loss, C=C, tol=tol, max_iter=max_iter, start=start)
     loss, _, information = likelihood.expand(solution.coef)
@@ -45,10 +45,10 @@ def posterior_at(
     prior_volume = rows.n_columns * (likelihood.n_logits * math.log(C) + math.log(rows.n_scores))
     intercept_volume = rows.has_intercept * likelihood.n_logits * math.log(2 * math.pi)
     log_evidence = -solution.certificate.primal / C + (intercept_volume - prior_volume - log_determinant) / 2
-    return Posterior(C, solution, loss, covariance, log_evidence)
+    return LaplacePosterior(C, solution, loss, covariance, log_evidence)
 
 
-def most_evident_posterior(likelihood: Likelihood, tol: float, max_iter: int | None) -> Posterior:
+def most_evident_posterior(likelihood: Likelihood, tol: float, max_iter: int | None) -> LaplacePosterior:
     """Columns in different units give the evidence several peaks, so it is scanned before one is climbed."""
     search = _Search(likelihood, max_iter)
     scan = search.scan()
@@ -78,7 +78,7 @@ class _Search:
     def start(self, log_C: float) -> Array | None:
         return self._modes[min(self._modes, key=lambda known: abs(known - log_C))] if self._modes else None
 
-    def _posterior(self, log_C: float) -> Posterior:
+    def _posterior(self, log_C: float) -> LaplacePosterior:
         report("Maximising the evidence")
         posterior = posterior_at(
             self._likelihood, math.exp(log_C), _SEARCH_TOLERANCE, self._max_iter, self.start(log_C)

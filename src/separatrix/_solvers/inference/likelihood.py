@@ -15,7 +15,7 @@ from separatrix._solvers.newton.problem import NotFiniteError
 MAX_PARAMETERS = 10_000
 
 
-class Expansion(NamedTuple):
+class SecondOrder(NamedTuple):
     """The negative log-likelihood to second order. For a link that is not convex, with the expected curvature."""
 
     loss: float
@@ -26,7 +26,7 @@ class Expansion(NamedTuple):
 class Expandable(Protocol):
     """A likelihood as a function of flat parameters."""
 
-    def at(self, parameters: Array) -> Expansion: ...
+    def at(self, parameters: Array) -> SecondOrder: ...
 
 
 def require_few_enough(n_parameters: int) -> None:
@@ -78,10 +78,10 @@ class Likelihood:
         coef[:, -1] -= coef[:, :-1] @ self.rows.centre
         return coef - coef.mean(axis=0) if len(coef) > 1 else coef
 
-    def at(self, parameters: Array) -> Expansion:
+    def at(self, parameters: Array) -> SecondOrder:
         return self.expand(self.coefficients(parameters))
 
-    def expand(self, coef: Array) -> Expansion:
+    def expand(self, coef: Array) -> SecondOrder:
         """At the engine's coefficients."""
         loss, gradient = self.rows.evaluate(self.loss, coef)
         if not math.isfinite(loss):
@@ -93,7 +93,7 @@ class Likelihood:
         information = self.rows.hessian(chosen)
         if not np.isfinite(information.diagonal()).all():
             raise NotFiniteError
-        return Expansion(loss, gradient.ravel(), information)
+        return SecondOrder(loss, gradient.ravel(), information)
 
     def prior_precision(self, strength: float | Array) -> Array:
         """Of the parameters, if each of the engine's coefficients but the intercepts has this precision."""

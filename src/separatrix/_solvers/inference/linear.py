@@ -13,8 +13,8 @@ from separatrix._rows.inference.responses import has_observed_curvature, logits_
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.inference.estimate import Estimate
 from separatrix._solvers.inference.likelihood import Likelihood
-from separatrix._solvers.inference.matrices import Basis
-from separatrix._solvers.inference.search import Objective, Point, minimum
+from separatrix._solvers.inference.matrices import ColumnBasis
+from separatrix._solvers.inference.search import LikelihoodPoint, Objective, minimum
 
 
 class LinearEstimate(Estimate):
@@ -32,14 +32,14 @@ class LinearEstimate(Estimate):
         self.class_totals = rows.class_weights
         self._coef = coef
         self.loss, self._gradient, information = likelihood.expand(coef)
-        self.basis = Basis.of(information, likelihood.width, rows.has_intercept, order)
+        self.basis = ColumnBasis.of(information, likelihood.width, rows.has_intercept, order)
         self.parameters = likelihood.parameters(coef)
         if not has_observed_curvature(likelihood.loss):
             information = rows.total(partial(observed_information, likelihood.loss))
         if self.penalised:
             self._invert(information, likelihood.prior_precision(self.prior_strength), likelihood.free)
         else:
-            self.parameters = self.basis.fold(self._lines).ravel()
+            self.parameters = self._folded()
             self._invert(information, None, likelihood.for_each_logit(self.basis.kept))
 
     @property
@@ -47,10 +47,13 @@ class LinearEstimate(Estimate):
         """The parameters, with a line for each logit."""
         return self.parameters.reshape(self.likelihood.n_logits, -1)
 
+    def _folded(self) -> Array:
+        return self.basis.fold(self._lines).ravel()
+
     def _null_directions(self) -> Array:
         return self.basis.constants(self.likelihood.n_logits)
 
-    def _null_point(self, objective: Objective) -> Point:
+    def _null_point(self, objective: Objective) -> LikelihoodPoint:
         return minimum(objective, objective.at(np.zeros(len(self.parameters))), self._null_directions()).point
 
     def decrement(self) -> float:

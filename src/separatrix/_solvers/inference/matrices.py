@@ -38,7 +38,7 @@ def invert(matrix: Array, kept: Array | None = None) -> tuple[Array, float]:
         return inverse_factor.T @ inverse_factor, -2 * float(np.log(inverse_factor.diagonal()).sum())
 
 
-class Basis(NamedTuple):
+class ColumnBasis(NamedTuple):
     """The columns of Z, the column of ones among them, that do not depend on those before."""
 
     kept: Array

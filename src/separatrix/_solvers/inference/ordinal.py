@@ -10,9 +10,9 @@ from separatrix._rows.inference.matrix import MatrixBlocks
 from separatrix._rows.inference.protocol import Blocks
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.inference.estimate import Estimate
-from separatrix._solvers.inference.likelihood import Expansion, require_few_enough
-from separatrix._solvers.inference.matrices import Basis
-from separatrix._solvers.inference.search import Objective, Point, minimum
+from separatrix._solvers.inference.likelihood import SecondOrder, require_few_enough
+from separatrix._solvers.inference.matrices import ColumnBasis
+from separatrix._solvers.inference.search import LikelihoodPoint, Objective, minimum
 from separatrix._solvers.newton.problem import NotFiniteError
 from separatrix._solvers.ordinal.problem import OrdinalProblem
 
@@ -20,12 +20,12 @@ from separatrix._solvers.ordinal.problem import OrdinalProblem
 class OrdinalLikelihood(NamedTuple):
     problem: OrdinalProblem
 
-    def at(self, parameters: Array) -> Expansion:
+    def at(self, parameters: Array) -> SecondOrder:
         rows = self.problem.rows
         point = self.problem.evaluate(parameters)
         if point is None:
             raise NotFiniteError
-        return Expansion(point.loss, point.loss_gradient, rows.hessian(point.losses, np.arange(rows.n_columns)))
+        return SecondOrder(point.loss, point.loss_gradient, rows.hessian(point.losses, np.arange(rows.n_columns)))
 
 
 class OrdinalEstimate(Estimate):
@@ -45,11 +45,11 @@ class OrdinalEstimate(Estimate):
         # Lowering all thresholds together is what an intercept would do.
         with_intercept = np.eye(rows.size, rows.n_columns + 1)
         with_intercept[rows.n_columns :, -1] = -1
-        self.basis = Basis.of(with_intercept.T @ information @ with_intercept, rows.n_columns + 1, True, order)
+        self.basis = ColumnBasis.of(with_intercept.T @ information @ with_intercept, rows.n_columns + 1, True, order)
         if self.penalised:
             self._invert(information, np.diag(problem.on_coefficients(self.prior_strength)), np.ones(rows.size, bool))
         else:
-            self.parameters = parameters + with_intercept @ (self.basis.fold(self._line) - self._line)[0]
+            self.parameters = self._folded()
             self._invert(information, None, np.append(self.basis.kept[:-1], np.ones(rows.n_thresholds, bool)))
         offsets = rows.offsets[:, None]
         self.blocks = MatrixBlocks(rows.X, 0 * rows.centre, self._line, rows.weights, rows.labels, offsets, clusters)
@@ -63,10 +63,14 @@ class OrdinalEstimate(Estimate):
         """The coefficients of the score, with an intercept of zero."""
         return np.append(self.parameters[: len(self.centre)], 0.0)[None]
 
+    def _folded(self) -> Array:
+        line = self.basis.fold(self._line)[0]
+        return np.append(line[:-1], self.thresholds - line[-1])
+
     def _null_directions(self) -> Array:
         return np.eye(len(self.parameters))[:, len(self.centre) :]
 
-    def _null_point(self, objective: Objective) -> Point:
+    def _null_point(self, objective: Objective) -> LikelihoodPoint:
         return minimum(objective, objective.at(self._problem.start()), self._null_directions()).point
 
     def decrement(self) -> float:

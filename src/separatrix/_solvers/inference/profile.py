@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.inference.search import Objective, Point, minimum
+from separatrix._solvers.inference.search import LikelihoodPoint, Objective, minimum
 
 _MAX_DOUBLINGS = 30  # Of the distance from the estimate, after which a limit counts as infinite.
 _MAX_STAGES = 100
@@ -20,7 +20,7 @@ _ALLOWED_GROWTH = 3.0
 class Profile:
     """The least value of the objective, as a function of `contrast @ parameters`."""
 
-    def __init__(self, objective: Objective, best: Point, contrast: Array) -> None:
+    def __init__(self, objective: Objective, best: LikelihoodPoint, contrast: Array) -> None:
         self._objective = objective
         self._best = best
         self._contrast = contrast * objective.kept
@@ -53,7 +53,7 @@ class Profile:
             far = 2 * far - self._estimate
         return math.copysign(math.inf, z)
 
-    def _held_at(self, target: float) -> Point:
+    def _held_at(self, target: float) -> LikelihoodPoint:
         """Predictor-corrector continuation: along the tangent of the profile, then back onto it, in stages."""
         point = min(self._best, self._last, key=lambda start: abs(target - self._contrast @ start.parameters))
         for _ in range(_MAX_STAGES):
@@ -66,7 +66,7 @@ class Profile:
                 break
         return point
 
-    def _predict(self, point: Point, target: float) -> tuple[Point, bool] | None:
+    def _predict(self, point: LikelihoodPoint, target: float) -> tuple[LikelihoodPoint, bool] | None:
         """The farthest point towards the target where the objective is still moderate, and whether that is there."""
         tangent = point.covariance @ self._contrast
         distance = target - self._contrast @ point.parameters

@@ -18,7 +18,7 @@ from separatrix._runtime.linalg import blas_threads
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.inference.likelihood import Expandable, Likelihood
-from separatrix._solvers.inference.matrices import Basis, invert
+from separatrix._solvers.inference.matrices import ColumnBasis, invert
 from separatrix._solvers.newton.descent import TO_ROUNDING_ERROR
 from separatrix._solvers.newton.plain import iterates
 from separatrix._solvers.newton.problem import NotFiniteError, Solution, Step
@@ -29,7 +29,7 @@ _DEFAULT_TOLERANCE = 1e-13  # A relative decrement.
 _STATIONARY = 1e-4  # Of tol. A relative decrement below it counts as converged, as in the engine.
 
 
-class Point(NamedTuple):
+class LikelihoodPoint(NamedTuple):
     parameters: Array
     loss: float
     value: float  # The loss plus the penalty.
@@ -46,16 +46,18 @@ class Objective(NamedTuple):
     kept: Array
     firth: Blocks | None = None  # With Firth's penalty, the likelihood's rows.
 
-    def at(self, parameters: Array) -> Point:
+    def at(self, parameters: Array) -> LikelihoodPoint:
         loss, gradient, information = self.likelihood.at(parameters)
         covariance, log_determinant = invert(information, self.kept)
         if self.firth is None:
-            return Point(parameters, loss, loss, gradient, np.zeros(len(gradient)), information, covariance)
+            return LikelihoodPoint(parameters, loss, loss, gradient, np.zeros(len(gradient)), information, covariance)
         penalty_gradient = -self.firth.total(partial(log_determinant_gradient, covariance))
         value = loss - log_determinant / 2
-        return Point(parameters, loss, value, gradient + penalty_gradient, penalty_gradient, information, covariance)
+        return LikelihoodPoint(
+            parameters, loss, value, gradient + penalty_gradient, penalty_gradient, information, covariance
+        )
 
-    def try_at(self, parameters: Array) -> Point | None:
+    def try_at(self, parameters: Array) -> LikelihoodPoint | None:
         """None if the likelihood overflows there, or has no curvature left."""
         try:
             with np.errstate(all="ignore"):
@@ -65,14 +67,14 @@ class Objective(NamedTuple):
 
 
 class Minimum(NamedTuple):
-    point: Point
+    point: LikelihoodPoint
     decrement: float  # Relative to the loss.
     n_iter: int
 
 
 def minimum(
     objective: Objective,
-    start: Point,
+    start: LikelihoodPoint,
     directions: Array,
     tolerance: float = _DEFAULT_TOLERANCE,
     max_iter: int | None = None,
@@ -92,9 +94,9 @@ class _CorrectedNewton:
     def __init__(self, directions: Array) -> None:
         self._directions = directions
         self._secants = deque[tuple[Array, Array]](maxlen=_MEMORY)
-        self._last: Point | None = None
+        self._last: LikelihoodPoint | None = None
 
-    def __call__(self, point: Point) -> Step:
+    def __call__(self, point: LikelihoodPoint) -> Step:
         if last := self._last:
             self._secants.append((point.parameters - last.parameters, point.penalty_gradient - last.penalty_gradient))
         self._last = point
@@ -117,7 +119,7 @@ def fit_firth(likelihood: Likelihood, tol: float, max_iter: int | None) -> Solut
     start = np.zeros(likelihood.size)
     tolerance = TO_ROUNDING_ERROR if likelihood.is_tiny else tol**2
     with blas_threads(likelihood.pass_flops):
-        basis = Basis.of(likelihood.at(start).information, likelihood.width, likelihood.rows.has_intercept)
+        basis = ColumnBasis.of(likelihood.at(start).information, likelihood.width, likelihood.rows.has_intercept)
         objective = Objective(likelihood, likelihood.for_each_logit(basis.kept), firth=likelihood.rows)
         directions = np.eye(likelihood.size)[:, objective.kept]
         point, decrement, n_iter = minimum(objective, objective.at(start), directions, tolerance, max_iter)

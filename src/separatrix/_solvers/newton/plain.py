@@ -33,7 +33,7 @@ class Evaluated(Protocol):
 Point = TypeVar("Point", bound=Evaluated)
 
 
-class Iterate(NamedTuple, Generic[Point]):
+class NewtonIterate(NamedTuple, Generic[Point]):
     n_iter: int
     point: Point
     step: Step
@@ -42,7 +42,7 @@ class Iterate(NamedTuple, Generic[Point]):
 
 def iterates(
     point: Point, evaluate: Callable[[Array], Point | None], propose: Callable[[Point], Step], max_iter: int | None
-) -> Iterator[Iterate[Point]]:
+) -> Iterator[NewtonIterate[Point]]:
     """Each point with the step proposed there, until `max_iter` or rounding error ends them.
 
     `evaluate` gives None outside the objective's domain.
@@ -54,7 +54,7 @@ def iterates(
         check_cancelled()
         step = propose(point)
         is_last = n_iter == max_iter or idle_steps == _PATIENCE or not step.decrement > 0
-        yield Iterate(n_iter, point, step, is_last)
+        yield NewtonIterate(n_iter, point, step, is_last)
         if is_last:
             return
         moved = _move(point, step, evaluate)

@@ -22,6 +22,7 @@ from separatrix._solvers.ordinal.bound import bound_at, relaxed_gap
 from separatrix._solvers.ordinal.problem import OrdinalPoint, OrdinalProblem
 from separatrix._solvers.ordinal.steps import MAX_UNPENALISED_COLUMNS, newton_step
 
+_LOOSE_TOLERANCE = 1e-3  # For a fit that only has to find out whether it has a maximum.
 _USUAL_STEPS = 12  # A likelihood that has a maximum seldom needs more.
 _NEGLIGIBLE_SLOPE = 1e-12  # Of all the slopes together. Rounding can hide such a row from the Newton step.
 
@@ -86,6 +87,6 @@ def _raise_if_separated(problem: OrdinalProblem) -> None:
     X, labels = problem.rows.as_two_classes(columns)
     binary = LocalRows(training_storage(X), labels, np.ones(len(labels)), has_intercept=True)
     try:
-        minimise(binary, Logistic(), C=math.inf, tol=1e-3)
+        minimise(binary, Logistic(), C=math.inf, tol=_LOOSE_TOLERANCE)
     except SeparatedError as error:
         raise SeparatedError(columns[error.columns[error.columns < len(columns)]]) from None

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from separatrix._models.inference.design import Change, Design
+from separatrix._models.inference.design import Counterfactual, DesignInfo
 from separatrix._runtime.arrays import Array
 from separatrix._tables.columns import NumberColumn, Output, TextColumn
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.table import Table
 from separatrix._workflow.prediction import Predictor
-from separatrix._workflow.summary.sample import Sample
+from separatrix._workflow.summary.sample import ObservedRows
 from separatrix._workflow.summary.scenarios import Scenarios
 
 _SCALERS = "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"
@@ -19,19 +19,19 @@ def scales_each_column(step: object) -> bool:
     return type(step).__name__ in _SCALERS and type(step).__module__.startswith("sklearn.")
 
 
-def design_of(predictor: Predictor, sample: Sample) -> Design:
+def design_of(predictor: Predictor, sample: ObservedRows) -> DesignInfo:
     """With an encoder, the sample's rows are those that it has read."""
     if predictor.encoder and isinstance(sample.rows, Table):
         design = _encoded_design(predictor.encoder, sample.rows, Scenarios(predictor, sample.rows, sample))
     else:
         numbered = [f"x{j + predictor.first_index}" for j in range(predictor.estimator.n_features_in_)]
-        design = Design.plain(predictor.column_names() or numbered)
+        design = DesignInfo.plain(predictor.column_names() or numbered)
     for scaler in predictor.transformers:
         design = _scaled(design, scaler)
     return design
 
 
-def _scaled(design: Design, scaler: object) -> Design:
+def _scaled(design: DesignInfo, scaler: object) -> DesignInfo:
     """Each of scikit-learn's scalers names its shift and its factor differently."""
     scale = getattr(scaler, "scale_", None)
     scale = 1.0 if scale is None or not getattr(scaler, "with_std", True) else scale
@@ -42,12 +42,12 @@ def _scaled(design: Design, scaler: object) -> Design:
     return design._replace(zeros=zeros / scale, scales=design.scales * scale)
 
 
-def _encoded_design(encoder: TableEncoder, table: Table, scenarios: Scenarios) -> Design:
+def _encoded_design(encoder: TableEncoder, table: Table, scenarios: Scenarios) -> DesignInfo:
     outputs = encoder.outputs_
     families = np.arange(len(outputs))
     baselines = np.full(len(outputs), -1)
     indicators = np.array([output.role in _INDICATOR_ROLES for output in outputs])
-    changes: list[Change] = []
+    changes: list[Counterfactual] = []
     references = []
     binary_names = set()
     users: dict[str, list[int]] = {}
@@ -78,7 +78,7 @@ def _encoded_design(encoder: TableEncoder, table: Table, scenarios: Scenarios) -
 
     centres = np.array([output.centre for output in outputs])
     scales = np.array([output.scale for output in outputs])
-    return Design(
+    return DesignInfo(
         names=[output.name for output in outputs],
         terms=[output.term for output in outputs],
         zeros=-centres / scales,

@@ -12,7 +12,7 @@ from separatrix._tables.roles import Roles
 from separatrix._workflow.arguments import Column, examples_from
 from separatrix._workflow.examples import complete_cases, has_column, with_mean_weight_one
 from separatrix._workflow.prediction import Predictor
-from separatrix._workflow.summary.sample import Sample
+from separatrix._workflow.summary.sample import ObservedRows
 from separatrix._workflow.summary.table import require_summary, sample_for, summarise_sample
 
 
@@ -77,5 +77,5 @@ def summary(
         sample = sample_for(predictor, examples._replace(offsets=offsets))
     else:
         successes = examples.classes[examples.labels]
-        sample = Sample(examples.X, successes, examples.weights, examples.groups, offsets, np.asarray(trials))
+        sample = ObservedRows(examples.X, successes, examples.weights, examples.groups, offsets, np.asarray(trials))
     return summarise_sample(predictor, sample, request)

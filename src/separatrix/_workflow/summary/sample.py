@@ -18,7 +18,7 @@ _LEAST_SURVEY_ROWS = 30
 _MOST_PATTERNS = 0.75  # For each row of a frequency table. With two classes and no empty cell it is a half.
 
 
-class Sample(NamedTuple):
+class ObservedRows(NamedTuple):
     rows: Table | Matrix
     y: Array  # The model's own labels, or the successes.
     weights: Array | None

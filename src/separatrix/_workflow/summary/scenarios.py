@@ -7,12 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from separatrix._models.inference.design import Change, Rows, Scenario, readable_unit
+from separatrix._models.inference.design import Counterfactual, Scenario, ScenarioRows, readable_unit
 from separatrix._runtime.arrays import Array
 from separatrix._tables.columns import NumberColumn, TextColumn
 from separatrix._tables.table import Table
 from separatrix._workflow.prediction import Predictor
-from separatrix._workflow.summary.sample import Sample
+from separatrix._workflow.summary.sample import ObservedRows
 
 # A derivative is a central difference. Its step is this share of the column's spread, or of a smaller value, whose
 # logarithm a formula may take.
@@ -24,7 +24,7 @@ _MICROSECONDS_PER_DAY = 86_400e6
 class Scenarios:
     """`table` has been read by the predictor's encoder."""
 
-    def __init__(self, predictor: Predictor, table: Table, sample: Sample) -> None:
+    def __init__(self, predictor: Predictor, table: Table, sample: ObservedRows) -> None:
         self._predictor = predictor
         self._table = table
         self._sample = sample
@@ -37,7 +37,7 @@ class Scenarios:
         totals = np.bincount(column.slots(self._table, name, Counter()), self._shares, len(column.levels))
         return column.levels[totals[: len(column.levels)].argmax()]
 
-    def of_levels(self, column: TextColumn, name: str, places: list[int], reference: str) -> list[Change]:
+    def of_levels(self, column: TextColumn, name: str, places: list[int], reference: str) -> list[Counterfactual]:
         """The change from the reference to each other level."""
 
         def everywhere(level: str) -> Scenario:
@@ -46,14 +46,14 @@ class Scenarios:
 
         before = everywhere(reference)
         return [
-            Change(f"{column.name}={level}", np.array(places), everywhere(level), before, discrete=True)
+            Counterfactual(f"{column.name}={level}", np.array(places), everywhere(level), before, discrete=True)
             for level in column.levels
             if level != reference
         ]
 
     def of_number(
         self, column: NumberColumn, name: str, places: list[int], *, is_binary: bool, is_stepped: bool
-    ) -> Change:
+    ) -> Counterfactual:
         """The average is over the rows that have a value. No value leaves the column's range."""
         values = column.values(self._table, name)
         shares = np.where(np.isnan(values), 0.0, self._shares)
@@ -74,7 +74,7 @@ class Scenarios:
             before = np.maximum(values - steps, known.min())
             after = np.minimum(values + steps, known.max())
             shares = shares / np.where(after > before, after - before, 1.0)
-        return Change(
+        return Counterfactual(
             column.name,
             np.array(places),
             after=partial(self._rows, column, _as_cells(column, name, after), shares),
@@ -83,13 +83,15 @@ class Scenarios:
             unit=unit,
         )
 
-    def _rows(self, column: NumberColumn | TextColumn, cells: pl.Series, factors: Array) -> Iterator[Rows]:
+    def _rows(self, column: NumberColumn | TextColumn, cells: pl.Series, factors: Array) -> Iterator[ScenarioRows]:
         parts = self._predictor.parts
         offsets = self._sample.offsets
         first = 0
         for piece in self._predictor.pieces(self._table.with_values([(column.reading, cells)])):
             some = slice(first, first + len(piece))
-            yield Rows(parts.transform(parts.encode(piece)), factors[some], None if offsets is None else offsets[some])
+            yield ScenarioRows(
+                parts.transform(parts.encode(piece)), factors[some], None if offsets is None else offsets[some]
+            )
             first = some.stop
 
 

@@ -10,7 +10,7 @@ from separatrix._tables.labels import Examples
 from separatrix._workflow.parts import positions_of_labels
 from separatrix._workflow.prediction import Predictor
 from separatrix._workflow.summary.design import design_of, scales_each_column
-from separatrix._workflow.summary.sample import Sample
+from separatrix._workflow.summary.sample import ObservedRows
 
 
 def require_summary(predictor: Predictor) -> None:
@@ -27,15 +27,15 @@ def require_summary(predictor: Predictor) -> None:
             )
 
 
-def sample_for(predictor: Predictor, examples: Examples) -> Sample:
-    return Sample.of(examples, predictor.parts.estimator.classes_)
+def sample_for(predictor: Predictor, examples: Examples) -> ObservedRows:
+    return ObservedRows.of(examples, predictor.parts.estimator.classes_)
 
 
 def summarise_table(predictor: Predictor, examples: Examples, request: Request) -> Summary:
     return summarise_sample(predictor, sample_for(predictor, examples), request)
 
 
-def summarise_sample(predictor: Predictor, sample: Sample, request: Request) -> Summary:
+def summarise_sample(predictor: Predictor, sample: ObservedRows, request: Request) -> Summary:
     """The sample's groups are the clusters, unless the request is for errors that have none."""
     model = copy.copy(predictor.parts.estimator)
     if predictor.encoder:
