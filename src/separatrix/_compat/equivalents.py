@@ -129,8 +129,10 @@ def _online(model: Any) -> Any:
         return _linear(model, "linear_model", "LogisticRegression", **_logistic_solver(False), l1_ratio=0.0)
     twin = _linear(model, "linear_model", type(model).__name__, "t_", loss=loss.replace("smoothed_", ""))
     if _is_fitted(model) and hasattr(model, "last_coef_"):  # For partial_fit.
-        twin._standard_coef, twin._standard_intercept = model.last_coef_.copy(), model.last_intercept_.copy()
-        twin._average_coef, twin._average_intercept = twin.coef_, twin.intercept_
+        twin._standard_coef = model.last_coef_.copy()
+        twin._standard_intercept = model.last_intercept_.copy()
+        twin._average_coef = twin.coef_
+        twin._average_intercept = twin.intercept_
     return twin
 
 
@@ -193,7 +195,9 @@ def _mixed_nb(model: Any) -> Any:
         return twin
     fitted = copy.deepcopy(model.groups_[0]["parameters"])
     if name == "GaussianNB":
-        twin.theta_, twin.var_, twin.epsilon_ = fitted["mean"], fitted["variance"], fitted["floor"].max()
+        twin.theta_ = fitted["mean"]
+        twin.var_ = fitted["variance"]
+        twin.epsilon_ = fitted["floor"].max()
         twin.class_prior_ = model.class_prior_.copy()
     else:
         twin.feature_log_prob_ = fitted["log_probability"].clip(_LEAST_LOG, _LOG_OF_NEARLY_ONE)
@@ -225,15 +229,18 @@ def _kernel_machine(model: Any) -> Any:
 
 
 def _set_support(twin: Any, model: Any) -> None:
-    count, vectors = len(model.support_), model.support_vectors_
+    count = len(model.support_)
+    vectors = model.support_vectors_
     twin._sparse = sp.issparse(vectors) and not callable(twin.kernel)
     twin._n_support = np.array(model.n_support_ if hasattr(model, "classes_") else [count, count], np.int32)
-    twin.support_, twin.shape_fit_ = model.support_.astype(np.int32), tuple(model.shape_fit_)
+    twin.support_ = model.support_.astype(np.int32)
+    twin.shape_fit_ = tuple(model.shape_fit_)
     dual_coef = np.array(model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_, order="C")
     twin.dual_coef_ = _with_stored_zeros(dual_coef) if twin._sparse else dual_coef
     if callable(twin.kernel):  # It is called with the training rows, for which the support vectors will do.
         twin._BaseLibSVM__Xfit = copy.deepcopy(vectors)
-        twin.support_, twin.shape_fit_ = np.arange(count, dtype=np.int32), (count,)
+        twin.support_ = np.arange(count, dtype=np.int32)
+        twin.shape_fit_ = (count,)
         twin.support_vectors_ = np.empty((0, 0))
     elif twin._sparse:
         indices = vectors.indices.astype(np.int32), vectors.indptr.astype(np.int32)

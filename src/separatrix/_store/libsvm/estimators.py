@@ -103,20 +103,27 @@ def estimator_of(record: Record, vectors: Matrix | None, width: int) -> Any:
     model = kind(kernel=KERNELS[record.kernel_type], degree=record.degree, gamma=record.gamma, coef0=record.coef0)
     n_vectors = record.coef.shape[1]
     sign = _sign(len(record.label))
-    model.n_features_in_, model.gamma_, model.fit_status_ = width, record.gamma, 0
+    model.n_features_in_ = width
+    model.gamma_ = record.gamma
+    model.fit_status_ = 0
     model.dual_coef_ = np.ascontiguousarray(sign * record.coef)
     model.intercept_ = -sign * record.rho
     if vectors is None:
         model.support_ = record.serial_numbers.astype(np.int32) - 1
-        model.support_vectors_, model.shape_fit_ = np.empty((0, 0)), (width, width)
+        model.support_vectors_ = np.empty((0, 0))
+        model.shape_fit_ = (width, width)
     else:
         model.support_ = np.arange(n_vectors, dtype=np.int32)
-        model.support_vectors_, model.shape_fit_ = vectors, vectors.shape
+        model.support_vectors_ = vectors
+        model.shape_fit_ = vectors.shape
     if record.kernel_type == "linear":
         model.coef_ = sign * coefficients_by_pair(record) @ vectors
     if record.svm_type in CLASSIFIERS:
-        model.probability, model.probA_, model.probB_ = record.has_probabilities, record.probA, record.probB
-        model.classes_, model.class_weight_ = record.label, np.ones(len(record.label))
+        model.probability = record.has_probabilities
+        model.probA_ = record.probA
+        model.probB_ = record.probB
+        model.classes_ = record.label
+        model.class_weight_ = np.ones(len(record.label))
         model.n_support_ = record.nr_sv.astype(np.int32)
     else:
         model.n_support_ = np.array([n_vectors], np.int32)

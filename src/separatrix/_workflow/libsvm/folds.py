@@ -13,7 +13,8 @@ from separatrix._workflow.libsvm.data import classes_in_order
 def fold_numbers(y: Array, n_folds: int, *, stratified: bool) -> Array:
     """Each row's fold. Each class is shuffled and then cut into runs of equal length."""
     places = classes_in_order(y)[1] if stratified and n_folds < len(y) else np.zeros(len(y), np.intp)
-    random, folds = _glibc_rand(), np.empty(len(y), np.intp)
+    random = _glibc_rand()
+    folds = np.empty(len(y), np.intp)
     for place in range(places.max() + 1):
         rows = np.flatnonzero(places == place).tolist()
         for i in range(len(rows)):

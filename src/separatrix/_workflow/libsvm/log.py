@@ -42,13 +42,15 @@ def _pairs(trained: Trained, data: Data, settings: Settings) -> Iterator[str]:
     by_pair = coefficients_by_pair(record)
     for pair, (first, second) in enumerate(zip(*np.triu_indices(len(sizes), 1), strict=True)):
         coef = by_pair.data[by_pair.indptr[pair] : by_pair.indptr[pair + 1]]
-        total, objective = np.abs(coef).sum(), squared_norms[pair] / 2
+        total = np.abs(coef).sum()
+        objective = squared_norms[pair] / 2
         yield f"optimization finished, #iter = {model.n_iter_[pair]}"
         if record.svm_type == "nu_svc":
             bounds = total / (settings.nu * (sizes[first] + sizes[second]))
             yield f"C = {bounds:f}"
         else:
-            bounds, objective = np.where(coef > 0, costs[first], costs[second]), objective - total
+            bounds = np.where(coef > 0, costs[first], costs[second])
+            objective = objective - total
             if costs[first] == costs[second] > 0:
                 yield f"nu = {total / (costs[first] * (sizes[first] + sizes[second])):f}"
         yield from _closing_lines(objective, record.rho[pair], coef, bounds)
@@ -56,7 +58,8 @@ def _pairs(trained: Trained, data: Data, settings: Settings) -> Iterator[str]:
 
 def _single_solution(trained: Trained, data: Data, settings: Settings) -> Iterator[str]:
     record, model = trained
-    coef, support = record.coef[0], data.take(model.support_)
+    coef = record.coef[0]
+    support = data.take(model.support_)
     values = decision_values(record, support.X) if len(coef) else np.empty(0)
     objective = coef @ (values + record.rho[0]) / 2
     yield f"optimization finished, #iter = {np.max(model.n_iter_)}"

@@ -77,6 +77,7 @@ def used_columns(*matrices: Matrix) -> tuple[Array, list[Matrix]]:
 def squared_error_and_correlation(y: Array, predicted: Array) -> tuple[float, float]:
     """The mean squared error, and the squared correlation, which is NaN if either is constant."""
     with np.errstate(all="ignore"):
-        centred, centred_predictions = y - y.mean(), predicted - predicted.mean()
+        centred = y - y.mean()
+        centred_predictions = predicted - predicted.mean()
         correlation = centred @ centred_predictions / (np.linalg.norm(centred) * np.linalg.norm(centred_predictions))
         return float(np.mean((predicted - y) ** 2)), float(correlation**2)

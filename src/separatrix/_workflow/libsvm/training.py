@@ -127,7 +127,8 @@ def _laplace_scale(data: Data, settings: Settings) -> float:
 
 def _density_marks(values: Array) -> Array:
     """Midpoints of five quantiles of the negative decision values and five of the others (Que and Lin, 2022)."""
-    values, half = np.sort(values), N_DENSITY_MARKS // 2
+    values = np.sort(values)
+    half = N_DENSITY_MARKS // 2
     n_negative = int((values < 0).sum())
     n_positive = len(values) - n_negative
     if min(n_negative, n_positive) < half:
