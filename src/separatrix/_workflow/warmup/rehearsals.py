@@ -6,6 +6,7 @@ selects. The tables below declare those. Any other input is converted to one of 
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -41,7 +42,7 @@ SETTINGS: dict[str, list[Settings]] = {
     "LinearSVC": _HINGES,
     "LinearSVCCV": [_QUICK_SEARCH | settings for settings in _HINGES],
     "LinearSVR": [{}, {"loss": "squared_epsilon_insensitive"}],
-    "LogisticRegression": [{}, {"l1_ratio": 1.0}, {"firth": True}],
+    "LogisticRegression": [{}, {"l1_ratio": 1.0}, {"C": np.inf}],
     "LogisticRegressionCV": [_QUICK_SEARCH, _QUICK_SEARCH | {"l1_ratios": (1.0,)}],
     "BayesianLogisticRegression": [{"C": 1.0}],
     "BinaryRegression": [{"link": link} for link in binary.LINKS],
@@ -91,6 +92,7 @@ SHAPES = [
 ]
 _BATCH_SIZES = 1, 3, 4200
 _MAX_PRECOMPUTED_ROWS = 1000
+_MAX_SUMMARY_COLUMNS = 10
 _METHODS = "predict", "predict_proba", "predict_log_proba", "decision_function", "transform"
 
 
@@ -141,6 +143,9 @@ def _fitted_models(rehearsal: Rehearsal) -> Iterator[tuple[Any, Array]]:
             if shape is SHAPES[0] and rehearsal.form == "float64":
                 raise
             continue
+        if hasattr(model, "summary") and shape.n_columns <= _MAX_SUMMARY_COLUMNS:
+            with suppress(ValueError):  # Not every penalty has one.
+                model.summary(FORMS[rehearsal.form](X), y)
         yield model, X
 
 
