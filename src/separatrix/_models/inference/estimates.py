@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -92,14 +92,14 @@ class Estimates(Tabular):
         errors = _formatted(self.std_err * units)
         if self.penalised:
             return {"posterior std err": errors}
-        statistics = np.where(np.isnan(self.z), "", np.char.mod("%.2f", self.z))
-        p_values = np.vectorize(format_p_value, [str])(self.p_value)
+        statistics = _formatted(self.z, lambda z: "" if math.isnan(z) else f"{z:.2f}")
+        p_values = _formatted(self.p_value, format_p_value)
         return {"std err": errors, "z" if self.t_df == math.inf else "t": statistics, "p": p_values}
 
     def _cells_with_interval(self, heading: str, values: Array, limits: Array) -> dict[str, Array]:
         """Estimates beside their own interval."""
         lower, upper = _formatted(np.moveaxis(limits, -1, 0))
-        intervals = np.where(np.isnan(values), "", np.char.add(np.char.add(lower, " to "), upper))
+        intervals = np.where(np.isnan(values), "", lower + " to " + upper)
         return {heading: _formatted(values), f"{100 * self.level:g}% interval": intervals}
 
     def _ratio_cells(
@@ -121,8 +121,8 @@ class Estimates(Tabular):
         ]
 
 
-def _formatted(values: Array) -> Array:
-    return np.vectorize(format_number, [str])(values)
+def _formatted(values: Array, spell: Callable[[float], str] = format_number) -> Array:
+    return np.array([spell(value) for value in values.ravel().tolist()], object).reshape(values.shape)
 
 
 def exponential(logs: Array) -> Array:

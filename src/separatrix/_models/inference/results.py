@@ -234,7 +234,8 @@ class Summary(Estimates):
         log_ratios = self.coef * factors if self.has_odds else None
         cells = self._ratio_cells("coef", self.coef, log_ratios, self.conf_int * factors[:, None])
         sections = [self._overview(), *self._sections(self.captions, cells, self._remarks())]
-        if not self.penalised and (self.terms.df > 1).any():
+        terms = [term for term in self.term_of if term is not None]
+        if not self.penalised and (self.coef.ndim > 1 or len(set(terms)) < len(terms)):  # Else z is the test.
             sections.append(self.terms.section("Joint Wald test of each term"))
         return Page(self.title, sections, self.notes)
 
