@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from click.testing import CliRunner
 from cuda_simulator import SIMULATED
+from linear.oracles import calls
 from sklearn.base import clone
 from svm.oracle import blobs
 
@@ -91,6 +92,14 @@ def test_the_model_is_that_of_the_cpu(model, classes, container, monkeypatch):
         assert on_gpu.certificate_.converged
         is_searched = getattr(model, "C", None) == "auto"
         assert on_gpu.certificate_.primal == pytest.approx(on_cpu.certificate_.primal, 1e-3 if is_searched else 1e-9)
+
+
+@pytest.mark.parametrize("model", [sx.LogisticRegression(l1_ratio=1), sx.LinearSVC(loss="hinge")], ids=str)
+def test_a_small_difference_of_timestamps_is_certified(model):
+    X, _, y = calls(1e3, 100)
+    proof = clone(model).set_params(device="cuda").fit(X, y).certificate_
+    assert proof.converged
+    assert proof.primal == pytest.approx(model.fit(X, y).certificate_.primal, rel=1e-4)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])

@@ -13,6 +13,15 @@ def table(seed, n_rows=40, n_columns=3, n_classes=2, noise=1.0):
     return rng.normal(size=(n_classes, n_columns))[y] + noise * rng.normal(size=(n_rows, n_columns)), y
 
 
+def calls(unit, spread):
+    """Start and end times, of which only the difference tells the label, and the same rows in harmless columns."""
+    rng = np.random.default_rng(0)
+    start = np.round(unit * (1.7e9 + rng.uniform(0, 3e7, 600)))
+    end = start + np.round(spread * rng.exponential(1, 600))
+    y = 4 * ((end - start) / spread - 0.7) + rng.logistic(size=600) > 0
+    return np.column_stack([start, end]), np.column_stack([start / unit / 1e7 - 170, (end - start) / spread]), y
+
+
 def _margins(scores, y):
     return scores[:, 0] * (2 * y - 1)
 

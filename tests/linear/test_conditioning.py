@@ -3,18 +3,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from linear.oracles import estimator, table
+from linear.oracles import calls, estimator, table
 
 import separatrix as sx
-
-
-def calls(unit, spread):
-    """Start and end times, of which only the difference tells the label, and the same rows in harmless columns."""
-    rng = np.random.default_rng(0)
-    start = np.round(unit * (1.7e9 + rng.uniform(0, 3e7, 600)))
-    end = start + np.round(spread * rng.exponential(1, 600))
-    y = 4 * ((end - start) / spread - 0.7) + rng.logistic(size=600) > 0
-    return np.column_stack([start, end]), np.column_stack([start / unit / 1e7 - 170, (end - start) / spread]), y
 
 
 @pytest.mark.parametrize(("unit", "spread"), [(1e3, 100), (1e6, 1e3), (1e9, 1e5)])

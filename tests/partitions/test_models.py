@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from linear.oracles import calls
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -73,6 +74,15 @@ def test_the_model_is_that_of_the_rows_in_memory(model, classes, container):
     if hasattr(expected, "certificate_"):
         assert found.certificate_.converged
         assert found.certificate_.primal == pytest.approx(expected.certificate_.primal, rel=1e-6)
+
+
+@pytest.mark.parametrize("model", [sx.LogisticRegression(l1_ratio=1), sx.LinearSVC(loss="hinge")], ids=str)
+def test_a_small_difference_of_timestamps_is_certified(model, monkeypatch):
+    monkeypatch.setattr(partitions, "_MOST_KEPT_LOCALLY", 0)  # Each pass must then replay the corrections.
+    X, _, y = calls(1e3, 100)
+    proof = clone(model).fit(chunked(X, chunks=300), y).certificate_
+    assert proof.converged
+    assert proof.primal == pytest.approx(model.fit(X, y).certificate_.primal, rel=1e-4)
 
 
 def test_rows_that_are_read_anew_in_each_pass_give_the_same_model(monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import linprog
 
-from separatrix._math.losses import Logistic, Softmax
+from separatrix._math.losses import logistic_loss
 from separatrix._rows.linear.protocol import LinearRows, Margins
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
@@ -30,6 +30,8 @@ def is_programme_prompt(rows: LinearRows) -> bool:
     n_coefficients = rows.n_scores * rows.n_columns
     if n_coefficients > _MOST_COEFFICIENTS:
         return False
+    if n_coefficients * min(rows.n_scores, 2) * rows.n_columns <= _MOST_ENTRIES:
+        return True
     few = rows.least_margins(np.zeros((rows.n_scores, rows.n_columns + 1)), 32).X
     return n_coefficients * min(rows.n_scores, 2) * sp.csr_array(few).nnz / few.shape[0] <= _MOST_ENTRIES
 
@@ -46,6 +48,20 @@ def separated_along(rows: LinearRows, direction: Array, *, is_complete: bool = F
     influence *= np.sqrt(np.maximum(squares - sums**2 / total, 0))
     count = np.count_nonzero(influence >= _LEAST_INFLUENCE * influence.max())
     return SeparatedError(np.argsort(-influence)[:count])
+
+
+def raise_if_one_sided(rows: LinearRows) -> None:
+    """Raise if a single column separates, as a word that only one class uses does. It changes what the rows remember.
+
+    All the terms of its gradient then have the same sign.
+    """
+    loss, zeros = logistic_loss(len(rows.class_weights)), np.zeros((rows.n_scores, rows.n_columns + 1))
+    gradient = rows.evaluate(loss, zeros)[1]
+    magnitudes = rows.gradient_magnitudes()
+    is_one_sided = (np.abs(gradient) > (1 - _TOLERANCE) * magnitudes) & (magnitudes > 0)
+    if is_one_sided.any() and rows.least_margins(-np.sign(gradient) * is_one_sided, 1).margins[0] >= 0:
+        strengths = (magnitudes * is_one_sided).max(axis=0)
+        raise SeparatedError(np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)])
 
 
 def raise_if_separated(rows: LinearRows) -> None:
@@ -93,7 +109,7 @@ class _Programme:
         """`reached` is the sum of the directions found before."""
         rows = self._rows
         # Far along it, the rows that are split off have no slope left, and all the others have theirs.
-        loss = Logistic() if rows.n_scores == 1 else Softmax()
+        loss = logistic_loss(len(rows.class_weights))
         gradient = rows.evaluate(loss, 1e4 * reached)[1]
         gradient[:, :-1] -= gradient[:, -1:] * rows.centre
         gain = -gradient.ravel() / self._units / rows.least_weight

@@ -20,7 +20,12 @@ from separatrix._solvers.newton.descent import Descent
 from separatrix._solvers.newton.plan import Route
 from separatrix._solvers.newton.problem import Problem, Solution
 from separatrix._solvers.newton.run import STAGE, Run
-from separatrix._solvers.newton.separation import is_programme_prompt, raise_if_separated, separated_along
+from separatrix._solvers.newton.separation import (
+    is_programme_prompt,
+    raise_if_one_sided,
+    raise_if_separated,
+    separated_along,
+)
 from separatrix._solvers.newton.smooth import find_stationary_point
 from separatrix._solvers.newton.starts import begin, null_model
 from separatrix._solvers.newton.steps.exact import QuadraticModel
@@ -45,8 +50,10 @@ _HEAVY_TAILED_PATIENCE = 15
 
 
 def fit_unpenalised(problem: Problem, coef: Array | None, tol: float, run: Run) -> Solution:
-    descent, shape = begin(problem, coef, run), run.plan.shape
-    if not shape.is_wide and run.plan.allows_exact(shape.size, is_lasso=False):
+    if not run.is_spent and not is_programme_prompt(problem.rows):
+        raise_if_one_sided(problem.rows)
+    descent = begin(problem, coef, run)
+    if run.plan.allows_exact(run.plan.shape.size, is_lasso=False):
         _approach(descent, _NEAR)
         run.record(Route.EXACT)
         solution = _take_exact_steps(descent, None, min(tol, _POLISHED_GAP) if run.takes(Route.POLISH) else tol)
