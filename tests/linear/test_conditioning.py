@@ -32,6 +32,16 @@ def test_huge_values_in_rows_that_a_sample_would_miss(loss, convert):
     assert estimator(loss).fit(convert(np.column_stack([X, rare])), y).certificate_.converged
 
 
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])
+def test_timestamps_beside_more_columns_than_a_hessian_could_hold(loss):
+    X, _, y = calls(1e3, 100)
+    words = sp.random_array((len(y), 5000), density=0.002, rng=0)
+    rotated = np.column_stack([X @ [1, 1] - 3.4e12, X @ [-1, 1]]) / np.sqrt(2)
+    proof, best = (estimator(loss).fit(sp.hstack([A, words], format="csr"), y).certificate_ for A in (X, rotated))
+    assert proof.converged
+    assert proof.primal == pytest.approx(best.primal, rel=2e-6)
+
+
 def test_a_hard_margin_in_a_small_difference_is_found():
     X, harmless, _ = calls(1e3, 100)
     y = harmless[:, 1] > 0.7

@@ -28,6 +28,7 @@ CASES = {  # The routes that the plan is cut down to, the first of which must ru
     Route.THIN_HESSIAN: ([], SQUARE, [("softmax", 0)]),
     Route.PROXIMAL: ([], WIDE, [("logistic", 0.5), ("softmax", 1), ("squared_hinge", 1)]),
     Route.EXACT: ([], (120, 5), ALL_LOSSES),
+    Route.HUGE_COLUMNS: ([Route.HESSIAN], (120, 5), ALL_LOSSES[:3]),
     Route.COMPENSATED: ([Route.EXACT], (120, 5), ALL_LOSSES),
     Route.POLISH: ([Route.HESSIAN], SQUARE, ALL_LOSSES[:3]),
 }
@@ -38,7 +39,7 @@ def force(monkeypatch):
     def force(route):
         def forced_plan(*arguments):
             plan = replace(plan_newton(*arguments), routes=frozenset([route, *CASES[route][0]]))
-            return replace(plan, exact_steps_in_a_run=0) if Route.EXACT in plan.routes else plan
+            return replace(plan, exact_steps_in_a_run=0) if {Route.EXACT, Route.HUGE_COLUMNS} & plan.routes else plan
 
         monkeypatch.setattr(run, "plan_newton", forced_plan)
         if route == Route.COMPENSATED:
@@ -56,6 +57,8 @@ def test_a_route_keeps_the_promises(route, loss, l1_ratio, force, capsys):
     X, y = table(0, *shape, 8 if shape == MANY else 4 if loss in MANY_CLASSES else 2, noise=5)
     if route == Route.SPIKED:
         X += 30 * np.random.default_rng(0).normal(size=(len(X), 1))
+    if route == Route.HUGE_COLUMNS:
+        X[:, 0] *= 1e5
     counts = 1 + np.arange(len(y)) % 3 - (np.arange(len(y)) % 7 == 0)
     best = estimator(loss, l1_ratio, tol=1e-8).fit(X, y, counts).certificate_
     force(route)

@@ -74,6 +74,7 @@ class Descent:
     def __init__(self, problem: Problem, coef: Array, run: Run) -> None:
         self.run = run
         self.is_exact = False
+        self.exact_columns: Array | None = None  # If exact steps are taken in only some.
         self.precision = Precision.SINGLE if run.takes(Route.SINGLE_SWEEPS) else Precision.DOUBLE
         self._stepper: Stepper = ProximalNewton(problem, run) if problem.penalty.l1 else Lbfgs(problem, run)
         self.restart(problem, coef)
@@ -102,18 +103,30 @@ class Descent:
 
     def escalate(self) -> bool:
         """Turn to exact steps, or from those to compensated sums too. Returns whether there was anything left."""
-        size, is_lasso = self._exact_size(), bool(self.problem.penalty.l1)
-        if not self.is_exact and self.run.plan.allows_exact(size, is_lasso=is_lasso):
-            self.run.record(Route.EXACT)
-            self.is_exact = True
-            self.precision = Precision.DOUBLE
-            self._stepper = ExactNewton(self.problem)
+        problem, plan = self.problem, self.run.plan
+        if not self.is_exact and plan.allows_exact(self._exact_size(), is_lasso=bool(problem.penalty.l1)):
+            self._turn_exact(Route.EXACT, ExactNewton(problem))
+        elif not self.is_exact and len(columns := self._huge_columns()):
+            self.exact_columns = np.union1d(columns, problem.penalty.free_columns)
+            self._turn_exact(Route.HUGE_COLUMNS, Lbfgs(problem, self.run, self.exact_columns))
         elif self.is_exact and not self.is_compensated and self.run.takes(Route.COMPENSATED):
             self.precision = Precision.COMPENSATED
         else:
             return False
         self.restart(self.problem, self.point.coef)
         return True
+
+    def _turn_exact(self, route: Route, stepper: Stepper) -> None:
+        self.run.record(route)
+        self.is_exact = True
+        self.precision = Precision.DOUBLE
+        self._stepper = stepper
+
+    def _huge_columns(self) -> Array:
+        penalty = self.problem.penalty
+        if penalty.l1 or not penalty.l2:
+            return np.empty(0, np.intp)
+        return self.run.plan.huge_columns(self.problem.rows.moments(curved=False)[2], penalty.ridge)
 
     def _exact_size(self) -> int:
         """About how many coefficients an exact step would move."""
@@ -146,7 +159,8 @@ class Descent:
     def advance(self) -> bool:
         """Take a step, unless the iterations are spent or rounding error is all that is left."""
         check_cancelled()
-        if self.run.is_spent or self._progress.idle_steps >= (_EXACT_PATIENCE if self.is_exact else _PATIENCE):
+        patience = _EXACT_PATIENCE if self.is_exact and self.exact_columns is None else _PATIENCE
+        if self.run.is_spent or self._progress.idle_steps >= patience:
             return False
         if self._progress.idle_steps >= _SINGLE_PATIENCE or not self.step().decrement > _SINGLE_END * self.point.value:
             self.leave_single_precision()

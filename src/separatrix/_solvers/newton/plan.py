@@ -35,6 +35,7 @@ class Route(StrEnum):
     PROXIMAL = "proximal Newton on a working set"
     SINGLE_SWEEPS = "sweeps in single precision"
     EXACT = "exact Newton steps"
+    HUGE_COLUMNS = "exact steps in the huge columns alone"
     COMPENSATED = "compensated sums"
     POLISH = "steps down to rounding error"
     # How paths are followed and Hessians built. These are not recorded.
@@ -93,6 +94,10 @@ _PIECEWISE_RUN = 6  # A hinge takes so many times as long, since its stages begi
 _EXACT_PYTHON_COST = 500e3
 _MOST_EXACT_SIZE = 4400  # The Hessian and its factor fill the workspace.
 _MOST_EXACT_LASSO_SIZE = 3000  # It also keeps a QR factorisation.
+# A model that is too large for exact steps takes them in its few huge columns.
+_HUGE_SQUARES = 1e10
+_MOST_HUGE_COEFFICIENTS = 300
+_CHEAP_STEPS_PER_BLOCK_STEP = 10
 _ACTIVE_SET_CHANGES = 30  # In a typical exact step of the lasso.
 
 
@@ -204,12 +209,19 @@ class NewtonPlan:
     def exact_after(self, size: int, *, is_lasso: bool) -> float:
         """What cheap steps may cost before exact ones in so many coefficients take over."""
         if not self.allows_exact(size, is_lasso=is_lasso):
-            return math.inf
+            return self.exact_steps_in_a_run * _CHEAP_STEPS_PER_BLOCK_STEP * self.iteration_cost
         shape = self.shape
         assembly = 2 * self.assembly_cost(min(size, shape.n_columns), shape.n_pairs, shape.n_rows / 2)
         factoring = 3 * cholesky_cost(size) + is_lasso * (size**3 / 15 + _ACTIVE_SET_CHANGES * 3 * size**2)
         n_steps = self.exact_steps_in_a_run * (_PIECEWISE_RUN if self.is_piecewise else 1)
         return n_steps * (assembly + factoring + 3 * shape.costs.sweep + _EXACT_PYTHON_COST)
+
+    def huge_columns(self, squares: np.ndarray, ridge: np.ndarray | float) -> np.ndarray:
+        """Those whose sum of squares so outweighs the ridge that only exact steps can tell them apart."""
+        if Route.HUGE_COLUMNS not in self.routes:
+            return np.empty(0, np.intp)
+        huge = np.flatnonzero(squares > _HUGE_SQUARES * ridge)
+        return np.sort(huge[np.argsort(-squares[huge])[: _MOST_HUGE_COEFFICIENTS // self.shape.n_free_scores]])
 
     def is_thin(self, squared_length: float, ridge: float) -> bool:
         """Whether most of the Hessian's terms are negligible, given a typical row's squared length."""
@@ -286,7 +298,15 @@ class NewtonPlan:
 
 
 _ALWAYS_OPEN = frozenset(
-    {Route.CLASS_BLOCKS, Route.WOODBURY, Route.HESSIAN, Route.EXACT, Route.COMPENSATED, Route.RESISTANCES}
+    {
+        Route.CLASS_BLOCKS,
+        Route.WOODBURY,
+        Route.HESSIAN,
+        Route.EXACT,
+        Route.HUGE_COLUMNS,
+        Route.COMPENSATED,
+        Route.RESISTANCES,
+    }
 )
 
 

@@ -80,7 +80,9 @@ def prove(problem: Problem, descent: Descent, tol: float) -> Bound:
         return bound
     if problem.loss.properties.is_piecewise:
         _reevaluate(descent)  # Its curvatures may have been damped.
-    model = QuadraticModel.at(problem, point, None, _CORRECTING_ACCURACY * negligible_curvature(problem))
+    model = QuadraticModel.at(
+        problem, point, descent.exact_columns, _CORRECTING_ACCURACY * negligible_curvature(problem)
+    )
     return _corrected_bound(model, point, tol, descent.is_compensated, bound, lambda: _reevaluate(descent))
 
 

@@ -18,6 +18,7 @@ from separatrix._solvers.newton.plan import Preconditioner, Route
 from separatrix._solvers.newton.preconditioners import build_preconditioner, choose_preconditioner
 from separatrix._solvers.newton.problem import Point, Problem, Step, about_mean
 from separatrix._solvers.newton.run import Run
+from separatrix._solvers.newton.steps.exact import QuadraticModel
 
 _MEMORY = 40  # Pairs.
 _SHORT_MEMORY = 10  # For more coefficients than `_LARGE_SIZE`, whose pairs would cost more than a sweep.
@@ -39,13 +40,17 @@ _CORRELATED_CRAWL = 30  # The iterations that the diagonal would then waste. The
 class _Built(NamedTuple):
     kind: Preconditioner
     solve: Solve
+    exact_part: QuadraticModel | None
     due: float  # What the fit will have spent when it may be replaced.
 
 
 class Lbfgs:
-    def __init__(self, problem: Problem, run: Run) -> None:
+    """With `exact_columns`, an exact Newton step in those is added to the preconditioner's."""
+
+    def __init__(self, problem: Problem, run: Run, exact_columns: Array | None = None) -> None:
         size = run.plan.shape.size
         self._run = run
+        self._exact_columns = exact_columns
         self._history = np.empty((_MEMORY if size < _LARGE_SIZE else _SHORT_MEMORY, 3, size))
         self._scratch = np.empty((2, len(self._history)))
         self._solved = np.empty(0)  # The preconditioned gradient at the present point.
@@ -65,7 +70,7 @@ class Lbfgs:
         self._last_decrement = math.inf
 
     def propose(self, point: Point) -> Step:
-        kind, due = (self._built or self._rebuild(point))[::2]
+        kind, _, _, due = self._built or self._rebuild(point)
         step = self._step(point, kind)
         is_noisy = kind.is_sampled and step.decrement < _NOISY_DECREMENT * point.value
         is_slow = not 0 < step.decrement < (_SLOW_IF_NOISY if is_noisy else _SLOW) * self._last_decrement
@@ -89,7 +94,7 @@ class Lbfgs:
             self._built = None
             self._stepping_cost += _CORRELATED_CRAWL * plan.iteration_cost
             return
-        solved = self._precondition(self._built.solve, new.gradient)
+        solved = self._precondition(self._built, new)
         before = old.coef.ravel(), old.gradient.ravel(), self._solved.ravel()
         after = new.coef.ravel(), new.gradient.ravel(), solved.ravel()
         self._n_pairs += _remember(before, after, self._history[self._n_pairs % len(self._history)])
@@ -117,15 +122,19 @@ class Lbfgs:
         self._run.record(kind.route)
         # A partial one relies on its pairs, so they are thrown away ever less often.
         wait = kind.cost / 2 if kind.is_complete else max(kind.cost, self._stepping_cost, 4 * plan.iteration_cost)
-        self._built = _Built(kind, build_preconditioner(problem, plan, kind), self._stepping_cost + wait)
-        self._solved = self._precondition(self._built.solve, point.gradient)
+        exact_part = None if self._exact_columns is None else QuadraticModel.at(problem, point, self._exact_columns)
+        self._built = _Built(kind, build_preconditioner(problem, plan, kind), exact_part, self._stepping_cost + wait)
+        self._solved = self._precondition(self._built, point)
         self._n_pairs = self._age = 0
         self._n_builds += 1
         self.spent += kind.cost
         return self._built
 
-    def _precondition(self, solve: Solve, gradient: Array) -> Array:
-        return np.ascontiguousarray(about_mean(self._problem.uncentred(solve(self._problem.centred(gradient)))))
+    def _precondition(self, built: _Built, point: Point) -> Array:
+        solved = about_mean(self._problem.uncentred(built.solve(self._problem.centred(point.gradient))))
+        if built.exact_part is not None:
+            solved -= built.exact_part.minimum(point.coef, point.gradient)[0].direction
+        return np.ascontiguousarray(solved)
 
     def _step(self, point: Point, kind: Preconditioner) -> Step:
         step = -self._solved
