@@ -14,7 +14,7 @@ from separatrix._tables.labels import Census, Examples
 from separatrix._tables.options import ReadOptions
 from separatrix._tables.roles import Roles
 from separatrix._tables.text import counted, quote
-from separatrix._workflow.decisions import is_positive_in_doubt, position_of_positive
+from separatrix._workflow.decisions import has_rare_class, is_positive_in_doubt, position_of_positive
 from separatrix._workflow.examples import complete_cases, with_mean_weight_one, with_weights_settled
 from separatrix._workflow.prediction import Predictor
 from separatrix._workflow.recipes import used_columns
@@ -81,6 +81,14 @@ def note_positive(roles: Roles, classes: Array, totals: Array, cutoff: Cutoff | 
         note(f"The positive class is {quote(classes[1])}. If the event is {quote(classes[0])}, say so with --positive.")
     elif roles.positive is not None:
         note(f"The positive class is {quote(classes[position_of_positive(roles.positive, classes)])}.")
+
+
+def note_rare_class(census: Census) -> None:
+    if len(census.classes) == 2 and has_rare_class(census.totals):
+        rarer = int(census.totals.argmin())
+        share = census.totals[rarer] / census.totals.sum()
+        cure = "To flag more, give --costs or --cutoff."
+        note(f"{quote(census.classes[rarer])} is {share:.1%} of the rows, so it may seldom be predicted. {cure}")
 
 
 def note_saved(model: Any, path: str) -> None:

@@ -73,7 +73,7 @@ def evaluate(
         sample_weight, weights = stored.weight, weights or stored.weights_are
     if groups is None and has_column(rows, stored.groups):
         groups = stored.groups
-    roles = stored._replace(weight=None, weights_are=weights, groups=None, time=None)
+    roles = stored._replace(weight=None, weights_are=weights, time=None)
     examples = examples_from(rows, roles, stored.target if y is None else y, sample_weight, groups)
     examples = with_weights_settled(complete_cases(examples, predictor.encoder))
     return Evaluation(**vars(evaluate_examples(predictor, examples, positive, costs)))

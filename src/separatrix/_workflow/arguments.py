@@ -23,7 +23,9 @@ Column = str | ArrayLike | None  # The name of one of the table's columns, or a 
 def examples_from(
     rows: Table | Matrix, roles: Roles, y: Column, sample_weight: Column, groups: Column, time: Column = None
 ) -> Examples:
-    """Where y is a name, rows without a label are skipped."""
+    """Where y is a name, rows without a label are skipped. The column `roles.groups` may have rows that name none."""
+    allow_missing = isinstance(groups, str) and groups == roles.groups
+    roles = roles._replace(groups=None)
     given = {"target": y, "weight": sample_weight, "groups": groups, "time": time}
     names = {role: value for role, value in given.items() if isinstance(value, str)}
     if names and not isinstance(rows, Table):
@@ -49,7 +51,7 @@ def examples_from(
         weights = check_weights(values, n_rows)[kept]
         examples = examples._replace(weights=weights if examples.weights is None else weights * examples.weights)
     if groups is not None:
-        examples = examples._replace(groups=group_numbers(*table_of("groups"))[kept])
+        examples = examples._replace(groups=group_numbers(*table_of("groups"), allow_missing=allow_missing)[kept])
     if time is not None:
         examples = examples._replace(times=read_times(*table_of("time"))[kept])
     columns = {role: _own_column(rows, given[role]) for role in ("weight", "groups", "time")}

@@ -9,6 +9,7 @@ from separatrix._store.cutoff import Cutoff, with_cutoff, without_cutoff
 from separatrix._tables import text
 from separatrix._tables.roles import Label, Roles
 
+_RARE = 0.4  # Of an equal share. With two classes, that is one row in five.
 # Pairs of labels whose second is the event by convention, as `text.keys` spells them.
 _CONVENTIONAL = [["0", "1"], ["-1", "1"], ["FALSE", "TRUE"], ["NO", "YES"], ["N", "Y"], ["NEGATIVE", "POSITIVE"]]
 
@@ -36,6 +37,11 @@ def position_of_positive(positive: Label | None, classes: Array) -> int:
     if position < 0:
         raise ValueError(f"The positive class must be one of {text.listing(labels)}, not {text.quote(positive)}.")
     return int(position)
+
+
+def has_rare_class(totals: Array) -> bool:
+    """From each class's weight."""
+    return bool(totals[totals > 0].min() < _RARE * totals[totals > 0].mean())
 
 
 def is_positive_in_doubt(roles: Roles, classes: Array, totals: Array) -> bool:

@@ -12,6 +12,7 @@ from separatrix._tables import text
 from separatrix._tables.identifiers import is_named_as_identifier
 from separatrix._tables.labels import Examples
 from separatrix._tables.table import Table
+from separatrix._workflow.examples import are_whole
 
 Split = tuple[Array, Array]  # The numbers of the rows to learn from, and of those held out.
 
@@ -128,7 +129,8 @@ def divide_counts(examples: Examples, dropped: Collection[str]) -> tuple[Array, 
     weights, roles = examples.weights, examples.roles
     if weights is None or examples.groups is not None or examples.times is not None or roles.weights_are == "sampling":
         return None
-    if not (roles.weights_are == "counts" or roles.trials or _is_contingency_table(examples, dropped)):
+    are_counts = roles.weights_are == "counts" or roles.trials or _is_contingency_table(examples, dropped)
+    if not (are_counts and are_whole(weights)):
         return None
     n_pieces = np.ceil(weights / max(1, weights.sum() / _MOST_ADDED_PIECES)).astype(int)
     rows = np.arange(len(weights)).repeat(n_pieces)

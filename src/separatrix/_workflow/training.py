@@ -13,10 +13,11 @@ from sklearn.model_selection import GridSearchCV, check_cv
 from separatrix._models.tuning.folds import FOLDS
 from separatrix._models.tuning.scoring import apply_scorer
 from separatrix._tables.labels import Examples
+from separatrix._workflow.decisions import has_rare_class
 from separatrix._workflow.examples import at_most
 from separatrix._workflow.recipes import Fitting, begin_fitting
 from separatrix._workflow.splits import Split, has_two_classes, make_splits
-from separatrix._workflow.tuning import SVMS, TUNERS, chosen_values, has_rare_class, new_tuner, suits_leave_one_out
+from separatrix._workflow.tuning import SVMS, TUNERS, chosen_values, new_tuner, suits_leave_one_out
 
 # A kernel model's time grows with the square of its rows. docs/compare.md states these limits.
 _MOST_TUNED = 10_000
@@ -106,7 +107,7 @@ def _tune(name: str, fitting: Fitting, examples: Examples, measure: str) -> tupl
     search_with = partial(_search, name, fitting, examples, splits)
     scoring, tie_break = _scorings(measure, hasattr(fitting.estimator, "predict_proba"))
     weightings: list[dict[str, Any]] = [{}]
-    if _may_gain_by_balance(name, fitting, measure) and has_rare_class(examples):
+    if _may_gain_by_balance(name, fitting, measure) and has_rare_class(examples.census().totals):
         weightings.append({"class_weight": "balanced"})
     searches = [(search_with(scoring, weighting), weighting) for weighting in weightings]
     search, weighting = max(searches, key=lambda tried: tried[0].best_score_)

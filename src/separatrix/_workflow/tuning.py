@@ -12,7 +12,7 @@ from separatrix._models.tuning.folds import FOLDS
 from separatrix._tables import text
 from separatrix._tables.labels import Examples
 from separatrix._tables.roles import Label
-from separatrix._workflow.decisions import position_of_positive
+from separatrix._workflow.decisions import has_rare_class, position_of_positive
 from separatrix._workflow.splits import describe_splits, make_splits
 
 TUNERS = {
@@ -27,7 +27,6 @@ SVMS = ("svm", "linear-svm")
 _GRIDS = {"C": "Cs", "gamma": "gammas", "l1_ratio": "l1_ratios", "alpha": "alphas"}
 _DEFAULTS: dict[str, dict[str, Any]] = {"least-squares": {"alphas": np.logspace(-3, 5, 17).tolist()}}
 _SCORES_OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
-_RARE = 0.4  # Of an equal share. With two classes, that is one row in five.
 
 
 def tuner_for(name: str, examples: Examples, settings: Mapping[str, Any]) -> tuple[Any, tuple[str, ...]]:
@@ -36,7 +35,7 @@ def tuner_for(name: str, examples: Examples, settings: Mapping[str, Any]) -> tup
     n_folds = settings.pop("cv", None)
     if n_folds is not None and not integer(2).allows(n_folds):
         raise ValueError(f"cv must be a number of folds, at least 2, not {n_folds!r}.")
-    is_svm_for_rare_class = name in SVMS and len(examples.classes) == 2 and has_rare_class(examples)
+    is_svm_for_rare_class = name in SVMS and len(examples.classes) == 2 and has_rare_class(examples.census().totals)
     if is_svm_for_rare_class and not settings.keys() & {"scoring", "class_weight"}:
         settings |= {"scoring": "roc_auc", "class_weight": "balanced"}
         notes.append("One class is rare, so the classes are weighted equally and the score is AUC.")
@@ -56,11 +55,6 @@ def tuner_for(name: str, examples: Examples, settings: Mapping[str, Any]) -> tup
 
 def suits_leave_one_out(name: str, examples: Examples) -> bool:
     return name == "least-squares" and examples.groups is None and examples.times is None
-
-
-def has_rare_class(examples: Examples) -> bool:
-    totals = examples.census().totals
-    return bool(totals[totals > 0].min() < _RARE * totals[totals > 0].mean())
 
 
 def _scorer_for_class(name: str, positive: Label) -> Any:

@@ -107,7 +107,7 @@ def _require_distributed_form(*, tune: bool, **options: Any) -> None:
 
 def _finish(name: str, fitting: "Fitting", census: "Census", out: str) -> None:
     from separatrix._cli.notes import describe_certificate
-    from separatrix._cli.roles import note_saved, note_training
+    from separatrix._cli.roles import note_rare_class, note_saved, note_training
     from separatrix._runtime.compile import clock_without_compilation
     from separatrix._store.model_file import save
     from separatrix._tables.text import counted, listing
@@ -118,6 +118,8 @@ def _finish(name: str, fitting: "Fitting", census: "Census", out: str) -> None:
     note_training(census, fitting.encoder, roles, fitting.cutoff)
     if name == "ordinal":
         note(f"The order of the classes is {listing(fitting.estimator.order)}.")
+    if fitting.cutoff is None and fitting.estimator.get_params().get("class_weight") is None:
+        note_rare_class(census)
     for remark in fitting.notes:
         note(remark)
     start = clock_without_compilation()
@@ -147,6 +149,7 @@ def _print_choice(tuner: Any) -> None:
 
     values = ", ".join(f"{name}={_in_short(value)}" for name, value in chosen_values(tuner).items())
     click.echo(f"Chose {values}. Cross-validated {name_of_score(tuner)}: {tuner.best_score_:.4f}")
+    note("The same folds made the choice, so that score flatters it. compare and evaluate give honest ones.")
     for name in values_at_an_end(tuner):
         note(f"The best {name} is the first or last that was tried. To look beyond, list values: --set {name}=A,B,C.")
 

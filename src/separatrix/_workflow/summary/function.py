@@ -67,7 +67,7 @@ def summary(
         sample_weight = stored.weight
     if groups is None and has_column(rows, stored.groups):
         groups = stored.groups
-    roles = Roles(trials=stored.trials if trials is None else None, complete=stored.complete)
+    roles = Roles(trials=stored.trials if trials is None else None, complete=stored.complete, groups=stored.groups)
     examples = examples_from(rows, roles, stored.target if y is None else y, sample_weight, groups)
     examples = complete_cases(examples, predictor.encoder)
     if stored.weights_are == "sampling":  # As its fit had them.
