@@ -84,6 +84,19 @@ def compare(figures: Figures, case: str, folder: Path, ours: str, *peer: str) ->
     )
 
 
+def time_reasons(figures: Figures, folder: Path) -> None:
+    figures.table("Three reasons for each row of flights", "Copies", "Time", "Without", "Ratio", "Memory", "Without")
+    unpack("flights", folder / "t.csv")
+    run(folder, "-m", "separatrix", "fit", "t.csv", "--target", "y", "--out", "ours")
+    for copies in (10, 30):
+        unpack("flights", folder / "t.csv", copies)
+        predict = "-m", "separatrix", "predict", "ours", "t.csv", "--out", "p.csv"
+        seconds, megabytes = best_run(folder, *predict, "--reasons", "3")
+        plain_seconds, plain_megabytes = best_run(folder, *predict)
+        times = duration(seconds), duration(plain_seconds), f"{seconds / plain_seconds:.1f}×"
+        figures.row(str(copies), *times, f"{megabytes:.0f} MB", f"{plain_megabytes:.0f} MB")
+
+
 def main() -> None:
     options = arguments(__doc__).parse_args()
     figures = Figures("commands", "The commands, as whole processes", "python benchmarks/commands.py --write")
@@ -102,6 +115,8 @@ def main() -> None:
             run(folder, "-c", PEERS["logistic"], "t.csv", "peer")
             unpack("flights", folder / "t.csv", copies=10)
             compare(figures, case, folder, "predict ours t.csv --out p.csv", PEER_PREDICT, "peer", "t.csv", "p.csv")
+        if is_chosen("reasons", options.words):
+            time_reasons(figures, folder)
     if options.write:
         figures.write()
 

@@ -118,6 +118,8 @@ def test_an_offset_adds_to_the_positive_class(run, customers, positive):
     expected = sm.GLM(y, X, sm.families.Binomial(), offset=customers["noise"].to_numpy()).fit().fittedvalues
     assert_allclose(predicted(run, "m t.csv")[f"probability_{positive}"], expected, atol=1e-3)
     assert_array_equal(sx.load("m").predict(customers) == positive, expected > 0.4)
+    refitted = sx.load("m").estimator_.fit(customers.drop("left"), customers["left"])
+    assert_allclose(refitted.predict_proba(customers)[:, int(positive == "yes")], expected, atol=1e-3)
     run("export m --out m.onnx")
     inputs = {name: customers[name].to_numpy()[:, None] for name in ("spend", "noise")}
     assert_array_equal(onnxruntime.InferenceSession("m.onnx").run(["label"], inputs)[0] == positive, expected > 0.4)

@@ -165,6 +165,13 @@ def test_an_svm_ranks_a_rare_class_and_is_saved_with_probabilities(rare):
     assert found.best_estimator.predict_proba(rare[0])[:, 1].mean() == pytest.approx(rare[1].mean(), abs=0.02)
 
 
+def test_fit_tunes_an_svm_so_that_it_finds_a_rare_class(run, rare):
+    pl.DataFrame(rare[0]).with_columns(y=rare[1] * 1).write_csv("rare.csv")
+    assert "Cross-validated roc_auc" in run("fit rare.csv --target y --model linear-svm --tune --out m").stdout
+    assert json.loads(run("evaluate m rare.csv --json").stdout)["per_class"][1]["recall"] > 0.6
+    assert "To flag more" in run("fit rare.csv --target y --out m").stderr
+
+
 def test_tuning_for_auc_keeps_the_probabilities_sound(rare):
     found = sx.compare(*rare, models=["least-squares", "lda", "logistic"], cv=3)
     assert found.best_name == "logistic"

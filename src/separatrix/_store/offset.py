@@ -1,7 +1,8 @@
 """A model that reads an offset from each row of a table."""
 
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from separatrix._runtime.arrays import Array
@@ -10,6 +11,10 @@ from separatrix._tables.roles import Roles
 
 class OffsetPipeline(Pipeline):
     """An encoder and a model of one score, to which the table's column `offset_name_` is added."""
+
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+        offsets = read_offsets(X, Roles.of(self), np.unique(y).tolist())
+        return super().fit(X, y, **{f"{self.steps[-1][0]}__offset": offsets}, **params)
 
     def decision_function(self, X: Any) -> Array:
         return self._answer("decision_function", X)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtri, stdtrit
 
+from separatrix._math.metrics import Ranking
 from separatrix._runtime.arrays import Array
 from separatrix._workflow.held_out import HeldOut
 
 LEVEL = 0.95
+_ROUNDING = 1e-12
 
 Interval = list[float] | None
 
@@ -53,20 +55,18 @@ def accuracy_interval(held_out: HeldOut, design: Design) -> Interval:
     return _wilson(accuracy, size, design.quantile())
 
 
-def auc_interval(held_out: HeldOut, design: Design) -> Interval:
-    """DeLong's variance, summed within groups as by Obuchowski (1997), on the logit scale."""
-    present = np.flatnonzero(np.bincount(held_out.truth, design.weights))
-    if len(present) < 2 or (design.groups is not None and design.n_units() < 2):
+def auc_influences(ranking: Ranking, is_positive: Array) -> Array:
+    """Those of DeLong et al. (1988)."""
+    totals = np.where(is_positive, ranking.positives.sum(), ranking.negatives.sum())
+    return (ranking.placements(is_positive) - ranking.auc()) / totals
+
+
+def auc_interval(area: float, influences: Array, truth: Array, design: Design) -> Interval:
+    """On the logit scale. Summing the influences within groups is the method of Obuchowski (1997)."""
+    if design.groups is not None and design.n_units() < 2:
         return None
-    scored = present[1:] if held_out.outputs.shape[1] == 2 else present
-    area, influences = 0.0, np.zeros(len(design.weights))
-    for position in scored:
-        is_positive, ranking = held_out.truth == position, held_out.ranking(position)
-        totals = np.where(is_positive, ranking.positives.sum(), ranking.negatives.sum())
-        area += ranking.auc() / len(scored)
-        influences += (ranking.placements(is_positive) - ranking.auc()) / totals / len(scored)
-    if not 1e-12 < area < 1 - 1e-12:  # The variance is then zero, which a few rows cannot prove.
-        size = min(design.n_units(held_out.truth == position) for position in present)
+    if not _ROUNDING < area < 1 - _ROUNDING:  # The variance is then zero, which a few rows cannot prove.
+        size = min(design.n_units(truth == position) for position in np.unique(truth))
         return _wilson(round(area), size, design.quantile())
     reach = design.quantile() * math.sqrt(design.variance(influences)) / (area * (1 - area))
     return [float(expit(logit(area) + side * reach)) for side in (-1, 1)]

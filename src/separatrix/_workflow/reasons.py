@@ -12,6 +12,7 @@ from narwhals.dependencies import is_pandas_dataframe
 from separatrix._rows.moments.memory import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
+from separatrix._tables import text
 from separatrix._tables.columns import Column, NumberColumn, Output, TextColumn, WordColumn
 from separatrix._workflow.parts import Parts
 from separatrix._workflow.prediction import Predictor
@@ -50,7 +51,16 @@ def reasons(model: Any, X: Any, n: int = 3) -> Any:
     frame = pl.concat(predictor.frame(rows, explain=explain) for rows in predictor.pieces(predictor.rows_of(X)))
     if not is_pandas_dataframe(X):
         return frame
-    return type(X)({column.name: column.to_numpy() for column in frame}, index=X.index)
+    return type(X)({column.name: _for_pandas(column) for column in frame}, index=X.index, copy=False)
+
+
+def _for_pandas(column: pl.Series) -> Any:
+    """Names become a categorical, which spares a Python string for each row."""
+    import pandas as pd
+
+    if not isinstance(column.dtype, pl.Enum):
+        return column.to_numpy(writable=True)
+    return pd.Categorical.from_codes(text.codes_or(column.to_physical(), -1), column.dtype.categories.to_list())
 
 
 class Explainer:
@@ -72,7 +82,7 @@ class Explainer:
 
         self.positive = predictor.positive if len(predictor.classes) == 2 else None
         self.sign = -1.0 if self.positive == 0 else 1.0
-        self.coef = self.sign * np.atleast_2d(as_dense(parts.estimator.coef_)).astype(float)
+        self.coef = self.sign * np.atleast_2d(as_dense(parts.estimator.coef_)).astype(float, order="C")
         mean_row = _mean_row(parts, outputs)
         self.mean_parts = np.array([np.bincount(self.source_of, line * mean_row, len(names)) for line in self.coef])
         intercepts = self.sign * np.asarray(getattr(parts.estimator, "intercept_", 0.0))
@@ -80,14 +90,14 @@ class Explainer:
 
     def __call__(self, X: Matrix, best: Array, offsets: Array | None) -> list[pl.Series]:
         """From the rows as the estimator takes them, and the position of each one's predicted class."""
-        lines = best if len(self.coef) > 1 else np.zeros(len(best), int)
+        lines = best if len(self.coef) > 1 else 0
         products = self._products(X, lines)
         if sp.issparse(products) and not self.has_encoder:  # There may be millions of columns, nearly all zero.
             total = products.sum(axis=1)
             ranked = _rank_sparse(products, self._direction(best, total), self.n)
         else:
             parts = self._by_source(products)
-            parts -= self.mean_parts[lines if len(self.coef) > 1 else 0]
+            parts -= self.mean_parts[lines]
             if offsets is not None:
                 parts[:, -1] = self.sign * offsets
             total = np.einsum("ij->i", parts)  # Several times as fast as `sum` over a short axis.
@@ -98,31 +108,25 @@ class Explainer:
             columns += [self.names.gather(positions).alias(f"reason_{rank}")]
             columns += [pl.Series(f"contribution_{rank}", contributions)]
             rest -= contributions
-        baselines = self.baselines[lines]
+        baselines = np.full(len(best), self.baselines[lines])
         rest = rest if self.n < len(self.names) else np.zeros(len(rest))
-        return [
-            *columns,
-            *map(pl.Series, ["contribution_rest", "baseline", "score"], [rest, baselines, baselines + total]),
-        ]
+        totals = {"contribution_rest": rest, "baseline": baselines, "score": baselines + total}
+        return [*columns, *map(pl.Series, totals, totals.values())]
 
-    def _products(self, X: Matrix, lines: Array) -> Matrix:
+    def _products(self, X: Matrix, lines: Array | int) -> Matrix:
         """Each value times its coefficient in the row's line."""
         if not sp.issparse(X):
-            return np.asarray(X, float) * self.coef[lines if len(self.coef) > 1 else 0]
+            return np.asarray(X, float) * self.coef[lines]
         X = sp.csr_array(X)
-        coef = (
-            self.coef[lines.repeat(np.diff(X.indptr)), X.indices]
-            if len(self.coef) > 1
-            else self.coef[0].take(X.indices)
-        )
+        entry_lines = lines if isinstance(lines, int) else lines.repeat(np.diff(X.indptr))
+        coef = self.coef.take(entry_lines * np.intp(X.shape[1]) + X.indices)
         return sp.csr_array((X.data * coef, X.indices, X.indptr), X.shape)
 
     def _by_source(self, products: Matrix) -> Array:
         shape = products.shape[0], len(self.names)
         if sp.issparse(products):  # Entries that share a column are summed.
-            return sp.csr_array(
-                (products.data, self.source_of.take(products.indices), products.indptr), shape
-            ).toarray()
+            sources = self.source_of.take(products.indices)
+            return sp.csr_array((products.data, sources, products.indptr), shape).toarray()
         width = len(self.source_of)
         sums = sp.csr_array((np.ones(width), self.source_of, np.arange(width + 1)), (width, shape[1]))
         return np.ascontiguousarray(products @ sums)

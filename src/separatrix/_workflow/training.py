@@ -106,11 +106,15 @@ def _tune(name: str, fitting: Fitting, examples: Examples, measure: str) -> tupl
         return {}, None
     search_with = partial(_search, name, fitting, examples, splits)
     scoring, tie_break = _scorings(measure, hasattr(fitting.estimator, "predict_proba"))
-    weightings: list[dict[str, Any]] = [{}]
+    weighting: dict[str, Any] = {}
     if _may_gain_by_balance(name, fitting, measure) and has_rare_class(examples.census().totals):
-        weightings.append({"class_weight": "balanced"})
-    searches = [(search_with(scoring, weighting), weighting) for weighting in weightings]
-    search, weighting = max(searches, key=lambda tried: tried[0].best_score_)
+        weighting = {"class_weight": "balanced"}
+    search = search_with(scoring, weighting)
+    if weighting:
+        # The best width of a kernel hardly depends on the weights, and searching for it again would double the time.
+        unweighted = search_with(scoring, {"gamma": search.best_params_["gamma"]} if name == "svm" else {})
+        if unweighted.best_score_ >= search.best_score_:
+            search, weighting = unweighted, {}
     chosen = chosen_values(search)
     if tie_break and (close := _close_strengths(search)):
         chosen = chosen_values(search_with(tie_break, chosen | close | weighting))
