@@ -148,6 +148,12 @@ def test_an_interaction_is_printed_in_the_unit_of_its_number(table):
     assert summary(model, table, "ill").units.tolist() == [1, 1, 10_000, 1, 1, 10_000]
 
 
+def test_a_combination_that_never_occurs_is_noted(table):
+    table = table[(table.city != "Bern") | (table.smokes == 0)]
+    model = make_pipeline(TableEncoder(formula="city * smokes"), LogisticRegression()).fit(table, table.ill)
+    assert "in 'city:smokes' never occur" in summary(model, table, "ill").notes[-1]
+
+
 def test_terms_contrasts_and_a_smaller_model(table, summarise, run):
     run("fit t.csv --target ill --set C=inf --drop city --out small")
     figures, *_ = summarise("--set C=inf", "--against small --contrast city=Linz-city=Bern")

@@ -99,6 +99,7 @@ NAMES = np.array(["none", "mild", "bad", "awful"])
         (lambda y: pl.Series(NAMES[y], dtype=pl.Enum(NAMES)), None),
         (lambda y: pa.chunked_array([pa.DictionaryArray.from_arrays(y, NAMES, ordered=True)]), None),
         (lambda y: np.array(["2", "9", "10", "11"])[y], None),
+        (lambda y: y / 2, None),
         (lambda y: -y, [0, -1, -2, -3]),
     ],
 )

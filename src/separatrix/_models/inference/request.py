@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Self
 
+import numpy as np
 from narwhals.dependencies import is_dask_dataframe, is_pandas_dataframe
 from numpy.typing import ArrayLike
 
@@ -35,11 +36,12 @@ class Request(NamedTuple):
         return self._replace(frame_backend="pandas" if is_pandas_dataframe(X) or is_dask_dataframe(X) else "polars")
 
     def check(self) -> None:
+        if np.ndim(self.weights):
+            raise ValueError("weights says whether they are 'counts' or 'sampling'. Pass the values as sample_weight.")
         for name, rule in _RULES.items():
             value = getattr(self, name)
             if not rule.allows(value):
-                shown = repr(value) if isinstance(value, Label) else f"of type {type(value).__name__}"
-                raise ValueError(f"{name} must be {rule.description}, not {shown}.")
+                raise ValueError(f"{name} must be {rule.description}, not {value!r}.")
         if self.cov is not None and (self.cov == "cluster") != (self.groups is not None):
             raise ValueError("cov='cluster' and groups go together: give both or neither.")
 

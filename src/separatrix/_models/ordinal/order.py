@@ -1,15 +1,32 @@
 """The order of the classes, which never comes from the alphabet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from separatrix._models.inference.request import Label
+from separatrix._models.validation import ClassWeight, Targets, all_targets, weigh_classes
 from separatrix._runtime.arrays import Array
 
+_MAX_GRADES_PER_ROW = 0.25  # With more distinct numbers, y is a measurement.
 _MAX_NAMES = 10  # In a message.
+
+
+def ordinal_targets(
+    model: BaseEstimator, y: ArrayLike, n_rows: int, sample_weight: ArrayLike | None, class_weight: ClassWeight
+) -> Targets:
+    """As `all_targets`, but labels need not be whole: they may be grades such as 3.5."""
+    values = np.asarray(y)
+    if values.dtype.kind == "f" and values.ndim == 1 and np.isfinite(values).all() and (values % 1).any():
+        grades, labels = np.unique(values, return_inverse=True)
+        if len(grades) <= _MAX_GRADES_PER_ROW * n_rows:
+            if isinstance(class_weight, Mapping):
+                class_weight = dict(enumerate(weigh_classes(class_weight, grades, np.bincount(labels))))
+            return all_targets(model, labels, n_rows, sample_weight, class_weight)._replace(classes=grades)
+    return all_targets(model, y, n_rows, sample_weight, class_weight)
 
 
 def ranking(classes: Array, y: ArrayLike, order: Sequence[Label] | None) -> Array:

@@ -20,10 +20,10 @@ from separatrix._models.inference.results import Summary
 from separatrix._models.inference.summarise import FitFacts, estimate_at, not_a_maximum, summarise
 from separatrix._models.linear.base import add_offset, check_offset, finite_scores
 from separatrix._models.linear.penalty_weights import PENALTY_WEIGHTS, penalty_weights_of
-from separatrix._models.ordinal.order import ranking
+from separatrix._models.ordinal.order import ordinal_targets, ranking
 from separatrix._models.placement import row_by_row
 from separatrix._models.separation import separation_error
-from separatrix._models.validation import ClassWeight, all_targets, check_rows
+from separatrix._models.validation import ClassWeight, check_rows
 from separatrix._models.weightless import ONE_CLASS_CERTIFICATE
 from separatrix._rows.inference.outcomes import OrderedClass
 from separatrix._rows.linear.scores import two_class_probabilities
@@ -169,7 +169,7 @@ class OrdinalRegression(Classifier):
         order: Sequence[Label] | None,
     ) -> _Training:
         n_rows = X.shape[0]
-        targets = all_targets(self, y, n_rows, sample_weight, self.class_weight)
+        targets = ordinal_targets(self, y, n_rows, sample_weight, self.class_weight)
         ranked = ranking(targets.classes, y, order)
         has_weight = targets.has_weight()[ranked]
         ranks = (np.cumsum(has_weight) - 1)[np.argsort(ranked)]

@@ -7,6 +7,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._tables.columns import NumberColumn, Output, TextColumn
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.table import Table
+from separatrix._tables.text import listing
 from separatrix._workflow.prediction import Predictor
 from separatrix._workflow.summary.sample import ObservedRows
 from separatrix._workflow.summary.scenarios import Scenarios
@@ -120,6 +121,8 @@ def _notes(encoder: TableEncoder) -> list[str]:
     notes = []
     if any(output.stepped and output.role == "level" for output in encoder.outputs_):
         notes.append("A number's bins are compared with the one that is not listed.")
+    if incomplete := [term.name for term in encoder.terms_ or () if not all(term.kept)]:
+        notes.append(f"Some combinations in {listing(incomplete)} never occur. Marginal effects take those as zero.")
     if any(column.kind == "date" for column in numbers):
         notes.append("Dates are in days since 1970.")
     if any(column.flagged for column in numbers):

@@ -54,7 +54,9 @@ def summary(
     predictor = Predictor(model)
     require_summary(predictor)
     stored = predictor.roles
-    request = Request(cov, None, level, intervals, reference, weights or stored.weights_are).like(X)
+    request = Request(cov, None, level, intervals, reference, stored.weights_are if weights is None else weights).like(
+        X
+    )
     request._replace(groups=groups if groups is not None or cov != "cluster" else stored.groups).check()
     if y is None and stored.target is None:
         raise ValueError("Pass the labels as y: the model does not know their column.")
@@ -65,6 +67,8 @@ def summary(
     rows = predictor.rows_of(X)
     if sample_weight is None and has_column(rows, stored.weight):
         sample_weight = stored.weight
+    elif not isinstance(sample_weight, str | None):
+        sample_weight = np.asarray(sample_weight)  # Without its name, so that a column of that name stays a predictor.
     if groups is None and has_column(rows, stored.groups):
         groups = stored.groups
     roles = Roles(trials=stored.trials if trials is None else None, complete=stored.complete, groups=stored.groups)
