@@ -79,18 +79,22 @@ class Sample(NamedTuple):
         values, weights = map(np.concatenate, zip(self, other, strict=True))
         if len(values) <= _SAMPLE_SIZE:
             return type(self)(values, weights)
-        quantiles = Sample(values, weights).quantiles((np.arange(_SAMPLE_SIZE) + 0.5) / _SAMPLE_SIZE)
-        return type(self)(quantiles, np.full(_SAMPLE_SIZE, weights.sum() / _SAMPLE_SIZE))
+        ordered, below = Sample(values, weights).cumulated()
+        ranks = (np.arange(_SAMPLE_SIZE) + 0.5) / _SAMPLE_SIZE * below[-1]
+        return type(self)(ordered[below.searchsorted(ranks)], np.full(_SAMPLE_SIZE, below[-1] / _SAMPLE_SIZE))
 
-    def quantiles(self, shares: Array) -> Array:
+    def cumulated(self) -> tuple[Array, Array]:
+        """The values in order, and the weight up to each."""
+        if self.weights.min() == self.weights.max():  # Sorting is several times quicker than finding the order.
+            return np.sort(self.values), self.weights.cumsum()
         order = self.values.argsort()
-        below = self.weights[order].cumsum()
-        return self.values[order[below.searchsorted(shares * below[-1])]]
+        return self.values[order], self.weights[order].cumsum()
 
     def histogram(self, missing_share: float) -> Histogram:
-        edges = np.unique(self.quantiles(_DECILES))
-        weights = np.bincount(edges.searchsorted(self.values), self.weights, len(edges) + 1)
-        return Histogram.of(edges, weights, missing_share)
+        ordered, below = self.cumulated()
+        edges = np.unique(ordered[below.searchsorted(_DECILES * below[-1])])
+        up_to_edges = below[ordered.searchsorted(edges, "right") - 1]
+        return Histogram.of(edges, np.diff([0, *up_to_edges, below[-1]]), missing_share)
 
 
 @lru_cache(1)

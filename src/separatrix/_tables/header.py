@@ -18,7 +18,7 @@ DECORATION = r"\s*(?:(?:```|~~~)\w*|[+|:\s,;]*(?:---|===)[-=+|:\s,;]*)\s*"
 _FIGURE = re.compile(r"[-+−(]?\s?[$€£¥]?\s?[.,]?\d[-+\d\s.,:/'eETZ]*[%$€£)]?")
 _QUESTION = re.compile(r"\w[?？]|^Response$|ImportId|(?:\S+\s+){3}")  # As surveys write them, or a statement.
 _MISSING = frozenset(MISSING_QUANTITY)
-_COLUMNS_EXAMINED = 200
+_COLUMNS_EXAMINED = 50
 _CHARACTERS_EXAMINED = 200
 _MOST_SUBHEADINGS = 3
 _FEWEST_REPEATING = 10  # Rows. Among fewer, a category need not have come twice.

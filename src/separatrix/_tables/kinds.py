@@ -76,6 +76,8 @@ def _may_be_quantity(spelling: str) -> bool:
 
 def _has_leading_zeros(cells: Cells) -> bool:
     """Whether some cell is written like 0215, and none has a decimal mark."""
+    if cells.values.str.starts_with("0").sum() <= np.count_nonzero(cells.array == 0):
+        return False
     return bool(cells.values.str.contains(r"^0\d+\s*$").any() and not cells.values.str.contains(r"\d[.,]\d").any())
 
 
