@@ -24,7 +24,7 @@ from separatrix._runtime.work_queue import new_queue, spin
 
 Settings = dict[str, Any]
 
-_QUICK_SEARCH: Settings = {"Cs": 2, "cv": 2}
+_QUICK_SEARCH: Settings = {"Cs": [0.1, 0.3], "cv": 2}
 _KERNELS: list[Settings] = [{"kernel": name} for name in dict.fromkeys(["rbf", *KERNELS, "precomputed"])]
 _HINGES: list[Settings] = [
     {},
@@ -38,7 +38,7 @@ _HINGES: list[Settings] = [
 SETTINGS: dict[str, list[Settings]] = {
     "SVC": [*_KERNELS, {"probability": True}],
     "NuSVC": [{"nu": 0.3}],
-    "SVCCV": [_QUICK_SEARCH | {"gammas": 2} | settings for settings in _KERNELS],
+    "SVCCV": [_QUICK_SEARCH | {"gammas": [0.01, 0.03]} | settings for settings in _KERNELS],
     "LinearSVC": _HINGES,
     "LinearSVCCV": [_QUICK_SEARCH | settings for settings in _HINGES],
     "LinearSVR": [{}, {"loss": "squared_epsilon_insensitive"}],
@@ -84,6 +84,9 @@ class Shape(NamedTuple):
 SHAPES = [
     Shape(60, 4, 2),
     Shape(60, 4, 3),
+    Shape(480, 4, 6),
+    Shape(480, 40, 6, density=0.1),
+    Shape(1200, 4, 2),
     Shape(600, 80, 2),
     Shape(600, 80, 3),
     Shape(60, 300, 2, density=0.03),
