@@ -126,6 +126,13 @@ def test_an_offset_adds_to_the_positive_class(run, customers, positive):
     assert "no column 'noise'" in run("predict m -", 2, stdin="spend\n1\n").stderr
 
 
+def test_a_lasso_leaves_the_named_columns_unpenalised(run):
+    run("fit t.csv --target left --set C=0.001 l1_ratio=1 penalty_weights={'plan':0,'noise':0} --out m")
+    encoder, model = sx.load("m")
+    assert encoder.get_feature_names_out()[model.coef_[0] != 0].tolist() == ["plan=gold", "plan=plus", "noise"]
+    assert "'plain'" in run("fit t.csv --target left --set penalty_weights={'plain':0} --out m", 2).stderr
+
+
 def test_successes_of_trials(run):
     table = pl.DataFrame({"dose": np.arange(6.0), "trials": 20, "dead": [0, 4, 9, 13, 18, 20]})
     table.write_csv("d.csv")

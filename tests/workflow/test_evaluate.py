@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from statsmodels.stats.proportion import proportion_confint
 
 import separatrix as sx
+from separatrix._workflow import prediction
 
 
 def problem(n_classes, n=300):
@@ -128,6 +129,14 @@ def test_scikit_learns_own_steps_and_searches_are_evaluated():
     pipeline = make_pipeline(CountVectorizer(), OneVsRestClassifier(sx.RidgeClassifier()))
     search = GridSearchCV(pipeline, {"countvectorizer__binary": [False, True]}, cv=2).fit(texts, y)
     assert sx.evaluate(search, texts, y).confusion == metrics.confusion_matrix(y, search.predict(texts)).tolist()
+
+
+def test_an_offset_from_python_follows_its_rows(monkeypatch):
+    monkeypatch.setattr(prediction, "BATCH_CELLS", 100)
+    _, X, y = problem(2)
+    model = sx.LogisticRegression().fit(X[:, :1], y, offset=X[:, 1])
+    expected = metrics.log_loss(y, model.predict_proba(X[:, :1], offset=X[:, 1]))
+    assert sx.evaluate(model, X[:, :1], y, offset=X[:, 1]).log_loss == pytest.approx(expected)
 
 
 def test_a_table_without_the_weights_says_so(run, customers):

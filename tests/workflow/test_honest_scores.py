@@ -85,6 +85,14 @@ def test_dates_from_python_order_the_folds(customers):
     assert [days[train].max() < days[test].min() for train, test in found.splits] == [True] * 5
 
 
+def test_quarters_are_ordered_by_year_first(customers):
+    quarters = np.arange(240) % 12
+    found = sx.compare(
+        customers, "left", models=["naive-bayes"], cv=2, time=[f"{2020 + q // 4} Q{q % 4 + 1}" for q in quarters]
+    )
+    assert [(quarters[train].max(), quarters[test].min()) for train, test in found.splits] == [(3, 4), (7, 8)]
+
+
 def test_tuning_takes_groups_and_does_not_save_the_folds(run, panel):
     panel.write_csv("p.csv")
     scores = {}

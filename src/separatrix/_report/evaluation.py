@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from separatrix._report.reportable import Reportable
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.roles import Label
@@ -33,6 +35,7 @@ def evaluate(
     sample_weight: Column = None,
     weights: str | None = None,
     groups: Column = None,
+    offset: ArrayLike | None = None,
     positive: Label | None = None,
     costs: Mapping[str, float] | None = None,
 ) -> Evaluation:
@@ -53,6 +56,8 @@ def evaluate(
         What the weights are, which decides the intervals. By default whole ones are counts.
     groups : array-like of shape (n_samples,) or str, optional
         Each row's group, for intervals that allow for alike rows.
+    offset : array-like, optional
+        As the model's `predict` takes it, if it was fitted with one from Python.
     positive : class, optional
         Which of two classes is the event. By default it is the model's own, or else the second.
     costs : dict, optional
@@ -74,6 +79,6 @@ def evaluate(
     if groups is None and has_column(rows, stored.groups):
         groups = stored.groups
     roles = stored._replace(weight=None, weights_are=weights, time=None)
-    examples = examples_from(rows, roles, stored.target if y is None else y, sample_weight, groups)
+    examples = examples_from(rows, roles, stored.target if y is None else y, sample_weight, groups, offset=offset)
     examples = with_weights_settled(complete_cases(examples, predictor.encoder))
     return Evaluation(**vars(evaluate_examples(predictor, examples, positive, costs)))

@@ -21,7 +21,13 @@ Column = str | ArrayLike | None  # The name of one of the table's columns, or a 
 
 
 def examples_from(
-    rows: Table | Matrix, roles: Roles, y: Column, sample_weight: Column, groups: Column, time: Column = None
+    rows: Table | Matrix,
+    roles: Roles,
+    y: Column,
+    sample_weight: Column,
+    groups: Column,
+    time: Column = None,
+    offset: ArrayLike | None = None,
 ) -> Examples:
     """Where y is a name, rows without a label are skipped. The column `roles.groups` may have rows that name none."""
     allow_missing = isinstance(groups, str) and groups == roles.groups
@@ -54,6 +60,10 @@ def examples_from(
         examples = examples._replace(groups=group_numbers(*table_of("groups"), allow_missing=allow_missing)[kept])
     if time is not None:
         examples = examples._replace(times=read_times(*table_of("time"))[kept])
+    if offset is not None:
+        if len(offsets := np.asarray(offset, float)) != n_rows:
+            raise ValueError(f"offset has {len(offsets):,} values, but X has {n_rows:,} rows.")
+        examples = examples._replace(offsets=offsets[kept])
     columns = {role: _own_column(rows, given[role]) for role in ("weight", "groups", "time")}
     if columns["weight"]:
         examples = examples._replace(X=examples.X.without([columns["weight"]]))

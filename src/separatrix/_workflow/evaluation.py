@@ -25,7 +25,7 @@ from separatrix._workflow.held_out import HeldOut
 from separatrix._workflow.intervals import Design, accuracy_interval
 from separatrix._workflow.measures import FIGURES
 from separatrix._workflow.parts import positions_of_labels
-from separatrix._workflow.prediction import Predictor
+from separatrix._workflow.prediction import Predictor, count_of
 from separatrix._workflow.printing import evaluation_in_words
 
 
@@ -153,8 +153,11 @@ def _answers(predictor: Predictor, examples: Examples, truth: Array, n_classes: 
     has_outputs = n_classes == len(predictor.classes) and (are_probabilities or not is_pairwise)
     predicted: list[Array] = []
     outputs: list[Any] = []
+    first = 0
     for rows in predictor.pieces(examples.X):
-        found = predictor.predict(rows, probabilities=are_probabilities, scores=not are_probabilities)
+        offsets = None if examples.offsets is None else examples.offsets[first : first + count_of(rows)]
+        first += count_of(rows)
+        found = predictor.predict(rows, probabilities=are_probabilities, scores=not are_probabilities, offsets=offsets)
         predicted.append(found.best)
         if has_outputs:
             outputs.append(found.probabilities if found.scores is None else metrics.by_class(found.scores))

@@ -125,12 +125,26 @@ def group_numbers(table: Table, name: str, *, allow_missing: bool = False) -> Ar
 
 
 def read_times(table: Table, name: str) -> Array:
-    is_date = table.kind(name) == "date"
-    if not is_date and table.kind(name) != "number":
-        raise table.error(f"Column {text.quote(name)} holds neither dates nor numbers, so it gives no order in time.")
-    times = days_since_1970(table.dates(name)) if is_date else table.numbers(name)
+    if (times := _years_and_parts(table.cells[name])) is None:
+        kind = table.kind(name)
+        if kind not in ("date", "number"):
+            raise table.error(
+                f"Column {text.quote(name)} holds neither dates nor numbers, so it gives no order in time."
+            )
+        times = days_since_1970(table.dates(name)) if kind == "date" else table.numbers(name)
     table.refuse(name, times.is_null(), "a time")
     return times.to_numpy()
+
+
+def _years_and_parts(cells: pl.Series) -> pl.Series | None:
+    """Numbers in the order of quarters, halves, months or weeks such as 2024Q1 and 2024-W05, if all cells are such."""
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return None
+    spellings, codes = text.factorize(cells)
+    year, unit, part = spellings.str.extract_groups(r"(?i)^\s*(\d{4})[ -]?([QHMW])(\d\d?)\s*$").struct.unnest()
+    if year.has_nulls() or unit.str.to_uppercase().n_unique() != 1:
+        return None
+    return (100 * year.cast(pl.Float64) + part.cast(pl.Float64)).gather(codes)
 
 
 def with_weights_settled(examples: Examples) -> Examples:

@@ -79,8 +79,11 @@ class Predictor:
     def offsets(self, rows: Table | Matrix) -> Array | None:
         return read_offsets(rows, self.roles, self.classes.to_list())
 
-    def predict(self, rows: Table | Matrix, *, probabilities: bool = False, scores: bool = False) -> Predictions:
-        offsets = self.offsets(rows)
+    def predict(
+        self, rows: Table | Matrix, *, probabilities: bool = False, scores: bool = False, offsets: Array | None = None
+    ) -> Predictions:
+        """By default any offsets are read from the model's column of them."""
+        offsets = self.offsets(rows) if offsets is None else offsets
         if not count_of(rows):
             self._matrix(rows)  # A missing column is an error even here.
             chances = np.empty((0, len(self.classes))) if probabilities else None

@@ -66,6 +66,16 @@ def _for_pandas(column: pl.Series) -> Any:
 class Explainer:
     """Splits a score into a baseline, which is the score of training's average row, and a part for each column."""
 
+    names: pl.Series  # Of the table's columns, and last that of any offset.
+    n: int
+    source_of: Array  # For each of the estimator's columns, a position among the names.
+    has_encoder: bool
+    positive: int | None  # Only of two classes.
+    sign: float  # Turns the estimator's score into that of the positive class.
+    coef: Array  # A line for each score, as have the next two.
+    mean_parts: Array
+    baselines: Array
+
     def __init__(self, predictor: Predictor, n: int) -> None:
         if not isinstance(n, Integral) or n < 1:
             raise ValueError(f"The number of reasons must be a whole number of at least 1, not {n!r}.")

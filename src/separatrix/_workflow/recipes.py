@@ -143,7 +143,18 @@ def _settings_that_suit(name: str, encoder: TableEncoder, settings: Mapping[str,
     # A 0/1 column that is constant in one class has no variance there, and would alone decide every row.
     if name == "qda" and set(roles) - {"number", "date"} and not settings.keys() & {"reg_param", "shrinkage"}:
         return {"reg_param": 0.1}
+    if isinstance(by_name := settings.get("penalty_weights"), Mapping):
+        return {"penalty_weights": _by_output(by_name, encoder)}
     return {}
+
+
+def _by_output(weights: Mapping[str, float], encoder: TableEncoder) -> list[float]:
+    """A weight may name one output, a formula's term, or a column with all its categories. The first wins."""
+    outputs = encoder.outputs_
+    if unknown := weights.keys() - {name for output in outputs for name in (output.name, output.term, output.source)}:
+        raise ValueError(f"penalty_weights names {text.listing(list(unknown))}, which is no column or term in use.")
+    of_columns = [1.0 if output.other_sources else weights.get(output.source, 1.0) for output in outputs]
+    return [weights.get(one.name, weights.get(one.term, rest)) for one, rest in zip(outputs, of_columns, strict=True)]
 
 
 def new_estimator(name: str, settings: Mapping[str, Any], *, sparse: bool = False) -> Any:
@@ -161,7 +172,9 @@ def new_estimator(name: str, settings: Mapping[str, Any], *, sparse: bool = Fals
 def new_encoder(name: str, estimator: Any, **choices: Any) -> TableEncoder:
     recipe, parameters = MODELS[name], estimator.get_params()
     unpenalised = parameters.get("C") == math.inf or parameters.get("penalty", "") is None or parameters.get("firth")
-    encoding = "reference" if unpenalised and recipe.is_likelihood else recipe.encoding
+    by_name = parameters.get("penalty_weights")
+    has_free_column = isinstance(by_name, Mapping) and 0 in by_name.values()
+    encoding = "reference" if (unpenalised or has_free_column) and recipe.is_likelihood else recipe.encoding
     is_coded = encoding == "codes"
     sparse_output = "auto" if estimator.__sklearn_tags__().input_tags.sparse and not is_coded else False
     return TableEncoder(encoding=encoding, scale=not is_coded, sparse_output=sparse_output, **choices)
