@@ -82,4 +82,4 @@ def test_the_origin_changes_nothing_and_huge_rows_get_probabilities(n_classes):
 
 
 def test_it_is_a_scikit_learn_estimator():
-    check_estimator(BayesianLogisticRegression(), on_skip=None)
+    check_estimator(BayesianLogisticRegression(C=1.0), on_skip=None)

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple, Self
 
-import numpy as np
 from narwhals.dependencies import is_dask_dataframe, is_pandas_dataframe
 from numpy.typing import ArrayLike
 
@@ -36,7 +35,7 @@ class Request(NamedTuple):
         return self._replace(frame_backend="pandas" if is_pandas_dataframe(X) or is_dask_dataframe(X) else "polars")
 
     def check(self) -> None:
-        if np.ndim(self.weights):
+        if not isinstance(self.weights, str | None):
             raise ValueError("weights says whether they are 'counts' or 'sampling'. Pass the values as sample_weight.")
         for name, rule in _RULES.items():
             value = getattr(self, name)

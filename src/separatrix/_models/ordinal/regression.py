@@ -1,7 +1,6 @@
 """`OrdinalRegression`."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -12,12 +11,9 @@ from separatrix._math.cumulative import LINKS, class_log_probabilities
 from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.base import Classifier
-from separatrix._models.groups import number_groups
 from separatrix._models.inference.design import DesignInfo
-from separatrix._models.inference.reporting import OrdinalReporting
-from separatrix._models.inference.request import Label, Request, require_same_classes
+from separatrix._models.inference.request import Label, Request
 from separatrix._models.inference.results import Summary
-from separatrix._models.inference.summarise import FitFacts, estimate_at, not_a_maximum, summarise
 from separatrix._models.linear.base import add_offset, check_offset, finite_scores
 from separatrix._models.linear.penalty_weights import PENALTY_WEIGHTS, penalty_weights_of
 from separatrix._models.ordinal.order import ordinal_targets, ranking
@@ -25,17 +21,12 @@ from separatrix._models.placement import row_by_row
 from separatrix._models.separation import separation_error
 from separatrix._models.validation import ClassWeight, check_rows
 from separatrix._models.weightless import ONE_CLASS_CERTIFICATE
-from separatrix._rows.inference.outcomes import OrderedClass
 from separatrix._rows.linear.scores import two_class_probabilities
 from separatrix._rows.ordinal import OrdinalRows
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.linalg import blas_threads
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.inference.covariance import Observations
-from separatrix._solvers.inference.ordinal import OrdinalEstimate
 from separatrix._solvers.newton.problem import NotFiniteError, Solution
 from separatrix._solvers.newton.separation import SeparatedError
-from separatrix._solvers.ordinal.problem import OrdinalProblem
 from separatrix._solvers.ordinal.solve import fit_ordinal
 
 _BLOCK_PROBABILITIES = 2**16  # That many stay in the cache while they are worked out.
@@ -225,43 +216,11 @@ class OrdinalRegression(Classifier):
         design: DesignInfo | None = None,
         trials: ArrayLike | None = None,
     ) -> Summary:
-        X = self._rows_to_predict(X)
-        request.check()
+        from separatrix._models.inference.ordinal import summarise_ordinal  # Only a summary needs its imports.
+
         if request.reference is not None or trials is not None:
             raise ValueError("Ordered classes have no reference class, and no trials.")
-        design = design or DesignInfo.of_estimator(self, self.n_features_in_)
-        training = self._training(X, y, sample_weight, offset, self.classes_.tolist())
-        rows = training.rows
-        edges = np.concatenate([[-np.inf], self.thresholds_, [np.inf]])
-        had_weight = edges[:-1] < edges[1:]
-        require_same_classes(training.classes[training.has_weight], self.classes_[had_weight])
-        if not rows.n_thresholds:
-            raise ValueError("Only one class has weight, so there is nothing to summarise.")
-        classes = self.classes_[had_weight].tolist()
-        problem = OrdinalProblem(rows, LINKS[self.link], self._penalty())
-        parameters = np.append(self.coef_, edges[1:][had_weight][:-1] - rows.centre @ self.coef_)
-        clusters = None if request.groups is None else number_groups(request.groups, X.shape[0])[rows.kept]
-        with blas_threads():
-            try:
-                build = partial(OrdinalEstimate, problem, clusters=clusters, order=design.preferred_order)
-                estimate = estimate_at(parameters, build, design, rows.n_rows)
-            except NotFiniteError:
-                raise not_a_maximum() from None
-            outcome = OrderedClass(problem.link, estimate.thresholds)
-            if sample_weight is None:
-                observations = Observations.unweighted(estimate.blocks, outcome, training.class_weights, rows.n_rows)
-            else:
-                observations = Observations.of(estimate.blocks, outcome, training.class_weights, request.are_counts)
-            facts = FitFacts(
-                model=type(self).__name__,
-                link=self.link,
-                classes=classes,
-                X=X,
-                excess=min(self.tol, self.certificate_.gap) * (estimate.loss + problem.penalty.value(self.coef_[None])),
-                has_weights=sample_weight is not None,
-                has_offsets=offset is not None,
-            )
-            return summarise(estimate, observations, OrdinalReporting(design, rows.centre, classes), facts, request)
+        return summarise_ordinal(self, X, y, sample_weight, offset, request, design)
 
     @row_by_row
     def predict(self, X: Matrix, offset: ArrayLike | None = None) -> Array:
