@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from cli.conftest import run  # noqa: F401
 
+from separatrix._tables import delimited
+
 AMOUNTS = np.linspace(0.01, 3, 60)
 
 
@@ -37,6 +39,12 @@ def test_the_decimal_mark_is_trainings(train, predict):
     assert predict("2.9", "0.1") == ["high", "low"]
     assert "--decimal" in predict("1,234", "2.9", status=2)
     assert predict("1,234", "2.9", options="--decimal point") == ["high", "high"]
+
+
+def test_a_later_batch_can_contradict_an_earlier_one(train, predict, monkeypatch):
+    train([f"{amount:.3f}".replace(".", ",") for amount in AMOUNTS])
+    monkeypatch.setattr(delimited, "BLOCK", 100)
+    assert "'1,234' in row 2 can be read in two ways" in predict("1,234", *["1"] * 600, "2.9", status=2)
 
 
 def test_commas_that_training_never_met_are_settled_by_the_new_file(train, predict):

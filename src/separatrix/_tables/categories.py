@@ -86,7 +86,8 @@ def levels_of(cells: Cells, counts: Counts, has_nulls: bool, choices: Choices) -
     absent = _missing(cells, rows, keys, has_nulls, choices)
     filled = {name: rows[name] for name in keys if name not in absent}
     if is_exact and choices.case != "fold":
-        case, twins = "keep", []
+        case = "keep"
+        twins = []
     else:
         twins = _groups(filled, lambda name: without_punctuation(keys[name]))
         keeps = choices.as_written or (cells.origin.format == "typed" and has_nulls)

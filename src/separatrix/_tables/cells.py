@@ -26,9 +26,10 @@ class Origin:
     layout: Layout
     decimal_shown: str | None  # By the first rows of all columns.
     index: tuple[str, ...] = ()  # The columns in which pandas stored its index.
-    # By column, the notations that some cell so far has needed, and the first cell that could be read in both.
+    # By column: the notations that some cell so far has needed; and the first cell that both could read, in words,
+    # with the notation that it was given.
     needed: dict[str, set[str]] = field(default_factory=dict)
-    ambiguous: dict[str, str] = field(default_factory=dict)
+    decided: dict[str, tuple[str, str | None]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, cells: pl.DataFrame, format: str, options: ReadOptions, layout: Layout) -> Self:

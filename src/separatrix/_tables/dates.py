@@ -37,10 +37,8 @@ def read_dates(texts: pl.Series) -> dict[str, pl.Series]:
         .str.replace_all(r"[-/., ]+", "-")
         .str.replace(r"^([a-z]{3}-\d{4})$", "1-$1"),
     )
-    day_first, month_first = (
-        _with_year_last(r"\d\d?-\d\d?", "%d-%m"),
-        _with_year_last(r"\d\d?-\d\d?", "%m-%d"),
-    )
+    day_first = _with_year_last(r"\d\d?-\d\d?", "%d-%m")
+    month_first = _with_year_last(r"\d\d?-\d\d?", "%m-%d")
     certain = pl.coalesce(
         _date(r"\d{4}-\d\d?-\d\d?", "%Y-%m-%d"),
         _date(r"\d{4}-[a-z]{3}-\d\d?", "%Y-%b-%d"),

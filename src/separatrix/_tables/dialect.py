@@ -52,7 +52,8 @@ class Dialect:
         separator = rf"\x{{{ord(self.separator):x}}}"
         between_separators = rf'(?:[^"{separator}]|"")*'
         if self.separator == "\t":
-            one_line, any_lines = rf'(?:[^"{separator}\n]|"")*', between_separators
+            one_line = rf'(?:[^"{separator}\n]|"")*'
+            any_lines = between_separators
         else:
             one_line = r'(?:[^"\n]|"")*'
             any_lines = f"{between_separators}(?:{separator}{between_separators}){{0,{_FEWEST_SWALLOWED - 1}}}"
@@ -106,7 +107,8 @@ class Dialect:
 
     def _is_stray(self, match: re.Match[str]) -> bool:
         """Whether the lines that a pair of quotes spans are whole rows by themselves."""
-        content, block = match["content"], match.string
+        content = match["content"]
+        block = match.string
         if match["quote"] == "'" and "\n" in content:
             return True
         if self.usual_width is None:

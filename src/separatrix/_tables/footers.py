@@ -13,7 +13,8 @@ from separatrix._tables.svmlight import SparseTable
 from separatrix._tables.table import Table
 
 TOTAL = re.compile(r"(?:grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
-_LONGEST = 10
+_LONGEST = 10  # Rows.
+_NEARLY = 0.99  # A total may be that of figures that were later rounded.
 _MOST_ADDED = 20  # Columns.
 
 
@@ -23,7 +24,8 @@ def possible_footer(table: Table) -> list[dict[str, str]]:
     for row in reversed(range(len(table))[-_LONGEST:]):
         cells = text.as_text("" if cell is None else cell for cell in table.cells.row(row))
         is_filled = ~text.is_missing_quantity(cells)
-        names, cells = pl.Series(table.cells.columns).filter(is_filled), cells.filter(is_filled)
+        names = pl.Series(table.cells.columns).filter(is_filled)
+        cells = cells.filter(is_filled)
         if (
             cells.is_empty()
             or table.cells[names[0]].dtype != pl.String
@@ -87,6 +89,6 @@ def _adds_up(filled: dict[str, str], above: Table) -> bool:
     for name in list(filled)[1 : _MOST_ADDED + 1]:
         column = pl.concat([above.cells[name].cast(pl.String), text.as_text([filled[name]])])
         readings = min(read_numbers(column).values(), key=pl.Series.null_count).fill_null(0).to_numpy()
-        if abs(readings[-1]) >= 0.99 * abs(readings[:-1].sum()) > abs(readings[:-1]).max():
+        if abs(readings[-1]) >= _NEARLY * abs(readings[:-1].sum()) > abs(readings[:-1]).max():
             return True
     return False

@@ -1,6 +1,7 @@
 """Data frames and arrays, as the tables that the encoder reads."""
 
 import json
+from datetime import datetime
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -17,6 +18,8 @@ from separatrix._tables.table import Table
 
 # A Period is stored as a count of these since 1970.
 _PERIODS = {"Y": "y", "A": "y", "Q": "q", "M": "mo", "W": "w", "D": "d", "h": "h", "min": "m", "s": "s"}
+_EPOCH = datetime(1970, 1, 1)
+_WEEK_ZERO = datetime(1969, 12, 22)  # A Monday.
 
 
 def as_table(X: Any) -> Table:
@@ -44,7 +47,7 @@ def _unwrapped(column: pl.Series) -> pl.Series:
     unit = _PERIODS.get(frequency.partition("-")[0].lstrip("0123456789"))
     if unit is None:
         return stored
-    start = pl.datetime(1969, 12, 22) if unit == "w" else pl.datetime(1970, 1, 1)  # Weeks start on Mondays.
+    start = pl.lit(_WEEK_ZERO if unit == "w" else _EPOCH)
     return pl.select(start.dt.offset_by(pl.lit(stored.cast(pl.String) + unit)).alias(column.name)).to_series()
 
 

@@ -20,6 +20,9 @@ _QUESTION = re.compile(r"\w[?？]|^Response$|ImportId|(?:\S+\s+){3}")  # As surv
 _MISSING = frozenset(MISSING_QUANTITY)
 _COLUMNS_EXAMINED = 50
 _CHARACTERS_EXAMINED = 200
+_SHORT_INTEGER = re.compile("[0-9]{1,6}")
+_COUNTING_BY_CHANCE = 3  # A row of data may count up over this many cells.
+_YEARS = range(1900, 2100)
 _MOST_SUBHEADINGS = 3
 _FEWEST_REPEATING = 10  # Rows. Among fewer, a category need not have come twice.
 
@@ -131,11 +134,11 @@ def _is_named(row: Row, body: Sequence[Row], wanted: Collection[str]) -> bool:
     below = (_plain(other[place]) for place in places for other in body if place < len(other))
     if words & set(cells) and words.isdisjoint(below):
         return True
-    numbers = [int(cell) for cell in cells if cell.isascii() and cell.isdigit() and len(cell) < 7]
+    numbers = [int(cell) for cell in cells if _SHORT_INTEGER.fullmatch(cell)]
     if len(numbers) < 2 or len(numbers) < sum(map(_is_figure, cells)) or any(b != a + 1 for a, b in pairwise(numbers)):
         return False
     has_fractions = any("." in cell for other in body[:_FEWEST_REPEATING] for cell in other[:_COLUMNS_EXAMINED])
-    return len(numbers) > 3 or 1900 < numbers[0] < 2100 or (numbers[0] <= 1 and has_fractions)
+    return len(numbers) > _COUNTING_BY_CHANCE or numbers[0] in _YEARS or (numbers[0] <= 1 and has_fractions)
 
 
 def _has_row_names(names: Row, body: Sequence[Row]) -> bool:

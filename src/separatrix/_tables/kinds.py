@@ -11,6 +11,7 @@ from separatrix._tables.quantities import PARSERS
 from separatrix._tables.words import is_free_text
 
 _MOST_EXAMINED = 5_000  # Distinct values.
+_FEW_DISTINCT = 500  # With no more among its first cells, a column's values need not be counted.
 _LARGEST_EXACT = 2**53  # Past this, double precision skips whole numbers.
 _DIGIT_OR_DASH = re.compile(r"\d|\S\s*-|-\s*\S")
 _OTHER_WORD = re.compile(r"(?i)@|(?<![a-z])(?!jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec|[a-z]+day|tue|thu)[a-z]{4}")
@@ -47,7 +48,7 @@ def _kind_of_type(cells: Cells) -> str:
 
 def _commonest_kind(cells: Cells, missing: tuple[str, ...] | None) -> str:
     column = cells.values
-    n_distinct = column.n_unique() if column.head(_MOST_EXAMINED).n_unique() > _MOST_EXAMINED / 10 else 0
+    n_distinct = column.n_unique() if column.head(_MOST_EXAMINED).n_unique() > _FEW_DISTINCT else 0
     if n_distinct > _MOST_EXAMINED:  # A sample of so varied a column holds enough values.
         spellings, codes = text.factorize(column.sample(len(column) * _MOST_EXAMINED // n_distinct, seed=0))
     else:
@@ -57,7 +58,8 @@ def _commonest_kind(cells: Cells, missing: tuple[str, ...] | None) -> str:
     is_candidate = np.array([_may_be_quantity(spelling) for spelling in spellings.to_list()], bool)
     if 2 * rows[is_candidate & is_filled].sum() <= rows[is_filled].sum():
         return "text"
-    spellings, rows = spellings.filter(is_filled), rows[is_filled]
+    spellings = spellings.filter(is_filled)
+    rows = rows[is_filled]
     for kind, parse in PARSERS.items():
         first, second = parse(spellings).values()
         is_read = (first.is_not_null() | second.is_not_null()).to_numpy()

@@ -42,5 +42,6 @@ def decimal_mark_shown(texts: pl.Series) -> str | None:
     if marked.is_empty():
         return None
     point, comma = (values.is_not_null() for values in read_numbers(marked).values())
-    needs_point, needs_comma = (point & ~comma).any(), (comma & ~point).any()
+    needs_point = (point & ~comma).any()
+    needs_comma = (comma & ~point).any()
     return None if needs_point == needs_comma else "point" if needs_point else "comma"

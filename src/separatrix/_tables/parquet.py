@@ -18,6 +18,7 @@ from separatrix._tables.options import ReadOptions
 from separatrix._tables.table import Table
 
 BATCH_CELLS = 1_000_000
+_FEWEST_ROWS = 1_000
 
 # Polars panics on a time zone such as +05:30 unless told not to check. The stored moments are in UTC anyway.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
@@ -35,7 +36,7 @@ class ParquetFile:
 
     def slices(self, n_cells: int) -> list[range]:
         """At least one."""
-        size = max(1_000, n_cells // max(self.width, 1))
+        size = max(_FEWEST_ROWS, n_cells // max(self.width, 1))
         return [range(first, min(first + size, self.n_rows)) for first in range(0, max(self.n_rows, 1), size)]
 
     def table(self, rows: range, options: ReadOptions, source: str) -> Table:

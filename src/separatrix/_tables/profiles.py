@@ -18,6 +18,8 @@ from separatrix._tables.words import words_in
 
 MOST_COUNTED = 100_000  # A profile forgets the rarest of more categories than this.
 _FEWEST_NUMBERED = 50  # Fewer whole numbers could fill their range by chance.
+_WIDEST_SPAN = 1.25  # Of the numbers of rows, over their count: some rows may have been deleted.
+_MOST_REPEATED = 0.1  # Of an identifier's rows.
 _FEWEST_ROWS_OF_WORD = 3
 # Years, times written like 202401 and 20240131, and seconds and milliseconds since 1970.
 _TIMES = [(1800, 2200), (180001, 220012), (18000101, 22001231), (5e8, 4e9), (5e11, 4e12)]
@@ -47,7 +49,8 @@ class NumberProfile:
         values = (days_since_1970(column) if kind == "date" else column).to_numpy()
         if column.has_nulls():
             filled = ~np.isnan(values)
-            values, weights = values[filled], None if weights is None else weights[filled]
+            values = values[filled]
+            weights = None if weights is None else weights[filled]
         if not values.size:
             return cls(kind, missing=len(column))
         least = float(values.min())
@@ -94,7 +97,8 @@ class NumberProfile:
     def is_identifier(self, name: str) -> bool:
         """Whole numbers that never repeat, and nearly fill their range, as the numbers of rows do."""
         span = self.greatest - self.least + 1
-        return self.kind == "number" and self.serial and _FEWEST_NUMBERED <= self.filled <= span <= 1.25 * self.filled
+        fills_span = _FEWEST_NUMBERED <= self.filled <= span <= _WIDEST_SPAN * self.filled
+        return self.kind == "number" and self.serial and fills_span
 
     def histogram(self) -> Histogram:
         return self.sample.histogram(self.missing / (self.missing + self.filled))
@@ -149,7 +153,8 @@ class TextProfile:
         is_named = is_named_as_identifier(name)
         if is_named and len(rows) > FEW_VALUES:
             return True
-        return self.filled >= (2 if is_named else FEW_VALUES) and rows.filter(rows > 1).sum() <= 0.1 * self.filled
+        is_varied = rows.filter(rows > 1).sum() <= _MOST_REPEATED * self.filled
+        return is_varied and self.filled >= (2 if is_named else FEW_VALUES)
 
 
 @dataclass(frozen=True)

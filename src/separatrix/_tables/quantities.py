@@ -17,6 +17,7 @@ from separatrix._tables.spellings import TRUTHS
 PARSERS = {"number": read_numbers, "date": read_dates}
 _OPTIONS = {"number": "decimal", "date": "dates"}
 _GROUP_MARKS = {"point": ",", "comma": "."}
+_FIRST_LOOK = 10  # Cells. They are enough to show that most columns of text are not plain numbers.
 _LARGEST_FRACTION = 2  # A larger number beside percentages has lost its sign.
 
 
@@ -38,7 +39,8 @@ def describe(cells: Cells, kind: str, missing: tuple[str, ...] | None) -> tuple[
         return replace(reading, notation=notation), values
     signs = parsed.signs()
     if "%" in signs:
-        _refuse_lost_percent(cells, signs != "%", values, values.filter(signs == "%").abs().max(), "like the others")
+        largest = float(np.abs(values.filter(signs == "%").drop_nulls().to_numpy()).max(initial=0))
+        _refuse_lost_percent(cells, signs != "%", values, largest, "like the others")
     grouped = bool(parsed.spellings.str.contains(_GROUP_MARKS[notation or "point"], literal=True).any())
     signs_used = tuple(signs.filter(values != 0).drop_nulls().unique().sort())
     return replace(reading, notation=notation, grouped=grouped, signs=signs_used), values
@@ -133,7 +135,7 @@ def _typed(cells: Cells, kind: str) -> pl.Series | None:
     if kind == "date":
         return column if column.dtype in (pl.Date, pl.Datetime) else None
     if column.dtype in (pl.Duration, pl.Time):
-        return column.cast(pl.Duration("us")).to_physical() / 1e6
+        return column.cast(pl.Duration("us")).dt.total_seconds(fractional=True)
     return cells.floats if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null) else None
 
 
@@ -149,7 +151,7 @@ def _plain(cells: Cells, reading: Reading, points_may_group: bool) -> pl.Series 
         if values.null_count() == cells.values.null_count():
             return values
     unread = cells.values.filter(values.is_null()).drop_nulls()
-    for some in (unread.head(10), unread):  # A few cells are enough to show that most columns are not plain.
+    for some in (unread.head(_FIRST_LOOK), unread):
         if not text.is_missing_quantity(some.unique(), reading.missing).all():
             return None
     return values
@@ -163,8 +165,8 @@ def _points_may_group(cells: Cells, reading: Reading) -> bool:
     origin = cells.origin
     if origin.options.decimal or not reading.notation:
         return origin.points_may_group()
-    signs_of_commas = {origin.decimal_shown, *origin.needed.get(cells.name, ())}
-    return "comma" in signs_of_commas or (reading.notation == "comma" and origin.format != "sheet")
+    shown = {origin.decimal_shown, *origin.needed.get(cells.name, ())}
+    return "comma" in shown or (reading.notation == "comma" and origin.format != "sheet")
 
 
 def _finished(cells: Cells, values: pl.Series, reading: Reading) -> pl.Series:
@@ -188,20 +190,25 @@ def _notations_to_try(parsed: _Parsed, reading: Reading) -> list[str]:
     """Both, since a cell that only one can read is certain. The first decides the cells that both can."""
     cells = parsed.cells
     origin = cells.origin
-    needed = origin.needed.setdefault(cells.name, set())
-    needed |= parsed.needed()
-    if example := parsed.first_ambiguous():
-        origin.ambiguous.setdefault(cells.name, example)
-    if told := getattr(origin.options, _OPTIONS[reading.kind]):
-        candidates = {told}
-    elif reading.notation and not _has_new_mark(parsed, reading):
-        shown_elsewhere = origin.decimal_shown if reading.kind == "number" else None
-        candidates = {reading.notation, *(needed or filter(None, [shown_elsewhere]))}
-    else:
-        candidates = needed or set(filter(None, [_implied_notation(cells, reading.kind)]))
-    if len(candidates) != 1:
-        _refuse_ambiguity(cells, reading.kind, origin.ambiguous.get(cells.name))
-    return sorted(NOTATIONS[reading.kind], key=lambda notation: notation not in candidates)
+    first = getattr(origin.options, _OPTIONS[reading.kind])
+    if first is None:
+        needed = origin.needed.setdefault(cells.name, set())
+        needed |= parsed.needed()
+        if cells.name not in origin.decided and (example := parsed.first_ambiguous()):
+            origin.decided[cells.name] = example, _decide(parsed, reading, needed)
+        if cells.name in origin.decided:
+            example, first = origin.decided[cells.name]
+            if first is None or needed - {first}:
+                _refuse_ambiguity(cells, reading.kind, example)
+    return sorted(NOTATIONS[reading.kind], key=lambda notation: notation != first)
+
+
+def _decide(parsed: _Parsed, reading: Reading, needed: set[str]) -> str | None:
+    """The notation of the cells in doubt: training's, unless it had none or the other columns contradict it."""
+    if reading.notation is None or _has_new_mark(parsed, reading):
+        return next(iter(needed), None) or _implied_notation(parsed.cells, reading.kind)
+    shown_elsewhere = parsed.cells.origin.decimal_shown if reading.kind == "number" and not needed else None
+    return reading.notation if shown_elsewhere in (None, reading.notation) else None
 
 
 def _has_new_mark(parsed: _Parsed, reading: Reading) -> bool:
@@ -242,7 +249,7 @@ def _refuse_other_signs(
 
 
 def _refuse_lost_percent(
-    cells: Cells, is_bare: pl.Series, values: pl.Series, largest: object, like: str, cure: str = ""
+    cells: Cells, is_bare: pl.Series, values: pl.Series, largest: float, like: str, cure: str = ""
 ) -> None:
-    limit = _LARGEST_FRACTION * max(largest if isinstance(largest, float) else 0, 1)
+    limit = _LARGEST_FRACTION * max(largest, 1)
     cells.refuse(is_bare & (values.abs() > limit), f"a percentage, {like}", cure)

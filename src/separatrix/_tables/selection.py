@@ -61,10 +61,11 @@ class Selection:
             kind = self.kind(table, cells)
             if name in table.readings and table.readings[name].kind == kind:
                 yield table.readings[name], cells.values
-            elif kind != "identifier" and (
-                kind != "text" or name in self.insisted or not is_plainly_unique(cells.values)
-            ):
+            elif kind != "identifier" and not (kind == "text" and self._is_unique(cells)):
                 yield describe(cells, kind, self.choices_for(name))
+
+    def _is_unique(self, cells: Cells) -> bool:
+        return cells.name not in self.insisted and is_plainly_unique(cells.values)
 
     def reason_to_leave_out(self, name: str, learnt: Profile | None) -> str | None:
         """`learnt` is None for a column that was not read."""

@@ -33,6 +33,7 @@ from separatrix._tables.workbook import read_workbook
 Source = str | os.PathLike[str]
 Blocks = Iterable[tuple[int, pl.DataFrame]]  # Each with the number of its first row.
 
+_SIGNATURE_SIZE = 1 << 16  # ARFF and svmlight text may begin with long comments.
 _COLUMNS_COMPARED = 5
 _OTHER_FORMATS = {
     "JSON": rb'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:',
@@ -112,7 +113,7 @@ def _batches(
         yield from _tables([(1, samples.read_sample(source))], "typed", options, layout, name)
         return
     stream = open_unpacked(source, stack)
-    start = stream.read(1 << 16)
+    start = stream.read(_SIGNATURE_SIZE)
     stream.seek(0)
     for other_format, signature in _OTHER_FORMATS.items():
         if re.match(signature, start):

@@ -82,7 +82,8 @@ class Table:
 
     def find(self, wanted: Iterable[str]) -> list[str]:
         """This table's spelling of each name. Failing an exact match, case and spaces are ignored."""
-        wanted, names = list(wanted), self.cells.columns
+        wanted = list(wanted)
+        names = self.cells.columns
         exact = set(names)
         if exact.issuperset(wanted):
             return wanted

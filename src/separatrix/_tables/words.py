@@ -49,7 +49,8 @@ def words_in(column: pl.Series) -> pl.DataFrame:
     words = cells.with_columns(tokens).explode("word").drop_nulls()
     if not cells["word"].str.contains(f"[{_UNSPACED}]").any():
         return words
-    word, row = pl.col("word"), pl.col("row")
+    word = pl.col("word")
+    row = pl.col("row")
     is_unspaced = word.str.contains(f"^[{_UNSPACED}]")
     starts_pair = is_unspaced & is_unspaced.shift(-1) & (row == row.shift(-1))
     return pl.concat([words, words.select(row, pl.when(starts_pair).then(word + word.shift(-1))).drop_nulls()])

@@ -59,7 +59,7 @@ def _as_plain_cells(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Binary:
         raise ValueError(f"Column {quote(column.name)} holds {column.dtype} values. Write Parquet to keep it.")
     if column.dtype == pl.Duration:
-        return column.dt.total_microseconds() / 1e6
+        return column.dt.total_seconds(fractional=True)
     return column.dt.to_string("%T%.f") if column.dtype == pl.Time else column
 
 

@@ -55,7 +55,8 @@ def orthogonal_polynomials(x: Array, weights: Array | None, degree: int) -> Basi
     x = x - centre
     coefficients = np.zeros((degree + 2, degree + 1))  # Lowest power first. Row 0 is the zero before the constant.
     coefficients[1, 0] = 1 / math.sqrt(weights.sum())
-    previous, current = np.zeros(len(x)), np.full(len(x), coefficients[1, 0])
+    previous = np.zeros(len(x))
+    current = np.full(len(x), coefficients[1, 0])
     norm = 0.0
     for row in range(1, degree + 1):
         shift = weights @ (x * current**2)
@@ -63,7 +64,8 @@ def orthogonal_polynomials(x: Array, weights: Array | None, degree: int) -> Basi
         coefficients[row + 1] = np.roll(coefficients[row], 1) - shift * coefficients[row] - norm * coefficients[row - 1]
         norm = math.sqrt(weights @ following**2)
         coefficients[row + 1] /= norm
-        previous, current = current, following / norm
+        previous = current
+        current = following / norm
     return _basis(np.array([centre]), coefficients[2:].T[::-1, None, :])
 
 

@@ -181,11 +181,13 @@ class Term:
         products = product(*(factor.outputs(columns) for factor in self.factors))
         outputs = []
         for parts, centre, scale in compress(zip(products, self.centres, self.scales, strict=True), self.kept):
-            role, level = parts[0].role, parts[0].level
+            output = parts[0]
             if len(parts) > 1:
-                role, level = "number" if any(part.role in ("number", "date") for part in parts) else "level", None
-            name = ":".join(part.name for part in parts)
-            outputs.append(Output(name, first, role, level, centre, scale, self.name, tuple(others), stepped))
+                is_numeric = any(part.role in ("number", "date") for part in parts)
+                output = Output(":".join(part.name for part in parts), first, "number" if is_numeric else "level")
+            outputs.append(
+                Output(output.name, first, output.role, output.level, centre, scale, self.name, tuple(others), stepped)
+            )
         return outputs
 
     def encode(self, products: list[Entries]) -> list[Entries]:

@@ -117,7 +117,8 @@ def _scaled(
 ) -> Term:
     """Numbers are standardised. Times a category they are only divided by their spread, so that zeros stay zeros."""
     kept = np.zeros(width, bool)
-    centres, scales = np.zeros(width), np.ones(width)
+    centres = np.zeros(width)
+    scales = np.ones(width)
     for places, values in rows.products(factors):
         if isinstance(places, int):
             kept[places] = True
@@ -129,7 +130,8 @@ def _scaled(
         if values.dtype != bool and used_places.size:
             scales[used_places] = _spread_where_used(Entries(places, values), is_used, weights)
     if not scale:
-        centres, scales = np.zeros(width), np.ones(width)
+        centres = np.zeros(width)
+        scales = np.ones(width)
     return Term(name, factors, tuple(kept.tolist()), tuple(centres.tolist()), tuple(scales.tolist()))
 
 
