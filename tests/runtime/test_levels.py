@@ -24,3 +24,10 @@ def test_the_level_is_the_highest_whose_features_are_all_there(monkeypatch, lack
     present = features({feature[1:]: feature != lacking for feature in levels.LEVELS[0].features})
     monkeypatch.setattr(levels.binding, "get_host_cpu_features", lambda: present)
     assert levels.supported_levels()[0].name == name
+
+
+@pytest.mark.skipif(not levels.IS_X86, reason="other architectures have one level")
+def test_a_level_that_the_processor_lacks_is_refused(monkeypatch):
+    monkeypatch.setattr(levels, "supported_levels", lambda: levels.LEVELS[1:])
+    with pytest.raises(ValueError, match="runs at most x86-64-v3"):
+        levels.require_supported.__wrapped__(levels.LEVELS[0])

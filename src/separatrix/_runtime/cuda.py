@@ -14,11 +14,14 @@ from separatrix._runtime.compile import built_once
 from separatrix._runtime.devices import array_module, is_on_device
 from separatrix._runtime.gpu_sizes import MAX_STRIDE_BLOCKS, STRIDE_THREADS
 
+_EXP2_FLOOR = -1100  # The power is 0 even in double precision.
+_EXP_CEILING = 87  # The power is finite even in single precision.
+
 _loaded: dict[Any, Any] = {}
 
 
 def _exp2(x: Any) -> Any:
-    return math.exp2(x if x > type(x)(-1100) else type(x)(-1100))  # NaN counts as far away, as on the CPU.
+    return math.exp2(x if x > type(x)(_EXP2_FLOOR) else type(x)(_EXP2_FLOOR))  # NaN counts as far away.
 
 
 _SCALAR_MEANINGS: dict[Any, Callable[..., Any]] = {
@@ -27,7 +30,7 @@ _SCALAR_MEANINGS: dict[Any, Callable[..., Any]] = {
     simd.minimum: lambda a, b: a if a < b else b,
     simd.fma: lambda a, b, total: a * b + total,
     simd.sqrt: lambda x: math.sqrt(x),
-    simd.exp: lambda x: math.exp(x if x < 87 else type(x)(87)),
+    simd.exp: lambda x: math.exp(x if x < _EXP_CEILING else type(x)(_EXP_CEILING)),
     simd.exp2: _exp2,
     simd.log: lambda x: math.log(x),
     simd.log1p: lambda x: math.log1p(x),

@@ -24,7 +24,8 @@ def folders() -> list[Path]:
     """All are read, and the first that can be written takes new code."""
     if config.CACHE_DIR:
         return [Path(config.CACHE_DIR, "separatrix")]
-    return [_PACKAGE / "__pycache__" / "loops", Path(user_cache_dir("separatrix", appauthor=False))]
+    personal = Path(user_cache_dir("separatrix", appauthor=False))  # Relative, for a user who has no home.
+    return [_PACKAGE / "__pycache__" / "loops", *([personal] if personal.is_absolute() else [])]
 
 
 def load(name: str) -> Any:
@@ -32,8 +33,8 @@ def load(name: str) -> Any:
     for folder in PRECOMPILED, *folders():
         with suppress(OSError):
             contents = (folder / name).read_bytes()
-            checksum, payload = contents[:_CHECKSUM_BYTES], contents[_CHECKSUM_BYTES:]
-            if checksum == _checksum(name, payload):
+            payload = contents[_CHECKSUM_BYTES:]
+            if contents[:_CHECKSUM_BYTES] == _checksum(name, payload):
                 return pickle.loads(payload)
     return None
 

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from functools import cache
 from typing import NamedTuple
 
 from llvmlite import binding
@@ -51,6 +52,15 @@ def supported_levels() -> list[Level]:
     if not config.ENABLE_AVX:
         features.discard("+avx")
     return [level for level in LEVELS if features.issuperset(level.features)]
+
+
+@cache
+def require_supported(level: Level) -> None:
+    """Any level can be compiled for, but running one that the processor lacks would end the process."""
+    if level in LEVELS and level not in supported_levels():
+        raise ValueError(
+            f"{LEVEL_VARIABLE} is {level.name}, but this processor runs at most {supported_levels()[0].name}."
+        )
 
 
 def _chosen_level() -> Level:

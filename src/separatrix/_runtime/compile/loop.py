@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import multiprocessing
 import sys
 import sysconfig
 import time
@@ -21,7 +22,7 @@ from numba.core.dispatcher import OmittedArg, _DispatcherBase
 from separatrix._runtime.compile import cache as disk
 from separatrix._runtime.compile import machine_code
 from separatrix._runtime.compile.fingerprint import digest_of_files, fingerprint
-from separatrix._runtime.compile.levels import LEVEL
+from separatrix._runtime.compile.levels import LEVEL, require_supported
 from separatrix._runtime.compile.translation import Translator
 from separatrix._runtime.forking import guard_forks
 from separatrix._runtime.pool import run_shielded
@@ -117,6 +118,7 @@ class Loop(_DispatcherBase):
             start = time.perf_counter()
             shared = tuple(map(_as_writable, signature))
             if shared not in self.entries:
+                require_supported(LEVEL)
                 self.entries[shared] = machine_code.load(self.machine_code(shared), self.py_func)
             if signature not in self._known:
                 self._known.add(signature)
@@ -133,8 +135,7 @@ class Loop(_DispatcherBase):
         for watcher in _watchers:
             watcher(Signature(self, signature), code is not None)
         if code is None:
-            if not _watchers:
-                _explain_pause()
+            _explain_pause()
             with global_compiler_lock, _without_garbage_collection():
                 self.translator.compile(signature)
                 code = machine_code.assemble(self.translator.overloads[signature], self.release_gil)
@@ -181,7 +182,7 @@ def _without_garbage_collection() -> Iterator[None]:
 
 @cache
 def _explain_pause() -> None:
-    if sys.stderr is not None and sys.stderr.isatty():
+    if sys.stderr is not None and sys.stderr.isatty() and multiprocessing.parent_process() is None:
         print("separatrix: compiling for this processor. Later runs reuse the result.", file=sys.stderr)
 
 

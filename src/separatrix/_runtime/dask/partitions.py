@@ -148,7 +148,8 @@ class Partitions:
 
     def to_array(self, task: Step, lengths: Sequence[float], meta: Any) -> da.Array:
         """The results as the chunks of a lazy array. `meta` is the result for no rows."""
-        name, (shared,) = f"separatrix-{uuid.uuid4().hex}", _new_keys("model", 1)
+        name = f"separatrix-{uuid.uuid4().hex}"
+        (shared,) = _new_keys("model", 1)
         graph = {**self.graph, shared: DataNode(shared, (*self.steps, task))}  # A model may be too large to repeat.
         for number, (inputs, label) in enumerate(zip(self.inputs, self.names, strict=True)):
             key = (name, number, *[0] * (meta.ndim - 1))
