@@ -33,7 +33,6 @@ from separatrix._tables.table import Table
 from separatrix._tables.text import quote
 
 LARGEST_DENSE = 10_000_000  # Cells. Past this, a table that is mostly zeros is encoded sparse.
-MOST_WORDS = 50_000
 MOST_DENSE_WORDS = 500
 MOST_HISTOGRAMS = 1_000  # In a wider table they would be most of the model file.
 
@@ -77,6 +76,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The most categories that a column keeps. The rarer ones count as one.
     min_frequency : float
         Categories with fewer rows than this, or less weight, count among the rarer ones too.
+    max_words : int
+        The most words that a column of free text keeps. Dense output keeps at most 500.
     sparse_output : bool or "auto"
         Whether to give a CSR matrix. "auto" does if there is free text, or if the training table is
         large and mostly zeros.
@@ -113,6 +114,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         "scale": BOOLEAN,
         "max_categories": integer(1),
         "min_frequency": NON_NEGATIVE,
+        "max_words": integer(1),
         "sparse_output": BOOLEAN | one_of("auto"),
     }
 
@@ -130,6 +132,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         scale: bool = True,
         max_categories: int = 255,
         min_frequency: float = 0,
+        max_words: int = 50_000,
         sparse_output: bool | str = "auto",
     ) -> None:
         self.formula = formula
@@ -143,6 +146,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.scale = scale
         self.max_categories = max_categories
         self.min_frequency = min_frequency
+        self.max_words = max_words
         self.sparse_output = sparse_output
 
     def __sklearn_tags__(self) -> Tags:
@@ -330,7 +334,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _word_column(self, name: str, reading: Reading, learnt: WordProfile) -> WordColumn:
         is_dense = not self.sparse_output or (self.sparse_output == "auto" and self.encoding == "codes")
-        kept = learnt.common().head(MOST_DENSE_WORDS if is_dense else MOST_WORDS).sort("level")
+        kept = learnt.common().head(min(self.max_words, MOST_DENSE_WORDS) if is_dense else self.max_words).sort("level")
         idf = 1 + np.log((1 + learnt.weight) / (1 + kept["weight"].to_numpy()))
         return WordColumn(name, reading, tuple(kept["level"]), tuple(idf.tolist()))
 

@@ -14,7 +14,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._store.cutoff import Cutoff
 from separatrix._store.offset import OffsetPipeline, read_offsets
 from separatrix._tables import text
-from separatrix._tables.encoder import TableEncoder
+from separatrix._tables.encoder import MOST_DENSE_WORDS, TableEncoder
 from separatrix._tables.labels import Examples
 from separatrix._tables.roles import Roles
 from separatrix._tables.table import Table
@@ -177,4 +177,6 @@ def new_encoder(name: str, estimator: Any, **choices: Any) -> TableEncoder:
     encoding = "reference" if (unpenalised or has_free_column) and recipe.is_likelihood else recipe.encoding
     is_coded = encoding == "codes"
     sparse_output = "auto" if estimator.__sklearn_tags__().input_tags.sparse and not is_coded else False
+    if name in ("lda", "qda"):  # A covariance is dense, and takes the cube of its width.
+        choices = {"max_words": MOST_DENSE_WORDS, **choices}
     return TableEncoder(encoding=encoding, scale=not is_coded, sparse_output=sparse_output, **choices)
