@@ -124,6 +124,24 @@ def test_the_units_and_origin_of_y_change_nothing(unit):
     np.testing.assert_allclose(scaled.predict(X) / unit - 1e6, plain.predict(X), atol=5e-3)
 
 
+@pytest.mark.parametrize("model", [SVR(), SVR(epsilon=0), NuSVR(), NuSVR(nu=1)], ids=str)
+def test_the_primal_route_gives_the_model_of_the_dual(model, monkeypatch):
+    X, y = wave(200)
+    weights = np.random.default_rng(0).choice([0, 0.3, 1, 4], len(y))
+    dual = clone(model).set_params(kernel="linear").fit(X, y, weights)
+    force(monkeypatch, primal_first=True)
+    primal = clone(dual).fit(X, y, weights)
+    assert primal.certificate_.dual <= dual.certificate_.primal * (1 + 1e-12) <= primal.certificate_.primal * (1 + 1e-6)
+    np.testing.assert_allclose(primal.predict(X), dual.predict(X), atol=1e-3)
+    np.testing.assert_allclose(primal.dual_coef_ @ primal.support_vectors_, primal.coef_, atol=1e-3)
+
+
+@pytest.mark.parametrize("model", [SVR(C=100), NuSVR(C=100)], ids=str)
+def test_the_linear_kernel_is_certified_on_columns_of_very_different_sizes(model):
+    X, y = wave(300)
+    assert model.set_params(kernel="linear").fit(X * [1e-2, 1, 1e9], y).certificate_.converged
+
+
 def test_equal_rows_may_have_different_targets():
     X, y = wave(200)
     X, y = np.tile(X.round(), (3, 1)), np.concatenate([y, y, y + 1])

@@ -207,4 +207,4 @@ KERNELS: dict[str, Callable[[float, float, int], Kernel]] = {
 }
 
 # Where the dual coefficients sum to zero, a move of the origin changes only the intercept.
-LINEAR = KERNELS["poly"](1.0, 0.0, 1)._replace(is_shift_invariant=True, is_linear=True)
+LINEAR: Kernel = KERNELS["poly"](1.0, 0.0, 1)._replace(is_shift_invariant=True, is_linear=True)

@@ -13,13 +13,13 @@ from separatrix._math.kernels import Kernel
 from separatrix._math.moments import merged_spread
 from separatrix._models.dask.training import PartitionedSet
 from separatrix._models.validation import require_finite
-from separatrix._rows.kernel.prepare import entry_variance
+from separatrix._rows.kernel.spread import entry_variance
 from separatrix._rows.part import Part, stacked
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.dask.rounds import solve_pairs
 from separatrix._solvers.dual.one_vs_one import Machines, gather
-from separatrix._solvers.dual.plan import Settings
+from separatrix._solvers.dual.plan import Route, Settings
 from separatrix._solvers.dual.task import TrainingSet
 
 
@@ -46,7 +46,7 @@ class DaskExamples(PartitionedSet):
         everyone = np.arange(len(numbers))
         training = TrainingSet(labels, everyone, everyone, everyone, np.zeros(n_classes + 1))
         figures = np.array([solution.figures for solution in solutions])
-        routes = Counter({(plan.store,): len(solutions)})
+        routes: Counter[tuple[Route, ...]] = Counter({(plan.store,): len(solutions)})
         machines = gather(training, np.ones(len(numbers)), beta, figures, settings.C, routes)
         if kernel.is_linear:
             coef = np.array([np.zeros(width) if solution.w is None else solution.w for solution in solutions])

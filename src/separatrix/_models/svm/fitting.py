@@ -16,7 +16,7 @@ from separatrix._models.svm.base import KernelModel, is_numeric_matrix, overflow
 from separatrix._models.validation import check_rows, require_finite
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.given import CallableRows, PrecomputedRows, take_examples
-from separatrix._rows.kernel.prepare import entry_variance
+from separatrix._rows.kernel.spread import entry_variance
 from separatrix._rows.open import open_rows
 from separatrix._rows.order import by_rows
 from separatrix._runtime.arrays import Array, Matrix

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import clone
-from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from separatrix._math import pairwise
 from separatrix._math.kernels import Kernel
 from separatrix._models.svm.svc import SVC
 from separatrix._models.tuning.search import Trial
 from separatrix._models.validation import Targets
-from separatrix._rows.kernel.base import KernelRows, pieces
+from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.given import take_examples
+from separatrix._rows.kernel.spread import column_moments
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._solvers.dual.grid import Grid, folds_at_once
@@ -24,20 +23,9 @@ from separatrix._solvers.tally import Tally
 def typical_gamma(kernel: Kernel, X: Matrix, weights: Array) -> float:
     """The gamma at which the kernel's argument is about 1 for a typical row."""
     with np.errstate(over="ignore", invalid="ignore"):
-        means, variances = _column_moments(X, weights / weights.sum())
+        means, variances = column_moments(X, weights / weights.sum())
         sizes = kernel.formula.distance(means + np.sqrt(variances), means) if kernel.is_radial else variances + means**2
     return float(1 / sizes.sum()) if 1e-300 < sizes.sum() < np.inf else 1.0
-
-
-def _column_moments(X: Matrix, shares: Array) -> tuple[Array, Array]:
-    if sp.issparse(X):
-        means, variances = mean_variance_axis(X.astype(np.float64, copy=False), axis=0, weights=shares)
-        return means, variances
-    centre, sums = to_host(X[int(shares.argmax())]).astype(np.float64), np.zeros((2, X.shape[1]))
-    for first, last in pieces(0, len(X), 2**16 // X.shape[1] + 1):
-        block = to_host(X[first:last]) - centre
-        sums += np.einsum("i,ij", shares[first:last], block), np.einsum("i,ij", shares[first:last], block * block)
-    return centre + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0)
 
 
 def score_on_shared_kernel(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tuple[Array, int]:

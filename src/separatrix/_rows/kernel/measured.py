@@ -134,20 +134,25 @@ class MeasuredRows(KernelRows):
         expansion = open_rows(self.X[which], self.device).expansion(self.kernel, terms)
         return lambda members: expansion.rough_sums(self.X[members])[0]
 
-    def linear_functions(self, which: Array, weights: Matrix) -> tuple[Matrix, Array]:
+    def linear_functions(self, which: Array, weights: Matrix, known: dict[int, Array]) -> tuple[Matrix, Array]:
         """For each line of `weights`, the w and b for which w·x + b is `line @ K(which, x)`.
 
-        The kernel is the linear one, of the shifted rows.
+        The kernel is the linear one, of the shifted rows. A line whose w is `known` must be empty, and its b is 0.
         """
         origin = self.layout.origin(self.X.shape[1])
         magnitudes = self.magnitudes[which]
-        worst_error = (
-            np.diff(weights.indptr).max() * 2.0**-53 * (abs(weights) @ magnitudes).max() * magnitudes.max(initial=0)
-        )
+        mass = (abs(weights) @ magnitudes).max()
+        worst_error = np.diff(weights.indptr).max() * 2.0**-53 * mass * magnitudes.max(initial=0)
         if worst_error > _NEGLIGIBLE_ERROR:  # Large terms cancel.
             weights = weights.astype(np.longdouble)
         coef = (weights @ shifted(to_host(self.X[which]), origin)).astype(np.float64, copy=False)
-        return coef, -(coef @ origin.astype(np.longdouble)).astype(np.float64)
+        offsets = -(coef @ origin.astype(np.longdouble)).astype(np.float64)
+        if known:
+            places = np.ones(len(known)), (list(known), np.arange(len(known)))
+            found = np.array(list(known.values()))
+            placing = sp.csr_array(places, (len(offsets), len(known)))
+            coef = coef + placing @ (sp.csr_array(found) if sp.issparse(coef) else found)
+        return sp.csr_matrix(coef) if sp.issparse(coef) else coef, offsets
 
 
 def rows_differ(X: Matrix, these: Array, those: Array) -> Array:

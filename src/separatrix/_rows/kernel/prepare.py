@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.kernels import LINEAR, LOG2_E, Kernel
+from separatrix._math.kernels import LOG2_E, Kernel
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.layout import FAR, Layout, shifted
 from separatrix._rows.kernel.survey import compress, measure_dense, measure_sparse, split_columns, transpose
 from separatrix._rows.kernel.tiles import RawRows, SparseRows
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.devices import is_on_device, scratch_bytes, to_device
 from separatrix._runtime.parallel import Chunking, parallel_ranges
 
 _NO_OFFSETS = np.empty(0)
@@ -32,11 +31,11 @@ def prepare(X: Matrix, kernel: Kernel, layout: Layout) -> Prepared:
     probe = probe_for(X.shape[1])
     matrix, rare = (X, None) if layout.common is None else _split(X, layout.common)
     common = _common_rows(matrix, layout)
-    measures = _measure(kernel.formula, common, probe if layout.common is None else probe[layout.common], count)
+    measures = measure(kernel.formula, common, probe if layout.common is None else probe[layout.common], count)
     lengths = np.diff(common.bounds) if isinstance(common, SparseRows) else np.full(count, len(layout.shift))
     if rare is not None:
         np.multiply(rare.values, layout.scale, out=rare.values)
-        measures += _measure(kernel.formula, rare, probe, count)
+        measures += measure(kernel.formula, rare, probe, count)
         lengths = lengths + np.diff(rare.bounds)
     sizes, fingerprints = measures
     cancelling = sizes if kernel.is_radial and not layout.by_difference else np.zeros(count)
@@ -104,7 +103,8 @@ def _compressed(raw: RawRows, first: int, last: int) -> list[tuple[Array, Array,
     return parts
 
 
-def _measure(formula: Any, rows: RawRows | SparseRows, probe: Array, count: int) -> Array:
+def measure(formula: Any, rows: RawRows | SparseRows, probe: Array, count: int) -> Array:
+    """Each row's total with itself, and its product with `probe`."""
     out = np.empty((2, count))
     if isinstance(rows, RawRows):
         Chunking.of(count, rows.X.size / 3).run(measure_dense, formula, rows, probe, out)
@@ -121,27 +121,3 @@ def probe_for(width: int) -> Array:
 @cache
 def _fixed_random_numbers() -> Array:
     return np.random.default_rng(0).random(2**12)
-
-
-def entry_variance(X: Matrix, weights: Array) -> float:
-    """The variance of all entries, with each row repeated by its weight."""
-    count, width = X.shape
-    if sp.issparse(X):
-        entries, total = X.data.astype(np.float64, copy=False), weights.sum() * width
-        repeats = np.repeat(weights, np.diff(X.indptr))
-        mean = np.einsum("i,i", repeats, entries) / total
-        deviations = entries - mean
-        return float((np.einsum("i,i,i", repeats, deviations, deviations) + (total - repeats.sum()) * mean**2) / total)
-    if is_on_device(X):
-        centre, shares = X[int(weights.argmax())].mean(dtype=np.float64), to_device(weights / (weights.sum() * width))
-        first_moment = second_moment = 0.0
-        for first, last in pieces(0, count, scratch_bytes() // (16 * width) + 1):
-            block = X[first:last].astype(np.float64) - centre
-            first_moment += float(block.sum(axis=1) @ shares[first:last])
-            second_moment += float((block * block).sum(axis=1) @ shares[first:last])
-        return second_moment - first_moment * first_moment
-    centre = float(X[weights.argmax()].mean(dtype=np.float64))  # Near enough to the mean to stop cancellation.
-    raw = RawRows(np.ascontiguousarray(X), np.full(width, centre), 1.0, _NO_OFFSETS)
-    measures = _measure(LINEAR.formula, raw, np.ones(width), count)
-    squares, sums = np.einsum("ki,i", measures, weights) / (weights.sum() * width)
-    return float(squares - sums * sums)

@@ -41,7 +41,8 @@ class Grid:
         """Returns the number of fits that stopped short."""
         n_folds, n_Cs, n_pairs, _ = self.answers.figures.shape
         settings = settings._replace(C=self.Cs[-1])
-        plan = planning.plan_dual(Shape(np.diff(self.training.bounds), self.rows.traits, n_folds * n_Cs), settings)
+        shape = Shape(np.diff(self.training.bounds), self.rows.traits, n_searched=n_folds * n_Cs)
+        plan = planning.plan_dual(shape, settings)
         PairSolver(self.rows, self.task, settings, plan, self.answers, lambda n: tally.add(n / n_pairs)).solve()
         is_unsolved = self.answers.figures[..., CONVERGED] == 0
         tally.add(is_unsolved.sum() / n_pairs)

@@ -58,6 +58,11 @@ class Solution(NamedTuple):
     qp: QP | None  # At its last point, from which a similar problem can start.
     w: Array | None = None  # If the solver found it directly.
 
+    def figures(self) -> tuple[float, ...]:
+        """As in `Answers`."""
+        proof = self.certificate
+        return self.intercept, self.norm, self.n_iter, proof.primal, proof.dual, proof.gap, proof.converged
+
     @staticmethod
     def constant(value: float, n_variables: int) -> "Solution":
         certificate = Certificate(0.0, 0.0, 0.0, converged=True)

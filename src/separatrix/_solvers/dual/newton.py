@@ -105,9 +105,10 @@ class _ProximalStep:
             residual_step = -K_step - intercept_moves
             if self._is_solution(target, free, residuals + residual_step):
                 return self._landed(target), n_steps
-            length = self._line_search(residuals, residual_step, (target - v) @ Kv, (target - v) @ K_step)
+            step = target - v
+            length = self._line_search(residuals, residual_step, float(step @ Kv), float(step @ K_step))
             residuals = residuals + length * residual_step
-            v = v + length * (target - v)
+            v = v + length * step
             Kv = Kv + length * K_step
         return None, _NEWTON_STEPS
 

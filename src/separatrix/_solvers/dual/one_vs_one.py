@@ -59,7 +59,8 @@ def fit_one_vs_one(
     no_values = np.zeros(merged.shape, bool)
     task = Task(training.examples, training.bounds, merged, np.array([settings.C]), no_values, settings.nu or 0.0, 1)
     task = with_folds(task, rows, calibration.seed) if calibration else task
-    plan = planning.plan_dual(Shape(np.diff(training.bounds), rows.traits), settings)
+    largest_term = settings.C * merged.max() * float(rows.diagonal.max())
+    plan = planning.plan_dual(Shape(np.diff(training.bounds), rows.traits, largest_term), settings)
 
     answers = Answers.blank(task, n_betas=1, n_values=2 if calibration else 0)
     solver = PairSolver(rows, task, settings, plan, answers, _reporter(answers.figures[..., 0].size))
@@ -90,7 +91,7 @@ def gather(
     training: TrainingSet, weights: Array, beta: Array, figures: Array, C: float, routes: Counter[tuple[Route, ...]]
 ) -> Machines:
     """From the variables' `beta` and the machines' `figures`, as in `Answers`, to the rows' own coefficients."""
-    kept = np.flatnonzero(beta.any(axis=0)[training.variable_of])
+    kept = np.flatnonzero(np.take(beta.any(axis=0), training.variable_of))
     kept = kept[np.argsort(training.labels[training.weighted[kept]].astype(np.uint16), kind="stable")]
     support, variables = training.weighted[kept], training.variable_of[kept]
     dual_coef = beta.take(variables, axis=1)
@@ -127,9 +128,4 @@ def _linear_functions(
     weights = np.where(np.isin(pairs, list(known)), 0.0, beta[lines, variables])
     support, columns = np.unique(variables, return_inverse=True)
     by_pair = sp.csr_array((weights, (pairs, columns)), (n_pairs, len(support)))
-    coef, offsets = rows.linear_functions(training.examples[support], by_pair)
-    if known:
-        placing = sp.csr_array((np.ones(len(known)), (list(known), np.arange(len(known)))), (n_pairs, len(known)))
-        found = np.array(list(known.values()))
-        coef = coef + placing @ (sp.csr_array(found) if sp.issparse(coef) else found)
-    return sp.csr_matrix(coef) if sp.issparse(coef) else coef, offsets
+    return rows.linear_functions(training.examples[support], by_pair, known)

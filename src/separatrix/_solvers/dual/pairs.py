@@ -77,7 +77,7 @@ class PairSolver:
             self._solve_in_batch(batched)
         if len(left := self._unsolved(np.logical_not(plan.primal_first))):
             self._solve_in_stores(left)
-        if plan.primal_fallback and len(left := self._unsolved(self._has_steps_left())):
+        if plan.primal_fallback and len(left := self._unsolved(plan.primal_soon | self._has_steps_left())):
             self._solve_in_primal(left)
         n_batched = len(self.pairs) - len(self.routes)
         return Counter(self.routes.values()) + Counter({(Route.BATCH,): n_batched})
@@ -114,7 +114,7 @@ class PairSolver:
 
     def _solve_in_stores(self, pairs: Array) -> None:
         workspace, nu = self._workspace, self.settings.nu
-        is_tall = np.broadcast_to(self.plan.is_tall, len(self.pairs))
+        primal_soon = np.broadcast_to(self.plan.primal_soon, len(self.pairs))
 
         def solve_job(job: tuple[list[int], Sequence[int]]) -> None:
             (number, a, b), weightings = job
@@ -125,7 +125,7 @@ class PairSolver:
                 def solve(weights: Array, C: float, rule: StoppingRule, near: Solution | None) -> Solution:
                     if math.isinf(C):
                         rule = self._rule(C, np.abs(diagonal).max())._replace(aim=rule.aim, certify=rule.certify)
-                    if is_tall[number]:
+                    if primal_soon[number]:
                         rule = rule._replace(max_iter=min(rule.max_iter, self.plan.steps_before_primal))
                     qp = pose_pair(signs, weights, diagonal, C, by_sign=nu is not None)
                     return solve_qp(store, qp, rule, nu, near and near.qp)
@@ -172,7 +172,7 @@ class PairSolver:
             if weighting >= task.n_certified:
                 rule = rule._replace(certify=False, aim=rule.tol)
             solution = certified
-            for k in np.flatnonzero(self.out.figures[weighting, :, number, CONVERGED] == 0):
+            for k in np.flatnonzero(self.out.figures[weighting, :, number, CONVERGED] == 0).tolist():
                 solution = self._attempt(solve, weights, split, task.Cs[k], rule, solution)
                 self._write(solution, weighting, k, number, sides)
             certified = solution if rule.certify else certified
@@ -194,18 +194,16 @@ class PairSolver:
     def _write(
         self, solution: Solution, weighting: int, k: int, number: int, sides: list[tuple[int, slice, slice]]
     ) -> None:
-        out, proof = self.out, solution.certificate
+        out = self.out
         for line, variables, places in sides:
             if weighting < len(out.beta):
                 out.beta[weighting, k, line, variables] = solution.beta[places]
             if len(out.values):
                 values = out.values[min(weighting, len(out.values) - 1), k, line, variables]
                 np.copyto(values, solution.values[places], where=self.task.wants_value[weighting, variables])
-        figures = out.figures[weighting, k, number]
-        n_iter = figures[N_ITER] + solution.n_iter
-        figures[:] = solution.intercept, solution.norm, n_iter, proof.primal, proof.dual, proof.gap, proof.converged
+        out.figures[weighting, k, number] = solution.figures()
         if weighting == k == 0:
             self.routes[number] = self.routes.get(number, ()) + solution.routes
             if solution.w is not None:
                 self.coefs[number] = solution.w
-        self.tick(int(proof.converged))
+        self.tick(int(solution.certificate.converged))

@@ -46,6 +46,7 @@ class Settings(NamedTuple):
 class Shape(NamedTuple):
     class_sizes: Array  # Of distinct rows. Regression and one-class problems have a single class.
     traits: Traits
+    largest_term: float = 0.0  # Of a decision value: the largest bound on β times the largest kernel value.
     n_searched: int = 0  # The problems of each pair in a search, which need no certificate. 0 for a fit.
 
 
@@ -57,7 +58,7 @@ class DualPlan:
     # One answer, or one for each pair of classes.
     batched: Array | bool = False
     primal_first: Array | bool = False
-    is_tall: Array | bool = False
+    primal_soon: Array | bool = False  # After `steps_before_primal` of SMO.
     batch_is_lazy: bool = False  # Whether a batch computes kernel rows as it needs them, or all beforehand.
     primal_fallback: bool = False
     interior_start: bool = True
@@ -113,6 +114,7 @@ _ROUNDING_ERROR = 1e-12  # ...which is about this.
 _FINEST_SINGLE_TOL = 1e-5  # Single precision would need a correction for each further digit.
 _TALL = 1500  # Rows of a pair, beyond which the Newton engine finds a linear model sooner than SMO...
 _FEW_ROWS = 200  # ...unless one class has no more than this, which bounds the number of support vectors.
+_LARGEST_CANCELLATION = 1e-3  # If rounding can move a decision value by more, β may be unable to express w.
 _WRITING_NANOSECONDS = 1.6  # To store a kernel value and its mirror image.
 _MANY_PAIRS = 6  # With fewer, calls from Python cost too little to compile a lazy batch for.
 _LONE_ROW_COST = 2.5  # Wide rows are this much slower one at a time than in a block.
@@ -131,22 +133,24 @@ def plan_dual(shape: Shape, settings: Settings) -> DualPlan:
     store = _choose_store(shape, settings, is_tiny)
     aim = _aim(settings, is_tiny)
     single_precision = aim >= _FINEST_SINGLE_TOL and not _is_double_as_fast(shape)
+    cancels = shape.largest_term * sizes.sum() * 2.0**-53 > _LARGEST_CANCELLATION
     if store is Route.GPU or len(sizes) == 1:
-        return DualPlan(store, aim, single_precision, interior_start=not is_hard)
+        # A ν-machine needs many primal fits, so it goes there only if it must.
+        primal_first = traits.is_linear and bool(cancels or (sizes[0] > _TALL and settings.nu is None))
+        return DualPlan(store, aim, single_precision, primal_first=primal_first, interior_start=not is_hard)
 
     first, second = sizes[pairwise.classes_of_pairs(len(sizes))]
     totals, smaller = first + second, np.minimum(first, second)
     is_lazy, batched = _choose_batch(totals, smaller, shape, settings, is_tiny)
     has_primal = traits.is_linear and settings.nu is None and not is_search
-    is_tall = has_primal & (totals > _TALL)
-    primal_first = (is_tall & (smaller > _FEW_ROWS)) | (has_primal and is_hard)
+    primal_first = has_primal & (is_hard | ((totals > _TALL) & (smaller > _FEW_ROWS)))
     return DualPlan(
         store,
         aim,
         single_precision,
         batched=batched & ~primal_first,
         primal_first=primal_first,
-        is_tall=is_tall,
+        primal_soon=has_primal & (cancels | (totals > _TALL)),
         batch_is_lazy=is_lazy,
         primal_fallback=has_primal,
         interior_start=not is_hard,

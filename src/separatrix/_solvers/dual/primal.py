@@ -3,16 +3,19 @@
 It also holds w itself. Under a huge C or on columns of very different sizes, β cannot express w accurately enough.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from separatrix._math.losses import NO_WIDTH, SmoothHinge
+from separatrix._math.losses import NO_WIDTH, EpsilonInsensitive, SmoothHinge
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.scores import Storage, score_rows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual.gap import StoppingRule, not_separable
 from separatrix._solvers.dual.local import Solution
-from separatrix._solvers.dual.plan import Route
+from separatrix._solvers.dual.plan import Route, Settings
 from separatrix._solvers.dual.qp import BETA, GRADIENT, QP, kkt_of
 from separatrix._solvers.newton.hinge import InseparableError
 from separatrix._solvers.newton.solve import minimise
@@ -21,6 +24,7 @@ _GAP_SHARES = 1e-5, 1e-9  # Of `tol`. The conditions on single rows need a much 
 _LEAST_GAP = 1e-13
 _AT_BOUND = 1e-7  # The engine scales one class's α to balance the other's, which moves it off its bounds by less.
 _NO_BOUND = 1e300
+_MAX_TUBES = 60  # Each about halves the range of ε.
 
 
 def solve_primal(
@@ -57,6 +61,69 @@ def solve_primal(
             break
     assert best is not None
     return best._replace(n_iter=n_iter)
+
+
+class _Tube(NamedTuple):
+    """A regression at one ε. At any ε, its β has the dual objective `dual_at_zero` - ε Σ|β|."""
+
+    epsilon: float
+    coef: Array
+    beta: Array
+    dual_at_zero: float
+
+
+def solve_primal_regression(
+    storage: Storage, targets: Array, weights: Array, epsilon: float, settings: Settings
+) -> Solution:
+    """The `targets` are centred, and the weights positive."""
+    unit = 2.0 ** math.frexp(float(np.average(np.abs(targets), weights=weights)))[1]  # The engine expects about 1.
+    labels = (targets > 0).astype(np.intp)
+    rows = LocalRows(storage, labels, weights, has_intercept=True, n_classes=2, targets=targets / unit)
+    costs, aim = settings.C * weights, max(_GAP_SHARES[0] * settings.tol, _LEAST_GAP)
+    budget = (settings.nu or 0.0) * costs.sum()  # What a unit of ε costs.
+    n_iter = 0
+
+    def fit_tube(epsilon: float, start: Array | None = None) -> _Tube:
+        nonlocal n_iter
+        loss, left = EpsilonInsensitive(NO_WIDTH, 1.0, epsilon / unit), settings.max_iter - n_iter
+        fit = minimise(rows, loss, C=settings.C / unit, tol=aim, max_iter=left, start=start)
+        assert fit.class_factors is not None
+        n_iter += fit.n_iter
+        beta = -unit * rows.scaled_slopes(fit.class_factors)[0]
+        return _Tube(epsilon, unit * fit.coef, beta, unit**2 * fit.certificate.dual + epsilon * np.abs(beta).sum())
+
+    def solution_of(tube: _Tube) -> Solution:
+        values, w = score_rows(storage, tube.coef, tube.coef[:, -1])[0][0], tube.coef[0, :-1]
+        losses = np.maximum(np.abs(targets - values) - tube.epsilon, 0)
+        primal = float(w @ w / 2 + np.einsum("i,i", costs, losses) + budget * tube.epsilon)
+        dual = min(primal, float(tube.dual_at_zero - epsilon * np.abs(tube.beta).sum()))
+        gap = 1 - dual / primal if primal else 0.0
+        signs = np.sign(tube.beta)
+        beta = signs * _on_bounds(np.abs(tube.beta), signs, costs)
+        certificate = Certificate(primal, dual, gap, gap <= settings.tol)
+        norm, intercept = float(np.linalg.norm(w)), float(tube.coef[0, -1])
+        return Solution(beta, values, intercept, norm, n_iter, certificate, (Route.PRIMAL,), None, w)
+
+    narrow = fit_tube(epsilon)
+    if not budget or np.abs(narrow.beta).sum() <= budget:
+        return solution_of(narrow)
+    # The ν-machine's ε is the one at which Σ|β| meets the budget. A mixture of two tubes that bracket it meets the
+    # budget exactly, and by concavity its dual objective is at least the mixture of theirs.
+    wide = _Tube(float(np.abs(targets).max()), np.zeros_like(narrow.coef), np.zeros(len(targets)), 0.0)
+    for _ in range(_MAX_TUBES):
+        most, least = np.abs(narrow.beta).sum(), np.abs(wide.beta).sum()
+        share = (budget - least) / (most - least)
+        solution = solution_of(
+            _Tube(*(share * one + (1 - share) * other for one, other in zip(narrow, wide, strict=True)))
+        )
+        if solution.certificate.gap <= 10 * aim or n_iter >= settings.max_iter:
+            break
+        crossing = (narrow.dual_at_zero - wide.dual_at_zero) / (most - least)  # Of their two lower bounds.
+        if not narrow.epsilon < crossing < wide.epsilon:
+            break
+        tube = fit_tube(crossing, narrow.coef / unit)
+        narrow, wide = (tube, wide) if np.abs(tube.beta).sum() > budget else (narrow, tube)
+    return solution
 
 
 def _on_bounds(alpha: Array, signs: Array, costs: Array) -> Array:

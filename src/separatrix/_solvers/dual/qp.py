@@ -98,6 +98,8 @@ def intercept_between(top: float, bottom: float, free_total: float, n_free: floa
     """The mean gradient of the free variables or, as in LIBSVM, the middle of the interval that all others allow."""
     if n_free:
         return min(max(free_total / n_free, bottom), top)
+    if top == -math.inf and bottom == math.inf:  # A working set may have no variable of this group.
+        return 0.0
     return bottom if top == -math.inf else top if bottom == math.inf else (top + bottom) / 2
 
 

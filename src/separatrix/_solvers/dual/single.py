@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,9 @@ from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.gap import AS_IT_IS, StoppingRule
-from separatrix._solvers.dual.local import solve_qp
+from separatrix._solvers.dual.local import Solution, solve_qp
 from separatrix._solvers.dual.one_vs_one import Machines, gather
-from separatrix._solvers.dual.plan import Settings, Shape
+from separatrix._solvers.dual.plan import DualPlan, Settings, Shape
 from separatrix._solvers.dual.qp import LOWER, QP, UPPER, make_feasible
 from separatrix._solvers.dual.task import TrainingSet
 from separatrix._solvers.dual.twins import TwinStore
@@ -47,13 +48,21 @@ def fit_regression(rows: KernelRows, y: Array, weights: Array, epsilon: float, s
     training = _merging_equal_rows(rows, y, weights)
     targets = y[training.examples]
     centre = float(np.median(targets))
-    spread = float(np.abs(targets - centre).max()) or 1.0
-    unit = _power_of_two(spread if spread < 1 else max(1.0, spread / _LARGEST_VALUE))
-    sides = np.array([[1.0], [-1.0]])
-    costs = settings.C * training.merged(weights)
-    problem = _Problem((targets - centre - sides * epsilon) / unit, sides * costs / unit, unit)
-    machines = _solve(rows, training, weights, problem, settings)
-    return machines._replace(intercepts=machines.intercepts + centre)
+    merged = training.merged(weights)
+    shape = Shape(np.diff(training.bounds), rows.traits, settings.C * merged.max() * float(rows.diagonal.max()))
+    plan = planning.plan_dual(shape, settings)
+    if plan.primal_first:
+        from separatrix._solvers.dual.primal import solve_primal_regression  # The Newton engine is slow to import.
+
+        storage = rows.linear_storage().take(training.examples)
+        solution = solve_primal_regression(storage, targets - centre, merged, epsilon, settings)
+    else:
+        spread = float(np.abs(targets - centre).max()) or 1.0
+        unit = _power_of_two(spread if spread < 1 else max(1.0, spread / _LARGEST_VALUE))
+        sides = np.array([[1.0], [-1.0]])
+        problem = _Problem((targets - centre - sides * epsilon) / unit, sides * settings.C * merged / unit, unit)
+        solution = _solve(rows, training, problem, settings, plan)
+    return _machine(rows, training, weights, solution._replace(intercept=solution.intercept + centre), settings.C)
 
 
 def fit_one_class(rows: KernelRows, weights: Array, settings: Settings) -> Machines:
@@ -69,8 +78,11 @@ def fit_one_class(rows: KernelRows, weights: Array, settings: Settings) -> Machi
     unit = _power_of_two(largest_sum if largest_sum < 1 else max(1.0, largest_sum / _LARGEST_VALUE))
     bounds = training.merged(weights)[None] / unit
     problem = _Problem(np.zeros_like(bounds), bounds, unit, _LEAST_OBJECTIVE * mass * largest_value / unit**2)
-    machines = _solve(rows, training, weights, problem, settings)
-    return machines._replace(intercepts=machines.intercepts + _INLIER_SLACK * mass * largest_value)
+    solution = _solve(
+        rows, training, problem, settings, planning.plan_dual(Shape(np.diff(training.bounds), rows.traits), settings)
+    )
+    intercept = solution.intercept + _INLIER_SLACK * mass * largest_value
+    return _machine(rows, training, weights, solution._replace(intercept=intercept), settings.C)
 
 
 def _power_of_two(number: float) -> float:
@@ -100,10 +112,10 @@ def _one_twin_of_each_row(qp: QP, nu: float) -> QP:
     return QP(table, qp.by_sign)
 
 
-def _solve(rows: KernelRows, training: TrainingSet, weights: Array, problem: _Problem, settings: Settings) -> Machines:
+def _solve(rows: KernelRows, training: TrainingSet, problem: _Problem, settings: Settings, plan: DualPlan) -> Solution:
+    """The solution has one β for each row, in the model's own units."""
     n_twins, n = problem.targets.shape
-    plan = planning.plan_dual(Shape(np.array([n]), rows.traits), settings)
-    largest_cost = settings.C / problem.unit * weights.max() ** 0.5
+    largest_cost = np.abs(problem.bounds).max() ** 0.5 * (settings.C / problem.unit) ** 0.5  # Few have the largest.
     workspace = open_workspace(rows, [training.examples], plan, settings.cache_bytes, largest_cost, n_tasks=1)
     rule = StoppingRule(AS_IT_IS, settings.tol, plan.aim, settings.max_iter, True, rows.convex, problem.least_objective)
     with workspace.open((0,)) as store:
@@ -118,11 +130,19 @@ def _solve(rows: KernelRows, training: TrainingSet, weights: Array, problem: _Pr
             solution = solve_qp(store, qp, rule, settings.nu)
 
     unit, proof = problem.unit, solution.certificate
-    beta = solution.beta.reshape(n_twins, -1)[:, :n].sum(axis=0, keepdims=True) * unit
-    objectives = proof.primal * unit * unit, proof.dual * unit * unit
-    figures = solution.intercept * unit, solution.norm * unit, solution.n_iter, *objectives, proof.gap, proof.converged
-    machines = gather(training, weights, beta, np.array([figures]), settings.C, Counter([solution.routes]))
-    if isinstance(rows, MeasuredRows) and rows.kernel.is_linear:
-        coef, offsets = rows.linear_functions(machines.support, sp.csr_array(machines.dual_coef))
-        machines = machines._replace(coef=coef, intercepts=machines.intercepts + offsets)
-    return machines
+    beta = solution.beta.reshape(n_twins, -1)[:, :n].sum(axis=0) * unit
+    certificate = replace(proof, primal=proof.primal * unit * unit, dual=proof.dual * unit * unit)
+    return solution._replace(
+        beta=beta, intercept=solution.intercept * unit, norm=solution.norm * unit, certificate=certificate
+    )
+
+
+def _machine(rows: KernelRows, training: TrainingSet, weights: Array, solution: Solution, C: float) -> Machines:
+    machines = gather(
+        training, weights, solution.beta[None], np.array([solution.figures()]), C, Counter([solution.routes])
+    )
+    if not (isinstance(rows, MeasuredRows) and rows.kernel.is_linear):
+        return machines
+    known = {} if solution.w is None else {0: solution.w}
+    coef, offsets = rows.linear_functions(machines.support, sp.csr_array(machines.dual_coef * (not known)), known)
+    return machines._replace(coef=coef, intercepts=machines.intercepts + offsets)

@@ -1,0 +1,134 @@
+"""Switch off each route of the dual engine in turn, and show the fits that miss it most.
+
+A route stays if a promise needs it, or if without it some fit of 50 ms or more is a third slower.
+Times are the processor's, on one thread. Each route is tried on the fits that take it.
+"""
+
+import contextlib
+import io
+import math
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+from unittest import mock
+
+from harness import Figures, arguments, datasets, duration, is_chosen
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from separatrix import SVC
+from separatrix._solvers.dual import plan as planning
+from separatrix._solvers.dual.plan import DualPlan, Route
+
+SHORTEST_SECONDS = 0.05
+LIMIT = 4  # A fit without its route is stopped at about this multiple of its time.
+SUITE_ROWS = 5000
+TRIED = 3  # The longest fits of each route.
+
+
+class Switch(NamedTuple):
+    route: Route
+    changes: Callable[[DualPlan], dict[str, Any]]
+    applies: Callable[[DualPlan], bool] = lambda plan: True
+
+
+SWITCHES = {
+    "full matrix": Switch(Route.FULL, lambda plan: {"store": Route.CACHED}),
+    "recomputed values": Switch(Route.RECOMPUTED, lambda plan: {"store": Route.CACHED}),
+    "cached rows": Switch(Route.CACHED, lambda plan: {"store": Route.FULL}),
+    "single precision": Switch(Route.RECOMPUTED, lambda plan: {"single_precision": False}),
+    "shrinking": Switch(Route.RECOMPUTED, lambda plan: {"shrink_below": 0.0}),
+    "stored batch": Switch(Route.BATCH, lambda plan: {"batched": False}, lambda plan: not plan.batch_is_lazy),
+    "lazy batch": Switch(Route.BATCH, lambda plan: {"batch_is_lazy": False}, lambda plan: plan.batch_is_lazy),
+    "primal problem": Switch(Route.PRIMAL, lambda plan: {"primal_first": False, "primal_soon": False}),
+    "interior start": Switch(Route.INTERIOR, lambda plan: {"interior_start": False}),
+    "Newton's method": Switch(Route.NEWTON, lambda plan: {"newton": False, "interior_start": False}),
+}
+
+
+class Fit(NamedTuple):
+    seconds: float
+    name: str
+    model: SVC
+    load: Callable[[], tuple[Any, ...]]
+    report: str
+    plan: DualPlan
+
+
+def cases() -> Iterator[tuple[str, SVC, Callable[[], tuple[Any, ...]]]]:
+    for name in "spam", "letter", "adult", "reuters", "banking":
+        yield name, SVC(), partial(datasets().load, name)
+    for name in datasets().suite_names():
+        for kernel, C, scaled in ("rbf", 1, True), ("rbf", 1000, False), ("linear", 1, True), ("poly", 1, False):
+            load = partial(datasets().suite_table, name, scaled=scaled, rows=SUITE_ROWS)
+            yield f"{name}, {'scaled' if scaled else 'raw'}, {kernel}, C={C}", SVC(kernel=kernel, C=C), load
+
+
+def run(model: SVC, data: tuple[Any, ...], switch: Switch | None = None) -> tuple[float, str, DualPlan]:
+    """The seconds that a fit took, what it printed, and its plan."""
+    original, plans = planning.plan_dual, []
+
+    def plan_dual(*given: Any) -> DualPlan:
+        plans.append(plan := original(*given))
+        return replace(plan, **switch.changes(plan)) if switch else plan
+
+    with mock.patch.object(planning, "plan_dual", plan_dual), contextlib.redirect_stdout(io.StringIO()) as report:
+        start = time.process_time()
+        clone(model).set_params(verbose=True).fit(*data[:2])
+        return time.process_time() - start, report.getvalue(), plans[0]
+
+
+class _TooSlowError(BaseException):
+    pass
+
+
+def _stop(*_: object) -> None:
+    raise _TooSlowError
+
+
+def seconds_without(switch: Switch, fit: Fit) -> float:
+    """It needs a Unix timer."""
+    data, best = fit.load(), math.inf
+    run(clone(fit.model).set_params(max_iter=10), data, switch)  # So that all is compiled.
+    signal.signal(signal.SIGPROF, _stop)
+    signal.setitimer(signal.ITIMER_PROF, LIMIT * fit.seconds)
+    with contextlib.suppress(_TooSlowError):
+        best = run(fit.model, data, switch)[0]
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    return best
+
+
+def main() -> None:
+    options = arguments(__doc__).parse_args()
+    warnings.simplefilter("ignore")
+    fits = []
+    threadpool_limits(1)
+    for name, model, load in cases():
+        if is_chosen(name, options.words) and run(model, data := load())[0] >= SHORTEST_SECONDS:
+            seconds, report, plan = run(model, data)
+            if seconds >= SHORTEST_SECONDS:
+                fits.append(Fit(seconds, name, model, load, report, plan))
+    fits.sort(key=lambda fit: -fit.seconds)
+
+    figures = Figures("routes-dual", "Routes of the dual engine", " ".join(["python", *sys.argv]))
+    figures.table("Without each route", "Route", "Fits that take it", "Missed most by", "With", "Without", "Ratio")
+    for name, switch in SWITCHES.items():
+        takers = [fit for fit in fits if switch.route in fit.report and switch.applies(fit.plan)]
+        results = [(seconds_without(switch, fit) / fit.seconds, fit.name, fit.seconds) for fit in takers[:TRIED]]
+        if results:
+            ratio, missed_by, seconds = max(results)
+            shown = f"over {LIMIT}×" if math.isinf(ratio) else f"{ratio:.1f}×"
+            figures.row(name, len(takers), missed_by, duration(seconds), duration(ratio * seconds), shown)
+        else:
+            figures.row(name, 0, "–", "–", "–", "–")
+    if options.write:
+        figures.write()
+
+
+if __name__ == "__main__":
+    main()
