@@ -24,10 +24,8 @@ def accuracy(truth: Array, predicted: Array, weights: Array | None = None) -> fl
 
 
 def balanced_accuracy(truth: Array, predicted: Array, weights: Array | None = None) -> float:
-    totals, hits = (
-        np.bincount(truth, weights),
-        np.bincount(truth, (truth == predicted) * (1 if weights is None else weights)),
-    )
+    totals = np.bincount(truth, weights)
+    hits = np.bincount(truth, (truth == predicted) * (1 if weights is None else weights))
     return float(np.mean(hits[totals > 0] / totals[totals > 0]))
 
 
@@ -99,7 +97,8 @@ class Ranking(NamedTuple):
     def costs(self, miss: float, false_alarm: float) -> Array:
         """The cost per row at each cut-off of `rates`."""
         false_rates, true_rates = self.rates()
-        positives, negatives = self.positives.sum(), self.negatives.sum()
+        positives = self.positives.sum()
+        negatives = self.negatives.sum()
         return (miss * positives * (1 - true_rates) + false_alarm * negatives * false_rates) / (positives + negatives)
 
     @staticmethod
@@ -114,5 +113,6 @@ def _shares_so_far(weights: Array) -> Array:
 
 def population_stability(expected: Array, found: Array, least_share: float) -> float:
     """The population stability index of two sets of shares. An empty bin counts as `least_share`."""
-    expected, found = np.maximum(expected, least_share), np.maximum(found, least_share)
+    expected = np.maximum(expected, least_share)
+    found = np.maximum(found, least_share)
     return float(((found - expected) * np.log(found / expected)).sum())

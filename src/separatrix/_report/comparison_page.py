@@ -21,7 +21,8 @@ _MOST_CURVES = 3
 
 
 def render(comparison: RankedModels) -> str:
-    examples, winner = comparison.examples, comparison.refitted
+    examples = comparison.examples
+    winner = comparison.refitted
     estimator = Parts.of(winner.model).estimator
     certificate = getattr(estimator, "certificate_", None)
     return fill(
@@ -51,7 +52,8 @@ def _ranges(standings: list[Standing], measure: str) -> dict[str, tuple[float, f
 
 
 def _evaluation(comparison: RankedModels) -> Iterator[Picture]:
-    winner, classes = comparison.winner, answers.Classes(comparison.examples.classes.tolist(), comparison.positive)
+    winner = comparison.winner
+    classes = answers.Classes(comparison.examples.classes.tolist(), comparison.positive)
     held_out = {one.name: one.held_out for one in [winner, *comparison.contenders]}
     best = dict(list(held_out.items())[:_MOST_CURVES])
     yield picture("Confusion matrix", answers.confusion, winner.confusion, classes, winner.name)
@@ -65,7 +67,9 @@ def _evaluation(comparison: RankedModels) -> Iterator[Picture]:
 
 
 def _explanation(comparison: RankedModels) -> Iterator[Picture]:
-    winner, examples, search = comparison.winner, comparison.examples, comparison.refitted.search
+    winner = comparison.winner
+    examples = comparison.examples
+    search = comparison.refitted.search
     found = importance(winner.fold_models, examples, comparison.splits)
     yield picture("Columns that matter", columns_that_matter, found, winner.name)
     examples = as_unweighted(examples, style.MOST_ROWS)

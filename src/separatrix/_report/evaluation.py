@@ -71,11 +71,13 @@ def evaluate(
     refuse_dask(X, "evaluate")
     model, X = past_foreign_steps(model, X)
     predictor = Predictor(model)
-    rows, stored = predictor.rows_of(X), predictor.roles
+    rows = predictor.rows_of(X)
+    stored = predictor.roles
     if y is None and stored.target is None:
         raise ValueError("Pass the labels as y: the model does not know their column.")
     if sample_weight is None and has_column(rows, stored.weight):
-        sample_weight, weights = stored.weight, weights or stored.weights_are
+        sample_weight = stored.weight
+        weights = weights or stored.weights_are
     if groups is None and has_column(rows, stored.groups):
         groups = stored.groups
     roles = stored._replace(weight=None, weights_are=weights, time=None)

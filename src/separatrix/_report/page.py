@@ -29,7 +29,8 @@ def fill(template: str, *, source: str, **values: Any) -> str:
 
 
 def picture(name: str, draw: Callable[..., Any], *arguments: Any) -> Picture:
-    figure, file = style.new_figure(1, 1), io.BytesIO()
+    figure = style.new_figure(1, 1)
+    file = io.BytesIO()
     with style.text_as_text(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser's fonts will draw it.
         try:

@@ -39,18 +39,21 @@ def compare_examples(
     roles, decision = settle_decision(examples.roles, examples.classes, examples.census().totals, cutoff)
     _check_request(examples, names, rank_by, needs_probabilities=decision is not None)
     examples = examples._replace(roles=roles)
-    n_rows, encoder = count_rows(examples), None
+    n_rows = count_rows(examples)
+    encoder = None
     pieces = divide_counts(examples, choices.get("drop", ())) if isinstance(cv, Integral) else None
     if isinstance(examples.X, Table):
         encoder = used_columns(examples, choices)
-        examples, choices = examples._replace(X=encoder.read(examples.X)), _settled(choices, encoder)
+        examples = examples._replace(X=encoder.read(examples.X))
+        choices = _settled(choices, encoder)
     elif any(choices.values()):
         raise ValueError("Sparse rows have no named columns to drop or to retype.")
     examples, splits = _split(examples if pieces is None else take(examples, pieces[0])._replace(weights=pieces[1]), cv)
     procedure = Procedure(choices, rank_by or ("auc" if len(examples.classes) == 2 else "accuracy"), thorough)
     on_start(encoder)
 
-    standings, failures = [cross_validate(BASELINE, examples, splits, procedure)], {}
+    standings = [cross_validate(BASELINE, examples, splits, procedure)]
+    failures = {}
     for name in names:
         try:
             with during(name):

@@ -104,7 +104,8 @@ def evaluate_examples(
         ranked, figures["intervals"]["auc"] = figures_of_ranks(held_out, position, design)
         figures |= ranked
     if costs and len(classes) == 2:
-        misses, false_alarms = confusion[position, 1 - position], confusion[1 - position, position]
+        misses = confusion[position, 1 - position]
+        false_alarms = confusion[1 - position, position]
         total_cost = costs["miss"] * misses + costs["false_alarm"] * false_alarms
         figures["expected_cost"] = float(total_cost / confusion.sum())
     title = type(predictor.estimator).__name__ + (f" for {examples.roles.target}" if examples.roles.target else "")

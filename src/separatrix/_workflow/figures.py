@@ -32,7 +32,8 @@ def figures_of_ranks(held_out: HeldOut, positive: int, design: Design) -> tuple[
     """Those of the positive class, or the means over more than two, and the interval of AUC."""
     is_binary = held_out.outputs.shape[1] == 2
     positions = [positive] if is_binary else np.unique(held_out.truth).tolist()
-    areas, precisions = [], []
+    areas = []
+    precisions = []
     influences = np.zeros(len(held_out.truth))
     for position in positions:
         ranking = held_out.ranking(position)

@@ -59,9 +59,11 @@ def cross_validate(name: str, examples: Examples, splits: Sequence[Split], proce
     numbered = examples._replace(classes=np.arange(len(examples.classes)), roles=examples.roles._replace(positive=None))
     confusion = np.zeros((len(examples.classes), len(examples.classes)))
     by_fold: dict[str, list[float]] = {}
-    fits, kept = [], []
+    fits = []
+    kept = []
     for training_rows, test_rows in splits:
-        training, test = take(numbered, training_rows), take(numbered, test_rows)
+        training = take(numbered, training_rows)
+        test = take(numbered, test_rows)
         fits.append(_majority(training) if name == BASELINE else train(name, training, procedure))
         parts = Parts.of(fits[-1].model)
         held_out = HeldOut.of(parts.estimator, test.labels if name == BASELINE else parts.encode(test.X), test)

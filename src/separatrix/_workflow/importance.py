@@ -34,9 +34,11 @@ def importance(fold_models: Sequence[Any], examples: Examples, splits: Sequence[
     tried = _likeliest(Parts.of(fold_models[0]), examples) if len(set(sources)) > _MOST_COLUMNS else sources
     falls: dict[str, list[float]] = {name: [] for name in tried}
     for model, (_, rows) in zip(fold_models, splits, strict=True):
-        size, parts = _ROWS // len(splits) + 1, Parts.of(model)
+        size = _ROWS // len(splits) + 1
+        parts = Parts.of(model)
         test = take(examples, np.tile(rows[sample(examples.labels[rows], size)], max(1, size // len(rows))))
-        X, names = parts.encode(test.X), _sources(parts)
+        X = parts.encode(test.X)
+        names = _sources(parts)
         shuffled = X[np.random.default_rng(0).permutation(X.shape[0])]
         before = HeldOut.of(parts.estimator, X, test).measure(measure)
         for name in falls if before is not None else ():

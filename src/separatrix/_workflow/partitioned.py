@@ -101,12 +101,11 @@ def begin_fitting_files(
         require_probabilities(name, estimator)
     roles = roles if tally.has_whole_weights or roles.weights_are else roles._replace(weights_are="sampling")
 
-    examples, encoder = (
-        examples.map(_unless_empty),
-        new_encoder(name, estimator, **without_role_columns(choices, roles)),
-    )
+    examples = examples.map(_unless_empty)
+    encoder = new_encoder(name, estimator, **without_role_columns(choices, roles))
     fit_partitions(encoder, examples.map(attrgetter("X", "weights")))
-    examples, lengths = examples.shared(), [math.nan] * len(pieces)
+    examples = examples.shared()
+    lengths = [math.nan] * len(pieces)
     X = encoded(encoder, examples.map(attrgetter("X")))
     y = examples.to_array(partial(_labels, spellings, classes), lengths, classes[:0])
     scale = tally.weighted_rows / totals.sum() if roles.weights_are == "sampling" else 1.0  # To a mean of one.

@@ -47,7 +47,8 @@ class Parts(NamedTuple):
             return self.encoder.transform(X)
         if sp.issparse(X) or isinstance(X, np.ndarray | list):
             return check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
-        table, first = as_table(X), [*self.transformers, self.estimator][0]
+        table = as_table(X)
+        first = [*self.transformers, self.estimator][0]
         names = table.find(first.feature_names_in_) if hasattr(first, "feature_names_in_") else table.cells.columns
         return np.column_stack([table.numbers(name) for name in names])
 

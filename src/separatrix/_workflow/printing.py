@@ -46,7 +46,8 @@ def measure_rows(figures: Figures) -> Rows:
 
 def class_rows(figures: Figures, most: int | None = None) -> Rows:
     """If there are more classes than `most`, those of the lowest F1."""
-    classes, heading = figures["per_class"], "Class"
+    classes = figures["per_class"]
+    heading = "Class"
     if most is not None and len(classes) > most:
         classes = sorted((one for one in classes if one["support"]), key=lambda one: one["f1"])[: most // 4]
         heading = f"Hardest of {len(figures['classes']):,} classes"

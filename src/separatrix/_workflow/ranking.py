@@ -107,7 +107,9 @@ class RankedModels:
 
     def verdict(self) -> str:
         """The leader, the winner if that is another, and whether the lead is more than the folds' noise."""
-        leader, winner, measure = self.contenders[0], self.winner, MEASURES[self.rank_by]
+        leader = self.contenders[0]
+        winner = self.winner
+        measure = MEASURES[self.rank_by]
         measure = measure if measure.isupper() else measure.lower()
         if self.rank_by not in leader.by_fold:
             return f"None of these models has a figure for {measure}. The winner by the other figures is {winner.name}."
@@ -117,9 +119,9 @@ class RankedModels:
         if winner is leader:
             return f"The winner is {winner.name}, the best by {measure}."
         is_close = winner.merit(self.rank_by) >= leader.merit(self.rank_by) - leader.standard_error(self.rank_by)
-        reason = "within a standard error of the best" if is_close else "which a cut-off needs, near the best"
+        reason = "within a standard error of the best" if is_close else "near the best that has them, for the cut-off"
         return (
-            f"The winner is {winner.name}: the simplest model with probabilities, {reason}. "
+            f"The winner is {winner.name}: the simplest model with probabilities {reason}. "
             f"The best by {measure} is {leader.name}."
         )
 
@@ -135,7 +137,8 @@ class RankedModels:
         rarer = int(confusion.sum(axis=1).argmin())
         if len(confusion) != 2 or confusion[rarer, rarer] >= _LOW_RECALL * confusion[rarer].sum():
             return []
-        recall, label = confusion[rarer, rarer] / confusion[rarer].sum(), text.quote(self.examples.classes[rarer])
+        recall = confusion[rarer, rarer] / confusion[rarer].sum()
+        label = text.quote(self.examples.classes[rarer])
         return [f"The winner finds only {recall:.0%} of the rows of {label}. To flag more, give costs or a cut-off."]
 
     def __repr__(self) -> str:

@@ -112,7 +112,8 @@ class Explainer:
                 parts[:, -1] = self.sign * offsets
             total = np.einsum("ij->i", parts)  # Several times as fast as `sum` over a short axis.
             ranked = _rank_dense(parts, self._direction(best, total), self.n)
-        columns, rest = [], total.copy()
+        columns = []
+        rest = total.copy()
         for rank, (sources, contributions) in enumerate(ranked, 1):
             positions = pl.Series(sources).replace(_NO_COLUMN, None) if (sources < 0).any() else sources
             columns += [self.names.gather(positions).alias(f"reason_{rank}")]
@@ -189,7 +190,8 @@ def _shares(column: Column) -> dict[tuple[str, str | None], float]:
 
 
 def _rank_dense(parts: Array, direction: Array, n: int) -> Ranked:
-    sources, contributions = np.empty((n, len(parts)), np.intp), np.empty((n, len(parts)))
+    sources = np.empty((n, len(parts)), np.intp)
+    contributions = np.empty((n, len(parts)))
     size = 1 + _BLOCK_CELLS // parts.shape[1]
     for first in range(0, len(parts), size):
         block = slice(first, first + size)
@@ -209,12 +211,14 @@ def _rank_sparse(parts: sp.csr_array, direction: Array, n: int) -> Ranked:
     pushes = parts.data * direction.repeat(lengths)
     filled = np.flatnonzero(lengths)
     for rank in range(n):
-        sources, contributions = np.full(len(lengths), _NO_COLUMN), np.zeros(len(lengths))
+        sources = np.full(len(lengths), _NO_COLUMN)
+        contributions = np.zeros(len(lengths))
         if len(filled):
             greatest = np.maximum.reduceat(pushes, parts.indptr[filled])
             is_greatest = np.flatnonzero(pushes == greatest.repeat(lengths[filled]))
             rows = filled[lengths[filled] > rank]
             entries = is_greatest[is_greatest.searchsorted(parts.indptr[rows])]
-            sources[rows], contributions[rows] = parts.indices[entries], parts.data[entries]
+            sources[rows] = parts.indices[entries]
+            contributions[rows] = parts.data[entries]
             pushes[entries] = -np.inf
         yield sources, contributions

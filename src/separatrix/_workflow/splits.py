@@ -50,11 +50,14 @@ def splits_of(cv: Any, examples: Examples) -> list[Split]:
 
 def describe_splits(examples: Examples) -> list[str]:
     """What the folds respect, for the user."""
-    roles, notes = examples.roles, []
+    roles = examples.roles
+    notes = []
     if examples.groups is not None:
-        name = f" of {text.quote(roles.groups)}" if roles.groups else ""
         count = len(np.unique(examples.groups))
-        notes.append(f"The {count:,} values{name} are the groups: no model learns from a group that it is scored on.")
+        found = (
+            f"The {count:,} values of {text.quote(roles.groups)} are the" if roles.groups else f"There are {count:,}"
+        )
+        notes.append(f"{found} groups: no model learns from a group that it is scored on.")
     if examples.times is not None:
         name = f", by {text.quote(roles.time)}" if roles.time else ""
         notes.append(f"Each fold learns from earlier rows alone{name}.")
@@ -126,7 +129,8 @@ def divide_counts(examples: Examples, dropped: Collection[str]) -> tuple[Array, 
     Holding out a whole cell of such a table leaves the model only the opposite class at that spot. Dividing a row
     that merely has a weight would show the model the row that it is scored on, so in doubt there is no division.
     """
-    weights, roles = examples.weights, examples.roles
+    weights = examples.weights
+    roles = examples.roles
     if weights is None or examples.groups is not None or examples.times is not None or roles.weights_are == "sampling":
         return None
     are_counts = roles.weights_are == "counts" or roles.trials or _is_contingency_table(examples, dropped)

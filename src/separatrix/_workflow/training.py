@@ -64,10 +64,10 @@ def train(
     """Learn the encoding, the parameters and the model from these examples alone."""
     choices, measure, thorough = procedure
     has_kernel = name == "svm"
-    if not is_final:
-        examples = examples._replace(roles=examples.roles._replace(costs=None))
-    tuned_on = examples if thorough else at_most(_MOST_TUNED_BY_KERNEL if has_kernel else _MOST_TUNED, examples)
-    fitting = begin_fitting(name, tuned_on._replace(roles=tuned_on.roles._replace(costs=None)), {}, **choices)
+    undecided = examples._replace(roles=examples.roles._replace(costs=None))  # Only the final model has a cut-off.
+    examples = examples if is_final else undecided
+    tuned_on = undecided if thorough else at_most(_MOST_TUNED_BY_KERNEL if has_kernel else _MOST_TUNED, undecided)
+    fitting = begin_fitting(name, tuned_on, {}, **choices)
     _check_suits(name, fitting, len(examples.classes), thorough)
     settings, search = _tune(name, fitting, tuned_on, measure)
     notes = []
@@ -114,7 +114,8 @@ def _tune(name: str, fitting: Fitting, examples: Examples, measure: str) -> tupl
         # The best width of a kernel hardly depends on the weights, and searching for it again would double the time.
         unweighted = search_with(scoring, {"gamma": search.best_params_["gamma"]} if name == "svm" else {})
         if unweighted.best_score_ >= search.best_score_:
-            search, weighting = unweighted, {}
+            search = unweighted
+            weighting = {}
     chosen = chosen_values(search)
     if tie_break and (close := _close_strengths(search)):
         chosen = chosen_values(search_with(tie_break, chosen | close | weighting))
@@ -144,7 +145,8 @@ def _close_strengths(search: Any) -> dict[str, list[Any]] | None:
     """The values of the first parameter that are within a standard error of the best, if there are several."""
     if not hasattr(search, "best_params_"):
         return None
-    results, best = search.cv_results_, search.best_index_
+    results = search.cv_results_
+    best = search.best_index_
     strength, *others = search.best_params_
     least = search.best_score_ - results["std_test_score"][best] / np.sqrt(max(search.n_splits_ - 1, 1))
     values = [

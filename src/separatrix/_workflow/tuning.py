@@ -31,7 +31,8 @@ _SCORES_OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard", "average_precisi
 
 def tuner_for(name: str, examples: Examples, settings: Mapping[str, Any]) -> tuple[Any, tuple[str, ...]]:
     """The search that `fit --tune` makes, with folds that suit the examples, and notes on both."""
-    settings, notes = dict(settings), []
+    settings = dict(settings)
+    notes = []
     n_folds = settings.pop("cv", None)
     if n_folds is not None and not integer(2).allows(n_folds):
         raise ValueError(f"cv must be a number of folds, at least 2, not {n_folds!r}.")
@@ -76,7 +77,8 @@ def new_tuner(name: str, settings: Mapping[str, Any]) -> Any:
     chosen = _DEFAULTS.get(name, {}) | ({"random_state": 0} if "random_state" in known else {})
     for key, value in settings.items():
         if _GRIDS.get(key) in known:
-            key, value = _GRIDS[key], value if isinstance(value, list | tuple) else [value]
+            key = _GRIDS[key]
+            value = value if isinstance(value, list | tuple) else [value]
         chosen[key] = value
     if unknown := sorted(chosen.keys() - known.keys()):
         raise ValueError(f"Tuned, {name} has no parameter {text.listing(unknown)}. It has {', '.join(known)}.")

@@ -114,7 +114,8 @@ def _finish(name: str, fitting: "Fitting", census: "Census", out: str) -> None:
 
     if len(census.classes) > 2 and not fitting.estimator.__sklearn_tags__().classifier_tags.multi_class:
         raise ValueError(f"{name} takes two classes, and there are {len(census.classes):,}. Use --model logistic.")
-    roles, is_tuned = Roles.of(fitting.model), hasattr(fitting.estimator, "cv")
+    roles = Roles.of(fitting.model)
+    is_tuned = hasattr(fitting.estimator, "cv")
     note_training(census, fitting.encoder, roles, fitting.cutoff)
     if name == "ordinal":
         note(f"The order of the classes is {listing(fitting.estimator.order)}.")

@@ -143,8 +143,10 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
             if self.refit
             else self._average(trial, paths_by_C, candidates)
         )
-        self.C_, self.l1_ratio_ = model.C, model.l1_ratio
-        self.scores_, self.coefs_paths_ = paths.scores, paths.coefs[..., : self.n_features_in_ + self.fit_intercept]
+        self.C_ = model.C
+        self.l1_ratio_ = model.l1_ratio
+        self.scores_ = paths.scores
+        self.coefs_paths_ = paths.coefs[..., : self.n_features_in_ + self.fit_intercept]
         model.n_iter_ = paths.n_iter
         self._adopt(model)
         return self

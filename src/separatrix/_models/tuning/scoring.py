@@ -38,7 +38,8 @@ _OWN_SCORES: dict[str, tuple[str, Callable[[Array, Array, Array | None], float]]
 def apply_scorer(scoring: Any, model: Any, X: Any, y: Any, sample_weight: Any = None, **metadata: Any) -> float:
     """The score of a fitted model on these rows."""
     metadata |= {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight, float)}
-    scoring, labels = scoring or "accuracy", np.asarray(y)
+    scoring = scoring or "accuracy"
+    labels = np.asarray(y)
     if labels.ndim != 1 or getattr(model, "multilabel_", False):
         return get_scorer(scoring)(model, X, y, **metadata)
     classes = np.union1d(model.classes_, labels)
@@ -85,7 +86,8 @@ class Judge:
 
     def of_answers(self, answers: Array, rows: Array) -> float:
         """`answers` are what `method` returns for these rows, but with classes given by their numbers."""
-        labels, metadata = self.labels[rows], self._metadata_of(rows)
+        labels = self.labels[rows]
+        metadata = self._metadata_of(rows)
         if self._own_score:
             return self._own_score(labels, answers, metadata.get("sample_weight"))
         present = np.unique(labels)

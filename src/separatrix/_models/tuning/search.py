@@ -130,7 +130,8 @@ class Search(Classifier, CrossValidated):
         if unconverged:
             message = f"{unconverged} of {type(self).__name__}'s fits to folds stopped short of the optimum."
             warnings.warn(f"{message} Raise max_iter or tol, or lower Cs.", ConvergenceWarning, stacklevel=3)
-        self.cv_results_, self.n_splits_ = results_table(candidates, scores), len(scores)
+        self.cv_results_ = results_table(candidates, scores)
+        self.n_splits_ = len(scores)
         self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())
         self.best_params_ = candidates[self.best_index_]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])

@@ -90,7 +90,8 @@ def calibration(answers: Answers, classes: Classes, ax: Axes) -> Axes:
     """The answers must be probabilities."""
     is_binary = len(classes.labels) == 2
     ax.plot([0, 1], [0, 1], **style.GUIDE)
-    lines, largest = [], 0.0
+    lines = []
+    largest = 0.0
     for (name, held_out), colour in zip(answers.items(), style.COLOURS, strict=False):
         k = classes.positive if is_binary else held_out.predicted
         chances, shares = _reliability(
@@ -127,7 +128,8 @@ def thinned(x: Array, y: Array) -> tuple[Array, Array]:
 def _rankings(answers: Answers, classes: Classes) -> Iterator[tuple[str, Ranking, dict[str, Any]]]:
     """One for each of a few classes. With two classes or very many, one for each model."""
     if 2 < len(classes.labels) <= _MOST_CLASS_CURVES:
-        chief, names = next(iter(answers.values())), style.short_names(classes.labels, 16)
+        chief = next(iter(answers.values()))
+        names = style.short_names(classes.labels, 16)
         curves = [(k, names[k], chief.ranking(k)) for k in np.unique(chief.truth)]
     else:
         curves = [(k, name, _whole_ranking(one, classes)) for k, (name, one) in enumerate(answers.items())]

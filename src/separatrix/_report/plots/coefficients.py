@@ -81,7 +81,8 @@ def draw_coefficients(
     request.check()
     if not has_coefficients(parts):
         raise ValueError(f"This {type(parts.estimator).__name__} has no coefficient for each column.")
-    steps, outputs = _comparable_steps(parts, X), parts.outputs()
+    steps = _comparable_steps(parts, X)
+    outputs = parts.outputs()
     lines = _plain_lines(parts, positive_of(model))
     if examples is not None and hasattr(parts.estimator, "summary") and lines.coef.size <= _WIDEST_SUMMARY:
         try:
@@ -102,7 +103,8 @@ def draw_coefficients(
     else:
         ends = None if lines.intervals is None else (lines.intervals * steps[lines.columns, None])[:, shown]
         _dots(ax, coef[:, shown], ends, lines.names)
-        label, remark = "Change in score" + f" for {lines.names[0]}" * (len(coef) == 1), lines.remark
+        label = "Change in score" + f" for {lines.names[0]}" * (len(coef) == 1)
+        remark = lines.remark
     ax.set_yticks(
         range(len(shown)), style.short_names([outputs[j].name for j in lines.columns[shown]], 36 if label else 24)
     )
@@ -141,7 +143,8 @@ def _plain_lines(parts: Parts, positive: int) -> _Lines:
 
 
 def _summarised_lines(model: Any, examples: Examples, request: Request, plain_names: list[str]) -> _Lines:
-    predictor, outputs = Predictor(model), Parts.of(model).outputs()
+    predictor = Predictor(model)
+    outputs = Parts.of(model).outputs()
     predictor.first_index = 0  # The rows have the model's own columns.
     summary = summarise_table(predictor, examples, request)
     places = {output.name: j for j, output in enumerate(outputs)}
@@ -150,7 +153,8 @@ def _summarised_lines(model: Any, examples: Examples, request: Request, plain_na
         columns = np.array([places[summary.names[place]] for place in terms])
     else:
         first = int(summary.names[0] == "intercept")
-        terms, columns = list(range(first, first + len(outputs))), np.arange(len(outputs))
+        terms = list(range(first, first + len(outputs)))
+        columns = np.arange(len(outputs))
     scales = np.array([outputs[j].scale for j in columns])
     coef = np.atleast_2d(summary.coef)[:, terms] * scales
     intervals = summary.conf_int.reshape(len(coef), -1, 2)[:, terms] * scales[:, None]
@@ -166,7 +170,8 @@ def _summarised_lines(model: Any, examples: Examples, request: Request, plain_na
 
 def _dots(ax: Axes, coef: Array, intervals: Array | None, names: list[str]) -> None:
     ax.axvline(0, color=style.GREY, linewidth=0.8)
-    entries, count = [], coef.shape[1]
+    entries = []
+    count = coef.shape[1]
     for k, (line, name, colour) in enumerate(zip(coef, names, style.COLOURS, strict=False)):
         heights = np.arange(count) + 0.6 * ((k + 0.5) / len(coef) - 0.5)
         if intervals is not None:

@@ -15,17 +15,20 @@ def cost(
 ) -> Axes:
     """Without costs, it takes those for which the model's cut-off is the right one."""
     if costs:
-        miss, false_alarm = costs["miss"], costs["false_alarm"]
+        miss = costs["miss"]
+        false_alarm = costs["false_alarm"]
         remark = f"A miss of {classes.event} costs {miss:,.10g}, and a false alarm {false_alarm:,.10g}."
     else:
-        miss, false_alarm = (1 - cutoff) / cutoff if cutoff and cutoff < 1 else 1.0, 1.0
+        miss = (1 - cutoff) / cutoff if cutoff and cutoff < 1 else 1.0
+        false_alarm = 1.0
         remark = f"No costs were given, so a miss of {classes.event} counts {miss:.3g} and a false alarm 1."
     ranking = held_out.ranking(classes.positive)
     cutoffs = np.append(1.0 if held_out.are_probabilities else ranking.scores[0], ranking.scores)
     per_row = ranking.costs(miss, false_alarm)
     ax.plot(*thinned(cutoffs, per_row), drawstyle="steps-pre", color=style.COLOURS[0], linewidth=1.5)
     own = cutoff or (0.5 if held_out.are_probabilities else 0.0)
-    own_cost, best = per_row[np.count_nonzero(ranking.scores >= own)], per_row.argmin()
+    own_cost = per_row[np.count_nonzero(ranking.scores >= own)]
+    best = per_row.argmin()
     entries = [
         *ax.plot(own, own_cost, "o", color=style.COLOURS[1], label=f"{own_cost:.4g} at a cut-off of {own:.3g}"),
         *ax.plot(

@@ -53,7 +53,8 @@ def fisher_projection(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 
 def _histograms(ax: Axes, values: Array, labels: Array, classes: Array) -> list[Patch]:
     left, right = ax.get_xlim()
-    edges, entries = np.linspace(left, right, int(np.clip(2 * len(values) ** 0.5, 12, 60))), []
+    edges = np.linspace(left, right, int(np.clip(2 * len(values) ** 0.5, 12, 60)))
+    entries = []
     names = style.short_names(list(classes), 32)
     for k, colour in enumerate(style.class_colours(len(classes))):
         own = values[labels == k]

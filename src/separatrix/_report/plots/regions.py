@@ -53,7 +53,8 @@ def decision_regions(
     encoded = parts.encode(X)
     labels = positions_among(parts.estimator.classes_, y, encoded)
     used = np.random.default_rng(0).permutation(sample(labels, _MOST_ROWS))
-    encoded, labels = as_dense(encoded[used]), labels[used]
+    encoded = as_dense(encoded[used])
+    labels = labels[used]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         return _draw(_Slice(model, encoded, labels, columns), labels[: style.MOST_POINTS // 2], style.axes_or_new(ax))
@@ -78,14 +79,16 @@ class _Slice:
             self.plane = column_plane(filled, parts.outputs(), (0, 1) if columns is None else columns)
         else:
             self.plane = completed(self._best_plane(filled, labels), filled)
-        self._origin, self._mean = self.plane.points.mean(axis=0), filled.mean(axis=0)
+        self._origin = self.plane.points.mean(axis=0)
+        self._mean = filled.mean(axis=0)
         self._basis = np.linalg.lstsq(self.plane.points - self._origin, filled - self._mean)[0]
 
     def _best_plane(self, filled: Array, labels: Array) -> Plane:
         """A linear model of up to three classes has a plane that shows it exactly."""
         if not hasattr(self.estimator, "coef_") or len(self.estimator.classes_) > 3:
             return fisher_plane(filled, labels)
-        classes, coef = self.estimator.classes_, np.atleast_2d(as_dense(self.estimator.coef_))
+        classes = self.estimator.classes_
+        coef = np.atleast_2d(as_dense(self.estimator.coef_))
         scores = self.parts.transform(filled) @ coef.T + getattr(self.estimator, "intercept_", 0)
         if len(classes) == 2:
             return Plane(scores * (2 * self.positive - 1), [f"Score for {style.plain(classes[self.positive])}"])
@@ -110,7 +113,8 @@ class _Slice:
 
 
 def _draw(cut: _Slice, labels: Array, ax: Axes) -> Axes:
-    points, rows = cut.plane.points[: len(labels)], cut.parts.transform(cut.encoded[: len(labels)])
+    points = cut.plane.points[: len(labels)]
+    rows = cut.parts.transform(cut.encoded[: len(labels)])
     limits = [style.view_of(values) for values in points.T]
     xx, yy = np.meshgrid(*(np.linspace(*ends, _RESOLUTION) for ends in limits))
     bands = np.array_split(np.column_stack([xx.ravel(), yy.ravel()]), 10)
@@ -146,13 +150,15 @@ def _clearance(estimator: Any, rows: Any, labels: Array | None = None) -> Array:
     raw = copy.copy(estimator)
     vars(raw).update(decides_by_probability_=False, break_ties=False, decision_function_shape="ovo")
     labels = raw.classes_.searchsorted(raw.predict(rows)) if labels is None else labels
-    values, n_classes = raw.decision_function(rows), len(raw.classes_)
+    values = raw.decision_function(rows)
+    n_classes = len(raw.classes_)
     if n_classes == 2:
         return np.asarray(values * (2 * labels - 1))
     if hasattr(estimator, "kernel"):
         return np.asarray(pairwise.against_others(values.T, labels, n_classes).min(axis=0))
     is_own = np.arange(n_classes) == labels[:, None]
-    own, rival = values[is_own], np.where(is_own, -np.inf, values).max(axis=1)
+    own = values[is_own]
+    rival = np.where(is_own, -np.inf, values).max(axis=1)
     return np.asarray(own - rival if estimator.multi_class == "crammer_singer" else np.minimum(own, -rival))
 
 

@@ -43,7 +43,8 @@ def _drawings(model: Any, examples: Examples, columns: Sequence[str] | None) -> 
     if not isinstance(examples.X, Table):
         examples = examples._replace(X=predictor._fitted_width(examples.X))
     drawn = as_unweighted(examples, style.MOST_ROWS)
-    X, y = drawn.X, drawn.classes[drawn.labels]
+    X = drawn.X
+    y = drawn.classes[drawn.labels]
     if isinstance(X, Table) and (names := predictor.column_names()):
         X = predictor.encoder.read(X) if predictor.encoder else X
         X = X.holding(X.cells[name] for name in X.find(names))

@@ -14,7 +14,9 @@ from matplotlib.transforms import Bbox, ScaledTranslation
 from separatrix._runtime.arrays import Array
 from separatrix._tables import text
 
-INK, GREY, FAINT = "#1f2933", "#66717e", "#e4e8ec"
+INK = "#1f2933"
+GREY = "#66717e"
+FAINT = "#e4e8ec"
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and three more.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31", "#444444", "#a6b727"]
 GUIDE: dict[str, Any] = {"linestyle": ":", "color": GREY, "linewidth": 1}
@@ -89,7 +91,8 @@ def class_colours(count: int) -> Sequence[Any]:
 
 def scatter_classes(ax: Axes, points: Array, labels: Array, classes: Array) -> list[Any]:
     """Draw the points, once the limits are set, and return the legend's entries. Many classes are named in place."""
-    colours, size = class_colours(len(classes)), dot_size(len(points))
+    colours = class_colours(len(classes))
+    size = dot_size(len(points))
     fills = mpl.colors.to_rgba_array(colours)[labels]
     ax.scatter(points[:, 0], points[:, 1], s=size, c=fills, alpha=0.8, edgecolors="white", linewidths=0.3, zorder=2)
     if len(classes) <= len(COLOURS):
@@ -97,7 +100,8 @@ def scatter_classes(ax: Axes, points: Array, labels: Array, classes: Array) -> l
             marker(name, color=colour)
             for name, colour in zip(short_names(list(classes), 32 if len(classes) <= 6 else 18), colours, strict=True)
         ]
-    present, names = np.unique(labels), short_names(list(classes), 12)
+    present = np.unique(labels)
+    names = short_names(list(classes), 12)
     centres = np.array([np.median(points[labels == k], axis=0) for k in present])
     placed = _without_overlap(ax, centres, [names[k] for k in present])
     for k, (x, y) in zip(present[placed], centres[placed], strict=True):

@@ -34,14 +34,16 @@ def tuning_surface(model: Any, *, ax: Axes | None = None) -> Axes:
             f"This {type(search).__name__} holds no scores of a search. Fit with --tune, or use a model such as SVCCV."
         )
     results = search.cv_results_
-    candidates, scores = list(results["params"]), np.asarray(results["mean_test_score"], float)
+    candidates = list(results["params"])
+    scores = np.asarray(results["mean_test_score"], float)
     grids = {name: list(dict.fromkeys(candidate[name] for candidate in candidates)) for name in candidates[0]}
     names = [name for name, values in grids.items() if len(values) > 1] or list(grids)[:1]
     if len(names) > 2:
         raise ValueError(f"A picture holds two parameters, but this search varied {', '.join(names)}.")
     places = np.array([[grids[name].index(candidate[name]) for name in names] for candidate in candidates])
     best = int(np.argmin(results["rank_test_score"]))
-    ax, scoring = style.axes_or_new(ax), _name_of(search)
+    ax = style.axes_or_new(ax)
+    scoring = _name_of(search)
     if len(names) == 1:
         _curve(ax, [candidate[names[0]] for candidate in candidates], scores, results["std_test_score"], best)
     else:
