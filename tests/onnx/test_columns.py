@@ -78,7 +78,7 @@ def command(*words):
     return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
 
 
-@pytest.mark.filterwarnings("ignore:Perceptron")
+@pytest.mark.filterwarnings("ignore:.*Perceptron")
 @pytest.mark.parametrize("name", MODELS)
 def test_the_command_exports_what_fit_saved(run_onnx, tmp_path, name):
     csv, model, exported = tmp_path / "t.csv", tmp_path / "m", tmp_path / "m.onnx"

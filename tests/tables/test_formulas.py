@@ -80,8 +80,18 @@ def test_names_of_outputs():
     assert names("town + qcut(arm, 2)") == ["town=north", "town=west", "arm > 2"]
     assert names("C(town, Treatment('west'))") == ["town=north", "town=south"]
     assert names("age", TABLE.assign(age=TABLE.age.where(TABLE.age < 60))) == ["age", "age is missing"]
+    assert names("3 ~ .", TABLE.iloc[:, :3].set_axis(["1", "2", "3"], axis=1)) == ["1", "2"]
     never_together = TABLE[(TABLE.town != "west") | (TABLE.smokes == 0)]
     assert names("town * smokes", never_together)[-1] == "town=north:smokes"
+
+
+def test_a_product_that_training_never_met_disturbs_no_other():
+    table = TABLE[(TABLE.town != "west") | (TABLE.age < 35)]
+    encoder = sx.TableEncoder(formula="town:bs(age, knots=[40, 55], degree=1)")
+    dense = encoder.fit_transform(table)
+    assert dense.shape[1] == 7
+    assert_allclose(dense, encoder.set_params(sparse_output=True).fit_transform(table).toarray())
+    assert dense.any(axis=0).all()
 
 
 def test_natural_splines_are_straight_beyond_the_data_and_polynomials_orthonormal():

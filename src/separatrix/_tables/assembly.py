@@ -45,7 +45,7 @@ def _dense(entries: list[Entries], shape: tuple[int, int]) -> Array:
             if isinstance(places, int):
                 some[:, places] = values[rows]
             else:
-                some.reshape(-1)[starts[: len(some)] + places[rows]] = values[rows]
+                some.reshape(-1)[starts[: len(some)] + places[rows]] += values[rows]  # A zero may have any place.
     return matrix
 
 

@@ -80,7 +80,9 @@ class FactorFitter:
             raise ValueError(f"Column {text.quote(name)} is free text, which can only be a term by itself.")
         return column
 
-    def _categories(self, name: str, column: Any, level: object) -> Factor:
+    def _categories(self, name: str, column: Column, level: object) -> Factor:
+        if not isinstance(column, TextColumn):
+            raise ValueError(f"Column {text.quote(column.name)} cannot be both numbers and categories.")
         if level is None:
             counts = np.bincount(self.rows.values[column.name], self.weights, len(column.levels))
             reference = int(counts[: len(column.levels)].argmax())
@@ -91,7 +93,9 @@ class FactorFitter:
     def _expression(self, tree: ast.expr) -> Expression:
         if column_of(tree) is not None:
             if not isinstance(column := self._column(tree), NumberColumn):
-                raise ValueError(f"Column {text.quote(column.name)} holds categories, which have no arithmetic.")
+                raise ValueError(
+                    f"Column {text.quote(column.name)} holds categories. If they are numbers, name it in numeric."
+                )
             return Expression(column=column.name)
         match tree:
             case ast.Constant(value=int(number) | float(number)):

@@ -96,13 +96,9 @@ def _coded(terms: list[tuple[Written, ...]], factors: Mapping[str, Factor]) -> I
 
     stand_in = {name: f"x{number}" for number, name in enumerate(factors)}
     factor_of = {stand_in[name]: factor for name, factor in factors.items()}
-    frame = pd.DataFrame(
-        {
-            name: [0.0, 1.0] if factor.reference is None else pd.Categorical(["a", "b"])
-            for name, factor in factor_of.items()
-        },
-        index=[0, 1],
-    )
+    numbers = [0.0, 1.0]
+    levels = pd.Categorical(["a", "b"])
+    frame = pd.DataFrame({name: numbers if factor.reference is None else levels for name, factor in factor_of.items()})
     formula = Formula(["1", *(":".join(stand_in[factor.name] for factor in term) for term in terms)], _ordering="none")
     structure = formula.get_model_matrix(frame, output="numpy").model_spec.structure
     for term, (_, products, _) in zip(terms, structure[1:], strict=True):

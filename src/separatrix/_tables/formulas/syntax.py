@@ -16,6 +16,8 @@ SCALINGS = ("center", "scale", "standardize")
 ALIASES = {"pmin": "minimum", "pmax": "maximum", "power": "**"}
 _OFFERED = ["I", "Q", *CATEGORICAL, *BASES, *BINNINGS, *SCALINGS, *filter(str.isalnum, FUNCTIONS)]
 _MOST_PRODUCTS = 12  # Each * can double the number of terms.
+_COLUMN_ONE = "Q('1')"  # formulaic would take a column named 1 for the intercept.
+_INTERCEPT = [("1", "literal")]
 _TREATMENTS = ("Treatment", "contr.treatment")
 
 
@@ -45,23 +47,26 @@ def terms_of(formula: str, others: Sequence[str]) -> list[tuple[Written, ...]]:
 
     target_of(formula)
     predictors = re.sub(r"^\s*(?:`[^`]*`|[^~`]*?)\s*~", "", formula, count=1)
+    predictors = predictors.replace("`1`", _COLUMN_ONE)
+    available = [_COLUMN_ONE if name == "1" else name for name in others]
     bare = re.sub(r"`[^`]*`|\w\([^()]*\)", "", predictors)
     if len(formula) > LONGEST_FORMULA or any(part.count("*") > _MOST_PRODUCTS for part in bare.split("+")):
         raise ValueError("The formula is too long, or has too many terms.")
     try:
-        parsed = Formula(predictors, _context={"__formulaic_variables_available__": list(others)})
+        parsed = Formula(predictors, _context={"__formulaic_variables_available__": available})
     except (FormulaicError, SyntaxError, RecursionError) as error:
         raise ValueError(f"The formula cannot be read: {str(error).splitlines()[0]}") from None
     if not isinstance(parsed, SimpleFormula):
         raise ValueError("A formula has one ~ and no |. For clustered rows, name the column with --groups.")
-    terms = [term.factors for term in parsed]
-    if ["1"] not in [[factor.expr for factor in factors] for factors in terms]:
+    terms = [[(factor.expr, factor.eval_method.value) for factor in term.factors] for term in parsed]
+    if _INTERCEPT not in terms:
         raise ValueError("A formula cannot remove the intercept, which belongs to the model: set fit_intercept=False.")
-    written = [tuple(_written(factor.expr, factor.eval_method.value) for factor in factors) for factors in terms]
-    return [factors for factors in written if [factor.name for factor in factors] != ["1"]]
+    return [tuple(_written(*factor) for factor in term) for term in terms if term != _INTERCEPT]
 
 
 def _written(name: str, method: str) -> Written:
+    if name == _COLUMN_ONE:
+        return Written("1", ast.Name("1"))
     if method == "lookup":
         return Written(name, ast.Name(name))
     # Outside quotes, `a b` is the column Q("a b"), and ^ is a power, as in R.
