@@ -24,10 +24,10 @@ from separatrix._solvers.newton.solve import minimise
 
 _LEAST_L1_RATIO = 1e-3  # A ridge has no C at which all coefficients are zero, so its path starts as this one's would.
 _OVERWHELMING = 1e-100  # A C at which only what is not penalised can move.
-_BATCH_RANGE = 1.6  # The most that C grows within one batch. Beyond it, the candidates would miss too many.
-_LONGEST_BATCH = 16
+_BATCH_RANGE = 2.2  # The most that C grows within one batch. Beyond it, the candidates would miss too many.
+_LONGEST_BATCH = 24
 _CANDIDATES_PER_COLUMN = 1.5  # In use.
-_LEAST_CANDIDATES = 200  # Beside those.
+_LEAST_CANDIDATES = 300  # Beside those.
 
 
 class Settings(NamedTuple):
