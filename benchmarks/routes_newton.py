@@ -34,7 +34,7 @@ MODELS: dict[str, Callable[[Any, Any], Any]] = {
 CASES = {
     Route.DUAL_ASCENT: ["hinge: reuters"],
     Route.ROW_SPACE: ["logistic: genes"],
-    Route.SAMPLE: ["logistic: flights"],
+    Route.SAMPLE: ["logistic: flights", "logistic: tall"],
     Route.CONTINUATION: ["squared hinge: clean2"],
     Route.SPIKED: ["logistic: factors"],
     Route.POOLED: ["logistic: banking"],
@@ -57,6 +57,9 @@ def load(name: str) -> tuple[Any, Any]:
     datasets, random = harness.datasets(), np.random.default_rng(0)
     if name == "genes":
         return datasets.genes()
+    if name == "tall":
+        X = random.standard_normal((500_000, 40))
+        return X, X @ random.standard_normal(40) + random.logistic(size=len(X)) > 0
     if name == "factors":  # Many columns that share a few causes.
         causes = random.normal(size=(900, 5))
         return causes @ random.normal(size=(5, 1500)) + random.normal(size=(900, 1500)), causes[:, 0] > causes[:, 1]

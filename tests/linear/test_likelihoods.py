@@ -200,13 +200,13 @@ def test_dependent_columns_do_not_change_the_likelihood():
 
 @pytest.mark.parametrize("decimals", [8, 9])
 @pytest.mark.parametrize("link", ["logit", "cauchit"])
-def test_a_rounded_sum_of_columns_counts_as_dependent(link, decimals):
+def test_a_rounded_sum_of_columns_is_fitted_promptly(link, decimals):
     X, y = table(0, 2000, noise=2)
     with_sum = np.column_stack([X, X.sum(axis=1).round(decimals)])
     model = BinaryRegression(link, C=np.inf, max_iter=5000).fit(with_sum, y)
     assert model.n_iter_.max() < 1000
     plain = BinaryRegression(link, C=np.inf).fit(X, y)
-    np.testing.assert_allclose(model.predict_proba(with_sum), plain.predict_proba(X), atol=0.02)
+    assert 0 <= plain.certificate_.primal - model.certificate_.primal < 5  # Its rounding error is one more column.
 
 
 def test_one_huge_column_in_a_wide_table_is_as_good_as_unpenalised():

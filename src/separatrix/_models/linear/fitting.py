@@ -109,5 +109,7 @@ class CertifiedLinearClassifier(LinearClassifier, CertifiedLinearModel):
             self.intercept_ -= self.intercept_.mean()
 
     def _publish(self, coef: Array, certificate: Certificate, classes: Array) -> None:
-        self.coef_, self.intercept_ = coef[:, :-1].copy(), coef[:, -1].copy()
-        self.certificate_, self.classes_ = certificate, classes
+        self.coef_ = coef[:, :-1].copy()
+        self.intercept_ = coef[:, -1].copy()
+        self.certificate_ = certificate
+        self.classes_ = classes

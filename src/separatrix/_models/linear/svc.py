@@ -152,11 +152,13 @@ class LinearSVC(CertifiedLinearClassifier):
         self.margin_ = _margins(self.coef_, are_rivals=self._scores_are_rivals)
 
     def _solve_all(self, training: TrainingSet) -> list[newton.Solution]:
-        count, done = self._count_problems(training), []
+        count = self._count_problems(training)
+        done = []
         loss, l1_ratio, tol, factor = self._objective(len(training.classes))
 
         def solve(k: int) -> newton.Solution:
-            rows, limit = training.rows() if count == 1 else training.against_the_rest(k), self._iteration_limit()
+            rows = training.rows() if count == 1 else training.against_the_rest(k)
+            limit = self._iteration_limit()
             solution = newton.minimise(rows, loss, C=factor * self.C, l1_ratio=l1_ratio, tol=tol, max_iter=limit)
             done.append(k)
             report(newton.STAGE, done=len(done), total=count)
@@ -169,17 +171,21 @@ class LinearSVC(CertifiedLinearClassifier):
 
     def _objective(self, n_classes: int) -> tuple[Loss, float, float, float]:
         """The loss, the share of the L1 penalty, the tolerance, and a factor for the weights."""
-        l1_ratio, factor = float(self.penalty == "l1"), 1.0
+        l1_ratio = float(self.penalty == "l1")
+        factor = 1.0
         loss: Loss = {
             "squared_hinge": SQUARED_HINGE,
             "hinge": SmoothHinge(NO_WIDTH),
             "smoothed_hinge": SmoothHinge(float(self.smoothing)),
         }[self.loss]
         if self.multi_class == "crammer_singer" and n_classes > 2:
-            loss, l1_ratio = CrammerSinger(NO_WIDTH), 0.0
+            loss = CrammerSinger(NO_WIDTH)
+            l1_ratio = 0.0
         elif self.multi_class == "crammer_singer":
             # The two classes have the coefficients ±w / 2, so this is half the hinge's objective at twice the weight.
-            loss, l1_ratio, factor = SmoothHinge(NO_WIDTH), 0.0, 2.0
+            loss = SmoothHinge(NO_WIDTH)
+            l1_ratio = 0.0
+            factor = 2.0
         usual = 1e-4 if loss.width == NO_WIDTH and math.isfinite(self.C) else 1e-6
         return loss, l1_ratio, usual if self.tol is None else self.tol, factor
 

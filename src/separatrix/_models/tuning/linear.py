@@ -50,11 +50,13 @@ class LinearSearch(Search, CertifiedLinearClassifier):
         self, trial: Trial, variants: Sequence[dict[str, Any]], Cs: Array, class_weight: ClassWeight
     ) -> Paths:
         design = open_rows(trial.X, self.device).linear()
-        n_classes, order = len(trial.targets.classes), np.argsort(Cs)
+        n_classes = len(trial.targets.classes)
+        order = np.argsort(Cs)
         shape = len(trial.folds), len(variants), len(Cs)
         coefs = np.zeros((*shape, 1 if n_classes == 2 else n_classes, trial.X.shape[1] + 1))
         paths = Paths(coefs, np.zeros(shape, np.int32), np.ones(shape, bool), np.full(shape, np.nan))
-        tally, size = Tally(paths.scores.size), min(_FOLDS_AT_ONCE, 1 + _WEIGHTS_AT_ONCE // trial.X.shape[0])
+        tally = Tally(paths.scores.size)
+        size = min(_FOLDS_AT_ONCE, 1 + _WEIGHTS_AT_ONCE // trial.X.shape[0])
         with self._explaining_failure(), tally.reporting():
             for place, variant in enumerate(variants):
                 follower = _Follower(self, self._new_model(variant), design, Cs[order], tally)
@@ -63,7 +65,8 @@ class LinearSearch(Search, CertifiedLinearClassifier):
                         paths.coefs[number, place, order] = path.coefs
                         paths.n_iter[number, place, order] = path.n_iter
                         paths.converged[number, place, order] = [each.converged for each in path.certificates]
-                        test, in_order = trial.folds[number].test, coefs[number, place]
+                        test = trial.folds[number].test
+                        in_order = coefs[number, place]
                         paths.scores[number, place] = list(self._score(trial, design, test, variant, Cs, in_order))
         return paths
 
@@ -88,8 +91,10 @@ class LinearSearch(Search, CertifiedLinearClassifier):
 
     def _model_with(self, coef: Array, candidate: dict[str, Any], classes: Array) -> Any:
         model = self._new_model(candidate)
-        model.coef_, model.intercept_ = coef[:, :-1].copy(), coef[:, -1].copy()
-        model.n_features_in_, model.classes_ = self.n_features_in_, classes
+        model.coef_ = coef[:, :-1].copy()
+        model.intercept_ = coef[:, -1].copy()
+        model.n_features_in_ = self.n_features_in_
+        model.classes_ = classes
         return model
 
 
@@ -116,7 +121,8 @@ class _Follower:
         present = np.bincount(fold.labels, fold.weights, len(fold.classes)) > 0
         if not present.all():
             labels = np.maximum(present.cumsum() - 1, 0)[fold.labels]
-            fold, guide = fold._replace(classes=fold.classes[present], labels=labels), None
+            fold = fold._replace(classes=fold.classes[present], labels=labels)
+            guide = None
         n_lines = 1 if len(fold.classes) == 2 else len(fold.classes)
         paths = []
         for k, (labels, weights, loss, settings) in enumerate(self.pose(fold)):

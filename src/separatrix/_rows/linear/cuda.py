@@ -58,7 +58,8 @@ class CudaLinearRows(ResidentRows):
         self.class_weights = np.bincount(labels, weights)
         self.least_weight = float(weights[self._kept].min())
         n_classes = len(self.class_weights)
-        self.n_rows, self.n_columns = len(self._kept), X.shape[1]
+        self.n_rows = len(self._kept)
+        self.n_columns = X.shape[1]
         self.n_scores = 1 if n_classes == 2 else n_classes
         self._labels = to_device(labels)
         self._members = (self._labels == xp.arange(n_classes)[:, None]).astype(np.float64)
@@ -99,7 +100,8 @@ class CudaLinearRows(ResidentRows):
 
     @cached_property
     def _squared_lengths(self) -> DeviceArray:
-        centre, blocks = to_device(self.centre), self._X.blocks(self._xp.arange(len(self._labels)))
+        centre = to_device(self.centre)
+        blocks = self._X.blocks(self._xp.arange(len(self._labels)))
         return 1 + self._xp.concatenate([((block - centre) ** 2).sum(axis=1) for _, block in blocks])
 
     def _scores_of(self, coef: Array) -> DeviceArray:
@@ -114,14 +116,16 @@ class CudaLinearRows(ResidentRows):
         self, loss: Loss, scores: DeviceArray, shifts: DeviceArray
     ) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
         """The weighted loss, and the slopes and curvatures of a `State`."""
-        xp, weights = self._xp, self._state.weights
+        xp = self._xp
+        weights = self._state.weights
         scores = scores + shifts if shifts.size else scores
         if isinstance(loss, ArrayLoss):  # SciPy's distributions know only main memory.
             values, slopes, curvatures = map(to_device, loss.derivatives(to_host(scores), 2.0 * self._host_labels - 1))
         elif self.n_scores == 1:
             values, slopes, curvatures = loss.derivatives(scores, self._state.targets)
         else:
-            values, slopes = xp.empty(len(weights)), xp.empty_like(scores)
+            values = xp.empty(len(weights))
+            slopes = xp.empty_like(scores)
             launch_over(loss_of_rows(type(loss).of_row), len(weights), loss, scores, self._labels, values, slopes)
             shares = slopes + self._members
             if isinstance(loss, CrammerSinger):
@@ -151,7 +155,8 @@ class CudaLinearRows(ResidentRows):
     def hessian_solver(self, chosen: Array, sampling: Sampling, dtype: DTypeLike, ridge: Array | float) -> Solve:
         if np.count_nonzero(chosen) < MIN_CHOLESKY_SIZE:
             return super().hessian_solver(chosen, sampling, dtype, ridge)
-        xp, pairs = self._xp, score_pairs(self.n_scores)
+        xp = self._xp
+        pairs = score_pairs(self.n_scores)
         blocks = grams = self._grams(pairs, np.arange(self.n_columns), sampling, dtype)
         if self.n_scores > 1:
             blocks = xp.zeros(chosen.shape * 2, dtype)
@@ -178,7 +183,8 @@ class CudaLinearRows(ResidentRows):
 
     def _sample(self, pairs: Array, shares: Array, is_by_length: bool) -> tuple[DeviceArray, DeviceArray, Array]:
         """The rows of one pair after another, the roots of their weights, and the bounds between the pairs."""
-        xp, curvatures = self._xp, self._curvatures(pairs)
+        xp = self._xp
+        curvatures = self._curvatures(pairs)
         lengths = self._squared_lengths if is_by_length else xp.ones(len(self._labels))
         least, shifts = to_device(np.array([shares, pairs @ [0.377, 0.119]]))
         is_taken = curvatures * lengths > least[:, None] * ((self._draws + shifts[:, None]) % 1)

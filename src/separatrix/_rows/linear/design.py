@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Protocol, Self
 
-from separatrix._rows import device_scores
 from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.inference.local import LocalInferenceRows
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._rows.linear.scores import Storage, score_rows
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.devices import to_device, to_host
 
 # Shorter sweeps, in nanoseconds, would only fight over the GIL if several problems were solved side by side.
 _LEAST_PARALLEL_SWEEP = 1.2e5
@@ -91,7 +91,7 @@ class DeviceDesign:
         return DeviceDesign(self.X.take(rows))
 
     def scores(self, coef: Array) -> Array:
-        return device_scores.linear(self.X.X, coef[:, :-1].copy(), coef[:, -1].copy())[0]
+        return to_host(self.X.scores(to_device(coef)[:, :-1])) + coef[:, -1:]
 
     def suits_threads(self, n_scores: int) -> bool:
         return False

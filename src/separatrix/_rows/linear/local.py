@@ -65,13 +65,16 @@ class LocalRows(ResidentRows):
         self._n_given = len(labels)
         self._kept = slice(None) if weights.all() else np.flatnonzero(weights)
         if isinstance(self._kept, np.ndarray):
-            X, labels, weights = X.take(self._kept), labels[self._kept], weights[self._kept]
+            X = X.take(self._kept)
+            labels = labels[self._kept]
+            weights = weights[self._kept]
         self._X = X
         self._labels = labels
         self.has_intercept = has_intercept
         self.class_weights = np.bincount(labels, weights, n_classes)
         self.least_weight = float(weights.min())
-        self.n_rows, self.n_columns = len(labels), X.width
+        self.n_rows = len(labels)
+        self.n_columns = X.width
         self.n_scores = 1 if len(self.class_weights) == 2 else len(self.class_weights)
         centre, self.sizes = X.centre_and_sizes()
         self.centre = centre if has_intercept else np.zeros(X.width)
@@ -116,7 +119,8 @@ class LocalRows(ResidentRows):
             gradient[:, -1] *= self.has_intercept
             return value, gradient
         if not (compensated or isinstance(loss, ArrayLoss)):
-            X, intercepts = self._X, coef[:, -1].copy()
+            X = self._X
+            intercepts = coef[:, -1].copy()
             value = self._chunking.run(sweep, X, loss, state, X.arrange(coef), intercepts, self._block, self._gradients)
             return value, self._summed_gradients()
         state.scores[:] = self._compensated_scores(coef) if compensated else self._scores_of(coef)
@@ -250,12 +254,14 @@ class LocalRows(ResidentRows):
         """The mean over the scores of their own Gram matrices, from about so many rows."""
         pooled = np.multiply(*self._curvature_factors(own=True)).mean(axis=0, keepdims=True)
         sampling = Sampling(pooled.sum(axis=1) / n_rows, min(n_rows / self.n_rows, 1.0))
-        factors, columns = (pooled, np.ones_like(pooled)), np.arange(self.n_columns)
+        factors = (pooled, np.ones_like(pooled))
+        columns = np.arange(self.n_columns)
         return weighted_grams(self._X, factors, own_pairs(1), columns, self.centre, sampling, _NO_IMPORTANCES, dtype)[0]
 
     def gradients_of(self, slopes: Array) -> Array:
         """Σ slope × x for each of any number of lines of slopes, in one pass over X."""
-        X, n_lines = self._X, len(slopes)
+        X = self._X
+        n_lines = len(slopes)
         if isinstance(X, Dense) and X.values.dtype == np.float64:  # Long rows need the blocking that BLAS has.
             whole = X.values.reshape(-1, X.width)
             factors = np.zeros((n_lines, len(whole)))

@@ -56,7 +56,8 @@ class ResidentRows(AssembledRows):
         return self._labels, self._xp.arange(len(self._labels))
 
     def update_multipliers(self, factor: float) -> None:
-        state, shifts = self._state, self._offsets
+        state = self._state
+        shifts = self._offsets
         if factor:
             terms = factor * state.slopes / (state.weights + _TINY)
             shifts = terms + shifts if shifts.size else terms
@@ -66,7 +67,8 @@ class ResidentRows(AssembledRows):
         return self._gradient(self._slope_changes(step))
 
     def _slope_changes(self, step: Array) -> Array:
-        state, changes = self._state, self._scores_of(step)
+        state = self._state
+        changes = self._scores_of(step)
         if self.n_scores == 1:
             return changes * state.curvatures * state.weights
         # Measured from the likeliest class, the small terms of the others do not cancel.
@@ -75,7 +77,8 @@ class ResidentRows(AssembledRows):
         return changes * state.curvatures.sum(axis=0) - state.curvatures * changes.sum(axis=0)
 
     def damp_curvatures(self, loss: Loss, damping: float) -> None:
-        xp, state = self._xp, self._state
+        xp = self._xp
+        state = self._state
         scores = state.scores + state.shifts if state.shifts.size else state.scores.copy()
         if self.n_scores == 1:
             distances = xp.abs(scores - state.targets) - loss.epsilon
@@ -104,7 +107,8 @@ class ResidentRows(AssembledRows):
         return compensated_gradient(self._storage(), to_host(self._state.slopes))[1]
 
     def dual_terms(self, loss: Loss, class_factors: Array | None) -> float:
-        xp, state = self._xp, self._state
+        xp = self._xp
+        state = self._state
         slopes = state.slopes if class_factors is None else self.scaled_slopes(class_factors)
         total = xp.vdot(slopes, state.scores + self._offsets if self._offsets.size else state.scores)
         total -= xp.vdot(slopes, state.targets) if self.n_scores == 1 else slopes[self._own_cells()].sum()
@@ -122,7 +126,8 @@ class ResidentRows(AssembledRows):
         return float((-state.slopes[own] * self._xp.sqrt(state.weights) / (state.curvatures[own] + _TINY)).sum())
 
     def correct_slopes(self, loss: Loss, step: Array) -> float:
-        xp, state = self._xp, self._state
+        xp = self._xp
+        state = self._state
         slopes = state.slopes + self._slope_changes(step)
         if self.n_scores == 1:
             low, high = loss.slope_limits(state.targets)
@@ -142,7 +147,8 @@ class ResidentRows(AssembledRows):
         return float((changes / (curvatures + _TINY) * changes).sum())
 
     def largest_change(self, step: Array) -> float:
-        xp, state = self._xp, self._state
+        xp = self._xp
+        state = self._state
         if self.n_scores > 1:
             changes = self._scores_of(step) * (state.weights > 0)
             return float((changes.max(axis=0) - changes.min(axis=0)).max())
@@ -153,7 +159,8 @@ class ResidentRows(AssembledRows):
         return math.sqrt(float((changes * changes * self._state.weights).sum()) / self.class_weights.sum())
 
     def least_margins(self, coef: Array, count: int) -> Margins:
-        xp, scores = self._xp, self._scores_of(coef)
+        xp = self._xp
+        scores = self._scores_of(coef)
         if self.n_scores == 1:
             margins = scores[0] * self._state.targets
         else:

@@ -29,9 +29,12 @@ def training_storage(X: Matrix) -> Storage:
 
 def _compressed(X: Dense) -> Sparse | None:
     """Each piece gets room for more than the expected entries. Pages that stay untouched cost nothing."""
-    n_rows, room = len(X.starts), int(1.6 * _WORTH_COMPRESSING * X.width) + 1
-    values, columns = np.empty(n_rows * room, X.values.dtype), np.empty(n_rows * room, np.int32)
-    starts, stops = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64)
+    n_rows = len(X.starts)
+    room = int(1.6 * _WORTH_COMPRESSING * X.width) + 1
+    values = np.empty(n_rows * room, X.values.dtype)
+    columns = np.empty(n_rows * room, np.int32)
+    starts = np.empty(n_rows, np.int64)
+    stops = np.empty(n_rows, np.int64)
     fits = parallel_ranges(
         lambda first, last: _compress(X, first, last, room, values, columns, starts, stops),
         n_rows,
@@ -45,9 +48,11 @@ def _compressed(X: Dense) -> Sparse | None:
 def _compress(
     X: Dense, first: int, last: int, room: int, values: Array, columns: Array, starts: Array, stops: Array
 ) -> bool:
-    zero, p = narrow(values), first * room
+    zero = narrow(values)
+    p = first * room
     for row in range(first, last):
-        start, starts[row] = at(X.starts, row), p
+        start = at(X.starts, row)
+        starts[row] = p
         for block in range(0, X.width, 64):
             bits = 0
             for j in range(block, min(block + 64, X.width), lanes(zero)):
@@ -58,6 +63,7 @@ def _compress(
                 column = block + lowest_bit(bits)
                 put(columns, p, column)
                 put(values, p, at(X.values, start + column))
-                bits, p = bits & (bits - 1), p + 1
+                bits = bits & (bits - 1)
+                p = p + 1
         stops[row] = p
     return True

@@ -27,6 +27,10 @@ from separatrix._solvers.newton.run import STAGE, Run
 
 _ROWS_PER_CALL = 4096
 _IDLE_PASSES = 3  # A row that a pass did not move sits out this many.
+# A proof is first tried when a pass gains this share of `tol`, relative to all passes. After a failure, the gain must
+# fall as far as the gap had to, but no further than the second share.
+_FIRST_PROOF = 0.1
+_LONGEST_WAIT = 0.01
 _COUPLING = 0.03  # The square of the intercept's column, relative to a row's. More would tie all the rows together.
 # The ascent gives up when so many full passes have not divided its gain by 3. A hinge's gain falls in fits and starts.
 _SMOOTH_WINDOW = 3
@@ -40,7 +44,7 @@ def ascend(problem: Problem, tol: float, run: Run) -> tuple[Array, Bound]:
     state = problem.rows.in_memory().exposed()[1]
     slopes = np.zeros(state.slopes.shape[::-1])
     gains: list[float] = []
-    worth_proving = 0.1 * tol  # The gain of a pass, relative to that of all.
+    worth_proving = _FIRST_PROOF * tol
     for coefficients, gain in _full_passes(problem, slopes):
         gains.append(gain)
         run.n_iter += 1
@@ -54,7 +58,7 @@ def ascend(problem: Problem, tol: float, run: Run) -> tuple[Array, Bound]:
             report(STAGE, bound.gap)
             if must_stop or bound.gap <= tol:
                 return point.coef, bound
-            worth_proving = gain / sum(gains) * max(0.5 * tol / bound.gap, 0.01)
+            worth_proving = gain / sum(gains) * max(0.5 * tol / bound.gap, _LONGEST_WAIT)
     raise AssertionError("The passes have no end of their own.")
 
 
@@ -135,7 +139,8 @@ def _visit_many_classes(
     costs, diagonal, coupling = scales
     gain = 0.0
     for row in rows:
-        scores, better = state.scores[:, row], state.slopes[:, row]
+        scores = state.scores[:, row]
+        better = state.slopes[:, row]
         X.score(coef, intercepts, row, row + 1, state.scores)
         for k in range(len(scores)):
             scores[k] += state.shifts[k, row] if state.shifts.size else 0.0
@@ -143,7 +148,8 @@ def _visit_many_classes(
         squares = 0.0
         for k in range(len(scores)):
             change = better[k] - slopes[row, k]
-            slopes[row, k], better[k] = better[k], -costs[row] * change
+            slopes[row, k] = better[k]
+            better[k] = -costs[row] * change
             intercepts[k] -= coupling * costs[row] * change
             squares += change * change
         moved[row] = squares > 0

@@ -22,6 +22,13 @@ from separatrix._solvers.newton.steps.exact import EPSILON, RESOLUTION, Quadrati
 _ROUNDING = 2 * EPSILON
 _CORRECTED_ROUNDING = 8 * RESOLUTION
 _UNBALANCED = 1e-12  # Of a class's slopes. A larger sum than this is not rounding error.
+_VANISHED = 1e-3  # Factors that are all smaller are rounding error, not a stationary distribution.
+_NOT_WORTH_A_PASS = 0.1  # Of the allowed gap. A smaller term is not made tighter.
+_LEAST_SECOND_ORDER_FACTOR = 0.9  # Slopes that shrink further leave the gap open whatever the bound.
+_TYPICAL_PEARSON = 100  # Pearson's statistic seldom exceeds so many times the loss.
+# Less rounding error than this changes a relative gap by less than any useful tolerance.
+_FELT_BY_LASSO = 1e-12
+_FELT_BY_RIDGE = 1e-16
 
 
 class Bound(NamedTuple):
@@ -57,7 +64,7 @@ def balancing_factors(problem: Problem) -> Array:
     masses = np.abs(slopes).sum(axis=0)
     rates = (slopes / np.where(masses > 0, masses, 1)).T
     factors = np.maximum(1 - np.linalg.lstsq(rates, rates.sum(axis=1), rcond=_UNBALANCED)[0], 0)
-    is_balanced = factors.max() > 1e-3 and np.abs(rates @ factors).max() < _UNBALANCED
+    is_balanced = factors.max() > _VANISHED and np.abs(rates @ factors).max() < _UNBALANCED
     return factors / factors.max() if is_balanced else np.zeros(len(slopes))
 
 
@@ -75,7 +82,9 @@ def duality_bound(
         return candidate[1] + (1 - candidate[0]) * point.loss
 
     is_corrected = correction is not None and correction.model.moves_columns
-    if not cost(candidates[0]) <= 0.1 * tol * point.value and (is_corrected or _is_rounding_felt(problem, point)):
+    if not cost(candidates[0]) <= _NOT_WORTH_A_PASS * tol * point.value and (
+        is_corrected or _is_rounding_felt(problem, point)
+    ):
         candidates.append(_slack_within_rounding(problem, point.coef[:, :-1], dual_gradient, correction))
     factor, excess = min(candidates, key=cost)
     factors = factor * factors
@@ -121,14 +130,15 @@ def shrinking_excess(problem: Problem, point: Point, factor: float, tol: float) 
     where it matters.
     """
     excess = (1 - factor) * point.loss
-    if excess <= 0.1 * tol * point.value or factor < 0.9:
+    if excess <= _NOT_WORTH_A_PASS * tol * point.value or factor < _LEAST_SECOND_ORDER_FACTOR:
         return excess
     return min(excess, (1 - factor) ** 2 * problem.rows.pearson_statistic())
 
 
 def guess_excess(problem: Problem, point: Point) -> float:
     """About what the gradient adds to a bound's excess, without a pass over the rows."""
-    penalty, w = problem.penalty, point.coef[:, :-1]
+    penalty = problem.penalty
+    w = point.coef[:, :-1]
     dual_gradient = penalty.ridge * w - problem.centred(point.gradient)[:, :-1]
     if _is_rounding_felt(problem, point):
         errors = _ROUNDING * point.loss * problem.rows.sizes
@@ -138,11 +148,12 @@ def guess_excess(problem: Problem, point: Point) -> float:
         dual_gradient[:, penalty.free_columns] = 0
     factor, excess = penalty.slack(w, dual_gradient)
     is_first_order = problem.loss.properties.is_piecewise
-    return excess + (1 - factor) * point.loss * (1 if is_first_order else min(1, 100 * (1 - factor)))
+    return excess + (1 - factor) * point.loss * (1 if is_first_order else min(1, _TYPICAL_PEARSON * (1 - factor)))
 
 
 def _is_rounding_felt(problem: Problem, point: Point) -> bool:
     """Whether the gradient's rounding error may be large enough to change a bound."""
-    sizes, penalty = problem.rows.sizes, problem.penalty
+    sizes = problem.rows.sizes
+    penalty = problem.penalty
     noise = _ROUNDING * point.loss * sizes.item(sizes.argmax())
-    return noise > 1e-12 * penalty.l1 and noise * noise > 1e-16 * penalty.l2 * point.value
+    return noise > _FELT_BY_LASSO * penalty.l1 and noise * noise > _FELT_BY_RIDGE * penalty.l2 * point.value

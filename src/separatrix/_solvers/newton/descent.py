@@ -96,14 +96,16 @@ class Descent:
         """Evaluate this point again in double precision, and all later ones. The stepper keeps what it has learnt."""
         if self.precision == Precision.SINGLE:
             self.precision = Precision.DOUBLE
-            rough, self.point = self.point, self.problem.evaluate_finite(self.point.coef)
+            rough = self.point
+            self.point = self.problem.evaluate_finite(self.point.coef)
             self._stepper.learn(rough, self.point, 1.0)
             self._step = None
             self._progress = _Progress(self.point.value)
 
     def escalate(self) -> bool:
         """Turn to exact steps, or from those to compensated sums too. Returns whether there was anything left."""
-        problem, plan = self.problem, self.run.plan
+        problem = self.problem
+        plan = self.run.plan
         if not self.is_exact and plan.allows_exact(self._exact_size(), is_lasso=bool(problem.penalty.l1)):
             self._turn_exact(Route.EXACT, ExactNewton(problem))
         elif not self.is_exact and len(columns := self._huge_columns()):
@@ -186,7 +188,8 @@ class Descent:
                 pass
 
     def take(self, step: Step) -> None:
-        old, length = self.point, 1.0
+        old = self.point
+        length = 1.0
         new = self._evaluate(old.coef, step.direction)
         slope_left = 1 - inner(new.gradient - old.gradient, step.direction) / step.decrement
         too_short = _TOO_SHORT_FAR_AWAY if step.decrement > _NEARBY * old.value else _TOO_SHORT_NEARBY
@@ -215,7 +218,8 @@ class Descent:
         The L1 penalty is replaced by its chord, which lies above it as far as the full step and no farther.
         """
         rows, loss, penalty = self.problem
-        w, change = old.coef[:, :-1], step.direction[:, :-1]
+        w = old.coef[:, :-1]
+        change = step.direction[:, :-1]
         chord = float((penalty.lasso * (np.abs(w + change) - np.abs(w))).sum()) if penalty.l1 else 0.0
         penalty_slope = chord + inner(penalty.ridge * w, change)
         penalty_curvature = inner(penalty.ridge * change, change)

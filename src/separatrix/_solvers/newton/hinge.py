@@ -20,12 +20,19 @@ from separatrix._solvers.newton.problem import Problem, Solution
 from separatrix._solvers.newton.proof import certify, prove, unsmoothed
 from separatrix._solvers.newton.run import STAGE, Run, plan_for
 from separatrix._solvers.newton.starts import begin, null_model
+from separatrix._solvers.newton.steps.exact import EPSILON
 
 _FIRST_WIDTH = 2.0  # All rows of the null model have curvature then.
 _LEAST_WIDTH = 1e-9
 _NARROWING = 4.0
 _STAGE_ACCURACY = 0.1  # The decrement at which a stage ends, relative to the error of its smoothing.
 _SMOOTHING_SHARE = 0.9  # Of the allowed gap. If the smoothing takes more, another stage is needed.
+_WORTH_FINISHING = 0.7  # With less, the last stage is run to its proof.
+# The width stays as it is once the smoothing's error is below the first, and a stage leaves less than the second of it.
+_LARGE_ERROR = 1e-3
+_FAST_RATE = 0.1
+_MOST_WIDENING = 1e4
+_SOFT_GAP = 0.1  # Of `tol`, for the soft margin that stands in for a hard one. Rescaling it takes the rest.
 _MOST_STAGES = 300
 _MOST_WIDENINGS = 6
 _POLISHED_GAP = 1e-12  # What a tiny problem aims for,
@@ -75,10 +82,11 @@ def _run_stages(problem: Problem, descent: Descent, width: float, tol: float) ->
     for _ in range(_MOST_STAGES):
         descent.advance()
         descent.run_until(_stage_accuracy(descent, width, min(max(error, wanted), 1.0) / _NARROWING))
-        last_error, error = error, _smoothing_error(problem, descent)
+        last_error = error
+        error = _smoothing_error(problem, descent)
         report(STAGE, min(error, 1.0))
         must_stop = run.is_spent or descent.is_exact != was_exact
-        if error <= 0.7 * wanted or must_stop or (width == least_width and error >= last_error):
+        if error <= _WORTH_FINISHING * wanted or must_stop or (width == least_width and error >= last_error):
             bound = prove(problem, descent, wanted) if must_stop else _finish(problem, descent, wanted, enough)
             if bound.gap <= wanted or run.is_spent or descent.is_exact != was_exact or n_widenings == _MOST_WIDENINGS:
                 return bound
@@ -87,10 +95,9 @@ def _run_stages(problem: Problem, descent: Descent, width: float, tol: float) ->
                 if bound.gap <= enough:
                     return bound
                 n_widenings += 1
-                wanted = min(tol, 1000 * wanted)
-                noise = bound.excess / (bound.primal * max(wanted, 1e-15))  # It falls as the width's square.
-                least_width = min(width * min(max(3 * noise**0.5, _NARROWING), 1e4), _FIRST_WIDTH)
-        is_slow = error > 0.5 * wanted and error > min(1e-3, 0.1 * last_error)
+                wanted = min(tol, _POLISHED_ENOUGH / _POLISHED_GAP * wanted)
+                least_width = _widened(width, bound, wanted)
+        is_slow = error > 0.5 * wanted and error > min(_LARGE_ERROR, _FAST_RATE * last_error)
         width = max(width / _NARROWING if is_slow else width, least_width)
         if width < problem.loss.width:
             width = 0.0
@@ -99,6 +106,12 @@ def _run_stages(problem: Problem, descent: Descent, width: float, tol: float) ->
         if not width:
             break
     return _finish(problem, descent, tol, tol)
+
+
+def _widened(width: float, bound: Bound, wanted: float) -> float:
+    """A width at which the slopes' rounding error would allow the wanted gap. Its cost falls as the width's square."""
+    excess = bound.excess / (bound.primal * max(wanted, EPSILON))
+    return min(width * min(max(3 * math.sqrt(excess), _NARROWING), _MOST_WIDENING), _FIRST_WIDTH)
 
 
 def _stage_accuracy(descent: Descent, width: float, error: float) -> float:
@@ -135,13 +148,14 @@ def fit_hard_margin(problem: Problem, tol: float, run: Run) -> Solution:
     The dual values of the optimum sum to at most twice its penalty, and so to at most twice that of any separating
     point. A plain hinge with a larger C than that has the same solution.
     """
-    rows, penalty = problem.rows, problem.penalty
+    rows = problem.rows
+    penalty = problem.penalty
     start = _separating_point(problem)
     C = 4 * penalty.value(start[:, :-1]) / rows.least_weight
     loss = SmoothHinge(NO_WIDTH) if rows.n_scores == 1 else CrammerSinger(NO_WIDTH)
     soft = Problem(rows, loss, Penalty(penalty.l1 / C, penalty.l2 / C))
     run.plan = plan_for(soft)
-    solution = fit_piecewise(soft, None if Route.DUAL_ASCENT in run.plan.routes else start, 0.1 * tol, run)
+    solution = fit_piecewise(soft, None if Route.DUAL_ASCENT in run.plan.routes else start, _SOFT_GAP * tol, run)
     margin = float(rows.least_margins(solution.coef, 1).margins[0])
     coef = solution.coef / margin if margin > 0 else start
     primal = penalty.value(coef[:, :-1])

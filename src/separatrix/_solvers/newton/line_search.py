@@ -8,6 +8,9 @@ VALUE_NOISE = 1e-13  # The relative rounding error of an objective.
 _FLAT_ENOUGH = 0.1  # Of the slope at the start.
 _ENOUGH_DECREASE = 0.3  # Of what that slope promises.
 _MOST_ATTEMPTS = 120
+_GROWTHS = 2, 2, 2, 8  # Of a step that is too short, attempt by attempt.
+_SHRINKAGE = 10  # Of one that is too long, until some length lowers the objective.
+_SHORTEST_SECANT = 1e-4  # Of the bracket's end.
 _ROUGH = 0.02  # The relative width of a bracket that ends the search.
 
 
@@ -27,8 +30,10 @@ def line_search(
     minimum in a sharp bend is not approached from one side. The search ends just past it, where the next Newton step
     sees the bend's curvature.
     """
-    low, low_slope = 0.0, -decrement
-    high, high_slope = math.inf, math.inf
+    low = 0.0
+    low_slope = -decrement
+    high = math.inf
+    high_slope = math.inf
     length = 1.0
     reached, slope = at_one or along(length)
     for attempt in range(_MOST_ATTEMPTS):
@@ -38,16 +43,18 @@ def line_search(
         if crosses_kinks and slope > 0 and is_lower and reached <= value - _ENOUGH_DECREASE * length * decrement:
             return length
         if is_lower and slope < 0:
-            low, low_slope = length, slope
+            low = length
+            low_slope = slope
         else:
-            high, high_slope = length, slope if 0 < slope < math.inf else math.inf
+            high = length
+            high_slope = slope if 0 < slope < math.inf else math.inf
         if low >= longest or high < low * (1 + (VALUE_NOISE if crosses_kinks else _ROUGH)):
             break
         if high == math.inf:
-            length = min(length * (2 if attempt < 3 else 8), longest)
+            length = min(length * _GROWTHS[min(attempt, len(_GROWTHS) - 1)], longest)
         elif attempt % 2 or high_slope == math.inf:  # Secant steps alone crawl where the slope has a kink.
-            length = math.sqrt(low * high) if low else high / 10
+            length = math.sqrt(low * high) if low else high / _SHRINKAGE
         else:
-            length = max(low + (high - low) * low_slope / (low_slope - high_slope), 1e-4 * high)
+            length = max(low + (high - low) * low_slope / (low_slope - high_slope), _SHORTEST_SECANT * high)
         reached, slope = along(length)
     return high if crosses_kinks and 0 < low < high < math.inf else low

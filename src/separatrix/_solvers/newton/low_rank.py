@@ -18,7 +18,8 @@ _WOODBURY_DAMPING = 1e-11  # Of the diagonal. It bounds the condition number, wh
 def _about_mean(problem: Problem, total: float, mean: Array, solve_columns: Solve) -> Solve:
     """About the curvature-weighted mean of the rows, the intercept is independent of the columns."""
     if not problem.rows.has_intercept:
-        mean, total = np.zeros_like(mean), np.inf
+        mean = np.zeros_like(mean)
+        total = np.inf
     total = total or problem.rows.class_weights.sum()
 
     def solve(gradient: Array) -> Array:

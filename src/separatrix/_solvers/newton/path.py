@@ -61,7 +61,8 @@ def _null_pressures(rows: LinearRows, loss: Loss, settings: Settings) -> tuple[A
 
 def _pressures(gradients: Array, settings: Settings) -> Array:
     """Each column's largest gradient over the scores, relative to its penalty's weight. It is 0 without a penalty."""
-    largest, weights = np.abs(gradients).max(axis=-2), settings.penalty_weights
+    largest = np.abs(gradients).max(axis=-2)
+    weights = settings.penalty_weights
     return largest if weights is None else largest / np.where(weights > 0, weights, np.inf)
 
 
@@ -133,7 +134,8 @@ def _follow_screened(rows: LocalRows, loss: Loss, Cs: Array, settings: Settings,
         weights = None if settings.penalty_weights is None else settings.penalty_weights[columns]
         options = settings._replace(penalty_weights=weights)._asdict()
         coefs = list(path.coefs[max(first - 2, 0) : first][..., places])
-        solutions, duals = [], []
+        solutions = []
+        duals = []
         for k in range(first, last):
             start = _predicted(coefs[-2:], Cs[max(k - 2, 0) : k + 1], settings)
             if start is None or (is_retry and k == first):

@@ -311,10 +311,12 @@ _ALWAYS_OPEN = frozenset(
 
 
 def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
-    properties, costs = loss.properties, shape.costs
+    properties = loss.properties
+    costs = shape.costs
     if shape.is_tiny:
         return NewtonPlan(shape, _ALWAYS_OPEN | {Route.POLISH}, properties.is_piecewise)
-    n_rows, n_columns = shape.n_rows, shape.n_columns
+    n_rows = shape.n_rows
+    n_columns = shape.n_columns
     largest = float(shape.sizes.max())
     least = float(shape.sizes.min(initial=1.0, where=shape.sizes > 0))
     has_plain_ridge = bool(penalty.l2) and not penalty.l1 and penalty.is_uniform and costs.has_random_access

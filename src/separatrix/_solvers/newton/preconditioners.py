@@ -20,7 +20,8 @@ def choose_preconditioner(
     problem: Problem, plan: NewtonPlan, spent: float, effort: float, *, is_correlated: bool
 ) -> Preconditioner:
     """Measure what the plan needs to know of the rows as they are now, and ask it."""
-    rows, is_thin = problem.rows, False
+    rows = problem.rows
+    is_thin = False
     if Route.THIN_HESSIAN in plan.routes:
         total, _, squares = rows.moments(curved=False)
         is_thin = plan.is_thin(float(squares.sum()) / total, problem.penalty.l2)
@@ -87,7 +88,8 @@ def _pooled_inverse(problem: Problem, plan: NewtonPlan, kind: Preconditioner) ->
 
 
 def _block_factor(problem: Problem, gram: Array) -> Cholesky:
-    rows, columns = problem.rows, np.arange(problem.rows.n_columns)
+    rows = problem.rows
+    columns = np.arange(problem.rows.n_columns)
     gram[columns, columns] += problem.penalty.ridge
     if not rows.has_intercept:
         gram[-1] = gram[:, -1] = 0
@@ -96,7 +98,8 @@ def _block_factor(problem: Problem, gram: Array) -> Cholesky:
 
 def _inverse_by_class(problem: Problem, plan: NewtonPlan, kind: Preconditioner) -> Solve:
     """The diagonal blocks of the Hessian: each class against the rest."""
-    rows, pairs = problem.rows, own_pairs(problem.rows.n_scores)
+    rows = problem.rows
+    pairs = own_pairs(problem.rows.n_scores)
     sampling = sample_by_curvature(rows, plan, pairs, kind.n_rows, kind.dtype)
     factors = [
         _block_factor(problem, gram) for gram in rows.grams(pairs, np.arange(rows.n_columns), sampling, kind.dtype)

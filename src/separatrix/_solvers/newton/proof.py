@@ -92,7 +92,8 @@ def _reevaluate(descent: Descent) -> None:
 
 def prove_at(problem: Problem, point: Point, tol: float) -> Bound:
     """The bound at the point that the rows remember. Only the intercepts and unpenalised columns get a correction."""
-    factors, free_columns = balancing_factors(problem), problem.penalty.free_columns
+    factors = balancing_factors(problem)
+    free_columns = problem.penalty.free_columns
     is_costly = (
         not problem.loss.properties.is_piecewise
         and shrinking_excess(problem, point, float(factors.min()), tol) > _COSTLY_BALANCE * tol * point.value
@@ -108,8 +109,11 @@ def _corrected_bound(
     model: QuadraticModel, point: Point, tol: float, is_compensated: bool, plain: Bound, restore: Callable[[], object]
 ) -> Bound:
     """The best bound that corrected slopes give. If it is of no use, `restore` puts the plain slopes back."""
-    problem, rows = model.problem, model.problem.rows
-    coef, gradient, distance = point.coef, point.gradient, 0.0
+    problem = model.problem
+    rows = model.problem.rows
+    coef = point.coef
+    gradient = point.gradient
+    distance = 0.0
     for attempt in range(_CORRECTIONS * (1 + _REFINEMENTS) if model.moves_columns else 1):
         if attempt:
             gradient = _gradient_of_slopes(problem, coef, is_compensated)

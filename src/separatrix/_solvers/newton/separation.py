@@ -12,6 +12,12 @@ from separatrix._runtime.parallel import check_cancelled
 _TOLERANCE = 1e-9
 _OPTIONS = {"primal_feasibility_tolerance": _TOLERANCE}
 _LEAST_GAIN = 5e-9  # For each unit of a direction's L1 norm. Columns that are all but dependent offer less.
+_VIOLATION = 10 * _TOLERANCE
+_ROUNDED_ZERO = 1e-12  # Of a direction's largest entry.
+_NO_GAIN = 1e-6  # In units of the lightest row.
+_FAR = 1e4  # So far along a direction, the rows that it splits off have no slope left.
+_INTERCEPT_COST = 1e-3  # Beside a column's 1, since only the columns are named.
+_COST_SCALE = 1e4  # It lifts `_LEAST_GAIN` above the solver's own tolerance.
 _MOST_COEFFICIENTS = 300
 _MOST_ENTRIES = 6000  # The coefficients, times the non-zeros of one constraint.
 _LEAST_INFLUENCE = 1e-3  # Of the largest. A column that contributes less to a direction is not named.
@@ -55,7 +61,8 @@ def raise_if_one_sided(rows: LinearRows) -> None:
 
     All the terms of its gradient then have the same sign.
     """
-    loss, zeros = logistic_loss(len(rows.class_weights)), np.zeros((rows.n_scores, rows.n_columns + 1))
+    loss = logistic_loss(len(rows.class_weights))
+    zeros = np.zeros((rows.n_scores, rows.n_columns + 1))
     gradient = rows.evaluate(loss, zeros)[1]
     magnitudes = rows.gradient_magnitudes()
     is_one_sided = (np.abs(gradient) > (1 - _TOLERANCE) * magnitudes) & (magnitudes > 0)
@@ -66,13 +73,15 @@ def raise_if_one_sided(rows: LinearRows) -> None:
 
 def raise_if_separated(rows: LinearRows) -> None:
     """Look for directions until no more rows can be split off. It changes what the rows remember."""
-    programme, reached = _Programme(rows), np.zeros((rows.n_scores, rows.n_columns + 1))
+    programme = _Programme(rows)
+    reached = np.zeros((rows.n_scores, rows.n_columns + 1))
     used = np.zeros(rows.n_columns, bool)
     while (found := programme.direction(reached)) is not None:
         new = found[:, :-1].any(axis=0) & ~used
         if not new.any():
             break
-        reached, used = reached + found, used | new
+        reached = reached + found
+        used = used | new
     if used.any():
         raise SeparatedError(np.flatnonzero(used))
 
@@ -84,7 +93,8 @@ class _Programme:
     """
 
     def __init__(self, rows: LinearRows) -> None:
-        self._rows, self._shape = rows, (rows.n_scores, rows.n_columns + 1)
+        self._rows = rows
+        self._shape = (rows.n_scores, rows.n_columns + 1)
         self._batch = 100 + 2 * rows.n_scores * rows.n_columns
         random = np.random.default_rng(0).normal(size=self._shape)
         first = rows.least_margins(random / np.append(np.where(rows.sizes > 0, rows.sizes, 1), 1), self._batch)
@@ -108,18 +118,17 @@ class _Programme:
     def direction(self, reached: Array) -> Array | None:
         """`reached` is the sum of the directions found before."""
         rows = self._rows
-        # Far along it, the rows that are split off have no slope left, and all the others have theirs.
         loss = logistic_loss(len(rows.class_weights))
-        gradient = rows.evaluate(loss, 1e4 * reached)[1]
+        gradient = rows.evaluate(loss, _FAR * reached)[1]
         gradient[:, :-1] -= gradient[:, -1:] * rows.centre
         gain = -gradient.ravel() / self._units / rows.least_weight
-        if np.abs(gain).max() < 1e-6:
+        if np.abs(gain).max() < _NO_GAIN:
             return None
         while (scaled := self._solve(gain / np.abs(gain).max())) is not None:
             direction = (scaled / self._units).reshape(self._shape)
             direction[:, -1] -= direction[:, :-1] @ rows.centre
             worst = self._as_constraints(rows.least_margins(direction, self._batch))
-            violated = worst[np.flatnonzero(worst @ scaled < -10 * _TOLERANCE)]
+            violated = worst[np.flatnonzero(worst @ scaled < -_VIOLATION)]
             if not violated.shape[0]:
                 return direction
             self._constraints = sp.vstack([self._constraints, violated], format="csr")
@@ -132,22 +141,23 @@ class _Programme:
             return None
         scaled = parts[: len(gain)] - parts[len(gain) :]
         scaled /= np.abs(scaled).max()
-        scaled[np.abs(scaled) < 1e-12] = 0
-        return scaled if (self._constraints @ scaled).min() >= -10 * _TOLERANCE else None
+        scaled[np.abs(scaled) < _ROUNDED_ZERO] = 0
+        return scaled if (self._constraints @ scaled).min() >= -_VIOLATION else None
 
     def _least_direction(self, gain: Array) -> Array | None:
         """The positive and negative parts of the least direction that gains 1."""
         lines = sp.vstack([self._constraints, sp.csr_array(gain[None])])
         costs = np.ones(self._shape)
-        costs[:, -1] = 1e-3
+        costs[:, -1] = _INTERCEPT_COST
         floors = np.eye(1, lines.shape[0], lines.shape[0] - 1)[0]
         result = linprog(np.tile(costs.ravel(), 2), sp.hstack([-lines, lines]), -floors, options=_OPTIONS)
         return result.x if result.status == 0 else None
 
     def _faint_direction(self, gain: Array) -> Array | None:
         """Where a few rows gain very little, that one is so long that the solver gives up. So bound the entries."""
-        lines, costs = self._constraints, _LEAST_GAIN + np.append(-gain, gain)
+        lines = self._constraints
+        costs = _LEAST_GAIN + np.append(-gain, gain)
         result = linprog(
-            1e4 * costs, sp.hstack([-lines, lines]), np.zeros(lines.shape[0]), bounds=(0, 1), options=_OPTIONS
+            _COST_SCALE * costs, sp.hstack([-lines, lines]), np.zeros(lines.shape[0]), bounds=(0, 1), options=_OPTIONS
         )
         return result.x if result.status == 0 and result.x.max() > 0.5 else None

@@ -37,7 +37,9 @@ def square_root(hessian: Array, multiply: Callable[[Array], Array], noise: Array
     upper = np.zeros((size, size), order="F")
     order = np.arange(size)
     rank = 0
-    schur, floor, doubt = hessian, noise, np.zeros(size)
+    schur = hessian
+    floor = noise
+    doubt = np.zeros(size)
     for number in range(_MOST_ROUNDS + 1):
         diagonal = np.abs(schur.diagonal())
         least_pivots = _TRUSTED_PIVOT * diagonal + np.sqrt(floor) * np.sqrt(diagonal) + floor + doubt

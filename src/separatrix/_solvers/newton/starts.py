@@ -18,6 +18,7 @@ from separatrix._solvers.newton.run import Run, plan_for
 _STAGE_DECREMENT = 1e-3  # Relative. A stage of the continuation need only come near its optimum.
 _IDLE_PENALTY = 0.03  # A penalty that is less of the objective holds nothing back, so no weaker stage is needed.
 _SAMPLE_STEPS = 30
+_SAMPLE_ACCURACY = 0.1  # Of the sample's own noise. To come closer to its optimum is wasted.
 _RAREST = 1e-9  # The share of a class, at which a link's quantile is still finite.
 
 
@@ -40,7 +41,8 @@ def begin(problem: Problem, coef: Array | None, run: Run) -> Descent:
 
 def null_model(problem: Problem) -> Array:
     """No coefficients, and for a likelihood the intercepts that give each class its share."""
-    rows, loss = problem.rows, problem.loss
+    rows = problem.rows
+    loss = problem.loss
     coef = np.zeros((rows.n_scores, rows.n_columns + 1))
     if rows.has_intercept and not loss.properties.is_piecewise:
         shares = rows.class_weights / rows.class_weights.sum()
@@ -60,7 +62,8 @@ def _stronger_penalties(problem: Problem, run: Run) -> list[Penalty]:
 
 
 def _fit_to_sample(problem: Problem, run: Run) -> Array:
-    shape, stride = run.plan.shape, run.plan.sample_stride
+    shape = run.plan.shape
+    stride = run.plan.sample_stride
     # A sample overfits sooner, and may be separated where the whole is not.
     is_held = problem.penalty and not len(problem.penalty.free_columns)
     penalty = problem.penalty.strengthened(stride) if is_held else Penalty(problem.penalty.l1, shape.mean_weight)
@@ -69,7 +72,7 @@ def _fit_to_sample(problem: Problem, run: Run) -> Array:
         return null_model(problem)
     run.record(Route.SAMPLE)
     descent = begin(sample, None, Run(plan_for(sample), _SAMPLE_STEPS))
-    descent.run_until(0.1 * min(shape.size / sample.rows.n_rows, 0.1))  # To come closer than its noise is wasted.
+    descent.run_until(_SAMPLE_ACCURACY * min(shape.size / sample.rows.n_rows, _SAMPLE_ACCURACY))
     return descent.point.coef
 
 

@@ -42,6 +42,7 @@ _SETTLING_STEPS = 6  # Exact steps after which the slopes should have stopped ch
 _DRIFT = 0.5  # A relative change of slope. Along a separating direction, each step changes some slope by about 1.
 _HARMLESS = 1e-9  # Of the largest gain in margin. A smaller loss is what the step has left of the other directions.
 _HIDDEN = 1e-10  # A direction of the null space that moves the scores by more is not one of dependence.
+_SUSPICIOUS_LOSS = 0.2  # Of the lightest class's weight. Below it, the coefficients may separate the classes.
 _POLISHED_GAP = 1e-11
 # Steps after which a linear programme is asked. Heavy-tailed links drift only slowly, and with too little curvature
 # for the exact steps to notice.
@@ -78,8 +79,9 @@ def fit_free_columns(problem: Problem, run: Run) -> Array:
 
 def _approach(descent: Descent, tolerance: float) -> None:
     """Descend until the optimum is near, or the coefficients themselves separate the classes."""
-    rows, run = descent.problem.rows, descent.run
-    suspicious = 0.2 * rows.class_weights.min()
+    rows = descent.problem.rows
+    run = descent.run
+    suspicious = _SUSPICIOUS_LOSS * rows.class_weights.min()
     patience = _CONVEX_PATIENCE if descent.problem.loss.properties.is_convex else _HEAVY_TAILED_PATIENCE
     for _ in range(_MOST_CHEAP_STEPS):
         if descent.is_exact or not (descent.step().decrement > tolerance * descent.point.value and descent.advance()):
@@ -97,7 +99,9 @@ def _rule_out_separation(descent: Descent) -> None:
 
 
 def _take_exact_steps(descent: Descent, columns: Array | None, tol: float) -> Solution:
-    problem, rows, run = descent.problem, descent.problem.rows, descent.run
+    problem = descent.problem
+    rows = descent.problem.rows
+    run = descent.run
     can_ask = columns is None and is_programme_prompt(rows)
     is_cleared = False  # By a linear programme.
     least_gap = math.inf

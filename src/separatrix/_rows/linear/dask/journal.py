@@ -69,12 +69,15 @@ class Journal(NamedTuple):
         return self._replace(entries=_needed(entries) if method == "evaluate" else entries)
 
     def run(self, task: Callable[[Replica], Any], part: Part) -> Any:
-        replica, part.memo = part.memo, None  # If this fails halfway, the next pass starts afresh.
+        # If this fails halfway, the next pass starts afresh.
+        replica = part.memo
+        part.memo = None
         if replica is None or replica.journal != self.name:
             replica = Replica(self.name, self.setup.rows_of(part))
         for entry in self.entries:
             if entry.number > replica.number:
-                replica.number, replica.result = entry.number, getattr(replica.rows, entry.method)(*entry.arguments)
+                replica.number = entry.number
+                replica.result = getattr(replica.rows, entry.method)(*entry.arguments)
         result = task(replica)
         part.memo = replica
         return result

@@ -39,10 +39,14 @@ class DaskRows(AssembledRows):
     ) -> None:
         labels = np.arange(len(survey.counts)) if labels is None else labels
         factors = np.ones(len(labels)) if factors is None else factors
-        self._parts, self._survey, self.has_intercept, self.sizes = parts, survey, has_intercept, survey.sizes
+        self._parts = parts
+        self._survey = survey
+        self.has_intercept = has_intercept
+        self.sizes = survey.sizes
         self.class_weights = np.bincount(labels, survey.totals * factors)
         self.least_weight = survey.least_weight * float(factors.min())
-        self.n_rows, self.n_columns = int(survey.counts.sum()), len(survey.centre)
+        self.n_rows = int(survey.counts.sum())
+        self.n_columns = len(survey.centre)
         self.n_scores = 1 if len(self.class_weights) == 2 else len(self.class_weights)
         self.centre = np.where(survey.has_zeros | (not has_intercept), 0.0, survey.centre)
         row_cost = 2 * survey.row_cost(self.n_scores) + self.n_scores
@@ -136,7 +140,8 @@ class DaskRows(AssembledRows):
         return self._call(partial(_least_margins, count), "least_margins", coef, count)
 
     def subsample(self, stride: int) -> Self:
-        survey, setup = self._survey, self._journal.setup
+        survey = self._survey
+        setup = self._journal.setup
         rates = np.where(survey.counts < _FEWEST_SAMPLED * stride, 1.0, 1 / stride)
         n_bytes = survey.n_bytes * float(rates @ survey.counts) / self.n_rows
         parts = self._parts.map(partial(_sample, rates)).kept_if_they_fit(n_bytes)
@@ -169,9 +174,11 @@ class _Evaluation(NamedTuple):
 
     @classmethod
     def of(cls, with_first_class: bool, with_gram: bool, replica: Replica) -> "_Evaluation":
-        rows, (value, gradient) = replica.rows, replica.result
+        rows = replica.rows
+        (value, gradient) = replica.result
         first = rows.scaled_gradient(np.array([1.0, 0.0])) if with_first_class else None
-        only_pair, columns = own_pairs(1), np.arange(rows.n_columns)
+        only_pair = own_pairs(1)
+        columns = np.arange(rows.n_columns)
         gram = rows.grams(only_pair, columns, Sampling(np.zeros(1)), np.float64) if with_gram else None
         curvature = rows.curvatures(only_pair) if rows.n_scores == 1 else None
         return cls(value, gradient, rows.class_slopes(), curvature, first, gram)

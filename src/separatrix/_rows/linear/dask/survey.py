@@ -27,14 +27,22 @@ class Survey(NamedTuple):
 
     @classmethod
     def of(cls, n_classes: int, part: Part) -> "Survey":
-        X, labels, weights = training_storage(part.X), part.labels, part.weights
+        X = training_storage(part.X)
+        labels = part.labels
+        weights = part.weights
         if not weights.all():
             kept = np.flatnonzero(weights)
-            X, labels, weights = X.take(kept), labels[kept], weights[kept]
-        (centre, sizes), is_sparse = X.centre_and_sizes(), isinstance(X, Sparse)
-        counts, totals = np.bincount(labels, None, n_classes), np.bincount(labels, weights, n_classes)
-        has_zeros, least = (centre == 0) & is_sparse, float(weights.min())
-        n_bytes, costs = part.__sizeof__() * len(labels) // len(part.labels), _costs(X, n_classes)
+            X = X.take(kept)
+            labels = labels[kept]
+            weights = weights[kept]
+        (centre, sizes) = X.centre_and_sizes()
+        is_sparse = isinstance(X, Sparse)
+        counts = np.bincount(labels, None, n_classes)
+        totals = np.bincount(labels, weights, n_classes)
+        has_zeros = (centre == 0) & is_sparse
+        least = float(weights.min())
+        n_bytes = part.__sizeof__() * len(labels) // len(part.labels)
+        costs = _costs(X, n_classes)
         return cls(counts, totals, least, centre, has_zeros, sizes, n_bytes, is_sparse, len(labels), costs)
 
     def merge(self, other: "Survey") -> "Survey":

@@ -26,6 +26,7 @@ _NEGLIGIBLE_TERM = 0.02  # Of the penalty's curvature. Smaller terms of a Hessia
 # full one.
 _FIRST_DAMPING = 1e-3
 _LEAST_DAMPING = 1e-12
+_DAMPING_STEP = 10.0
 _OVERSHOOT = 0.3
 _FIRM_PIVOT = 1e-6  # Of the length of its column. Rounding then spoils only the last six digits of a step.
 _FAINT = 0.01  # A gradient, relative to the L1 strength.
@@ -46,7 +47,8 @@ class QuadraticModel(NamedTuple):
     @classmethod
     def at(cls, problem: Problem, point: Point, columns: Array | None, negligible: float = 0.0) -> "QuadraticModel":
         """In these columns and the intercepts, or else in all that may move. The rows must remember `point`."""
-        rows, penalty = problem.rows, problem.penalty
+        rows = problem.rows
+        penalty = problem.penalty
         is_lasso = bool(penalty.l1) and columns is None
         if is_lasso:
             chosen = working_set(problem, point.coef, problem.centred(point.gradient), _MOST_IN_WORKING_SET)
@@ -95,7 +97,8 @@ class QuadraticModel(NamedTuple):
 
     def worth(self, residual: Array, w: Array) -> float:
         """The most that this small gradient in the columns gains over a move from w that changes the scores by 1."""
-        problem, (upper, order, rank, null_space) = self.problem, self.root
+        problem = self.problem
+        (upper, order, rank, null_space) = self.root
         values = np.pad(residual, [(0, 0), (0, 1)])[self.chosen][order]
         length = float(np.linalg.norm(solve_upper(upper[:rank, :rank], values[:rank], transposed=True)))
         worth = length * math.sqrt(self.curvature)
@@ -112,11 +115,13 @@ class QuadraticModel(NamedTuple):
 
     def minimum(self, coef: Array, gradient: Array) -> tuple[Step, Array]:
         """The step to the model's minimum, given the gradient at `coef`, and the gradient that it should leave."""
-        problem, (upper, order, rank, _) = self.problem, self.root
+        problem = self.problem
+        (upper, order, rank, _) = self.root
         gradient = problem.centred(gradient)[self.chosen][order]
         whitened = np.zeros(len(order))
         whitened[:rank] = solve_upper(upper[:rank, :rank], gradient[:rank], transposed=True)
-        values, lasso_change = np.empty(len(order)), 0.0
+        values = np.empty(len(order))
+        lasso_change = 0.0
         if self.is_lasso:
             w = coef[self.chosen][order]
             lasso = of_coefficients(problem.penalty.lasso, self.chosen.nonzero()[1][order], problem.rows.n_columns)
@@ -124,7 +129,8 @@ class QuadraticModel(NamedTuple):
             is_same_side = np.sign(w + step) == np.sign(w)  # Then the change is known without cancellation.
             lasso_change = float(lasso @ np.where(is_same_side, np.sign(w) * step, np.abs(w + step) - np.abs(w)))
         else:
-            step, target = -solve_upper(upper, whitened), np.zeros(len(order))
+            step = -solve_upper(upper, whitened)
+            target = np.zeros(len(order))
         values[order] = step
         direction = problem.uncentred(_spread(values, self.chosen, self.is_lasso))
         return Step(direction, -float(whitened @ (upper @ step) + lasso_change)), target
@@ -168,7 +174,8 @@ def _plain_squares(rows: LinearRows) -> Array:
 
 def negligible_curvature(problem: Problem) -> float:
     """A term of the Hessian that is smaller than this matters little beside the penalty."""
-    penalty, rows = problem.penalty, problem.rows
+    penalty = problem.penalty
+    rows = problem.rows
     least = float(np.min(penalty.weights))
     lasso_curvature = (least * penalty.l1) ** 2 * rows.n_rows / rows.class_weights.sum()
     return _NEGLIGIBLE_TERM * (least * penalty.l2 + lasso_curvature)
@@ -192,5 +199,5 @@ class ExactNewton:
         return model.minimum(point.coef, point.gradient)[0]
 
     def learn(self, old: Point, new: Point, length: float) -> None:
-        factor = 0.1 if length >= 1 else 1.0 if length > _OVERSHOOT else 10.0
+        factor = 1 / _DAMPING_STEP if length >= 1 else 1.0 if length > _OVERSHOOT else _DAMPING_STEP
         self._damping = min(max(self._damping * factor, _LEAST_DAMPING), 1.0)

@@ -84,7 +84,9 @@ class ProximalNewton:
         return bool(violations.max() > violations.take(places).max(initial=0))
 
     def _build(self, coef: Array, gradient: Array) -> _Model:
-        problem, plan, rows = self._problem, self._plan, self._problem.rows
+        problem = self._problem
+        plan = self._plan
+        rows = self._problem.rows
         if coef.size <= _FEW_COEFFICIENTS and rows.n_columns < min(_FEW_COLUMNS, rows.n_rows):
             chosen = np.ones(coef.shape, bool)
             chosen[:, -1] = rows.has_intercept
@@ -146,6 +148,7 @@ def _update(hessian: Array, step: Array, change: Array, expected: Array) -> None
         curvature += step[i] * change[i]
         expected_curvature += step[i] * total
     for i in range(len(step) if curvature > 0.05 * expected_curvature > 0 else 0):
-        gained, lost = change[i] / curvature, expected[i] / expected_curvature
+        gained = change[i] / curvature
+        lost = expected[i] / expected_curvature
         for j in range(len(step)):
             hessian[i, j] += gained * change[j] - lost * expected[j]

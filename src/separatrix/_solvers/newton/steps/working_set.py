@@ -15,7 +15,8 @@ _LEAST_ADDED = 100
 
 def kkt_violations(penalty: Penalty, coef: Array, gradient: Array) -> Array:
     """How far each coefficient's gradient is from its optimality condition. It is negative for a firm zero."""
-    w, violations = coef[:, :-1], np.zeros(coef.shape)
+    w = coef[:, :-1]
+    violations = np.zeros(coef.shape)
     violations[:, :-1] = np.abs(gradient[:, :-1] + penalty.lasso * np.sign(w)) - penalty.lasso * (w == 0)
     return violations
 
