@@ -20,7 +20,7 @@ import separatrix as sx
 from separatrix._solvers.newton import run
 from separatrix._solvers.newton.plan import Route, plan_newton
 
-LONGEST = 5  # Times as long as with the route. Then a fit without it is stopped.
+LONGEST = 3  # Times as long as with the route. Then a fit without it is stopped.
 NOTICED = 0.05  # Seconds.
 
 MODELS: dict[str, Callable[[Any, Any], Any]] = {
@@ -34,20 +34,20 @@ MODELS: dict[str, Callable[[Any, Any], Any]] = {
 CASES = {
     Route.DUAL_ASCENT: ["hinge: reuters"],
     Route.ROW_SPACE: ["logistic: genes"],
-    Route.SAMPLE: ["logistic: flights", "logistic: tall"],
+    Route.SAMPLE: ["logistic: tall", "logistic: flights"],
     Route.CONTINUATION: ["squared hinge: clean2"],
     Route.SPIKED: ["logistic: factors"],
     Route.POOLED: ["logistic: banking"],
     Route.CLASS_BLOCKS: ["logistic, C = 100: banking"],
-    Route.WOODBURY: ["hinge: genes"],
+    Route.WOODBURY: ["hinge: wide factors"],
     Route.HESSIAN: ["logistic: adult"],
-    Route.THIN_HESSIAN: ["logistic: mfeat-factors"],
+    Route.THIN_HESSIAN: ["logistic: small raw images", "logistic: mfeat-factors"],
     Route.SINGLE_SWEEPS: ["logistic: banking"],
-    Route.EXACT: ["lasso: Hill_Valley_without_noise"],
+    Route.EXACT: ["lasso: timestamps"],
     Route.HUGE_COLUMNS: ["logistic: timestamps and words"],
     Route.COMPENSATED: ["logistic: timestamps"],
     Route.SCREENING: ["lasso path: genes"],
-    Route.SINGLE_PRECISION: ["lasso: optdigits"],
+    Route.SINGLE_PRECISION: ["lasso: GAMETES_Epistasis_2-Way_1000atts_0.4H_EDM-1_EDM-1_1"],
     Route.RESISTANCES: ["lasso: letter"],
 }
 
@@ -61,8 +61,15 @@ def load(name: str) -> tuple[Any, Any]:
         X = random.standard_normal((500_000, 40))
         return X, X @ random.standard_normal(40) + random.logistic(size=len(X)) > 0
     if name == "factors":  # Many columns that share a few causes.
-        causes = random.normal(size=(900, 5))
-        return causes @ random.normal(size=(5, 1500)) + random.normal(size=(900, 1500)), causes[:, 0] > causes[:, 1]
+        causes = random.normal(size=(3000, 5))
+        X = causes @ random.normal(size=(5, 2500)) + random.normal(size=(3000, 2500))
+        return X, causes[:, 0] > random.normal(size=3000)
+    if name == "wide factors":
+        X, y = load("factors")
+        return X[:600] + 30, y[:600]
+    if name == "small raw images":
+        X, y = datasets.load("fashion", scaled=False, rows=6000)[:2]
+        return X.reshape(-1, 14, 2, 14, 2).mean(axis=(2, 4)).reshape(len(X), -1), y
     if name == "timestamps and words":
         X, y = load("timestamps")
         return sp.hstack([X, sp.random_array((len(y), 8000), density=0.002, rng=0)], format="csr"), y
