@@ -15,7 +15,7 @@ from pathlib import Path
 
 from harness import ROOT, Figures, arguments, duration
 
-REPEATS = 7
+REPEATS = 5
 SCRIPT = """
 import numpy as np
 from {0}.linear_model import LogisticRegression
