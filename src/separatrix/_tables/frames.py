@@ -66,7 +66,8 @@ def _columns(X: Any) -> dict[str, pl.Series]:
 
 def _from_series(column: Any) -> pl.Series:
     """Convert by way of NumPy, because Polars' own conversion from pandas needs PyArrow."""
-    if column.implementation.is_pandas() and column.to_native().dtype.name.startswith("period["):
+    pandas_type = column.to_native().dtype if column.implementation.is_pandas() else None
+    if getattr(pandas_type, "name", "").startswith("period["):
         column = nw.from_native(column.to_native().dt.to_timestamp(), series_only=True)
     if column.dtype.is_integer():
         return _with_nulls(column, column.fill_null(0).to_numpy() if column.null_count() else column.to_numpy())
@@ -82,7 +83,9 @@ def _from_series(column: Any) -> pl.Series:
         )
     if isinstance(column.dtype, nw.Duration):
         return pl.Series(column.to_numpy().astype("timedelta64[us]"))
-    if column.dtype in (nw.String, nw.Categorical, nw.Enum) and column.implementation.is_pandas():
+    if column.dtype == nw.String and getattr(pandas_type, "storage", "") == "pyarrow":
+        return pl.Series(column.to_arrow(), dtype=pl.String)
+    if column.dtype in (nw.String, nw.Categorical, nw.Enum) and pandas_type is not None:
         codes, distinct = column.to_native().factorize()  # Far quicker than a Python object for each cell.
         values = _from_objects([*distinct, None]).gather(codes)
     else:
