@@ -54,6 +54,9 @@ VARIANTS = {name + suffix: {} for name in CLASSIFIERS for suffix in ("", " binar
 LEADING_STEPS = {
     "SVC table": [separatrix.TableEncoder(max_categories=2), StandardScaler()],
     "LogisticRegression table": [separatrix.TableEncoder(encoding="reference", sparse_output=True)],
+    "LogisticRegression table formula": [
+        separatrix.TableEncoder(formula="poly(size, 2) + log(day):cut(size, [2]) + city", text=["city"])
+    ],
     "NaiveBayes table": [separatrix.TableEncoder(encoding="codes", scale=False)],
     "SVC projected": [separatrix.LinearDiscriminantAnalysis(n_components=1)],
 }
