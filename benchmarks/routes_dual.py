@@ -28,7 +28,8 @@ from separatrix._solvers.dual.plan import DualPlan, Route
 SHORTEST_SECONDS = 0.05
 LIMIT = 4  # A fit without its route is stopped at about this multiple of its time.
 SUITE_ROWS = 5000
-TRIED = 3  # The longest fits of each route.
+REAL = "spam", "letter", "adult", "reuters", "banking"
+TRIED = 2  # Of the suite, the longest fits of each route.
 
 
 class Switch(NamedTuple):
@@ -42,7 +43,6 @@ SWITCHES = {
     "recomputed values": Switch(Route.RECOMPUTED, lambda plan: {"store": Route.CACHED}),
     "cached rows": Switch(Route.CACHED, lambda plan: {"store": Route.FULL}),
     "single precision": Switch(Route.RECOMPUTED, lambda plan: {"single_precision": False}),
-    "shrinking": Switch(Route.RECOMPUTED, lambda plan: {"shrink_below": 0.0}),
     "stored batch": Switch(Route.BATCH, lambda plan: {"batched": False}, lambda plan: not plan.batch_is_lazy),
     "lazy batch": Switch(Route.BATCH, lambda plan: {"batch_is_lazy": False}, lambda plan: plan.batch_is_lazy),
     "primal problem": Switch(Route.PRIMAL, lambda plan: {"primal_first": False, "primal_soon": False}),
@@ -61,7 +61,7 @@ class Fit(NamedTuple):
 
 
 def cases() -> Iterator[tuple[str, SVC, Callable[[], tuple[Any, ...]]]]:
-    for name in "spam", "letter", "adult", "reuters", "banking":
+    for name in REAL:
         yield name, SVC(), partial(datasets().load, name)
     for name in datasets().suite_names():
         for kernel, C, scaled in ("rbf", 1, True), ("rbf", 1000, False), ("linear", 1, True), ("poly", 1, False):
@@ -119,7 +119,8 @@ def main() -> None:
     figures.table("Without each route", "Route", "Fits that take it", "Missed most by", "With", "Without", "Ratio")
     for name, switch in SWITCHES.items():
         takers = [fit for fit in fits if switch.route in fit.report and switch.applies(fit.plan)]
-        results = [(seconds_without(switch, fit) / fit.seconds, fit.name, fit.seconds) for fit in takers[:TRIED]]
+        tried = [fit for fit in takers if fit.name in REAL] + [fit for fit in takers if fit.name not in REAL][:TRIED]
+        results = [(seconds_without(switch, fit) / fit.seconds, fit.name, fit.seconds) for fit in tried]
         if results:
             ratio, missed_by, seconds = max(results)
             shown = f"over {LIMIT}×" if math.isinf(ratio) else f"{ratio:.1f}×"

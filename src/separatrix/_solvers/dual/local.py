@@ -35,6 +35,7 @@ from separatrix._solvers.dual.store import KernelStore
 
 _SINGLE_NOISE = 5e-7  # The typical relative error of a term of the gradient. Such errors add up like a random walk.
 _NOISE_SAMPLE = 64  # Variables from which that is estimated. It decides when to correct, and never what is proved.
+_FEW_FREE = 1000  # Newton's method factors a system of this size in some milliseconds.
 _LEAST_RANK = 100  # A shorter try at a low-rank factor would rarely succeed.
 # A ν-SVM with this many rows exactly on its margin, far more than it has columns, is threading its boundary through
 # noise. If even that leaves a margin this thin, it is refused. Following it to `THINNEST_MARGIN` would take minutes.
@@ -156,14 +157,15 @@ class _LocalIterate:
         crawls = spent > plan.smo_patience * max(0.1, 1 - status.gap) * plan.newton_nanoseconds(n_variables, n_free)
         is_blurred = self.rule.kind == NU_MARGIN and status.margin < 10 * self.noise
         if (start := self._interior_start(status, spent)) is not None:
-            self._restart_at(start)
+            self._restart_at(start, spent)
         elif self.rule.is_convex and ((plan.newton and crawls) or (has_stalled and not self.noise)):
             self.store = NewtonStore(store, n_free)
         elif self.noise and (has_stalled or is_blurred or self.refiner.n_rounds > plan.max_corrections):
             self.store = DoubleStore(store, plan.working_set_size)
         else:
             return False
-        self.routes.append(self.store.route)
+        if self.store is not store:
+            self.routes.append(self.store.route)
         while self.refiner.correct(self.status().kkt, everywhere=True):
             pass
         return True
@@ -171,14 +173,15 @@ class _LocalIterate:
     def _interior_start(self, status: Status, spent: float) -> Array | None:
         """It is tried for about as long as SMO has had, where the cache has room to spare."""
         store, table = self.store, self.qp.table
+        if Route.INTERIOR in self.routes:
+            return None
         n = len(store.members)
         spare_bytes = store.memory.nbytes - (0 if store.route is not Route.CACHED else store.memory.itemsize * n**2)
         max_rank = min(self.plan.affordable_rank(n, spent), spare_bytes // (3 * 8 * n))  # The factor and two copies.
-        if (
-            not (self.plan.interior_start and self.rule.is_convex)
-            or status.gap < self.plan.interior_above_gap
-            or max_rank < _LEAST_RANK
-        ):
+        if not (self.plan.interior_start and self.rule.is_convex) or max_rank < _LEAST_RANK:
+            return None
+        is_long = self.n_iter >= self.plan.long_crawl
+        if status.gap < self.plan.interior_above_gap and not is_long:
             return None
         self.low_rank = self.low_rank or LowRank(store.rows, store.members)
         # One variable's share of the remainder may move its row by a thousandth of the margin.
@@ -186,12 +189,23 @@ class _LocalIterate:
         with blas_threads():
             if not self.low_rank.reaches(error, max_rank):
                 return None
-            return interior_point(self.qp, self.low_rank.factor, self.low_rank.remainder)
+            self.low_rank.reaches(0.0, min(max_rank, _LEAST_RANK + len(self.low_rank.factor)))  # It leaves fewer free.
+            start = interior_point(self.qp, self.low_rank.factor, self.low_rank.remainder)
+        # On a nearly flat optimum the start is its centre, where most rows are support vectors. SMO would find a
+        # sparser point, so only a long crawl is worth that.
+        is_crowded = start is not None and self._count_free(start) > _FEW_FREE
+        return None if is_crowded and not is_long else start
 
-    def _restart_at(self, beta: Array) -> None:
+    def _count_free(self, beta: Array) -> int:
+        return int(((beta > self.qp.table[LOWER]) & (beta < self.qp.table[UPPER])).sum())
+
+    def _restart_at(self, beta: Array, spent: float) -> None:
+        """With many free variables, SMO goes on from there sooner than Newton's method."""
         table = self.qp.table
         self.routes.append(Route.INTERIOR)
-        self.store = NewtonStore(self.store, int(((beta > table[LOWER]) & (beta < table[UPPER])).sum()))
+        n_free = self._count_free(beta)
+        if n_free <= _FEW_FREE or self.plan.newton_nanoseconds(len(beta), n_free) < spent:
+            self.store = NewtonStore(self.store, n_free)
         table[BETA] = 0
         table[GRADIENT] = table[TARGET]
         self.refiner = Refiner(self.store.rows, self.store.members, self.qp, self.store.move(self.qp, beta))

@@ -91,6 +91,8 @@ class DualPlan:
     interior_patience: float = 1.0
     # ...unless the gap is below this, where starting again would lose more than it gains.
     interior_above_gap: float = 0.01
+    # After this many steps, SMO is not about to finish, whatever the gap.
+    long_crawl: int = 300_000
 
     def smo_nanoseconds(self, n_variables: int, n_steps: int) -> float:
         return n_steps * (60 + min(n_variables, self.working_set_size) / 3)
