@@ -18,6 +18,8 @@ from separatrix._tables.drift import Extent, Histogram
 from separatrix._tables.spellings import Leeway
 from separatrix._tables.table import Table
 
+_MOST_DAYS = 2**32
+
 Surprises = Counter[tuple[str, str]]  # Rows, by column and by "unseen" or "missing".
 
 
@@ -76,7 +78,10 @@ class NumberColumn:
     def __post_init__(self) -> None:
         if self.kind not in ("number", "date") or not (math.isfinite(self.centre) and 0 < self.scale < math.inf):
             raise ValueError(f"Column {text.quote(self.name)} cannot be scaled: its values are too large or too small.")
-        _check_bins(self.histogram, len(self.histogram.edges) + 2 if self.histogram else 0)
+        edges = self.histogram.edges if self.histogram else ()
+        _check_bins(self.histogram, len(edges) + 2)
+        if self.kind == "date" and not all(abs(edge) < _MOST_DAYS for edge in edges):
+            raise ValueError(f"Column {text.quote(self.name)} holds dates that are out of range.")
 
     @property
     def kind(self) -> str:
