@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel platforms
+.PHONY: demo test differential lint wheel platforms
 
 demo: .venv/has-package
 	$(BIN)/separatrix compare sample:breast-cancer
 
 test: .venv/has-test
 	$(BIN)/pytest -q -n auto --dist loadfile
+
+differential: .venv/has-test
+	SEPARATRIX_DIFFERENTIAL=whole $(BIN)/pytest -q -n auto tests/differential
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
