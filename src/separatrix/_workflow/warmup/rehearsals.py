@@ -31,7 +31,7 @@ _HINGES: list[Settings] = [
     {"loss": "hinge"},
     {"loss": "smoothed_hinge"},
     {"penalty": "l1"},
-    {"multi_class": "crammer_singer"},
+    {"multi_class": "crammer_singer", "max_iter": 20},
 ]
 
 # Every public estimator is rehearsed. These need other settings than their defaults.
@@ -49,7 +49,7 @@ SETTINGS: dict[str, list[Settings]] = {
     "OrdinalRegression": [{"link": link} for link in cumulative.LINKS],
     "LinearDiscriminantAnalysis": [{}, {"shrinkage": "auto"}],
     "RidgeClassifierCV": [{}, {"cv": 2}],
-    "Perceptron": [{"max_iter": 2}],
+    "Perceptron": [{"max_iter": 2}, {"max_iter": 2, "penalty": "l1"}],
     "SGDClassifier": [{"max_iter": 2, "loss": loss} for loss in sgd.LOSSES],
 }
 
@@ -79,23 +79,44 @@ class Shape(NamedTuple):
     n_columns: int
     n_classes: int
     density: float = 1.0
+    has_timestamps: bool = False  # Two nearly equal columns far from zero.
+    has_rare_large_values: bool = False
 
 
 SHAPES = [
     Shape(60, 4, 2),
     Shape(60, 4, 3),
-    Shape(480, 4, 6),
-    Shape(480, 40, 6, density=0.1),
-    Shape(1200, 4, 2),
     Shape(600, 80, 2),
     Shape(600, 80, 3),
     Shape(60, 300, 2, density=0.03),
     Shape(60, 300, 3, density=0.03),
     Shape(4200, 40, 2, density=0.1),
 ]
+_KERNEL_SHAPES = [
+    Shape(480, 4, 6),  # A batch of pairs of classes that computes kernel values on demand.
+    Shape(480, 40, 6, density=0.1),
+    Shape(1200, 4, 2),  # Rows of kernel values are computed anew.
+    Shape(4200, 12, 2),
+]
+_LINEAR_SHAPES = [
+    Shape(40, 1100, 2),  # Dual ascent.
+    Shape(40, 1100, 3),
+    Shape(2100, 100, 2, density=0.02),  # Dense rows are compressed.
+    Shape(400, 150, 12),  # Scores come from BLAS.
+    Shape(400, 150, 12, density=0.15),
+    Shape(300, 5, 2, has_timestamps=True),  # Compensated sums.
+    Shape(300, 5, 3, has_timestamps=True),
+]
+# These reach routes that only some estimators have, in the main forms.
+EXTRA_SHAPES = {
+    **dict.fromkeys(["SVC", "NuSVC", "SVCCV"], _KERNEL_SHAPES),
+    "SVR": [Shape(600, 200, 2, density=0.03, has_rare_large_values=True)],
+    **dict.fromkeys(["LogisticRegression", "BinaryRegression", "LinearSVC", "LinearSVR"], _LINEAR_SHAPES),
+}
 _BATCH_SIZES = 1, 3, 4200
 _MAX_PRECOMPUTED_ROWS = 1000
 _MAX_SUMMARY_COLUMNS = 10
+_LARGE = 1e8
 _METHODS = "predict", "predict_proba", "predict_log_proba", "decision_function", "transform"
 
 
@@ -133,7 +154,8 @@ def rehearse(rehearsal: Rehearsal) -> list[Signature]:
 
 
 def _fitted_models(rehearsal: Rehearsal) -> Iterator[tuple[Any, Array]]:
-    for shape in SHAPES:
+    extra = EXTRA_SHAPES.get(rehearsal.estimator, []) if rehearsal.form in _MAIN_FORMS else []
+    for shape in SHAPES + extra:
         model = getattr(separatrix, rehearsal.estimator)(**rehearsal.settings)
         X, y = _table(shape)
         if model.__sklearn_tags__().input_tags.pairwise:
@@ -158,4 +180,9 @@ def _table(shape: Shape) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
     y = np.arange(shape.n_rows) % shape.n_classes
     X = rng.random((shape.n_rows, shape.n_columns)) + (np.arange(shape.n_columns) % shape.n_classes == y[:, None]) / 4
-    return 2 * X * (rng.random(X.shape) < shape.density), y
+    X *= 2 * (rng.random(X.shape) < shape.density)
+    if shape.has_timestamps:
+        X[:, :2] += _LARGE * (100 + rng.random((shape.n_rows, 1)))
+    if shape.has_rare_large_values:
+        X[:, ::2] *= _LARGE
+    return X, y
