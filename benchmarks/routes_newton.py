@@ -42,7 +42,7 @@ CASES = {
     Route.WOODBURY: ["hinge: wide factors"],
     Route.HESSIAN: ["logistic: adult"],
     Route.THIN_HESSIAN: ["logistic: small raw images", "logistic: mfeat-factors"],
-    Route.SINGLE_SWEEPS: ["logistic: banking"],
+    Route.SINGLE_SWEEPS: ["logistic: banking", "logistic, C = 100: banking"],
     Route.EXACT: ["lasso: timestamps"],
     Route.HUGE_COLUMNS: ["logistic: timestamps and words"],
     Route.COMPENSATED: ["logistic: timestamps"],

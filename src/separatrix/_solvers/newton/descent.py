@@ -108,7 +108,7 @@ class Descent:
         plan = self.run.plan
         if not self.is_exact and plan.allows_exact(self._exact_size(), is_lasso=bool(problem.penalty.l1)):
             self._turn_exact(Route.EXACT, ExactNewton(problem))
-        elif not self.is_exact and len(columns := self._huge_columns()):
+        elif not self.is_exact and len(columns := self.huge_columns()):
             self.exact_columns = np.union1d(columns, problem.penalty.free_columns)
             self._turn_exact(Route.HUGE_COLUMNS, Lbfgs(problem, self.run, self.exact_columns))
         elif self.is_exact and not self.is_compensated and self.run.takes(Route.COMPENSATED):
@@ -124,7 +124,7 @@ class Descent:
         self.precision = Precision.DOUBLE
         self._stepper = stepper
 
-    def _huge_columns(self) -> Array:
+    def huge_columns(self) -> Array:
         penalty = self.problem.penalty
         if penalty.l1 or not penalty.l2:
             return np.empty(0, np.intp)

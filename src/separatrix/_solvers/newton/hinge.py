@@ -179,5 +179,7 @@ def _separating_point(problem: Problem) -> Array:
         has_moved = descent.advance()
         is_violated = descent.point.value > 0.1 * rows.least_weight
         is_minimum = is_violated and descent.step().decrement < _NO_DECREMENT * descent.point.value
-        if (is_minimum or not has_moved) and (descent.is_exact or not descent.escalate()):
+        # Exact steps see nearly dependent columns, but in a wide table they would take far longer than the fit.
+        is_final = descent.is_exact or descent.run.plan.shape.is_wide
+        if (is_minimum or not has_moved) and (is_final or not descent.escalate()):
             raise InseparableError
