@@ -3,6 +3,9 @@ BIN := .venv/bin
 
 .PHONY: demo test differential lint wheel platforms
 
+# The oracles' BLAS threads would else spin against the other test process.
+test differential: export OPENBLAS_THREAD_TIMEOUT := 4
+
 demo: .venv/has-package
 	$(BIN)/separatrix compare sample:breast-cancer
 
