@@ -56,7 +56,7 @@ def embeddings(figures: harness.Figures) -> None:
     figures.table("Softmax on embeddings", "banking", "separatrix", "scikit-learn newton-cg", "Ratio")
     X, y = harness.datasets().load("banking")[:2]
     for C in (1, 100):
-        seconds, ours = harness.best_time(lambda C=C: sx.LogisticRegression(C=C).fit(X, y))
+        seconds, ours = harness.best_time(lambda C=C: sx.LogisticRegression(C=C).fit(X, y), repeats=3, patience=5)
 
         def fit(tol: float, C: float = C, target: float = ours.certificate_.primal * (1 + 1e-6)) -> tuple[float, bool]:
             peer = sklearn.linear_model.LogisticRegression(C=C, solver="newton-cg", tol=tol, max_iter=MANY)
