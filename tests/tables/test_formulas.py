@@ -46,6 +46,12 @@ def names(formula, table=TABLE):
         ("poly(age, 3) + log10(`net pay`)", "age + I(age**2) + I(age**3) + np.log(Q('net pay'))"),
         ("scale(age) + I(age^2 / 100) + I(age >= 50)", "age + I(age**2) + I(age >= 50)"),
         ("cut(age, c(0, 30, 50, 120)) * I(town != 'WEST')", "pd.cut(age, [0, 30, 50, 120]) * I(town != 'west')"),
+        ("I((age - 50)^2) + I(`net pay`^(1/2))", "I((age - 50)**2) + np.sqrt(Q('net pay'))"),
+        (
+            "(as.factor(arm) + smokes)^2 + square(clip(age, 30, 60))",
+            "C(arm) * smokes + np.square(np.clip(age, 30, 60))",
+        ),
+        ("I((age > 60) | (age < 40) & (town == 'west'))", None),
         (". - arm", "age + Q('net pay') + smokes + town"),
     ],
 )

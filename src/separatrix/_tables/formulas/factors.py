@@ -42,6 +42,7 @@ _OPERATORS: dict[type, str] = {
     ast.Eq: "==",
     ast.NotEq: "!=",
 }
+_CONNECTIVES: dict[type, str] = {ast.BitAnd: "minimum", ast.BitOr: "maximum"}  # Of conditions, which are 0 or 1.
 _CONSTANTS = {"TRUE": True, "FALSE": False, "np.inf": np.inf, "Inf": np.inf}
 _HIGHEST_DEGREE = 10
 _MOST_PIECES = 100
@@ -104,6 +105,10 @@ class FactorFitter:
                 return _applied("negative", self._expression(operand))
             case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _OPERATORS:
                 return _applied(_OPERATORS[type(operator)], self._expression(left), self._expression(right))
+            case ast.BinOp(left=left, op=operator, right=right) if _is_condition(tree):
+                return _applied(_CONNECTIVES[type(operator)], self._expression(left), self._expression(right))
+            case ast.Compare(comparators=[ast.BinOp(op=ast.BitAnd() | ast.BitOr()), *_]):
+                raise ValueError("Put each comparison in brackets, as in I((age > 50) & (smokes == 1)).")
             case ast.Compare(left=left, ops=[operator], comparators=[right]) if type(operator) in _OPERATORS:
                 return self._comparison(_OPERATORS[type(operator)], left, right)
             case ast.Call(args=[_, *_] as arguments, keywords=[]):
@@ -121,6 +126,10 @@ class FactorFitter:
     def _function(self, name: str, operands: list[Expression]) -> Expression:
         if name == "I" and len(operands) == 1:
             return operands[0]
+        if name == "square" and len(operands) == 1:
+            return _applied("**", operands[0], Expression(number=2.0))
+        if name == "clip" and len(operands) == 3:
+            return _applied("minimum", _applied("maximum", *operands[:2]), operands[2])
         if name in SCALINGS and len(operands) == 1:
             x = self.rows.expression(_with_columns(Factor(name, operands[0])))
             mean, variance = mean_and_variance(x, self.weights)
@@ -175,6 +184,13 @@ class FactorFitter:
 
     def _qcut(self, x: Array, q: int) -> Array:
         return bases.inner_quantiles(x, self.weights, _require_whole("The number of bins", q, 2, _MOST_PIECES) - 1)
+
+
+def _is_condition(tree: ast.expr) -> bool:
+    """A comparison, or several joined by & and |."""
+    if isinstance(tree, ast.BinOp):
+        return type(tree.op) in _CONNECTIVES and _is_condition(tree.left) and _is_condition(tree.right)
+    return isinstance(tree, ast.Compare)
 
 
 def _applied(function: str, *operands: Expression) -> Expression:

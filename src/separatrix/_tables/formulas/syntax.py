@@ -14,11 +14,13 @@ BASES = ("bs", "ns", "cr", "poly")
 BINNINGS = ("cut", "qcut")
 SCALINGS = ("center", "scale", "standardize")
 ALIASES = {"pmin": "minimum", "pmax": "maximum", "power": "**"}
-_OFFERED = ["I", "Q", *CATEGORICAL, *BASES, *BINNINGS, *SCALINGS, *filter(str.isalnum, FUNCTIONS)]
+_OFFERED = ["I", "Q", *CATEGORICAL, *BASES, *BINNINGS, *SCALINGS, *filter(str.isalnum, FUNCTIONS), "square", "clip"]
 _MOST_PRODUCTS = 12  # Each * can double the number of terms.
 _COLUMN_ONE = "Q('1')"  # formulaic would take a column named 1 for the intercept.
 _INTERCEPT = [("1", "literal")]
 _TREATMENTS = ("Treatment", "contr.treatment")
+_QUOTED = r"""`[^`]*`|"[^"]*"|'[^']*'"""
+_FROM_R = {"^": "**", "as.factor(": "factor("}
 
 
 class Written(NamedTuple):
@@ -36,7 +38,8 @@ def target_of(formula: str) -> str | None:
     if quoted := re.fullmatch(r"""`(.*)`|Q\(["'](.*)["']\)""", sides[1]):
         return quoted[1] or quoted[2]
     if re.search(r"[()+*|<>=]", sides[1]):
-        raise ValueError(f"The left of the formula must be one column of labels, not {quote(sides[1])}.")
+        hint = " For counts, put the successes there and pass --trials." if re.search(r"cbind|\+", sides[1]) else ""
+        raise ValueError(f"The left of the formula must be one column of labels, not {quote(sides[1])}.{hint}")
     return sides[1]
 
 
@@ -53,7 +56,7 @@ def terms_of(formula: str, others: Sequence[str]) -> list[tuple[Written, ...]]:
     if len(formula) > LONGEST_FORMULA or any(part.count("*") > _MOST_PRODUCTS for part in bare.split("+")):
         raise ValueError("The formula is too long, or has too many terms.")
     try:
-        parsed = Formula(predictors, _context={"__formulaic_variables_available__": available})
+        parsed = Formula(_as_python(predictors), _context={"__formulaic_variables_available__": available})
     except (FormulaicError, SyntaxError, RecursionError) as error:
         raise ValueError(f"The formula cannot be read: {str(error).splitlines()[0]}") from None
     if not isinstance(parsed, SimpleFormula):
@@ -64,15 +67,18 @@ def terms_of(formula: str, others: Sequence[str]) -> list[tuple[Written, ...]]:
     return [tuple(_written(*factor) for factor in term) for term in terms if term != _INTERCEPT]
 
 
+def _as_python(predictors: str) -> str:
+    """formulaic reads ^ as Python's exclusive or, and would drop the brackets of (age - 50)^2 as needless."""
+    spellings = "|".join(map(re.escape, _FROM_R))
+    return re.sub(f"{_QUOTED}|{spellings}", lambda at: _FROM_R.get(at[0], at[0]), predictors)
+
+
 def _written(name: str, method: str) -> Written:
     if name == _COLUMN_ONE:
         return Written("1", ast.Name("1"))
     if method == "lookup":
         return Written(name, ast.Name(name))
-    # Outside quotes, `a b` is the column Q("a b"), and ^ is a power, as in R.
-    python = re.sub(
-        r"""`([^`]*)`|("[^"]*"|'[^']*')|\^""", lambda at: at[2] or (f"Q({at[1]!r})" if at[1] else "**"), name
-    )
+    python = re.sub(_QUOTED, lambda at: f"Q({at[0][1:-1]!r})" if at[0].startswith("`") else at[0], name)
     try:
         tree = ast.parse(python, mode="eval").body
     except (SyntaxError, RecursionError):
