@@ -37,6 +37,18 @@ def test_contributions_are_the_columns_distance_from_the_average_row(customers, 
     assert found["reason_1"].to_list() == parts.columns[order[:, 0]].tolist()
 
 
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize(
+    "formula", ["spend * plan", "cut(spend, 3) + bs(noise, df=4):plan", "I(spend > 50) + exp(noise)"]
+)
+def test_a_formulas_baseline_is_the_average_score(customers, formula, scale):
+    weights = 1 + np.arange(240) % 3
+    encoder = sx.TableEncoder(formula=formula, scale=scale).fit(customers, sample_weight=weights)
+    model = make_pipeline(encoder, sx.LogisticRegression().fit(encoder.transform(customers), customers["left"]))
+    found = sx.reasons(model, customers)
+    assert_allclose(found["baseline"], np.average(model.decision_function(customers), weights=weights))
+
+
 def test_sparse_rows_are_explained_by_the_values_that_they_have():
     X = sp.random_array((80, 30), density=0.06, format="csr", rng=0)
     model = sx.RidgeClassifier().fit(X, np.arange(80) % 2)

@@ -168,13 +168,16 @@ def _mean_row(parts: Parts, outputs: list[Output]) -> Array:
         return np.zeros(len(outputs))
     columns = {column.name: column for column in parts.encoder.columns_}
     shares = {name: _shares(column) for name, column in columns.items()}
-    row = np.zeros(len(outputs))  # A formula's transforms are centred, and words have no share on record.
+    row = np.zeros(len(outputs))  # Words have no share on record.
     for place, output in enumerate(outputs):
         column = columns[output.source]
         if isinstance(column, NumberColumn) and output.name == column.name:
             row[place] = (column.fill - output.centre) / output.scale
         elif not output.other_sources:
             row[place] = shares[column.name].get((output.role, output.level), 0.0)
+    if parts.encoder.terms_:  # Their outputs come first.
+        of_terms = np.concatenate([term.mean_outputs() for term in parts.encoder.terms_])
+        row[: len(of_terms)] = of_terms
     return np.ravel(parts.transform(row[None]))
 
 

@@ -157,7 +157,8 @@ class Factor:
 class Term:
     """The products of one output from each factor, the last factor's changing fastest.
 
-    Those that training never met are not `kept`. Each output is (product - centre) / scale.
+    Those that training never met are not `kept`. Each output is (product - centre) / scale. `means` are
+    those of the products in training.
     """
 
     name: str
@@ -165,15 +166,20 @@ class Term:
     kept: tuple[bool, ...]
     centres: tuple[float, ...]
     scales: tuple[float, ...]
+    means: tuple[float, ...]
 
     def __post_init__(self) -> None:
-        is_scaled = all(map(math.isfinite, self.centres)) and all(0 < scale < math.inf for scale in self.scales)
-        if not (self.factors and is_scaled and len(self.kept) == len(self.centres) == len(self.scales)):
+        is_scaled = all(map(math.isfinite, self.centres + self.means)) and all(0 < x < math.inf for x in self.scales)
+        lengths = {len(self.kept), len(self.centres), len(self.scales), len(self.means)}
+        if not (self.factors and is_scaled and len(lengths) == 1):
             raise ValueError(f"The term {self.name!r} cannot be scaled: its values are too large or too small.")
 
     @property
     def width(self) -> int:
         return sum(self.kept)
+
+    def mean_outputs(self) -> Array:
+        return (np.subtract(self.means, self.centres) / self.scales)[np.array(self.kept)]
 
     def outputs(self, columns: Mapping[str, Column]) -> list[Output]:
         first, *others = dict.fromkeys(source for factor in self.factors for source in factor.sources())

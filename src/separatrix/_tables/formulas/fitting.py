@@ -115,11 +115,15 @@ def _scaled(
     kept = np.zeros(width, bool)
     centres = np.zeros(width)
     scales = np.ones(width)
+    means = np.zeros(width)
     for places, values in rows.products(factors):
         if isinstance(places, int):
             kept[places] = True
             centres[places], scales[places] = _mean_and_spread(values, weights)
+            means[places] = centres[places]
             continue
+        total = len(values) if weights is None else weights.sum()
+        means += np.bincount(places, values if weights is None else values * weights, width) / total
         is_used = values != 0
         used_places = np.flatnonzero(np.bincount(places[is_used], minlength=width))
         kept[used_places] = True
@@ -128,7 +132,7 @@ def _scaled(
     if not scale:
         centres = np.zeros(width)
         scales = np.ones(width)
-    return Term(name, factors, tuple(kept.tolist()), tuple(centres.tolist()), tuple(scales.tolist()))
+    return Term(name, factors, *(tuple(by_product.tolist()) for by_product in (kept, centres, scales, means)))
 
 
 def _spread_where_used(entries: Entries, is_used: Array, weights: Array | None) -> float:
