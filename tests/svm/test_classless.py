@@ -156,6 +156,13 @@ def test_targets_that_all_lie_within_the_tube_need_no_support_vector():
     np.testing.assert_allclose(model.predict(X), (y.min() + y.max()) / 2)
 
 
+def test_a_constant_target_is_certified():
+    X, _ = wave(50)
+    model = NuSVR().fit(X, np.full(50, 3.0))
+    assert model.certificate_.converged
+    np.testing.assert_allclose(model.predict(X), 3)
+
+
 @pytest.mark.parametrize("count", [100, 600])
 def test_a_tube_without_width_is_least_absolute_deviation(count):
     X, y = wave(count)

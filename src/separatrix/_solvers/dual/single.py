@@ -48,6 +48,8 @@ def fit_regression(rows: KernelRows, y: Array, weights: Array, epsilon: float, s
     training = _merging_equal_rows(rows, y, weights)
     targets = y[training.examples]
     centre = float(np.median(targets))
+    if not np.ptp(targets):  # The tube then has no width, and a ν-machine could not close a gap relative to zero.
+        settings = settings._replace(nu=None)
     merged = training.merged(weights)
     shape = Shape(np.diff(training.bounds), rows.traits, settings.C * merged.max() * float(rows.diagonal.max()))
     plan = planning.plan_dual(shape, settings)
