@@ -10,6 +10,7 @@ import scipy.sparse as sp
 import sklearn.discriminant_analysis
 import sklearn.linear_model
 import sklearn.svm
+from onnxruntime import InferenceSession
 from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import load_wine
@@ -135,6 +136,8 @@ def test_probabilities_and_further_fits_from_coefficients_set_by_hand():
     theirs = sklearn.linear_model.Perceptron(shuffle=False)
     for model in (*ours, theirs):
         model.coef_, model.intercept_, model.classes_ = start.copy(), np.zeros(3), np.arange(3)
+    session = InferenceSession(sx.to_onnx(ours[0]).SerializeToString())
+    assert session.run(["probabilities"], {"X": X})[0] == pytest.approx(softmax(X @ start.T, axis=1))
     ours[0].coef_ = sp.csr_matrix(start)
     assert ours[0].predict_proba(X) == pytest.approx(softmax(X @ start.T, axis=1))
     assert ours[0].fit(X, y).certificate_.converged

@@ -55,7 +55,7 @@ def translate(model: Any) -> onnx.ModelProto:
     elif columns.text_columns(steps[0]):
         X, classifier = columns.with_text_numbered(graph, classifier)
     else:
-        X = graph.input("X", float, [ROWS, int(steps[0].n_features_in_)], "float64 numbers, a row for each example.")
+        X = graph.input("X", float, [ROWS, _width(steps[0])], "float64 numbers, a row for each example.")
     for step in transformers:
         X = _transformed(step, X)
     if isinstance(model, OffsetPipeline):
@@ -82,6 +82,11 @@ def _checked(step: Any) -> Any:
         )
     check_is_fitted(step)
     return step
+
+
+def _width(step: Any) -> int:
+    """A model whose coefficients were set by hand has nothing else to tell it by."""
+    return int(step.n_features_in_ if hasattr(step, "n_features_in_") else np.shape(step.coef_)[-1])
 
 
 def _transformed(step: Any, X: Any) -> Any:
