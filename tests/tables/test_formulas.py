@@ -52,6 +52,7 @@ def names(formula, table=TABLE):
             "C(arm) * smokes + np.square(np.clip(age, 30, 60))",
         ),
         ("I((age > 60) | (age < 40) & (town == 'west'))", None),
+        ("relevel(factor(arm), ref='2')", "C(arm)"),
         (". - arm", "age + Q('net pay') + smokes + town"),
     ],
 )

@@ -59,9 +59,7 @@ class FactorFitter:
         name, tree = written
         function = function_of(tree)
         if isinstance(tree, ast.Call) and function in CATEGORICAL:
-            return self._categories(
-                name, self._column(tree.args[0] if tree.args else tree), reference_in(tree, _literal)
-            )
+            return self._categories(name, self._column(_inside_categorical(tree)), reference_in(tree, _literal))
         if column_of(tree) is not None and isinstance(column := self._column(tree), TextColumn):
             return self._categories(name, column, None)
         if not (isinstance(tree, ast.Call) and tree.args and function in (*BASES, *BINNINGS)):
@@ -184,6 +182,14 @@ class FactorFitter:
 
     def _qcut(self, x: Array, q: int) -> Array:
         return bases.inner_quantiles(x, self.weights, _require_whole("The number of bins", q, 2, _MOST_PIECES) - 1)
+
+
+def _inside_categorical(call: ast.Call) -> ast.expr:
+    """The x of C(x, ...), and of R's relevel(factor(x), ...)."""
+    match call.args:
+        case [ast.Call(args=[inner], keywords=[]) as first, *_] if function_of(first) in CATEGORICAL:
+            return inner
+    return call.args[0] if call.args else call
 
 
 def _is_condition(tree: ast.expr) -> bool:
