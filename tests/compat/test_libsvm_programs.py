@@ -102,7 +102,7 @@ def test_one_class_probabilities_rise_by_tenths(ours):
     [
         ("train numbers", "use -s 3"),
         ("train -t 4 two", "serial number"),
-        ("train -s 1 -n 1 many", "infeasible"),
+        ("train -s 1 -n 1 many", "infeasible: class 10 has too little"),
         ("train -c 0 two", "'-c'"),
         ("train two two", "will not be overwritten"),
         ("train absent", "absent: No such file"),

@@ -217,12 +217,15 @@ class NuSVC(_OneVsOne):
         self._keep_parameters(locals())
 
     def _check_feasible(self, targets: Targets) -> None:
-        """Each class of a pair must supply half of Σα, which is ν times the weight of both."""
-        totals = np.bincount(targets.labels, targets.weights)
-        largest = 2 * totals.min() / (totals.min() + totals.max())
-        if self.nu > largest * (1 + 1e-12):
-            rare, common = targets.classes[[totals.argmin(), totals.argmax()]].tolist()
-            raise ValueError(
-                f"nu={self.nu} is infeasible: class {rare!r} has too little weight beside class {common!r}. "
-                f"The largest feasible nu is {math.floor(largest * 1e8 + 1e-6) / 1e8:.8g}."
-            )
+        check_feasible_nu(self.nu, targets.classes, np.bincount(targets.labels, targets.weights))
+
+
+def check_feasible_nu(nu: float, classes: Array, totals: Array) -> None:
+    """Each class of a pair must supply half of Σα, which is ν times the weight of both."""
+    largest = 2 * totals.min() / (totals.min() + totals.max())
+    if nu > largest * (1 + 1e-12):
+        rare, common = classes[[totals.argmin(), totals.argmax()]].tolist()
+        raise ValueError(
+            f"nu={nu} is infeasible: class {rare!r} has too little weight beside class {common!r}. "
+            f"The largest feasible nu is {math.floor(largest * 1e8 + 1e-6) / 1e8:.8g}."
+        )

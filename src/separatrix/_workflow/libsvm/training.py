@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 import separatrix
+from separatrix._models.svm.svc import check_feasible_nu
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.libsvm.estimators import record_of, renumbered
 from separatrix._store.libsvm.reading import LARGEST_INT, N_DENSITY_MARKS
@@ -70,6 +71,8 @@ def train(data: Data, settings: Settings) -> Trained:
     model = _new_estimator(settings, labels, data.X.shape[1] - 1)
     if len(labels) == 1:
         return Trained(_constant_record(settings.svm_type, labels))
+    if settings.svm_type == "nu_svc":  # The estimator would name the classes by their places.
+        check_feasible_nu(settings.nu, labels, np.bincount(targets))
     if settings.kernel_type == "precomputed":
         serials = data.X[:, [0]].toarray().astype(np.intp)
         record = record_of(model.fit(data.X[:, serials.ravel()].toarray(), targets), first_index=0)
