@@ -18,6 +18,10 @@ from separatrix._runtime.parallel import Chunking
 from separatrix._runtime.simd import WIDE_BYTES
 
 _CHEAP_TERMS = 32  # Of sparse rows. With more, caching kernel values beats recomputing them.
+# The cost of a kernel value, in terms: that of the function of the total, and how many bytes of them take a nanosecond.
+_VALUE_TERMS = 12
+_BYTES_PER_NANOSECOND = 400
+_ROW_MULTIPLE = 192  # Whole tiles and whole panels, which mirrored sums need.
 _NONE = np.empty(0)
 _SCRATCH_BYTES = 2**26
 _ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so it should stay in the L3 cache.
@@ -50,7 +54,8 @@ class BuiltInRows(MeasuredRows):
 
     @property
     def nanoseconds(self) -> float:  # type: ignore[override]
-        return (self.terms * (1 if self.layout.dense else 2) + 12) * self.dtype.itemsize / 400 + self._rare_nanoseconds
+        terms = self.terms * (1 if self.layout.dense else 2) + _VALUE_TERMS
+        return float(terms * self.dtype.itemsize / _BYTES_PER_NANOSECOND + self._rare_nanoseconds)
 
     @property
     def depths(self) -> Array:
@@ -125,7 +130,7 @@ class BuiltInRows(MeasuredRows):
         terms = Terms(terms.weights.astype(dtype, copy=False), terms.bounds, terms.outputs)
         out = np.zeros((terms.outputs.item(-1) + 1, -(-len(members) // lanes) * lanes))
         values = count * (len(members) - min(count, len(own_weights)) / 2)
-        cost = values * (self.terms + 12 + len(terms.weights)) * dtype.itemsize / 400
+        cost = values * (self.terms + _VALUE_TERMS + len(terms.weights)) * dtype.itemsize / _BYTES_PER_NANOSECOND
         chunking = Chunking.recurring(
             out.shape[1] // lanes, cost, most=self._most_pieces(count if len(own_weights) else 0)
         )
@@ -149,8 +154,7 @@ class BuiltInRows(MeasuredRows):
 
     @property
     def most_rows(self) -> int:
-        """A whole number of panels, which mirrored sums need."""
-        return max(768, int(_ROW_BYTES / (self.terms + 1) / 8) // 192 * 192)
+        return _ROW_MULTIPLE * max(4, int(_ROW_BYTES / (self.terms + 1) / 8) // _ROW_MULTIPLE)
 
     @cached_property
     def _rare_nanoseconds(self) -> float:

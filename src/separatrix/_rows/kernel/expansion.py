@@ -18,6 +18,9 @@ from separatrix._rows.linear.scores import linear_scores
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, to_device, to_host
 
+# Single precision serves labels if a kernel value errs by less than the first, and a sum at worst by the second.
+_TYPICAL_ERROR = 0.01
+_WORST_ERROR = 0.7
 _FEW = 12  # Fewer examples would leave most lanes of a panel empty.
 
 
@@ -54,7 +57,8 @@ class PrecomputedExpansion(Expansion):
 class CallableExpansion(Expansion):
     def __init__(self, terms: Terms, vectors: Any, function: KernelFunction) -> None:
         self.terms = terms
-        self.function, self.columns = function, Columns(count_examples(vectors), vectors)
+        self.function = function
+        self.columns = Columns(count_examples(vectors), vectors)
 
     def sums(self, X: Any) -> Array:
         rows = CallableRows(self.function, X)
@@ -135,8 +139,10 @@ class BuiltInExpansion(Expansion):
     @cached_property
     def _single(self) -> BuiltInRows:
         """Single precision, unless its error would leave most examples in doubt."""
-        single = self.vectors.working(0.01)
-        return single if self.vectors.convex and np.median(single.rounding) * self._mass < 0.7 else self.vectors
+        single = self.vectors.working(_TYPICAL_ERROR)
+        return (
+            single if self.vectors.convex and np.median(single.rounding) * self._mass < _WORST_ERROR else self.vectors
+        )
 
 
 def _without_repeats(vectors: BuiltInRows, terms: Terms) -> tuple[BuiltInRows, Terms]:

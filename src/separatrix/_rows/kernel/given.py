@@ -72,7 +72,8 @@ class PrecomputedRows(_GivenRows):
     nanoseconds = 2.0
 
     def __init__(self, gram: Array) -> None:
-        self.gram, self.count = gram, len(gram)
+        self.gram = gram
+        self.count = len(gram)
         self.diagonal = gram.diagonal().astype(np.float64)
 
     def block(self, which: Array, members: Array) -> Array:
@@ -104,7 +105,9 @@ class CallableRows(_GivenRows):
     is_thread_safe = False
 
     def __init__(self, function: KernelFunction, examples: Any) -> None:
-        self.function, self.examples, self.count = function, examples, count_examples(examples)
+        self.function = function
+        self.examples = examples
+        self.count = count_examples(examples)
 
     @cached_property
     def diagonal(self) -> Array:  # type: ignore[override]

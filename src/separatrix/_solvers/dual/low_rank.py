@@ -7,17 +7,22 @@ from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.parallel import check_cancelled
 
-_BLOCK = 48
+_BLOCK = 48  # Pivots that are drawn at a time.
+_NOISE = 3e-14  # Of the largest kernel value. A smaller remainder is rounding error.
+_LEAST_PIVOT = 1e-4  # Of the block's first. A smaller one would magnify the rounding error of the others.
 
 
 class LowRank:
     """It grows on request, so that finding the rank too high wastes little."""
 
     def __init__(self, rows: KernelRows, members: Array) -> None:
-        self._rows, self._members, self._random = rows.precise, members, np.random.default_rng(0)
+        self._rows = rows.precise
+        self._members = members
+        self._random = np.random.default_rng(0)
         self._columns = self._rows.columns(members)
-        self.factor, self.remainder = np.empty((0, len(members))), self._rows.diagonal[members]
-        self._noise = 3e-14 * self.remainder.max()
+        self.factor = np.empty((0, len(members)))
+        self.remainder = self._rows.diagonal[members]
+        self._noise = _NOISE * self.remainder.max()
 
     def reaches(self, error: float, most_rank: int) -> bool:
         """Whether, within that rank, the remainder's diagonal comes down to `error` on average."""
@@ -32,9 +37,8 @@ class LowRank:
         block = aligned_empty((len(chosen), self._columns.length), np.float64)
         self._rows.store(self._members[chosen], self._columns, block.ravel(), np.arange(0, block.size, block.shape[1]))
         block = block[:, : len(self._members)] - self.factor[:, chosen].T @ self.factor
-        # A pivot far below the block's first would magnify the rounding error of the others.
         square = block[:, chosen]
-        upper, order, rank, _ = lapack.dpstrf(square, tol=max(self._noise / 2, 1e-4 * square.diagonal().max()))
+        upper, order, rank, _ = lapack.dpstrf(square, tol=max(self._noise / 2, _LEAST_PIVOT * square.diagonal().max()))
         lines = np.linalg.inv(np.triu(upper[:rank, :rank])).T @ block[order[:rank] - 1]
         self.factor = np.vstack([self.factor, lines])
         self.remainder = np.maximum(self.remainder - np.einsum("ki,ki->i", lines, lines), 0)
