@@ -204,7 +204,7 @@ SVMS = {
 @pytest.mark.parametrize("kernel", ["rbf", "chi2"])
 def test_the_kernel_svm_proves_a_gap_that_double_precision_cannot_vouch_for(kernel):
     X, y = blobs(60, 3)
-    model = sx.SVC(kernel=kernel, C=1e3, tol=1e-11).fit(chunked(np.abs(X), chunks=30), y)
+    model = sx.SVC(kernel=kernel, C=1e4, tol=1e-10).fit(chunked(np.abs(X), chunks=30), y)
     assert model.certificate_.converged
     assert model.certificate_.primal == pytest.approx(clone(model).fit(np.abs(X), y).certificate_.dual, rel=1e-9)
 

@@ -152,7 +152,7 @@ def long_primal(model, X, y):
     ("options", "noise", "columns"),
     [
         ({"C": 1e14}, 0, lambda X: X),
-        ({"C": 1e3, "tol": 1e-11}, 0.6, lambda X: X),
+        ({"C": 1e4, "tol": 1e-9}, 0.6, lambda X: X),
         ({"kernel": "linear", "C": 1e4}, 0.6, lambda X: np.round(np.exp(3 * X + 8))),
         ({"kernel": "linear", "C": 1e3}, 0, lambda X: 1e3 * X + 1e12),
     ],

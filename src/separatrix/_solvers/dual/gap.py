@@ -21,6 +21,7 @@ THINNEST_MARGIN = 3e-7  # Relative to the longest row in feature space. Rounding
 # Below these shares, the worst case is tested against `tol` but not shown. The actual error is a small part of it.
 _NEGLIGIBLE_GAP = 1e-8
 _NEGLIGIBLE_DUAL = 1e-4
+_FINEST_PROOF = 1e-9  # A smaller `tol` is tested against the gap as computed, and the worst case against this.
 
 
 class StoppingRule(NamedTuple):
@@ -144,12 +145,16 @@ def proved(status: Status, doubt: Doubt, rule: StoppingRule) -> Status:
     # The relative gap is widest where the objective is nearest to zero.
     sums = Sums(linear, square + math.copysign(doubt.square, status.primal), excess + doubt.excess)
     worst = status_from(status.kkt, sums, rule.kind, rule.certify, rule)
+    if worst.gap <= _FINEST_PROOF and rule.kind != HARD_MARGIN:
+        return status
     # Under a huge C, missing the margin by a rounding error is costly. Scaling β up a little avoids that.
     if rule.kind == HARD_MARGIN or (rule.kind == SOFT_MARGIN and worst.gap > rule.tol >= status.kkt.violation):
         intercept = status.kkt.intercepts[0]
         top = intercept + doubt.shortfall
         kkt = KKT(status.kkt.violation, (intercept, intercept), (top, top), (intercept, intercept), status.kkt.n_free)
         hard = status_from(kkt, sums, np.intp(HARD_MARGIN), rule.certify, rule)
+        if rule.kind == HARD_MARGIN and hard.gap <= _FINEST_PROOF:
+            return status
         if rule.kind == HARD_MARGIN or hard.error <= rule.tol:
             return hard
     if worst.gap > rule.tol and worst.gap > 2 * status.gap:  # Not even the objectives can be trusted.
