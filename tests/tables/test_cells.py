@@ -126,3 +126,23 @@ def test_true_and_false_stand_for_a_column_of_ones_and_zeros():
 def test_rare_levels_are_pooled():
     column = column_of(["a"] * 9 + ["b"] * 5 + ["c"] * 4 + ["d"], min_frequency=5)
     assert [output.name for output in column.outputs()] == ["x=a", "x=b", "x is rare"]
+
+
+def test_a_full_stop_makes_no_class_however_common(read):
+    assert set(read([">50K", "<=50K"] * 10 + [">50K.", "<=50K."] * 5, "x")) == {">50K", "<=50K"}
+    assert set(read(["a", "a'"] * 10, "x")) == {"a", "a'"}
+
+
+def test_sodium_is_not_missing(read):
+    assert set(read(["Na", "K", "Cl"] * 9)) == {"Na", "K", "Cl"}
+    with pytest.raises(ValueError, match="'Na' in 9 rows, which could be a class"):
+        read(["Na", "K", "Cl"] * 9, "x")
+
+
+@pytest.mark.parametrize("name", ["rownames", "Unnamed: 0.1", "__index_level_0__", "Subject", "USUBJID", "Kunden-Nr"])
+def test_other_names_of_identifiers(name):
+    assert column_of(np.arange(90) // 3 * 7, name) == "identifier"
+
+
+def test_a_subject_that_is_a_topic_is_a_category():
+    assert len(column_of([first + second for first in "abcde" for second in "uvwxyz"] * 3, "subject").levels) == 30

@@ -55,6 +55,8 @@ FORMS = {
     "lined up": lines([NAMES, *ROWS], "{:>8} {:>6}   {:<9}"),
     "doubled tabs": lines([NAMES, *ROWS], "{}\t{}\t{}").replace("\trye", "\t\trye"),
     "spaces and a tab": lines([NAMES, *ROWS], '{}   {}\t"{}"'),
+    "NumPy's header": "# " + lines([NAMES, *ROWS], "{} {} {}"),
+    "a count of rows": lines([NAMES, *ROWS], "{:<8} {:<6} {}") + "\n(30 rows)\n",
     "one space": lines([NAMES, *ROWS], '{} {} "{}"'),
     "single quotes": lines([NAMES, *ROWS], "'{}','{}','{}'"),
     "Markdown": "```\n" + lines([NAMES, ["---", ":---:", "---"], *ROWS], "| {} | {} | {} |") + "```\n",
@@ -213,3 +215,34 @@ def test_a_workbook_that_declares_no_extent_is_measured(read):
         parts = {name: re.sub(rb"<dimension[^>]*>", b"", archive.read(name)) for name in archive.namelist()}
     with pytest.raises(ValueError, match="reaches to cell XFD1000000"):
         read(zipped(**parts))
+
+
+@pytest.mark.parametrize("layout", ["£{}", "{} €", "\xa0{}\xa0€"])
+def test_a_western_file_whose_only_foreign_bytes_are_signs(read, layout):
+    content = lines([NAMES], "{};{};{}") + lines(ROWS, layout + ";{};{}")
+    assert_frame_equal(read(content.encode("cp1252")), EXPECTED)
+
+
+def test_a_column_of_lists_does_not_lend_its_separator(read):
+    assert read("tags,kind\n" + "a;b;c,oat\na;d;e,rye\n" * 15)["tags"][:2].to_list() == ["a;b;c", "a;d;e"]
+
+
+def test_a_first_message_is_no_header(read):
+    messages = [[["ham", "spam"][row % 2], f"call me about thing {row}"] for row in range(30)]
+    with pytest.raises(ValueError, match="--no-header"):
+        read(lines(messages, "{}\t{}"), "ham")
+    assert len(read(lines([["spam", "message"], *messages], "{}\t{}"), "spam")) == 30
+
+
+@pytest.mark.parametrize(
+    ("second_row", "n_rows"), [("Favourite colour,Shop size,Grain bought", 30), ("tan,m,teff", 31)]
+)
+def test_captions_are_skipped_and_rare_categories_are_not(read, second_row, n_rows):
+    assert len(read(f"colour,size,kind\n{second_row}\n" + "red,s,oat\nblue,xl,spelt\n" * 15)) == n_rows
+
+
+def test_categories_that_pandas_stored_as_numbers(read):
+    frame = pd.DataFrame({"zone": [1, 2, 7] * 9, "kind": [0, 1, 1] * 9}).astype("category")
+    table = read(frame.to_parquet())
+    assert TableEncoder().fit(table.drop("kind")).columns_[0].levels == ("1", "2", "7")
+    assert table["kind"].to_list() == [0, 1, 1] * 9

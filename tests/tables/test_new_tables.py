@@ -78,6 +78,12 @@ def test_changed_units_stop_predict_and_evaluate(train, predict, run):  # noqa: 
     assert "--allow-shift" in run("evaluate m -", 2, "x,kind\n" + "500,high\n" * 20).stderr
 
 
+def test_a_larger_unit_stops_predict_too(train, predict):
+    train(20_000 + 30_000 * AMOUNTS)
+    assert "Have its units changed?" in predict(*20 + 30 * AMOUNTS, status=2)
+    assert len(predict(*[0] * 20)) == 20
+
+
 @pytest.mark.parametrize(("trained", "later"), [([2020] * 20 + [2021] * 10, 2035), (np.arange(40) // 4, 500)])
 def test_years_and_counters_may_move_on(train, predict, trained, later):
     train(trained)

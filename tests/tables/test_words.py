@@ -76,3 +76,10 @@ def test_compare_and_the_coefficient_plot():
     model = make_pipeline(sx.TableEncoder(), sx.LogisticRegression()).fit(TABLE, HAPPY)
     labels = [label.get_text() for label in plot.coefficients(model, TABLE, HAPPY).get_yticklabels()]
     assert (labels[0], labels[-1]) == ("message has lovely", "message has broken")
+
+
+def test_text_among_stock_answers_and_short_text_without_spaces():
+    comments = [message if row % 8 == 0 else "None" for row, message in enumerate(ENGLISH)]
+    reviews = ["".join(rng.choice(list("今天我的订单商店很好"), 7)) for _ in HAPPY]
+    encoder = sx.TableEncoder().fit(pd.DataFrame({"comment": comments, "review": reviews}))
+    assert [column.kind for column in encoder.columns_] == ["words", "words"]

@@ -10,8 +10,10 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import GroupKFold, KFold
 
 import separatrix as sx
+from separatrix._tables.frames import as_table
 from separatrix._tables.labels import Examples
 from separatrix._workflow import training
+from separatrix._workflow.examples import read_times
 from separatrix._workflow.splits import make_splits
 
 
@@ -91,6 +93,25 @@ def test_quarters_are_ordered_by_year_first(customers):
         customers, "left", models=["naive-bayes"], cv=2, time=[f"{2020 + q // 4} Q{q % 4 + 1}" for q in quarters]
     )
     assert [(quarters[train].max(), quarters[test].min()) for train, test in found.splits] == [(3, 4), (7, 8)]
+
+
+@pytest.mark.parametrize("layout", ["{1:02}.{0}", "{1}/{0}", "M{1} {0}", "{0}.{1}"])
+def test_months_are_ordered_however_they_are_written(layout):
+    months = [layout.format(2020 + month // 12, month % 12 + 1) for month in range(30)]
+    assert (np.diff(read_times(as_table(pl.DataFrame({"month": months})), "month")) > 0).all()
+
+
+def test_a_date_that_ends_in_its_year_is_not_ordered_as_a_number():
+    with pytest.raises(ValueError, match="end in the year"):
+        read_times(as_table(pl.DataFrame({"day": [31012024, 1022024, 15012025]})), "day")
+
+
+@pytest.mark.parametrize(("name", "layouts"), [("Subject", ["{:04}", "{}"]), ("patient_id", ["1,{:03}"] * 2)])
+def test_groups_are_found_as_spreadsheets_write_them(panel, name, layouts):
+    names = [layouts[row % 2].format(patient + 1) for row, patient in enumerate(panel["patient_id"])]
+    table = panel.drop("patient_id").with_columns(pl.Series(name, names))
+    found = sx.compare(table, "ill", models=["perceptron"], cv=2)
+    assert not any(set(train // 5) & set(test // 5) for train, test in found.splits)
 
 
 def test_tuning_takes_groups_and_does_not_save_the_folds(run, panel):

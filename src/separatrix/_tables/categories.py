@@ -30,6 +30,7 @@ _LONGEST_CODE = 4
 _MOST_NOTED = 6
 _ANSWERS = {"YES", "NO", "TRUE", "FALSE", "JA", "SI", "SÍ", "OK", "ДА"}
 _REGION_CODE = re.compile("[A-Z]{2,5}")  # Among these, NA may be North America or Namibia.
+_ELEMENT = re.compile("[A-Z][a-z]?")
 _NUMERAL = re.compile(r"[-+.,\d]+")
 
 Counts = Mapping[str, int]  # The rows of each spelling.
@@ -116,19 +117,21 @@ def _missing(cells: Cells, rows: Counts, keys: Mapping[str, str], has_nulls: boo
     usual = spelt(MISSING)
     if (cells.origin.format == "typed" and has_nulls) or (choices.as_written and len(usual) + has_nulls > 1):
         return spelt(())
-    if "NA" not in usual:
+    # Na may be sodium, as NA may be North America.
+    spelling = max(sorted(usual & {"NA", "Na"}), key=rows.__getitem__, default=None)
+    if spelling is None:
         return usual
     others = {name: rows[name] for name in keys if name not in usual}
     if all(keys[name] in _ANSWERS or keys[name] in TRUTHS or _NUMERAL.fullmatch(name) for name in others):
         return usual
-    are_codes = all(map(_REGION_CODE.fullmatch, others))
-    is_as_common = rows["NA"] >= max(2 * _COMMON_ROWS, sum(others.values()) / len(others) / 2)
+    are_codes = all(map((_REGION_CODE if spelling == "NA" else _ELEMENT).fullmatch, others))
+    is_as_common = rows[spelling] >= max(2 * _COMMON_ROWS, sum(others.values()) / len(others) / 2)
     if choices.is_label and (are_codes or is_as_common):
         raise cells.error(
-            f"holds 'NA' in {text.counted(rows['NA'], 'row')}, which could be a class or a missing label. "
+            f"holds {spelling!r} in {text.counted(rows[spelling], 'row')}, which could be a class or a missing label. "
             "Say --missing NA to skip those rows, or --missing '' to make it a class."
         )
-    return usual - {"NA"} if are_codes else usual
+    return usual - {spelling} if are_codes else usual
 
 
 def _groups(counts: Counts, key_of: Callable[[str], str]) -> list[dict[str, int]]:
@@ -180,7 +183,10 @@ def _merges(twins: Counts, case: str, is_as_written: bool) -> dict[str, str]:
         commonest.setdefault(key_of(name), name)
     for alike in [] if is_as_written else _groups(totals, without_punctuation):
         usual = max(alike, key=alike.__getitem__)
-        commonest |= {one: commonest[usual] for one, rows in alike.items() if rows <= _COMMON_SHARE * alike[usual]}
+        for one, rows in alike.items():
+            # A full stop makes no other category, however common. A prime, as in 5', may.
+            if rows <= _COMMON_SHARE * alike[usual] or one.rstrip(".") == usual.rstrip("."):
+                commonest[one] = commonest[usual]
     return {name: commonest[key_of(name)] for name in twins if commonest[key_of(name)] != name}
 
 

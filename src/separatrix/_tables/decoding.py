@@ -14,6 +14,8 @@ _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 _CODE_PAGES = ["cp1252", "cp1251", "gb18030"]  # Given more to choose from, chardet misreads German.
 _BLOCK = 1 << 16
 _FOREIGN_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][\x40-\xff]*")
+# One that mixes accents with plain letters, or is a lone sign such as £, € or °, or the word à.
+_WESTERN_WORD = re.compile(rb"[A-Za-z]|^\xa0?[\x80-\xbf\xd7\xe0]\xa0?$")
 
 
 def as_text_stream(stream: IO[bytes], options: ReadOptions) -> io.TextIOWrapper:
@@ -33,10 +35,10 @@ def as_text_stream(stream: IO[bytes], options: ReadOptions) -> io.TextIOWrapper:
 
 
 def _candidates(sample: bytes, trained: str | None) -> list[str]:
-    """A model's new tables have the code page of its first, and only Western words mix accents with plain letters."""
+    """A model's new tables have the code page of its first. Western words leave chardet nothing to choose."""
     if trained and not trained.lower().startswith("utf"):
         return [trained]
-    return _CODE_PAGES[:1] if all(re.search(b"[A-Za-z]", word) for word in sample.split()) else _CODE_PAGES
+    return _CODE_PAGES[:1] if all(map(_WESTERN_WORD.search, sample.split())) else _CODE_PAGES
 
 
 def _sample(stream: IO[bytes]) -> bytes:

@@ -18,7 +18,8 @@ _FIRST_LINES_SIZE = 32_000_000  # Characters. The header of a very wide table is
 # An extra cell at the end of each line shows where its row ends, since Polars would pad a short row in silence.
 _END = "\0"
 _END_OF_FILE = "\x1a"  # As DOS marks it.
-_REMARK = r"^\s*(?:#+(?:\s|$|[A-Za-z][a-z])|\(\d+ rows?\b)"  # A comment, or a database client's count.
+# A comment, or a database client's count.
+_REMARK = r"^\s*(?:#+(?:\s|$|[A-Za-z][a-z])|\(\d+\srows?\b|\d+\srows?\s(?:in\sset|selected))"
 
 
 class Lines:

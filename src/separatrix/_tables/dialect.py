@@ -137,7 +137,7 @@ def find_dialect(lines: list[str], wanted: Collection[str], options: ReadOptions
     may_be_spaced = not usual_marks or (usual_marks == ["\t"] and _tabs_only_pad(lines))
     if may_be_spaced and not options.separator and (cell := _spaced_cell(lines)):
         return Dialect("\t", spaced_cell=cell)
-    dialect = _sniffed("".join(lines)[:_SAMPLE], marks)
+    dialect = _sniffed("".join(lines)[:_SAMPLE], _marks_of_header(lines, wanted, marks) or marks)
     if _QUOTED_BY_RULE.search("".join(lines)):
         return dialect
     return replace(dialect, usual_width=_commonest(line.count(dialect.separator) + 1 for line in lines))
@@ -156,6 +156,19 @@ def _is_one_column(lines: list[str], wanted: Collection[str]) -> bool:
         return False
     return not any(
         names[0] in re.split(rf'\s*[{_SEPARATORS}"\n]\s*', line.casefold()) for line in lines[1:_TITLE_LINES]
+    )
+
+
+def _marks_of_header(lines: list[str], wanted: Collection[str], marks: str) -> str:
+    """Those that cut the wanted names out of the first line. Another may be common in a column of lists."""
+    names = {name.casefold() for name in wanted}
+    first = "".join(lines[:1]).casefold()
+    return "".join(
+        mark
+        for mark in marks
+        if names
+        and all(mark in line for line in lines[:2])
+        and names <= {cell.strip(' "\n') for cell in first.split(mark)}
     )
 
 

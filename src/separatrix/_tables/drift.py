@@ -10,6 +10,7 @@ from separatrix._runtime.arrays import Array
 
 FEWEST_SHIFTED = 20  # Rows. Fewer could be outliers.
 _RANGES_AWAY = 5
+_TIMES_SMALLER = 10
 _SAMPLE_SIZE = 10_000  # Shares are then within half a percentage point.
 _DECILES = np.arange(1, 10) / 10
 _SHARE_DIGITS = 5
@@ -49,8 +50,10 @@ class Extent:
         margin = _RANGES_AWAY * (self.greatest - self.least)
         if not margin:
             return 0.0
-        n_far = np.count_nonzero((values < self.least - margin) | (values > self.greatest + margin))
-        return int(n_far) / max(int(np.count_nonzero(~np.isnan(values))), FEWEST_SHIFTED)
+        is_far = (values < self.least - margin) | (values > self.greatest + margin)
+        # A larger unit takes positive values towards 0, which is seldom even one range away.
+        is_far |= (values > 0) & (values < self.least / _TIMES_SMALLER)
+        return int(np.count_nonzero(is_far)) / max(int(np.count_nonzero(~np.isnan(values))), FEWEST_SHIFTED)
 
 
 class Drift(NamedTuple):

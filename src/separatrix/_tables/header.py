@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import chain, pairwise
+from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple, Self
 
 from separatrix._tables import text
@@ -24,6 +24,7 @@ _SHORT_INTEGER = re.compile("[0-9]{1,6}")
 _COUNTING_BY_CHANCE = 3  # A row of data may count up over this many cells.
 _YEARS = range(1900, 2100)
 _MOST_SUBHEADINGS = 3
+_SENTENCE = 4  # Words. Beside a cell that recurs down its column, so many are a message rather than a name.
 _FEWEST_REPEATING = 10  # Rows. Among fewer, a category need not have come twice.
 
 
@@ -73,6 +74,8 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], options: ReadOptio
         position -= 1
         body = _below(rows, position)
     names = list(rows[position])
+    if names[0] == "#" and body and all(len(row) == len(names) - 1 for row in body):  # As NumPy writes a header.
+        del names[0]
     if _has_row_names(names, body):
         names.insert(0, "")
     elif options.header is None and _is_data(names, body) and not _is_named(names, body, wanted):
@@ -122,8 +125,14 @@ def _is_data(row: Row, body: Sequence[Row]) -> bool:
         return False
     if evidence.like_figures:
         return evidence.like_categories >= evidence.unlike_categories
+    if evidence.like_categories and not evidence.unlike_categories and _has_sentence(row):
+        return True
     n_missing = sum(_plain(cell) in _MISSING for cell in row[:_COLUMNS_EXAMINED] if cell.strip())
     return evidence.like_categories > 0 and evidence.like_categories + n_missing > max(evidence.unlike_categories, 1)
+
+
+def _has_sentence(row: Row) -> bool:
+    return any(len(cell.split()) >= _SENTENCE for cell in row[:_COLUMNS_EXAMINED])
 
 
 def _is_named(row: Row, body: Sequence[Row], wanted: Collection[str]) -> bool:
@@ -162,7 +171,16 @@ def _is_subheading(row: Row, body: Sequence[Row]) -> bool:
     filled = [cell.strip()[:_CHARACTERS_EXAMINED] for cell in row if cell.strip()]
     if evidence.unlike_figures:
         return evidence.unlike_figures + evidence.unlike_categories > 1 or len(filled) == 1 < len(row)
-    return evidence.unlike_categories > (1 if any(map(_QUESTION.search, filled)) else 2)
+    if any(map(_QUESTION.search, filled)):
+        return evidence.unlike_categories > 1
+    return evidence.unlike_categories > 1 and _is_wordier(row, body)
+
+
+def _is_wordier(row: Row, body: Sequence[Row]) -> bool:
+    """Whether most cells are longer than any below them, as captions are, and a row of rare categories is not."""
+    lengths = [[len(cell.strip()) for cell in other[:_COLUMNS_EXAMINED]] for other in (row, *body)]
+    columns = list(zip_longest(*lengths, fillvalue=0))
+    return 2 * sum(own > max(below) for own, *below in columns) > len(columns)
 
 
 def _numbered(rows: Sequence[Row], options: ReadOptions) -> Header:

@@ -32,7 +32,9 @@ class ParquetFile:
         self.width = len(self._scan.collect_schema())
         check_width(self.width)
         self.n_rows: int = self._scan.select(pl.len()).collect().item()
-        self._index = _pandas_index(pl.read_parquet_metadata(source))
+        metadata = pl.read_parquet_metadata(source)
+        self._index = _pandas_index(metadata)
+        self._categoricals = _pandas_categoricals(metadata)
 
     def slices(self, n_cells: int) -> list[range]:
         """At least one."""
@@ -45,7 +47,11 @@ class ParquetFile:
         cells = cells.drop(name for name in self._index if name.startswith("__index_level_") and name in cells)
         zoned = [column for column in cells if str(getattr(column.dtype, "time_zone", None))[0] in "+-"]
         cells = cells.with_columns(column.dt.convert_time_zone("UTC") for column in zoned)
+        # Parquet itself stores categories that are numbers as plain numbers.
+        numbered = [column for column in cells if column.name in self._categoricals and column.dtype.is_numeric()]
+        cells = cells.with_columns(column.cast(pl.String).cast(pl.Categorical) for column in numbered)
         origin = Origin.of(cells, "typed", options, Layout(missing=options.missing))
+        origin.numbered = {column.name: column.dtype for column in numbered}
         origin.index = tuple(name for name in self._index if name in cells)
         return Table(cells, np.arange(rows.start, rows.stop) + 1, origin, source)
 
@@ -62,3 +68,11 @@ def _pandas_index(metadata: dict[str, str]) -> tuple[str, ...]:
         return tuple(name for name in json.loads(metadata["pandas"])["index_columns"] if isinstance(name, str))
     except (LookupError, TypeError, ValueError):
         return ()
+
+
+def _pandas_categoricals(metadata: dict[str, str]) -> set[str]:
+    try:
+        columns = json.loads(metadata["pandas"])["columns"]
+        return {column["field_name"] for column in columns if column["pandas_type"] == "categorical"}
+    except (LookupError, TypeError, ValueError):
+        return set()

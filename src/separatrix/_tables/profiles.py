@@ -150,7 +150,7 @@ class TextProfile:
     def is_identifier(self, name: str) -> bool:
         """Many values under an identifier's name, or hardly any row that shares its value with another."""
         rows = self.counts["rows"]
-        is_named = is_named_as_identifier(name)
+        is_named = is_named_as_identifier(name, self.counts["level"])
         if is_named and len(rows) > FEW_VALUES:
             return True
         is_varied = rows.filter(rows > 1).sum() <= _MOST_REPEATED * self.filled

@@ -100,6 +100,8 @@ def _categories(table: Table, name: str) -> pl.Series:
 
 
 def _labels(table: Table, name: str) -> pl.Series:
+    if name in table.origin.numbered:
+        return table.cells[name].cast(pl.String).cast(table.origin.numbered[name])
     if table.cells[name].dtype != pl.String:
         return table.cells[name]
     spellings, codes = factorize(read_labels(table, name))

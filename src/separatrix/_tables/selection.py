@@ -10,7 +10,7 @@ from separatrix._tables.categories import Choices
 from separatrix._tables.cells import Cells
 from separatrix._tables.description import Reading
 from separatrix._tables.formulas.fitting import Specification
-from separatrix._tables.identifiers import FEW_VALUES, is_named_as_identifier, is_plainly_unique
+from separatrix._tables.identifiers import FEW_VALUES, WHOLE_IN_THOUSANDS, is_named_as_identifier, is_plainly_unique
 from separatrix._tables.kinds import kind_of
 from separatrix._tables.profiles import Profile, WordProfile
 from separatrix._tables.table import Table, describe
@@ -45,7 +45,7 @@ class Selection:
             return self.kinds[name]
         if name in table.readings:
             return table.readings[name].kind
-        if not is_named_as_identifier(name):
+        if not is_named_as_identifier(name, cells.values):
             return kind_of(cells, self.choices.missing)
         first_cells = replace(cells, values=cells.values.drop_nulls().head(_EXAMINED))
         kind = kind_of(first_cells, self.choices.missing)
@@ -82,5 +82,5 @@ class Selection:
 
 def _has_fractions(cells: Cells) -> bool:
     if cells.floats.null_count() > len(cells.values) / 2:  # They are written in some other way, such as 1,5.
-        return True
+        return not cells.values.str.contains(WHOLE_IN_THOUSANDS).all()
     return cells.has_fractions

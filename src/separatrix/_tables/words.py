@@ -13,6 +13,7 @@ _TOKEN = rf"[{_UNSPACED}]\p{{M}}*|[\p{{L}}\p{{M}}\p{{N}}--{_UNSPACED}]+|\p{{Sc}}
 _EXAMINED = 1_000  # Cells.
 _SENTENCE = 5  # Words, on average.
 _PHRASE = 2.5  # Enough, if the words are not capitalised like the parts of a name or an address.
+_UNSPACED_PHRASE = 6  # Characters, which is more than a person's name has.
 _FEWEST_DISTINCT = 15
 _DISTINCT_SHARE = 0.2  # The long answers of a questionnaire repeat far more.
 
@@ -23,13 +24,18 @@ def is_free_text(column: pl.Series) -> bool:
     if cells.n_unique() < _FEWEST_DISTINCT:
         return False
     cells = cells.filter(cells.str.len_bytes() > 0)
+    is_own = cells.is_unique()
+    if is_own.sum() >= max(_FEWEST_DISTINCT, cells.n_unique() / 2):  # Stock answers, such as "None", may be most cells.
+        cells = cells.filter(is_own)
     n_wordings = cells.str.replace_all(r"\d+", "").n_unique()  # Cells such as "item 17 of the list" are codes.
     if n_wordings < _FEWEST_DISTINCT or cells.n_unique() < _DISTINCT_SHARE * len(cells):
         return False
     n_unspaced = int(cells.str.count_matches(f"[{_UNSPACED}]").sum())
     n_words = int(cells.str.count_matches(r"(?:^|\s)[^\s\p{L}]?\p{L}").sum()) + n_unspaced / 2
     n_capitalised = int(cells.str.count_matches(r"(?:^|\s)[^\s\p{L}]?\p{Lu}").sum())
-    is_like_names = n_unspaced > 0 or 2 * n_capitalised > n_words
+    if n_unspaced > n_words:
+        return n_unspaced >= _UNSPACED_PHRASE * len(cells)
+    is_like_names = 2 * n_capitalised > n_words
     return n_words >= (_SENTENCE if is_like_names else _PHRASE) * len(cells)
 
 

@@ -17,6 +17,13 @@ from separatrix._tables.table import Table
 
 WEIGHT_MEANINGS = ("counts", "sampling")
 _COLUMN_ROLES = ("weight", "groups", "time", "offset", "trials")
+_MONTH = "0?[1-9]|1[0-2]"
+_PERIODS = (
+    r"^(?<year>\d{4})[ -]?(?<unit>[QHMW])(?<part>\d\d?)$",
+    r"^(?<unit>[QHMW])(?<part>\d\d?)[ /-](?<year>\d{4})$",
+    rf"^(?<part>{_MONTH})(?<unit>[./-])(?<year>(?:19|20)\d\d)$",
+)
+_YEAR_POINT_MONTH = rf"^(?<year>\d{{4}})(?<unit>\.)(?<part>{_MONTH})$"  # As numbers, 2024.10 is before 2024.2.
 
 
 def examples_for(table: Table | SparseTable, roles: Roles, optional: Collection[str] = ()) -> Examples:
@@ -115,7 +122,7 @@ def group_numbers(table: Table, name: str, *, allow_missing: bool = False) -> Ar
         raise table.error(f"Column {text.quote(name)} holds {cells.dtype} values, which name no groups.")
     spellings, codes = text.factorize(cells)
     # Spellings that may be one name are taken for one: groups that are too large do no harm to a score's honesty.
-    keys = text.keys(spellings).set(text.is_missing(spellings), None)
+    keys = text.keys(spellings).str.strip_chars_start("0").set(text.is_missing(spellings), None)
     groups = keys.rank("dense").gather(codes)
     if not allow_missing:
         table.refuse(name, groups.is_null(), "the name of a group")
@@ -132,19 +139,32 @@ def read_times(table: Table, name: str) -> Array:
                 f"Column {text.quote(name)} holds neither dates nor numbers, so it gives no order in time."
             )
         times = days_since_1970(table.dates(name)) if kind == "date" else table.numbers(name)
+        if kind == "number" and _ends_in_years(times):
+            raise table.error(
+                f"Column {text.quote(name)} seems to hold dates that end in the year, such as 31012024, "
+                "which as numbers are out of order. Write them as 2024-01-31."
+            )
     table.refuse(name, times.is_null(), "a time")
     return times.to_numpy()
 
 
 def _years_and_parts(cells: pl.Series) -> pl.Series | None:
-    """Numbers in the order of quarters, halves, months or weeks such as 2024Q1 and 2024-W05, if all cells are such."""
+    """Numbers in the order of quarters, halves, months or weeks such as 2024Q1 and 01.2024, if all cells are such."""
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return None
     spellings, codes = text.factorize(cells)
-    year, unit, part = spellings.str.extract_groups(r"(?i)^\s*(\d{4})[ -]?([QHMW])(\d\d?)\s*$").struct.unnest()
-    if year.has_nulls() or unit.str.to_uppercase().n_unique() != 1:
-        return None
-    return (100 * year.cast(pl.Float64) + part.cast(pl.Float64)).gather(codes)
+    spellings = spellings.str.strip_chars().str.to_uppercase()
+    has_october = spellings.str.ends_with(".10").any() and not spellings.str.contains(r"\.[2-9]0$").any()
+    for pattern in (*_PERIODS, *[_YEAR_POINT_MONTH] * has_october):
+        found = spellings.str.extract_groups(pattern).struct.unnest()
+        if not found["year"].has_nulls() and found["unit"].n_unique() == 1:
+            return (100 * found["year"].cast(pl.Float64) + found["part"].cast(pl.Float64)).gather(codes)
+    return None
+
+
+def _ends_in_years(numbers: pl.Series) -> bool:
+    years = numbers % 10_000
+    return bool((years.is_between(1900, 2099) & (years % 1 == 0)).all()) and (numbers // 10_000).n_unique() > 2
 
 
 def with_weights_settled(examples: Examples) -> Examples:

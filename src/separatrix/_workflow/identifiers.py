@@ -7,7 +7,12 @@ import polars as pl
 
 from separatrix._tables import text
 from separatrix._tables.formulas.fitting import Specification
-from separatrix._tables.identifiers import FEW_VALUES, is_named_as_identifier, is_named_as_row_number
+from separatrix._tables.identifiers import (
+    FEW_VALUES,
+    WHOLE_IN_THOUSANDS,
+    is_named_as_identifier,
+    is_named_as_row_number,
+)
 from separatrix._tables.labels import Examples
 from separatrix._tables.table import Table
 from separatrix._workflow.examples import group_numbers
@@ -25,7 +30,7 @@ def with_groups_found(examples: Examples, choices: Mapping[str, Any], *, must_se
         return examples
     cells = table.cells.gather_every(1 if examples.trials is None else 2)
     spoken_for = {*_named_as_predictors(table, choices), examples.roles.time, examples.roles.offset}
-    names = [name for name in cells.columns if is_named_as_identifier(name) and name not in spoken_for]
+    names = [name for name in cells.columns if is_named_as_identifier(name, cells[name]) and name not in spoken_for]
     names = [name for name in names if not is_named_as_row_number(name)]
     names = [name for name in names if _are_groups(cells[name])]
     # Dropping an identifier does not make its rows independent, but it does say which of several matters less.
@@ -55,7 +60,8 @@ def _are_groups(cells: pl.Series) -> bool:
         return False
     counts = cells.alias("value").value_counts(name="rows")
     spellings = counts["value"].cast(pl.String)
-    if spellings.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any():  # Such as the index of a price.
+    are_fractions = spellings.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$") & ~spellings.str.contains(WHOLE_IN_THOUSANDS)
+    if are_fractions.any():  # Such as the index of a price.
         return False
     is_repeated = (counts["rows"] > 1) & ~text.is_missing(spellings)
     return counts["rows"].filter(is_repeated).sum() > _LEAST_REPEATED * len(cells)

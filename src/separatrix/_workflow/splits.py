@@ -146,7 +146,8 @@ def _is_contingency_table(examples: Examples, dropped: Collection[str]) -> bool:
     table = examples.X
     if not isinstance(table, Table):
         return False
-    cells = table.without([*table.find(dropped), *filter(is_named_as_identifier, table.cells.columns)]).cells
+    identifiers = [column.name for column in table.cells if is_named_as_identifier(column.name, column)]
+    cells = table.without([*table.find(dropped), *identifiers]).cells
     if not cells.width:
         return False
     _, patterns, sizes = np.unique(cells.hash_rows().to_numpy(), return_inverse=True, return_counts=True)
