@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 import separatrix as sx
 
 N_BUSY = 4
-REPEATS = 7
+REPEATS = 5
 CASES: dict[str, tuple[Any, int, int, int]] = {  # The model, and the rows, columns and classes.
     "LDA": (sx.LinearDiscriminantAnalysis(), 20_000, 200, 10),
     "LDA, many columns": (sx.LinearDiscriminantAnalysis(), 3_000, 1_200, 3),

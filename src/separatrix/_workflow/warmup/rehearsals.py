@@ -110,7 +110,7 @@ _LINEAR_SHAPES = [
 # These reach routes that only some estimators have, in the main forms.
 EXTRA_SHAPES = {
     **dict.fromkeys(["SVC", "NuSVC", "SVCCV"], _KERNEL_SHAPES),
-    "SVR": [Shape(600, 200, 2, density=0.03, has_rare_large_values=True)],
+    "SVR": [Shape(600, 2000, 2, density=0.003, has_rare_large_values=True)],
     **dict.fromkeys(["LogisticRegression", "BinaryRegression", "LinearSVC", "LinearSVR"], _LINEAR_SHAPES),
 }
 _BATCH_SIZES = 1, 3, 4200
