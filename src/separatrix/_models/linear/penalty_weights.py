@@ -21,7 +21,8 @@ def penalty_weights_of(model: Any) -> Array | None:
     if isinstance(given, Mapping) or (names and hasattr(given, "keys") and set(given.keys()) == set(names)):
         given = dict(given)  # A pandas Series that is indexed by the columns may have them in any order.
         if unknown := given.keys() - set(names):
-            raise ValueError(f"penalty_weights names {sorted(map(str, unknown))[0]!r}, but X has no such column.")
+            hint = "" if names else " Its columns have no names: in a pipeline, call set_output(transform='pandas')."
+            raise ValueError(f"penalty_weights names {min(map(str, unknown))!r}, but X has no such column.{hint}")
         given = [given.get(name, 1.0) for name in names] if names else np.ones(model.n_features_in_)
     weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="penalty_weights")
     if weights.shape != (model.n_features_in_,):
