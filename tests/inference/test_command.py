@@ -142,6 +142,15 @@ def test_an_effect_through_an_interaction_has_the_delta_methods_error(table, sum
     assert_allclose(effects.std_err**2, np.diag(slopes @ peer.cov_params() @ slopes.T), rtol=1e-4)
 
 
+@pytest.mark.parametrize("formula", ["sqrt(packs)", "I(packs^0.5)"])
+def test_a_root_of_zeros_has_no_derivative_and_gets_the_change_for_one_unit(table, formula):
+    table = table.assign(packs=table.smokes * table.age.round())
+    model = make_pipeline(TableEncoder(formula=formula), LogisticRegression()).fit(table, table.ill)
+    raised = table.assign(packs=np.minimum(table.packs + 1, table.packs.max()))
+    change = np.mean(model.predict_proba(raised)[:, 1] - model.predict_proba(table)[:, 1])
+    assert_allclose(summary(model, table, "ill").marginal_effects.effect, [change])
+
+
 def test_an_interaction_is_printed_in_the_unit_of_its_number(table):
     table = table.assign(age=table.age + 1000, income=table.age**3)
     model = make_pipeline(TableEncoder(formula="(age + income) * smokes"), LogisticRegression()).fit(table, table.ill)

@@ -70,6 +70,10 @@ class Expression:
         result = functions[self.function](*(operand.evaluate(values, functions) for operand in self.operands))
         return result.astype(float) if self.function in COMPARISONS else result
 
+    def is_root_of(self, column: str) -> bool:
+        is_root = self.function == "sqrt" or (self.function == "**" and 0 < self.operands[1].number < 1)
+        return is_root and self.operands[0].column == column
+
     def nodes(self) -> Iterator["Expression"]:
         yield self
         for operand in self.operands:

@@ -132,7 +132,7 @@ def _scaled(
     if not scale:
         centres = np.zeros(width)
         scales = np.ones(width)
-    return Term(name, factors, *(tuple(by_product.tolist()) for by_product in (kept, centres, scales, means)))
+    return Term(name, factors, tuple(kept.tolist()), *(tuple(values.tolist()) for values in (centres, scales, means)))
 
 
 def _spread_where_used(entries: Entries, is_used: Array, weights: Array | None) -> float:

@@ -65,7 +65,9 @@ def _encoded_design(encoder: TableEncoder, table: Table, scenarios: Scenarios) -
             if [outputs[j].name for j in places] == [column.name]:
                 indicators[places] = is_binary
             else:
-                is_stepped = any(outputs[j].stepped for j in places)
+                is_stepped = any(outputs[j].stepped for j in places) or _takes_root_of_zero(
+                    encoder, column, table, name
+                )
                 changes.append(scenarios.of_number(column, name, places, is_binary=is_binary, is_stepped=is_stepped))
         elif isinstance(column, TextColumn) and not column.coded and places:
             own = [outputs[j] for j in places if outputs[j].sources == (column.name,)]
@@ -91,6 +93,12 @@ def _encoded_design(encoder: TableEncoder, table: Table, scenarios: Scenarios) -
         unit_columns=_unit_columns(outputs, binary_names),
         notes=[f"Reference levels: {', '.join(references)}."] * bool(references) + _notes(encoder),
     )
+
+
+def _takes_root_of_zero(encoder: TableEncoder, column: NumberColumn, table: Table, name: str) -> bool:
+    """The derivative is infinite there."""
+    nodes = (node for term in encoder.terms_ or () for factor in term.factors for node in factor.expression.nodes())
+    return any(node.is_root_of(column.name) for node in nodes) and bool((column.values(table, name) == 0).any())
 
 
 def _unit_columns(outputs: list[Output], binary_names: set[str]) -> Array:
