@@ -81,7 +81,7 @@ def test_linear_svm_paths_agree_with_cold_fits(draw, n_classes, options):
 def test_a_fold_may_lack_a_class(draw, search, plain, n_classes):
     X, y = draw(n_classes, 40)
     y[0] = "A"
-    ours = search(Cs=[0.1, 10], cv=LeaveOneOut()).fit(X, y)
+    ours = search(Cs=[0.1, 10], cv=LeaveOneOut(), scoring="accuracy").fit(X, y)
     theirs = GridSearchCV(plain(), {"C": [0.1, 10]}, cv=LeaveOneOut()).fit(X, y)
     assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
     assert_allclose(ours.coef_, theirs.best_estimator_.coef_, atol=1e-5)
