@@ -99,7 +99,7 @@ def cholesky(matrix: Array, *, zero_diagonal: float = 1.0, jitter: float = 8.0) 
 def _small_cholesky(matrix: Array, jitter: float) -> Cholesky | None:
     """The first attempt, on a copy. The general way would take several times as long as the arithmetic."""
     is_single = matrix.dtype == np.float32
-    copy = matrix.astype(np.float32 if is_single else np.float64, order="C")
+    copy: Array = matrix.astype(np.float32 if is_single else np.float64, order="C")
     copy.ravel()[:: len(copy) + 1] *= 1 + jitter * (2.0**-23 if is_single else 2.0**-52)
     lower, failed = (lapack.spotrf if is_single else lapack.dpotrf)(copy.T, 1, 0, 1)  # Keywords would be slow.
     return None if failed or not math.isfinite(sum(lower.diagonal().tolist())) else Cholesky(lower)
