@@ -21,6 +21,7 @@ from separatrix._solvers.newton.steps.proximal import ProximalNewton
 TO_ROUNDING_ERROR = 1e-22  # A relative decrement.
 
 _PATIENCE = 12  # Steps without any sign of progress, after which only rounding error is left.
+_FAILED_SEARCH = 3  # A line search that finds no length counts as so many more of those.
 _EXACT_PATIENCE = 5
 _SINGLE_PATIENCE = 2
 _SINGLE_END = 1e-10  # The relative decrement at which sweeps in single precision end.
@@ -204,6 +205,8 @@ class Descent:
         self.point = new
         self._step = None
         self._progress = self._progress.after(new.value, step.decrement)
+        if not (length or self.is_exact):
+            self._progress = self._progress._replace(idle_steps=self._progress.idle_steps + _FAILED_SEARCH)
         self.run.n_iter += 1
 
     def _evaluate(self, coef: Array, change: Array) -> Point:

@@ -7,7 +7,7 @@ VALUE_NOISE = 1e-13  # The relative rounding error of an objective.
 
 _FLAT_ENOUGH = 0.1  # Of the slope at the start.
 _ENOUGH_DECREASE = 0.3  # Of what that slope promises.
-_MOST_ATTEMPTS = 120
+_MOST_ATTEMPTS = 60  # Twice as many to find a kink.
 _GROWTHS = 2, 2, 2, 8  # Of a step that is too short, attempt by attempt.
 _SHRINKAGE = 10  # Of one that is too long, until some length lowers the objective.
 _SHORTEST_SECANT = 1e-4  # Of the bracket's end.
@@ -36,7 +36,7 @@ def line_search(
     high_slope = math.inf
     length = 1.0
     reached, slope = at_one or along(length)
-    for attempt in range(_MOST_ATTEMPTS):
+    for attempt in range(_MOST_ATTEMPTS * (2 if crosses_kinks else 1)):
         is_lower = reached <= value + VALUE_NOISE * abs(value) or (is_convex and slope <= 0 and reached < math.inf)
         if is_lower and abs(slope) <= _FLAT_ENOUGH * decrement:
             return length
