@@ -238,7 +238,8 @@ def test_a_wrong_value_is_refused_in_bounded_memory(path, section, name, value):
 
 def test_every_attribute_that_prediction_needs_is_required(path):
     content, arrays = opened(path, "SVC")
-    for name in content["steps"][0]["attributes"]:
+    absent_from_libsvm = {"certificate_", "n_iter_", "margin_"}
+    for name in content["steps"][0]["attributes"].keys() - absent_from_libsvm:
         lacking = copy.deepcopy(content)
         del lacking["steps"][0]["attributes"][name]
         assert_invalid(path, lacking, arrays, name)
