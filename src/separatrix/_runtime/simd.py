@@ -13,7 +13,7 @@ import inspect
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -37,7 +37,8 @@ _EXACT = ("nsz",)  # Any flag keeps Numba from adding those that would let LLVM 
 
 class Vector(types.Type):
     def __init__(self, dtype: types.Type, count: int) -> None:
-        self.dtype, self.count = dtype, count
+        self.dtype = dtype
+        self.count = count
         super().__init__(f"Vector({dtype} x {count})")
 
 
@@ -85,7 +86,8 @@ def _lanewise_call(name: str) -> Callable[..., ir.Value]:
 
 
 def _convert(builder: ir.IRBuilder, vector: ir.Value, element: ir.Type) -> ir.Value:
-    source, target = vector.type.element, _shaped(element, vector.type)
+    source = vector.type.element
+    target = _shaped(element, vector.type)
     if source == element:
         return vector
     if isinstance(source, ir.IntType):
@@ -97,10 +99,8 @@ def _convert(builder: ir.IRBuilder, vector: ir.Value, element: ir.Type) -> ir.Va
 
 def _address(context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], args: Sequence[Any], span: Any = 1) -> ir.Value:
     """The address of `args[0].flat[args[1]]`. `span` is how many entries are used: a number, or a mask of lanes."""
-    array, index = (
-        context.make_array(kinds[0])(context, builder, args[0]),
-        context.cast(builder, args[1], kinds[1], types.intp),
-    )
+    array = context.make_array(kinds[0])(context, builder, args[0])
+    index = context.cast(builder, args[1], kinds[1], types.intp)
     if config.BOUNDSCHECK:
         if isinstance(span, int):
             span = cgutils.intp_t(span)
@@ -269,10 +269,8 @@ def held(typing: Any, array: Any, count: Any) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        copy, number = (
-            context.make_array(array)(context, builder, args[0]),
-            context.cast(builder, args[1], count, types.intp),
-        )
+        copy = context.make_array(array)(context, builder, args[0])
+        number = context.cast(builder, args[1], count, types.intp)
         room = builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(copy.data.type.pointee, 4)), copy.data.type)
         for index in map(cgutils.intp_t, range(4)):
             with builder.if_then(builder.icmp_signed("<", index, number)):
@@ -300,7 +298,8 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def lane_sum(typing: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        element, name = args[0].type.element, f"vector.reduce.fadd.{_suffix(args[0].type)}"
+        element = args[0].type.element
+        name = f"vector.reduce.fadd.{_suffix(args[0].type)}"
         return _call(builder, name, element, element(-0.0), args[0], fastmath=("reassoc",))
 
     return vector.dtype(vector), emit
@@ -317,7 +316,8 @@ def lane_sums(typing: Any, vectors: Any) -> Any:
         def add_neighbours(a: ir.Value, b: ir.Value, count: int) -> ir.Value:
             return builder.fadd(pick(a, b, range(0, count, 2)), pick(a, b, range(1, count, 2)), flags=_EXACT)
 
-        (a, b, c, d), count = cgutils.unpack_tuple(builder, args[0]), 2 * vectors.dtype.count
+        a, b, c, d = cgutils.unpack_tuple(builder, args[0])
+        count = 2 * vectors.dtype.count
         sums = pick(add_neighbours(a, b, count), add_neighbours(c, d, count), range(count))
         while sums.type.count > 4:
             sums = add_neighbours(sums, sums, sums.type.count)
@@ -388,7 +388,8 @@ def _define(function: Callable[..., Any], emit: Callable[..., ir.Value], *, comp
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         target = common(signature.args)
-        number, shape = getattr(target, "dtype", target), context.get_value_type(target)
+        number = getattr(target, "dtype", target)
+        shape = context.get_value_type(target)
         values = [
             value if kind == target else _broadcast(builder, context.cast(builder, value, kind, number), shape)
             for kind, value in zip(signature.args[skip:], args[skip:], strict=True)
@@ -439,10 +440,33 @@ def _emit_polynomial(builder: ir.IRBuilder, x: ir.Value, coefficients: Sequence[
     return total
 
 
+class _Precision(NamedTuple):
+    """What the elementary functions need to know of a float type."""
+
+    bits: int
+    mantissa_bits: int
+    exp_degree: int  # Of the polynomial that reaches rounding error.
+    exp2_degree: int  # Kernels need a few digits fewer.
+    log_terms: int
+    exp_limit: float  # Within ± this, the result is a normal number.
+    exp2_floor: float  # Keeps products clear of slow subnormal numbers.
+
+
+_SINGLE = _Precision(32, 23, exp_degree=5, exp2_degree=5, log_terms=5, exp_limit=87.0, exp2_floor=-60.0)
+_DOUBLE = _Precision(64, 52, exp_degree=11, exp2_degree=9, log_terms=10, exp_limit=708.0, exp2_floor=-500.0)
+# ln 2 in two parts, the first so short that its product with an exponent is exact (Cody and Waite, 1980).
+_LN2_HIGH = 0.693359375
+_LN2_LOW = -2.1219444005469058277e-4
+_FITTED_POINTS = 40
+
+
+def _precision(kind: ir.Type) -> _Precision:
+    return _DOUBLE if _element(kind) == ir.DoubleType() else _SINGLE
+
+
 def _layout(kind: ir.Type) -> tuple[int, ir.Type]:
     """The number of mantissa bits of a float type, and the integer type of the same size."""
-    double = _element(kind) == ir.DoubleType()
-    return (52 if double else 23), _shaped(ir.IntType(64 if double else 32), kind)
+    return _precision(kind).mantissa_bits, _shaped(ir.IntType(_precision(kind).bits), kind)
 
 
 def _emit_power_of_two(builder: ir.IRBuilder, x: ir.Value, natural: bool) -> ir.Value:
@@ -457,15 +481,15 @@ def _emit_power_of_two(builder: ir.IRBuilder, x: ir.Value, natural: bool) -> ir.
     if natural:
         shifted = _emit_fma(builder, x, constant(1 / math.log(2)), rounder)
         whole = builder.fsub(shifted, rounder, flags=_EXACT)
-        fraction = _emit_fma(builder, whole, constant(-0.693359375), x)  # ln 2 in two parts, the first exact.
-        fraction = _emit_fma(builder, whole, constant(2.1219444005469058277e-4), fraction)
+        fraction = _emit_fma(builder, whole, constant(-_LN2_HIGH), x)
+        fraction = _emit_fma(builder, whole, constant(-_LN2_LOW), fraction)
     else:
         shifted = builder.fadd(x, rounder, flags=_EXACT)
         fraction = builder.fsub(x, builder.fsub(shifted, rounder, flags=_EXACT), flags=_EXACT)
     # Fitting (e^r - 1) / r makes the power of 0 exactly 1.
-    exponents = np.polynomial.chebyshev.chebpts1(40) * math.log(2) / 2
+    exponents = np.polynomial.chebyshev.chebpts1(_FITTED_POINTS) * math.log(2) / 2
     nodes = exponents if natural else exponents / math.log(2)
-    degree = 5 if mantissa == 23 else 11 if natural else 9
+    degree = _precision(kind).exp_degree if natural else _precision(kind).exp2_degree
     fit = np.polynomial.polynomial.polyfit(nodes, np.expm1(exponents) / nodes, degree - 1, w=abs(nodes))
     power = _emit_polynomial(builder, fraction, [1.0, *fit])
     exponent = builder.shl(builder.bitcast(shifted, integers), _constant(builder, mantissa, integers))
@@ -473,13 +497,13 @@ def _emit_power_of_two(builder: ir.IRBuilder, x: ir.Value, natural: bool) -> ir.
 
 
 def _emit_exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    limit = 708.0 if _layout(x.type)[0] == 52 else 87.0
+    limit = _precision(x.type).exp_limit
     x = _emit_maximum(builder, x, _constant(builder, -limit, x.type))
     return _emit_power_of_two(builder, _emit_minimum(builder, x, _constant(builder, limit, x.type)), natural=True)
 
 
 def _emit_exp2(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    floor = -500.0 if _layout(x.type)[0] == 52 else -60.0  # Keeps products clear of slow subnormal numbers.
+    floor = _precision(x.type).exp2_floor
     return _emit_power_of_two(builder, _emit_maximum(builder, x, _constant(builder, floor, x.type)), natural=False)
 
 
@@ -487,13 +511,14 @@ def _emit_log(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     """With x = m 2^e and m within a factor √2 of 1, ln x = e ln 2 + 2 artanh((m - 1) / (m + 1))."""
     kind = x.type
     mantissa, integers = _layout(kind)
-    bits, shift = builder.bitcast(x, integers), _constant(builder, mantissa, integers)
+    bits = builder.bitcast(x, integers)
+    shift = _constant(builder, mantissa, integers)
     least = builder.bitcast(_constant(builder, math.sqrt(0.5), kind), integers)
     exponent = builder.ashr(builder.sub(bits, least), shift)
     m = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), kind)
     one = _constant(builder, 1.0, kind)
     ratio = builder.fdiv(builder.fsub(m, one, flags=_EXACT), builder.fadd(m, one, flags=_EXACT))
-    terms = [2 / (2 * k + 1) for k in range(10 if mantissa == 52 else 5)]
+    terms = [2 / (2 * k + 1) for k in range(_precision(kind).log_terms)]
     series = builder.fmul(ratio, _emit_polynomial(builder, builder.fmul(ratio, ratio), terms))
     whole = builder.sitofp(builder.trunc(exponent, _shaped(_INT32, kind)), kind)
     return _emit_fma(builder, whole, _constant(builder, math.log(2), kind), series)

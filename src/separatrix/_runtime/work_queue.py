@@ -39,6 +39,7 @@ CAPACITY = 256  # Chunks in one call.
 ROUND_SECONDS = 20e-6  # A waiting thread polls for this long, and then offers its core to other threads.
 _TIMED_POLLS = 1000
 _TIMINGS = 3
+_FULL_BARRIER = 15  # The operand of Arm's `isb sy`.
 
 _WORD = ir.IntType(64)
 _INT32 = ir.IntType(32)
@@ -49,7 +50,8 @@ class _Queue:
     """Emits the operations on a queue."""
 
     def __init__(self, builder: ir.IRBuilder, address: ir.Value) -> None:
-        self.builder, self.words = builder, builder.inttoptr(address, _WORD.as_pointer())
+        self.builder = builder
+        self.words = builder.inttoptr(address, _WORD.as_pointer())
 
     def read(self, word: int) -> ir.Value:
         return self.builder.load_atomic(self.builder.gep(self.words, [_WORD(word)]), "acquire", 8)
@@ -89,7 +91,7 @@ def _emit_pause(builder: ir.IRBuilder) -> None:
     if IS_X86:
         _call(builder, "llvm.x86.sse2.pause", ir.VoidType())
     elif IS_ARM:  # Arm's `yield` takes no time on most cores, so spin locks use a full instruction barrier.
-        _call(builder, "llvm.aarch64.isb", ir.VoidType(), _INT32(15))
+        _call(builder, "llvm.aarch64.isb", ir.VoidType(), _INT32(_FULL_BARRIER))
 
 
 def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value) -> None:
@@ -101,7 +103,8 @@ def _emit_entry(loop: ir.Function, saved: ir.Type) -> ir.Function:
     """A function that calls `loop` with its saved arguments, but for one chunk, and returns whether it raised."""
     entry = ir.Function(loop.module, _ENTRY_TYPE, loop.module.get_unique_name("chunk_of." + loop.name))
     entry.linkage = "internal"
-    builder, (address, index, result) = ir.IRBuilder(entry.append_basic_block()), entry.args
+    builder = ir.IRBuilder(entry.append_basic_block())
+    address, index, result = entry.args
     error = builder.alloca(loop.args[1].type.pointee)
     fields = builder.load(builder.inttoptr(address, saved.as_pointer()))
     number, first, last, size, _, *others = cgutils.unpack_tuple(builder, fields)
@@ -130,7 +133,8 @@ def run_chunks(typing: Any, chunk: Any) -> Any:
             queue.write(word, value)
         with cgutils.for_range(builder, count) as front, builder.if_then(queue.take_ticket()):
             queue.work_on(front.index)
-        waiting, finished = builder.append_basic_block(), builder.append_basic_block()
+        waiting = builder.append_basic_block()
+        finished = builder.append_basic_block()
         builder.branch(waiting)
         builder.position_at_end(waiting)
         with queue.polling(), builder.if_then(builder.not_(queue.is_positive(queue.read(_UNFINISHED)))):
@@ -149,7 +153,8 @@ def _help_for_a_round(typing: Any, address: Any) -> Any:
     """Returns whether there was a chunk to work on."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        queue, worked = _Queue(builder, args[0]), cgutils.alloca_once_value(builder, cgutils.false_bit)
+        queue = _Queue(builder, args[0])
+        worked = cgutils.alloca_once_value(builder, cgutils.false_bit)
         with (
             queue.polling(),
             builder.if_then(queue.is_positive(queue.read(_TICKETS))),
