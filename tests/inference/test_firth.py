@@ -103,3 +103,12 @@ def test_the_jackknife_is_refused_where_one_row_determines_a_coefficient(n_class
     X[:, 4] = np.arange(50) == 7
     with pytest.raises(ValueError, match="one row alone"):
         firth().fit(X, y).summary(X, y, cov="HC3")
+
+
+def test_a_difference_that_the_information_cannot_hold_is_refused_only_if_it_matters():
+    rng = np.random.default_rng(0)
+    start, duration = np.round(1.7e12 + rng.uniform(0, 3e10, 400)), rng.integers(100, size=400)
+    X = np.c_[start, start + duration]
+    with pytest.raises(ValueError, match="difference between column 1"):
+        firth().fit(X, duration + 20 * rng.logistic(size=400) > 50)
+    assert firth().fit(X, rng.random(400) < 0.5).coef_[0, 1] == 0

@@ -13,11 +13,10 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.inference.covariance import Observations
 from separatrix._solvers.inference.likelihood import Expandable
 from separatrix._solvers.inference.matrices import ColumnBasis, invert
-from separatrix._solvers.inference.search import LikelihoodPoint, Objective, minimum
+from separatrix._solvers.inference.search import MAX_CHANCE_GAIN, LikelihoodPoint, Objective, minimum
 
 _ROUNDING = 1e-9  # Of the loss.
 _NEAR_OPTIMUM = 1e-4  # A decrement, as a share of the loss.
-_MAX_CHANCE_GAIN = 8.0  # In log-likelihood. A column of rounding errors gains more less than once in 10,000 times.
 
 
 class NearlyDependentError(Exception):
@@ -102,7 +101,7 @@ class Estimate(ABC):
             refitted = point.parameters
             rise = point.loss - self.loss
         self.return_to_optimum()
-        if rise > _MAX_CHANCE_GAIN * mean_weight * len(dependent):
+        if rise > MAX_CHANCE_GAIN * mean_weight * len(dependent):
             raise NearlyDependentError(dependent)
         return refitted
 

@@ -22,11 +22,14 @@ from separatrix._solvers.inference.matrices import ColumnBasis, invert
 from separatrix._solvers.newton.descent import TO_ROUNDING_ERROR
 from separatrix._solvers.newton.plain import iterates
 from separatrix._solvers.newton.problem import NotFiniteError, Solution, Step
+from separatrix._solvers.newton.solve import minimise
 
 _MEMORY = 8  # Secant pairs.
 _LEAST_CURVATURE = 0.05  # Of the information's. A secant pair with less would make the step far too long.
 _DEFAULT_TOLERANCE = 1e-13  # A relative decrement.
 _STATIONARY = 1e-4  # Of tol. A relative decrement below it counts as converged, as in the engine.
+_RIDGE_TOLERANCE = 1e-6
+MAX_CHANCE_GAIN = 8.0  # In log-likelihood. A column of rounding errors gains more less than once in 10,000 times.
 
 
 class LikelihoodPoint(NamedTuple):
@@ -120,8 +123,26 @@ def fit_firth(likelihood: Likelihood, tol: float, max_iter: int | None) -> Solut
     tolerance = TO_ROUNDING_ERROR if likelihood.is_tiny else tol**2
     with blas_threads(likelihood.pass_flops):
         basis = ColumnBasis.of(likelihood.at(start).information, likelihood.width, likelihood.rows.has_intercept)
+        _require_no_real_difference(likelihood, basis)
         objective = Objective(likelihood, likelihood.for_each_logit(basis.kept), firth=likelihood.rows)
         directions = np.eye(likelihood.size)[:, objective.kept]
         point, decrement, n_iter = minimum(objective, objective.at(start), directions, tolerance, max_iter)
     certificate = Certificate(point.value, math.nan, math.nan, bool(decrement <= max(tol**2, _STATIONARY * tol)))
     return Solution(likelihood.coefficients(point.parameters), certificate, n_iter)
+
+
+def _require_no_real_difference(likelihood: Likelihood, basis: ColumnBasis) -> None:
+    """The penalty needs the information, which cannot hold a tiny difference of columns. A ridge fit can."""
+    dependent = np.flatnonzero(~basis.kept[:-1] & (basis.variances > 0))
+    if not len(dependent):
+        return
+    ridge = likelihood.parameters(minimise(likelihood.rows, likelihood.loss, C=1.0, tol=_RIDGE_TOLERANCE).coef)
+    folded = basis.fold(ridge.reshape(likelihood.n_logits, -1)).ravel()
+    rise = likelihood.at(folded).loss - likelihood.at(ridge).loss
+    mean_weight = likelihood.rows.class_weights.sum() / likelihood.rows.n_rows
+    if rise > MAX_CHANCE_GAIN * mean_weight * len(dependent):
+        raise ValueError(
+            f"The classes depend on the difference between column {', '.join(map(str, dependent))} and the columns "
+            "before, which agree to six digits or more. Firth's penalty cannot be found from so few. "
+            "Fit the model with that difference as a column."
+        )
