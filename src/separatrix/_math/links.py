@@ -30,7 +30,8 @@ class ArrayLoss:
         with np.errstate(all="ignore"):
             below, above, density = self.logs(score)
             own = np.where(sign > 0, below, above)
-            hazard, information = np.exp(density - own), np.exp(2 * density - below - above)
+            hazard = np.exp(density - own)
+            information = np.exp(2 * density - below - above)
         return -own, -sign * _finite_or_zero(hazard), _finite_or_zero(information)
 
 
@@ -58,7 +59,8 @@ class Cauchit(ArrayLoss):
 
     def logs(self, score: Array) -> tuple[Array, Array, Array]:
         tail = np.arctan2(1, np.abs(score)) / np.pi
-        small, large = np.log(tail), np.log1p(-tail)
+        small = np.log(tail)
+        large = np.log1p(-tail)
         density = -np.log(np.pi) - 2 * np.log(np.hypot(1, score))
         return np.where(score < 0, small, large), np.where(score < 0, large, small), density
 

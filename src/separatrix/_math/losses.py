@@ -115,9 +115,11 @@ class Probit(NamedTuple):
         series = t * _MILLS_RATIO[0] + _MILLS_RATIO[1]
         for power in range(2, len(_MILLS_RATIO)):
             series = fma(series, t, _MILLS_RATIO[power])
-        ratio, exponent = series * shrink, 0.5 * far * far
+        ratio = series * shrink
+        exponent = 0.5 * far * far
         density = _NORMAL_PEAK * exp(-exponent)
-        tail, wrong = density * ratio, margin < 0.0
+        tail = density * ratio
+        wrong = margin < 0.0
         value = where(wrong, exponent - log(_NORMAL_PEAK * ratio), -log1p(-tail))
         hazard = where(wrong, 1.0, density) / where(wrong, ratio, 1.0 - tail)
         return value, -sign * hazard, where(margin < -1e5, 1.0, hazard * (hazard + margin))
@@ -144,17 +146,21 @@ class ComplementaryLogLog(NamedTuple):
     @inlined
     def derivatives(self, score: Any, sign: Any) -> Derivatives:
         rate = exp(minimum(score, 600.0))
-        low, high, is_low = minimum(rate, _SMALL_RATE), maximum(rate, _SMALL_RATE), rate < _SMALL_RATE
+        low = minimum(rate, _SMALL_RATE)
+        high = maximum(rate, _SMALL_RATE)
+        is_low = rate < _SMALL_RATE
         series = low * _SHORTFALL[0] + _SHORTFALL[1]
         for power in range(2, len(_SHORTFALL)):
             series = fma(series, low, _SHORTFALL[power])
         survival = where(rate < 700.0, exp(-minimum(rate, 700.0)), 0.0)
         # P(y = 1) / rate, and how far that is from 1.
         ratio = where(is_low, 1.0 - low * series, (1.0 - survival) / high)
-        shortfall, hazard = where(is_low, low * series, 1.0 - ratio), survival / ratio
+        shortfall = where(is_low, low * series, 1.0 - ratio)
+        hazard = survival / ratio
         value = -log1p(-where(is_low, shortfall, survival)) - where(is_low, score, 0.0)
         is_positive = sign > 0.0
-        slope, curvature = where(is_positive, -hazard, rate), where(is_positive, hazard * shortfall / ratio, rate)
+        slope = where(is_positive, -hazard, rate)
+        curvature = where(is_positive, hazard * shortfall / ratio, rate)
         return where(is_positive, value, rate), slope, curvature
 
     def quantile(self, probability: float) -> float:
@@ -256,7 +262,8 @@ class Softmax(NamedTuple):
     @inlined
     def of_row(self, scores: Array, label: int, slopes: Array) -> float:
         """The loss of one row's scores. Its derivatives with respect to them are written to `slopes`."""
-        top, rivals = scores[0], 0.0
+        top = scores[0]
+        rivals = 0.0
         for k in range(1, len(scores)):
             top = max(top, scores[k])
         for k in range(len(scores)):
@@ -309,20 +316,24 @@ class CrammerSinger(NamedTuple):
             slopes[k] -= top
         # Michelot's projection: rivals above a level share p in proportion to their heights. The level is
         # measured from the top, and the label is left out, so that no digits are lost at any width.
-        level, previous = -min(top, self.width), 0
+        level = -min(top, self.width)
+        previous = 0
         for _ in range(len(scores)):
-            total, count = 0.0, 0
+            total = 0.0
+            count = 0
             for k in range(len(scores)):
                 total += slopes[k] if slopes[k] > level else 0.0
                 count += slopes[k] > level
             if count == previous or not count:
                 break
-            level, previous = max((total - top) / (count + 1), (total - self.width) / count), count
+            level = max((total - top) / (count + 1), (total - self.width) / count)
+            previous = count
         value = rivals = 0.0
         for k in range(len(scores)):
             share = max(slopes[k] - level, 0.0) / self.width
             value += share * (1.0 + scores[k] - scores[label] - 0.5 * self.width * share)
-            slopes[k], rivals = share, rivals + share
+            slopes[k] = share
+            rivals = rivals + share
         slopes[label] = -rivals
         return value - 0.5 * self.width * rivals * rivals
 

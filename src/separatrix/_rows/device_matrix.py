@@ -15,7 +15,9 @@ class DeviceMatrix:
     """Make and use it within `on_device`. An array that is on the device already is not copied."""
 
     def __init__(self, X: Matrix) -> None:
-        self.xp, self.shape, self.is_sparse = array_module(), X.shape, hasattr(X, "toarray")
+        self.xp = array_module()
+        self.shape = X.shape
+        self.is_sparse = hasattr(X, "toarray")
         if sp.issparse(X):
             from cupyx.scipy.sparse import csr_matrix
 

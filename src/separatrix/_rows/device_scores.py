@@ -27,7 +27,9 @@ def whitened(X: DeviceArray, means: Array, whitenings: Array, used: Array, const
 def binarized(
     score: Callable[[DeviceArray], tuple[Array, bool]], X: DeviceArray, threshold: float, n_classes: int
 ) -> tuple[Array, bool]:
-    matrix, scores, all_plain = DeviceMatrix(X), np.empty((n_classes, X.shape[0])), True
+    matrix = DeviceMatrix(X)
+    scores = np.empty((n_classes, X.shape[0]))
+    all_plain = True
     for part, block in matrix.blocks(matrix.xp.arange(X.shape[0])):
         scores[:, part], is_plain = score((block > threshold).astype(np.float64))
         all_plain &= is_plain and bool(matrix.xp.isfinite(block).all())
@@ -35,7 +37,9 @@ def binarized(
 
 
 def categories(X: DeviceArray, starts: Array, by_place: Array, constants: Array) -> tuple[Array, bool]:
-    matrix, table, irregular = DeviceMatrix(X), to_device(np.ascontiguousarray(by_place[:, : len(constants)].T)), 0
+    matrix = DeviceMatrix(X)
+    table = to_device(np.ascontiguousarray(by_place[:, : len(constants)].T))
+    irregular = 0
     scores = matrix.xp.empty((len(constants), X.shape[0]))
     for part, block in matrix.blocks(matrix.xp.arange(X.shape[0])):
         places, count = category_places(block, starts)
@@ -47,7 +51,8 @@ def categories(X: DeviceArray, starts: Array, by_place: Array, constants: Array)
 
 def category_places(block: DeviceArray, starts: Array) -> tuple[DeviceArray, int]:
     """The place of each value, as in `moments.discrete`, and the number of irregular ones."""
-    xp, bounds = array_module(), to_device(starts)
+    xp = array_module()
+    bounds = to_device(starts)
     whole = xp.floor(block)
     is_known = (block >= 0) & (whole < bounds[1:] - bounds[:-1])
     places = xp.where(is_known, whole + bounds[:-1], int(starts[-1])).astype(np.int64)
@@ -57,8 +62,10 @@ def category_places(block: DeviceArray, starts: Array) -> tuple[DeviceArray, int
 def _gaussian(
     X: DeviceArray, means: Array, constants: Array, whiten: Callable[[int, DeviceArray], DeviceArray]
 ) -> tuple[Array, bool]:
-    matrix, centres = DeviceMatrix(X), to_device(means)
-    squares, finite = matrix.xp.empty((len(means), X.shape[0])), True
+    matrix = DeviceMatrix(X)
+    centres = to_device(means)
+    squares = matrix.xp.empty((len(means), X.shape[0]))
+    finite = True
     for part, block in matrix.blocks(matrix.xp.arange(X.shape[0])):
         finite &= bool(matrix.xp.isfinite(block).all())
         for k in range(len(means)):

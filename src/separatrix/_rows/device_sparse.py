@@ -15,15 +15,19 @@ class SparseLines:
     """The rows of a CSR matrix, or the columns of a CSC one."""
 
     def __init__(self, matrix: Any) -> None:
-        self.starts, self.indices, self.values = matrix.indptr, matrix.indices, matrix.data
+        self.starts = matrix.indptr
+        self.indices = matrix.indices
+        self.values = matrix.data
         self.count = len(self.starts) - 1
         wanted = max(len(self.values) / self.count / 4, int((self.starts[1:] - self.starts[:-1]).max()) / 256)
         self._lanes = min(SPARSE_THREADS, 1 << int(wanted).bit_length())  # The threads that share a line.
 
     def times(self, factors: DeviceArray, values: DeviceArray = None) -> DeviceArray:
         """The product of each row of `factors` with each line, whose entries may be given other `values`."""
-        xp, lines = array_module(), SPARSE_THREADS // self._lanes
-        out, entries = xp.empty((len(factors), self.count)), self.values if values is None else values
+        xp = array_module()
+        lines = SPARSE_THREADS // self._lanes
+        out = xp.empty((len(factors), self.count))
+        entries = self.values if values is None else values
         blocks = -(-self.count // lines), min(len(factors), 2**15)
         factors = xp.ascontiguousarray(factors, np.float64)
         launch(multiply, blocks, (self._lanes, lines), self.starts, self.indices, entries, factors, out)
@@ -37,15 +41,20 @@ class SparseLines:
 
 @cuda.jit
 def multiply(starts: Any, indices: Any, values: Any, factors: Any, out: Any) -> None:
-    lane, lanes = cuda.threadIdx.x, cuda.blockDim.x
-    line, me = cuda.blockIdx.x * cuda.blockDim.y + cuda.threadIdx.y, cuda.threadIdx.y * lanes + lane
+    lane = cuda.threadIdx.x
+    lanes = cuda.blockDim.x
+    line = cuda.blockIdx.x * cuda.blockDim.y + cuda.threadIdx.y
+    me = cuda.threadIdx.y * lanes + lane
     sums = cuda.shared.array(SPARSE_THREADS, np.float64)
-    first, last = starts[min(line, starts.size - 1)], starts[min(line + 1, starts.size - 1)]
+    first = starts[min(line, starts.size - 1)]
+    last = starts[min(line + 1, starts.size - 1)]
     for k in range(cuda.blockIdx.y, len(factors), cuda.gridDim.y):
-        total, own = 0.0, factors[k]
+        total = 0.0
+        own = factors[k]
         for entry in range(first + lane, last, lanes):
             total += at(values, entry) * at(own, at(indices, entry))
-        sums[me], half = total, lanes // 2
+        sums[me] = total
+        half = lanes // 2
         while half:
             cuda.syncthreads()
             if lane < half:

@@ -14,7 +14,10 @@ class Tally:
     """Counts finished fits for whoever was listening when it was made. Any thread may add to it."""
 
     def __init__(self, total: int) -> None:
-        self._done, self._total, self._lock, self._context = 0.0, total, threading.Lock(), copy_context()
+        self._done = 0.0
+        self._total = total
+        self._lock = threading.Lock()
+        self._context = copy_context()
 
     def add(self, fits: float) -> None:
         with self._lock:

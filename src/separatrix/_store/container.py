@@ -70,7 +70,8 @@ def unpack(body: Array) -> tuple[Any, list[Array], int]:
     document = json.loads(body[_PREAMBLE.size : end].tobytes())
     arrays = []
     for entry in document["arrays"]:
-        dtype, shape = entry["dtype"], entry["shape"]
+        dtype = entry["dtype"]
+        shape = entry["shape"]
         if dtype not in DTYPES or len(shape) > 8 or not all(type(size) is int and 0 <= size < 2**48 for size in shape):
             raise ValueError("an array has an unknown type or shape")
         start = end + -end % _ALIGNMENT

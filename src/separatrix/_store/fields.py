@@ -29,7 +29,8 @@ class Field(NamedTuple):
 
 
 def sizes_of(n_classes: int, n_columns: int) -> Sizes:
-    scores, pairs = 1 if n_classes == 2 else n_classes, n_classes * (n_classes - 1) // 2
+    scores = 1 if n_classes == 2 else n_classes
+    pairs = n_classes * (n_classes - 1) // 2
     return {"K": n_classes, "K-1": n_classes - 1, "d": n_columns, "scores": scores, "pairs": pairs}
 
 
@@ -94,7 +95,8 @@ def _has_shape(value: Any, shapes: str, sizes: Sizes) -> bool:
 
 
 def _matches(shape: tuple[int, ...], pattern: str, sizes: Sizes) -> bool:
-    names, new = pattern.split(), dict[str, int]()
+    names = pattern.split()
+    new = dict[str, int]()
     if len(names) != len(shape):
         return False
     for name, size in zip(names, shape, strict=True):

@@ -29,5 +29,6 @@ class DaskSet(PartitionedSet):
 
     def against_the_rest(self, k: int) -> DaskRows:
         own = np.arange(len(self.classes)) == k
-        labels, factors = own.astype(np.intp), np.where(own, 1.0, 1 / self.class_weights)
+        labels = own.astype(np.intp)
+        factors = np.where(own, 1.0, 1 / self.class_weights)
         return DaskRows(self.parts, self._survey, has_intercept=self._has_intercept, labels=labels, factors=factors)

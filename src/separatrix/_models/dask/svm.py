@@ -32,7 +32,8 @@ class DaskExamples(PartitionedSet):
 
     def fit(self, kernel: Kernel, settings: Settings) -> tuple[Array, Matrix, Machines]:
         """The numbers of the support vectors' rows, those rows, and the machines in terms of them."""
-        (n_rows, width), n_classes = self.shape, len(self.classes)
+        (n_rows, width) = self.shape
+        n_classes = len(self.classes)
         plan = planning.plan_partitions(n_rows, settings)
         solutions = solve_pairs(self.parts, n_classes, self._entries.bytes / n_rows, kernel, settings, plan)
         numbers = np.unique(np.concatenate([solution.support for solution in solutions]))
@@ -65,7 +66,8 @@ class _Entries(NamedTuple):
     @classmethod
     def of(cls, estimator: Any, part: Part) -> "_Entries":
         require_finite(estimator, part.X)
-        weights, total = part.sample_weights, float(part.sample_weights.sum())
+        weights = part.sample_weights
+        total = float(part.sample_weights.sum())
         mean = float(weights @ np.ravel(part.X.sum(axis=1, dtype=np.float64))) / (total * part.X.shape[1])
         return cls(total, mean, entry_variance(part.X, weights), sizeof(part.X))
 

@@ -58,9 +58,11 @@ class PartitionedSet:
             raise ValueError(f"X has shape {self.shape}, but needs at least one row and one column.")
         census = reduce(_Census.merge, filter(None, found))
         # Two rows stand for each class, since one apiece would look like a regression target.
-        names, totals = census.classes.repeat(2), census.totals.repeat(2) / 2
+        names = census.classes.repeat(2)
+        totals = census.totals.repeat(2) / 2
         targets = encode(estimator, names, len(names), totals, getattr(estimator, "class_weight", None))
-        self.classes, self.class_weights = targets.classes, targets.class_weights
+        self.classes = targets.classes
+        self.class_weights = targets.class_weights
         self.has_weight = targets.has_weight()
         numbers = targets.labels[::2]
         factors = np.where(targets.weights[::2] > 0, targets.class_weights[numbers], 0.0)
@@ -122,7 +124,8 @@ class _Encoding(NamedTuple):
 
     def part(self, values: tuple[Block, int]) -> Part | None:
         block, first_row = values
-        X, n_rows = self.check(self.estimator, block["X"]), len(block["y"])
+        X = self.check(self.estimator, block["X"])
+        n_rows = len(block["y"])
         found, labels = encode_labels(self.estimator, block["y"], n_rows)
         places = self.names.searchsorted(found)
         weights = sample_weights = weights_of(block, n_rows)

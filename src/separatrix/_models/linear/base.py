@@ -27,7 +27,8 @@ class LinearModel(Estimator):
 
     def _coefficients(self) -> tuple[Array, Array]:
         """`coef_` and `intercept_` with a line and an entry for each score, in whatever form a user has set them."""
-        coef, intercepts = self.coef_, self.intercept_
+        coef = self.coef_
+        intercepts = self.intercept_
         if type(coef) is not np.ndarray or coef.dtype != np.float64:
             coef = np.asarray(sp.csr_array(coef).toarray() if sp.issparse(coef) else coef, np.float64)
         coef = coef if coef.ndim == 2 else coef.reshape(1, -1)
@@ -88,7 +89,8 @@ class LinearClassifier(Classifier, LinearModel):
         best = winners(scores)
         distances = np.empty(len(best))
         for k in np.unique(best):
-            rows, rivals = best == k, np.arange(len(coef)) != k
+            rows = best == k
+            rivals = np.arange(len(coef)) != k
             leads = scores[k, rows] - scores[rivals][:, rows]
             distances[rows] = _per_length(leads, row_lengths(coef[k] - coef[rivals])[:, None]).min(axis=0)
         return distances

@@ -105,8 +105,10 @@ class BayesianLogisticRegression(Summarised):
                 posterior = most_evident_posterior(likelihood, self.tol, self._iteration_limit())
             else:
                 posterior = posterior_at(likelihood, float(self.C), self.tol, self._iteration_limit())
-        self.C_, self.log_evidence_ = posterior.C, posterior.log_evidence
-        self.centre_, self.centred_covariance_ = likelihood.rows.centre, posterior.covariance
+        self.C_ = posterior.C
+        self.log_evidence_ = posterior.log_evidence
+        self.centre_ = likelihood.rows.centre
+        self.centred_covariance_ = posterior.covariance
         self._conclude(posterior.solution, training.classes, has_offset=offset is not None)
         self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_[0])
         return self

@@ -120,9 +120,13 @@ class LinearSVR(RegressorMixin, CertifiedLinearModel):
         deviations = np.where(weights > 0, targets - origin, 0.0)
         unit = 2.0 ** math.frexp(float(np.average(np.abs(deviations), weights=weights)))[1]
         if self.loss == "epsilon_insensitive":
-            loss, C, usual_tol = EpsilonInsensitive(NO_WIDTH, 1.0, self.epsilon / unit), self.C / unit, 1e-4
+            loss = EpsilonInsensitive(NO_WIDTH, 1.0, self.epsilon / unit)
+            C = self.C / unit
+            usual_tol = 1e-4
         else:
-            loss, C, usual_tol = EpsilonInsensitive(*SQUARED_HINGE, self.epsilon / unit), self.C, 1e-6
+            loss = EpsilonInsensitive(*SQUARED_HINGE, self.epsilon / unit)
+            C = self.C
+            usual_tol = 1e-6
         rows = LocalRows(
             training_storage(X),
             (deviations > 0).astype(np.intp),

@@ -119,6 +119,7 @@ class KernelMachine(KernelModel):
             name = type(self).__name__
             for routes, count in machines.routes.most_common():
                 print(f"{name}: {count} of {len(machines.n_iter)} solved by {', then '.join(routes)}")
-            steps, gap = machines.n_iter.sum(), machines.certificate.gap
+            steps = machines.n_iter.sum()
+            gap = machines.certificate.gap
             print(f"{name}: {steps} steps, {len(machines.support)} support vectors, relative duality gap {gap:.1e}")
         self._warn_unless_converged(machines.certificate, hit_max_iter=0 <= self.max_iter <= machines.n_iter.max())

@@ -79,7 +79,8 @@ class KernelClassifier(Classifier, KernelModel):
         return winners
 
     def _decide_batch(self, X: Any) -> Array:
-        values, count = self._machine_values(X), len(self.classes_)
+        values = self._machine_values(X)
+        count = len(self.classes_)
         if count > 2 and self.decision_function_shape == "ovr":
             return (
                 self._log_probabilities(values) if self.decides_by_probability_ else pairwise.one_vs_rest(values, count)
@@ -88,7 +89,8 @@ class KernelClassifier(Classifier, KernelModel):
         return values.T if count > 2 else -values[0]
 
     def _measure_batch(self, X: Any) -> Array:
-        values, count = self._machine_values(X), len(self.classes_)
+        values = self._machine_values(X)
+        count = len(self.classes_)
         distances = np.multiply(values, np.reshape(self.margin_, (-1, 1)), out=np.zeros_like(values), where=values != 0)
         if count == 2:
             return -distances[0]

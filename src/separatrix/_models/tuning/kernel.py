@@ -29,7 +29,9 @@ def typical_gamma(kernel: Kernel, X: Matrix, weights: Array) -> float:
 
 
 def score_on_shared_kernel(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tuple[Array, int]:
-    scores, order, unconverged = np.full((len(trial.folds), len(Cs)), np.nan), np.argsort(Cs), 0
+    scores = np.full((len(trial.folds), len(Cs)), np.nan)
+    order = np.argsort(Cs)
+    unconverged = 0
     for numbers, grid in _grids(model, trial, Cs[order]):
         unconverged += grid.solve(model._settings(), tally)
         for place, number in enumerate(numbers):
@@ -73,7 +75,8 @@ def _answers(model: SVC, method: str | None, grid: Grid, fold: int, test: Array)
 
 def score_by_refitting(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tuple[Array, int]:
     """For scores that need more than decision values. Each fit warns for itself."""
-    scores, judge = np.full((len(trial.folds), len(Cs)), np.nan), trial.judge
+    scores = np.full((len(trial.folds), len(Cs)), np.nan)
+    judge = trial.judge
     model.probability = model.probability and judge.method not in ("predict", "decision_function")
     for batch in trial.batches(None, 1):
         ((number, targets),) = batch.items()

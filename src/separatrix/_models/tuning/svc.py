@@ -101,7 +101,8 @@ class SVCCV(Search, KernelClassifier):
         if self._has_gamma or self.kernel == "linear":
             require_finite(self, examples)
         trial = self._trial(examples, count_examples(examples), y, sample_weight, groups, params)
-        Cs, variants = np.array(spread(self.Cs, 0.2, 125)), self._variants(trial)
+        Cs = np.array(spread(self.Cs, 0.2, 125))
+        variants = self._variants(trial)
         search = score_on_shared_kernel if self._shares_kernel(trial) else score_by_refitting
         tally = Tally(len(trial.folds) * len(Cs) * len(variants))
         with tally.reporting():

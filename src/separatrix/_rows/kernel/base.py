@@ -121,7 +121,8 @@ class KernelRows(ABC):
 
     def square(self, members: Array, memory: Array) -> Array:
         """`K(members, members)`, stored in `memory`. Only a triangle is computed."""
-        columns, count = self.columns(members), len(members)
+        columns = self.columns(members)
+        count = len(members)
         square = memory[: count * columns.length].reshape(count, -1)
 
         def compute(first: int) -> None:

@@ -29,7 +29,8 @@ _ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so i
 
 class BuiltInRows(MeasuredRows):
     def _prepare(self) -> None:
-        X, formula = self.X, self.kernel.formula
+        X = self.X
+        formula = self.kernel.formula
         prepared = prepare(X, self.kernel, self.layout)
         self.source, self.rare, self.lengths, self.sizes, self.cancelling, self.fingerprints = prepared
         self.formula: Any = ByDifference(formula) if self.layout.by_difference else formula
@@ -92,7 +93,8 @@ class BuiltInRows(MeasuredRows):
             chunking = Chunking.of(len(which), len(which) * columns.length * self._rare_nanoseconds)
             chunking.run(seed, self.formula, self.rare, which, rare, columns.length, out, targets)
         for first, last in pieces(0, len(which), self.most_rows):
-            rows, seeded = self.take(which[first:last]), rare is not None
+            rows = self.take(which[first:last])
+            seeded = rare is not None
             cost = (last - first) * columns.length * (self.nanoseconds - self._rare_nanoseconds)
             chunking = Chunking.recurring(columns.length // self.padded(1), cost)
             chunking.run(tiles.store_block, self.formula, rows, panels, out, targets[first:last], seeded)
@@ -117,7 +119,8 @@ class BuiltInRows(MeasuredRows):
             return super().own_product(members, weights)
         total = np.zeros(len(members))
         for first, last in pieces(0, len(weights), self.most_rows):
-            rows, terms = self.take(members[first:last]), single_sum(weights[first:last])
+            rows = self.take(members[first:last])
+            terms = single_sum(weights[first:last])
             total[first:] += self.fused_sums(rows, terms, members[first:], weights[first:])[0]
         return total
 
@@ -125,7 +128,8 @@ class BuiltInRows(MeasuredRows):
         self, rows: DenseRows | SparseRows, terms: Terms, members: Array, own_weights: Array = _NONE
     ) -> Array:
         """The weighted sums over `rows`, which another object of this layout may have taken, at `members`."""
-        dtype, count = rows.offsets.dtype, len(rows.offsets)
+        dtype = rows.offsets.dtype
+        count = len(rows.offsets)
         lanes = WIDE_BYTES // dtype.itemsize
         terms = Terms(terms.weights.astype(dtype, copy=False), terms.bounds, terms.outputs)
         out = np.zeros((terms.outputs.item(-1) + 1, -(-len(members) // lanes) * lanes))

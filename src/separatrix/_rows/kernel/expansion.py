@@ -71,7 +71,8 @@ class BuiltInExpansion(Expansion):
         self._parts: dict[Any, list[tuple[DenseRows | SparseRows, Terms]]] = {}
 
     def sums(self, X: Matrix) -> Array:
-        layout, kernel = self.vectors.layout, self.vectors.kernel
+        layout = self.vectors.layout
+        kernel = self.vectors.kernel
         is_plain = type(X) is np.ndarray and layout.common is None and not layout.by_difference
         if X.shape[0] >= _FEW or not is_plain or kernel.needs_non_negative:
             return self._sums(self._examples(X), self.vectors)

@@ -12,8 +12,11 @@ from separatrix._runtime.compile import compiled
 
 @compiled
 def sums_at_few(kernel: Any, is_radial: bool, raw: RawRows, panels: Panels, terms: Terms, out: Array) -> None:
-    width, targets, values = raw.X.shape[1], np.empty(1, np.intp), np.empty((1, panels.offsets.size))
-    row, targets[0] = SparseRows(np.empty(2, np.intp), np.empty(width, np.int32), np.empty(width), np.empty(1)), 0
+    width = raw.X.shape[1]
+    targets = np.empty(1, np.intp)
+    values = np.empty((1, panels.offsets.size))
+    row = SparseRows(np.empty(2, np.intp), np.empty(width, np.int32), np.empty(width), np.empty(1))
+    targets[0] = 0
     for q in range(raw.X.shape[0]):
         compress(raw, q, q + 1, row)
         size = 0.0

@@ -82,7 +82,8 @@ class PrecomputedRows(_GivenRows):
     def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
         if not self.gram.flags.c_contiguous:
             return super().store(which, columns, out, targets)
-        members, chunking = columns.prepared[: columns.length], Chunking.of(len(which), len(which) * columns.length)
+        members = columns.prepared[: columns.length]
+        chunking = Chunking.of(len(which), len(which) * columns.length)
         chunking.run(_gather, self.gram, which, members, columns.length, out, targets)
         return None
 
@@ -92,7 +93,8 @@ def _gather(chunk: Chunk, gram: Array, which: Array, members: Array, length: int
     if chunk.queue:
         return run_chunks(chunk)
     for r in range(chunk.first, chunk.last):
-        start, target = which[r] * gram.shape[1], targets[r]
+        start = which[r] * gram.shape[1]
+        target = targets[r]
         for t in range(length):
             put(out, target + t, at(gram, start + at(members, t)) if t < len(members) else 0.0)
     return 0.0

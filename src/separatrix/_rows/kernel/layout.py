@@ -11,7 +11,9 @@ from separatrix._runtime.arrays import Array, Matrix
 FAR = 1e6  # Beyond this size, a distance formed from sizes and products loses too many digits.
 
 _SAMPLE = 127  # Rows from which the layout is chosen. It decides speed, and never what is proved.
-_WIDE, _WIDE_SAMPLE = 2000, 15  # Sorting a full sample of so many dense columns would take too long.
+# Sorting a full sample of so many dense columns would take too long.
+_WIDE = 2000
+_WIDE_SAMPLE = 15
 _NARROW = 256  # A matrix of no more columns goes into panels whole.
 _RARE = 1 / 12  # A column with fewer non-zeros is multiplied sooner through an inverted index.
 _DENSE = 0.4  # With more non-zeros than this, skipping the zeros costs more than it saves.

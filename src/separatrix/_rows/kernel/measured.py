@@ -108,8 +108,10 @@ class MeasuredRows(KernelRows):
         keys = labels[which] * 64 + np.minimum(self.lengths[which], 63)
         order = np.argsort(self.fingerprints[which])
         order = order[np.argsort(keys[order].astype(np.min_scalar_type(keys.max())), kind="stable")]
-        rows, is_new = which[order], np.ones(len(order), bool)
-        prints, keys = self.fingerprints[rows], keys[order]
+        rows = which[order]
+        is_new = np.ones(len(order), bool)
+        prints = self.fingerprints[rows]
+        keys = keys[order]
         alike = ((prints[1:] == prints[:-1]) & (keys[1:] == keys[:-1])).nonzero()[0]
         if len(alike):
             is_new[alike + 1] = self._differ(rows[alike], rows[alike + 1])

@@ -64,17 +64,20 @@ def _room_for(count: int, entries: int) -> SparseRows:
 
 
 def _sparse_rows(matrix: Matrix) -> SparseRows:
-    columns, values = np.require(matrix.indices, np.int32, ["C", "W"]), np.require(matrix.data, float, ["C", "W"])
+    columns = np.require(matrix.indices, np.int32, ["C", "W"])
+    values = np.require(matrix.data, float, ["C", "W"])
     return SparseRows(matrix.indptr.astype(np.intp), columns, values, _NO_OFFSETS)
 
 
 def _split(X: Matrix, columns: Array) -> tuple[Matrix, SparseRows]:
     """The given columns, and the others in their original places."""
-    rows, positions = _sparse_rows(X if sp.issparse(X) else sp.csr_array(X)), np.full(X.shape[1], -1, np.int32)
+    rows = _sparse_rows(X if sp.issparse(X) else sp.csr_array(X))
+    positions = np.full(X.shape[1], -1, np.int32)
     positions[columns] = np.arange(len(columns))
     common, rare = (_room_for(X.shape[0], len(rows.values) + 1) for _ in range(2))
     split_columns(rows, positions, common, rare)
-    kept, left = common.bounds[-1], rare.bounds[-1]
+    kept = common.bounds[-1]
+    left = rare.bounds[-1]
     parts = common.values[:kept], common.columns[:kept], common.bounds.astype(np.int32 if kept < 2**31 else np.intp)
     return sp.csr_array(parts, (X.shape[0], len(columns))), rare._replace(values=rare.values[:left])
 
@@ -93,7 +96,8 @@ def _common_rows(matrix: Matrix, layout: Layout) -> RawRows | SparseRows:
 
 def _compressed(raw: RawRows, first: int, last: int) -> list[tuple[Array, Array, Array]]:
     """The lengths, columns and values of these rows, in parts small enough to need little scratch."""
-    width, parts = raw.X.shape[1], []
+    width = raw.X.shape[1]
+    parts = []
     step = min(last - first, 2**18 // width + 1)
     out = _room_for(step, step * width)
     for start, stop in pieces(first, last, step):

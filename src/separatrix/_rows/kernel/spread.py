@@ -18,13 +18,15 @@ def entry_variance(X: Matrix, weights: Array) -> float:
     """The variance of all entries, with each row repeated by its weight."""
     count, width = X.shape
     if sp.issparse(X):
-        entries, total = X.data.astype(np.float64, copy=False), weights.sum() * width
+        entries = X.data.astype(np.float64, copy=False)
+        total = weights.sum() * width
         repeats = np.repeat(weights, np.diff(X.indptr))
         mean = np.einsum("i,i", repeats, entries) / total
         deviations = entries - mean
         return float((np.einsum("i,i,i", repeats, deviations, deviations) + (total - repeats.sum()) * mean**2) / total)
     if is_on_device(X):
-        centre, shares = X[int(weights.argmax())].mean(dtype=np.float64), to_device(weights / (weights.sum() * width))
+        centre = X[int(weights.argmax())].mean(dtype=np.float64)
+        shares = to_device(weights / (weights.sum() * width))
         first_moment = second_moment = 0.0
         for first, last in pieces(0, count, scratch_bytes() // (16 * width) + 1):
             block = X[first:last].astype(np.float64) - centre

@@ -12,7 +12,9 @@ from separatrix._runtime.simd import at, fma, lane_sum, lanes, load_first, lowes
 @compiled
 def compress(raw: RawRows, first: int, last: int, out: SparseRows) -> None:
     """Write rows `first` to `last`, shifted and scaled, without their zeros."""
-    like, width, end = narrow(raw.shift), raw.X.shape[1], 0
+    like = narrow(raw.shift)
+    width = raw.X.shape[1]
+    end = 0
     put(out.bounds, 0, 0)
     for row in range(first, last):
         for begin in range(0, width, 64):  # A vectorised bit mask, then one visit for each non-zero.
@@ -49,7 +51,8 @@ def measure_sparse(chunk: Chunk, kernel: Any, rows: SparseRows, probe: Array, ou
 def measure_dense(chunk: Chunk, kernel: Any, raw: RawRows, probe: Array, out: Array) -> float:
     if chunk.queue:
         return run_chunks(chunk)
-    like, width = narrow(raw.shift), raw.X.shape[1]
+    like = narrow(raw.shift)
+    width = raw.X.shape[1]
     for row in range(chunk.first, chunk.last):
         size = fingerprint = like
         for c in range(0, width, lanes(like)):
@@ -68,13 +71,15 @@ def split_columns(rows: SparseRows, positions: Array, common: SparseRows, rare: 
     kept = left = 0
     for row in range(rows.bounds.size):
         for k in range(at(rows.bounds, row - (row > 0)), at(rows.bounds, row)):
-            column, value = at(rows.columns, k), at(rows.values, k)
+            column = at(rows.columns, k)
+            value = at(rows.values, k)
             position = at(positions, column)
             put(common.columns, kept, position)  # Writing both spares a branch that cannot be predicted.
             put(common.values, kept, value)
             put(rare.columns, left, column)
             put(rare.values, left, value)
-            kept, left = kept + (position >= 0), left + (position < 0)
+            kept = kept + (position >= 0)
+            left = left + (position < 0)
         put(common.bounds, row, kept)
         put(rare.bounds, row, left)
 

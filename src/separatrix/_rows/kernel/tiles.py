@@ -66,14 +66,16 @@ class SparseRows(NamedTuple):
     def pack(self, members: Array, first: int, panels: Panels, p: int) -> None:
         """Write the examples from `members[first]` on into panel p."""
         zero = wide(panels.values)
-        width, count = panels.values.shape[1], lanes(zero)
+        width = panels.values.shape[1]
+        count = lanes(zero)
         store(panels.offsets, p * count, zero)
         for c in range(width):
             store(panels.values, (p * width + c) * count, zero)
         for t in range(first, first + count):
             self.fetch_ahead(members, t)
             if t < members.size:
-                row, base = at(members, t), p * width * count + t - first
+                row = at(members, t)
+                base = p * width * count + t - first
                 put(panels.offsets, p * count + t - first, at(self.offsets, row))
                 for k in range(at(self.bounds, row), at(self.bounds, row + 1)):
                     put(panels.values, base + at(self.columns, k) * count, at(self.values, k))
@@ -111,7 +113,8 @@ class SparseRows(NamedTuple):
         like = wide(panels.values)
         offsets = load(like, panels.offsets, p * lanes(like))
         for r in range(first, last):
-            target, total = at(targets, r - first) + p * lanes(like), offsets + at(self.offsets, r)
+            target = at(targets, r - first) + p * lanes(like)
+            total = offsets + at(self.offsets, r)
             if seeded:
                 total = total + load(like, out, target)
             store(out, target, kernel.value(self.add_terms(kernel, total, r, panels, p)))
@@ -139,20 +142,35 @@ class DenseRows(NamedTuple):
 
         Columns are summed a strip at a time. That keeps the strip in the cache, and rounds less than one long sum.
         """
-        x, like = self.values, wide(panels.values)
-        width, count = x.shape[1], lanes(like)
+        x = self.values
+        like = wide(panels.values)
+        width = x.shape[1]
+        count = lanes(like)
         for begin in range(0, width, STRIP):
             end = begin + STRIP if begin + STRIP < width else width
             for r in range(first, last, _TILE_ROWS):
                 # A short last tile repeats its first row.
-                r1, r2, r3 = r + (r + 1 < last), r + 2 * (r + 2 < last), r + 3 * (r + 3 < last)
-                r4, r5 = r + 4 * (r + 4 < last), r + 5 * (r + 5 < last)
-                a0, a1, a2, a3, a4, a5 = r * width, r1 * width, r2 * width, r3 * width, r4 * width, r5 * width
+                r1 = r + (r + 1 < last)
+                r2 = r + 2 * (r + 2 < last)
+                r3 = r + 3 * (r + 3 < last)
+                r4 = r + 4 * (r + 4 < last)
+                r5 = r + 5 * (r + 5 < last)
+                a0 = r * width
+                a1 = r1 * width
+                a2 = r2 * width
+                a3 = r3 * width
+                a4 = r4 * width
+                a5 = r5 * width
                 s0 = s1 = s2 = s3 = s4 = s5 = like
                 if not begin:
-                    start, own = load(like, panels.offsets, p * count), self.offsets
-                    s0, s1, s2 = start + at(own, r), start + at(own, r1), start + at(own, r2)
-                    s3, s4, s5 = start + at(own, r3), start + at(own, r4), start + at(own, r5)
+                    start = load(like, panels.offsets, p * count)
+                    own = self.offsets
+                    s0 = start + at(own, r)
+                    s1 = start + at(own, r1)
+                    s2 = start + at(own, r2)
+                    s3 = start + at(own, r3)
+                    s4 = start + at(own, r4)
+                    s5 = start + at(own, r5)
                 # Each tile fetches a quarter of the next strip.
                 ahead = (4 * (p * width + end) + (r - first) // _TILE_ROWS % 4 * (end - begin) - begin) * (count // 4)
                 for c in range(begin, end):
@@ -170,7 +188,12 @@ class DenseRows(NamedTuple):
                     if seeded or begin:
                         total = total + load(like, out, target)
                     store(out, target, total if end < width else kernel.value(total))
-                    s0, s1, s2, s3, s4 = s1, s2, s3, s4, s5  # Rotating needs one copy of the kernel, not six.
+                    # Rotating needs one copy of the kernel, not six.
+                    s0 = s1
+                    s1 = s2
+                    s2 = s3
+                    s3 = s4
+                    s4 = s5
 
 
 class RawRows(NamedTuple):
@@ -183,7 +206,8 @@ class RawRows(NamedTuple):
 
     @inlined
     def pack(self, members: Array, first: int, panels: Panels, p: int) -> None:
-        width, count = self.X.shape[1], lanes(wide(panels.values))
+        width = self.X.shape[1]
+        count = lanes(wide(panels.values))
         for begin in range(0, width, 64):  # So that the lines being written stay in the L1 cache.
             for t in range(count):
                 row = at(members, first + t if first + t < members.size else first)
@@ -219,7 +243,8 @@ class LazyBlock(NamedTuple):
 
     @inlined
     def write_row(self, t: int, out: Array, target: int) -> None:
-        like, r = wide(out), at(self.members, t)
+        like = wide(out)
+        r = at(self.members, t)
         for p in range(self.panels.values.shape[0]):
             total = load(like, self.panels.offsets, p * lanes(like)) + at(self.rows.offsets, r)
             total = self.rows.add_terms(self.kernel, total, r, self.panels, p)
@@ -285,11 +310,16 @@ def multiply_block(
     """
     if chunk.queue:
         return run_chunks(chunk)
-    mine, targets = chunk.number, scratch.targets
+    mine = chunk.number
+    targets = scratch.targets
     panel = Panels(scratch.panels[mine : mine + 1], scratch.offsets[mine])
-    values, mirror = scratch.values[mine], scratch.mirrors[mine]
-    like, zero = wide(values), np.intp(0)
-    count, n_rows, weights = lanes(like), terms.weights.shape[1], terms.weights
+    values = scratch.values[mine]
+    mirror = scratch.mirrors[mine]
+    like = wide(values)
+    zero = np.intp(0)
+    count = lanes(like)
+    n_rows = terms.weights.shape[1]
+    weights = terms.weights
     for turn in range(chunk.first, chunk.last):
         # Early and late panels alternate, so that equal shares of a triangle are equal work.
         start = count * (out.shape[1] // count - 1 - turn // 2 if turn % 2 else turn // 2)
@@ -328,7 +358,8 @@ def mirror_rows(square: Array, first: int, last: int) -> None:
 @compiled
 def weigh_rows(block: Array, terms: Terms, out: Array, first: int) -> None:
     """Add the weighted sums along row q of a stored block to column `first + q` of `out`."""
-    like, weights = narrow(out), terms.weights
+    like = narrow(out)
+    weights = terms.weights
     for q in range(block.shape[0]):
         for s in range(terms.outputs.shape[0]):
             end = at(terms.bounds, s + 1)
@@ -360,15 +391,18 @@ def seed_rare_terms(
     zero = wide(out)
     index = others.transposed
     for r in range(chunk.first, chunk.last):
-        row, target = at(which, r), at(targets, r)
+        row = at(which, r)
+        target = at(targets, r)
         for t in range(0, length, lanes(zero)):
             store(out, target + t, zero)
-        begin, end = at(rows.bounds, row), at(rows.bounds, row + 1)
+        begin = at(rows.bounds, row)
+        end = at(rows.bounds, row + 1)
         for k in range(begin, end):  # Lets the cache misses overlap, which in the next loop they would not.
             prefetch(index.columns, at(index.bounds, at(rows.columns, k)))
             prefetch(index.values, at(index.bounds, at(rows.columns, k)))
         for k in range(begin, end):
-            c, value = at(rows.columns, k), at(rows.values, k)
+            c = at(rows.columns, k)
+            value = at(rows.values, k)
             for e in range(at(index.bounds, c), at(index.bounds, c + 1)):
                 if at(index.columns, e) >= length:
                     break
@@ -389,19 +423,23 @@ def seed_rare_distances(
     """
     if chunk.queue:
         return run_chunks(chunk)
-    index, count = others.transposed, min(length, others.members.size)
+    index = others.transposed
+    count = min(length, others.members.size)
     for r in range(chunk.first, chunk.last):
-        row, target = at(which, r), at(targets, r)
+        row = at(which, r)
+        target = at(targets, r)
         is_far = -2 * at(rows.offsets, row) > FAR
         for t in range(length):
             other = at(others.members, t if t < count else 0)
             put(out, target + t, at(rows.offsets, row) + at(others.rows.offsets, other))
         for k in range(at(rows.bounds, row), at(rows.bounds, row + 1)):
-            c, a = at(rows.columns, k), at(rows.values, k)
+            c = at(rows.columns, k)
+            a = at(rows.values, k)
             for e in range(at(index.bounds, c), at(index.bounds, c + 1)):
                 if at(index.columns, e) >= length:
                     break
-                place, b = target + at(index.columns, e), at(index.values, e)
+                place = target + at(index.columns, e)
+                b = at(index.values, e)
                 apart = kernel.add_term(kernel.add_term(0.0, a, 0.0), 0.0, b)
                 put(out, place, np.inf if is_far else kernel.add_term(at(out, place) - apart, a, b))
         for t in range(count if is_far else 0):
@@ -413,7 +451,9 @@ def seed_rare_distances(
 @inlined
 def _merged_total(kernel: Any, these: SparseRows, this: int, those: SparseRows, that: int) -> float:
     """The total of two rows, over every column that either has."""
-    k, e, total = at(these.bounds, this), at(those.bounds, that), 0.0
+    k = at(these.bounds, this)
+    e = at(those.bounds, that)
+    total = 0.0
     while k < at(these.bounds, this + 1) or e < at(those.bounds, that + 1):
         mine = at(these.columns, k) if k < at(these.bounds, this + 1) else _NO_COLUMN
         theirs = at(those.columns, e) if e < at(those.bounds, that + 1) else _NO_COLUMN

@@ -59,7 +59,8 @@ class BlockedProducts:
             intercepts = coef[:, -1:] + (coef[:, :-1] @ self._centre)[:, None] * is_single
 
         def sweep_chunk(first: int, last: int) -> tuple[float, Array]:
-            total, gradient = 0.0, np.zeros((len(scores), self._X.width + 1))
+            total = 0.0
+            gradient = np.zeros((len(scores), self._X.width + 1))
             for start in range(first, last, _BLOCK):
                 block = slice(start, min(start + _BLOCK, last))
                 X = self._X.block(block).astype(dtype, copy=False) if singles is None else singles[block]

@@ -56,7 +56,8 @@ def _score(X: Any, coef: Array, first: int, last: int, scores: Array) -> None:
     for row in range(first, last):
         start, stop = X.entries(row)
         for k in range(len(coef)):
-            total, error = coef[k, -1], 0.0
+            total = coef[k, -1]
+            error = 0.0
             for entry in range(start, stop):
                 w = at(coef, k * coef.shape[1] + X.column(start, entry))
                 total, error = _add_product(total, error, np.float64(at(X.values, entry)), w)
@@ -71,7 +72,8 @@ def _accumulate(X: Any, slopes: Array, totals: Array, errors: Array, magnitudes:
             continue
         start, stop = X.entries(row)
         for entry in range(start, stop):
-            j, x = X.column(start, entry), np.float64(at(X.values, entry))
+            j = X.column(start, entry)
+            x = np.float64(at(X.values, entry))
             total, error = _add_product(at(totals, j), at(errors, j), x, slope)
             put(totals, j, total)
             put(errors, j, error)

@@ -148,14 +148,16 @@ class Dense(NamedTuple):
         elif _padded(len(gradient), 3) * _padded(self.width, 32) < 1.2 * _padded(len(gradient), 8) * self.width:
             _accumulate_by_threes(self, slopes, first, last, gradient)
         else:
-            steps, width = (slopes.shape[1], 1), self.width
+            steps = (slopes.shape[1], 1)
+            width = self.width
             for column in range(0, width, lanes(narrow(gradient))):
                 for line in range(0, len(gradient), 8):
                     add_tile(slopes, steps, self.values, self.starts, (first, last), (line, column), width, gradient)
 
     @inlined
     def dot(self, row: int, vector: Array) -> float:
-        total, start = 0.0, at(self.starts, row)
+        total = 0.0
+        start = at(self.starts, row)
         for j in range(self.width):
             total += at(self.values, start + j) * at(vector, j)
         return total
@@ -169,7 +171,8 @@ class Dense(NamedTuple):
     @inlined
     def add_moments(self, row: int, weight: float, centre: Array, sums: Array, squares: Array) -> None:
         """`sums` and `squares` have room for whole Vectors."""
-        start, zero = at(self.starts, row), narrow(sums)
+        start = at(self.starts, row)
+        zero = narrow(sums)
         for j in range(0, self.width, lanes(zero)):
             x = load_first(zero, self.values, start + j, self.width - j) - load_first(zero, centre, j, self.width - j)
             add_to(sums, j, weight * x)
@@ -183,9 +186,12 @@ class Dense(NamedTuple):
         """
         rows, weights, count, chunk = batch
         packed = workspace[chunk]
-        size, stride, zero = len(columns), packed.shape[1], narrow(weights)
+        size = len(columns)
+        stride = packed.shape[1]
+        zero = narrow(weights)
         for i in range(count):
-            start, root = at(self.starts, at(rows, i)), np.sqrt(at(weights, i))
+            start = at(self.starts, at(rows, i))
+            root = np.sqrt(at(weights, i))
             if size == self.width:
                 for j in range(0, size, lanes(zero)):
                     x = load_first(zero, self.values, start + j, size - j) - load_first(zero, centre, j, size - j)
@@ -224,13 +230,16 @@ def _fetch_ahead(X: Dense, row: int) -> None:
 
 @inlined
 def _score_by_threes(X: Dense, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> None:
-    zero, end = narrow(scores), len(coef) - 1
-    stride, n_rows = coef.shape[1], scores.shape[1]
+    zero = narrow(scores)
+    end = len(coef) - 1
+    stride = coef.shape[1]
+    n_rows = scores.shape[1]
     for row in range(first, last, 4):
         _fetch_ahead(X, row)
         starts = four_starts(X.starts, row, last)
         for a in range(0, end + 1, 3):
-            b, c = min(a + 1, end), min(a + 2, end)
+            b = min(a + 1, end)
+            c = min(a + 2, end)
             of_a = of_b = of_c = (zero, zero, zero, zero)
             for j in range(0, X.width, lanes(zero)):
                 count = X.width - j
@@ -245,19 +254,19 @@ def _score_by_threes(X: Dense, coef: Array, intercepts: Array, first: int, last:
 
 @inlined
 def _score_across_rows(X: Dense, coef: Array, intercepts: Array, first: int, last: int, scores: Array) -> None:
-    zero, end = narrow(scores), len(coef) - 1
+    zero = narrow(scores)
+    end = len(coef) - 1
     for row in range(first, last, lanes(zero)):
         for line in range(0, end + 1, 8):
-            low, high = four_lines(line, end, coef.shape[1]), four_lines(line + 4, end, coef.shape[1])
+            low = four_lines(line, end, coef.shape[1])
+            high = four_lines(line + 4, end, coef.shape[1])
             lower = upper = (zero, zero, zero, zero)
             for j in range(X.width):
                 x = zero
                 for i in range(lanes(zero)):
                     x = where(from_bits(zero, 1 << i), at(X.values, at(X.starts, min(row + i, last - 1)) + j) + zero, x)
-                lower, upper = (
-                    fma_four(four_factors(coef, low, j), x, lower),
-                    fma_four(four_factors(coef, high, j), x, upper),
-                )
+                lower = fma_four(four_factors(coef, low, j), x, lower)
+                upper = fma_four(four_factors(coef, high, j), x, upper)
             sums = lower + upper
             for k in range(line, min(line + 8, end + 1)):
                 store_first(scores, k * scores.shape[1] + row, sums[k - line] + at(intercepts, k), last - row)
@@ -272,7 +281,8 @@ def _combine(x: Any, factors: Any) -> Any:
 def _accumulate_once(X: Dense, slopes: Array, first: int, last: int, gradient: Array) -> None:
     zero = narrow(gradient)
     whole = (X.width - 1) // lanes(zero) * lanes(zero)
-    rest, ends = X.width - whole, zero
+    rest = X.width - whole
+    ends = zero
     for row in range(first, last, 4):
         starts = four_starts(X.starts, row, last)
         factors = (
@@ -296,12 +306,15 @@ def _padded(count: int, multiple: int) -> int:
 
 @inlined
 def _accumulate_by_threes(X: Dense, slopes: Array, first: int, last: int, gradient: Array) -> None:
-    zero, end, n_rows = wide(gradient), len(gradient) - 1, slopes.shape[1]
+    zero = wide(gradient)
+    end = len(gradient) - 1
+    n_rows = slopes.shape[1]
     ahead = (last - first) * X.width
     for column in range(0, X.width, lanes(zero)):
         count = X.width - column
         for a in range(0, end + 1, 3):
-            b, c = min(a + 1, end), min(a + 2, end)
+            b = min(a + 1, end)
+            c = min(a + 2, end)
             of_a = of_b = of_c = zero
             for row in range(first, last):
                 x = load_first(zero, X.values, at(X.starts, row) + column, count)

@@ -33,7 +33,9 @@ def _add_weights(chunk: Chunk, left: Array, right: Array, pairs: Array, totals: 
         return run_chunks(chunk)
     for first in range(chunk.first, chunk.last, 512):
         for pair in range(len(pairs)):
-            a, b, total = pairs[pair, 0] * left.shape[1], pairs[pair, 1] * left.shape[1], 0.0
+            a = pairs[pair, 0] * left.shape[1]
+            b = pairs[pair, 1] * left.shape[1]
+            total = 0.0
             for row in range(first, min(first + 512, chunk.last)):
                 total += at(left, a + row) * at(right, b + row)
             totals[chunk.number, pair] += total
@@ -51,7 +53,8 @@ def weighted_grams(
     dtype: Any,
 ) -> Array:
     """`LinearRows.grams`, with the weights of `total_weights`. `importances` has a number for each row, or none."""
-    n_rows, size = len(X.starts), len(columns) + 1
+    n_rows = len(X.starts)
+    size = len(columns) + 1
     cost = n_rows * (0.2 + sampling.fraction * X.gram_cost(size)) + size**2
 
     if isinstance(X, Dense) and size > _BLAS_FROM and sampling.fraction == 1:
@@ -61,7 +64,8 @@ def weighted_grams(
         return grams
     # Few pairs are shared out by rows too. Each such part has a result of its own, so there are few of them.
     most = 1 if len(pairs) > 3 or cost < 20 * size**2 else 8 if size < 250 and cost > 2e6 else 2
-    n_parts, n_stretches = min(Chunking.of(n_rows, cost).n_chunks, most), int(1 + cost / (most * MAX_CHUNK_NANOSECONDS))
+    n_parts = min(Chunking.of(n_rows, cost).n_chunks, most)
+    n_stretches = int(1 + cost / (most * MAX_CHUNK_NANOSECONDS))
     chunking = Chunking.of(len(pairs) * n_parts, len(pairs) * cost / n_stretches, most=8)
     grams = np.zeros((n_parts, len(pairs), size, size), dtype)
     batches = np.empty((chunking.n_chunks, GRAM_BATCH), np.int64), np.empty((chunking.n_chunks, GRAM_BATCH))
@@ -75,7 +79,8 @@ def weighted_grams(
 
 def _fill_by_blas(X: Dense, weights: Array, columns: Array, centre: Array, gram: Array) -> None:
     """A matrix too large for the cache needs the blocking that BLAS has."""
-    syrk, curved = get_blas_funcs("syrk", (gram,)), np.flatnonzero(weights > 1e-18 * weights.sum())
+    syrk = get_blas_funcs("syrk", (gram,))
+    curved = np.flatnonzero(weights > 1e-18 * weights.sum())
     for first in range(0, len(curved), 256):
         check_cancelled()
         rows = curved[first : first + 256]
@@ -104,14 +109,21 @@ def _add_grams(
     if chunk.queue:
         return run_chunks(chunk)
     shares, importances, draws = chances
-    zero, n_parts = narrow(left), len(grams)
-    chosen, weights, workspace = scratch[0][chunk.number], scratch[1][chunk.number], scratch[2]
+    zero = narrow(left)
+    n_parts = len(grams)
+    chosen = scratch[0][chunk.number]
+    weights = scratch[1][chunk.number]
+    workspace = scratch[2]
     for item in range(chunk.first, chunk.last):
-        part, pair = item // len(pairs), item % len(pairs)
+        part = item // len(pairs)
+        pair = item % len(pairs)
         first = rows[0] + (rows[1] - rows[0]) * part // n_parts
         last = rows[0] + (rows[1] - rows[0]) * (part + 1) // n_parts
-        a, b, gram = pairs[pair, 0] * left.shape[1], pairs[pair, 1] * left.shape[1], grams[part, pair]
-        share, count = shares[pair], 0
+        a = pairs[pair, 0] * left.shape[1]
+        b = pairs[pair, 1] * left.shape[1]
+        gram = grams[part, pair]
+        share = shares[pair]
+        count = 0
         for row in range(first, last, lanes(zero)):
             vector = load_first(zero, left, a + row, last - row) * load_first(zero, right, b + row, last - row)
             if len(importances):
@@ -123,7 +135,8 @@ def _add_grams(
                 put(chosen, count, hit)
                 least = share / at(importances, hit) if len(importances) else share
                 put(weights, count, max(least, at(left, a + hit) * at(right, b + hit)))
-                bits, count = bits & (bits - 1), count + 1
+                bits = bits & (bits - 1)
+                count = count + 1
             if count > GRAM_BATCH - lanes(zero) or row + lanes(zero) >= last:
                 X.add_gram((chosen, weights, count, chunk.number), columns, centre, workspace, gram)
                 count = 0

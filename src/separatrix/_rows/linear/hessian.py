@@ -68,7 +68,8 @@ def add_ridge(hessian: Array, n_scores: int, n_columns: int, ridge: Array | floa
         diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
         diagonal[:n_columns] += ridge if isinstance(ridge, float) else placed_like(ridge, hessian)
         return
-    n_free, columns = n_scores - 1, np.arange(n_columns)
+    n_free = n_scores - 1
+    columns = np.arange(n_columns)
     blocks = hessian.reshape(n_free, -1, n_free, len(hessian) // n_free)
     blocks[:, columns, :, columns] += placed_like(
         np.reshape(ridge, (-1, 1, 1)) * (np.eye(n_free) - 1 / n_scores), hessian
@@ -80,7 +81,8 @@ def _scatter(grams: Array, pairs: Array, places: Array, hessian: Array) -> None:
     """Pair (k, m) adds its Gram matrix to blocks (k, k) and (m, m), and takes it from (k, m) and (m, k)."""
     for pair in range(len(pairs)):
         for block in range(1 if pairs[pair, 0] == pairs[pair, 1] else 4):
-            k, m = pairs[pair, block & 1], pairs[pair, block >> 1]
+            k = pairs[pair, block & 1]
+            m = pairs[pair, block >> 1]
             sign = 1.0 if k == m else -1.0
             for i in range(places.shape[1]):
                 if places[k, i] >= 0:

@@ -45,8 +45,11 @@ def _score_class_by_class(X: Sparse, coef: Array, intercepts: Array) -> tuple[Ar
 
 
 def score_rows(X: Storage, coef: Array, intercepts: Array) -> tuple[Array, bool]:
-    n_rows, n_scores = len(X.starts), len(coef)
-    scores, arranged, intercepts = np.empty((n_scores, n_rows)), X.arrange(coef), np.array(intercepts, float)
+    n_rows = len(X.starts)
+    n_scores = len(coef)
+    scores = np.empty((n_scores, n_rows))
+    arranged = X.arrange(coef)
+    intercepts = np.array(intercepts, float)
     if n_rows == 1:
         return scores, _score(_ONE_ROW, X, arranged, intercepts, scores) == 0
     chunking = Chunking.of(n_rows, n_rows * X.row_cost(n_scores), multiple=8)
@@ -63,8 +66,10 @@ def _score(chunk: Chunk, X: Any, coef: Array, intercepts: Array, scores: Array) 
 
 def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Array, bool]:
     """The scores of a Fortran-ordered matrix are the gradient pass of its transpose."""
-    n_scores, n_rows = len(coef), columns.width
-    scores, factors = np.empty((n_scores, n_rows)), np.array(coef, float, order="C")
+    n_scores = len(coef)
+    n_rows = columns.width
+    scores = np.empty((n_scores, n_rows))
+    factors = np.array(coef, float, order="C")
 
     def score(first: int, last: int) -> None:
         sums = columns._replace(width=min(block, last - first)).blank_gradient(n_scores, 1)
@@ -81,7 +86,8 @@ def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Arra
 
 def _score_sparse_columns(columns: Sparse, n_rows: int, coef: Array, intercepts: Array) -> tuple[Array, bool]:
     """So are those of a CSC matrix."""
-    columns, n_scores = columns._replace(width=n_rows), len(coef)
+    columns = columns._replace(width=n_rows)
+    n_scores = len(coef)
     chunking = Chunking.of(len(columns.starts), len(columns.starts) * columns.row_cost(n_scores), most=2)
     sums = columns.blank_gradient(n_scores, chunking.n_chunks)
     chunking.run(sweep_slopes, columns, np.array(coef, float, order="C"), sums)
@@ -118,7 +124,8 @@ def _argmax(chunk: Chunk, scores: Array, best: Array) -> float:
 @inlined
 def _top(scores: Array, row: int, count: int) -> Any:
     zero = narrow(scores)
-    top, winner = load_first(zero, scores, row, count), zero
+    top = load_first(zero, scores, row, count)
+    winner = zero
     for k in range(1, len(scores)):
         score = load_first(zero, scores, k * scores.shape[1] + row, count)
         top, winner = maximum(score, top), where(score > top, k, winner)
@@ -137,7 +144,8 @@ def _softmax(chunk: Chunk, scores: Array, log: bool) -> float:
         return run_chunks(chunk)
     zero = narrow(scores)
     for row in range(chunk.first, chunk.last, lanes(zero)):
-        count, rivals = chunk.last - row, zero
+        count = chunk.last - row
+        rivals = zero
         top, winner = _top(scores, row, count)
         for k in range(len(scores)):
             index = k * scores.shape[1] + row
@@ -164,7 +172,9 @@ def two_class_probabilities(loss: Loss, scores: Array, *, log: bool) -> Array:
 def _likelihoods(chunk: Chunk, loss: Loss, scores: Array, log: bool, out: Array) -> float:
     if chunk.queue:
         return run_chunks(chunk)
-    zero, first, last = narrow(scores), chunk.first, chunk.last
+    zero = narrow(scores)
+    first = chunk.first
+    last = chunk.last
     for k in range(2):
         for row in range(first, last, lanes(zero)):
             value = loss.derivatives(load_first(zero, scores, row, last - row), zero + (2 * k - 1))[0]

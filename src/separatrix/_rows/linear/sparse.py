@@ -39,7 +39,8 @@ class Sparse(NamedTuple):
 
     @classmethod
     def of(cls, X: Matrix) -> "Sparse":
-        ends, columns = X.indptr.astype(np.int64), np.ascontiguousarray(X.indices, np.int32)
+        ends = X.indptr.astype(np.int64)
+        columns = np.ascontiguousarray(X.indices, np.int32)
         return cls(np.ascontiguousarray(X.data), columns, ends[:-1], ends[1:], X.shape[1])
 
     def take(self, rows: Array) -> "Sparse":
@@ -57,7 +58,8 @@ class Sparse(NamedTuple):
 
     def centre_and_sizes(self) -> tuple[Array, Array]:
         """Only a column without zeros can be centred. No other can lie far from 0 for its spread."""
-        n_rows, centre = len(self.starts), np.zeros(self.width)
+        n_rows = len(self.starts)
+        centre = np.zeros(self.width)
         rows = np.arange(0, n_rows, 1 + n_rows // 32)
         few = self.matrix(rows, centre)
         counts, sums = (np.bincount(few.indices, each, self.width) for each in (None, few.data))
@@ -77,7 +79,8 @@ class Sparse(NamedTuple):
 
     def gram_workspace(self, n_chunks: int, columns: Array, dtype: Any) -> tuple[Array, Array, Array]:
         """The place of each column among `columns`, and room for the places and values of one row."""
-        places, room = np.full(self.width, -1, np.int32), (n_chunks, len(columns) + 17)
+        places = np.full(self.width, -1, np.int32)
+        room = (n_chunks, len(columns) + 17)
         places[columns] = np.arange(len(columns))
         return places, np.empty(room, np.int64), np.empty(room)
 
@@ -162,7 +165,8 @@ class Sparse(NamedTuple):
     @inlined
     def dot(self, row: int, vector: Array) -> float:
         # Two chains hide the latency of adding, and keep LLVM from using slow vector gathers.
-        p, stop = at(self.starts, row), at(self.stops, row)
+        p = at(self.starts, row)
+        stop = at(self.stops, row)
         even = odd = 0.0
         while p + 1 < stop:
             even = fma(at(self.values, p), at(vector, at(self.columns, p)), even)
@@ -189,7 +193,9 @@ class Sparse(NamedTuple):
     @inlined
     def add_gram(self, batch: Any, columns: Array, centre: Array, workspace: Any, gram: Array) -> None:
         rows, weights, count, chunk = batch
-        places, chosen, values = workspace[0], workspace[1][chunk], workspace[2][chunk]
+        places = workspace[0]
+        chosen = workspace[1][chunk]
+        values = workspace[2][chunk]
         for i in range(count):
             size = 0
             for p in range(at(self.starts, at(rows, i)), at(self.stops, at(rows, i))):
@@ -200,7 +206,8 @@ class Sparse(NamedTuple):
             put(chosen, size, len(columns))
             put(values, size, 1.0)
             for a in range(size + 1):
-                line, factor = at(chosen, a) * gram.shape[1], at(weights, i) * at(values, a)
+                line = at(chosen, a) * gram.shape[1]
+                factor = at(weights, i) * at(values, a)
                 for b in range(a + 1):
                     index = line + at(chosen, b)
                     put(gram, index, at(gram, index) + factor * at(values, b))

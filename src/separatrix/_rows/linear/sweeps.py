@@ -52,7 +52,8 @@ def _two_classes(loss: Loss, state: State, first: int, last: int) -> float:
     total = zero = narrow(state.scores)
     for row in range(first, last, lanes(zero)):
         count = last - row
-        weight, sign = load_first(zero, state.weights, row, count), load_first(zero, state.targets, row, count)
+        weight = load_first(zero, state.weights, row, count)
+        sign = load_first(zero, state.targets, row, count)
         value, slope, curvature = loss.derivatives(_shifted(zero, state, row, count), sign)
         total += weight * value
         store_first(state.slopes, row, weight * slope, count)
@@ -66,11 +67,15 @@ def _softmax(loss: Loss, state: State, first: int, last: int) -> float:
     n_scores, n_rows = state.scores.shape
     for row in range(first, last, lanes(zero)):
         count = last - row
-        weight, label = load_first(zero, state.weights, row, count), load_first(zero, state.targets, row, count)
-        top, own, rivals = zero - np.inf, zero, zero
+        weight = load_first(zero, state.weights, row, count)
+        label = load_first(zero, state.targets, row, count)
+        top = zero - np.inf
+        own = zero
+        rivals = zero
         for k in range(n_scores):
             score = _shifted(zero, state, k * n_rows + row, count)
-            top, own = maximum(score, top), where(label == k, score, own)
+            top = maximum(score, top)
+            own = where(label == k, score, own)
         for k in range(n_scores):
             # The floor keeps products of two probabilities clear of slow subnormal numbers.
             odds = exp(maximum(_shifted(zero, state, k * n_rows + row, count) - top, -200.0))
@@ -79,7 +84,8 @@ def _softmax(loss: Loss, state: State, first: int, last: int) -> float:
         own_odds = exp(maximum(own - top, -200.0))
         share = 1.0 / (own_odds + rivals)
         total += weight * (top - own + log1p(where(own == top, rivals, rivals + own_odds - 1.0)))
-        slope_unit, curvature_unit = weight * share, sqrt(weight) * share
+        slope_unit = weight * share
+        curvature_unit = sqrt(weight) * share
         for k in range(n_scores):
             odds = load_first(zero, state.curvatures, k * n_rows + row, count)
             store_first(state.slopes, k * n_rows + row, slope_unit * where(label == k, -rivals, odds), count)
@@ -91,13 +97,17 @@ def _crammer_singer(loss: Loss, state: State, first: int, last: int) -> float:
     n_scores, n_rows = state.scores.shape
     total = 0.0
     for row in range(first, last):
-        weight, label = at(state.weights, row), int(at(state.targets, row))
-        scores, slopes = state.curvatures[:, row], state.slopes[:, row]
+        weight = at(state.weights, row)
+        label = int(at(state.targets, row))
+        scores = state.curvatures[:, row]
+        slopes = state.slopes[:, row]
         for k in range(n_scores):
             index = k * n_rows + row
             scores[k] = at(state.scores, index) + (at(state.shifts, index) if state.shifts.size else 0.0)
         total += weight * loss.of_row(scores, label, slopes)
-        level, tied = -np.inf, 0  # The classes that share the slope are those that tie for the highest level.
+        # The classes that share the slope are those that tie for the highest level.
+        level = -np.inf
+        tied = 0
         for k in range(n_scores):
             scores[k] += (k != label) - loss.width * slopes[k]
             level = max(level, scores[k])
@@ -133,7 +143,8 @@ def sweep(
     """Scores, loss and gradient in one read of X: a block is still in the cache when it is used again."""
     if chunk.queue:
         return run_chunks(chunk)
-    gradient, total = cleared(gradients[chunk.number]), 0.0
+    gradient = cleared(gradients[chunk.number])
+    total = 0.0
     for first in range(chunk.first, chunk.last, block):
         last = min(first + block, chunk.last)
         X.score(coef, intercepts, first, last, state.scores)
@@ -192,11 +203,15 @@ def sweep_between(
     """The loss at `before + length * (scores - before)`. Its slope goes to the chunk's place in `slopes`."""
     if chunk.queue:
         return run_chunks(chunk)
-    (n_scores, n_rows), lines, size = state.scores.shape, workspace[chunk.number], workspace.shape[2]
-    a, b = 2 + n_scores, 2 + 2 * n_scores
+    (n_scores, n_rows) = state.scores.shape
+    lines = workspace[chunk.number]
+    size = workspace.shape[2]
+    a = 2 + n_scores
+    b = 2 + 2 * n_scores
     block = State(lines[0], lines[1], lines[:0], lines[2:a], lines[a:b], lines[b:])
     origin = State(state.targets, state.weights, state.shifts, before, state.slopes, state.curvatures)
-    total, slope = 0.0, narrow(before)
+    total = 0.0
+    slope = narrow(before)
     for start in range(chunk.first, chunk.last, size):
         count = min(size, chunk.last - start)
         for i in range(0, count, lanes(slope)):
@@ -229,7 +244,8 @@ def add_by_class(slopes: Array, labels: Array, sums: Array) -> None:
         for row in range(len(labels)):
             negative += max(at(slopes, row), 0.0)
             positive += min(at(slopes, row), 0.0)
-        sums[0, 0], sums[1, 0] = negative, positive
+        sums[0, 0] = negative
+        sums[1, 0] = positive
     else:
         for first in range(0, len(slopes), 8):  # Eight streams through memory, and eight independent sums.
             for row in range(len(labels)):

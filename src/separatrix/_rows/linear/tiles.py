@@ -100,9 +100,11 @@ def add_tile(
     `steps` are the strides of `factors` along k and along i, and a row has `width` values.
     """
     line, column = corner
-    zero, end = narrow(out), len(out) - 1
+    zero = narrow(out)
+    end = len(out) - 1
     count = min(lanes(zero), width - column)
-    low, high = four_lines(line, end, steps[0]), four_lines(line + 4, end, steps[0])
+    low = four_lines(line, end, steps[0])
+    high = four_lines(line + 4, end, steps[0])
     lower = upper = (zero, zero, zero, zero)
     for row in range(rows[0], rows[1]):
         x = load_first(zero, values, at(starts, row) + column, count)

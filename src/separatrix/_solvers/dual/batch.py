@@ -76,7 +76,8 @@ class _LazyValues(NamedTuple):
         panels = Panels(self.panels.values[: (len(members) + lanes - 1) // lanes], self.panels.offsets)
         for v in range(len(panels.values)):
             self.source.pack(members, v * lanes, panels, v)
-        slots, vacancy = np.empty((2, len(members)), np.intp), np.empty(1, np.intp)
+        slots = np.empty((2, len(members)), np.intp)
+        vacancy = np.empty(1, np.intp)
         vacancy[0] = 0
         for t in range(len(members)):
             slots[0, t] = slots[1, t] = ABSENT
@@ -165,7 +166,8 @@ class Batch:
 
     def _solve(self, pairs: Array, make_values: Callable[[int], Any], unit: int, nanoseconds_per_value: float) -> None:
         """Problems are numbered by pair, weighting and C. Each run of `unit` of them stays with one thread."""
-        task, limits = self.task, self.limits
+        task = self.task
+        limits = self.limits
         per_pair = len(task.weights) * len(task.Cs)
         sizes = np.diff(task.bounds)[pairs[:, 1:]].sum(axis=1)
         length = self.rows.padded(int(sizes.max()) + limits.lanes)
@@ -173,7 +175,8 @@ class Batch:
 
         def solve_range(first: int, last: int) -> None:
             values = make_values(length)
-            table, work = np.empty(N_FIELDS * length), aligned_empty(2 * length, self.rows.dtype)
+            table = np.empty(N_FIELDS * length)
+            work = aligned_empty(2 * length, self.rows.dtype)
             for start, stop in pieces(first * unit, last * unit, per_call):
                 problems = values, self.examples, task, pairs, start, stop
                 self.tick(_solve_problems(*problems, self.rule, limits, table, work, self.out))
@@ -201,17 +204,21 @@ def _solve_problems(
     limits: _Limits, memory: Array, work: Array, out: Answers,
 ) -> int:  # fmt: skip
     """Returns how many converged. `memory` keeps the last point from one call to the next."""
-    n_Cs, n_solved = len(task.Cs), 0
+    n_Cs = len(task.Cs)
+    n_solved = 0
     per_pair = len(task.weights) * n_Cs
     for p in range(first // per_pair, (last - 1) // per_pair + 1):
-        number, a, b = pairs[p, 0], pairs[p, 1], pairs[p, 2]
+        number = pairs[p, 0]
+        a = pairs[p, 1]
+        b = pairs[p, 2]
         split = values.first_length(p, task.bounds[a + 1] - task.bounds[a])
         variables, members = _list_variables(task, a, b, split)
         cache, block = values.open(p, members)
         qp = QP(memory[: N_FIELDS * len(members)].reshape(N_FIELDS, len(members)), task.nu > 0)
         drift = math.inf  # Of a point that an earlier call left.
         for problem in range(max(first, p * per_pair), min(last, (p + 1) * per_pair)):
-            weighting, k = problem % per_pair // n_Cs, problem % n_Cs
+            weighting = problem % per_pair // n_Cs
+            k = problem % n_Cs
             if k and not out.figures[weighting, k - 1, number, CONVERGED]:
                 continue
             if not _pose(qp.table, examples.diagonal, members, variables, split, task.weights[weighting], task.Cs[k]):
@@ -236,7 +243,8 @@ def _solve_problems(
 def _list_variables(task: Task, a: int, b: int, split: int) -> tuple[Array, Array]:
     """Each place's variable, or -1 for the padding of the first class, and its example."""
     n = split + task.bounds[b + 1] - task.bounds[b]
-    variables, members = np.empty(n, np.intp), np.empty(n, np.intp)
+    variables = np.empty(n, np.intp)
+    members = np.empty(n, np.intp)
     for t in range(n):
         variable = task.bounds[a] + t if t < split else task.bounds[b] + t - split
         is_padding = t < split and variable >= task.bounds[a + 1]
@@ -280,7 +288,8 @@ def _scale_last_point(table: Array, ratio: float) -> float:
     linear, square, _ = objective_sums(table, (0.0, 0.0))
     factor = ratio if linear >= ratio * square else linear / square if linear > 1.001 * square else 1.0
     for t in range(table.shape[1]):
-        beta, bound = factor * table[BETA, t], table[LOWER, t] + table[UPPER, t]
+        beta = factor * table[BETA, t]
+        bound = table[LOWER, t] + table[UPPER, t]
         table[BETA, t] = bound if abs(beta) >= (1 - LANDING_SLACK) * abs(bound) else beta
         table[GRADIENT, t] = table[TARGET, t] - factor * (table[TARGET, t] - table[GRADIENT, t])
     return float(factor)
@@ -293,14 +302,16 @@ def _sum_gradient(table: Array, cache: KernelCache, block: Any, limits: _Limits)
     sums = np.empty((n + limits.lanes - 1) // limits.lanes * limits.lanes)
     for t in range(len(sums)):
         sums[t] = 0.0
-    support, weights = np.empty(n, np.intp), np.empty(n)
+    support = np.empty(n, np.intp)
+    weights = np.empty(n)
     count = 0
     mass = largest = 0.0
     for t in range(n):
         largest = max(largest, abs(table[DIAGONAL, t]))
         if table[BETA, t]:
             fetch_row(cache, block, t, len(sums))
-            support[count], weights[count] = t, table[BETA, t]
+            support[count] = t
+            weights[count] = table[BETA, t]
             mass += abs(table[BETA, t])
             count += 1
     add_rows(cache, support[:count], weights, sums)
@@ -363,7 +374,8 @@ def _write(
     weighting, k, number, a, b = place
     margin, intercept, norm = status.scaling()
     for t in range(len(variables)):
-        line, variable = b - 1 if t < split else a, variables[t]
+        line = b - 1 if t < split else a
+        variable = variables[t]
         if variable >= 0 and weighting < len(out.beta):
             out.beta[weighting, k, line, variable] = table[BETA, t] / margin
         if variable >= 0 and task.wants_value[weighting, variable]:

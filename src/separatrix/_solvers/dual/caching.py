@@ -37,7 +37,8 @@ class ClassCache:
     def reserve(self, count: int) -> range:
         """Places for up to `count` rows. None is ever given back, so readers need no lock."""
         with self._lock:
-            granted, self._vacant = self._vacant[:count], self._vacant[count:]
+            granted = self._vacant[:count]
+            self._vacant = self._vacant[count:]
         return granted
 
 
@@ -51,7 +52,8 @@ class CachedStore(KernelStore):
         self, rows: KernelRows, classes: Sequence[ClassCache], arena: Array, own: slice, plan: DualPlan
     ) -> None:
         super().__init__(rows, np.concatenate([shared.members for shared in classes]), arena[own], plan)
-        n, split = len(self.members), len(classes[0].members)
+        n = len(self.members)
+        split = len(classes[0].members)
         self.classes = classes
         self.cache = KernelCache.empty(arena, n, split=split)
         self.capacity = min(n, len(self.memory) // n)
@@ -62,7 +64,8 @@ class CachedStore(KernelStore):
         self.is_cached = np.zeros(n, np.int8)
 
     def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
-        total, is_stuck = Progress(0, 0.0), False
+        total = Progress(0, 0.0)
+        is_stuck = False
         while kkt.violation >= goal and total.n_iter < max_iter:
             least_violation = -1e-300 if is_stuck else _MILD_SHARE * kkt.violation
             fresh = worst_violators(qp, kkt, self.is_cached, self._batch_size(qp) // 2, least_violation)
@@ -102,7 +105,8 @@ class CachedStore(KernelStore):
         self.is_cached[dropped] = 0
 
     def _fetch(self, fresh: Array) -> None:
-        lines, self.vacant = self.vacant[: len(fresh)], self.vacant[len(fresh) :]
+        lines = self.vacant[: len(fresh)]
+        self.vacant = self.vacant[len(fresh) :]
         self.lines[fresh] = lines
         split = self.cache.split
         n_first = int(fresh.searchsorted(split))
@@ -110,7 +114,8 @@ class CachedStore(KernelStore):
             own = slice(n_first, None) if part else slice(n_first)  # Those of `fresh` that are of this class.
             offset = split if part else 0
             places = self.regions[part] + lines * shared.columns.length
-            numbers, own_places = fresh[own] - offset, places[own]
+            numbers = fresh[own] - offset
+            own_places = places[own]
             # Use the rows that another pair has computed, and put new ones where others will find them.
             known = shared.places[numbers]
             np.copyto(own_places, known, where=known >= 0)

@@ -55,8 +55,10 @@ def fit_sigmoids(bounds: Array, values: Array, weights: Array) -> Array:
 @compiled
 def _fit_pairs(pairs: Array, bounds: Array, values: Array, weights: Array, out: Array) -> None:
     for p in range(len(pairs)):
-        a, b = pairs[p, 0], pairs[p, 1]
-        n_first, n_second = bounds[a + 1] - bounds[a], bounds[b + 1] - bounds[b]
+        a = pairs[p, 0]
+        b = pairs[p, 1]
+        n_first = bounds[a + 1] - bounds[a]
+        n_second = bounds[b + 1] - bounds[b]
         positives = negatives = size = 0.0
         points = np.empty((2 * (n_first + n_second), 3))  # A score, a target and a weight.
         for t in range(n_first + n_second):
@@ -91,7 +93,8 @@ def _fit_line(points: Array, intercept: float) -> tuple[float, float]:
         decrement = -(gradient[0] * slope_step + gradient[1] * intercept_step)
         if not decrement > _LEAST_DECREMENT:
             break
-        before, length = loss, 2.0
+        before = loss
+        length = 2.0
         while length == 2 or (length * decrement > _SAFE_DECREMENT and loss > before - 1e-4 * length * decrement):
             length /= 2
             loss, gradient, hessian = _derivatives(
@@ -110,7 +113,9 @@ def _derivatives(
     loss = by_slope = by_intercept = mixed = 0.0
     slope_curvature = intercept_curvature = 1e-14
     for k in range(len(points)):
-        score, target, weight = points[k, 0], points[k, 1], points[k, 2]
+        score = points[k, 0]
+        target = points[k, 1]
+        weight = points[k, 2]
         logit = slope * score + intercept
         odds = exp(-abs(logit))  # Of the less likely class.
         probability = (1.0 if logit > 0 else odds) / (1 + odds)

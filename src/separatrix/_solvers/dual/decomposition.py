@@ -117,7 +117,8 @@ class DoubleStore(Decomposition):
     route = Route.DOUBLE
 
     def __init__(self, previous: KernelStore, size: int) -> None:
-        rows, memory = previous.rows.precise, previous.release_memory()
+        rows = previous.rows.precise
+        memory = previous.release_memory()
         # The square takes half of the memory, which leaves room for a factorisation.
         self.size = rows.padded(min(len(previous.members), size, max(_SMALLEST_SET, math.isqrt(memory.nbytes // 16))))
         memory = memory.view(np.float64) if memory.nbytes >= 8 * self.size**2 else np.empty(self.size**2)

@@ -97,7 +97,8 @@ def status_from(kkt: KKT, sums: Sums, kind: int, certify: bool, rule: StoppingRu
     if kind == NU_MARGIN:
         margin = 1 - (kkt.intercepts[0] - kkt.intercepts[1]) / 2
     elif kind == HARD_MARGIN:
-        above, below = kkt.tops[0] - kkt.intercepts[0], kkt.intercepts[1] - kkt.bottoms[1]
+        above = kkt.tops[0] - kkt.intercepts[0]
+        below = kkt.intercepts[1] - kkt.bottoms[1]
         margin = 1 - (above if above > below else below)
 
     dual = sums.linear - sums.square / 2 if kind == HARD_MARGIN else 0.0
@@ -123,8 +124,10 @@ def worst_case(table: Array, intercepts: tuple[float, float], errors: Array) -> 
     square = excess = 0.0
     shortfall = -np.inf
     for t in range(n):
-        beta, error = at(table, BETA * n + t), at(errors, t)
-        lower, upper = at(table, LOWER * n + t), at(table, UPPER * n + t)
+        beta = at(table, BETA * n + t)
+        error = at(errors, t)
+        lower = at(table, LOWER * n + t)
+        upper = at(table, UPPER * n + t)
         if lower == upper:
             continue
         residual = at(table, GRADIENT * n + t) - (intercepts[0] if upper > 0 else intercepts[1])

@@ -50,7 +50,8 @@ class Grid:
 
     def winners(self, fold: int, held_out: Array) -> Array:
         """The class with the most votes, for each C and row. One that wins all its own pairs needs no count."""
-        labels, variables = self.training.labels[held_out], self.variable_of[held_out]
+        labels = self.training.labels[held_out]
+        variables = self.variable_of[held_out]
         wins = self.answers.values[fold].take(variables, axis=2) > 0
         if self.n_classes == 2:
             return (~wins[:, 0]).astype(np.intp)
@@ -66,7 +67,8 @@ class Grid:
         if self.n_classes == 2:
             yield slice(None), self.answers.values[fold].take(self.variable_of[held_out], axis=2)
             return
-        intercepts, sums_at = self.answers.figures[fold, ..., INTERCEPT], self._expansion(fold)
+        intercepts = self.answers.figures[fold, ..., INTERCEPT]
+        sums_at = self._expansion(fold)
         for first, last in pieces(0, len(held_out), max(64, _BATCH_VALUES // intercepts.size // 64 * 64)):
             sums = sums_at(held_out[first:last])
             sums += intercepts.reshape(-1, 1)
@@ -74,7 +76,8 @@ class Grid:
 
     def _expansion(self, fold: int) -> Callable[[Array], Array]:
         """All of a fold's machines as one, so that they share each kernel value."""
-        examples, bounds = self.training.examples, self.training.bounds
+        examples = self.training.examples
+        bounds = self.training.bounds
         beta = self.answers.beta[fold].reshape(-1, len(examples))
         is_used = beta.any(axis=0)
         is_used[bounds[:-1]] = True

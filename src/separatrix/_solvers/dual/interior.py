@@ -27,7 +27,9 @@ def interior_point(qp: QP, factor: Array, remainder: Array) -> Array | None:
     """A feasible β, for the kernel `factor.T @ factor + diag(remainder)`."""
     used = np.flatnonzero(qp.table[UPPER] > qp.table[LOWER])
     part = qp.take(used)
-    lower, upper, groups = part.table[LOWER], part.table[UPPER], part.groups()
+    lower = part.table[LOWER]
+    upper = part.table[UPPER]
+    groups = part.groups()
     sums = groups @ part.table[BETA]
     factor = factor if len(used) == factor.shape[1] else factor[:, used]
     with np.errstate(all="ignore"):
@@ -48,7 +50,8 @@ def interior_point(qp: QP, factor: Array, remainder: Array) -> Array | None:
 
 def _follow_central_path(qp: QP, F: Array, remainder: Array) -> Array:
     """Each variable's distances from its two bounds."""
-    lower, groups = qp.table[LOWER], qp.groups()
+    lower = qp.table[LOWER]
+    groups = qp.groups()
     sums = groups @ qp.table[BETA]
     # A constant within a group changes nothing, but it would swamp the measure of progress.
     target = qp.table[TARGET] - (groups @ qp.table[TARGET] / groups.sum(axis=1)) @ groups

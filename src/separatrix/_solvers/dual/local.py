@@ -148,10 +148,12 @@ class _LocalIterate:
         return distance <= longest * (_THINNEST_AMONG_NOISE if is_hopeless else THINNEST_MARGIN)
 
     def change_method(self, status: Status, n_iter: int, has_stalled: bool) -> bool:
-        store, plan = self.store, self.plan
+        store = self.store
+        plan = self.plan
         if isinstance(store, NewtonStore):
             return False
-        n_variables, n_free = len(store.members), status.kkt.n_free
+        n_variables = len(store.members)
+        n_free = status.kkt.n_free
         spent = plan.smo_nanoseconds(n_variables, n_iter)
         # Compare with what Newton's method would need for the share of the gap that SMO has closed.
         crawls = spent > plan.smo_patience * max(0.1, 1 - status.gap) * plan.newton_nanoseconds(n_variables, n_free)
@@ -172,7 +174,8 @@ class _LocalIterate:
 
     def _interior_start(self, status: Status, spent: float) -> Array | None:
         """It is tried for about as long as SMO has had, where the cache has room to spare."""
-        store, table = self.store, self.qp.table
+        store = self.store
+        table = self.qp.table
         if Route.INTERIOR in self.routes:
             return None
         n = len(store.members)

@@ -38,14 +38,16 @@ class NewtonStore(DoubleStore):
         self.ceiling = math.inf
 
     def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> Progress:
-        K, table = self.square(members), qp.table
+        K = self.square(members)
+        table = qp.table
         largest = table[DIAGONAL].max() + 1e-300
         if not self.sigma:
             self.sigma = max(np.abs(table[BETA]).max(), 1 / largest) / max(kkt.violation, goal, 1e-300)
         elif members is not self.members:
             self.sigma /= _SIGMA_RESTART
         ridge = _RIDGE * np.sqrt(largest) * np.sqrt(np.maximum(table[DIAGONAL], 1e-6 * largest))
-        n_iter, travel = 0, 0.0
+        n_iter = 0
+        travel = 0.0
         for _ in range(_PROXIMAL_STEPS):
             noise = 4e-16 * largest * np.linalg.norm(table[BETA])  # The typical error of the gradient.
             with blas_threads():
@@ -132,7 +134,8 @@ class _ProximalStep:
         right = change[free] / self.sigma[free] + Kv[free] - _times(self.K, target)[free]
         groups = self.groups[:, free]
         solved = factor.solve(np.column_stack([right, groups.T]))
-        target[free], responses = solved[:, 0], solved[:, 1:]
+        target[free] = solved[:, 0]
+        responses = solved[:, 1:]
         moves = np.zeros(len(groups))
         for _ in range(2):  # The second round removes what rounding left of the sums.
             move = np.linalg.solve(groups @ responses, self.groups @ target)

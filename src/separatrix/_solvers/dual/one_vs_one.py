@@ -66,7 +66,8 @@ def fit_one_vs_one(
     solver = PairSolver(rows, task, settings, plan, answers, _reporter(answers.figures[..., 0].size))
     routes = solver.solve()
 
-    beta, figures = answers.beta[0, 0], answers.figures[0, 0]
+    beta = answers.beta[0, 0]
+    figures = answers.figures[0, 0]
     machines = gather(training, weights, beta, figures, settings.C, routes)
     if isinstance(rows, MeasuredRows) and rows.kernel.is_linear:
         coef, offsets = _linear_functions(rows, training, beta, solver.coefs)
@@ -93,7 +94,8 @@ def gather(
     """From the variables' `beta` and the machines' `figures`, as in `Answers`, to the rows' own coefficients."""
     kept = np.flatnonzero(np.take(beta.any(axis=0), training.variable_of))
     kept = kept[np.argsort(training.labels[training.weighted[kept]].astype(np.uint16), kind="stable")]
-    support, variables = training.weighted[kept], training.variable_of[kept]
+    support = training.weighted[kept]
+    variables = training.variable_of[kept]
     dual_coef = beta.take(variables, axis=1)
     # Equal rows share their variable's β in proportion to their weights, and reach their own bounds exactly.
     totals = training.merged(weights)[variables]
@@ -101,7 +103,8 @@ def gather(
         whole = dual_coef[:, shared]
         per_weight = np.where(np.abs(whole) == C * totals[shared], np.copysign(C, whole), whole / totals[shared])
         dual_coef[:, shared] = per_weight * weights[support[shared]]
-    primal, dual = figures[:, PRIMAL].sum(), figures[:, DUAL].sum()
+    primal = figures[:, PRIMAL].sum()
+    dual = figures[:, DUAL].sum()
     certificate = Certificate(
         float(primal), float(dual), float(figures[:, GAP].max()), bool(figures[:, CONVERGED].all())
     )

@@ -113,13 +113,15 @@ class PairSolver:
             batch.solve_in_blocks(pairs, padded_classes(rows, self.classes), self.settings.cache_bytes)
 
     def _solve_in_stores(self, pairs: Array) -> None:
-        workspace, nu = self._workspace, self.settings.nu
+        workspace = self._workspace
+        nu = self.settings.nu
         primal_soon = np.broadcast_to(self.plan.primal_soon, len(self.pairs))
 
         def solve_job(job: tuple[list[int], Sequence[int]]) -> None:
             (number, a, b), weightings = job
             with workspace.open((a, b)) as store:
-                split, diagonal = len(workspace.classes[a]), store.rows.diagonal.take(store.members)
+                split = len(workspace.classes[a])
+                diagonal = store.rows.diagonal.take(store.members)
                 signs = np.where(np.arange(len(diagonal)) < split, 1.0, -1.0)
 
                 def solve(weights: Array, C: float, rule: StoppingRule, near: Solution | None) -> Solution:
@@ -157,7 +159,8 @@ class PairSolver:
         self, solve: Solver, pair: tuple[int, int, int], weightings: Sequence[int], split: int, n_variables: int
     ) -> None:
         """Solve what is left of a pair's problems. Each starts from that of the last C, or from the certified one."""
-        task, (number, a, b) = self.task, pair
+        task = self.task
+        (number, a, b) = pair
         # For each class: its line in `Answers`, its variables in the task, and their places in the padded pair.
         sides = [
             (b - 1, slice(task.bounds[a], task.bounds[a + 1]), slice(0, len(self.classes[a]))),
@@ -181,7 +184,8 @@ class PairSolver:
         self, solve: Solver, weights: Array, split: int, C: float, rule: StoppingRule, near: Solution | None
     ) -> Solution:
         """A fold that lacks a class, or leaves no margin, gives the same value to every row."""
-        has_first, has_second = weights[:split].any(), weights[split:].any()
+        has_first = weights[:split].any()
+        has_second = weights[split:].any()
         try:
             if has_first and has_second:
                 return solve(weights, C, rule, near)

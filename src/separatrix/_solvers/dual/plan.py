@@ -128,7 +128,8 @@ _WIDE_ON_GPU = 200  # Columns at which the matrix product is all of the cost.
 
 
 def plan_dual(shape: Shape, settings: Settings) -> DualPlan:
-    sizes, traits = shape.class_sizes, shape.traits
+    sizes = shape.class_sizes
+    traits = shape.traits
     is_search = shape.n_searched > 0
     is_tiny = sizes.sum() <= _TINY and not is_search
     is_hard = math.isinf(settings.C)
@@ -142,7 +143,8 @@ def plan_dual(shape: Shape, settings: Settings) -> DualPlan:
         return DualPlan(store, aim, single_precision, primal_first=primal_first, interior_start=not is_hard)
 
     first, second = sizes[pairwise.classes_of_pairs(len(sizes))]
-    totals, smaller = first + second, np.minimum(first, second)
+    totals = first + second
+    smaller = np.minimum(first, second)
     is_lazy, batched = _choose_batch(totals, smaller, shape, settings, is_tiny)
     has_primal = traits.is_linear and settings.nu is None and not is_search
     primal_first = has_primal & (is_hard | ((totals > _TALL) & (smaller > _FEW_ROWS)))

@@ -34,7 +34,8 @@ def solve_primal(
     rows = LocalRows(storage, (signs > 0).astype(np.intp), weights, has_intercept=True)
     coef = None if near is None or near.w is None else np.append(near.w, near.intercept)[None]
     costs = np.where(weights > 0, _NO_BOUND, 0.0) if np.isinf(C) else C * weights
-    n_iter, best = 0, None
+    n_iter = 0
+    best = None
     for share in _GAP_SHARES:
         tol = max(share * rule.tol, _LEAST_GAP)
         try:
@@ -45,7 +46,8 @@ def solve_primal(
         if best is not None and not fit.certificate.gap < best.certificate.gap:
             break
         assert fit.class_factors is not None
-        coef, proof = fit.coef, fit.certificate
+        coef = fit.coef
+        proof = fit.certificate
         values = score_rows(storage, coef, coef[:, -1])[0][0]
         qp = QP.at_zero(signs, signs * costs, np.zeros(len(signs)), by_sign=False)
         qp.table[BETA] = signs * _on_bounds(rows.multipliers(fit.class_factors), signs, costs)
@@ -53,7 +55,8 @@ def solve_primal(
         kkt = kkt_of(qp)
         # With no free variable, any intercept in an interval is optimal. Its midpoint is the convention.
         move = kkt.intercepts[0] if kkt.violation <= 0 else 0.0
-        w, intercept = coef[0, :-1], float(coef[0, -1]) + move
+        w = coef[0, :-1]
+        intercept = float(coef[0, -1]) + move
         certificate = Certificate(proof.primal, proof.dual, proof.gap, proof.gap <= rule.tol)
         norm = float(np.linalg.norm(w))
         best = Solution(qp.table[BETA], values + move, intercept, norm, n_iter, certificate, (Route.PRIMAL,), qp, w)
@@ -79,13 +82,15 @@ def solve_primal_regression(
     unit = 2.0 ** math.frexp(float(np.average(np.abs(targets), weights=weights)))[1]  # The engine expects about 1.
     labels = (targets > 0).astype(np.intp)
     rows = LocalRows(storage, labels, weights, has_intercept=True, n_classes=2, targets=targets / unit)
-    costs, aim = settings.C * weights, max(_GAP_SHARES[0] * settings.tol, _LEAST_GAP)
+    costs = settings.C * weights
+    aim = max(_GAP_SHARES[0] * settings.tol, _LEAST_GAP)
     budget = (settings.nu or 0.0) * costs.sum()  # What a unit of ε costs.
     n_iter = 0
 
     def fit_tube(epsilon: float, start: Array | None = None) -> _Tube:
         nonlocal n_iter
-        loss, left = EpsilonInsensitive(NO_WIDTH, 1.0, epsilon / unit), settings.max_iter - n_iter
+        loss = EpsilonInsensitive(NO_WIDTH, 1.0, epsilon / unit)
+        left = settings.max_iter - n_iter
         fit = minimise(rows, loss, C=settings.C / unit, tol=aim, max_iter=left, start=start)
         assert fit.class_factors is not None
         n_iter += fit.n_iter
@@ -93,7 +98,8 @@ def solve_primal_regression(
         return _Tube(epsilon, unit * fit.coef, beta, unit**2 * fit.certificate.dual + epsilon * np.abs(beta).sum())
 
     def solution_of(tube: _Tube) -> Solution:
-        values, w = score_rows(storage, tube.coef, tube.coef[:, -1])[0][0], tube.coef[0, :-1]
+        values = score_rows(storage, tube.coef, tube.coef[:, -1])[0][0]
+        w = tube.coef[0, :-1]
         losses = np.maximum(np.abs(targets - values) - tube.epsilon, 0)
         primal = float(w @ w / 2 + np.einsum("i,i", costs, losses) + budget * tube.epsilon)
         dual = min(primal, float(tube.dual_at_zero - epsilon * np.abs(tube.beta).sum()))
@@ -101,7 +107,8 @@ def solve_primal_regression(
         signs = np.sign(tube.beta)
         beta = signs * _on_bounds(np.abs(tube.beta), signs, costs)
         certificate = Certificate(primal, dual, gap, gap <= settings.tol)
-        norm, intercept = float(np.linalg.norm(w)), float(tube.coef[0, -1])
+        norm = float(np.linalg.norm(w))
+        intercept = float(tube.coef[0, -1])
         return Solution(beta, values, intercept, norm, n_iter, certificate, (Route.PRIMAL,), None, w)
 
     narrow = fit_tube(epsilon)
@@ -111,7 +118,8 @@ def solve_primal_regression(
     # budget exactly, and by concavity its dual objective is at least the mixture of theirs.
     wide = _Tube(float(np.abs(targets).max()), np.zeros_like(narrow.coef), np.zeros(len(targets)), 0.0)
     for _ in range(_MAX_TUBES):
-        most, least = np.abs(narrow.beta).sum(), np.abs(wide.beta).sum()
+        most = np.abs(narrow.beta).sum()
+        least = np.abs(wide.beta).sum()
         share = (budget - least) / (most - least)
         solution = solution_of(
             _Tube(*(share * one + (1 - share) * other for one, other in zip(narrow, wide, strict=True)))

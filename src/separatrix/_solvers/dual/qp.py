@@ -106,7 +106,8 @@ def intercept_between(top: float, bottom: float, free_total: float, n_free: floa
 @compiled_brief
 def extremes(table: Array, sign: float) -> tuple[float, float, float, float]:
     """The top, the bottom, and the free variables' total gradient and number. A `sign` of 0 takes all variables."""
-    zero, n = narrow(table), table.shape[1]
+    zero = narrow(table)
+    n = table.shape[1]
     top = minus_bottom = lowest = splat(zero, -np.inf)
     free_total = n_free = zero
     for t in range(0, n, lanes(zero)):
@@ -131,7 +132,8 @@ def objective_sums(table: Array, intercepts: tuple[float, float]) -> tuple[float
     Each variable adds to primal less dual its residual g - b times its distance from the bound towards which that
     points. These terms are never negative, so nothing cancels, as it would in subtracting the two objectives.
     """
-    zero, n = narrow(table), table.shape[1]
+    zero = narrow(table)
+    n = table.shape[1]
     linear = square = excess = zero
     for t in range(0, n, lanes(zero)):
         gradient = load_first(zero, table, GRADIENT * n + t, n - t)
@@ -178,7 +180,8 @@ def _add_to_sign(table: Array, field: int, lacking: float, slack: float) -> None
         stride += 1
     t = 0
     for _ in range(n):
-        bound, size = at(table, field * n + t), abs(at(table, BETA * n + t))
+        bound = at(table, field * n + t)
+        size = abs(at(table, BETA * n + t))
         if bound and abs(lacking) > slack:
             new_size = abs(bound) if size + lacking >= abs(bound) - slack else size + lacking
             new_size = 0.0 if lacking < 0 and new_size <= slack else new_size

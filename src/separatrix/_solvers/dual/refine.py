@@ -57,7 +57,9 @@ class Refiner:
             return False
         if self.n_rounds and self._follow_beta():
             return True
-        table, members, precise = self.qp.table, self.members, self.rows.precise
+        table = self.qp.table
+        members = self.members
+        precise = self.rows.precise
         errors = np.full(len(members), np.inf) if everywhere else self.errors()
         # A row at zero matters if it might lie beyond the intercept, or be the extreme that fixes the intercept.
         limits = min(kkt.intercepts[0], kkt.tops[0]), max(kkt.intercepts[1], kkt.bottoms[1])
@@ -74,7 +76,8 @@ class Refiner:
 
     def extended_errors(self, kkt: KKT) -> tuple[Array, Array]:
         """The variables that `extend` should recompute, and what `errors` would then be."""
-        errors, support = self.errors(), np.flatnonzero(self.qp.table[BETA])
+        errors = self.errors()
+        support = np.flatnonzero(self.qp.table[BETA])
         chosen = np.flatnonzero(kkt_violations(self.qp, kkt) > -errors)
         terms = self.members[support], self.qp.table[BETA, support], self.members[chosen]
         mass = np.einsum("i,i", np.abs(terms[1]), self.magnitudes[support])
@@ -84,7 +87,8 @@ class Refiner:
 
     def extend(self, chosen: Array) -> None:
         """Recompute these variables' gradient in extended precision."""
-        table, precise = self.qp.table, self.rows.precise
+        table = self.qp.table
+        precise = self.rows.precise
         support = np.flatnonzero(table[BETA])
         terms = self.members[support], table[BETA, support], self.members[chosen]
         values = (table[TARGET, chosen] - precise.extended_product(*terms)).astype(np.float64)
@@ -105,7 +109,9 @@ class Refiner:
 
     def _follow_beta(self) -> bool:
         """Bring the checked variables up to date with the steps taken since. False if there were none."""
-        table, members, precise = self.qp.table, self.members, self.rows.precise
+        table = self.qp.table
+        members = self.members
+        precise = self.rows.precise
         change = table[BETA] - self.anchor
         if not change.any():
             return False
@@ -132,7 +138,8 @@ def _list_doubtful(
     n_supports = n_others = 0
     for t in range(n):
         gradient = at(table, GRADIENT * n + t)
-        can_rise, can_fall = at(table, UPPER * n + t) > 0, at(table, LOWER * n + t) < 0
+        can_rise = at(table, UPPER * n + t) > 0
+        can_fall = at(table, LOWER * n + t) < 0
         may_rise = can_rise & (not gradient + at(errors, t) < limits[0])
         may_fall = can_fall & (not gradient - at(errors, t) > limits[1])
         is_support = at(table, BETA * n + t) != 0

@@ -36,7 +36,8 @@ def kkt_violations(qp: QP, kkt: KKT) -> Array:
 
 @compiled_brief
 def _write_violations(table: Array, intercepts: tuple[float, float], out: Array) -> None:
-    zero, n = narrow(out), out.size
+    zero = narrow(out)
+    n = out.size
     for t in range(0, n, lanes(zero)):
         beta = load_first(zero, table, BETA * n + t, n - t)
         upper = load_first(zero, table, UPPER * n + t, n - t)
@@ -87,7 +88,9 @@ def _list_worst(
     table: Array, intercepts: tuple[float, float], is_chosen: Array, least_violation: float, best: Array, out: Array
 ) -> int:
     """The first line of `best` keeps each sample's worst violation, and the second where its Vector starts."""
-    zero, n, n_places = narrow(best), is_chosen.size, best.shape[1]
+    zero = narrow(best)
+    n = is_chosen.size
+    n_places = best.shape[1]
     n_strata = n_places // 4
     stratum = 0
     for t in range(0, n, lanes(zero)):

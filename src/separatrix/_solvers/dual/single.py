@@ -122,7 +122,8 @@ def _solve(rows: KernelRows, training: TrainingSet, problem: _Problem, settings:
     rule = StoppingRule(AS_IT_IS, settings.tol, plan.aim, settings.max_iter, True, rows.convex, problem.least_objective)
     with workspace.open((0,)) as store:
         targets, bounds = np.zeros((2, n_twins, len(store.members)))  # The store may have padded its members.
-        targets[:, :n], bounds[:, :n] = problem.targets, problem.bounds
+        targets[:, :n] = problem.targets
+        bounds[:, :n] = problem.bounds
         store = TwinStore(store) if n_twins == 2 else store
         by_sign = n_twins == 2 and settings.nu is not None
         qp = QP.at_zero(targets.ravel(), bounds.ravel(), store.rows.diagonal.take(store.members), by_sign)
@@ -131,7 +132,8 @@ def _solve(rows: KernelRows, training: TrainingSet, problem: _Problem, settings:
         else:
             solution = solve_qp(store, qp, rule, settings.nu)
 
-    unit, proof = problem.unit, solution.certificate
+    unit = problem.unit
+    proof = solution.certificate
     beta = solution.beta.reshape(n_twins, -1)[:, :n].sum(axis=0) * unit
     certificate = replace(proof, primal=proof.primal * unit * unit, dual=proof.dual * unit * unit)
     return solution._replace(

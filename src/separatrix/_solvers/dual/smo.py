@@ -148,18 +148,29 @@ def take_steps(
     precision: float, goal: float, max_iter: int,
 ) -> tuple[int, float]:  # fmt: skip
     """The fields of `Progress`. `work` gets the gradient and the diagonal, in the precision of the kernel values."""
-    table, K, slots, zero = qp.table, cache.memory, cache.slots, wide(work)
-    n, length, vectors, count = table.shape[1], work.shape[1], masks.shape[1], lanes(zero)
-    cut, lazy, lowest = cache.split // count, at(cache.vacancy, 0) != ABSENT, splat(zero, -np.inf)
+    table = qp.table
+    K = cache.memory
+    slots = cache.slots
+    zero = wide(work)
+    n = table.shape[1]
+    length = work.shape[1]
+    vectors = masks.shape[1]
+    count = lanes(zero)
+    cut = cache.split // count
+    lazy = at(cache.vacancy, 0) != ABSENT
+    lowest = splat(zero, -np.inf)
     # One bit a variable says whether it can rise, can fall, and is positive. The gradient is held
     # relative to the intercept, because the values that decide lie near it and floats are finest near 0.
-    largest, uniform = 0.0, True
+    largest = 0.0
+    uniform = True
     for v in range(vectors):
         rising = falling = positive = 0
         store(work, v * count, zero)
         store(work, length + v * count, zero)
         for t in range(v * count, v * count + count if v < vectors - 1 else n):
-            bit, beta, diagonal = 1 << (t - v * count), at(table, BETA * n + t), at(table, DIAGONAL * n + t)
+            bit = 1 << (t - v * count)
+            beta = at(table, BETA * n + t)
+            diagonal = at(table, DIAGONAL * n + t)
             is_positive = at(table, UPPER * n + t) > 0
             positive |= bit * is_positive
             bit *= lazy | (at(slots, t) != ABSENT)
@@ -167,7 +178,8 @@ def take_steps(
             falling |= bit * (beta > at(table, LOWER * n + t))
             put(work, t, at(table, t) - (intercepts[0] if is_positive else intercepts[1]))
             put(work, length + t, diagonal)
-            largest, uniform = maximum(abs(diagonal), largest), uniform & (diagonal == 1)
+            largest = maximum(abs(diagonal), largest)
+            uniform = uniform & (diagonal == 1)
         put(masks, v, rising)
         put(masks, vectors + v, falling)
         put(masks, 2 * vectors + v, positive)
@@ -178,9 +190,11 @@ def take_steps(
     peak = zero
     while True:
         # Apply the previous step, and find the variable that most wants to rise, in the same pass.
-        best, start = lowest, zero
+        best = lowest
+        start = zero
         for part in range(2):
-            row_i, row_j = at(slots, part * n + i), at(slots, part * n + j)
+            row_i = at(slots, part * n + i)
+            row_j = at(slots, part * n + j)
             for v in range(cut * part, vectors if part else cut):
                 t = v * count
                 f = load(zero, work, t)
@@ -189,7 +203,8 @@ def take_steps(
                     store(work, t, f)
                 peak = maximum(abs(f), peak)
                 better = (f > best) & from_bits(zero, at(masks, v) & (at(masks, 2 * vectors + v) ^ flip | everyone))
-                best, start = where(better, f, best), where(better, splat(zero, t), start)
+                best = where(better, f, best)
+                start = where(better, splat(zero, t), start)
         top, i = _best(best, start)
         step = violation = 0.0
         if taken == max_iter:
@@ -200,7 +215,9 @@ def take_steps(
                 break
             # The partner is the one that promises the largest gain, slope² / curvature.
             own = at(work, length + i)
-            best, start, steepest = lowest, zero, zero
+            best = lowest
+            start = zero
+            steepest = zero
             flattest = splat(zero, 2 * precision * abs(own) + 1e-30)
             for part in range(2):
                 row_i = at(slots, part * n + i)
@@ -213,7 +230,8 @@ def take_steps(
                     steepest = maximum(slope, steepest)
                     start = where(gain > best, splat(zero, t), start)
                     best = maximum(gain, best)
-            violation, j = lane_max(steepest), _best(best, start)[1]
+            violation = lane_max(steepest)
+            j = _best(best, start)[1]
             if not violation >= goal or not at(work, j) < top:
                 violation = 0.0
                 break
@@ -233,10 +251,14 @@ def take_steps(
         put(table, BETA * n + i, beta_i)
         put(table, BETA * n + j, beta_j)
         for t in (i, j):
-            v, bit, beta = t // count, 1 << (t % count), at(table, BETA * n + t)
+            v = t // count
+            bit = 1 << (t % count)
+            beta = at(table, BETA * n + t)
             put(masks, v, at(masks, v) & ~bit | bit * (beta < at(table, UPPER * n + t)))
             put(masks, vectors + v, at(masks, vectors + v) & ~bit | bit * (beta > at(table, LOWER * n + t)))
-        taken, settled, travel = taken + 1, 0, travel + step
+        taken = taken + 1
+        settled = 0
+        travel = travel + step
 
     for t in range(n):
         put(table, t, at(work, t) + (intercepts[0] if at(table, UPPER * n + t) > 0 else intercepts[1]))
@@ -246,7 +268,8 @@ def take_steps(
 
 def stored_product(cache: KernelCache, variables: Array, weights: Array) -> Array:
     """`weights @ K(variables, all)`, for variables whose rows are stored."""
-    count, lanes = cache.slots.shape[1], WIDE_BYTES // cache.memory.itemsize
+    count = cache.slots.shape[1]
+    lanes = WIDE_BYTES // cache.memory.itemsize
     out = np.zeros(-(-count // lanes) * lanes)
     add_rows(cache, variables, weights, out)
     return out[:count]

@@ -78,7 +78,8 @@ class FullMatrix(NamedTuple):
         """Only the values that a pair of one of these classes and one of those needs."""
         classes = [*these, *those]
         starts = np.cumsum([0, *map(len, classes)])
-        split, length = int(starts[len(these)]), int(starts[-1])
+        split = int(starts[len(these)])
+        length = int(starts[-1])
         for members, start in zip(classes, starts.tolist(), strict=False):
             rows.store(members, rows.columns(members), memory, (start + np.arange(len(members))) * length + start)
         places = np.arange(split, length) * length
@@ -91,7 +92,8 @@ class FullMatrix(NamedTuple):
 def full_cache(matrix: FullMatrix, first: int, second: int, n: int) -> KernelCache:
     """Of the `n` variables of one class, or of two."""
     split = matrix.starts[first + 1] - matrix.starts[first]
-    slots, vacancy = np.empty((2, n), np.intp), np.empty(1, np.intp)
+    slots = np.empty((2, n), np.intp)
+    vacancy = np.empty(1, np.intp)
     vacancy[0] = NO_VACANCY
     for t in range(n):
         example = matrix.starts[first] + t if t < split else matrix.starts[second] + t - split

@@ -23,7 +23,8 @@ class TwinStore(KernelStore):
 
     def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
         n = len(self.inner.members)
-        total, is_stuck = Progress(0, 0.0), False
+        total = Progress(0, 0.0)
+        is_stuck = False
         while kkt.violation >= goal and total.n_iter < max_iter:
             first, second = kkt_violations(qp, kkt).reshape(2, n)
             is_second = (second > first) | ((second == first) & (qp.table[BETA, n:] != 0))

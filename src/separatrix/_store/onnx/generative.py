@@ -60,7 +60,8 @@ def _group(model: Any, group: Group, X: Any) -> Any:
         return _categorical(
             [_place(model, X.take([j]), column) for j, column in enumerate(group["categories"])], tables
         )
-    family, missing = FAMILIES[group["family"]], np.isnan(X)
+    family = FAMILIES[group["family"]]
+    missing = np.isnan(X)
     X = where(missing, family.example, X)
     if isinstance(family, Gaussian):
         return _gaussian(family.statistics(X)[0], 1 - missing.astype(float), parameters["mean"], parameters["variance"])

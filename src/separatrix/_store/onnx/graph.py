@@ -74,7 +74,8 @@ class Graph:
         return Tensor(self, self.constants[-1].name)
 
     def apply(self, operator: str, *inputs: Any, **attributes: Any) -> "Tensor":
-        names, result = [self.tensor(value).name for value in inputs], Tensor(self, self._fresh(operator))
+        names = [self.tensor(value).name for value in inputs]
+        result = Tensor(self, self._fresh(operator))
         self.nodes.append(helper.make_node(operator, names, [result.name], **attributes))
         return result
 
@@ -111,7 +112,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     """A value in a graph. Arithmetic and NumPy's functions give the value of a new node."""
 
     def __init__(self, graph: Graph, name: str) -> None:
-        self.graph, self.name = graph, name
+        self.graph = graph
+        self.name = name
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
         return self.graph.apply(_OPERATORS[ufunc], *inputs)

@@ -14,12 +14,15 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.onnx.answer import Answer, logistic, winners
 from separatrix._store.onnx.graph import concatenate, refusal, total
 
-_DENSE_BLOCK, _SPARSE_BLOCK = 256, 32  # Support vectors at a time. This bounds the memory that a row takes.
+# Support vectors at a time. This bounds the memory that a row takes.
+_DENSE_BLOCK = 256
+_SPARSE_BLOCK = 32
 _FARTHEST_EXPANDED = 1e4  # Of gamma ‖vector‖². Beyond it, expanding the square would cancel too many digits.
 
 
 def kernel_machine(model: Any, X: Any) -> Answer:
-    count, values = len(model.classes_), machine_values(model, X)
+    count = len(model.classes_)
+    values = machine_values(model, X)
     answer = _by_votes(model, values, count)
     if not (model.probability and len(model.probA_)):
         return answer
@@ -59,7 +62,8 @@ def machine_values(model: Any, X: Any) -> Any:
     intercepts = model._sign * model.intercept_
     if model.kernel == "linear":
         return X @ (model._sign * as_dense(model.coef_).T) + intercepts
-    kernel, (weights, bounds, outputs) = model._built_in_kernel(), model._terms()
+    kernel = model._built_in_kernel()
+    (weights, bounds, outputs) = model._terms()
     by_class = []
     for first, last in itertools.pairwise(bounds.tolist()):
         blocks = _blocks(model, first, last)
@@ -79,13 +83,15 @@ def _blocks(model: Any, first: int, last: int) -> Iterator[tuple[slice, Matrix]]
 
 def _kernel_values(kernel: Kernel, X: Any, vectors: Matrix) -> Any:
     """The kernel's own formula, run on tensors."""
-    formula, outside = kernel.formula, 0.0
+    formula = kernel.formula
+    outside = 0.0
     if sp.issparse(vectors):  # Store only the columns that these vectors use.
         used = np.union1d(vectors.indices, [0])
         if kernel.is_radial:
             is_unused = X.graph.tensor(np.isin(np.arange(vectors.shape[1]), used, invert=True)[:, None])
             outside = formula.distance(X, 0.0) @ is_unused.astype(float)
-        X, vectors = X.take(used), vectors[:, used].toarray()
+        X = X.take(used)
+        vectors = vectors[:, used].toarray()
     if kernel.is_radial:
         return np.exp((_distances(kernel, X, vectors) + outside) * -formula.gamma)
     return formula.value(X @ (formula.gamma * vectors.T))
@@ -109,9 +115,12 @@ def _distances(kernel: Kernel, X: Any, vectors: Array) -> Any:
 def _couple(log_odds: Any, count: int) -> Any:
     """As `pairwise.couple`. Its minimum of p·Qp solves (Q + 1)p ∝ 1, which is definite and needs no pivoting."""
     first, second = np.triu_indices(count, 1)
-    pairs, signs, eye = np.zeros((count, count), int), np.zeros((count, count)), np.eye(count)
+    pairs = np.zeros((count, count), int)
+    signs = np.zeros((count, count))
+    eye = np.eye(count)
     pairs[first, second] = pairs[second, first] = np.arange(len(first))
-    signs[first, second], signs[second, first] = 1, -1
+    signs[first, second] = 1
+    signs[second, first] = -1
     least = pairwise.LEAST_PROBABILITY
     wins = (1 / (1 + np.exp(log_odds.take(pairs) * -signs))).apply("Clip", least, 1 - least) * (1 - eye)
     system = wins.reduce("SumSquare") * eye - wins * wins.apply("Transpose", perm=[0, 2, 1]) + 1

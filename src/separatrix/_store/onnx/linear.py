@@ -30,7 +30,8 @@ def linear(model: Any, X: Any) -> Answer:
         scores = _moderated(model, X, scores, width)
     if not hasattr(model, "predict_proba"):
         return Answer(winners(scores, width), scores, width)
-    probabilities, threshold = _probabilities(model, scores, width), model._threshold()
+    probabilities = _probabilities(model, scores, width)
+    threshold = model._threshold()
     best = winners(scores - threshold if threshold else scores, width)
     return Answer(best, probabilities, len(model.classes_), None if threshold else scores)
 
@@ -38,7 +39,8 @@ def linear(model: Any, X: Any) -> Answer:
 def _moderated(model: Any, X: Any, scores: Any, width: int) -> Any:
     """As `moderated_scores`: each difference between two classes shrinks with its posterior variance."""
     Z = (X - model.centre_).apply("Pad", np.array([0, 0, 0, 1], np.int64), 1)
-    n_leads, size = max(width - 1, 1), len(model.centre_) + 1
+    n_leads = max(width - 1, 1)
+    size = len(model.centre_) + 1
     covariances = [
         ((Z @ line).apply("Reshape", np.array([0, n_leads, size], np.int64)) @ Z.unsqueeze(2))
         for line in model.centred_covariance_.reshape(n_leads, size, -1)

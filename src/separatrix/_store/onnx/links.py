@@ -41,7 +41,8 @@ def _series(function: Callable[[Array], Array], t: Any) -> Any:
     """A smooth function on (0, 1], to rounding error, by Clenshaw's sum of its Chebyshev series."""
     first, *others = np.polynomial.Chebyshev.interpolate(function, 42, (0, 1)).coef.tolist()
     twice = 4 * t - 2
-    current, previous = 0.0, 0.0
+    current = 0.0
+    previous = 0.0
     for coefficient in reversed(others):
         current, previous = twice * current + (coefficient - previous), current
     return 0.5 * twice * current + (first - previous)

@@ -14,7 +14,8 @@ from separatrix._runtime.devices import on_device
 
 class CudaExpansion(Expansion):
     def __init__(self, terms: Terms, vectors: Matrix, kernel: Kernel) -> None:
-        self.vectors, self.segments = CudaRows(vectors, kernel), segments_of(terms)
+        self.vectors = CudaRows(vectors, kernel)
+        self.segments = segments_of(terms)
 
     def sums(self, X: Any) -> Array:
         with on_device(self.vectors.anchor):

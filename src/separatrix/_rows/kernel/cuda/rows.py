@@ -55,7 +55,8 @@ class Segments(NamedTuple):
 
     @classmethod
     def of(cls, which: Array, weights: Array, bounds: Array, targets: Array, dtype: Any) -> Self:
-        numbers, cut = to_device(np.concatenate([which, bounds, targets], dtype=np.int64)), len(which) + len(bounds)
+        numbers = to_device(np.concatenate([which, bounds, targets], dtype=np.int64))
+        cut = len(which) + len(bounds)
         weights = to_device(weights.astype(dtype, copy=False))
         return cls(numbers[: len(which)], weights, numbers[len(which) : cut], numbers[cut:], bounds)
 
@@ -76,9 +77,12 @@ class CudaRows(MeasuredRows):
 
     def _prepare(self) -> None:
         self.is_dense = self.layout.dense and not self.layout.by_difference
-        self._xp, self.scratch, self._lock = array_module(), scratch_bytes(), threading.Lock()
+        self._xp = array_module()
+        self.scratch = scratch_bytes()
+        self._lock = threading.Lock()
         count, self.width = self.X.shape
-        origin, probe = self.layout.origin(self.width), to_device(probe_for(self.width))
+        origin = self.layout.origin(self.width)
+        probe = to_device(probe_for(self.width))
         if sp.issparse(self.X) and self.layout.dense:
             if self.layout.by_difference and self.width > _WIDEST_BY_DIFFERENCE:
                 raise ValueError("These sparse rows lie too far apart for this gamma on a GPU. Use device='cpu'.")
@@ -88,15 +92,19 @@ class CudaRows(MeasuredRows):
             self._keep_sparse(*map(to_device, (np.diff(matrix.indptr), matrix.indices, matrix.data)))
             squares = matrix.copy()
             squares.data = self.kernel.formula.add_term(0, matrix.data, matrix.data)
-            self.sizes, self.fingerprints = squares @ np.ones(self.width), matrix @ to_host(probe)
+            self.sizes = squares @ np.ones(self.width)
+            self.fingerprints = matrix @ to_host(probe)
         else:
-            self.X, self._origin = to_device(self.X), to_device(origin)
+            self.X = to_device(self.X)
+            self._origin = to_device(origin)
             self._survey_dense(probe)
         self.cancelling = self.sizes if self.kernel.is_radial and not self.layout.by_difference else np.zeros(count)
         self.anchor = to_device(np.zeros(1))  # Says which GPU holds the rows.
 
     def _survey_dense(self, probe: DeviceArray) -> None:
-        xp, count, parts = self._xp, len(self.X), []
+        xp = self._xp
+        count = len(self.X)
+        parts = []
         measures = xp.empty((2, count))
         for first, last in pieces(0, count, self.scratch // (32 * self.width) + 1):
             block = self.X[first:last] - self._origin
@@ -115,7 +123,8 @@ class CudaRows(MeasuredRows):
     def _keep_sparse(self, lengths: DeviceArray, columns: DeviceArray, values: DeviceArray) -> None:
         starts = self._xp.zeros(len(lengths) + 1, int)
         starts[1:] = lengths.cumsum()
-        self.lengths, self._sparse = to_host(lengths), (starts, columns.astype(np.int32), values)
+        self.lengths = to_host(lengths)
+        self._sparse = (starts, columns.astype(np.int32), values)
 
     @cached_property
     def all_rows(self) -> tuple[Any, ...]:
@@ -146,42 +155,53 @@ class CudaRows(MeasuredRows):
         return self.padded(min(max(1, self.scratch // (8 * self.width)), _MOST_BLOCKS * tiles.COLUMNS))
 
     def table(self, members: DeviceArray) -> Table:
-        xp, count = self._xp, self.padded(len(members))
+        xp = self._xp
+        count = self.padded(len(members))
         offsets = xp.empty(count, self.dtype)
         if not self.is_dense:
             values = xp.zeros((self.width, count), self.dtype)
             launch_over(tiles.scatter, count, self.all_rows, members, values, offsets)
             return Table(values, offsets, len(members))
-        points, warps = xp.empty((count, -(-self.width // 4) * 4), self.dtype), tiles.WARPS
+        points = xp.empty((count, -(-self.width // 4) * 4), self.dtype)
+        warps = tiles.WARPS
         launch(tiles.gather, (count // warps,), (tiles.LANES, warps), *self.all_rows, members, points, offsets)
         return Table(points.T, offsets, len(members))
 
     def squares(self, members: DeviceArray) -> DeviceArray:
         """The kernel matrix of each row of `members`, whose length needs no padding."""
-        xp, (count, size) = self._xp, members.shape
-        out, fill = xp.empty((count, size, size), self.dtype), self._variant(tiles.fill_squares)
+        xp = self._xp
+        (count, size) = members.shape
+        out = xp.empty((count, size, size), self.dtype)
+        fill = self._variant(tiles.fill_squares)
         for first, last in pieces(0, count, max(1, self.most_columns // size)):
-            which, block = members[first:last].ravel(), out[first:last].reshape(-1, size)
+            which = members[first:last].ravel()
+            block = out[first:last].reshape(-1, size)
             table = self.table(which)
             source: tuple[Any, ...] = which, self.all_rows, table.values
             if self.is_dense:
-                points, source = table.values.T.reshape(last - first, size, -1), (table.offsets, block)
+                points = table.values.T.reshape(last - first, size, -1)
+                source = (table.offsets, block)
                 xp.matmul(points, points.transpose(0, 2, 1), out=out[first:last])
-            blocks, warps = (size // tiles.COLUMNS, size // tiles.COLUMNS, last - first), tiles.WARPS
+            blocks = (size // tiles.COLUMNS, size // tiles.COLUMNS, last - first)
+            warps = tiles.WARPS
             launch(fill, blocks, (tiles.LANES, warps), self.kernel.formula, source, table.offsets, block)
         return out
 
     def add_sums(self, segments: Segments, chosen: range, table: Table, out: DeviceArray) -> None:
         """Add the chosen segments' weighted sums of kernel rows, at the table, to their places in `out`."""
-        bounds, length = segments.host_bounds[chosen.start : chosen.stop + 1], len(table.offsets)
-        begin, end, add = bounds.item(0), bounds.item(-1), self._variant(tiles.add_sums)
+        bounds = segments.host_bounds[chosen.start : chosen.stop + 1]
+        length = len(table.offsets)
+        begin = bounds.item(0)
+        end = bounds.item(-1)
+        add = self._variant(tiles.add_sums)
         step = self.scratch // (8 * max(length, self.width)) if self.is_dense else _MOST_TERMS // length
         for first, last in pieces(begin, end, step + 1):
             lowest = chosen.start + int(bounds.searchsorted(first, "right")) - 1
             some = slice(lowest, chosen.start + int(bounds.searchsorted(last)))
             source: tuple[Any, ...] = segments.which[first:last], self.all_rows, table.values
             if self.is_dense:
-                rows, products = self.table(source[0]), self._xp.empty((last - first, length), self.dtype)
+                rows = self.table(source[0])
+                products = self._xp.empty((last - first, length), self.dtype)
                 source = rows.offsets, self._xp.matmul(rows.values.T[: last - first], table.values, out=products)
             blocks = some.stop - lowest, length // tiles.COLUMNS
             warps = min(tiles.MOST_WARPS, (last - first) // (16 * blocks[0]) + 1)
@@ -206,7 +226,8 @@ class CudaRows(MeasuredRows):
         """Each segment's sums at examples of `other`, in main memory. Threads take turns, which bounds the scratch."""
         count = len(bounds) - 1
         with self._lock, on_device(self.anchor):
-            out, examples = self._xp.zeros(count * len(members)), to_device(members, np.int64)
+            out = self._xp.zeros(count * len(members))
+            examples = to_device(members, np.int64)
             segments = Segments.of(which, weights, bounds, np.arange(count) * len(members), self.dtype)
             for first, last in pieces(0, len(members), self.most_columns):
                 self.add_sums(segments, range(count), other.table(examples[first:last]), out[first:])

@@ -25,7 +25,8 @@ _SUM_ROWS = host_tiles.SUM_ROUNDING - 1  # Terms summed in the working precision
 
 def _value_function(kind: Any, storage: str, number: Any) -> Any:
     """It writes row r's values from `column` of the table on. Products count their columns from `origin`."""
-    add_term, value = device_function(kind.add_term), device_function(kind.value)
+    add_term = device_function(kind.add_term)
+    value = device_function(kind.value)
     if storage == "differences":
         distance = device_function(kind.distance)
         add_term = cuda.jit(device=True)(
@@ -42,10 +43,12 @@ def _value_function(kind: Any, storage: str, number: Any) -> Any:
     @cuda.jit(device=True)
     def from_entries(kernel: Any, source: Any, r: int, column: int, origin: int, start: Any, out: Any) -> None:
         which, (starts, features, entries, offsets), table = source
-        row, line = at(which, r), cuda.local.array(RUN, number)
+        row = at(which, r)
+        line = cuda.local.array(RUN, number)
         for e in range(RUN):
             out[e] = start[e] + at(offsets, row)
-        k, end = at(starts, row), at(starts, row + 1)
+        k = at(starts, row)
+        end = at(starts, row + 1)
         while k < end:
             load_run(table, at(features, k) * table.shape[1] + column, line)
             for e in range(RUN):
@@ -73,12 +76,17 @@ def add_sums(kind: Any, storage: str, number: Any) -> Any:
 
         The source and `weights` hold the rows from `first` on, and others are left out.
         """
-        s, warp, warps = cuda.blockIdx.x, cuda.threadIdx.y, cuda.blockDim.y
+        s = cuda.blockIdx.x
+        warp = cuda.threadIdx.y
+        warps = cuda.blockDim.y
         own = cuda.threadIdx.x * RUN
         column = cuda.blockIdx.y * COLUMNS + own
-        begin, end = max(at(bounds, s) - first, 0), min(at(bounds, s + 1) - first, weights.size)
-        start, values = cuda.local.array(RUN, number), cuda.local.array(RUN, number)
-        rough, sums = cuda.local.array(RUN, number), cuda.local.array(RUN, np.float64)
+        begin = max(at(bounds, s) - first, 0)
+        end = min(at(bounds, s + 1) - first, weights.size)
+        start = cuda.local.array(RUN, number)
+        values = cuda.local.array(RUN, number)
+        rough = cuda.local.array(RUN, number)
+        sums = cuda.local.array(RUN, np.float64)
         load_run(offsets, column, start)
         sums[:] = 0
         r = begin + warp
@@ -111,9 +119,12 @@ def fill_squares(kind: Any, storage: str, number: Any) -> Any:
 
     def fill(kernel: Any, source: Any, offsets: Any, out: Any) -> None:
         """Each run of as many rows as `out` is wide meets the same run of columns."""
-        size, first = out.shape[1], cuda.blockIdx.x * COLUMNS
-        origin, column = cuda.blockIdx.z * size, cuda.blockIdx.y * COLUMNS + cuda.threadIdx.x * RUN
-        start, values = cuda.local.array(RUN, number), cuda.local.array(RUN, number)
+        size = out.shape[1]
+        first = cuda.blockIdx.x * COLUMNS
+        origin = cuda.blockIdx.z * size
+        column = cuda.blockIdx.y * COLUMNS + cuda.threadIdx.x * RUN
+        start = cuda.local.array(RUN, number)
+        values = cuda.local.array(RUN, number)
         load_run(offsets, origin + column, start)
         for r in range(origin + first + cuda.threadIdx.y, origin + first + COLUMNS, cuda.blockDim.y):
             values_of(kernel, source, r, origin + column, origin, start, values)

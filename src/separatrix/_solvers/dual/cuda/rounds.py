@@ -37,7 +37,8 @@ class _Columns:
     def __init__(self, rows: CudaRows, requests: Sequence[Request], spans: Array, members: DeviceArray) -> None:
         numbers: dict[Any, int] = {}
         self.examples: list[DeviceArray] = []
-        uses, self.rows = [], rows
+        uses = []
+        self.rows = rows
         for p, (request, (start, stop)) in enumerate(zip(requests, spans.tolist(), strict=True)):
             runs: list[tuple[Any, int, int]] = [(request.classes, start, stop)]
             if request.split is not None and len(requests) > 1:
@@ -77,14 +78,16 @@ class Rounds:
 
     def run(self) -> list[Progress]:
         """Improve each request's point in place."""
-        active, seed = np.arange(len(self.requests)), 0
+        active = np.arange(len(self.requests))
+        seed = 0
         while True:
             active = active[(self.steps[active] < self.allowances[active]) & (self.idle[active] < _IDLE_ROUNDS)]
             if not len(active):
                 break
             active = self._round(active, seed)
             seed += 1
-        points, results = to_host(self.table[_POINT]), []
+        points = to_host(self.table[_POINT])
+        results = []
         for request, (start, stop), steps, travel in zip(
             self.requests, self.spans, self.steps, self.travel, strict=True
         ):
@@ -100,7 +103,8 @@ class Rounds:
     def _round(self, active: Array, seed: int) -> Array:
         """Returns the pairs that had not yet reached their goal."""
         longest = int((self.spans[active, 1] - self.spans[active, 0]).max())
-        size, goals = self._set_size(len(active), longest), to_device(self.goals[active])
+        size = self._set_size(len(active), longest)
+        goals = to_device(self.goals[active])
         spans = to_device(np.column_stack([self.spans, self.allowances - self.steps])[active])
         out = self.xp.empty((len(active), 2 * size + 2))
         for first, last in pieces(0, len(active), max(1, self.rows.scratch // (8 * size**2))):
@@ -108,7 +112,8 @@ class Rounds:
             self._take_steps(spans[some], goals[some], *self._choose(spans[some], longest, size, seed), out[some])
         results = to_host(out)
         self._update_gradients(active, results[:, :size], results[:, size:-2])
-        steps, violations = results[:, -2].astype(int), results[:, -1]
+        steps = results[:, -2].astype(int)
+        violations = results[:, -1]
         self.steps[active] += steps
         self.idle[active] = (self.idle[active] + 1) * (steps == 0)
         self.travel[active] += np.abs(results[:, :size]).sum(axis=1)
@@ -116,16 +121,20 @@ class Rounds:
 
     def _set_size(self, count: int, longest: int) -> int:
         """A power of two: as large as is of use, while its kernel values stay a small part of a round."""
-        size, work = self.rows.padded(smo.EACH), count * (min(self.rows.width, 8 * int(self.rows.lengths[0])) + 100)
+        size = self.rows.padded(smo.EACH)
+        work = count * (min(self.rows.width, 8 * int(self.rows.lengths[0])) + 100)
         most = min(longest, smo.LARGEST_SET, (self.rows.scratch / 32) ** 0.5)
         while size < most and (size < _LEAST_SET or work * (2 * size) ** 2 < _SQUARES_WORK):
             size *= 2
         return size
 
     def _choose(self, spans: DeviceArray, longest: int, size: int, seed: int) -> tuple[DeviceArray, DeviceArray]:
-        xp, count, threads = self.xp, len(spans), selection.THREADS
+        xp = self.xp
+        count = len(spans)
+        threads = selection.THREADS
         parts = xp.empty((count, min(threads, longest // (8 * threads) + 1), 8))
-        states, chosen = xp.empty((count, 3)), xp.empty((2, count, size), np.int64)
+        states = xp.empty((count, 3))
+        chosen = xp.empty((2, count, size), np.int64)
         problems = self.table, spans, self.by_sign, parts
         launch(selection.survey, parts.shape[:2], (threads,), *problems)
         launch(selection.choose, (count, size // threads), (threads,), *problems, self.members, seed, states, chosen)
@@ -134,12 +143,14 @@ class Rounds:
     def _take_steps(
         self, spans: DeviceArray, goals: DeviceArray, states: DeviceArray, chosen: DeviceArray, out: DeviceArray
     ) -> None:
-        kernel, (_, count, size) = smo.take_steps(self.rows.dtype.type), chosen.shape
+        kernel = smo.take_steps(self.rows.dtype.type)
+        (_, count, size) = chosen.shape
         sets = states, chosen, self.rows.squares(chosen[1]).ravel()
         launch(kernel, (count,), (size // smo.EACH,), self.table, spans, self.by_sign, *sets, goals, out)
 
     def _update_gradients(self, active: Array, changes: Array, examples: Array) -> None:
-        has_moved, lines = changes != 0, np.full(len(self.requests), -1)
+        has_moved = changes != 0
+        lines = np.full(len(self.requests), -1)
         lines[active] = np.where(has_moved.any(axis=1), np.arange(len(active)), -1)
         numbers, pairs, targets = self.columns.uses[lines[self.columns.uses[:, 1]] >= 0].T
         if not len(pairs):
@@ -147,7 +158,8 @@ class Rounds:
         lines = lines[pairs]
         moved = has_moved[lines]
         bounds = np.concatenate([[0], np.count_nonzero(moved, axis=1).cumsum()])
-        which, weights = examples[lines][moved].astype(np.int64), -changes[lines][moved]
+        which = examples[lines][moved].astype(np.int64)
+        weights = -changes[lines][moved]
         segments = Segments.of(which, weights, bounds, targets, self.rows.dtype)
         starts = numbers.searchsorted(np.arange(len(self.columns.examples) + 1)).tolist()
         for number, run in enumerate(self.columns.examples):

@@ -42,12 +42,14 @@ def _merge(found: Any) -> None:
     Each group of variables that keeps its sum has four rows: the top, minus the bottom, and the free ones' sum
     and number.
     """
-    me, half = cuda.threadIdx.x, THREADS // 2
+    me = cuda.threadIdx.x
+    half = THREADS // 2
     while half:
         cuda.syncthreads()
         for row in range(8):
             if me < half:
-                a, b = found[row, me], found[row, me + half]
+                a = found[row, me]
+                b = found[row, me + half]
                 found[row, me] = max(a, b) if row % 4 < 2 else a + b
         half //= 2
     cuda.syncthreads()
@@ -56,20 +58,30 @@ def _merge(found: Any) -> None:
 @cuda.jit
 def survey(table: Any, spans: Any, by_sign: bool, parts: Any) -> None:
     """Write the extremes of one part of a pair's variables. There are at most as many parts as a block has threads."""
-    p, part, me = cuda.blockIdx.x, cuda.blockIdx.y, cuda.threadIdx.x
+    p = cuda.blockIdx.x
+    part = cuda.blockIdx.y
+    me = cuda.threadIdx.x
     found = cuda.shared.array((8, THREADS), np.float64)
     for group in range(2):
-        top, minus_bottom, total, free = -math.inf, -math.inf, 0.0, 0.0
+        top = -math.inf
+        minus_bottom = -math.inf
+        total = 0.0
+        free = 0.0
         last = spans[p, 1] if by_sign or group == 0 else 0
         for t in range(spans[p, 0] + part * THREADS + me, last, parts.shape[1] * THREADS):
             if by_sign and (table[UPPER, t] > 0) == (group == 1):
                 continue
             f, can_rise, can_fall = _read(table, t)
-            top, minus_bottom = max(top, f) if can_rise else top, max(minus_bottom, -f) if can_fall else minus_bottom
+            top = max(top, f) if can_rise else top
+            minus_bottom = max(minus_bottom, -f) if can_fall else minus_bottom
             if can_rise and can_fall:
-                total, free = total + f, free + 1
+                total = total + f
+                free = free + 1
         row = 4 * group
-        found[row, me], found[row + 1, me], found[row + 2, me], found[row + 3, me] = top, minus_bottom, total, free
+        found[row, me] = top
+        found[row + 1, me] = minus_bottom
+        found[row + 2, me] = total
+        found[row + 3, me] = free
     _merge(found)
     for row in range(me, 8, THREADS):
         parts[p, part, row] = found[row, 0]
@@ -84,27 +96,37 @@ def choose(
     That has a variable for each place, or -1 for none, and then an example for each place. A place picks from its own
     sample of the variables, so nothing is sorted.
     """
-    p, me, size = cuda.blockIdx.x, cuda.threadIdx.x, chosen.shape[2]
-    start, stop = spans[p, 0], spans[p, 1]
+    p = cuda.blockIdx.x
+    me = cuda.threadIdx.x
+    size = chosen.shape[2]
+    start = spans[p, 0]
+    stop = spans[p, 1]
     found = cuda.shared.array((8, THREADS), np.float64)
     for row in range(8):
         found[row, me] = parts[p, me, row] if me < parts.shape[1] else -math.inf if row % 4 < 2 else 0.0
     _merge(found)
-    place, other = cuda.blockIdx.y * THREADS + me, 4 if by_sign else 0
+    place = cuda.blockIdx.y * THREADS + me
+    other = 4 if by_sign else 0
     violation = max(found[0, 0] + found[1, 0], found[other, 0] + found[other + 1, 0])
     positive_intercept = _intercept(found[0, 0], -found[1, 0], found[2, 0], found[3, 0])
     negative_intercept = _intercept(found[other, 0], -found[other + 1, 0], found[other + 2, 0], found[other + 3, 0])
     if place == 0:
-        states[p, 0], states[p, 1], states[p, 2] = violation, positive_intercept, negative_intercept
+        states[p, 0] = violation
+        states[p, 1] = positive_intercept
+        states[p, 2] = negative_intercept
 
-    best, winner, unit = -math.inf, -1, 1 / (abs(violation) + 1e-300)
+    best = -math.inf
+    winner = -1
+    unit = 1 / (abs(violation) + 1e-300)
     for turn in range((stop - start + size - 1) // size):
         t = start + turn * size + ((place + _scramble(turn, seed)) & (size - 1))
         f, can_rise, can_fall = _read(table, min(t, stop - 1))
         is_negative = by_sign and table[UPPER, min(t, stop - 1)] <= 0
         row, residual = (other, f - negative_intercept) if is_negative else (0, f - positive_intercept)
-        rise, fall = residual if can_rise else -math.inf, -residual if can_fall else -math.inf
-        rank, luck = max(rise, fall) * unit, _scramble(t, seed) / 65536
+        rise = residual if can_rise else -math.inf
+        fall = -residual if can_fall else -math.inf
+        rank = max(rise, fall) * unit
+        luck = _scramble(t, seed) / 65536
         # As on the CPU: the extremes, then free variables, random violators, and the worst.
         if (can_rise and f == found[row, 0]) or (can_fall and -f == found[row + 1, 0]):
             rank = 8 + luck + ((rise > fall) == (place & 1))
@@ -113,5 +135,7 @@ def choose(
         elif rank > 0 and place % 8 >= 2:
             rank = 2 + luck + ((rise > fall) == (place & 1))
         if t < stop and rank > best:
-            best, winner = rank, t
-    chosen[0, p, place], chosen[1, p, place] = winner, members[max(winner, start)]
+            best = rank
+            winner = t
+    chosen[0, p, place] = winner
+    chosen[1, p, place] = members[max(winner, start)]

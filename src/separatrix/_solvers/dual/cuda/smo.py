@@ -18,7 +18,8 @@ LARGEST_SET = gpu_sizes.MAX_WORKING_SET
 EACH = 8  # Variables of a thread.
 
 _PLACE = LARGEST_SET - 1  # The bits of a vote that name a variable. The others hold a value.
-_NO_VOTE, _LOWEST = -(2**31), -1e30
+_NO_VOTE = -(2**31)
+_LOWEST = -1e30
 _RISER, _FALLER, _MOVE = range(3)
 _INNER_TOL = 0.15  # The share of the violation at which a working set is left.
 
@@ -67,52 +68,78 @@ def take_steps(number: Any) -> Any:
         `spans` has the most steps in a third column. Row p of `goals` has the violation below which there is nothing
         to do, and the least violation to aim for.
         """
-        p, size, first = cuda.blockIdx.x, np.int32(chosen.shape[2]), np.int32(cuda.threadIdx.x * EACH)
-        K, box, violation = squares[p * size * size :], out[p], states[p, 0]  # The box has bounds and diagonal for now.
+        p = cuda.blockIdx.x
+        size = np.int32(chosen.shape[2])
+        first = np.int32(cuda.threadIdx.x * EACH)
+        # The box has bounds and diagonal for now.
+        K = squares[p * size * size :]
+        box = out[p]
+        violation = states[p, 0]
         goal = number(max(goals[p, 1], _INNER_TOL * violation))
         max_iter = np.int32(min(spans[p, 2], 4 * size) if violation >= goals[p, 0] else 0)
         betas = cuda.shared.array(LARGEST_SET, np.float64)
         votes = cuda.shared.array(3, np.int32)
         news = cuda.shared.array(2, number)  # The riser's gradient, and the step.
-        f, halves = cuda.local.array(EACH, number), cuda.local.array(EACH, number)
-        row_i, row_j = cuda.local.array(EACH, number), cuda.local.array(EACH, number)
-        freedoms, others = np.int32(0), np.int32(0)  # The others wait while the signs take turns.
+        f = cuda.local.array(EACH, number)
+        halves = cuda.local.array(EACH, number)
+        row_i = cuda.local.array(EACH, number)
+        row_j = cuda.local.array(EACH, number)
+        # The others wait while the signs take turns.
+        freedoms = np.int32(0)
+        others = np.int32(0)
         for e in range(EACH):
-            t, f[e], halves[e], row_i[e], row_j[e] = chosen[0, p, first + e], 0, 0, 0, 0
+            t = chosen[0, p, first + e]
+            f[e] = 0
+            halves[e] = 0
+            row_i[e] = 0
+            row_j[e] = 0
             if t >= 0:
                 bound = table[LOWER, t] + table[UPPER, t]
                 is_negative = bound < 0
-                f[e], halves[e] = table[GRADIENT, t] - states[p, 1 + is_negative], table[DIAGONAL, t] / 2
-                betas[first + e], box[first + e], box[size + first + e] = table[BETA, t], bound, table[DIAGONAL, t]
+                f[e] = table[GRADIENT, t] - states[p, 1 + is_negative]
+                halves[e] = table[DIAGONAL, t] / 2
+                betas[first + e] = table[BETA, t]
+                box[first + e] = bound
+                box[size + first + e] = table[DIAGONAL, t]
                 if is_negative and by_sign:
                     others = _with_freedom(others, e, _freedom(table[BETA, t], bound))
                 else:
                     freedoms = _with_freedom(freedoms, e, _freedom(table[BETA, t], bound))
-        votes[_RISER], votes[_FALLER] = _NO_VOTE, _NO_VOTE
+        votes[_RISER] = _NO_VOTE
+        votes[_FALLER] = _NO_VOTE
         cuda.syncthreads()
 
-        taken, settled, step = np.int32(0), np.int32(0), number(0)
+        taken = np.int32(0)
+        settled = np.int32(0)
+        step = number(0)
         while taken < max_iter and settled <= by_sign:
-            best, mine = number(_LOWEST), np.int32(0)
+            best = number(_LOWEST)
+            mine = np.int32(0)
             for e in range(EACH):
                 f[e] += step * (row_j[e] - row_i[e])
                 is_better = (np.int32(freedoms & 1 << e) != 0) & (f[e] > best)
-                best, mine = f[e] if is_better else best, np.int32(e) if is_better else mine
+                best = f[e] if is_better else best
+                mine = np.int32(e) if is_better else mine
             cuda.atomic.max(votes, _RISER, np.int32(_ordered(_bits(best)) & ~_PLACE | first | mine))
             cuda.syncthreads()
 
-            i, line = np.int32(votes[_RISER] & _PLACE), np.uint32((votes[_RISER] & _PLACE) * size)
+            i = np.int32(votes[_RISER] & _PLACE)
+            line = np.uint32((votes[_RISER] & _PLACE) * size)
             _load_row(K, np.uint32(line + first), row_i)
-            own, is_riser = at(K, np.uint32(line + i)) * number(0.5), i == np.int32(first | mine)
+            own = at(K, np.uint32(line + i)) * number(0.5)
+            is_riser = i == np.int32(first | mine)
             if is_riser:
                 news[0] = best
             # The partner is chosen by a top that is a little too low, so that its true slope is positive too.
             top = number(_ordered(np.int32((votes[_RISER] & ~_PLACE) - 1)).view(np.float32))
-            flattest, steepest, vote = number(4 * precision) * abs(own) + number(1e-30), number(0), np.int32(_NO_VOTE)
+            flattest = number(4 * precision) * abs(own) + number(1e-30)
+            steepest = number(0)
+            vote = np.int32(_NO_VOTE)
             for e in range(EACH):
                 slope = top - f[e] if np.int32(freedoms & 0x10000 << e) else number(0)
                 gain = np.int32(_bits(slope) - np.int32(_bits(max(own + halves[e] - row_i[e], flattest)) >> 1))
-                steepest, vote = max(steepest, slope), max(vote, np.int32(gain & ~_PLACE | e)) if slope > 0 else vote
+                steepest = max(steepest, slope)
+                vote = max(vote, np.int32(gain & ~_PLACE | e)) if slope > 0 else vote
             cuda.atomic.max(votes, _FALLER, np.int32(vote | first))
             is_missed = cuda.syncthreads_or(np.int32(steepest >= goal))
 
@@ -120,29 +147,41 @@ def take_steps(number: Any) -> Any:
             _load_row(K, np.uint32(j * size + first), row_j)
             if np.int32(j & -EACH) == first:
                 slope = news[0] - f[j % EACH]
-                votes[_RISER], votes[_MOVE], news[1] = _NO_VOTE, 0, 0
+                votes[_RISER] = _NO_VOTE
+                votes[_MOVE] = 0
+                news[1] = 0
                 if is_missed and slope > 0:
-                    upper, lower, mean = at(box, i), at(box, j), (at(box, size + i) + at(box, size + j)) / 2
+                    upper = at(box, i)
+                    lower = at(box, j)
+                    mean = (at(box, size + i) + at(box, size + j)) / 2
                     news[1], rising, falling = _step(
                         float(slope), float(row_i[j % EACH]), mean, precision,
                         at(betas, i), upper if upper > 0 else 0.0, at(betas, j), lower if lower < 0 else 0.0,
                     )  # fmt: skip
-                    betas[i], betas[j], votes[_MOVE] = rising, falling, _freedom(rising, upper)
+                    betas[i] = rising
+                    betas[j] = falling
+                    votes[_MOVE] = _freedom(rising, upper)
                     freedoms = _with_freedom(freedoms, j % EACH, _freedom(falling, lower))
             cuda.syncthreads()
 
-            step, has_moved = news[1], votes[_MOVE] != 0
+            step = news[1]
+            has_moved = votes[_MOVE] != 0
             if is_riser:
                 votes[_FALLER] = _NO_VOTE
                 freedoms = _with_freedom(freedoms, mine, votes[_MOVE]) if has_moved else freedoms
-            taken, settled = np.int32(taken + has_moved), np.int32(0 if has_moved else settled + 1)
+            taken = np.int32(taken + has_moved)
+            settled = np.int32(0 if has_moved else settled + 1)
             if by_sign:
                 freedoms, others = others, freedoms
 
         for v in range(first, first + EACH):
-            variable, box[v], box[size + v] = chosen[0, p, v], 0, chosen[1, p, v]
+            variable = chosen[0, p, v]
+            box[v] = 0
+            box[size + v] = chosen[1, p, v]
             if variable >= 0:
-                box[v], table[BETA, variable] = betas[v] - table[BETA, variable], betas[v]
-        box[2 * size], box[2 * size + 1] = taken, violation
+                box[v] = betas[v] - table[BETA, variable]
+                table[BETA, variable] = betas[v]
+        box[2 * size] = taken
+        box[2 * size + 1] = violation
 
     return smo_on_sets

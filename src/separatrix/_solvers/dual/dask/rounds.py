@@ -88,7 +88,8 @@ class _Cluster:
         changes: dict[Pair, Change | Recomputation] = {}
         steps = []
         for pair, settings, may_round in requests:
-            iterate, n_iter = self.iterates[pair], 0
+            iterate = self.iterates[pair]
+            n_iter = 0
             if settings is None:
                 changes[pair] = self._whole_model(iterate)
             else:
@@ -135,7 +136,8 @@ class _PartitionedIterate:
         self.rule = rule
         self.n_variables = n_variables
         self.may_round = True
-        self.support, self.beta = np.empty(0, np.intp), np.empty(0)
+        self.support = np.empty(0, np.intp)
+        self.beta = np.empty(0)
         self.w: Array | None = None
 
     def solve(self) -> PairSolution:
@@ -181,7 +183,8 @@ class _PartitionedIterate:
 
     def record(self, change: Change) -> Change:
         """Keep track of the model, and return the change as the partitions need it."""
-        is_kept, is_used = ~np.isin(self.support, change.numbers), change.beta != 0
+        is_kept = ~np.isin(self.support, change.numbers)
+        is_used = change.beta != 0
         self.support = np.append(self.support[is_kept], change.numbers[is_used])
         self.beta = np.append(self.beta[is_kept], change.beta[is_used])
         if not self.cluster.kernel.is_linear:

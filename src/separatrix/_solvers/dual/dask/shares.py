@@ -100,11 +100,13 @@ def follow(kernel: Kernel, values: tuple[tuple[Part, Shares], Mapping[Pair, Chan
 
 
 def _changed(part: Part, share: Share, change: Change, kernel: Kernel) -> Share:
-    rows, table = share.rows, share.qp.table.copy()
+    rows = share.rows
+    table = share.qp.table.copy()
     is_whole = len(rows) == len(part.labels)
     sums, errors = _sums_and_errors(kernel, change.vectors, change.steps, part.X if is_whole else part.X[rows])
     if is_whole:
-        sums, errors = sums[rows], errors[rows]
+        sums = sums[rows]
+        errors = errors[rows]
     table[GRADIENT] = table[TARGET if kernel.is_linear else GRADIENT] - sums
     errors += _UPDATE_ROUNDING * np.abs(table[GRADIENT]) + (0.0 if kernel.is_linear else share.errors)
     places = np.empty(len(part.labels), np.intp)
@@ -123,7 +125,8 @@ def _sums_and_errors(kernel: Kernel, vectors: Matrix, weights: Array, X: Matrix)
 
 
 def _recomputed(part: Part, share: Share, model: Recomputation, kernel: Kernel) -> Share:
-    table, errors = share.qp.table.copy(), share.errors.copy()
+    table = share.qp.table.copy()
+    errors = share.errors.copy()
     if len(chosen := np.flatnonzero(kkt_violations(share.qp, model.kkt) > -errors)):
         X = part.X[share.rows[chosen]]
         sums = extended_sums(kernel, model.vectors, model.beta, X, np.zeros(X.shape[1]))
@@ -159,6 +162,7 @@ def _proposal(part: Part, share: Share, kkt: KKT, fraction: float, seed: int) ->
     is_complete = len(chosen) <= size
     if not is_complete:
         chosen = sample_working_set(qp, kkt, violations, size, seed)
-    sums, doubt = objective_sums(qp.table, kkt.intercepts), worst_case(qp.table, kkt.intercepts, errors)
+    sums = objective_sums(qp.table, kkt.intercepts)
+    doubt = worst_case(qp.table, kkt.intercepts, errors)
     offered = part.first_row + rows[chosen], qp.table[:, chosen], part.X[rows[chosen]]
     return Proposal(sums, doubt, objective_noise(qp), is_complete, *offered)

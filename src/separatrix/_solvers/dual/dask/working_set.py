@@ -23,7 +23,8 @@ def solve_working_set(
     """Reach a violation of `settings.tol`, in single precision only if it `may_round`. Also returns the steps taken."""
     X = stacked([one.X for one in proposals])
     before = np.hstack([one.table for one in proposals])
-    rows, n = BuiltInRows(X, kernel), X.shape[0]
+    rows = BuiltInRows(X, kernel)
+    n = X.shape[0]
     plan = planning.plan_dual(Shape(np.array([n]), rows.traits), settings)
     plan = replace(plan, single_precision=plan.single_precision and may_round)
     largest_cost = (before[UPPER] - before[LOWER]).max()

@@ -47,13 +47,18 @@ def _coordinate_passes(
     hessian: Array, gradient: Array, x: Array, l1: Array, n_passes: int, earlier: float
 ) -> tuple[float, float]:
     """Update x and the gradient. Returns what the passes gained, and what more would at their rate of decay."""
-    total, gain, left, zero = 0.0, 0.0, 0.0, narrow(gradient)
+    total = 0.0
+    gain = 0.0
+    left = 0.0
+    zero = narrow(gradient)
     for _ in range(n_passes):
-        before, gain = gain, 0.0
+        before = gain
+        gain = 0.0
         for j in range(len(x)):
             target = hessian[j, j] * x[j] - gradient[j]
             best = (target - min(max(target, -l1[j]), l1[j])) / hessian[j, j]
-            change, x[j] = best - x[j], best
+            change = best - x[j]
+            x[j] = best
             if change != 0:
                 gain += 0.5 * hessian[j, j] * change * change
                 for i in range(0, len(x), lanes(zero)):
@@ -72,9 +77,11 @@ def _newton_on_support(hessian: Array, gradient: Array, x: Array, l1: Array) -> 
         return 0.0
     is_small = len(x) < _LARGE_SUPPORT
     factor = cholesky(hessian.take(support, 0).take(support, 1) if is_small else hessian[np.ix_(support, support)])
-    start, signs = x[support], np.sign(x[support]) * (l1[support] > 0)
+    start = x[support]
+    signs = np.sign(x[support]) * (l1[support] > 0)
     slope = gradient[support] + l1[support] * signs
-    here, rest = start.copy(), -factor.solve(slope).astype(float)
+    here = start.copy()
+    rest = -factor.solve(slope).astype(float)
     held = np.empty((min(len(support), 30 + len(support) // 8), len(support)))
     inverse: dict[int, Array] = {}
     for count in range(len(held) + 1):
@@ -83,9 +90,11 @@ def _newton_on_support(hessian: Array, gradient: Array, x: Array, l1: Array) -> 
             here += rest
             break
         lengths = -here[crossing] / rest[crossing]
-        crossing, length = crossing[lengths.argsort()], lengths.min()
+        crossing = crossing[lengths.argsort()]
+        length = lengths.min()
         j = int(crossing[0])
-        here, rest = here + length * rest, (1 - length) * rest
+        here = here + length * rest
+        rest = (1 - length) * rest
         here[j] = signs[j] = 0
         if count == len(held):
             break

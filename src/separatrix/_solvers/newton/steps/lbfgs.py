@@ -86,7 +86,8 @@ class Lbfgs:
         """Take note of a step, which was `length` times the proposed one."""
         if self._built is None:
             return
-        plan, is_complete = self._run.plan, self._built.kind.is_complete
+        plan = self._run.plan
+        is_complete = self._built.kind.is_complete
         if length < _OVERSHOOT and not self._age and is_complete and not plan.is_piecewise:
             self._effort *= 2
         if length < _CORRELATED_OVERSHOOT and not (self._age or is_complete or self._is_correlated):
@@ -105,7 +106,8 @@ class Lbfgs:
         self.spent += cost
 
     def _rebuild(self, point: Point) -> _Built:
-        problem, plan = self._problem, self._run.plan
+        problem = self._problem
+        plan = self._run.plan
         last = self._built and self._built.kind
         self._built = None  # A factor can take hundreds of megabytes.
         if (
@@ -117,7 +119,8 @@ class Lbfgs:
         ):
             kind = last  # There is none better.
         else:
-            spent, effort = self._stepping_cost, self._effort
+            spent = self._stepping_cost
+            effort = self._effort
             kind = choose_preconditioner(problem, plan, spent, effort, is_correlated=self._is_correlated)
         self._run.record(kind.route)
         # A partial one relies on its pairs, so they are thrown away ever less often.
@@ -162,7 +165,8 @@ def _two_loops(history: Array, n_pairs: int, rescales: bool, residual: Array, st
 
     The preconditioner is linear, so the stored results stand in for applying it again.
     """
-    oldest, scale = max(0, n_pairs - len(history)), 1.0
+    oldest = max(0, n_pairs - len(history))
+    scale = 1.0
     for number in range(n_pairs - 1, oldest - 1, -1):
         pair = number % len(history)
         curvature = along = expected = 0.0
@@ -172,14 +176,17 @@ def _two_loops(history: Array, n_pairs: int, rescales: bool, residual: Array, st
             expected += history[pair, 1, j] * history[pair, 2, j]
         if rescales and number == n_pairs - 1 and expected > 0:
             scale = curvature / expected
-        scratch[0, pair], scratch[1, pair], along = curvature, along / curvature, along / curvature
+        scratch[0, pair] = curvature
+        scratch[1, pair] = along / curvature
+        along = along / curvature
         for j in range(len(step)):
             residual[j] -= along * history[pair, 1, j]
             step[j] -= along * history[pair, 2, j]
     for j in range(len(step)):
         step[j] *= scale
     for number in range(oldest, n_pairs):
-        pair, along = number % len(history), 0.0
+        pair = number % len(history)
+        along = 0.0
         for j in range(len(step)):
             along += history[pair, 1, j] * step[j]
         along = scratch[1, pair] - along / scratch[0, pair]
