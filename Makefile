@@ -27,11 +27,13 @@ wheel: .venv/has-package
 platforms:
 	tools/platforms.sh
 
-.venv/has-package: pyproject.toml
+$(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+.venv/has-package: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/has-%: .venv/has-package
+.venv/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@

@@ -70,7 +70,8 @@ def least_objective(loss, X, y, costs, l1_ratio, start):
         w = coef[1:].astype(float)
         size = np.hypot(w, smoothing / units)  # |w|, rounded off.
         gradient = Z.T @ (costs[:, None] * slopes) + P.T @ ((1 - l1_ratio) * w + l1_ratio * w / size)
-        hessian = np.einsum("ia,ikl,ib->akbl", Z * costs[:, None], curvatures, Z, optimize=True)
+        blocks = [[(Z.T * (costs * pair)) @ Z for pair in line] for line in curvatures.transpose(1, 2, 0)]
+        hessian = np.transpose(blocks, (2, 0, 3, 1))
         penalty = 1 - l1_ratio + l1_ratio * (smoothing / units) ** 2 / size**3
         hessian += np.einsum("ja,jk,kl,jb->akbl", P, penalty, np.eye(w.shape[1]), P, optimize=True)
         hessian = hessian.reshape(gradient.size, -1)

@@ -99,7 +99,7 @@ class Perceptron(OnlineClassifier):
         if progress.converged:
             return
         if progress.is_inseparable:
-            cause = f"The classes are not separable, so Perceptron kept the best of {progress.n_passes} passes. Use"
+            cause = f"Perceptron kept the best of {progress.n_passes} passes, since the classes are not separable. Use"
         else:
             cause = (
                 f"Perceptron still made mistakes after max_iter={self.max_iter} passes, so the classes may not be "
