@@ -76,17 +76,32 @@ def duality_bound(
     dual_gradient = -problem.rows.scaled_gradient(factors, is_compensated)[:, :-1]
     if is_compensated:  # Each row's slopes sum to zero over the classes, but for their rounding.
         dual_gradient = about_mean(dual_gradient)
-    candidates = [problem.penalty.slack(point.coef[:, :-1], dual_gradient)]
+    slack = problem.penalty.slack(point.coef[:, :-1], dual_gradient)
+    bound = _bound_with_slack(problem, point, factors, slack, tol, correction)
 
     def cost(candidate: tuple[float, float]) -> float:
         return candidate[1] + (1 - candidate[0]) * point.loss
 
-    is_corrected = correction is not None and correction.model.moves_columns
-    if not cost(candidates[0]) <= _NOT_WORTH_A_PASS * tol * point.value and (
-        is_corrected or _is_rounding_felt(problem, point)
-    ):
-        candidates.append(_slack_within_rounding(problem, point.coef[:, :-1], dual_gradient, correction))
-    factor, excess = min(candidates, key=cost)
+    if bound.gap <= tol or cost(slack) <= _NOT_WORTH_A_PASS * tol * point.value:
+        return bound
+    if not ((correction is not None and correction.model.moves_columns) or _is_rounding_felt(problem, point)):
+        return bound
+    tighter = _slack_within_rounding(problem, point.coef[:, :-1], dual_gradient, correction)
+    return (
+        _bound_with_slack(problem, point, factors, tighter, tol, correction) if cost(tighter) < cost(slack) else bound
+    )
+
+
+def _bound_with_slack(
+    problem: Problem,
+    point: Point,
+    factors: Array,
+    slack: tuple[float, float],
+    tol: float,
+    correction: Correction | None,
+) -> Bound:
+    """`slack` is the factor by which the penalty shrinks all slopes, and its own share of the gap."""
+    factor, excess = slack
     factors = factor * factors
     if problem.loss.properties.is_piecewise:
         excess += piecewise_excess(problem, point.loss, factors)
