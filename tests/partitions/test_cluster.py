@@ -110,18 +110,21 @@ def test_the_command_line_fits_on_a_running_cluster(client, run):  # noqa: F811
 
 
 def test_the_users_retries_are_kept(client, tmp_path):
-    def fail_every_other_time(block, block_id):
-        mark = tmp_path / str(block_id)
+    def fail_once(block, block_id, job):
+        mark = tmp_path / f"{job} {block_id}"
         if mark.exists():
-            mark.unlink()
             return block
         mark.touch()
         raise OSError("The storage is busy.")
 
-    with dask.annotate(retries=1):
-        flaky = rows().map_blocks(fail_every_other_time, meta=X[:0])
-    model = sx.LinearDiscriminantAnalysis().fit(flaky + 0, y)
-    predicted = model.predict(flaky + 0).compute(optimize_graph=False)  # Dask's own fusion would drop them.
+    def flaky(job):
+        """Each job has tasks of its own, since the scheduler may remember that a task has used up its retries."""
+        with dask.annotate(retries=1):
+            blocks = rows().map_blocks(fail_once, job=job, meta=X[:0])
+        return blocks + 0
+
+    model = sx.LinearDiscriminantAnalysis().fit(flaky("fit"), y)
+    predicted = model.predict(flaky("predict")).compute(optimize_graph=False)  # Dask's own fusion would drop them.
     np.testing.assert_array_equal(predicted, clone(model).fit(X, y).predict(X))
 
 
