@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from separatrix import SVC
 from separatrix._solvers.dual import plan as planning
-from separatrix._solvers.dual.plan import DualPlan, Route
+from separatrix._solvers.dual.plan import DualPlan, DualRoute
 
 SHORTEST_SECONDS = 0.05
 LIMIT = 4  # A fit without its route is stopped at about this multiple of its time.
@@ -33,21 +33,21 @@ TRIED = 2  # Of the suite, the longest fits of each route.
 
 
 class Switch(NamedTuple):
-    route: Route
+    route: DualRoute
     changes: Callable[[DualPlan], dict[str, Any]]
     applies: Callable[[DualPlan], bool] = lambda plan: True
 
 
 SWITCHES = {
-    "full matrix": Switch(Route.FULL, lambda plan: {"store": Route.CACHED}),
-    "recomputed values": Switch(Route.RECOMPUTED, lambda plan: {"store": Route.CACHED}),
-    "cached rows": Switch(Route.CACHED, lambda plan: {"store": Route.FULL}),
-    "single precision": Switch(Route.RECOMPUTED, lambda plan: {"single_precision": False}),
-    "stored batch": Switch(Route.BATCH, lambda plan: {"batched": False}, lambda plan: not plan.batch_is_lazy),
-    "lazy batch": Switch(Route.BATCH, lambda plan: {"batch_is_lazy": False}, lambda plan: plan.batch_is_lazy),
-    "primal problem": Switch(Route.PRIMAL, lambda plan: {"primal_first": False, "primal_soon": False}),
-    "interior start": Switch(Route.INTERIOR, lambda plan: {"interior_start": False}),
-    "Newton's method": Switch(Route.NEWTON, lambda plan: {"newton": False, "interior_start": False}),
+    "full matrix": Switch(DualRoute.FULL, lambda plan: {"store": DualRoute.CACHED}),
+    "recomputed values": Switch(DualRoute.RECOMPUTED, lambda plan: {"store": DualRoute.CACHED}),
+    "cached rows": Switch(DualRoute.CACHED, lambda plan: {"store": DualRoute.FULL}),
+    "single precision": Switch(DualRoute.RECOMPUTED, lambda plan: {"single_precision": False}),
+    "stored batch": Switch(DualRoute.BATCH, lambda plan: {"batched": False}, lambda plan: not plan.batch_is_lazy),
+    "lazy batch": Switch(DualRoute.BATCH, lambda plan: {"batch_is_lazy": False}, lambda plan: plan.batch_is_lazy),
+    "primal problem": Switch(DualRoute.PRIMAL, lambda plan: {"primal_first": False, "primal_soon": False}),
+    "interior start": Switch(DualRoute.INTERIOR, lambda plan: {"interior_start": False}),
+    "Newton's method": Switch(DualRoute.NEWTON, lambda plan: {"newton": False, "interior_start": False}),
 }
 
 

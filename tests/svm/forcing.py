@@ -3,24 +3,27 @@
 from dataclasses import replace
 
 from separatrix._solvers.dual import plan
-from separatrix._solvers.dual.plan import Route
+from separatrix._solvers.dual.plan import DualRoute
 
 _PLAN_DUAL = plan.plan_dual
 _GENERAL = {"batched": False, "primal_first": False, "single_precision": True}
-_SMALL_SETS = _GENERAL | {"store": Route.RECOMPUTED, "working_set_size": 64}
+_SMALL_SETS = _GENERAL | {"store": DualRoute.RECOMPUTED, "working_set_size": 64}
 _IMPATIENT = _SMALL_SETS | {"steps_between_checks": 1}
 
 # What to change in the plan, and the route that the fit must then report.
 ROUTES = {
-    "stored batch": ({"batched": True, "batch_is_lazy": False, "group_size": 200}, Route.BATCH),
-    "lazy batch": ({"batched": True, "batch_is_lazy": True}, Route.BATCH),
-    "full": (_GENERAL | {"store": Route.FULL}, Route.FULL),
-    "recomputed": (_SMALL_SETS, Route.RECOMPUTED),
-    "cached": (_GENERAL | {"store": Route.CACHED}, Route.CACHED),
-    "double": (_IMPATIENT | {"max_corrections": -1, "newton": False, "interior_start": False}, Route.DOUBLE),
-    "newton": (_IMPATIENT | {"smo_patience": 0.0, "interior_start": False}, Route.NEWTON),
-    "interior": (_IMPATIENT | {"interior_patience": 0.0, "interior_above_gap": 0.0, "newton": False}, Route.INTERIOR),
-    "primal": ({"batched": False, "primal_first": True}, Route.PRIMAL),
+    "stored batch": ({"batched": True, "batch_is_lazy": False, "group_size": 200}, DualRoute.BATCH),
+    "lazy batch": ({"batched": True, "batch_is_lazy": True}, DualRoute.BATCH),
+    "full": (_GENERAL | {"store": DualRoute.FULL}, DualRoute.FULL),
+    "recomputed": (_SMALL_SETS, DualRoute.RECOMPUTED),
+    "cached": (_GENERAL | {"store": DualRoute.CACHED}, DualRoute.CACHED),
+    "double": (_IMPATIENT | {"max_corrections": -1, "newton": False, "interior_start": False}, DualRoute.DOUBLE),
+    "newton": (_IMPATIENT | {"smo_patience": 0.0, "interior_start": False}, DualRoute.NEWTON),
+    "interior": (
+        _IMPATIENT | {"interior_patience": 0.0, "interior_above_gap": 0.0, "newton": False},
+        DualRoute.INTERIOR,
+    ),
+    "primal": ({"batched": False, "primal_first": True}, DualRoute.PRIMAL),
 }
 
 

@@ -8,7 +8,7 @@ from svm.forcing import ROUTES, force, stop_at_tol
 from svm.oracle import assert_certified, blobs, evaluate, gram, one_hot, pairs
 
 from separatrix import SVC, NuSVC
-from separatrix._solvers.dual.plan import Route
+from separatrix._solvers.dual.plan import DualRoute
 
 KERNELS = [
     {"kernel": "rbf"},
@@ -27,9 +27,9 @@ def fit_on_route(request, monkeypatch, capsys):
     force(monkeypatch, **changes)
 
     def fit(model, *data):
-        if expected is Route.PRIMAL and isinstance(model, NuSVC):
+        if expected is DualRoute.PRIMAL and isinstance(model, NuSVC):
             pytest.skip("The Newton engine has no ν.")
-        kernel = "linear" if expected is Route.PRIMAL else "rbf"
+        kernel = "linear" if expected is DualRoute.PRIMAL else "rbf"
         model = clone(model).set_params(kernel=kernel, gamma=0.3, tol=2e-5, verbose=True).fit(*data)
         assert expected in capsys.readouterr().out
         return model
@@ -88,7 +88,7 @@ def test_many_small_pairs_are_certified_under_weights(options, model, container,
     force(monkeypatch, **ROUTES["lazy batch"][0])
     model = clone(model).set_params(decision_function_shape="ovo", verbose=True, **options)
     model.fit(X, y, weights)
-    assert Route.BATCH in capsys.readouterr().out
+    assert DualRoute.BATCH in capsys.readouterr().out
     assert model.certificate_.converged
     assert_certified(model, X, y, weights, rtol=1e-8)
     assert_expansion(model, X, y, rng.normal(size=(30, 6)))
@@ -101,7 +101,7 @@ def test_an_interior_start_is_certified_under_weights(model, container, capsys):
     X, weights = container(X), np.random.default_rng(0).uniform(0.2, 3, len(y))
     assert model.set_params(verbose=True).fit(X, y, weights).certificate_.converged
     assert_certified(model, X, y, weights, rtol=1e-7)
-    assert Route.INTERIOR in capsys.readouterr().out
+    assert DualRoute.INTERIOR in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("options", [*KERNELS, {"kernel": "sigmoid", "gamma": 0.05}], ids=str)

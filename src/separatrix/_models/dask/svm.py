@@ -19,8 +19,8 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.dask.rounds import solve_pairs
 from separatrix._solvers.dual.one_vs_one import Machines, gather
-from separatrix._solvers.dual.plan import Route, Settings
-from separatrix._solvers.dual.task import TrainingSet
+from separatrix._solvers.dual.plan import DualRoute, DualSettings
+from separatrix._solvers.dual.task import DistinctRows
 
 
 class DaskExamples(PartitionedSet):
@@ -30,7 +30,7 @@ class DaskExamples(PartitionedSet):
         self._entries = self.parts.reduce(partial(_Entries.of, self.stand_in), _Entries.merge)
         self.variance = self._entries.variance
 
-    def fit(self, kernel: Kernel, settings: Settings) -> tuple[Array, Matrix, Machines]:
+    def fit(self, kernel: Kernel, settings: DualSettings) -> tuple[Array, Matrix, Machines]:
         """The numbers of the support vectors' rows, those rows, and the machines in terms of them."""
         (n_rows, width) = self.shape
         n_classes = len(self.classes)
@@ -45,9 +45,9 @@ class DaskExamples(PartitionedSet):
         for (a, b), solution in zip(itertools.combinations(range(n_classes), 2), solutions, strict=True):
             beta[np.where(solution.beta > 0, b - 1, a), numbers.searchsorted(solution.support)] = solution.beta
         everyone = np.arange(len(numbers))
-        training = TrainingSet(labels, everyone, everyone, everyone, np.zeros(n_classes + 1))
+        training = DistinctRows(labels, everyone, everyone, everyone, np.zeros(n_classes + 1))
         figures = np.array([solution.figures for solution in solutions])
-        routes: Counter[tuple[Route, ...]] = Counter({(plan.store,): len(solutions)})
+        routes: Counter[tuple[DualRoute, ...]] = Counter({(plan.store,): len(solutions)})
         machines = gather(training, np.ones(len(numbers)), beta, figures, settings.C, routes)
         if kernel.is_linear:
             coef = np.array([np.zeros(width) if solution.w is None else solution.w for solution in solutions])

@@ -45,11 +45,11 @@ class KernelMachine(KernelModel):
     max_iter: int
     shape_fit_: tuple[int, ...]
 
-    def _settings(self) -> dual.Settings:
+    def _settings(self) -> dual.DualSettings:
         """A model without a C has that of 1."""
         nu = float(self.nu) if hasattr(self, "nu") else None
         max_iter = sys.maxsize if self.max_iter == -1 else int(self.max_iter)
-        return dual.Settings(float(getattr(self, "C", 1.0)), nu, float(self.tol), max_iter, self.cache_size * 2**20)
+        return dual.DualSettings(float(getattr(self, "C", 1.0)), nu, float(self.tol), max_iter, self.cache_size * 2**20)
 
     def _examples_to_fit(self, X: Any) -> Any:
         refuse_dask(X, type(self).__name__)

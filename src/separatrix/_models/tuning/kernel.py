@@ -16,7 +16,7 @@ from separatrix._rows.kernel.spread import column_moments
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._solvers.dual.grid import Grid, folds_at_once
-from separatrix._solvers.dual.task import TrainingSet
+from separatrix._solvers.dual.task import DistinctRows
 from separatrix._solvers.tally import Tally
 
 
@@ -44,9 +44,9 @@ def score_on_shared_kernel(model: SVC, trial: Trial, Cs: Array, tally: Tally) ->
 def _grids(model: SVC, trial: Trial, Cs: Array) -> Iterator[tuple[list[int], Grid]]:
     """Folds that can be solved together. They cannot where each learns its own gamma."""
 
-    def measured(targets: Targets) -> tuple[KernelRows, TrainingSet]:
+    def measured(targets: Targets) -> tuple[KernelRows, DistinctRows]:
         rows = model._open_kernel(trial.X, targets.sample_weights)
-        return rows, TrainingSet.of(rows, trial.targets.labels, trial.targets.weights)
+        return rows, DistinctRows.of(rows, trial.targets.labels, trial.targets.weights)
 
     rows, training = measured(trial.targets)
     learns_gamma = model.gamma == "scale" and model.gamma_ > 0

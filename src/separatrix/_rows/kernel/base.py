@@ -27,7 +27,7 @@ _STRIP = 192  # Rows of a square that are computed together: whole tiles, and wh
 _PIECE_VALUES = 2**17  # Kernel values that are stored at a time on their way into a sum.
 
 
-class Columns(NamedTuple):
+class KernelColumns(NamedTuple):
     """Examples made ready to be the columns of kernel blocks. Rows of a block have the padded `length`."""
 
     length: int
@@ -66,10 +66,10 @@ class KernelRows(ABC):
         return Traits(self.nanoseconds, self.padded(1))
 
     @abstractmethod
-    def columns(self, members: Array) -> Columns: ...
+    def columns(self, members: Array) -> KernelColumns: ...
 
     @abstractmethod
-    def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
+    def store(self, which: Array, columns: KernelColumns, out: Array, targets: Array) -> None:
         """Write the kernel row of example `which[r]` from `out[targets[r]]` on, as far as `columns.length`."""
 
     @abstractmethod
@@ -148,7 +148,7 @@ class KernelRows(ABC):
         columns = self.columns(which)
         return lambda members: self.sums_of_stored_rows(columns, terms, members)
 
-    def sums_of_stored_rows(self, columns: Columns, terms: Terms, members: Array) -> Array:
+    def sums_of_stored_rows(self, columns: KernelColumns, terms: Terms, members: Array) -> Array:
         """The weighted sums over `columns` at each of `members`, one row for each output."""
         out = np.zeros((terms.outputs.max() + 1, len(members)))
         step = max(8, _PIECE_VALUES // max(1, columns.length))

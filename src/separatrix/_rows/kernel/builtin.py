@@ -7,10 +7,10 @@ import numpy as np
 
 from separatrix._math.kernels import ByDifference
 from separatrix._rows.kernel import tiles
-from separatrix._rows.kernel.base import Columns, Traits, pieces, single_sum
+from separatrix._rows.kernel.base import KernelColumns, Traits, pieces, single_sum
 from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.prepare import inverted_index, prepare
-from separatrix._rows.kernel.tiles import DenseRows, LazyBlock, Panels, SparseRows, Terms
+from separatrix._rows.kernel.tiles import DenseExamples, LazyBlock, Panels, SparseExamples, Terms
 from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.storage import training_storage
 from separatrix._runtime.arrays import Array, aligned_empty
@@ -35,7 +35,7 @@ class BuiltInRows(MeasuredRows):
         self.source, self.rare, self.lengths, self.sizes, self.cancelling, self.fingerprints = prepared
         self.formula: Any = ByDifference(formula) if self.layout.by_difference else formula
         self.width = len(self.layout.shift)
-        self.terms = self.width if isinstance(self.source, tiles.RawRows) else len(self.source.values) / X.shape[0]
+        self.terms = self.width if isinstance(self.source, tiles.RawExamples) else len(self.source.values) / X.shape[0]
 
     @property
     def traits(self) -> Traits:
@@ -64,29 +64,29 @@ class BuiltInRows(MeasuredRows):
         saved = self.width - 2 * tiles.STRIP - self.width // tiles.STRIP - 1
         return self.lengths - max(0, saved) * self.layout.dense
 
-    def take(self, which: Array) -> DenseRows | SparseRows:
+    def take(self, which: Array) -> DenseExamples | SparseExamples:
         """A compact copy, to be the row side of blocks. Read in place, rows would crowd out the panel."""
         count = len(which)
-        rows: DenseRows | SparseRows
+        rows: DenseExamples | SparseExamples
         if self.layout.dense:
-            rows = DenseRows(np.empty((count, self.width), self.dtype), np.empty(count, self.dtype))
+            rows = DenseExamples(np.empty((count, self.width), self.dtype), np.empty(count, self.dtype))
         else:
             size = np.add.reduce(self.lengths.take(which))
             entries = np.empty(size, np.int32), np.empty(size, self.dtype)
-            rows = SparseRows(np.empty(count + 1, np.intp), *entries, np.empty(count, self.dtype))
+            rows = SparseExamples(np.empty(count + 1, np.intp), *entries, np.empty(count, self.dtype))
         tiles.copy_rows(self.source, which, rows)
         return rows
 
-    def columns(self, members: Array) -> Columns:
+    def columns(self, members: Array) -> KernelColumns:
         panels = self.empty_panels(self.padded(len(members)))
         chunking = Chunking.of(len(panels.values), len(members) * (self.terms + self.width / 16))
         chunking.run(tiles.pack_panels, self.source, members, panels)
         rare = None
         if self.rare is not None:
             rare = tiles.RareColumns(inverted_index(self.rare, members, self.X.shape[1]), self.rare, members.copy())
-        return Columns(len(panels.offsets), (panels, rare))
+        return KernelColumns(len(panels.offsets), (panels, rare))
 
-    def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
+    def store(self, which: Array, columns: KernelColumns, out: Array, targets: Array) -> None:
         panels, rare = columns.prepared
         if self.rare is not None:
             seed = tiles.seed_rare_distances if self.layout.by_difference else tiles.seed_rare_terms
@@ -103,7 +103,7 @@ class BuiltInRows(MeasuredRows):
         return LazyBlock(self.formula, self.all_rows, members, self.columns(members).prepared[0])
 
     @cached_property
-    def all_rows(self) -> DenseRows | SparseRows:
+    def all_rows(self) -> DenseExamples | SparseExamples:
         return self.take(np.arange(len(self.sizes)))
 
     def product(self, which: Array, weights: Array, members: Array) -> Array:
@@ -125,7 +125,7 @@ class BuiltInRows(MeasuredRows):
         return total
 
     def fused_sums(
-        self, rows: DenseRows | SparseRows, terms: Terms, members: Array, own_weights: Array = _NONE
+        self, rows: DenseExamples | SparseExamples, terms: Terms, members: Array, own_weights: Array = _NONE
     ) -> Array:
         """The weighted sums over `rows`, which another object of this layout may have taken, at `members`."""
         dtype = rows.offsets.dtype

@@ -9,11 +9,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._math.kernels import Kernel
-from separatrix._rows.kernel.base import Columns, pieces
+from separatrix._rows.kernel.base import KernelColumns, pieces
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.few import sums_at_few
 from separatrix._rows.kernel.given import CallableRows, KernelFunction, PrecomputedRows, count_examples
-from separatrix._rows.kernel.tiles import DenseRows, RawRows, SparseRows, Terms
+from separatrix._rows.kernel.tiles import DenseExamples, RawExamples, SparseExamples, Terms
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, to_device, to_host
@@ -58,7 +58,7 @@ class CallableExpansion(Expansion):
     def __init__(self, terms: Terms, vectors: Any, function: KernelFunction) -> None:
         self.terms = terms
         self.function = function
-        self.columns = Columns(count_examples(vectors), vectors)
+        self.columns = KernelColumns(count_examples(vectors), vectors)
 
     def sums(self, X: Any) -> Array:
         rows = CallableRows(self.function, X)
@@ -68,7 +68,7 @@ class CallableExpansion(Expansion):
 class BuiltInExpansion(Expansion):
     def __init__(self, terms: Terms, vectors: Matrix, kernel: Kernel) -> None:
         self.vectors, self.terms = _without_repeats(BuiltInRows(vectors, kernel), terms)
-        self._parts: dict[Any, list[tuple[DenseRows | SparseRows, Terms]]] = {}
+        self._parts: dict[Any, list[tuple[DenseExamples | SparseExamples, Terms]]] = {}
 
     def sums(self, X: Matrix) -> Array:
         layout = self.vectors.layout
@@ -76,7 +76,7 @@ class BuiltInExpansion(Expansion):
         is_plain = type(X) is np.ndarray and layout.common is None and not layout.by_difference
         if X.shape[0] >= _FEW or not is_plain or kernel.needs_non_negative:
             return self._sums(self._examples(X), self.vectors)
-        raw = RawRows(np.ascontiguousarray(X, np.float64), layout.shift, layout.scale, layout.shift)
+        raw = RawExamples(np.ascontiguousarray(X, np.float64), layout.shift, layout.scale, layout.shift)
         out = np.zeros((self.terms.outputs.item(-1) + 1, len(X)))
         sums_at_few(kernel.formula, kernel.is_radial, raw, self._columns.prepared[0], self.terms, out)
         return out
@@ -115,7 +115,7 @@ class BuiltInExpansion(Expansion):
             total += part
         return total
 
-    def _part(self, vectors: BuiltInRows, first: int, last: int) -> tuple[DenseRows | SparseRows, Terms]:
+    def _part(self, vectors: BuiltInRows, first: int, last: int) -> tuple[DenseExamples | SparseExamples, Terms]:
         which = self._order[first:last]
         weights = self.terms.weights.take(which, axis=1).astype(vectors.dtype)
         return vectors.take(which), Terms(weights, self.terms.bounds.clip(first, last) - first, self.terms.outputs)
@@ -127,7 +127,7 @@ class BuiltInExpansion(Expansion):
         return np.lexsort((self.vectors.lengths, classes))
 
     @cached_property
-    def _columns(self) -> Columns:
+    def _columns(self) -> KernelColumns:
         return self.vectors.columns(np.arange(len(self.vectors.sizes)))
 
     @cached_property

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from separatrix._rows.kernel.survey import compress
-from separatrix._rows.kernel.tiles import Panels, RawRows, SparseRows, Terms, weigh_rows
+from separatrix._rows.kernel.tiles import Panels, RawExamples, SparseExamples, Terms, weigh_rows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled
 
 
 @compiled
-def sums_at_few(kernel: Any, is_radial: bool, raw: RawRows, panels: Panels, terms: Terms, out: Array) -> None:
+def sums_at_few(kernel: Any, is_radial: bool, raw: RawExamples, panels: Panels, terms: Terms, out: Array) -> None:
     width = raw.X.shape[1]
     targets = np.empty(1, np.intp)
     values = np.empty((1, panels.offsets.size))
-    row = SparseRows(np.empty(2, np.intp), np.empty(width, np.int32), np.empty(width), np.empty(1))
+    row = SparseExamples(np.empty(2, np.intp), np.empty(width, np.int32), np.empty(width), np.empty(1))
     targets[0] = 0
     for q in range(raw.X.shape[0]):
         compress(raw, q, q + 1, row)

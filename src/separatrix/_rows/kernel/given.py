@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
-from separatrix._rows.kernel.base import Columns, KernelRows, pieces
+from separatrix._rows.kernel.base import KernelColumns, KernelRows, pieces
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import Chunk, Chunking, parallel_ranges, run_chunks
@@ -29,10 +29,10 @@ class _GivenRows(KernelRows):
     def prepare(self, members: Array) -> Any:
         return members
 
-    def columns(self, members: Array) -> Columns:
-        return Columns(self.padded(len(members)), self.prepare(members))
+    def columns(self, members: Array) -> KernelColumns:
+        return KernelColumns(self.padded(len(members)), self.prepare(members))
 
-    def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
+    def store(self, which: Array, columns: KernelColumns, out: Array, targets: Array) -> None:
         rows = np.lib.stride_tricks.sliding_window_view(out, columns.length, writeable=True)
         for first, last in pieces(0, len(which), max(1, 2**20 // max(1, columns.length))):
             block = self.block(which[first:last], columns.prepared)[:, : columns.length]
@@ -79,7 +79,7 @@ class PrecomputedRows(_GivenRows):
     def block(self, which: Array, members: Array) -> Array:
         return self.gram[which].take(members, axis=1).astype(np.float64, copy=False)
 
-    def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
+    def store(self, which: Array, columns: KernelColumns, out: Array, targets: Array) -> None:
         if not self.gram.flags.c_contiguous:
             return super().store(which, columns, out, targets)
         members = columns.prepared[: columns.length]

@@ -19,7 +19,7 @@ _RARE = 1 / 12  # A column with fewer non-zeros is multiplied sooner through an 
 _DENSE = 0.4  # With more non-zeros than this, skipping the zeros costs more than it saves.
 
 
-class Layout(NamedTuple):
+class KernelLayout(NamedTuple):
     """Chosen once from the training rows, since both sides of a block must agree on it."""
 
     common: Array | None  # The columns that go into panels, if not all do.

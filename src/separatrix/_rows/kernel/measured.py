@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from separatrix._math.kernels import Kernel
 from separatrix._rows.kernel.base import KernelRows, pieces
 from separatrix._rows.kernel.extended import extended_sums
-from separatrix._rows.kernel.layout import FAR, Layout, shifted
+from separatrix._rows.kernel.layout import FAR, KernelLayout, shifted
 from separatrix._rows.kernel.tiles import Terms
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
@@ -31,7 +31,7 @@ class MeasuredRows(KernelRows):
     cancelling: Array  # The part of each size that cancels in a radial kernel's total.
     fingerprints: Array  # Equal for equal rows, and in the same order however the rows are stored.
 
-    def __init__(self, X: Matrix, kernel: Kernel, layout: Layout | None = None) -> None:
+    def __init__(self, X: Matrix, kernel: Kernel, layout: KernelLayout | None = None) -> None:
         if kernel.needs_non_negative and X.min() < 0:
             raise ValueError("Negative values in data passed to a kernel that takes only counts or shares.")
         self.X = X
@@ -45,8 +45,8 @@ class MeasuredRows(KernelRows):
         if kernel.is_linear:
             self.origin_size = math.hypot(*self.layout.shift.tolist())
 
-    def _choose_layout(self) -> Layout:
-        return Layout.choose(self.X, self.kernel)
+    def _choose_layout(self) -> KernelLayout:
+        return KernelLayout.choose(self.X, self.kernel)
 
     def _prepare(self) -> None:
         """Arrange and measure the rows."""

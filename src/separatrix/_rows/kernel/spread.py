@@ -7,7 +7,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from separatrix._math.kernels import LINEAR
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.prepare import measure
-from separatrix._rows.kernel.tiles import RawRows
+from separatrix._rows.kernel.tiles import RawExamples
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, scratch_bytes, to_device, to_host
 
@@ -34,7 +34,7 @@ def entry_variance(X: Matrix, weights: Array) -> float:
             second_moment += float((block * block).sum(axis=1) @ shares[first:last])
         return second_moment - first_moment * first_moment
     centre = float(X[weights.argmax()].mean(dtype=np.float64))  # Near enough to the mean to stop cancellation.
-    raw = RawRows(np.ascontiguousarray(X), np.full(width, centre), 1.0, np.empty(0))
+    raw = RawExamples(np.ascontiguousarray(X), np.full(width, centre), 1.0, np.empty(0))
     measures = measure(LINEAR.formula, raw, np.ones(width), count)
     squares, sums = np.einsum("ki,i", measures, weights) / (weights.sum() * width)
     return float(squares - sums * sums)

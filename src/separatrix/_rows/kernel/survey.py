@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from separatrix._rows.kernel.tiles import RawRows, SparseRows
+from separatrix._rows.kernel.tiles import RawExamples, SparseExamples
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation as compiled
 from separatrix._runtime.parallel import Chunk, run_chunks
@@ -10,7 +10,7 @@ from separatrix._runtime.simd import at, fma, lane_sum, lanes, load_first, lowes
 
 
 @compiled
-def compress(raw: RawRows, first: int, last: int, out: SparseRows) -> None:
+def compress(raw: RawExamples, first: int, last: int, out: SparseExamples) -> None:
     """Write rows `first` to `last`, shifted and scaled, without their zeros."""
     like = narrow(raw.shift)
     width = raw.X.shape[1]
@@ -32,7 +32,7 @@ def compress(raw: RawRows, first: int, last: int, out: SparseRows) -> None:
 
 
 @compiled
-def measure_sparse(chunk: Chunk, kernel: Any, rows: SparseRows, probe: Array, out: Array) -> float:
+def measure_sparse(chunk: Chunk, kernel: Any, rows: SparseExamples, probe: Array, out: Array) -> float:
     """Write each row's total with itself to `out[0]`, and its product with `probe` to `out[1]`."""
     if chunk.queue:
         return run_chunks(chunk)
@@ -48,7 +48,7 @@ def measure_sparse(chunk: Chunk, kernel: Any, rows: SparseRows, probe: Array, ou
 
 
 @compiled
-def measure_dense(chunk: Chunk, kernel: Any, raw: RawRows, probe: Array, out: Array) -> float:
+def measure_dense(chunk: Chunk, kernel: Any, raw: RawExamples, probe: Array, out: Array) -> float:
     if chunk.queue:
         return run_chunks(chunk)
     like = narrow(raw.shift)
@@ -66,7 +66,7 @@ def measure_dense(chunk: Chunk, kernel: Any, raw: RawRows, probe: Array, out: Ar
 
 
 @compiled
-def split_columns(rows: SparseRows, positions: Array, common: SparseRows, rare: SparseRows) -> None:
+def split_columns(rows: SparseExamples, positions: Array, common: SparseExamples, rare: SparseExamples) -> None:
     """Deal out the entries. `positions` has each common column's new number, and -1 for a rare one."""
     kept = left = 0
     for row in range(rows.bounds.size):
@@ -85,7 +85,7 @@ def split_columns(rows: SparseRows, positions: Array, common: SparseRows, rare: 
 
 
 @compiled
-def transpose(rows: SparseRows, members: Array, out: SparseRows) -> None:
+def transpose(rows: SparseExamples, members: Array, out: SparseExamples) -> None:
     """For each column, the positions in `members` that have it. `out.bounds` is zeros, two more than columns."""
     for t in range(members.size):
         for k in range(at(rows.bounds, at(members, t)), at(rows.bounds, at(members, t) + 1)):

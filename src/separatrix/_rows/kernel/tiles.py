@@ -43,7 +43,7 @@ class Panels(NamedTuple):
     offsets: Array  # What each example adds to every total that it takes part in.
 
 
-class SparseRows(NamedTuple):
+class SparseExamples(NamedTuple):
     """Shifted and scaled examples, without their zeros."""
 
     bounds: Array
@@ -120,7 +120,7 @@ class SparseRows(NamedTuple):
             store(out, target, kernel.value(self.add_terms(kernel, total, r, panels, p)))
 
 
-class DenseRows(NamedTuple):
+class DenseExamples(NamedTuple):
     """Shifted and scaled examples."""
 
     values: Array
@@ -196,7 +196,7 @@ class DenseRows(NamedTuple):
                     s4 = s5
 
 
-class RawRows(NamedTuple):
+class RawExamples(NamedTuple):
     """The user's own dense array, shifted and scaled only as it is read."""
 
     X: Array
@@ -237,7 +237,7 @@ class LazyBlock(NamedTuple):
     """The kernel among a few examples, for a solver that computes each row when it first needs it."""
 
     kernel: Any
-    rows: SparseRows | DenseRows  # Of all examples.
+    rows: SparseExamples | DenseExamples  # Of all examples.
     members: Array
     panels: Panels
 
@@ -375,14 +375,14 @@ def weigh_rows(block: Array, terms: Terms, out: Array, first: int) -> None:
 class RareColumns(NamedTuple):
     """The entries that the panels of a block's columns lack."""
 
-    transposed: SparseRows  # For each column of X, the positions in `members` that have it.
-    rows: SparseRows  # Of all examples.
+    transposed: SparseExamples  # For each column of X, the positions in `members` that have it.
+    rows: SparseExamples  # Of all examples.
     members: Array
 
 
 @compiled
 def seed_rare_terms(
-    chunk: Chunk, kernel: Any, rows: SparseRows, which: Array, others: RareColumns, length: int, out: Array,
+    chunk: Chunk, kernel: Any, rows: SparseExamples, which: Array, others: RareColumns, length: int, out: Array,
     targets: Array,
 ) -> float:  # fmt: skip
     """Start kernel rows with the terms of columns too rare for a panel."""
@@ -413,7 +413,7 @@ def seed_rare_terms(
 
 @compiled
 def seed_rare_distances(
-    chunk: Chunk, kernel: Any, rows: SparseRows, which: Array, others: RareColumns, length: int, out: Array,
+    chunk: Chunk, kernel: Any, rows: SparseExamples, which: Array, others: RareColumns, length: int, out: Array,
     targets: Array,
 ) -> float:  # fmt: skip
     """`seed_rare_terms` for a `ByDifference` kernel. The rows' `offsets` are their totals with a row of zeros.
@@ -449,7 +449,7 @@ def seed_rare_distances(
 
 
 @inlined
-def _merged_total(kernel: Any, these: SparseRows, this: int, those: SparseRows, that: int) -> float:
+def _merged_total(kernel: Any, these: SparseExamples, this: int, those: SparseExamples, that: int) -> float:
     """The total of two rows, over every column that either has."""
     k = at(these.bounds, this)
     e = at(those.bounds, that)

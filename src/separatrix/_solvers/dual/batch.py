@@ -27,7 +27,7 @@ from separatrix._solvers.dual.qp import (
     QP,
     TARGET,
     UPPER,
-    Sums,
+    ObjectiveSums,
     kkt_of,
     make_feasible,
     objective_sums,
@@ -338,7 +338,7 @@ def _run(
         if not drift <= (NEGLIGIBLE_DRIFT if certify else rule.tol) / 2:
             drift = _sum_gradient(qp.table, cache, block, limits)
         kkt = kkt_of(qp)
-        status = status_from(kkt, Sums(*objective_sums(qp.table, kkt.intercepts)), rule.kind, certify, rule)
+        status = status_from(kkt, ObjectiveSums(*objective_sums(qp.table, kkt.intercepts)), rule.kind, certify, rule)
         if status.error <= aim or not n_steps or n_iter >= max_iter or n_rounds == _MAX_ROUNDS:
             return status, n_iter, drift
         goal = status.goal(aim, rule.kind == NU_MARGIN)

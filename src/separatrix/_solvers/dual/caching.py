@@ -12,10 +12,10 @@ import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array
-from separatrix._solvers.dual.plan import DualPlan, Route
+from separatrix._solvers.dual.plan import DualPlan, DualRoute
 from separatrix._solvers.dual.qp import BETA, GRADIENT, KKT, QP, kkt_of
 from separatrix._solvers.dual.selection import kkt_violations, worst_violators
-from separatrix._solvers.dual.smo import ABSENT, KernelCache, Progress, Stored, inner_goal, run_smo
+from separatrix._solvers.dual.smo import ABSENT, KernelCache, SmoProgress, Stored, inner_goal, run_smo
 from separatrix._solvers.dual.store import KernelStore
 
 FEWEST_ROWS = 256  # That a cache must hold.
@@ -45,7 +45,7 @@ class ClassCache:
 class CachedStore(KernelStore):
     """For one class or two. `arena[own]` is this store's memory, and the classes' caches lie elsewhere in it."""
 
-    route = Route.CACHED
+    route = DualRoute.CACHED
     cache: KernelCache
 
     def __init__(
@@ -63,8 +63,8 @@ class CachedStore(KernelStore):
         self.lines = np.empty(n, np.intp)
         self.is_cached = np.zeros(n, np.int8)
 
-    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
-        total = Progress(0, 0.0)
+    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
+        total = SmoProgress(0, 0.0)
         is_stuck = False
         while kkt.violation >= goal and total.n_iter < max_iter:
             least_violation = -1e-300 if is_stuck else _MILD_SHARE * kkt.violation

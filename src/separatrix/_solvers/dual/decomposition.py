@@ -6,20 +6,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from separatrix._rows.kernel.base import Columns, KernelRows
+from separatrix._rows.kernel.base import KernelColumns, KernelRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import available_threads
-from separatrix._solvers.dual.plan import DualPlan, Route
+from separatrix._solvers.dual.plan import DualPlan, DualRoute
 from separatrix._solvers.dual.qp import BETA, GRADIENT, KKT, QP, kkt_of
 from separatrix._solvers.dual.selection import kkt_violations, sample_working_set, unshrunk
-from separatrix._solvers.dual.smo import KernelCache, Progress, Stored, inner_goal, run_smo
+from separatrix._solvers.dual.smo import KernelCache, SmoProgress, Stored, inner_goal, run_smo
 from separatrix._solvers.dual.store import KernelStore, summing_drift
 
 _MANY_THREADS = 8
 _SHARED_NANOSECONDS = 0.35  # A cheaper kernel value is computed sooner than it is fetched from another core.
 _SMALLEST_SET = 128
 
-Solver = Callable[[QP, Array, KKT, float, int], Progress]
+Solver = Callable[[QP, Array, KKT, float, int], SmoProgress]
 
 
 class Decomposition(KernelStore):
@@ -27,16 +27,16 @@ class Decomposition(KernelStore):
     held: Array | None = None  # The last working set. A problem that is a single one keeps its kernel values.
 
     @abstractmethod
-    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         """Improve a problem of at most `size` variables."""
 
-    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         return self._improve(qp, self.members, kkt, goal, max_iter)
 
-    def _improve(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def _improve(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         if len(members) <= self.size:
             return self.solve_block(qp, members, kkt, goal, max_iter)
-        total = Progress(0, 0.0)
+        total = SmoProgress(0, 0.0)
         while kkt.violation >= goal and total.n_iter < max_iter:
             violations = kkt_violations(qp, kkt)
             active = unshrunk(violations, kkt)
@@ -55,21 +55,21 @@ class Decomposition(KernelStore):
 
     def improve_sample(
         self, qp: QP, members: Array, kkt: KKT, violations: Array, goal: float, max_iter: int, seed: int
-    ) -> Progress:
+    ) -> SmoProgress:
         """One round on a problem in which too many variables are still likely to move."""
         chosen = sample_working_set(qp, kkt, violations, self.size, seed)
         return self._improve_part(self.solve_block, qp, members, chosen, goal, max_iter)
 
     def _improve_part(
         self, solve: Solver, qp: QP, members: Array, chosen: Array, goal: float, max_iter: int
-    ) -> Progress:
+    ) -> SmoProgress:
         """Solve for the chosen variables, and then bring the gradient of the others up to date."""
         part = qp.take(chosen)
         progress = solve(part, members[chosen], kkt_of(part), goal, max_iter)
         change = part.table[BETA] - qp.table[BETA, chosen]
         moved = np.flatnonzero(change)
         if not len(moved):
-            return Progress(progress.n_iter, 0.0)
+            return SmoProgress(progress.n_iter, 0.0)
         is_other = np.ones(len(members), bool)
         is_other[chosen] = False
         others = np.flatnonzero(is_other)
@@ -77,19 +77,19 @@ class Decomposition(KernelStore):
         qp.table[GRADIENT][chosen] = part.table[GRADIENT]
         qp.table[BETA][chosen] = part.table[BETA]
         drift = summing_drift(self.rows, qp, len(moved), np.abs(change).sum())
-        return Progress(progress.n_iter, max(progress.drift, drift))
+        return SmoProgress(progress.n_iter, max(progress.drift, drift))
 
 
 class RecomputedStore(Decomposition):
     """For kernel values that are computed sooner than they are fetched from memory."""
 
-    route = Route.RECOMPUTED
+    route = DualRoute.RECOMPUTED
 
     def __init__(self, rows: KernelRows, members: Array, memory: Array, plan: DualPlan) -> None:
         super().__init__(rows, members, memory, plan)
         self.size = min(plan.working_set_size, math.isqrt(len(memory)) // 64 * 64)
 
-    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         if members is not self.held:
             is_whole = members is self.members
             self.held = members
@@ -104,7 +104,7 @@ class RecomputedStore(Decomposition):
         """SMO would compute the same values, but on one thread."""
         length = len(self.block.panels.offsets)
         self.block_cache.slots[:] = places = np.arange(len(members)) * length
-        self.rows.store(members, Columns(length, (self.block.panels, None)), self.memory, places)
+        self.rows.store(members, KernelColumns(length, (self.block.panels, None)), self.memory, places)
 
     def release_memory(self) -> Array:
         self.held = self.cache = None
@@ -114,7 +114,7 @@ class RecomputedStore(Decomposition):
 class DoubleStore(Decomposition):
     """Takes over from another store and its memory, with whole working sets in double precision."""
 
-    route = Route.DOUBLE
+    route = DualRoute.DOUBLE
 
     def __init__(self, previous: KernelStore, size: int) -> None:
         rows = previous.rows.precise
@@ -130,7 +130,7 @@ class DoubleStore(Decomposition):
             self._square = self.rows.square(members, self.memory)
         return self._square
 
-    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         cache = KernelCache.empty(self.memory, len(members))
         cache.slots[:] = np.arange(len(members)) * (self.square(members).strides[0] // 8)
         return run_smo(qp, kkt, cache, Stored(), goal, max_iter)

@@ -9,7 +9,18 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_brief, inlined
 from separatrix._runtime.simd import at
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, KKT, LOWER, QP, UPPER, Sums, kkt_of, objective_sums
+from separatrix._solvers.dual.qp import (
+    BETA,
+    DIAGONAL,
+    GRADIENT,
+    KKT,
+    LOWER,
+    QP,
+    UPPER,
+    ObjectiveSums,
+    kkt_of,
+    objective_sums,
+)
 
 # How a point of the QP becomes a model.
 AS_IT_IS = 0  # Regression, and one class.
@@ -39,7 +50,7 @@ class Status(NamedTuple):
     """What is known of a point. The objectives are those of the model, whose β is the point's over `margin`."""
 
     kkt: KKT
-    sums: Sums
+    sums: ObjectiveSums
     margin: float
     primal: float
     dual: float
@@ -80,10 +91,10 @@ class Doubt(NamedTuple):
 def status_of(qp: QP, rule: StoppingRule) -> Status:
     """It is exact only if the gradient is. `proved` allows for the gradient's errors."""
     kkt = kkt_of(qp)
-    return checked_status(kkt, Sums(*objective_sums(qp.table, kkt.intercepts)), rule)
+    return checked_status(kkt, ObjectiveSums(*objective_sums(qp.table, kkt.intercepts)), rule)
 
 
-def checked_status(kkt: KKT, sums: Sums, rule: StoppingRule) -> Status:
+def checked_status(kkt: KKT, sums: ObjectiveSums, rule: StoppingRule) -> Status:
     if not math.isfinite(sums.square):
         raise overflow()
     if sums.linear - sums.square / 2 > rule.largest_dual:
@@ -92,7 +103,7 @@ def checked_status(kkt: KKT, sums: Sums, rule: StoppingRule) -> Status:
 
 
 @inlined
-def status_from(kkt: KKT, sums: Sums, kind: int, certify: bool, rule: StoppingRule) -> Status:
+def status_from(kkt: KKT, sums: ObjectiveSums, kind: int, certify: bool, rule: StoppingRule) -> Status:
     margin = 1.0
     if kind == NU_MARGIN:
         margin = 1 - (kkt.intercepts[0] - kkt.intercepts[1]) / 2
@@ -146,7 +157,7 @@ def proved(status: Status, doubt: Doubt, rule: StoppingRule) -> Status:
         return status
     linear, square, excess = status.sums
     # The relative gap is widest where the objective is nearest to zero.
-    sums = Sums(linear, square + math.copysign(doubt.square, status.primal), excess + doubt.excess)
+    sums = ObjectiveSums(linear, square + math.copysign(doubt.square, status.primal), excess + doubt.excess)
     worst = status_from(status.kkt, sums, rule.kind, rule.certify, rule)
     if worst.gap <= _FINEST_PROOF and rule.kind != HARD_MARGIN:
         return status

@@ -10,14 +10,14 @@ from separatrix._rows.kernel.tiles import Terms
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.pairs import PairSolver
-from separatrix._solvers.dual.plan import Settings, Shape
-from separatrix._solvers.dual.task import CONVERGED, INTERCEPT, Answers, Task, TrainingSet
+from separatrix._solvers.dual.plan import DualSettings, DualShape
+from separatrix._solvers.dual.task import CONVERGED, INTERCEPT, Answers, DistinctRows, Task
 from separatrix._solvers.tally import Tally
 
 _BATCH_VALUES = 2**21  # Decision values that are held at a time.
 
 
-def folds_at_once(training: TrainingSet, n_Cs: int, settings: Settings) -> int:
+def folds_at_once(training: DistinctRows, n_Cs: int, settings: DualSettings) -> int:
     """As many as keep a `Grid` to a quarter of the cache."""
     entries = (n_Cs * (len(training.bounds) - 2) + 1) * len(training.examples)
     return max(1, int(settings.cache_bytes / 4 / (16 * entries)))
@@ -26,7 +26,7 @@ def folds_at_once(training: TrainingSet, n_Cs: int, settings: Settings) -> int:
 class Grid:
     """`weights` has a line for each fold, with an entry for each row. `Cs` ascend."""
 
-    def __init__(self, rows: KernelRows, training: TrainingSet, weights: Sequence[Array], Cs: Array) -> None:
+    def __init__(self, rows: KernelRows, training: DistinctRows, weights: Sequence[Array], Cs: Array) -> None:
         self.rows = rows
         self.training = training
         self.Cs = Cs
@@ -37,11 +37,11 @@ class Grid:
         self.task = Task(training.examples, training.bounds, merged, Cs, np.ones(merged.shape, bool), 0.0, 0)
         self.answers = Answers.blank(self.task, len(weights), len(weights))
 
-    def solve(self, settings: Settings, tally: Tally) -> int:
+    def solve(self, settings: DualSettings, tally: Tally) -> int:
         """Returns the number of fits that stopped short."""
         n_folds, n_Cs, n_pairs, _ = self.answers.figures.shape
         settings = settings._replace(C=self.Cs[-1])
-        shape = Shape(np.diff(self.training.bounds), self.rows.traits, n_searched=n_folds * n_Cs)
+        shape = DualShape(np.diff(self.training.bounds), self.rows.traits, n_searched=n_folds * n_Cs)
         plan = planning.plan_dual(shape, settings)
         PairSolver(self.rows, self.task, settings, plan, self.answers, lambda n: tally.add(n / n_pairs)).solve()
         is_unsolved = self.answers.figures[..., CONVERGED] == 0

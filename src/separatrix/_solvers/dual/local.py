@@ -27,7 +27,7 @@ from separatrix._solvers.dual.gap import (
 from separatrix._solvers.dual.interior import interior_point
 from separatrix._solvers.dual.low_rank import LowRank
 from separatrix._solvers.dual.newton import NewtonStore
-from separatrix._solvers.dual.plan import Route
+from separatrix._solvers.dual.plan import DualRoute
 from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, LOWER, QP, TARGET, UPPER, make_feasible
 from separatrix._solvers.dual.refine import Refiner
 from separatrix._solvers.dual.solve import solve_dual
@@ -48,14 +48,14 @@ class NoMarginError(Exception):
     """The ν-SVM leaves no margin that can be resolved."""
 
 
-class Solution(NamedTuple):
+class DualSolution(NamedTuple):
     beta: Array
     values: Array  # Of the decision function at each variable's example, in the working precision.
     intercept: float
     norm: float  # ‖w‖
     n_iter: int
     certificate: Certificate
-    routes: tuple[Route, ...]
+    routes: tuple[DualRoute, ...]
     qp: QP | None  # At its last point, from which a similar problem can start.
     w: Array | None = None  # If the solver found it directly.
 
@@ -65,14 +65,14 @@ class Solution(NamedTuple):
         return self.intercept, self.norm, self.n_iter, proof.primal, proof.dual, proof.gap, proof.converged
 
     @staticmethod
-    def constant(value: float, n_variables: int) -> "Solution":
+    def constant(value: float, n_variables: int) -> "DualSolution":
         certificate = Certificate(0.0, 0.0, 0.0, converged=True)
-        return Solution(np.zeros(n_variables), np.full(n_variables, value), value, 0.0, 0, certificate, (), None)
+        return DualSolution(np.zeros(n_variables), np.full(n_variables, value), value, 0.0, 0, certificate, (), None)
 
 
 def solve_qp(
     store: KernelStore, qp: QP, rule: StoppingRule, nu: float | None = None, near: QP | None = None
-) -> Solution:
+) -> DualSolution:
     """Solve a QP that is at zero, from a point like that of `near`. See `make_feasible` for `nu`."""
     drift = 0.0
     if nu or near:
@@ -88,7 +88,7 @@ def solve_qp(
     margin, intercept, norm = status.scaling()
     values = (qp.table[TARGET] - qp.table[GRADIENT]) / margin + intercept
     certificate = status.certificate(rule.tol)
-    return Solution(qp.table[BETA] / margin, values, intercept, norm, n_iter, certificate, (*iterate.routes,), qp)
+    return DualSolution(qp.table[BETA] / margin, values, intercept, norm, n_iter, certificate, (*iterate.routes,), qp)
 
 
 def _feasible_start(qp: QP, nu: float | None, near: QP | None) -> Array:
@@ -176,10 +176,10 @@ class _LocalIterate:
         """It is tried for about as long as SMO has had, where the cache has room to spare."""
         store = self.store
         table = self.qp.table
-        if Route.INTERIOR in self.routes:
+        if DualRoute.INTERIOR in self.routes:
             return None
         n = len(store.members)
-        spare_bytes = store.memory.nbytes - (0 if store.route is not Route.CACHED else store.memory.itemsize * n**2)
+        spare_bytes = store.memory.nbytes - (0 if store.route is not DualRoute.CACHED else store.memory.itemsize * n**2)
         max_rank = min(self.plan.affordable_rank(n, spent), spare_bytes // (3 * 8 * n))  # The factor and two copies.
         if not (self.plan.interior_start and self.rule.is_convex) or max_rank < _LEAST_RANK:
             return None
@@ -205,7 +205,7 @@ class _LocalIterate:
     def _restart_at(self, beta: Array, spent: float) -> None:
         """With many free variables, SMO goes on from there sooner than Newton's method."""
         table = self.qp.table
-        self.routes.append(Route.INTERIOR)
+        self.routes.append(DualRoute.INTERIOR)
         n_free = self._count_free(beta)
         if n_free <= _FEW_FREE or self.plan.newton_nanoseconds(len(beta), n_free) < spent:
             self.store = NewtonStore(self.store, n_free)
@@ -225,8 +225,8 @@ class _LocalIterate:
         chosen, errors = self.refiner.extended_errors(status.kkt)
         if not (len(chosen) and self._allowing_for(errors, status).gap <= self.rule.tol):
             return result  # Extended precision could not vouch for it either.
-        if Route.EXTENDED not in self.routes:
-            self.routes.append(Route.EXTENDED)
+        if DualRoute.EXTENDED not in self.routes:
+            self.routes.append(DualRoute.EXTENDED)
         self.refiner.extend(chosen)
         return self._allowing_for(self.refiner.errors(), self.status())
 

@@ -14,9 +14,9 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads, try_cholesky
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.dual.decomposition import DoubleStore
-from separatrix._solvers.dual.plan import Route
+from separatrix._solvers.dual.plan import DualRoute
 from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, KKT, LOWER, QP, UPPER, kkt_of
-from separatrix._solvers.dual.smo import Progress
+from separatrix._solvers.dual.smo import SmoProgress
 from separatrix._solvers.dual.store import KernelStore, summing_drift
 
 _PROXIMAL_STEPS = 16  # In one visit to a working set.
@@ -29,7 +29,7 @@ _BOUND_SLACK = 1e-13  # Relative to β. A change this near a bound is on it.
 
 
 class NewtonStore(DoubleStore):
-    route = Route.NEWTON
+    route = DualRoute.NEWTON
 
     def __init__(self, previous: KernelStore, n_free: int) -> None:
         super().__init__(previous, previous.plan.newton_set_size(n_free))
@@ -37,7 +37,7 @@ class NewtonStore(DoubleStore):
         self.sigma = 0.0
         self.ceiling = math.inf
 
-    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         K = self.square(members)
         table = qp.table
         largest = table[DIAGONAL].max() + 1e-300
@@ -68,7 +68,7 @@ class NewtonStore(DoubleStore):
                 self.sigma = min(self.sigma * _sigma_growth(n_steps), self.ceiling)
             if kkt.violation < goal or n_iter >= max_iter or (kkt.violation < noise and n_steps == 1):
                 break
-        return Progress(n_iter, summing_drift(self.rows, qp, 4 * len(K), travel))  # BLAS may sum in one lane.
+        return SmoProgress(n_iter, summing_drift(self.rows, qp, 4 * len(K), travel))  # BLAS may sum in one lane.
 
 
 def _sigma_growth(n_steps: int) -> float:

@@ -16,7 +16,7 @@ from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.calibration import fit_sigmoids, with_folds
 from separatrix._solvers.dual.pairs import PairSolver
-from separatrix._solvers.dual.plan import Route, Settings, Shape
+from separatrix._solvers.dual.plan import DualRoute, DualSettings, DualShape
 from separatrix._solvers.dual.task import (
     CONVERGED,
     DUAL,
@@ -26,8 +26,8 @@ from separatrix._solvers.dual.task import (
     NORM,
     PRIMAL,
     Answers,
+    DistinctRows,
     Task,
-    TrainingSet,
 )
 
 
@@ -41,7 +41,7 @@ class Machines(NamedTuple):
     norms: Array
     n_iter: Array
     certificate: Certificate
-    routes: Counter[tuple[Route, ...]]  # How many machines took each sequence.
+    routes: Counter[tuple[DualRoute, ...]]  # How many machines took each sequence.
     coef: Matrix | None = None  # Under the linear kernel.
     sigmoids: Array | None = None  # Platt's A and B, in two lines.
 
@@ -52,15 +52,15 @@ class Calibration(NamedTuple):
 
 
 def fit_one_vs_one(
-    rows: KernelRows, labels: Array, weights: Array, settings: Settings, calibration: Calibration | None
+    rows: KernelRows, labels: Array, weights: Array, settings: DualSettings, calibration: Calibration | None
 ) -> Machines:
-    training = TrainingSet.of(rows, labels, weights)
+    training = DistinctRows.of(rows, labels, weights)
     merged = training.merged(weights)[None]
     no_values = np.zeros(merged.shape, bool)
     task = Task(training.examples, training.bounds, merged, np.array([settings.C]), no_values, settings.nu or 0.0, 1)
     task = with_folds(task, rows, calibration.seed) if calibration else task
     largest_term = settings.C * merged.max() * float(rows.diagonal.max())
-    plan = planning.plan_dual(Shape(np.diff(training.bounds), rows.traits, largest_term), settings)
+    plan = planning.plan_dual(DualShape(np.diff(training.bounds), rows.traits, largest_term), settings)
 
     answers = Answers.blank(task, n_betas=1, n_values=2 if calibration else 0)
     solver = PairSolver(rows, task, settings, plan, answers, _reporter(answers.figures[..., 0].size))
@@ -89,7 +89,12 @@ def _reporter(total: int) -> Callable[[int], None]:
 
 
 def gather(
-    training: TrainingSet, weights: Array, beta: Array, figures: Array, C: float, routes: Counter[tuple[Route, ...]]
+    training: DistinctRows,
+    weights: Array,
+    beta: Array,
+    figures: Array,
+    C: float,
+    routes: Counter[tuple[DualRoute, ...]],
 ) -> Machines:
     """From the variables' `beta` and the machines' `figures`, as in `Answers`, to the rows' own coefficients."""
     kept = np.flatnonzero(np.take(beta.any(axis=0), training.variable_of))
@@ -121,7 +126,7 @@ def gather(
 
 
 def _linear_functions(
-    rows: MeasuredRows, training: TrainingSet, beta: Array, known: dict[int, Array]
+    rows: MeasuredRows, training: DistinctRows, beta: Array, known: dict[int, Array]
 ) -> tuple[Matrix, Array]:
     """Each pair's w, and what to add to its intercept. `known` has those that were found directly."""
     n_classes = len(training.bounds) - 1

@@ -16,17 +16,17 @@ from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual.batch import Batch
 from separatrix._solvers.dual.gap import HARD_MARGIN, NU_MARGIN, SOFT_MARGIN, StoppingRule, largest_alpha_sum
-from separatrix._solvers.dual.local import NoMarginError, Solution, solve_qp
-from separatrix._solvers.dual.plan import DualPlan, Route, Settings
+from separatrix._solvers.dual.local import DualSolution, NoMarginError, solve_qp
+from separatrix._solvers.dual.plan import DualPlan, DualRoute, DualSettings
 from separatrix._solvers.dual.qp import QP
 from separatrix._solvers.dual.task import CONVERGED, N_ITER, Answers, Task
 from separatrix._solvers.dual.workspace import Workspace, open_workspace, padded_classes, working_rows
 
 # It takes each variable's weight, C, a rule, and perhaps the solution of a similar problem.
-Solver = Callable[[Array, float, StoppingRule, Solution | None], Solution]
+Solver = Callable[[Array, float, StoppingRule, DualSolution | None], DualSolution]
 
 
-def margin_rule(settings: Settings, aim: float, is_convex: bool, largest_diagonal: float) -> StoppingRule:
+def margin_rule(settings: DualSettings, aim: float, is_convex: bool, largest_diagonal: float) -> StoppingRule:
     """For a certified classifier."""
     if math.isinf(settings.C):
         largest_dual = largest_alpha_sum(largest_diagonal) / 2
@@ -50,7 +50,7 @@ class PairSolver:
         self,
         rows: KernelRows,
         task: Task,
-        settings: Settings,
+        settings: DualSettings,
         plan: DualPlan,
         out: Answers,
         tick: Callable[[int], None],
@@ -67,10 +67,10 @@ class PairSolver:
         self.pairs = np.column_stack([np.arange(len(first)), first, second])
         self.largest_cost = settings.C * task.weights.max() ** 0.5  # Few rows have the largest weight.
         # Of the first problem of each pair that was not solved in a batch:
-        self.routes: dict[int, tuple[Route, ...]] = {}
+        self.routes: dict[int, tuple[DualRoute, ...]] = {}
         self.coefs: dict[int, Array] = {}  # Its w, if the solver found that directly.
 
-    def solve(self) -> Counter[tuple[Route, ...]]:
+    def solve(self) -> Counter[tuple[DualRoute, ...]]:
         """Fill in `out`, and count the pairs that took each sequence of routes."""
         plan = self.plan
         if len(batched := self._unsolved(plan.batched)):
@@ -80,7 +80,7 @@ class PairSolver:
         if plan.primal_fallback and len(left := self._unsolved(plan.primal_soon | self._has_steps_left())):
             self._solve_in_primal(left)
         n_batched = len(self.pairs) - len(self.routes)
-        return Counter(self.routes.values()) + Counter({(Route.BATCH,): n_batched})
+        return Counter(self.routes.values()) + Counter({(DualRoute.BATCH,): n_batched})
 
     def _unsolved(self, is_eligible: Array | bool) -> Array:
         return np.asarray(self.pairs[is_eligible & ~self.out.figures[..., CONVERGED].all(axis=(0, 1))])
@@ -100,7 +100,7 @@ class PairSolver:
     def _weighting_groups(self) -> list[Sequence[int]]:
         """Those that share a store. The folds of a single pair need not, if no kernel value is worth keeping."""
         weightings = range(len(self.task.weights))
-        are_apart = len(self.pairs) == 1 and self.plan.store is Route.RECOMPUTED and not self.task.n_certified
+        are_apart = len(self.pairs) == 1 and self.plan.store is DualRoute.RECOMPUTED and not self.task.n_certified
         return [[weighting] for weighting in weightings] if are_apart else [weightings]
 
     def _solve_in_batch(self, pairs: Array) -> None:
@@ -124,7 +124,7 @@ class PairSolver:
                 diagonal = store.rows.diagonal.take(store.members)
                 signs = np.where(np.arange(len(diagonal)) < split, 1.0, -1.0)
 
-                def solve(weights: Array, C: float, rule: StoppingRule, near: Solution | None) -> Solution:
+                def solve(weights: Array, C: float, rule: StoppingRule, near: DualSolution | None) -> DualSolution:
                     if math.isinf(C):
                         rule = self._rule(C, np.abs(diagonal).max())._replace(aim=rule.aim, certify=rule.certify)
                     if primal_soon[number]:
@@ -148,7 +148,7 @@ class PairSolver:
             storage = all_rows.take(np.concatenate([self.classes[a], self.classes[b]]))
             signs = np.repeat([1.0, -1.0], [split, len(self.classes[b])])
 
-            def solve(weights: Array, C: float, rule: StoppingRule, near: Solution | None) -> Solution:
+            def solve(weights: Array, C: float, rule: StoppingRule, near: DualSolution | None) -> DualSolution:
                 return solve_primal(storage, signs, weights, C, rule, near)
 
             self._follow_paths(solve, (number, a, b), range(len(self.task.weights)), split, len(signs))
@@ -181,8 +181,8 @@ class PairSolver:
             certified = solution if rule.certify else certified
 
     def _attempt(
-        self, solve: Solver, weights: Array, split: int, C: float, rule: StoppingRule, near: Solution | None
-    ) -> Solution:
+        self, solve: Solver, weights: Array, split: int, C: float, rule: StoppingRule, near: DualSolution | None
+    ) -> DualSolution:
         """A fold that lacks a class, or leaves no margin, gives the same value to every row."""
         has_first = weights[:split].any()
         has_second = weights[split:].any()
@@ -193,10 +193,10 @@ class PairSolver:
             if rule.certify:
                 nu = self.settings.nu
                 raise ValueError(f"With nu={nu} the classes overlap too much to leave any margin. Raise nu.") from None
-        return Solution.constant(float(has_first) - float(has_second), len(weights))
+        return DualSolution.constant(float(has_first) - float(has_second), len(weights))
 
     def _write(
-        self, solution: Solution, weighting: int, k: int, number: int, sides: list[tuple[int, slice, slice]]
+        self, solution: DualSolution, weighting: int, k: int, number: int, sides: list[tuple[int, slice, slice]]
     ) -> None:
         out = self.out
         for line, variables, places in sides:

@@ -16,7 +16,7 @@ from separatrix._rows.kernel.base import Traits
 from separatrix._runtime.arrays import Array
 
 
-class Route(StrEnum):
+class DualRoute(StrEnum):
     # Where SMO finds its kernel values.
     FULL = "SMO on the full kernel matrix"
     RECOMPUTED = "SMO on working sets, with kernel values recomputed"
@@ -33,7 +33,7 @@ class Route(StrEnum):
     EXTENDED = "a proof in extended precision"
 
 
-class Settings(NamedTuple):
+class DualSettings(NamedTuple):
     """What the user asked for."""
 
     C: float  # May be infinite. For a path, the largest.
@@ -43,7 +43,7 @@ class Settings(NamedTuple):
     cache_bytes: float
 
 
-class Shape(NamedTuple):
+class DualShape(NamedTuple):
     class_sizes: Array  # Of distinct rows. Regression and one-class problems have a single class.
     traits: Traits
     largest_term: float = 0.0  # Of a decision value: the largest bound on β times the largest kernel value.
@@ -52,7 +52,7 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class DualPlan:
-    store: Route
+    store: DualRoute
     aim: float  # The error to go on to.
     single_precision: bool  # Whether to descend with it, where its errors are small enough.
     # One answer, or one for each pair of classes.
@@ -127,7 +127,7 @@ _SMALL_GPU_CLASS = 5000  # Correcting each pair of such classes on its own takes
 _WIDE_ON_GPU = 200  # Columns at which the matrix product is all of the cost.
 
 
-def plan_dual(shape: Shape, settings: Settings) -> DualPlan:
+def plan_dual(shape: DualShape, settings: DualSettings) -> DualPlan:
     sizes = shape.class_sizes
     traits = shape.traits
     is_search = shape.n_searched > 0
@@ -137,7 +137,7 @@ def plan_dual(shape: Shape, settings: Settings) -> DualPlan:
     aim = _aim(settings, is_tiny)
     single_precision = aim >= _FINEST_SINGLE_TOL and not _is_double_as_fast(shape)
     cancels = shape.largest_term * sizes.sum() * 2.0**-53 > _LARGEST_CANCELLATION
-    if store is Route.GPU or len(sizes) == 1:
+    if store is DualRoute.GPU or len(sizes) == 1:
         # A ν-machine needs many primal fits, so it goes there only if it must.
         primal_first = traits.is_linear and bool(cancels or (sizes[0] > _TALL and settings.nu is None))
         return DualPlan(store, aim, single_precision, primal_first=primal_first, interior_start=not is_hard)
@@ -162,19 +162,19 @@ def plan_dual(shape: Shape, settings: Settings) -> DualPlan:
     )
 
 
-def plan_partitions(n_rows: int, settings: Settings) -> DualPlan:
+def plan_partitions(n_rows: int, settings: DualSettings) -> DualPlan:
     """Each working set has a plan of its own."""
-    return DualPlan(Route.PARTITIONS, _aim(settings, n_rows <= _TINY), single_precision=False)
+    return DualPlan(DualRoute.PARTITIONS, _aim(settings, n_rows <= _TINY), single_precision=False)
 
 
-def _aim(settings: Settings, is_tiny: bool) -> float:
+def _aim(settings: DualSettings, is_tiny: bool) -> float:
     return min(settings.tol, _ROUNDING_ERROR) if is_tiny else settings.tol
 
 
-def _choose_store(shape: Shape, settings: Settings, is_tiny: bool) -> Route:
+def _choose_store(shape: DualShape, settings: DualSettings, is_tiny: bool) -> DualRoute:
     traits = shape.traits
     if traits.is_on_gpu:
-        return Route.GPU
+        return DualRoute.GPU
     n_classes = len(shape.class_sizes)
     n_values = float(shape.class_sizes.sum() + traits.padding * n_classes / 2) ** 2
     n_solves = max(1, n_classes * (n_classes - 1) // 2) * max(1, shape.n_searched)
@@ -182,8 +182,8 @@ def _choose_store(shape: Shape, settings: Settings, is_tiny: bool) -> Route:
     on_demand = n_values * share * traits.nanoseconds + n_solves * overhead
     full = n_values * (traits.nanoseconds + _WRITING_NANOSECONDS) / 2
     if 8 * n_values <= settings.cache_bytes and (is_tiny or full < on_demand):
-        return Route.FULL
-    return Route.RECOMPUTED if traits.is_cheap else Route.CACHED
+        return DualRoute.FULL
+    return DualRoute.RECOMPUTED if traits.is_cheap else DualRoute.CACHED
 
 
 def _on_demand_costs(traits: Traits) -> tuple[float, float]:
@@ -191,7 +191,9 @@ def _on_demand_costs(traits: Traits) -> tuple[float, float]:
     return (0.15, 2e5) if traits.is_cheap else (0.7 if traits.has_many_supports else 0.25, 2e6)
 
 
-def _choose_batch(totals: Array, smaller: Array, shape: Shape, settings: Settings, is_tiny: bool) -> tuple[bool, Array]:
+def _choose_batch(
+    totals: Array, smaller: Array, shape: DualShape, settings: DualSettings, is_tiny: bool
+) -> tuple[bool, Array]:
     """Whether the batch is lazy, and which pairs it takes."""
     traits = shape.traits
     longest = (settings.cache_bytes / 16) ** 0.5  # A matrix may take half of the cache.
@@ -213,7 +215,7 @@ def _choose_batch(totals: Array, smaller: Array, shape: Shape, settings: Setting
     return is_lazy, (lazy if is_lazy else stored) < unbatched
 
 
-def _is_double_as_fast(shape: Shape) -> bool:
+def _is_double_as_fast(shape: DualShape) -> bool:
     sizes = shape.class_sizes
     are_small = len(sizes) > 2 and sizes.mean() < _SMALL_GPU_CLASS
     return bool(shape.traits.has_fast_doubles and (are_small or shape.traits.width > _WIDE_ON_GPU))

@@ -14,8 +14,8 @@ from separatrix._rows.linear.scores import Storage, score_rows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual.gap import StoppingRule, not_separable
-from separatrix._solvers.dual.local import Solution
-from separatrix._solvers.dual.plan import Route, Settings
+from separatrix._solvers.dual.local import DualSolution
+from separatrix._solvers.dual.plan import DualRoute, DualSettings
 from separatrix._solvers.dual.qp import BETA, GRADIENT, QP, kkt_of
 from separatrix._solvers.newton.hinge import InseparableError
 from separatrix._solvers.newton.solve import minimise
@@ -28,8 +28,8 @@ _MAX_TUBES = 60  # Each about halves the range of ε.
 
 
 def solve_primal(
-    storage: Storage, signs: Array, weights: Array, C: float, rule: StoppingRule, near: Solution | None
-) -> Solution:
+    storage: Storage, signs: Array, weights: Array, C: float, rule: StoppingRule, near: DualSolution | None
+) -> DualSolution:
     """The certificate is about w. The fit aims for a violation within `tol` too, but does not depend on it."""
     rows = LocalRows(storage, (signs > 0).astype(np.intp), weights, has_intercept=True)
     coef = None if near is None or near.w is None else np.append(near.w, near.intercept)[None]
@@ -59,7 +59,9 @@ def solve_primal(
         intercept = float(coef[0, -1]) + move
         certificate = Certificate(proof.primal, proof.dual, proof.gap, proof.gap <= rule.tol)
         norm = float(np.linalg.norm(w))
-        best = Solution(qp.table[BETA], values + move, intercept, norm, n_iter, certificate, (Route.PRIMAL,), qp, w)
+        best = DualSolution(
+            qp.table[BETA], values + move, intercept, norm, n_iter, certificate, (DualRoute.PRIMAL,), qp, w
+        )
         if kkt.violation <= rule.tol or n_iter >= rule.max_iter or not (proof.converged and rule.certify):
             break
     assert best is not None
@@ -76,8 +78,8 @@ class _Tube(NamedTuple):
 
 
 def solve_primal_regression(
-    storage: Storage, targets: Array, weights: Array, epsilon: float, settings: Settings
-) -> Solution:
+    storage: Storage, targets: Array, weights: Array, epsilon: float, settings: DualSettings
+) -> DualSolution:
     """The `targets` are centred, and the weights positive."""
     unit = 2.0 ** math.frexp(float(np.average(np.abs(targets), weights=weights)))[1]  # The engine expects about 1.
     labels = (targets > 0).astype(np.intp)
@@ -97,7 +99,7 @@ def solve_primal_regression(
         beta = -unit * rows.scaled_slopes(fit.class_factors)[0]
         return _Tube(epsilon, unit * fit.coef, beta, unit**2 * fit.certificate.dual + epsilon * np.abs(beta).sum())
 
-    def solution_of(tube: _Tube) -> Solution:
+    def solution_of(tube: _Tube) -> DualSolution:
         values = score_rows(storage, tube.coef, tube.coef[:, -1])[0][0]
         w = tube.coef[0, :-1]
         losses = np.maximum(np.abs(targets - values) - tube.epsilon, 0)
@@ -109,7 +111,7 @@ def solve_primal_regression(
         certificate = Certificate(primal, dual, gap, gap <= settings.tol)
         norm = float(np.linalg.norm(w))
         intercept = float(tube.coef[0, -1])
-        return Solution(beta, values, intercept, norm, n_iter, certificate, (Route.PRIMAL,), None, w)
+        return DualSolution(beta, values, intercept, norm, n_iter, certificate, (DualRoute.PRIMAL,), None, w)
 
     narrow = fit_tube(epsilon)
     if not budget or np.abs(narrow.beta).sum() <= budget:

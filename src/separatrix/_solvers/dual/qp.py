@@ -64,7 +64,7 @@ class KKT(NamedTuple):
     n_free: int  # Variables strictly between their bounds.
 
 
-class Sums(NamedTuple):
+class ObjectiveSums(NamedTuple):
     """What the primal and dual objectives are made of."""
 
     linear: float  # target·β
@@ -127,7 +127,7 @@ def extremes(table: Array, sign: float) -> tuple[float, float, float, float]:
 
 @compiled_brief
 def objective_sums(table: Array, intercepts: tuple[float, float]) -> tuple[float, float, float]:
-    """The fields of `Sums`.
+    """The fields of `ObjectiveSums`.
 
     Each variable adds to primal less dual its residual g - b times its distance from the bound towards which that
     points. These terms are never negative, so nothing cancels, as it would in subtracting the two objectives.

@@ -15,22 +15,26 @@ from separatrix._runtime.parallel import Item, Result
 
 _INTERRUPT_SECONDS = 0.1  # On Windows, Ctrl-C cannot end a wait that has no time limit.
 
-Request = TypeVar("Request")
+RoundRequest = TypeVar("RoundRequest")
 Answer = TypeVar("Answer")
 
 
-class Rendezvous(Generic[Request, Answer]):
+class Rendezvous(Generic[RoundRequest, Answer]):
     """`serve` gets the requests in the order of their `key`, so that results do not depend on timing."""
 
-    def __init__(self, serve: Callable[[list[Request]], Sequence[Answer]], key: Callable[[Request], tuple[int, ...]]):
+    def __init__(
+        self, serve: Callable[[list[RoundRequest]], Sequence[Answer]], key: Callable[[RoundRequest], tuple[int, ...]]
+    ):
         self._serve = serve
         self._key = key
-        self._inbox: SimpleQueue[tuple[Request, Future[Answer]] | None] = SimpleQueue()  # None says a task is done.
-        self._waiting: list[tuple[Request, Future[Answer]]] = []
+        self._inbox: SimpleQueue[tuple[RoundRequest, Future[Answer]] | None] = (
+            SimpleQueue()
+        )  # None says a task is done.
+        self._waiting: list[tuple[RoundRequest, Future[Answer]]] = []
         self._n_running = 0
         self._is_abandoned = False
 
-    def ask(self, request: Request) -> Answer:
+    def ask(self, request: RoundRequest) -> Answer:
         if not self._n_running:
             return self._serve([request])[0]
         if self._is_abandoned:
@@ -62,7 +66,7 @@ class Rendezvous(Generic[Request, Answer]):
                     self._waiting = []
         return [future.result() for future in futures]
 
-    def _next_batch(self) -> list[tuple[Request, Future[Answer]]]:
+    def _next_batch(self) -> list[tuple[RoundRequest, Future[Answer]]]:
         while len(self._waiting) < self._n_running:
             with suppress(Empty):
                 if message := self._inbox.get(timeout=_INTERRUPT_SECONDS):

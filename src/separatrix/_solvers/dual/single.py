@@ -13,11 +13,11 @@ from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.gap import AS_IT_IS, StoppingRule
-from separatrix._solvers.dual.local import Solution, solve_qp
+from separatrix._solvers.dual.local import DualSolution, solve_qp
 from separatrix._solvers.dual.one_vs_one import Machines, gather
-from separatrix._solvers.dual.plan import DualPlan, Settings, Shape
+from separatrix._solvers.dual.plan import DualPlan, DualSettings, DualShape
 from separatrix._solvers.dual.qp import LOWER, QP, UPPER, make_feasible
-from separatrix._solvers.dual.task import TrainingSet
+from separatrix._solvers.dual.task import DistinctRows
 from separatrix._solvers.dual.twins import TwinStore
 from separatrix._solvers.dual.workspace import open_workspace
 
@@ -40,7 +40,7 @@ class _Problem(NamedTuple):
     least_objective: float = 0.0
 
 
-def fit_regression(rows: KernelRows, y: Array, weights: Array, epsilon: float, settings: Settings) -> Machines:
+def fit_regression(rows: KernelRows, y: Array, weights: Array, epsilon: float, settings: DualSettings) -> Machines:
     """Minimise ‖w‖² / 2 + C Σ weight × max(0, |y - f| - ε). With a ν, ε is found too, and costs C ν Σ weight.
 
     Each row has a positive variable with the target y - ε, and a negative one with y + ε.
@@ -51,7 +51,7 @@ def fit_regression(rows: KernelRows, y: Array, weights: Array, epsilon: float, s
     if not np.ptp(targets):  # The tube then has no width, and a ν-machine could not close a gap relative to zero.
         settings = settings._replace(nu=None)
     merged = training.merged(weights)
-    shape = Shape(np.diff(training.bounds), rows.traits, settings.C * merged.max() * float(rows.diagonal.max()))
+    shape = DualShape(np.diff(training.bounds), rows.traits, settings.C * merged.max() * float(rows.diagonal.max()))
     plan = planning.plan_dual(shape, settings)
     if plan.primal_first:
         from separatrix._solvers.dual.primal import solve_primal_regression  # The Newton engine is slow to import.
@@ -67,13 +67,13 @@ def fit_regression(rows: KernelRows, y: Array, weights: Array, epsilon: float, s
     return _machine(rows, training, weights, solution._replace(intercept=solution.intercept + centre), settings.C)
 
 
-def fit_one_class(rows: KernelRows, weights: Array, settings: Settings) -> Machines:
+def fit_one_class(rows: KernelRows, weights: Array, settings: DualSettings) -> Machines:
     """Minimise ‖w‖² / 2 + ν b Σ weight + Σ weight × max(0, -f), as Schölkopf et al. (2001) do, scaled as in LIBSVM.
 
     Each row has a positive variable with the target 0, and they sum to ν times the total weight.
     """
     assert settings.nu is not None
-    training = TrainingSet.of(rows, np.zeros(len(weights), np.intp), weights)
+    training = DistinctRows.of(rows, np.zeros(len(weights), np.intp), weights)
     mass = settings.nu * weights.sum()
     largest_value = np.abs(rows.diagonal[training.examples]).max()
     largest_sum = mass * largest_value or 1.0
@@ -81,7 +81,11 @@ def fit_one_class(rows: KernelRows, weights: Array, settings: Settings) -> Machi
     bounds = training.merged(weights)[None] / unit
     problem = _Problem(np.zeros_like(bounds), bounds, unit, _LEAST_OBJECTIVE * mass * largest_value / unit**2)
     solution = _solve(
-        rows, training, problem, settings, planning.plan_dual(Shape(np.diff(training.bounds), rows.traits), settings)
+        rows,
+        training,
+        problem,
+        settings,
+        planning.plan_dual(DualShape(np.diff(training.bounds), rows.traits), settings),
     )
     intercept = solution.intercept + _INLIER_SLACK * mass * largest_value
     return _machine(rows, training, weights, solution._replace(intercept=intercept), settings.C)
@@ -92,7 +96,7 @@ def _power_of_two(number: float) -> float:
     return float(2.0 ** math.floor(math.log2(number)))
 
 
-def _merging_equal_rows(rows: KernelRows, y: Array, weights: Array) -> TrainingSet:
+def _merging_equal_rows(rows: KernelRows, y: Array, weights: Array) -> DistinctRows:
     """Only rows with the same target can be one variable."""
     weighted = np.flatnonzero(weights)
     _, groups = rows.distinct(weighted, np.zeros(len(y), np.intp))
@@ -102,7 +106,7 @@ def _merging_equal_rows(rows: KernelRows, y: Array, weights: Array) -> TrainingS
     variable_of = np.empty(len(order), np.intp)
     variable_of[order] = is_new.cumsum() - 1
     examples = weighted[order[is_new]]
-    return TrainingSet(np.zeros(len(y), np.intp), weighted, variable_of, examples, np.array([0, len(examples)]))
+    return DistinctRows(np.zeros(len(y), np.intp), weighted, variable_of, examples, np.array([0, len(examples)]))
 
 
 def _one_twin_of_each_row(qp: QP, nu: float) -> QP:
@@ -114,7 +118,9 @@ def _one_twin_of_each_row(qp: QP, nu: float) -> QP:
     return QP(table, qp.by_sign)
 
 
-def _solve(rows: KernelRows, training: TrainingSet, problem: _Problem, settings: Settings, plan: DualPlan) -> Solution:
+def _solve(
+    rows: KernelRows, training: DistinctRows, problem: _Problem, settings: DualSettings, plan: DualPlan
+) -> DualSolution:
     """The solution has one β for each row, in the model's own units."""
     n_twins, n = problem.targets.shape
     largest_cost = np.abs(problem.bounds).max() ** 0.5 * (settings.C / problem.unit) ** 0.5  # Few have the largest.
@@ -141,7 +147,7 @@ def _solve(rows: KernelRows, training: TrainingSet, problem: _Problem, settings:
     )
 
 
-def _machine(rows: KernelRows, training: TrainingSet, weights: Array, solution: Solution, C: float) -> Machines:
+def _machine(rows: KernelRows, training: DistinctRows, weights: Array, solution: DualSolution, C: float) -> Machines:
     machines = gather(
         training, weights, solution.beta[None], np.array([solution.figures()]), C, Counter([solution.routes])
     )

@@ -68,12 +68,12 @@ class KernelCache(NamedTuple):
         return KernelCache(memory, np.full((2, n), ABSENT), np.full(1, vacancy), split)
 
 
-class Progress(NamedTuple):
+class SmoProgress(NamedTuple):
     n_iter: int
     drift: float  # Bounds the rounding error that the steps' running sums added to the gradient.
 
-    def plus(self, other: "Progress") -> "Progress":
-        return Progress(self.n_iter + other.n_iter, self.drift + other.drift)
+    def plus(self, other: "SmoProgress") -> "SmoProgress":
+        return SmoProgress(self.n_iter + other.n_iter, self.drift + other.drift)
 
 
 def inner_goal(goal: float, share: float, kkt: KKT) -> float:
@@ -81,7 +81,7 @@ def inner_goal(goal: float, share: float, kkt: KKT) -> float:
     return max(0.9 * goal, share * kkt.violation)
 
 
-def run_smo(qp: QP, kkt: KKT, cache: KernelCache, block: Any, goal: float, max_iter: int) -> Progress:
+def run_smo(qp: QP, kkt: KKT, cache: KernelCache, block: Any, goal: float, max_iter: int) -> SmoProgress:
     """Take steps, updating `qp`, until the violation among the movable variables is below `goal`."""
     dtype = cache.memory.dtype
     lanes = WIDE_BYTES // dtype.itemsize
@@ -89,11 +89,13 @@ def run_smo(qp: QP, kkt: KKT, cache: KernelCache, block: Any, goal: float, max_i
     work = aligned_empty((2, n_vectors * lanes), dtype)
     masks = np.empty((3, n_vectors), np.int64)
     precision = 2.0**-24 if dtype.itemsize == 4 else 2.0**-53
-    total = Progress(0, 0.0)
+    total = SmoProgress(0, 0.0)
     while True:
         check_cancelled()
         limit = min(int(_VALUES_PER_CALL / work.size) + 1, max_iter - total.n_iter)
-        progress = Progress(*take_steps(qp, kkt.intercepts, cache, block, work, masks, precision, float(goal), limit))
+        progress = SmoProgress(
+            *take_steps(qp, kkt.intercepts, cache, block, work, masks, precision, float(goal), limit)
+        )
         total = total.plus(progress)
         if progress.n_iter < limit or total.n_iter >= max_iter:
             return total
@@ -147,7 +149,7 @@ def take_steps(
     qp: QP, intercepts: tuple[float, float], cache: KernelCache, block: Any, work: Array, masks: Array,
     precision: float, goal: float, max_iter: int,
 ) -> tuple[int, float]:  # fmt: skip
-    """The fields of `Progress`. `work` gets the gradient and the diagonal, in the precision of the kernel values."""
+    """The fields of `SmoProgress`. `work` gets the gradient and the diagonal, in the precision of the kernel values."""
     table = qp.table
     K = cache.memory
     slots = cache.slots

@@ -10,15 +10,15 @@ from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.tiles import mirror_rows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled
-from separatrix._solvers.dual.plan import DualPlan, Route
+from separatrix._solvers.dual.plan import DualPlan, DualRoute
 from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, KKT, QP
-from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, Progress, Stored, run_smo, stored_product
+from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, SmoProgress, Stored, run_smo, stored_product
 
 
 class KernelStore(ABC):
     """It serves any QP whose variables stand for the examples `members`, with only `memory` for kernel values."""
 
-    route: Route
+    route: DualRoute
     cache: KernelCache | None = None  # If it has a slot for every member.
 
     def __init__(self, rows: KernelRows, members: Array, memory: Array, plan: DualPlan) -> None:
@@ -28,7 +28,7 @@ class KernelStore(ABC):
         self.plan = plan
 
     @abstractmethod
-    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         """Work towards a violation below `goal`, and keep the gradient of every variable up to date."""
 
     def release_memory(self) -> Array:
@@ -36,7 +36,7 @@ class KernelStore(ABC):
         return self.memory
 
     def move(self, qp: QP, beta: Array) -> float:
-        """Jump to another feasible point. Returns the drift, as in `Progress`."""
+        """Jump to another feasible point. Returns the drift, as in `SmoProgress`."""
         change = beta - qp.table[BETA]
         if len(moved := np.flatnonzero(change)):
             qp.table[GRADIENT] -= self.product(moved, change[moved])
@@ -103,12 +103,12 @@ def full_cache(matrix: FullMatrix, first: int, second: int, n: int) -> KernelCac
 
 
 class FullStore(KernelStore):
-    route = Route.FULL
+    route = DualRoute.FULL
     cache: KernelCache
 
     def __init__(self, rows: KernelRows, members: Array, memory: Array, plan: DualPlan, cache: KernelCache) -> None:
         super().__init__(rows, members, memory, plan)
         self.cache = cache
 
-    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         return run_smo(qp, kkt, self.cache, Stored(), goal, max_iter)

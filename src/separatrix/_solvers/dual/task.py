@@ -16,7 +16,7 @@ INTERCEPT, NORM, N_ITER, PRIMAL, DUAL, GAP, CONVERGED = range(7)
 N_FIGURES = 7
 
 
-class TrainingSet(NamedTuple):
+class DistinctRows(NamedTuple):
     """The rows that carry weight, as variables. Equal rows of a class are one variable."""
 
     labels: Array  # Of all rows.

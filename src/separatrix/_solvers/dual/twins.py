@@ -9,7 +9,7 @@ import numpy as np
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual.qp import BETA, GRADIENT, KKT, QP, TARGET, kkt_of
 from separatrix._solvers.dual.selection import kkt_violations
-from separatrix._solvers.dual.smo import Progress, inner_goal
+from separatrix._solvers.dual.smo import SmoProgress, inner_goal
 from separatrix._solvers.dual.store import KernelStore
 
 
@@ -21,9 +21,9 @@ class TwinStore(KernelStore):
         self.inner = inner
         self.route = inner.route
 
-    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         n = len(self.inner.members)
-        total = Progress(0, 0.0)
+        total = SmoProgress(0, 0.0)
         is_stuck = False
         while kkt.violation >= goal and total.n_iter < max_iter:
             first, second = kkt_violations(qp, kkt).reshape(2, n)

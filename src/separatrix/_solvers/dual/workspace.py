@@ -13,7 +13,7 @@ from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.parallel import Item, Result, thread_count
 from separatrix._solvers.dual.caching import FEWEST_ROWS, CachedStore, ClassCache
 from separatrix._solvers.dual.decomposition import RecomputedStore
-from separatrix._solvers.dual.plan import DualPlan, Route
+from separatrix._solvers.dual.plan import DualPlan, DualRoute
 from separatrix._solvers.dual.store import FullMatrix, FullStore, KernelStore, full_cache
 
 _MOST_SHARES = 8  # A problem's share of memory decides its steps, so it must not depend on the number of threads.
@@ -43,14 +43,14 @@ class Workspace(ABC):
 def open_workspace(
     rows: KernelRows, classes: Sequence[Array], plan: DualPlan, cache_bytes: float, largest_cost: float, n_tasks: int
 ) -> Workspace:
-    if plan.store is Route.FULL:
+    if plan.store is DualRoute.FULL:
         return _FullWorkspace(rows, classes, plan, cache_bytes, n_tasks)
     rows = working_rows(rows, plan, largest_cost)
-    if plan.store is Route.GPU:
+    if plan.store is DualRoute.GPU:
         from separatrix._solvers.dual.cuda.workspace import CudaWorkspace
 
         return CudaWorkspace(rows, classes, plan, cache_bytes)
-    kind = _RecomputedWorkspace if plan.store is Route.RECOMPUTED else _CachedWorkspace
+    kind = _RecomputedWorkspace if plan.store is DualRoute.RECOMPUTED else _CachedWorkspace
     return kind(rows, classes, plan, cache_bytes, n_tasks)
 
 
@@ -97,7 +97,7 @@ class _MemoryWorkspace(Workspace):
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], n_solves: int) -> list[Result]:
         """Over very small problems, threads would only fight for the GIL."""
         typical = 2 * sum(map(len, self.classes)) / len(self.classes)
-        per_value = 0.5 if self.plan.store is Route.FULL else (self.rows.nanoseconds + 0.5) / 4
+        per_value = 0.5 if self.plan.store is DualRoute.FULL else (self.rows.nanoseconds + 0.5) / 4
         return self.rows.map(task, items, n_solves * typical**2 * per_value, self.n_shares)
 
 

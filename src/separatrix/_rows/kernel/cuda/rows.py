@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._rows.kernel.base import Columns, Traits, pieces
+from separatrix._rows.kernel.base import KernelColumns, Traits, pieces
 from separatrix._rows.kernel.cuda import tiles
-from separatrix._rows.kernel.layout import Layout, shifted
+from separatrix._rows.kernel.layout import KernelLayout, shifted
 from separatrix._rows.kernel.measured import MeasuredRows, rows_differ
 from separatrix._rows.kernel.prepare import probe_for
 from separatrix._rows.kernel.tiles import Terms
@@ -36,7 +36,7 @@ _MOST_BLOCKS = 2**15  # Along a grid's second axis.
 _MOST_TERMS = 2**33  # Kernel values in one launch, so that Ctrl-C is heard.
 
 
-class Table(NamedTuple):
+class DeviceColumns(NamedTuple):
     """Examples as the columns of a block."""
 
     values: DeviceArray  # One row for each column of X.
@@ -67,11 +67,11 @@ class CudaRows(MeasuredRows):
     device = "cuda"
     nanoseconds = 0.01
 
-    def _choose_layout(self) -> Layout:
+    def _choose_layout(self) -> KernelLayout:
         if sp.issparse(self.X):
             return super()._choose_layout()._replace(dense=False)
         sample = to_host(self.X[:: len(self.X) // 127 + 1])
-        layout = Layout.choose(sample, self.kernel)
+        layout = KernelLayout.choose(sample, self.kernel)
         is_full = np.count_nonzero(sample != layout.origin(sample.shape[1])) > _MOSTLY_ZERO * sample.size
         return layout._replace(dense=bool(is_full) and self.kernel.is_dot_product)
 
@@ -154,18 +154,18 @@ class CudaRows(MeasuredRows):
     def most_columns(self) -> int:
         return self.padded(min(max(1, self.scratch // (8 * self.width)), _MOST_BLOCKS * tiles.COLUMNS))
 
-    def table(self, members: DeviceArray) -> Table:
+    def table(self, members: DeviceArray) -> DeviceColumns:
         xp = self._xp
         count = self.padded(len(members))
         offsets = xp.empty(count, self.dtype)
         if not self.is_dense:
             values = xp.zeros((self.width, count), self.dtype)
             launch_over(tiles.scatter, count, self.all_rows, members, values, offsets)
-            return Table(values, offsets, len(members))
+            return DeviceColumns(values, offsets, len(members))
         points = xp.empty((count, -(-self.width // 4) * 4), self.dtype)
         warps = tiles.WARPS
         launch(tiles.gather, (count // warps,), (tiles.LANES, warps), *self.all_rows, members, points, offsets)
-        return Table(points.T, offsets, len(members))
+        return DeviceColumns(points.T, offsets, len(members))
 
     def squares(self, members: DeviceArray) -> DeviceArray:
         """The kernel matrix of each row of `members`, whose length needs no padding."""
@@ -187,7 +187,7 @@ class CudaRows(MeasuredRows):
             launch(fill, blocks, (tiles.LANES, warps), self.kernel.formula, source, table.offsets, block)
         return out
 
-    def add_sums(self, segments: Segments, chosen: range, table: Table, out: DeviceArray) -> None:
+    def add_sums(self, segments: Segments, chosen: range, table: DeviceColumns, out: DeviceArray) -> None:
         """Add the chosen segments' weighted sums of kernel rows, at the table, to their places in `out`."""
         bounds = segments.host_bounds[chosen.start : chosen.stop + 1]
         length = len(table.offsets)
@@ -237,14 +237,14 @@ class CudaRows(MeasuredRows):
         sums: Array = self.sums_at(which, weights, np.array([0, len(which)]), self, members)[0]
         return sums
 
-    def sums_of_stored_rows(self, columns: Columns, terms: Terms, members: Array) -> Array:
+    def sums_of_stored_rows(self, columns: KernelColumns, terms: Terms, members: Array) -> Array:
         which, weights, bounds = segments_of(terms)
         return self.sums_at(columns.prepared[which], weights, bounds, self, members)
 
-    def columns(self, members: Array) -> Columns:
-        return Columns(self.padded(len(members)), members)
+    def columns(self, members: Array) -> KernelColumns:
+        return KernelColumns(self.padded(len(members)), members)
 
-    def store(self, which: Array, columns: Columns, out: Array, targets: Array) -> None:
+    def store(self, which: Array, columns: KernelColumns, out: Array, targets: Array) -> None:
         members = columns.prepared[: columns.length]
         block = self.sums_at(which, np.ones(len(which)), np.arange(len(which) + 1), self, members)
         out[targets[:, None] + np.arange(columns.length)] = np.pad(block, ((0, 0), (0, columns.length - len(members))))

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from separatrix._rows.kernel.base import pieces
-from separatrix._rows.kernel.cuda.rows import CudaRows, Segments, Table
+from separatrix._rows.kernel.cuda.rows import CudaRows, DeviceColumns, Segments
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.cuda import launch
 from separatrix._runtime.devices import DeviceArray, array_module, to_device, to_host
 from separatrix._solvers.dual.cuda import selection, smo
 from separatrix._solvers.dual.qp import BETA, GRADIENT, QP, TARGET
-from separatrix._solvers.dual.smo import Progress
+from separatrix._solvers.dual.smo import SmoProgress
 from separatrix._solvers.dual.store import summing_drift
 
 _SQUARES_WORK = 3e10  # Multiply-adds that a round may spend on the working sets' own kernel values.
@@ -21,7 +21,7 @@ _POINT = slice(GRADIENT, BETA + 1)  # The lines of a table that a round changes.
 _IDLE_ROUNDS = 8  # Working sets are random, so one without a step proves nothing.
 
 
-class Request(NamedTuple):
+class RoundRequest(NamedTuple):
     classes: tuple[int, ...]
     split: int | None  # Where the second class starts, if the members are all of the classes.
     members: Array
@@ -34,7 +34,7 @@ class Request(NamedTuple):
 class _Columns:
     """The runs of variables whose gradient is updated together. A class is one run for all the pairs that it is in."""
 
-    def __init__(self, rows: CudaRows, requests: Sequence[Request], spans: Array, members: DeviceArray) -> None:
+    def __init__(self, rows: CudaRows, requests: Sequence[RoundRequest], spans: Array, members: DeviceArray) -> None:
         numbers: dict[Any, int] = {}
         self.examples: list[DeviceArray] = []
         uses = []
@@ -49,9 +49,9 @@ class _Columns:
                     self.examples.append(members[first:last])
                 uses.append((numbers[name], p, first))
         self.uses = np.array(sorted(uses))  # Of a run, by a pair, whose variables in it start at a place.
-        self._kept: dict[int, Table] | None = {} if sum(map(len, self.examples)) <= rows.most_columns else None
+        self._kept: dict[int, DeviceColumns] | None = {} if sum(map(len, self.examples)) <= rows.most_columns else None
 
-    def table(self, number: int, first: int, last: int) -> Table:
+    def table(self, number: int, first: int, last: int) -> DeviceColumns:
         """Tables are kept if all fit in the scratch memory, and else made when needed."""
         if self._kept is None:
             return self.rows.table(self.examples[number][first:last])
@@ -61,7 +61,7 @@ class _Columns:
 
 
 class Rounds:
-    def __init__(self, rows: CudaRows, requests: Sequence[Request]) -> None:
+    def __init__(self, rows: CudaRows, requests: Sequence[RoundRequest]) -> None:
         self.xp = array_module()
         self.rows = rows
         self.requests = requests
@@ -76,7 +76,7 @@ class Rounds:
         self.steps, self.idle = np.zeros((2, len(requests)), int)
         self.travel = np.zeros(len(requests))
 
-    def run(self) -> list[Progress]:
+    def run(self) -> list[SmoProgress]:
         """Improve each request's point in place."""
         active = np.arange(len(self.requests))
         seed = 0
@@ -97,7 +97,7 @@ class Rounds:
                 drift += (
                     travel * self.rows.rounding[request.members].max() * self.rows.magnitudes[request.members].max()
                 )
-            results.append(Progress(int(steps), drift))
+            results.append(SmoProgress(int(steps), drift))
         return results
 
     def _round(self, active: Array, seed: int) -> Array:

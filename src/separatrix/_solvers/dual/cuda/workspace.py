@@ -12,12 +12,12 @@ from separatrix._runtime import gpu_sizes
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import on_device
 from separatrix._runtime.parallel import Item, Result
-from separatrix._solvers.dual.cuda.rounds import Request, Rounds
+from separatrix._solvers.dual.cuda.rounds import RoundRequest, Rounds
 from separatrix._solvers.dual.decomposition import Decomposition
-from separatrix._solvers.dual.plan import DualPlan, Route
+from separatrix._solvers.dual.plan import DualPlan, DualRoute
 from separatrix._solvers.dual.qp import KKT, QP
 from separatrix._solvers.dual.rendezvous import Rendezvous
-from separatrix._solvers.dual.smo import Progress
+from separatrix._solvers.dual.smo import SmoProgress
 from separatrix._solvers.dual.store import KernelStore
 from separatrix._solvers.dual.workspace import Workspace
 
@@ -43,7 +43,7 @@ class CudaWorkspace(Workspace):
         batches = (items[first:last] for first, last in pieces(0, len(items), size))
         return [result for batch in batches for result in self.rendezvous.map(task, batch)]
 
-    def _serve(self, requests: list[Request]) -> list[Progress]:
+    def _serve(self, requests: list[RoundRequest]) -> list[SmoProgress]:
         rows = cast(CudaRows, self.rows)
         with on_device(rows.anchor):
             return Rounds(rows, requests).run()
@@ -52,7 +52,7 @@ class CudaWorkspace(Workspace):
 class _CudaStore(Decomposition):
     """The GPU samples its own working sets, so all that is left to do here is shrinking."""
 
-    route = Route.GPU
+    route = DualRoute.GPU
     size = gpu_sizes.MIN_SHRINKING_SIZE
 
     def __init__(self, workspace: CudaWorkspace, numbers: tuple[int, ...], members: Array, memory: Array) -> None:
@@ -60,16 +60,16 @@ class _CudaStore(Decomposition):
         self.workspace = workspace
         self.numbers = numbers
 
-    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def improve(self, qp: QP, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         self._final_goal = goal
         return super().improve(qp, kkt, goal, max_iter)
 
     def improve_sample(
         self, qp: QP, members: Array, kkt: KKT, violations: Array, goal: float, max_iter: int, seed: int
-    ) -> Progress:
+    ) -> SmoProgress:
         return self.solve_block(qp, members, kkt, goal, max_iter)
 
-    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> Progress:
+    def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         split = len(self.workspace.classes[self.numbers[0]]) if len(members) == len(self.members) else None
-        request = Request(self.numbers, split, members, qp, goal, self._final_goal, max_iter)
+        request = RoundRequest(self.numbers, split, members, qp, goal, self._final_goal, max_iter)
         return self.workspace.rendezvous.ask(request)

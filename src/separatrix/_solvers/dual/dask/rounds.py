@@ -18,8 +18,8 @@ from separatrix._solvers.dual.dask.shares import Change, Pair, Proposal, Recompu
 from separatrix._solvers.dual.dask.working_set import solve_working_set
 from separatrix._solvers.dual.gap import Doubt, Status, StoppingRule, checked_status, proved
 from separatrix._solvers.dual.pairs import margin_rule
-from separatrix._solvers.dual.plan import DualPlan, Settings
-from separatrix._solvers.dual.qp import KKT, Sums, kkt_of_group
+from separatrix._solvers.dual.plan import DualPlan, DualSettings
+from separatrix._solvers.dual.qp import KKT, ObjectiveSums, kkt_of_group
 from separatrix._solvers.dual.rendezvous import Rendezvous
 from separatrix._solvers.dual.smo import inner_goal
 from separatrix._solvers.dual.solve import solve_dual
@@ -40,7 +40,7 @@ class PairSolution(NamedTuple):
 
 
 def solve_pairs(
-    parts: Partitions, n_classes: int, row_bytes: float, kernel: Kernel, settings: Settings, plan: DualPlan
+    parts: Partitions, n_classes: int, row_bytes: float, kernel: Kernel, settings: DualSettings, plan: DualPlan
 ) -> list[PairSolution]:
     pairs = list(itertools.combinations(range(n_classes), 2))
     room = int(_ROUND_BYTES / (row_bytes + _VARIABLE_BYTES))
@@ -55,7 +55,7 @@ class _Request(NamedTuple):
     """To solve the pair's working set under these settings or, without them, to recompute its gradient."""
 
     pair: Pair
-    settings: Settings | None
+    settings: DualSettings | None
     may_round: bool = False
 
 
@@ -63,7 +63,13 @@ class _Cluster:
     """The partitions' shares of some pairs, and what the driver knows of them after each round."""
 
     def __init__(
-        self, parts: Partitions, pairs: Sequence[Pair], room: int, kernel: Kernel, settings: Settings, plan: DualPlan
+        self,
+        parts: Partitions,
+        pairs: Sequence[Pair],
+        room: int,
+        kernel: Kernel,
+        settings: DualSettings,
+        plan: DualPlan,
     ) -> None:
         self.parts = parts
         self.room = room
@@ -149,7 +155,7 @@ class _PartitionedIterate:
 
     def status(self) -> Status:
         sums = np.sum([proposal.sums for proposal in self.proposals], axis=0)
-        return checked_status(self.kkt, Sums(*sums.tolist()), self.rule)
+        return checked_status(self.kkt, ObjectiveSums(*sums.tolist()), self.rule)
 
     def objective_noise(self) -> float:
         return sum(proposal.objective_noise for proposal in self.proposals)

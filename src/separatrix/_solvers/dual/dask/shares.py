@@ -56,7 +56,7 @@ class Recomputation(NamedTuple):
 
 
 class Proposal(NamedTuple):
-    """A partition's part of `Sums` and of `Doubt`, and the variables that it offers for the working set."""
+    """A partition's part of `ObjectiveSums` and of `Doubt`, and the variables that it offers for the working set."""
 
     sums: tuple[float, float, float]
     doubt: tuple[float, float, float]

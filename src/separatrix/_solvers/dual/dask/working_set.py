@@ -12,20 +12,20 @@ from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.dask.shares import Change, Proposal
 from separatrix._solvers.dual.gap import AS_IT_IS, StoppingRule
 from separatrix._solvers.dual.local import solve_qp
-from separatrix._solvers.dual.plan import Settings, Shape
+from separatrix._solvers.dual.plan import DualSettings, DualShape
 from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, LOWER, N_FIELDS, QP, TARGET, UPPER
 from separatrix._solvers.dual.workspace import open_workspace
 
 
 def solve_working_set(
-    proposals: Sequence[Proposal], kernel: Kernel, settings: Settings, may_round: bool
+    proposals: Sequence[Proposal], kernel: Kernel, settings: DualSettings, may_round: bool
 ) -> tuple[Change, int]:
     """Reach a violation of `settings.tol`, in single precision only if it `may_round`. Also returns the steps taken."""
     X = stacked([one.X for one in proposals])
     before = np.hstack([one.table for one in proposals])
     rows = BuiltInRows(X, kernel)
     n = X.shape[0]
-    plan = planning.plan_dual(Shape(np.array([n]), rows.traits), settings)
+    plan = planning.plan_dual(DualShape(np.array([n]), rows.traits), settings)
     plan = replace(plan, single_precision=plan.single_precision and may_round)
     largest_cost = (before[UPPER] - before[LOWER]).max()
     workspace = open_workspace(rows, [np.arange(n)], plan, settings.cache_bytes, largest_cost, n_tasks=1)
