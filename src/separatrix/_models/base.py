@@ -6,21 +6,25 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.parameters import DEVICE, Rule, check_parameters
-from separatrix._models.validation import check_rows
+from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.input.targets import GivenClasses
 from separatrix._rows.linear.scores import winners
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.dask import is_dask
-from separatrix._runtime.devices import to_host
 from separatrix._runtime.parallel import parallel_map
 from separatrix._solvers.certificate import Certificate
 
-_BLOCK_SCORES = 2**17
+_BLOCK_SCORES = 2**17  # So many stay in the cache.
+_MANY_CLASSES = 8
+_FEWEST_BLOCKS = 8
+_SMALLEST_BLOCK = 64  # Rows.
 
 
 class Estimator(BaseEstimator):
@@ -79,30 +83,38 @@ class Classifier(ClassifierMixin, Estimator):
 
     classes_: Array
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of the rows, by weight, whose class is predicted rightly."""
-        if is_dask(X):
-            from separatrix._models.dask.prediction import accuracy
+        return open_rows(X).accuracy(self, y, sample_weight)
 
-            return accuracy(self, X, y, sample_weight)
-        from sklearn.metrics import accuracy_score  # Slow to import.
+    def _restore_classes(self, given: GivenClasses | None) -> None:
+        """After a fit to the classes that have weight, give the others their places in the attributes."""
+        if given is not None and self._can_hold(given.classes):
+            self._widen(given.has_weight)
+            self.classes_ = given.classes
 
-        return float(accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight)))
+    def _can_hold(self, classes: Array) -> bool:
+        return len(classes) <= 2 or bool(self.__sklearn_tags__().classifier_tags.multi_class)
 
     def _set_one_class(self) -> None:
-        """For `keeps_weightless_classes`: take the attributes of a fit to a single class."""
+        """Take the attributes of a fit to a single class."""
         raise NotImplementedError
 
     def _widen(self, has_weight: Array) -> None:
-        """For `keeps_weightless_classes`: turn the attributes into those for all the classes."""
+        """Turn the attributes of a fit to the classes that have weight into those for all the classes."""
         raise NotImplementedError
 
     def _classes_by_score(self, X: Any, score: Callable[[Any], Array]) -> Array:
         """With many classes, scoring a block of rows at a time keeps the scores in the cache."""
         count = len(self.__dict__.get("classes_", ()))
-        if count < 8 or type(X) is not np.ndarray or X.ndim != 2 or len(X) * count < 8 * _BLOCK_SCORES:
+        if (
+            count < _MANY_CLASSES
+            or type(X) is not np.ndarray
+            or X.ndim != 2
+            or len(X) * count < _FEWEST_BLOCKS * _BLOCK_SCORES
+        ):
             return self._best_classes(score(X))
-        size = max(64, _BLOCK_SCORES // count)
+        size = max(_SMALLEST_BLOCK, _BLOCK_SCORES // count)
         blocks = parallel_map(lambda first: winners(score(X[first : first + size])), range(0, len(X), size))
         return np.asarray(self.classes_).take(np.concatenate(blocks))
 

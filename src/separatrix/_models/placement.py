@@ -4,10 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
-from separatrix._runtime.dask import is_dask
-from separatrix._runtime.devices import is_on_device, on_device, placed_like, working_on
+from separatrix._rows.open import open_rows
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -17,16 +14,7 @@ def row_by_row(method: Method) -> Method:
 
     @wraps(method)
     def dispatch(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
-        if type(X) is np.ndarray:
-            return method(self, X, *args, **kwargs)
-        if is_on_device(X):
-            with on_device(X):
-                return placed_like(method(self, X, *args, **kwargs), X)
-        if is_dask(X):
-            from separatrix._models.dask.prediction import lazily
-
-            return lazily(self, method.__name__, X, *args, **kwargs)
-        return method(self, X, *args, **kwargs)
+        return open_rows(X).map_rows(method, self, *args, **kwargs)
 
     return cast(Method, dispatch)
 
@@ -36,9 +24,7 @@ def on_its_device(method: Method) -> Method:
 
     @wraps(method)
     def dispatch(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
-        if self.device == "cuda" and is_dask(X):
-            raise ValueError("A Dask collection is fitted on its workers' CPUs, so it cannot go with device='cuda'.")
-        with working_on(self.device, X):
+        with open_rows(X, self.device).working():
             return method(self, X, *args, **kwargs)
 
     return cast(Method, dispatch)

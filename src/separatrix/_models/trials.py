@@ -5,14 +5,14 @@ from functools import wraps
 from typing import NamedTuple, Self, TypeVar, cast
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from scipy.special import gammaln, xlogy
-from sklearn.utils import _safe_indexing, check_array, column_or_1d
+from sklearn.utils import check_array, column_or_1d
 
-from separatrix._models.validation import check_weights
+from separatrix._rows.input.matrices import take_rows
+from separatrix._rows.input.targets import check_weights
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.dask import is_dask
+from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import to_host
 
 Fit = TypeVar("Fit", bound=Callable[..., object])
@@ -24,8 +24,7 @@ class Trials(NamedTuple):
 
     @classmethod
     def checked(cls, X: Matrix, successes: ArrayLike, trials: ArrayLike, sample_weight: ArrayLike | None) -> Self:
-        if is_dask(X):
-            raise ValueError("trials= does not take a Dask collection. Give each outcome a row, weighted by its count.")
+        refuse_dask(X, "trials=", "Give each outcome a row, weighted by its count.")
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         successes = _whole_numbers(successes, "y", n_rows)
         trials = _whole_numbers(np.full(n_rows, trials) if np.isscalar(trials) else trials, "trials", n_rows)
@@ -40,7 +39,7 @@ class Trials(NamedTuple):
         if offset is not None and np.shape(offset)[:1] != self.weights.shape:
             raise ValueError(f"offset has shape {np.shape(offset)}, but X has {len(self.weights)} rows.")
         return (
-            _safe_indexing(X.tocsr() if sp.issparse(X) else X, twice),
+            take_rows(X, twice),
             np.tile([0, 1], len(self.counts)),
             (self.counts * self.weights[:, None]).ravel(),
             None if offset is None else np.asarray(to_host(offset))[twice],

@@ -1,50 +1,100 @@
-"""The one choice between main memory and a GPU. Each engine then asks the rows for its own passes.
+"""The one choice between main memory, a GPU and Dask's partitions. Estimators then ask the rows for what they need.
 
-Passes are imported when they are asked for, so a model loads only its own, and a GPU's libraries only on request.
+Passes are imported when they are asked for, so a model loads only its own, and CuPy and Dask only on request.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import scipy.sparse as sp
 
+from separatrix._rows.input.targets import Targets, all_targets
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.devices import array_module
+from separatrix._runtime.dask import is_dask
+from separatrix._runtime.devices import array_module, is_on_device, on_device, placed_like, to_host
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from sklearn.base import BaseEstimator
+
     from separatrix._math.kernels import Kernel
     from separatrix._rows.kernel.expansion import Expansion
     from separatrix._rows.kernel.measured import MeasuredRows
     from separatrix._rows.kernel.tiles import Terms
     from separatrix._rows.linear.design import Design
     from separatrix._rows.moments import ClassRows
+    from separatrix._rows.training import TrainingSet
+
+Check = Callable[..., Matrix]  # From a model, X and `reset` to the checked matrix.
+Label = Callable[[Any, Matrix, Targets], "ClassRows"]  # From a model, a checked matrix and its targets.
 
 
-class Rows(Protocol):
-    """A checked matrix, in the place where its passes run."""
+def open_rows(X: Matrix, device: str = "cpu") -> Rows:
+    """Rows that are on a GPU or in partitions stay there. Others go to `device`."""
+    if is_dask(X):
+        if device == "cuda":
+            raise ValueError("A Dask collection is fitted on its workers' CPUs, so it cannot go with device='cuda'.")
+        from separatrix._rows.dask.rows import PartitionedRows
 
-    def kernel(self, kernel: Kernel) -> MeasuredRows: ...
-
-    def expansion(self, kernel: Kernel, terms: Terms) -> Expansion:
-        """The rows as the support vectors of a model."""
-
-    def moments(self, labels: Array, weights: Array, n_classes: int) -> ClassRows: ...
-
-    def linear(self) -> Design: ...
-
-
-def open_rows(X: Matrix, device: str) -> Rows:
-    if device == "cpu":
-        return _CpuRows(X)
-    array_module()  # Raises if there is no GPU.
-    return _GpuRows(X)
+        return PartitionedRows(X)
+    if device == "cuda" or is_on_device(X):
+        array_module()  # Raises if there is no GPU.
+        return _GpuRows(X)
+    return Rows(X)
 
 
 @dataclass
-class _CpuRows:
+class Rows:
+    """Rows in main memory. Each other storage overrides what it does differently."""
+
+    device: ClassVar[str] = "cpu"
+
     X: Matrix
+
+    # These take X as the user gave it.
+
+    def working(self) -> AbstractContextManager[None]:
+        """The context in which to run passes."""
+        return nullcontext()
+
+    def map_rows(self, method: Callable[..., Array], model: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
+        """Call a method whose answer for a row depends on no other row. The answers go where X is."""
+        return method(model, self.X, *args, **kwargs)
+
+    def accuracy(self, model: BaseEstimator, y: ArrayLike, sample_weight: ArrayLike | None) -> float:
+        from sklearn.metrics import accuracy_score
+
+        return float(accuracy_score(to_host(y), to_host(model.predict(self.X)), sample_weight=to_host(sample_weight)))
+
+    def training_set(
+        self,
+        model: BaseEstimator,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        offset: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        reset: bool = True,
+        skips_empty: bool = False,
+    ) -> TrainingSet:
+        """For the Newton engine. Unless `reset`, the columns must be those that the model was fitted to."""
+        from separatrix._rows.training import MatrixSet
+
+        return MatrixSet(model, self.X, y, sample_weight, offset, groups, reset, skips_empty)
+
+    def class_rows(
+        self, model: BaseEstimator, y: ArrayLike, sample_weight: ArrayLike | None, check: Check, label: Label
+    ) -> tuple[ClassRows, Array]:
+        """For the closed-form models: the labelled rows, and the classes."""
+        X = check(model, self.X, reset=True)
+        targets = all_targets(model, y, X.shape[0], sample_weight, getattr(model, "class_weight", None))
+        return label(model, X, targets), targets.classes
+
+    # These take X as `check_rows` returns it.
 
     def kernel(self, kernel: Kernel) -> MeasuredRows:
         from separatrix._rows.kernel.builtin import BuiltInRows
@@ -52,6 +102,7 @@ class _CpuRows:
         return BuiltInRows(self.X, kernel)
 
     def expansion(self, kernel: Kernel, terms: Terms) -> Expansion:
+        """The rows as the support vectors of a model."""
         from separatrix._rows.kernel.expansion import BuiltInExpansion
 
         return BuiltInExpansion(terms, self.X, kernel)
@@ -71,9 +122,15 @@ class _CpuRows:
         return HostDesign(training_storage(self.X))
 
 
-@dataclass
-class _GpuRows:
-    X: Matrix
+class _GpuRows(Rows):
+    device = "cuda"
+
+    def working(self) -> AbstractContextManager[None]:
+        return on_device(self.X)
+
+    def map_rows(self, method: Callable[..., Array], model: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
+        with self.working():
+            return placed_like(super().map_rows(method, model, *args, **kwargs), self.X)
 
     def kernel(self, kernel: Kernel) -> MeasuredRows:
         from separatrix._rows.kernel.cuda.rows import CudaRows

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -81,11 +81,6 @@ def _upload(array: Array, dtype: Any) -> DeviceArray:
     return out
 
 
-def device_of(X: Any, default: str) -> str:
-    """Rows that are on a GPU stay there."""
-    return "cuda" if is_on_device(X) else default
-
-
 def to_host(array: Any) -> Any:
     """Anything that is not on a device is returned as it is."""
     if not is_on_device(array):
@@ -144,8 +139,3 @@ def _require_supported(device: Any) -> None:
             f"This GPU has compute capability {capability / 10}, but CUDA 13 needs {_LEAST_CAPABILITY / 10} or more "
             "(a T4, a GeForce 16 or 20, or newer). Use device='cpu'."
         )
-
-
-def working_on(device: str, array: Any) -> AbstractContextManager[None]:
-    """`on_device`, if an estimator's `device` or the place of its input calls for a GPU."""
-    return on_device(array) if device == "cuda" or is_on_device(array) else nullcontext()

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, Rule, check_parameters, instance, integer, one_of
-from separatrix._models.validation import check_weights
+from separatrix._rows.input.targets import check_weights
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import is_dask
 from separatrix._tables.assembly import Block, assemble

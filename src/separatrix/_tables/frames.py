@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from separatrix._models.frames import is_missing
+from separatrix._rows.input.frames import is_missing
 from separatrix._tables.cells import Origin
 from separatrix._tables.description import Layout
 from separatrix._tables.limits import check_width

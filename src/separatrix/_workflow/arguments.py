@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from separatrix._models.validation import check_weights
+from separatrix._rows.input.targets import check_weights
 from separatrix._runtime.arrays import Matrix
 from separatrix._store.cutoff import without_cutoff
 from separatrix._tables.frames import as_table

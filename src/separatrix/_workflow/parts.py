@@ -9,7 +9,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.base import Classifier
-from separatrix._models.frames import is_missing
+from separatrix._rows.input.frames import is_missing
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.cutoff import Cutoff, without_cutoff
 from separatrix._tables import text

@@ -9,7 +9,7 @@ import polars as pl
 import scipy.sparse as sp
 from narwhals.dependencies import is_pandas_dataframe
 
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables import text

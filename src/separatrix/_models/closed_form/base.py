@@ -11,12 +11,13 @@ from separatrix._math.moments import Form, Moments
 from separatrix._models.base import Classifier
 from separatrix._models.online.batches import check_batch, check_classes
 from separatrix._models.placement import on_its_device
-from separatrix._models.validation import Targets, all_targets, check_rows, require_finite
+from separatrix._rows.input.matrices import check_rows, require_finite
+from separatrix._rows.input.targets import Targets
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.memory import MOST_ENTRIES
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.dask import is_dask, refuse_dask
+from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.linalg import blas_threads
 from separatrix._solvers.moments.scatter import Scatter
 
@@ -84,15 +85,9 @@ class ClosedForm(Classifier):
         self.classes_ = classes
         return self
 
-    def _training_rows(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[ClassRows, Array]:
-        """The one place where what is passed to `fit` becomes rows and their classes, wherever it is stored."""
-        if is_dask(X):
-            from separatrix._models.dask.closed_form import dask_class_rows
-
-            return dask_class_rows(self, X, y, sample_weight)
-        X = self._check_rows(X, reset=True)
-        targets = all_targets(self, y, X.shape[0], sample_weight, getattr(self, "class_weight", None))
-        return self._rows(X, targets), targets.classes
+    def _training_rows(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[ClassRows, Array]:
+        """The labelled rows, and the classes. The methods are unbound, so that no earlier fit travels to a worker."""
+        return open_rows(X).class_rows(self, y, sample_weight, type(self)._check_rows, type(self)._rows)
 
     def _check_rows(self, X: Any, *, reset: bool) -> Matrix:
         if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biu" and X.size:

@@ -16,7 +16,7 @@ from separatrix._models.closed_form.discrete_nb import DiscreteNB
 from separatrix._models.closed_form.generative import Generative
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule, integer
-from separatrix._models.validation import require_finite
+from separatrix._rows.input.matrices import require_finite
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.discrete import count_categories, largest_values
 from separatrix._rows.moments.memory import blocks

@@ -15,10 +15,10 @@ from separatrix._models.closed_form.generative import Generative, Posterior, cla
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number
 from separatrix._models.placement import row_by_row
-from separatrix._models.validation import require_finite
+from separatrix._rows.input.matrices import require_finite
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.likelihoods import binarized, linear_log_likelihood, log_base, scorer
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 

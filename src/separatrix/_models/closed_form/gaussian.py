@@ -13,7 +13,7 @@ from separatrix._models.closed_form.generative import Generative, log_of
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number, one_of
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.distances import Scorer, whitened_scorer
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.moments.shrinkage import ledoit_wolf_covariances
 

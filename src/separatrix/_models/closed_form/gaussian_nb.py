@@ -11,7 +11,7 @@ from separatrix._math.moments import Moments
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule
-from separatrix._models.validation import require_finite
+from separatrix._rows.input.matrices import require_finite
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.likelihoods import scorer
 from separatrix._runtime.arrays import Array

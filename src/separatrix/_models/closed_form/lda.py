@@ -14,7 +14,7 @@ from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.linear.weightless import exclude_classes
 from separatrix._models.parameters import NONE, Rule, integer, one_of
 from separatrix._models.placement import row_by_row
-from separatrix._models.validation import require_finite
+from separatrix._rows.input.matrices import require_finite
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._rows.moments import ClassRows
 from separatrix._runtime.arrays import Array

@@ -13,11 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._math.families import FAMILIES, Categorical, Family, Smoothing
 from separatrix._math.moments import Moments, Sums
-from separatrix._models.closed_form.columns import MixedColumns, TableRows, in_order
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule, instance
-from separatrix._models.validation import Targets
+from separatrix._rows.input.targets import Targets
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.discrete import scores_by_blocks
 from separatrix._rows.moments.likelihoods import (
@@ -29,6 +28,7 @@ from separatrix._rows.moments.likelihoods import (
     scorer,
     summarise,
 )
+from separatrix._rows.moments.mixed import MixedColumns, TableRows, in_order
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host

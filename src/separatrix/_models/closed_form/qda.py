@@ -11,8 +11,8 @@ from separatrix._models.closed_form.generative import Posterior, class_priors
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import Rule, number, one_of
 from separatrix._models.placement import row_by_row
-from separatrix._models.validation import require_finite
 from separatrix._models.weightless import CERTAIN_LOG_ODDS
+from separatrix._rows.input.matrices import require_finite
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.distances import Scorer
 from separatrix._runtime.arrays import Array

@@ -24,11 +24,13 @@ from separatrix._models.parameters import (
     one_of,
 )
 from separatrix._models.placement import on_its_device, row_by_row
-from separatrix._models.validation import ClassWeight, Targets, all_targets, check_weights, require_finite
+from separatrix._rows.input.matrices import require_finite
+from separatrix._rows.input.targets import ClassWeight, Targets, all_targets, check_weights
 from separatrix._rows.moments import ClassRows
-from separatrix._rows.moments.memory import MOST_ENTRIES, RowsInMemory, as_dense
+from separatrix._rows.moments.memory import MOST_ENTRIES, RowsInMemory
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.dask import is_dask
+from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import to_host
 from separatrix._solvers.moments.ridge import NormalEquations
 from separatrix._solvers.moments.scatter import Scatter
@@ -219,7 +221,10 @@ class RidgeClassifier(ClosedForm, LeastSquares):
 
 def is_multilabel(y: Any) -> bool:
     shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
-    return len(shape) == 2 and shape[1] > 1 and not is_dask(y) and type_of_target(y) == "multilabel-indicator"
+    if len(shape) != 2 or shape[1] < 2:
+        return False
+    refuse_dask(y, "A fit to several labels a row")
+    return bool(type_of_target(y) == "multilabel-indicator")
 
 
 def one_against_rest(n_classes: int) -> Array:

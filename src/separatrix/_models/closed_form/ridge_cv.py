@@ -15,9 +15,10 @@ from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.folds import scored_folds, split
 from separatrix._models.tuning.routing import CrossValidated, Routed
 from separatrix._models.tuning.scoring import SCORING, Metadata, apply_scorer
-from separatrix._models.validation import ClassWeight, Targets, check_rows
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.input.targets import ClassWeight, Targets
 from separatrix._rows.open import open_rows
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.progress import report

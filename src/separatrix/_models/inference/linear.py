@@ -9,17 +9,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._math.links import Cauchit
 from separatrix._math.losses import ComplementaryLogLog, Logistic, Loss, Probit, Softmax
-from separatrix._models.groups import number_groups
 from separatrix._models.inference.design import DesignInfo
 from separatrix._models.inference.reporting import ClassReporting
 from separatrix._models.inference.request import Request, require_same_classes
 from separatrix._models.inference.results import Summary
 from separatrix._models.inference.summarise import FitFacts, estimate_at, summarise
-from separatrix._models.linear.training import training_set
 from separatrix._models.linear.weightless import without_weightless_classes
 from separatrix._models.trials import Trials
-from separatrix._models.validation import check_rows
 from separatrix._rows.inference.outcomes import Binomial, OneClass
+from separatrix._rows.input.groups import number_groups
+from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.linalg import blas_threads
@@ -55,9 +55,10 @@ def summarise_linear(
     design = design or DesignInfo.of_estimator(fitted, fitted.n_features_in_)
     grouped = None if trials is None else Trials.checked(X, y, trials, sample_weight)
     if grouped is None:
-        training = training_set(model, X, y, sample_weight, offset, request.groups, reset=False)
+        training = open_rows(X).training_set(model, y, sample_weight, offset, request.groups, reset=False)
     else:
-        training = training_set(model, *grouped.by_outcome(X, offset), reset=False)
+        doubled, labels, counts, offsets = grouped.by_outcome(X, offset)
+        training = open_rows(doubled).training_set(model, labels, counts, offsets, reset=False)
     require_same_classes(training.classes, model.classes_)
     classes = model.classes_.tolist()
     loss = fitted._loss(len(classes))

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from separatrix._math.losses import Loss
 from separatrix._math.penalty import Penalty
 from separatrix._models.linear.fitting import CertifiedLinearClassifier
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Matrix
-from separatrix._runtime.devices import working_on
 
 if TYPE_CHECKING:  # The rest is imported with the first summary, since most programs make none.
     from separatrix._models.inference.design import DesignInfo
@@ -82,7 +82,7 @@ class Summarised(CertifiedLinearClassifier):
         from separatrix._models.inference.request import Request
 
         request = Request(cov, groups, level, intervals, reference, weights).like(X)
-        with working_on("cpu", X):
+        with open_rows(X).working():
             return self._summary(X, y, sample_weight, offset, request, trials=trials)
 
     def _summary(

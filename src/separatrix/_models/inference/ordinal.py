@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from separatrix._math.cumulative import LINKS
-from separatrix._models.groups import number_groups
 from separatrix._models.inference.design import DesignInfo
 from separatrix._models.inference.reporting import OrdinalReporting
 from separatrix._models.inference.request import Request, require_same_classes
@@ -14,6 +13,7 @@ from separatrix._models.inference.results import Summary
 from separatrix._models.inference.summarise import FitFacts, estimate_at, not_a_maximum, summarise
 from separatrix._models.ordinal.regression import OrdinalRegression
 from separatrix._rows.inference.outcomes import OrderedClass
+from separatrix._rows.input.groups import number_groups
 from separatrix._runtime.arrays import Matrix
 from separatrix._runtime.linalg import blas_threads
 from separatrix._solvers.inference.covariance import Observations

@@ -5,16 +5,16 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._math.losses import Logistic
 from separatrix._models.base import Classifier, Estimator
 from separatrix._models.placement import row_by_row
-from separatrix._models.validation import require_finite
+from separatrix._rows.input.matrices import require_finite
+from separatrix._rows.input.targets import check_offset
 from separatrix._rows.linear.scores import linear_scores, softmax, two_class_probabilities, winners
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.devices import to_host
 
 _LARGEST_SCORE = 1e300
 
@@ -30,7 +30,7 @@ class LinearModel(Estimator):
         coef = self.coef_
         intercepts = self.intercept_
         if type(coef) is not np.ndarray or coef.dtype != np.float64:
-            coef = np.asarray(sp.csr_array(coef).toarray() if sp.issparse(coef) else coef, np.float64)
+            coef = np.asarray(as_dense(coef), np.float64)
         coef = coef if coef.ndim == 2 else coef.reshape(1, -1)
         if type(intercepts) is not np.ndarray or intercepts.shape != coef.shape[:1]:
             if np.size(intercepts) not in (1, len(coef)):
@@ -104,8 +104,7 @@ class LinearClassifier(Classifier, LinearModel):
     def densify(self) -> Self:
         """Undo `sparsify`."""
         check_is_fitted(self)
-        if sp.issparse(self.coef_):
-            self.coef_ = self._coefficients()[0]
+        self.coef_ = as_dense(self.coef_)
         return self
 
     def _threshold(self) -> float:
@@ -158,16 +157,6 @@ def add_offset(model: Classifier, scores: Array, offset: ArrayLike | None) -> No
             f"{type(model).__name__} was fitted with an offset, so it needs one to predict. "
             "Pass offset=, with zeros if the rows have none."
         )
-
-
-def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Array:
-    """The user's offsets, in the layout of scores of this shape."""
-    n_scores, n_rows = shape
-    values = check_array(to_host(offset), ensure_2d=False, dtype=np.float64, input_name="offset")
-    wanted = (n_rows,) if n_scores == 1 else (n_rows, n_scores)
-    if values.shape not in (wanted, (n_rows, n_scores)):
-        raise ValueError(f"offset has shape {values.shape}, but the scores have shape {wanted}.")
-    return values.reshape(n_rows, n_scores).T
 
 
 def finite_scores(model: Classifier, X: Matrix, coef: Array, intercepts: Array) -> Array:

@@ -16,7 +16,7 @@ from separatrix._models.inference.reporting import ClassReporting
 from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.placement import on_its_device, row_by_row
 from separatrix._models.trials import taking_trials
-from separatrix._models.weightless import keeps_weightless_classes
+from separatrix._models.weightless import allows_one_weighted_class
 from separatrix._rows.inference.prediction import moderate
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.inference.laplace import most_evident_posterior, posterior_at
@@ -87,7 +87,7 @@ class BayesianLogisticRegression(Summarised):
 
     @taking_trials
     @on_its_device
-    @keeps_weightless_classes
+    @allows_one_weighted_class
     def fit(
         self,
         X: Any,
@@ -110,6 +110,7 @@ class BayesianLogisticRegression(Summarised):
         self.centre_ = likelihood.rows.centre
         self.centred_covariance_ = posterior.covariance
         self._conclude(posterior.solution, training.classes, has_offset=offset is not None)
+        self._restore_classes(training.given)
         self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_[0])
         return self
 

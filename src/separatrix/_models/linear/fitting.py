@@ -11,10 +11,11 @@ import numpy as np
 from separatrix._math.losses import Loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.base import LinearClassifier, LinearModel
-from separatrix._models.linear.training import TrainingSet, training_set
 from separatrix._models.linear.weightless import widened_coefficients
 from separatrix._models.separation import separation_error
 from separatrix._models.weightless import CERTAIN_LOG_ODDS, ONE_CLASS_CERTIFICATE
+from separatrix._rows.open import open_rows
+from separatrix._rows.training import TrainingSet
 from separatrix._runtime.arrays import Array
 from separatrix._solvers import newton
 from separatrix._solvers.certificate import Certificate
@@ -80,7 +81,7 @@ class CertifiedLinearClassifier(LinearClassifier, CertifiedLinearModel):
         self, X: Any, y: Any, sample_weight: Any, offset: Any = None, *, skips_empty: bool = False
     ) -> TrainingSet:
         self._begin_fit()
-        return training_set(self, X, y, sample_weight, offset, skips_empty=skips_empty)
+        return open_rows(X).training_set(self, y, sample_weight, offset, skips_empty=skips_empty)
 
     @property
     def _scores_are_rivals(self) -> bool:

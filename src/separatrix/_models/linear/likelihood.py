@@ -15,12 +15,12 @@ from separatrix._models import parameters as rules
 from separatrix._models.inference.method import Summarised
 from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.linear.penalty_weights import PENALTY_WEIGHTS, penalty_weights_of
-from separatrix._models.linear.training import Columns
 from separatrix._models.linear.weightless import starting_intercepts
 from separatrix._models.placement import on_its_device
 from separatrix._models.trials import taking_trials
-from separatrix._models.weightless import keeps_weightless_classes
+from separatrix._models.weightless import allows_one_weighted_class
 from separatrix._rows.inference.protocol import InferenceRows
+from separatrix._rows.training import Columns
 from separatrix._runtime.arrays import Array
 from separatrix._solvers import newton
 
@@ -39,7 +39,7 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
 
     @taking_trials
     @on_its_device
-    @keeps_weightless_classes
+    @allows_one_weighted_class
     def fit(
         self,
         X: Any,
@@ -73,6 +73,7 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
         with self._explaining_failure(training):
             solution = self._solve(training.rows(), self._loss(len(training.classes)), training.columns)
         self._conclude(solution, training.classes, has_offset=offset is not None)
+        self._restore_classes(training.given)
         self._warn_unless_converged(solution.certificate, hit_max_iter=0 <= self.max_iter <= solution.n_iter)
         return self
 

@@ -12,8 +12,8 @@ from separatrix._math.losses import Loss, logistic_loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.likelihood import LikelihoodClassifier
 from separatrix._models.linear.named_penalty import N_JOBS, PENALTY, UNNAMED, named_l1_ratio, warn_of_override
-from separatrix._models.linear.training import Columns
 from separatrix._rows.inference.protocol import InferenceRows
+from separatrix._rows.training import Columns
 from separatrix._solvers import inference, newton
 
 _DEFAULT_L1_RATIO = 0.0

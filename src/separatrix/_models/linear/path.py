@@ -14,8 +14,8 @@ from separatrix._math.losses import logistic_loss
 from separatrix._models.linear.logistic import LogisticRegression
 from separatrix._models.linear.penalty_weights import penalty_weights_of
 from separatrix._models.tuning.search import CS
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.devices import working_on
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.path import Settings, follow_path, strongest_C
 
@@ -91,7 +91,7 @@ def logistic_path(
         max_iter=max_iter,
         device=device,
     )
-    with working_on(device, X):
+    with open_rows(X, device).working():
         training = model._training_set(X, y, sample_weight, offset)
         loss = logistic_loss(len(training.classes))
         settings = Settings(l1_ratio, tol, model._iteration_limit(), penalty_weights_of(model))

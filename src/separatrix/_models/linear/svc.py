@@ -13,10 +13,10 @@ from separatrix._math.losses import NO_WIDTH, SQUARED_HINGE, CrammerSinger, Loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.base import row_lengths
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
-from separatrix._models.linear.training import TrainingSet, against_the_rest
 from separatrix._models.placement import on_its_device
-from separatrix._models.validation import Targets
-from separatrix._models.weightless import keeps_weightless_classes
+from separatrix._models.weightless import allows_one_weighted_class
+from separatrix._rows.input.targets import Targets
+from separatrix._rows.training import TrainingSet, against_the_rest
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import parallel_map
 from separatrix._runtime.progress import report
@@ -106,7 +106,7 @@ class LinearSVC(CertifiedLinearClassifier):
         self._keep_parameters(locals())
 
     @on_its_device
-    @keeps_weightless_classes
+    @allows_one_weighted_class
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Find the optimum.
 
@@ -136,6 +136,7 @@ class LinearSVC(CertifiedLinearClassifier):
         )
         if not self.fit_intercept:
             self.intercept_ = 0.0
+        self._restore_classes(training.given)
         self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_)
         return self
 

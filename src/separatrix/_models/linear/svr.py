@@ -13,11 +13,12 @@ from sklearn.base import RegressorMixin
 from separatrix._math.losses import NO_WIDTH, SQUARED_HINGE, EpsilonInsensitive
 from separatrix._models import parameters as rules
 from separatrix._models.linear.fitting import CertifiedLinearModel
-from separatrix._models.linear.training import Columns
 from separatrix._models.placement import row_by_row
-from separatrix._models.validation import check_real_targets, check_rows, check_weights
+from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.input.targets import check_real_targets, check_weights
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.storage import training_storage
+from separatrix._rows.training import Columns
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import to_host

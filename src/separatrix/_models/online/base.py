@@ -14,7 +14,8 @@ from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.linear.weightless import exclude_classes, starting_intercepts
 from separatrix._models.online.batches import check_batch, check_classes
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, check_parameters, integer, number, one_of
-from separatrix._models.validation import ClassWeight, Targets, all_targets, check_rows, require_finite
+from separatrix._rows.input.matrices import check_rows, require_finite
+from separatrix._rows.input.targets import ClassWeight, Targets, all_targets
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.online.criteria import AllAtOnce, Criterion
 from separatrix._solvers.online.learner import NotFiniteError, Plan, Weights

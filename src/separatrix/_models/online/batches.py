@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from separatrix._models.validation import (
+from separatrix._rows.input.targets import (
     ClassWeight,
     Targets,
     check_one_class,

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from separatrix._math.losses import Hinge
 from separatrix._models.online.base import OnlineClassifier
-from separatrix._models.validation import ClassWeight
+from separatrix._rows.input.targets import ClassWeight
 from separatrix._solvers.online.criteria import Criterion, OneAgainstRest
 from separatrix._solvers.online.stopping import Driver, Progress, until_separated, until_stalled
 

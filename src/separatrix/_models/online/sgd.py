@@ -14,7 +14,7 @@ from separatrix._models.linear.weightless import NEVER
 from separatrix._models.online.base import OnlineClassifier
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, Rule, integer, number, one_of
 from separatrix._models.placement import row_by_row
-from separatrix._models.validation import ClassWeight
+from separatrix._rows.input.targets import ClassWeight
 from separatrix._rows.linear.scores import softmax, two_class_probabilities, winners
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.online import loop

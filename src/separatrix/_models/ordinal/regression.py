@@ -14,13 +14,14 @@ from separatrix._models.base import Classifier
 from separatrix._models.inference.design import DesignInfo
 from separatrix._models.inference.request import Label, Request
 from separatrix._models.inference.results import Summary
-from separatrix._models.linear.base import add_offset, check_offset, finite_scores
+from separatrix._models.linear.base import add_offset, finite_scores
 from separatrix._models.linear.penalty_weights import PENALTY_WEIGHTS, penalty_weights_of
 from separatrix._models.ordinal.order import ordinal_targets, ranking
 from separatrix._models.placement import row_by_row
 from separatrix._models.separation import separation_error
-from separatrix._models.validation import ClassWeight, check_rows
 from separatrix._models.weightless import ONE_CLASS_CERTIFICATE
+from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.input.targets import ClassWeight, check_offset
 from separatrix._rows.linear.scores import two_class_probabilities
 from separatrix._rows.ordinal import OrdinalRows
 from separatrix._runtime.arrays import Array, Matrix

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,11 +23,13 @@ from separatrix._rows.kernel.expansion import (
 from separatrix._rows.kernel.given import KernelFunction, count_examples, take_examples
 from separatrix._rows.kernel.tiles import Terms
 from separatrix._rows.open import open_rows
+from separatrix._rows.sparsity import as_dense, is_numeric_matrix, refuse_sparse
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.devices import device_of, working_on
 
 _BATCH_VALUES = 2**21  # Bounds the memory that prediction takes, whatever the number of rows.
 _SMALLEST_BATCH = 256
+_WIDEST_COPIED = 1024  # Wider rows are read in place, or are sparse.
+_SCRATCH_VALUES = 16  # For each row, beside its copy and the values of the pairs.
 
 
 class KernelModel(Estimator):
@@ -78,27 +79,27 @@ class KernelModel(Estimator):
         return sums
 
     def _in_batches(self, X: Any, compute: Callable[[Any], Array]) -> Array:
-        if self.kernel == "precomputed" and sp.issparse(X):
-            raise TypeError("Sparse precomputed kernels are not supported.")
+        if self.kernel == "precomputed":
+            refuse_sparse(X, "precomputed kernels")
         if callable(self.kernel) and not is_numeric_matrix(X):
             check_is_fitted(self)
             copied_values = 0
         else:
             X = self._rows_to_predict(X)
-            copied_values = min(self.n_features_in_, 1024) // 4  # Wider rows are read in place, or sparse.
+            copied_values = min(self.n_features_in_, _WIDEST_COPIED) // 4
         count = count_examples(X)
-        size = max(_SMALLEST_BATCH, _BATCH_VALUES // (len(self.n_support_) ** 2 + copied_values + 16))
-        if count <= size and self.device == "cpu":
-            return compute(X)
-        with working_on(self.device, X):
+        size = max(_SMALLEST_BATCH, _BATCH_VALUES // (len(self.n_support_) ** 2 + copied_values + _SCRATCH_VALUES))
+        with open_rows(X, self.device).working():
+            if count <= size:
+                return compute(X)
             return np.concatenate([compute(take_examples(X, slice(*piece))) for piece in pieces(0, count, size)])
 
     def _expansion(self, X: Any) -> Expansion:
-        if self.kernel == "linear" and not sp.issparse(self.coef_):  # Never kept, so that a change to coef_ counts.
+        if self.kernel == "linear" and isinstance(self.coef_, np.ndarray):  # Never kept: users may change it in place.
             return LinearExpansion(self._sign * self.coef_)
         if self.kernel == "linear":
             return while_identical(self, [self.coef_], lambda: LinearExpansion(self._sign * self.coef_))
-        device = device_of(X, self.device)
+        device = open_rows(X, self.device).device
         sources = self.dual_coef_, self.support_vectors_, self.kernel, self.gamma_, self.coef0, self.degree, device
         return while_identical(self, sources, lambda: self._build_expansion(device))
 
@@ -113,16 +114,11 @@ class KernelModel(Estimator):
         return open_rows(self.support_vectors_, device).expansion(self._built_in_kernel(), terms)
 
     def _terms(self) -> Terms:
-        weights = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
-        weights = np.ascontiguousarray(self._sign * weights, np.float64)
+        weights = np.ascontiguousarray(self._sign * as_dense(self.dual_coef_), np.float64)
         if len(self.n_support_) == 1:
             return single_sum(weights[0])
         bounds = np.concatenate([[0], self.n_support_]).cumsum(dtype=np.intp)
         return Terms(weights, bounds, pairwise.pairs_of_class(len(self.n_support_))[0])
-
-
-def is_numeric_matrix(X: Any) -> bool:
-    return bool(sp.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"))
 
 
 def overflow() -> ValueError:

@@ -8,17 +8,17 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
 
 from separatrix._math.kernels import KERNELS
 from separatrix._models import parameters as rules
-from separatrix._models.svm.base import KernelModel, is_numeric_matrix, overflow
-from separatrix._models.validation import check_rows, require_finite
+from separatrix._models.svm.base import KernelModel, overflow
+from separatrix._rows.input.matrices import check_rows, require_finite
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.given import CallableRows, PrecomputedRows, take_examples
 from separatrix._rows.kernel.spread import entry_variance
 from separatrix._rows.open import open_rows
 from separatrix._rows.order import by_rows
+from separatrix._rows.sparsity import in_format_of, is_numeric_matrix, refuse_sparse
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import to_host
@@ -51,16 +51,17 @@ class KernelMachine(KernelModel):
         max_iter = sys.maxsize if self.max_iter == -1 else int(self.max_iter)
         return dual.DualSettings(float(getattr(self, "C", 1.0)), nu, float(self.tol), max_iter, self.cache_size * 2**20)
 
-    def _examples_to_fit(self, X: Any) -> Any:
+    def _examples_to_fit(self, X: Any, *, finite: bool = False) -> Any:
+        """Unless `finite`, the first pass of a built-in kernel is left to notice NaN and infinity."""
         refuse_dask(X, type(self).__name__)
         is_given = not self._has_built_in_kernel
         if is_given and self.device == "cuda":
             raise ValueError("device='cuda' needs a built-in kernel, not a precomputed one or a function.")
         if callable(self.kernel) and not is_numeric_matrix(X):
             return X
-        if self.kernel == "precomputed" and sp.issparse(X):
-            raise TypeError("Sparse precomputed kernels are not supported.")
-        X = check_rows(self, X, reset=True, finite=is_given)
+        if self.kernel == "precomputed":
+            refuse_sparse(X, "precomputed kernels")
+        X = check_rows(self, X, reset=True, finite=finite or is_given)
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape[0]} x {X.shape[1]}.")
         return X if is_given or not isinstance(X, np.ndarray) else by_rows(X)
@@ -105,7 +106,7 @@ class KernelMachine(KernelModel):
         self.support_vectors_ = vectors.astype(np.float64, copy=False) if is_numeric_matrix(vectors) else vectors
         self.intercept_ = self._sign * machines.intercepts
         dual_coef = machines.dual_coef if self._sign > 0 else -machines.dual_coef
-        self.dual_coef_ = type(X)(dual_coef) if sp.issparse(X) else dual_coef
+        self.dual_coef_ = in_format_of(X, dual_coef)
         self.__dict__.pop("coef_", None)
         if machines.coef is not None:
             self.coef_ = self._sign * machines.coef

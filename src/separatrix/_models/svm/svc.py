@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +14,15 @@ from separatrix._models.placement import on_its_device
 from separatrix._models.svm import weightless
 from separatrix._models.svm.fitting import KernelMachine
 from separatrix._models.svm.prediction import KernelClassifier
-from separatrix._models.validation import ClassWeight, Targets, check_targets
-from separatrix._models.weightless import keeps_weightless_classes
+from separatrix._models.weightless import allows_one_weighted_class
+from separatrix._rows.input.targets import ClassWeight, Targets, check_targets
 from separatrix._rows.kernel.given import count_examples
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import is_dask, refuse_dask
 from separatrix._solvers import dual
+
+if TYPE_CHECKING:
+    from separatrix._models.svm.partitioned import DaskExamples
 
 MOST_CLASSES = 2000  # Each pair of classes is a problem of its own.
 
@@ -40,7 +43,7 @@ class _OneVsOne(KernelClassifier, KernelMachine):
     _widen = weightless.widen
 
     @on_its_device
-    @keeps_weightless_classes
+    @allows_one_weighted_class
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
 
@@ -55,7 +58,7 @@ class _OneVsOne(KernelClassifier, KernelMachine):
         self._begin_fit()
         if is_dask(X):
             return self._fit_partitions(X, y, sample_weight)
-        X = self._examples_to_fit(X)
+        X = self._examples_to_fit(X, finite=sample_weight is not None or self.class_weight is not None)
         targets = check_targets(self, y, count_examples(X), sample_weight, self.class_weight)
         _check_class_count(targets.classes)
         self._check_feasible(targets)
@@ -66,10 +69,10 @@ class _OneVsOne(KernelClassifier, KernelMachine):
             calibration = dual.Calibration(targets.sample_weights, seed)
         machines = dual.fit_one_vs_one(rows, targets.labels, targets.weights, self._settings(), calibration)
         self._publish(X, machines)
-        return self._conclude(machines, targets.classes, targets.class_weights)
+        return self._conclude(machines, targets)
 
     def _fit_partitions(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        from separatrix._models.dask.svm import DaskExamples
+        from separatrix._models.svm.partitioned import DaskExamples
 
         if not hasattr(self, "C") or self.probability or not self._has_built_in_kernel:
             what = "probability=True" if self.probability else "a kernel that is not built in"
@@ -81,17 +84,18 @@ class _OneVsOne(KernelClassifier, KernelMachine):
         self._publish(vectors, machines)
         self.support_ = numbers[self.support_].astype(np.int32 if examples.shape[0] < 2**31 else np.int64)
         self.shape_fit_ = examples.shape
-        return self._conclude(machines, examples.classes, examples.class_weights)
+        return self._conclude(machines, examples)
 
     def _check_feasible(self, targets: Targets) -> None:
         pass
 
-    def _conclude(self, machines: dual.Machines, classes: Array, class_weights: Array) -> Self:
+    def _conclude(self, machines: dual.Machines, targets: Targets | DaskExamples) -> Self:
         with np.errstate(divide="ignore"):
-            self.margin_ = float(1 / machines.norms[0]) if len(classes) == 2 else 1 / machines.norms
+            self.margin_ = float(1 / machines.norms[0]) if len(targets.classes) == 2 else 1 / machines.norms
         self.probA_, self.probB_ = np.empty((2, 0)) if machines.sigmoids is None else machines.sigmoids
-        self.class_weight_ = class_weights
-        self.classes_ = classes
+        self.class_weight_ = targets.class_weights
+        self.classes_ = targets.classes
+        self._restore_classes(targets.given)
         self._report(machines)
         return self
 

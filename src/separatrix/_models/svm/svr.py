@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from separatrix._models import parameters as rules
 from separatrix._models.placement import on_its_device, row_by_row
 from separatrix._models.svm.fitting import KernelMachine
-from separatrix._models.validation import check_real_targets, check_weights
+from separatrix._rows.input.targets import check_real_targets, check_weights
 from separatrix._rows.kernel.given import count_examples
 from separatrix._runtime.arrays import Array
 from separatrix._solvers import dual

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._models.weightless import CERTAIN_LOG_ODDS, ONE_CLASS_CERTIFICATE
+from separatrix._rows.sparsity import as_dense, in_format_of
 from separatrix._runtime.arrays import Array, Matrix
 
 
@@ -37,7 +38,8 @@ def widen(model: Any, has_weight: Array) -> None:
     constants = np.where(has_weight[second], -1.0, 1.0) * (-1.0 if len(first) == 1 else 1.0)
     model.intercept_ = _filled(constants, is_fitted, sign * model.intercept_)
     if "coef_" in vars(model):
-        model.coef_ = _spread_rows(sign * model.coef_, is_fitted)
+        spread = sp.eye_array(len(is_fitted), format="csc")[:, is_fitted]
+        model.coef_ = in_format_of(model.coef_, spread @ (sign * model.coef_))
     model.dual_coef_ = _dual_coef(sign * model.dual_coef_, model.n_support_, has_weight)
     margins = _filled(np.full(len(first), np.inf), is_fitted, model.margin_)
     model.margin_ = float(margins[0]) if len(first) == 1 else margins
@@ -54,16 +56,10 @@ def _filled(blank: Array, chosen: Array, values: Array) -> Array:
     return blank
 
 
-def _spread_rows(rows: Matrix, chosen: Array) -> Matrix:
-    if sp.issparse(rows):
-        return type(rows)(sp.eye_array(len(chosen), format="csc")[:, chosen] @ rows)
-    return _filled(np.zeros((len(chosen), rows.shape[1])), chosen, rows)
-
-
 def _dual_coef(fitted: Matrix, n_support: Array, has_weight: Array) -> Matrix:
     """A support vector has a row for each other class."""
-    values = fitted.toarray() if sp.issparse(fitted) else fitted
+    values = as_dense(fitted)
     widened = np.zeros((len(has_weight) - 1, values.shape[1]))
     for own, end, count in zip(np.flatnonzero(has_weight), n_support.cumsum(), n_support, strict=True):
         widened[np.delete(has_weight, own), end - count : end] = values[:, end - count : end]
-    return type(fitted)(widened) if sp.issparse(fitted) else widened
+    return in_format_of(fitted, widened)

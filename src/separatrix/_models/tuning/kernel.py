@@ -9,7 +9,7 @@ from separatrix._math import pairwise
 from separatrix._math.kernels import Kernel
 from separatrix._models.svm.svc import SVC
 from separatrix._models.tuning.search import Trial
-from separatrix._models.validation import Targets
+from separatrix._rows.input.targets import Targets
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.given import take_examples
 from separatrix._rows.kernel.spread import column_moments

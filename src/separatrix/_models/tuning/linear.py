@@ -10,7 +10,8 @@ from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
 from separatrix._models.linear.weightless import NEVER, widened_coefficients
 from separatrix._models.tuning.search import Search, Trial
-from separatrix._models.validation import ClassWeight, Targets, check_rows
+from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.input.targets import ClassWeight, Targets
 from separatrix._rows.linear.design import Design
 from separatrix._rows.linear.scores import winners
 from separatrix._rows.open import open_rows

@@ -12,8 +12,8 @@ from separatrix._models.linear.svc import LinearSVC
 from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.linear import LinearSearch
 from separatrix._models.tuning.search import CS, rules_except, spread
-from separatrix._models.validation import Targets
-from separatrix._models.weightless import keeps_weightless_classes
+from separatrix._models.weightless import allows_one_weighted_class
+from separatrix._rows.input.targets import Targets
 
 
 class LinearSVCCV(LinearSearch):
@@ -67,7 +67,7 @@ class LinearSVCCV(LinearSearch):
         self._keep_parameters(locals())
 
     @on_its_device
-    @keeps_weightless_classes
+    @allows_one_weighted_class
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None, **params: Any
     ) -> Self:

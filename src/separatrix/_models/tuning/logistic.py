@@ -20,8 +20,8 @@ from separatrix._models.placement import on_its_device
 from separatrix._models.tuning import legacy
 from separatrix._models.tuning.linear import LinearSearch, Paths
 from separatrix._models.tuning.search import CS, Trial, grid_of, rules_except, spread
-from separatrix._models.validation import Targets
-from separatrix._models.weightless import keeps_weightless_classes
+from separatrix._models.weightless import allows_one_weighted_class
+from separatrix._rows.input.targets import Targets
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.path import Settings
 
@@ -113,7 +113,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         self._keep_parameters(locals())
 
     @on_its_device
-    @keeps_weightless_classes
+    @allows_one_weighted_class
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None, **params: Any
     ) -> Self:
@@ -149,6 +149,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         self.coefs_paths_ = paths.coefs[..., : self.n_features_in_ + self.fit_intercept]
         model.n_iter_ = paths.n_iter
         self._adopt(model)
+        self._restore_classes(trial.targets.given)
         return self
 
     @property

@@ -16,9 +16,9 @@ from separatrix._models.base import Classifier
 from separatrix._models.tuning.folds import Fold, results_table, split
 from separatrix._models.tuning.routing import CrossValidated
 from separatrix._models.tuning.scoring import SCORING, Judge, apply_scorer
-from separatrix._models.validation import ClassWeight, Targets, check_targets, weigh_classes
+from separatrix._rows.input.targets import ClassWeight, Targets, check_targets, weigh_classes
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.dask import is_dask, refuse_dask
+from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import to_host
 
 MOST_VALUES = 10_000  # Of one parameter.
@@ -70,7 +70,7 @@ class Trial(NamedTuple):
 
     def _training_targets(self, fold: Fold, class_weight: ClassWeight) -> Targets | None:
         """With zero weight outside the fold, so a class may have none. None if there is nothing to learn or test."""
-        classes, labels, weights, sample_weights, class_weights = self.targets
+        classes, labels, weights, sample_weights, class_weights, _ = self.targets
         sample_weights = fold.training_weights(sample_weights * (weights > 0))
         totals = np.bincount(labels, sample_weights, len(classes))
         if np.count_nonzero(totals) < 2 or not len(fold.test):
@@ -106,7 +106,7 @@ class Search(Classifier, CrossValidated):
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The value of `scoring` on these rows, or if that is None their accuracy."""
-        if is_dask(X) and self.scoring in (None, "accuracy"):
+        if self.scoring in (None, "accuracy"):
             return super().score(X, y, sample_weight)
         refuse_dask(X, f"{type(self).__name__}.score with scoring={self.scoring!r}")
         return apply_scorer(self.scoring, self.best_estimator_, *map(to_host, (X, y, sample_weight)))

@@ -13,8 +13,9 @@ from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._models.svm.svc import SVC
 from separatrix._models.tuning.kernel import score_by_refitting, score_on_shared_kernel, typical_gamma
 from separatrix._models.tuning.search import COUNT, CS, Search, Trial, grid_of, rules_except, spread
-from separatrix._models.validation import ClassWeight, require_finite
-from separatrix._models.weightless import keeps_weightless_classes
+from separatrix._models.weightless import allows_one_weighted_class
+from separatrix._rows.input.matrices import require_finite
+from separatrix._rows.input.targets import ClassWeight
 from separatrix._rows.kernel.given import count_examples
 from separatrix._solvers.tally import Tally
 
@@ -81,7 +82,7 @@ class SVCCV(Search, KernelClassifier):
         self._keep_parameters(locals())
 
     @on_its_device
-    @keeps_weightless_classes
+    @allows_one_weighted_class
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None, **params: Any
     ) -> Self:

@@ -11,7 +11,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from separatrix._models.inference.request import Request
 from separatrix._report.plots import style
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._tables.labels import Examples
 from separatrix._workflow.decisions import positive_of, roles_of

@@ -9,7 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from separatrix._models.closed_form.lda import LinearDiscriminantAnalysis
 from separatrix._report.plots.style import plain
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables import text
 from separatrix._tables.columns import Output

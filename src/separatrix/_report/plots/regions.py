@@ -13,7 +13,7 @@ from sklearn.inspection import DecisionBoundaryDisplay
 from separatrix._math import pairwise
 from separatrix._report.plots import style
 from separatrix._report.plots.planes import Plane, column_plane, completed, fisher_plane
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
 from separatrix._workflow.decisions import positive_of, roles_of

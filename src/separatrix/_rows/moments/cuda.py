@@ -9,8 +9,8 @@ import numpy as np
 from separatrix._math.moments import Form, Moments, Sums
 from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.device_scores import category_places
-from separatrix._rows.moments.memory import as_dense
 from separatrix._rows.moments.whole import Whole
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_device, to_host
 

@@ -13,6 +13,7 @@ from separatrix._rows.moments import costs
 from separatrix._rows.moments.whole import Whole
 from separatrix._rows.moments.wide import DenseWideRows, SparseWideRows, WideRows
 from separatrix._rows.order import by_rows
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix, aligned_zeros
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import (
@@ -114,10 +115,6 @@ class RowsInMemory(Whole):
         order = np.argsort(self.labels.astype(np.min_scalar_type(self.n_classes)), kind="stable")
         ends = np.bincount(self.labels, minlength=self.n_classes).cumsum().tolist()
         return [order[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-
-
-def as_dense(X: Matrix) -> Array:
-    return X.toarray() if sp.issparse(X) else X
 
 
 def is_loop_ready(X: Matrix) -> bool:

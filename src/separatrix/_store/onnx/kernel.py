@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from separatrix._math import pairwise
 from separatrix._math.kernels import Kernel
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.onnx.answer import Answer, logistic, winners
 from separatrix._store.onnx.graph import concatenate, refusal, total

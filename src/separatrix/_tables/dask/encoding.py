@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from separatrix._models.dask.prediction import refuse_frame_output
-from separatrix._models.dask.training import weights_of
+from separatrix._rows.dask.prediction import refuse_frame_output
+from separatrix._rows.dask.training import weights_of
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.collections import Block, Collection
 from separatrix._runtime.dask.partitions import Partitions

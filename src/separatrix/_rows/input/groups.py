@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._models.frames import is_missing
+from separatrix._rows.input.frames import is_missing
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
 

@@ -9,25 +9,22 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
-from separatrix._models.groups import comparable_groups
-from separatrix._models.linear.base import check_offset
-from separatrix._models.validation import (
+from separatrix._rows.input.groups import comparable_groups
+from separatrix._rows.input.matrices import check_rows, require_finite
+from separatrix._rows.input.targets import (
+    GivenClasses,
     Targets,
-    check_rows,
     check_targets,
+    check_training_offset,
     check_weights,
     encode_labels,
-    require_finite,
 )
+from separatrix._rows.open import Check
 from separatrix._rows.part import Part
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.collections import Block, Collection
 
-Check = Callable[[Any, Any], Any]  # From an estimator and some rows to those rows as an engine takes them.
-
-
-def _as_matrix(estimator: Any, X: Any) -> Any:
-    return check_rows(estimator, X, reset=False, finite=False)
+_CHECK_MATRIX = partial(check_rows, finite=False)
 
 
 class PartitionedSet:
@@ -43,7 +40,7 @@ class PartitionedSet:
         offset: Any = None,
         groups: Any = None,
         reset: bool = True,
-        check: Check = _as_matrix,
+        check: Check = _CHECK_MATRIX,
         encode: Callable[..., Targets] = check_targets,
     ) -> None:
         if y is None or np.isscalar(y):
@@ -52,21 +49,21 @@ class PartitionedSet:
         validate_data(estimator, collection.no_rows, reset=reset, skip_check_array=True)
         self.stand_in = _stand_in(estimator)
         found = collection.companions("y", "sample_weight").each(partial(_count_classes, self.stand_in))
-        lengths = [0 if census is None else census.n_rows for census in found]
+        lengths = [0 if counted is None else counted.n_rows for counted in found]
         self.shape = sum(lengths), collection.width
         if 0 in self.shape:
             raise ValueError(f"X has shape {self.shape}, but needs at least one row and one column.")
-        census = reduce(_Census.merge, filter(None, found))
+        counted = reduce(_ClassTotals.merge, filter(None, found))
         # Two rows stand for each class, since one apiece would look like a regression target.
-        names = census.classes.repeat(2)
-        totals = census.totals.repeat(2) / 2
+        names = counted.classes.repeat(2)
+        totals = counted.totals.repeat(2) / 2
         targets = encode(estimator, names, len(names), totals, getattr(estimator, "class_weight", None))
         self.classes = targets.classes
         self.class_weights = targets.class_weights
-        self.has_weight = targets.has_weight()
+        self.given = targets.given
         numbers = targets.labels[::2]
         factors = np.where(targets.weights[::2] > 0, targets.class_weights[numbers], 0.0)
-        encoding = _Encoding(self.stand_in, check, census.classes, numbers, factors)
+        encoding = _Encoding(self.stand_in, check, counted.classes, numbers, factors, self.given)
         starts = np.cumsum([0, *lengths[:-1]]).tolist()
         self.parts = replace(collection.blocks(), lengths=lengths).beside_values(starts).map(encoding.part)
 
@@ -85,27 +82,29 @@ def _stand_in(estimator: Any) -> Any:
     return light
 
 
-class _Census(NamedTuple):
+class _ClassTotals(NamedTuple):
     n_rows: int
     classes: Array
     totals: Array  # Of the sample weights.
 
-    def merge(self, other: "_Census") -> "_Census":
+    def merge(self, other: "_ClassTotals") -> "_ClassTotals":
         if _is_text(self.classes) != _is_text(other.classes):
             raise ValueError("Unknown label type: y holds text in some partitions, and numbers in others.")
         classes, places = np.unique(np.concatenate([self.classes, other.classes]), return_inverse=True)
-        return _Census(self.n_rows + other.n_rows, classes, np.bincount(places, np.append(self.totals, other.totals)))
+        return _ClassTotals(
+            self.n_rows + other.n_rows, classes, np.bincount(places, np.append(self.totals, other.totals))
+        )
 
 
 def _is_text(classes: Array) -> bool:
     return isinstance(classes[0], str)
 
 
-def _count_classes(estimator: Any, block: Block) -> _Census:
+def _count_classes(estimator: Any, block: Block) -> _ClassTotals:
     n_rows = len(block["y"])
     classes, labels = encode_labels(estimator, block["y"], n_rows)
     weights = None if block.get("sample_weight") is None else weights_of(block, n_rows)
-    return _Census(n_rows, classes, np.bincount(labels, weights))
+    return _ClassTotals(n_rows, classes, np.bincount(labels, weights))
 
 
 def weights_of(block: Block, n_rows: int) -> Array:
@@ -121,10 +120,11 @@ class _Encoding(NamedTuple):
     names: Array  # Every label that occurs.
     numbers: Array  # The class of each name.
     factors: Array  # Its class weight, or 0 if it is not among the classes.
+    given: GivenClasses | None
 
     def part(self, values: tuple[Block, int]) -> Part | None:
         block, first_row = values
-        X = self.check(self.estimator, block["X"])
+        X = self.check(self.estimator, block["X"], reset=False)
         n_rows = len(block["y"])
         found, labels = encode_labels(self.estimator, block["y"], n_rows)
         places = self.names.searchsorted(found)
@@ -137,7 +137,8 @@ class _Encoding(NamedTuple):
             return None
         if not np.array_equal(self.numbers[places], np.arange(len(places))):
             labels = self.numbers[places][labels]
-        n_scores = 1 if self.numbers.max() == 1 else self.numbers.max() + 1
-        offsets = None if block["offset"] is None else check_offset(block["offset"], (n_scores, n_rows))
+        offsets = block["offset"]
+        if offsets is not None:
+            offsets = check_training_offset(offsets, n_rows, self.numbers.max() + 1, self.given)
         groups = None if block["groups"] is None else comparable_groups(block["groups"], n_rows)
         return Part(X, labels, weights, sample_weights, offsets, groups, first_row)

@@ -1,4 +1,4 @@
-"""From what a user passes to `fit` or `predict` to arrays that the engines can trust."""
+"""A user's labels, weights and offsets."""
 
 import warnings
 from collections.abc import Mapping
@@ -6,23 +6,33 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from narwhals.dependencies import is_pandas_series
 from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
-from separatrix._models.frames import named_numbers
-from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.dask import refuse_dask
-from separatrix._runtime.devices import is_on_device, on_device, to_device, to_host
+from separatrix._runtime.arrays import Array
+from separatrix._runtime.devices import to_host
 
 ClassWeight = Mapping[Any, float] | str | None
 
-_CSC = sp.csc_matrix, sp.csc_array
-_COMPRESSED = sp.csr_matrix, sp.csr_array, *_CSC
-_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
+class GivenClasses(NamedTuple):
+    """All the classes of y, when some have no weight."""
+
+    classes: Array
+    has_weight: Array
+
+
+class OneWeightedClassError(ValueError):
+    """Only one class has weight. A model that can do so catches this, and always predicts that class."""
+
+    def __init__(self, message: str, given: GivenClasses) -> None:
+        super().__init__(message)
+        self.given = given
+
+    def __reduce__(self) -> tuple[type, tuple[str, GivenClasses]]:
+        return type(self), (str(self), self.given)
 
 
 class Targets(NamedTuple):
@@ -33,115 +43,51 @@ class Targets(NamedTuple):
     weights: Array  # Sample weight times class weight.
     sample_weights: Array
     class_weights: Array
+    given: GivenClasses | None = None  # Set if classes without weight were left out of `classes`.
 
     def has_weight(self) -> Array:
         """Whether each class has any."""
         return np.bincount(self.labels, self.weights, len(self.classes)) > 0
 
 
-def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True, csc: bool = False) -> Matrix:
-    """X as a float32 or float64 array or a canonical CSR matrix, copied only if it has to be. `csc` allows CSC too.
-
-    With `finite=False` the caller's own first pass must notice NaN and infinity, and then call
-    `require_finite`. That saves reading X twice.
-    """
-    if type(X) is np.ndarray and X.dtype.kind in "biu":
-        X = X.astype(np.float64)
-    elif type(X) in _CSC and not (csc and _is_plain(X)):
-        X = X.tocsr()
-    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            if finite:
-                require_finite(estimator, X)
-            return X
-    if (values := named_numbers(estimator, X, reset=reset)) is not None:
-        if finite:
-            require_finite(estimator, values)
-        return values
-    refuse_dask(X, type(estimator).__name__)
-    if is_on_device(X):
-        return _check_device_rows(estimator, X, reset=reset, finite=finite)
-    X = validate_data(
-        estimator,
-        X,
-        reset=reset,
-        accept_sparse="csr" if not sp.issparse(X) or estimator.__sklearn_tags__().input_tags.sparse else False,
-        dtype=[np.float64, np.float32],
-        ensure_all_finite=finite,
-    )
-    if sp.issparse(X) and not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
-
-
-def _check_device_rows(estimator: Any, X: Any, *, reset: bool, finite: bool) -> Matrix:
-    """A dense array stays where it is. Sparse rows are arranged in main memory, so they go there."""
-    name = type(estimator).__name__
-    if "device" not in vars(estimator):
-        raise ValueError(f"X is on a GPU, but {name} runs on the CPU only. Pass a NumPy array.")
-    if reset and estimator.device != "cuda":
-        raise ValueError(f"X is on a GPU, but {name} has device='cpu'. Set device='cuda', or pass a NumPy array.")
-    if hasattr(X, "toarray"):
-        return check_rows(estimator, to_host(X), reset=reset, finite=finite)
-    with on_device(X):
-        X = to_device(X)
-        check_rows(estimator, np.broadcast_to(np.zeros((), X.dtype), X.shape)[:1], reset=reset)
-        X = X if X.dtype in (np.float64, np.float32) else X.astype(np.float64)
-        if finite:
-            require_finite(estimator, X)
-    return X
-
-
-def _is_plain(X: Any) -> bool:
-    if type(X) is not np.ndarray and not (type(X) in _COMPRESSED and X.has_canonical_format):
-        return False
-    return X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
-
-
-def require_finite(estimator: Any, X: Matrix) -> None:
-    values = X
-    if type(X) is not np.ndarray:
-        values = X.data if sp.issparse(X) else np.array([float(X.min()), float(X.max())]) if is_on_device(X) else X
-    if values.size > 10_000 or not np.isfinite(values).all():  # scikit-learn's check is slow to start.
-        with np.errstate(invalid="ignore"):
-            assert_all_finite(values, estimator_name=type(estimator).__name__, input_name="X")
-
-
 def all_targets(
     estimator: Any, y: Any, n_rows: int, sample_weight: ArrayLike | None = None, class_weight: ClassWeight = None
 ) -> Targets:
     """Encode y and combine the weights. It warns if only one class has weight."""
-    targets = _weighted_labels(estimator, y, n_rows, sample_weight, class_weight)
-    if (
-        not targets.weights.all()
-        and len(targets.classes) > 1
-        and len(weighted := targets.classes[targets.has_weight()].tolist()) == 1
-    ):
-        message = f"Only the class {weighted[0]!r} has weight, so {type(estimator).__name__} always predicts it."
-        warnings.warn(message, UserWarning, stacklevel=4)
+    targets = weighted_labels(estimator, y, n_rows, sample_weight, class_weight)
+    if not targets.weights.all() and len(targets.classes) > 1 and (has_weight := targets.has_weight()).sum() == 1:
+        warn_of_one_weighted_class(estimator, targets.classes[has_weight])
     return targets
+
+
+def warn_of_one_weighted_class(estimator: Any, weighted: Array) -> None:
+    message = f"Only the class {weighted.tolist()[0]!r} has weight, so {type(estimator).__name__} always predicts it."
+    warnings.warn(message, UserWarning, stacklevel=5)
 
 
 def check_targets(
     estimator: Any, y: Any, n_rows: int, sample_weight: ArrayLike | None = None, class_weight: ClassWeight = None
 ) -> Targets:
     """As `all_targets`, less the classes without weight. At least two must remain."""
-    targets = _weighted_labels(estimator, y, n_rows, sample_weight, class_weight)
-    if (sample_weight is None and class_weight is None) or (has_weight := targets.has_weight()).all():
+    return of_weighted_classes(estimator, weighted_labels(estimator, y, n_rows, sample_weight, class_weight))
+
+
+def of_weighted_classes(estimator: Any, targets: Targets) -> Targets:
+    if targets.weights.all() or (has_weight := targets.has_weight()).all():
         return targets
+    given = GivenClasses(targets.classes, has_weight)
     if has_weight.sum() == 1:
-        raise _one_class(estimator, "the rows of positive weight have", targets.classes[has_weight])
+        message = _needs_two_classes(estimator, "the rows of positive weight have", targets.classes[has_weight])
+        raise OneWeightedClassError(message, given)
     return targets._replace(
         classes=targets.classes[has_weight],
         labels=np.maximum(np.cumsum(has_weight) - 1, 0)[targets.labels],
         class_weights=targets.class_weights[has_weight],
+        given=given,
     )
 
 
-def _weighted_labels(
+def weighted_labels(
     estimator: Any, y: Any, n_rows: int, sample_weight: ArrayLike | None, class_weight: ClassWeight
 ) -> Targets:
     classes, labels = encode_labels(estimator, y, n_rows)
@@ -160,25 +106,21 @@ def _weighted_labels(
 def check_one_class(estimator: Any, where: str, classes: Array) -> None:
     """As in scikit-learn, only naive Bayes fits a single class."""
     if not getattr(estimator, "_fits_one_class", False):
-        raise _one_class(estimator, where, classes)
+        raise ValueError(_needs_two_classes(estimator, where, classes))
     message = f"{where} only one class, {classes.tolist()[0]!r}, so {type(estimator).__name__} always predicts it."
     warnings.warn(message, UserWarning, stacklevel=2)
 
 
-def _one_class(estimator: Any, where: str, classes: Array) -> ValueError:
+def _needs_two_classes(estimator: Any, where: str, classes: Array) -> str:
     name = type(estimator).__name__
-    return ValueError(f"{name} needs at least two classes, but {where} only one class, {classes.tolist()[0]!r}.")
+    return f"{name} needs at least two classes, but {where} only one class, {classes.tolist()[0]!r}."
 
 
 def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
     """The sorted classes of y, and each row's position among them."""
-    if y is None:
-        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    _require_y(estimator, y)
     y = as_vector(y)
-    if len(y) != n_rows:
-        raise ValueError(
-            f"Found input variables with inconsistent numbers of samples: {n_rows} and {len(y)}, in X and y."
-        )
+    _require_length(y, n_rows)
     if y.dtype.kind in "biu" and 0 <= (least := y[y.argmin()]) <= (most := y[y.argmax()]) < n_rows:
         classes, labels = _encode_by_counting(y, int(least), int(most))
     else:
@@ -192,16 +134,24 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
 
 def check_real_targets(estimator: Any, y: Any, n_rows: int) -> Array:
     """The targets of a regression, as finite doubles."""
-    if y is None:
-        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    _require_y(estimator, y)
     y = to_host(y)
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype == np.float64 and np.isfinite(y).all()):
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64, input_name="y")
+    _require_length(y, n_rows)
+    return np.asarray(y)
+
+
+def _require_y(estimator: Any, y: object) -> None:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+
+
+def _require_length(y: Array, n_rows: int) -> None:
     if len(y) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: {n_rows} and {len(y)}, in X and y."
         )
-    return np.asarray(y)
 
 
 def as_vector(y: Any) -> Array:
@@ -272,3 +222,21 @@ def weigh_classes(class_weight: ClassWeight, classes: Array, totals: Array) -> A
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError(f"class_weight must hold finite weights of at least zero, not {dict(class_weight)}.")
     return weights
+
+
+def check_offset(offset: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """The user's offsets, in the layout of scores of this shape."""
+    n_scores, n_rows = shape
+    values = check_array(to_host(offset), ensure_2d=False, dtype=np.float64, input_name="offset")
+    wanted = (n_rows,) if n_scores == 1 else (n_rows, n_scores)
+    if values.shape not in (wanted, (n_rows, n_scores)):
+        raise ValueError(f"offset has shape {values.shape}, but the scores have shape {wanted}.")
+    return values.reshape(n_rows, n_scores).T
+
+
+def check_training_offset(offset: ArrayLike, n_rows: int, n_classes: int, given: GivenClasses | None) -> Array:
+    """The offsets of the classes that are fitted. Two classes have one score: the second's less the first's."""
+    if given is not None and np.shape(offset)[1:] == given.has_weight.shape:
+        columns = np.asarray(to_host(offset))[:, given.has_weight]
+        offset = np.diff(columns) if n_classes == 2 else columns
+    return check_offset(offset, (1 if n_classes == 2 else n_classes, n_rows))

@@ -1,20 +1,24 @@
-"""The one place where what is passed to a Newton model's `fit` or `summary` becomes rows, wherever it is stored."""
+"""What is passed to a Newton model's `fit` or `summary`, checked and ready for the engine's passes."""
 
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from separatrix._models.groups import number_groups
-from separatrix._models.linear.base import check_offset
-from separatrix._models.validation import Targets, check_rows, check_targets, require_finite
 from separatrix._rows.inference.protocol import InferenceRows
+from separatrix._rows.input.groups import number_groups
+from separatrix._rows.input.matrices import check_rows, require_finite
+from separatrix._rows.input.targets import (
+    GivenClasses,
+    Targets,
+    check_training_offset,
+    of_weighted_classes,
+    weighted_labels,
+)
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._rows.open import open_rows
 from separatrix._rows.used_columns import used_columns
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.dask import is_dask
-from separatrix._runtime.devices import is_on_device
 
 
 class Columns(NamedTuple):
@@ -43,6 +47,7 @@ class TrainingSet(Protocol):
     columns: Columns
     classes: Array
     class_weights: Array  # The factor of each class's sample weights.
+    given: GivenClasses | None
 
     @property
     def suits_threads(self) -> bool:
@@ -57,59 +62,41 @@ class TrainingSet(Protocol):
         """The engine notices NaN and infinity in the rows that it reads. This says where they are."""
 
 
-def training_set(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    offset: Any = None,
-    groups: Any = None,
-    *,
-    reset: bool = True,
-    skips_empty: bool = False,
-) -> TrainingSet:
-    if is_dask(X):
-        from separatrix._models.dask.linear import DaskSet
-
-        return DaskSet(estimator, X, y, sample_weight, offset=offset, groups=groups, reset=reset)
-    X = check_rows(estimator, X, reset=reset, finite=False)
-    device = "cuda" if is_on_device(X) else estimator.device if reset else "cpu"
-    return _MatrixSet(estimator, X, device, y, sample_weight, offset, groups, skips_empty)
-
-
 def against_the_rest(targets: Targets, k: int) -> tuple[Array, Array]:
     """The labels and weights of `TrainingSet.against_the_rest`."""
     own = targets.labels == k
     return own.astype(np.intp), np.where(own, targets.weights, targets.sample_weights * (targets.weights > 0))
 
 
-class _MatrixSet:
+class MatrixSet:
     """The methods are described in `TrainingSet`."""
 
     def __init__(
         self,
         estimator: Any,
-        X: Matrix,
-        device: str,
-        y: Any,
+        X: Any,
+        y: ArrayLike,
         sample_weight: ArrayLike | None,
         offset: ArrayLike | None,
         groups: ArrayLike | None,
+        reset: bool,
         skips_empty: bool,
     ) -> None:
+        X = check_rows(estimator, X, reset=reset, finite=False)
         n_rows = X.shape[0]
         self._estimator = estimator
         self._X = X
-        self._targets = check_targets(estimator, y, n_rows, sample_weight, estimator.class_weight)
-        if not self._targets.weights.all():
+        targets = weighted_labels(estimator, y, n_rows, sample_weight, estimator.class_weight)
+        if not targets.weights.all():  # The engine does not read rows without weight.
             self.require_finite()
+        self._targets = of_weighted_classes(estimator, targets)
         self.classes = self._targets.classes
         self.class_weights = self._targets.class_weights
-        n_scores = 1 if len(self.classes) == 2 else len(self.classes)
-        self._offsets = None if offset is None else check_offset(offset, (n_scores, n_rows))
+        self.given = self._targets.given
+        self._offsets = None if offset is None else check_training_offset(offset, n_rows, len(self.classes), self.given)
         self._clusters = None if groups is None else number_groups(groups, n_rows)
         X, self.columns = Columns.without_empty(X) if skips_empty else (X, Columns(X.shape[1]))
-        self._design = open_rows(X, device).linear()
+        self._design = open_rows(X, estimator.device if reset else "cpu").linear()
 
     @property
     def suits_threads(self) -> bool:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from separatrix._models.dask.training import PartitionedSet
-from separatrix._models.linear.training import Columns
+from separatrix._rows.dask.training import PartitionedSet
 from separatrix._rows.inference.dask import DaskInferenceRows
 from separatrix._rows.linear.dask.rows import DaskRows
 from separatrix._rows.linear.dask.survey import Survey
+from separatrix._rows.training import Columns
 
 
 class DaskSet(PartitionedSet):

@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from dask.sizeof import sizeof
 
 from separatrix._math.kernels import Kernel
 from separatrix._math.moments import merged_spread
-from separatrix._models.dask.training import PartitionedSet
-from separatrix._models.validation import require_finite
+from separatrix._rows.dask.training import PartitionedSet
+from separatrix._rows.input.matrices import require_finite
 from separatrix._rows.kernel.spread import entry_variance
 from separatrix._rows.part import Part, stacked
+from separatrix._rows.sparsity import in_format_of
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.dask.rounds import solve_pairs
@@ -51,7 +51,7 @@ class DaskExamples(PartitionedSet):
         machines = gather(training, np.ones(len(numbers)), beta, figures, settings.C, routes)
         if kernel.is_linear:
             coef = np.array([np.zeros(width) if solution.w is None else solution.w for solution in solutions])
-            machines = machines._replace(coef=sp.csr_matrix(coef) if sp.issparse(X) else coef)
+            machines = machines._replace(coef=in_format_of(X, coef))
         return numbers, X, machines
 
 

@@ -11,10 +11,11 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from separatrix._models.frames import is_missing, number_kinds
-from separatrix._models.validation import Targets, check_rows
-from separatrix._rows.moments.memory import as_dense
+from separatrix._rows.input.frames import is_missing, number_kinds
+from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.input.targets import Targets
 from separatrix._rows.moments.whole import Whole
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, to_device, to_host
 

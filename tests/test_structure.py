@@ -1,0 +1,31 @@
+"""Rules of docs/architecture.md that import-linter cannot express."""
+
+import ast
+from pathlib import Path
+
+import separatrix
+
+SOURCE = Path(separatrix.__file__).parent
+
+
+def files_that_call(functions, layers):
+    return {
+        path.relative_to(SOURCE).as_posix()
+        for layer in layers
+        for path in (SOURCE / layer).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in functions
+    }
+
+
+def test_only_what_has_its_own_distributed_algorithm_asks_where_rows_are():
+    above_rows = {path.name for path in SOURCE.iterdir() if path.is_dir()} - {"_runtime", "_math", "_rows"}
+    assert files_that_call({"is_dask", "is_on_device"}, above_rows) == {
+        "_models/svm/svc.py",
+        "_tables/encoder.py",
+        "_workflow/summary/function.py",
+    }
+
+
+def test_no_estimator_asks_whether_rows_are_sparse():
+    assert not files_that_call({"issparse"}, ["_models"])
