@@ -1,6 +1,5 @@
 """The object that stands for a compiled loop, and what happens on its first call."""
 
-import gc
 import inspect
 import multiprocessing
 import sys
@@ -25,6 +24,7 @@ from separatrix._runtime.compile.fingerprint import digest_of_files, fingerprint
 from separatrix._runtime.compile.levels import LEVEL, require_supported
 from separatrix._runtime.compile.translation import Translator
 from separatrix._runtime.forking import guard_forks
+from separatrix._runtime.garbage import collection_paused
 from separatrix._runtime.pool import run_shielded
 
 Built = TypeVar("Built")
@@ -136,7 +136,7 @@ class Loop(_DispatcherBase):
             watcher(Signature(self, signature), code is not None)
         if code is None:
             _explain_pause()
-            with global_compiler_lock, _without_garbage_collection():
+            with global_compiler_lock, collection_paused():
                 self.translator.compile(signature)
                 code = machine_code.assemble(self.translator.overloads[signature], self.release_gil)
             disk.save(name, code)
@@ -166,18 +166,6 @@ def built_once(
 def _file_name(function: Any, signature: tuple[Any, ...], settings: Any) -> str:
     digest = fingerprint(function, signature, settings, _TOOLCHAIN)
     return f"{function.__name__.strip('<>')}.{digest[:_DIGEST_LETTERS]}"
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Numba makes so many lasting objects that the collector would search every imported module again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @cache
