@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import scipy.sparse as sp
 
 from separatrix._rows.input.targets import Targets, all_targets
@@ -66,9 +67,13 @@ class Rows:
         return method(model, self.X, *args, **kwargs)
 
     def accuracy(self, model: BaseEstimator, y: ArrayLike, sample_weight: ArrayLike | None) -> float:
-        from sklearn.metrics import accuracy_score
+        predicted = to_host(model.predict(self.X))
+        is_alike = type(y) is np.ndarray and (y.shape, y.dtype) == (predicted.shape, predicted.dtype)
+        if is_alike and predicted.dtype.kind in "biuU" and sample_weight is None:  # Such labels need no check.
+            return float(np.mean(y == predicted))
+        from sklearn.metrics import accuracy_score  # Slow to import.
 
-        return float(accuracy_score(to_host(y), to_host(model.predict(self.X)), sample_weight=to_host(sample_weight)))
+        return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
 
     def training_set(
         self,
