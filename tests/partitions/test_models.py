@@ -1,5 +1,6 @@
 """A Dask collection gives the model of the same rows in memory. The local scheduler runs these."""
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -142,6 +143,19 @@ def test_a_shuffle_or_join_that_is_told_to_ignore_order_is_refused(method):
     for rows in lazy.shuffle("key", shuffle_method=method), lazy.merge(keys, on="key", shuffle_method=method):
         with pytest.raises(ValueError, match="may not line up"):
             sx.GaussianNB().fit(rows[["a", "b"]], rows["y"])
+
+
+def test_graphs_that_only_resemble_a_shuffle_are_accepted():
+    frame = keyed()
+    lazy = dd.from_pandas(frame[["a", "b"]], 4)
+    centre = dask.delayed(lambda parts: 0.0 * len(parts))(lazy.to_delayed())
+    expected = frame.groupby("y")[["a", "b"]].mean()
+    for X in (
+        lazy.repartition(npartitions=1).repartition(npartitions=3),
+        lazy.map_partitions(lambda part, centre: part - centre, centre, meta=frame[["a", "b"]]),
+        dd.from_delayed([dask.delayed(pd.DataFrame.copy)(part) for part in lazy.to_delayed()], frame[["a", "b"]]),
+    ):
+        assert_allclose(sx.GaussianNB().fit(X, frame["y"]).theta_, expected)
 
 
 def test_a_frame_of_labels_may_be_partitioned_in_another_way():

@@ -7,6 +7,7 @@ import stat
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
@@ -179,11 +180,15 @@ def grades(run, customers):
     table.drop("rank").write_csv("words.csv")
     table.drop("rank").cast({"grade": pl.Enum(["low", "mid", "high"])}).write_parquet("ordered.parquet")
     table.drop("rank").to_pandas().astype({"grade": "category"}).to_parquet("unordered.parquet")
+    ranked = pd.CategoricalDtype(["none", "low", "mid", "high"], ordered=True)
+    table.drop("rank").to_pandas().astype({"grade": ranked}).to_parquet("pandas.parquet")
     table.with_columns(grade=pl.col("rank") * 4.5 + 2).drop("rank").write_csv("numbers.csv")
     return table
 
 
-@pytest.mark.parametrize("source", ["words.csv --order LOW mid high top", "ordered.parquet", "numbers.csv"])
+@pytest.mark.parametrize(
+    "source", ["words.csv --order LOW mid high top", "ordered.parquet", "pandas.parquet", "numbers.csv"]
+)
 def test_an_ordinal_model_takes_its_order_from_the_user_or_the_table(run, grades, source):
     run(f"fit {source} --target grade --model ordinal --drop plan --offset noise --set C=inf --out m")
     X, offset = grades["spend"].to_numpy()[:, None], grades["noise"].to_numpy()
@@ -207,3 +212,25 @@ def test_an_ordinal_model_takes_its_order_from_the_user_or_the_table(run, grades
 )
 def test_the_order_never_comes_from_the_alphabet(run, grades, options, cause):
     assert cause in run(f"fit {options} --target grade --out m", 2).stderr
+
+
+@pytest.mark.parametrize("positive", ["low", "high"])
+def test_the_summary_of_two_ordered_classes_is_for_the_positive_one(run, grades, positive):
+    grades.filter(pl.col("grade") != "mid").select("noise", "grade").write_csv("two.csv")
+    fit = f"fit two.csv --target grade --positive {positive} --set C=inf --set tol=1e-12"
+    run(f"{fit} --model ordinal --order low high --out ordinal")
+    run(f"{fit} --model logistic --out logistic")
+    ordinal, logistic = (sx.summary(sx.load(name), pl.read_csv("two.csv")) for name in ("ordinal", "logistic"))
+    assert_allclose(ordinal.coef, logistic.coef[::-1] * [1, -1], rtol=1e-4)
+    assert ordinal.marginal_effects.classes == [positive]
+    assert_allclose(ordinal.marginal_effects.effect, logistic.marginal_effects.effect, rtol=1e-4)
+
+
+@pytest.mark.parametrize("index_label", [None, False])
+@pytest.mark.parametrize("dates", [{"freq": "D"}, {"freq": "h", "tz": "Europe/Berlin"}])
+def test_an_unnamed_index_of_dates_is_no_predictor(run, grades, dates, index_label):
+    frame = grades.select("spend", "noise", "grade").to_pandas()
+    frame.index = pd.date_range("2020-01-01", periods=len(frame), **dates)
+    frame.to_csv("indexed.csv", index_label=index_label)
+    run("fit indexed.csv --target grade --model lda --out m")
+    assert sx.load("m")[0].left_out_ == {"unnamed 1": "identifier"}

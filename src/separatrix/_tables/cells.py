@@ -27,6 +27,7 @@ class Origin:
     decimal_shown: str | None  # By the first rows of all columns.
     index: tuple[str, ...] = ()  # The columns in which pandas stored its index.
     numbered: dict[str, pl.DataType] = field(default_factory=dict)  # Its categoricals of numbers, with their types.
+    orders: dict[str, list[str] | None] = field(default_factory=dict)  # Of its ordered categoricals of labels.
     # By column: the notations that some cell so far has needed; and the first cell that both could read, in words,
     # with the notation that it was given.
     needed: dict[str, set[str]] = field(default_factory=dict)

@@ -20,6 +20,7 @@ _QUESTION = re.compile(r"\w[?？]|^Response$|ImportId|(?:\S+\s+){3}")  # As surv
 _MISSING = frozenset(MISSING_QUANTITY)
 _COLUMNS_EXAMINED = 50
 _CHARACTERS_EXAMINED = 200
+_ROW_LABEL = re.compile(r"\d+|\d{4}-\d\d.*")  # A number, or a date from pandas' index.
 _SHORT_INTEGER = re.compile("[0-9]{1,6}")
 _COUNTING_BY_CHANCE = 3  # A row of data may count up over this many cells.
 _YEARS = range(1900, 2100)
@@ -157,7 +158,7 @@ def _has_row_names(names: Row, body: Sequence[Row]) -> bool:
     if any(len(row) != len(names) + 1 for row in body) or not any(row[-1].strip() for row in body):
         return False
     row_names = {row[0].strip() for row in body}
-    are_measured = any(_is_figure(name) and not name.isdigit() for name in row_names)
+    are_measured = any(_is_figure(name) and not _ROW_LABEL.fullmatch(name) for name in row_names)
     return len(row_names) == len(body) and not are_measured and _is_data(body[0], body[1:] or body)
 
 

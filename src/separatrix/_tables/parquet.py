@@ -3,8 +3,9 @@
 import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import IO
 
 import numpy as np
@@ -15,6 +16,7 @@ from separatrix._tables.description import Layout
 from separatrix._tables.frames import with_plain_types
 from separatrix._tables.limits import check_width
 from separatrix._tables.options import ReadOptions
+from separatrix._tables.spellings import key
 from separatrix._tables.table import Table
 
 BATCH_CELLS = 1_000_000
@@ -25,7 +27,8 @@ os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
 class ParquetFile:
-    def __init__(self, source: str | IO[bytes]) -> None:
+    def __init__(self, source: str | IO[bytes], labels: Collection[str] = ()) -> None:
+        """The order of the categories is looked up only for the columns of `labels`."""
         if not isinstance(source, str | io.BufferedReader | io.BufferedRandom):  # Polars cannot seek in a packed file.
             source = io.BytesIO(source.read())
         self._scan = pl.scan_parquet(source, glob=False)
@@ -35,6 +38,9 @@ class ParquetFile:
         metadata = pl.read_parquet_metadata(source)
         self._index = _pandas_index(metadata)
         self._categoricals = _pandas_categoricals(metadata)
+        wanted = set(map(key, labels))
+        ordered = [name for name, is_ordered in self._categoricals.items() if is_ordered and key(name) in wanted]
+        self._orders = {name: _stored_order(source, name) for name in ordered}
 
     def slices(self, n_cells: int) -> list[range]:
         """At least one."""
@@ -52,6 +58,7 @@ class ParquetFile:
         cells = cells.with_columns(column.cast(pl.String).cast(pl.Categorical) for column in numbered)
         origin = Origin.of(cells, "typed", options, Layout(missing=options.missing))
         origin.numbered = {column.name: column.dtype for column in numbered}
+        origin.orders = self._orders
         origin.index = tuple(name for name in self._index if name in cells)
         return Table(cells, np.arange(rows.start, rows.stop) + 1, origin, source)
 
@@ -70,9 +77,25 @@ def _pandas_index(metadata: dict[str, str]) -> tuple[str, ...]:
         return ()
 
 
-def _pandas_categoricals(metadata: dict[str, str]) -> set[str]:
+def _pandas_categoricals(metadata: dict[str, str]) -> dict[str, bool]:
+    """Whether each is ordered."""
     try:
         columns = json.loads(metadata["pandas"])["columns"]
-        return {column["field_name"] for column in columns if column["pandas_type"] == "categorical"}
+        return {
+            column["field_name"]: bool((column.get("metadata") or {}).get("ordered"))
+            for column in columns
+            if column["pandas_type"] == "categorical"
+        }
     except (LookupError, TypeError, ValueError):
-        return set()
+        return {}
+
+
+def _stored_order(source: str | IO[bytes], name: str) -> list[str] | None:
+    """That of the column's dictionary, which Polars does not keep. PyArrow is no dependency, and may be absent."""
+    if find_spec("pyarrow") is None:
+        return None
+    import pyarrow.parquet
+
+    batch = next(pyarrow.parquet.ParquetFile(source).iter_batches(1, columns=[name]), None)
+    categories = getattr(batch and batch[name], "dictionary", None)  # Numbers are stored without one.
+    return None if categories is None else list(map(str, categories.to_pylist()))

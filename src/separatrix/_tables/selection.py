@@ -10,7 +10,13 @@ from separatrix._tables.categories import Choices
 from separatrix._tables.cells import Cells
 from separatrix._tables.description import Reading
 from separatrix._tables.formulas.fitting import Specification
-from separatrix._tables.identifiers import FEW_VALUES, WHOLE_IN_THOUSANDS, is_named_as_identifier, is_plainly_unique
+from separatrix._tables.identifiers import (
+    FEW_VALUES,
+    WHOLE_IN_THOUSANDS,
+    is_named_as_identifier,
+    is_named_as_row_number,
+    is_plainly_unique,
+)
 from separatrix._tables.kinds import kind_of
 from separatrix._tables.profiles import Profile, WordProfile
 from separatrix._tables.table import Table, describe
@@ -49,6 +55,8 @@ class Selection:
             return kind_of(cells, self.choices.missing)
         first_cells = replace(cells, values=cells.values.drop_nulls().head(_EXAMINED))
         kind = kind_of(first_cells, self.choices.missing)
+        if kind == "date" and name not in self.insisted and _is_index(table, name):
+            return "identifier"
         if kind == "date" or (kind == "number" and _has_fractions(first_cells)):  # Such as the index of a price.
             return kind_of(cells, self.choices.missing)
         is_varied = name not in self.insisted and first_cells.values.n_unique() > 2 * FEW_VALUES
@@ -78,6 +86,11 @@ class Selection:
         if isinstance(learnt, WordProfile) and learnt.common().is_empty():
             return "without common words"
         return "identifier" if name not in self.insisted and learnt.is_identifier(name) else None
+
+
+def _is_index(table: Table, name: str) -> bool:
+    """pandas and R write the labels of the rows first, with no name."""
+    return name == table.cells.columns[0] and is_named_as_row_number(name)
 
 
 def _has_fractions(cells: Cells) -> bool:

@@ -119,7 +119,7 @@ def _batches(
         if re.match(signature, start):
             raise ValueError(f"This is {other_format}. Save the table as CSV, xlsx or Parquet.")
     if start.startswith(b"PAR1\x15"):
-        yield from ParquetFile(stream).tables(options, name)
+        yield from ParquetFile(stream, wanted).tables(options, name)
     elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         header, cells = read_workbook(stream.read(), wanted, options)
         layout = replace(layout, header=header.is_written)

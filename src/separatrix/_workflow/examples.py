@@ -38,13 +38,14 @@ def examples_for(table: Table | SparseTable, roles: Roles, optional: Collection[
     return examples._replace(
         roles=roles,
         groups=group_numbers(examples.X, roles.groups, allow_missing="groups" in optional) if roles.groups else None,
-        order=_declared_order(table.cells[str(roles.target)]),
+        order=_declared_order(table, str(roles.target)),
         times=read_times(examples.X, roles.time) if roles.time else None,
     )
 
 
-def _declared_order(labels: pl.Series) -> list[str] | None:
-    return labels.dtype.categories.to_list() if isinstance(labels.dtype, pl.Enum) else None
+def _declared_order(table: Table, name: str) -> list[str] | None:
+    dtype = table.cells[name].dtype
+    return dtype.categories.to_list() if isinstance(dtype, pl.Enum) else table.origin.orders.get(name)
 
 
 def has_column(rows: Table | Matrix, name: str | None) -> bool:

@@ -16,9 +16,9 @@ from separatrix._rows.inference.outcomes import OrderedClass
 from separatrix._rows.input.groups import number_groups
 from separatrix._runtime.arrays import Matrix
 from separatrix._runtime.linalg import blas_threads
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.inference.covariance import Observations
 from separatrix._solvers.inference.ordinal import OrdinalEstimate
-from separatrix._solvers.newton.problem import NotFiniteError
 from separatrix._solvers.ordinal.problem import OrdinalProblem
 
 
@@ -65,4 +65,5 @@ def summarise_ordinal(
             has_weights=sample_weight is not None,
             has_offsets=offset is not None,
         )
-        return summarise(estimate, observations, OrdinalReporting(design, rows.centre, classes), facts, request)
+        reporting = OrdinalReporting(design, rows.centre, classes, is_reversed=request.reference_among(classes) == 1)
+        return summarise(estimate, observations, reporting, facts, request)

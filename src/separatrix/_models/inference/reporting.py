@@ -68,18 +68,23 @@ class ClassReporting(Reporting):
 
 
 class OrdinalReporting(Reporting):
-    """The columns, and then the thresholds."""
+    """The columns, and then the thresholds. Two classes are reversed if the lower one is the positive class."""
 
-    def __init__(self, design: DesignInfo, centre: Array, classes: list[Label]) -> None:
+    def __init__(self, design: DesignInfo, centre: Array, classes: list[Label], *, is_reversed: bool) -> None:
         super().__init__(design, centre)
+        self._sign = -1.0 if is_reversed else 1.0
+        classes = classes[::-1] if is_reversed else classes
         thresholds = [f"{lower}|{upper}" for lower, upper in pairwise(classes)]
         self.columns = np.append(self._shown, np.full(len(thresholds), -1))
         self.names = [design.names[j] for j in self._shown.tolist()] + thresholds
         self.shape = (len(self.names),)
         self.classes = classes
         self.reference = None
-        self.captions = [f"Towards the higher classes of {' < '.join(map(str, classes))}"]
+        if is_reversed:
+            self.captions = [f"Towards class {classes[1]!r}, from {classes[0]!r}"]
+        else:
+            self.captions = [f"Towards the higher classes of {' < '.join(map(str, classes))}"]
 
     def __call__(self, matrix: Array) -> Array:
-        coefficients, thresholds = np.split(matrix, [len(self._origin)])
+        coefficients, thresholds = np.split(self._sign * matrix, [len(self._origin)])
         return np.vstack([self._in_user_units(coefficients), thresholds - self._origin @ coefficients])

@@ -17,8 +17,9 @@ from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, check_par
 from separatrix._rows.input.matrices import check_rows, require_finite
 from separatrix._rows.input.targets import ClassWeight, Targets, all_targets
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.online.criteria import AllAtOnce, Criterion
-from separatrix._solvers.online.learner import NotFiniteError, Plan, Weights
+from separatrix._solvers.online.learner import Plan, Weights
 from separatrix._solvers.online.loop import CONSTANT, Labels, Rule
 from separatrix._solvers.online.solve import fit_online
 from separatrix._solvers.online.stopping import Driver, Progress, one_pass
@@ -152,9 +153,11 @@ class OnlineClassifier(LinearClassifier):
             y = Labels.of(targets.labels, targets.sample_weights, targets.class_weights)
         try:
             progress = fit_online(X, y, plan, start, time, drive, is_from_zero=is_from_zero)
-        except NotFiniteError as error:
+        except NotFiniteError:
             require_finite(self, X)
-            raise ValueError(*error.args) from None
+            raise ValueError(
+                "The steps overflowed. Scale the columns, for example with StandardScaler, or lower the learning rate."
+            ) from None
         self._publish(start, is_averaged=plan.rule.average_from < math.inf)
         self._record(progress, is_resumed=time > 1)
         self.t_ = time + progress.n_passes * len(plan.rows)

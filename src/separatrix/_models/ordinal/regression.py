@@ -26,7 +26,8 @@ from separatrix._rows.linear.scores import two_class_probabilities
 from separatrix._rows.ordinal import OrdinalRows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.certificate import Certificate
-from separatrix._solvers.newton.problem import NotFiniteError, Solution
+from separatrix._solvers.errors import NotFiniteError
+from separatrix._solvers.newton.problem import Solution
 from separatrix._solvers.newton.separation import SeparatedError
 from separatrix._solvers.ordinal.solve import fit_ordinal
 
@@ -219,8 +220,10 @@ class OrdinalRegression(Classifier):
     ) -> Summary:
         from separatrix._models.inference.ordinal import summarise_ordinal  # Only a summary needs its imports.
 
-        if request.reference is not None or trials is not None:
-            raise ValueError("Ordered classes have no reference class, and no trials.")
+        if trials is not None:
+            raise ValueError("Ordered classes have no trials.")
+        if request.reference is not None and len(self.classes_) > 2:
+            raise ValueError("More than two ordered classes have no reference class.")
         return summarise_ordinal(self, X, y, sample_weight, offset, request, design)
 
     @row_by_row

@@ -1,20 +1,18 @@
 """A user's Dask array or data frame as `Partitions`, beside the values that go with its rows."""
 
 import math
-import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
-from dask.utils import key_split
 
 from separatrix._runtime.dask import is_dask
-from separatrix._runtime.dask.partitions import Partitions, tasks_of
+from separatrix._runtime.dask.partitions import Key, Partitions, tasks_of
 
 Block = dict[str, Any]  # One partition of X and of its companions, by name.
 
@@ -33,8 +31,8 @@ class Collection:
         self._companions = {
             name: self._aligned(name, value) for name, value in companions.items() if name not in self._constants
         }
-        for name, companion in self._companions.items():
-            _require_same_order(name, self._X, companion)
+        if self._companions:
+            _require_same_order(self._X, self._companions)
 
     def blocks(self) -> Partitions:
         return self._zipped({"X": self._X, **self._companions})
@@ -76,36 +74,36 @@ class Collection:
 _AS_PARTITIONED = {"optimization.tune.active": False, "dataframe.shuffle.method": "tasks"}
 
 
-def _require_same_order(name: str, X: Partitions, companion: Partitions) -> None:
-    if _unordered_shuffles(X) != _unordered_shuffles(companion):
-        raise ValueError(
-            f"The rows of X may not line up with those of {name}: they come from a shuffle, sort or join that gives "
-            "another order each time. Persist the frame before you take them from it, or build it with "
-            "shuffle_method='tasks'."
-        )
+def _require_same_order(X: Partitions, companions: Mapping[str, Partitions]) -> None:
+    shuffles = _unordered_shuffles(X)
+    for name, companion in companions.items():
+        if _unordered_shuffles(companion) != shuffles:
+            raise ValueError(
+                f"The rows of X may not line up with those of {name}: they come from a shuffle, sort or join that "
+                "gives another order each time. Persist the frame before you take them from it, or build it with "
+                "shuffle_method='tasks'."
+            )
 
 
-def _unordered_shuffles(parts: Partitions) -> set[Any]:
-    """The tasks by which the rows come in an order that is left to chance."""
-    if "dask.dataframe" not in sys.modules:
-        return set()
-    return {key for key in parts.graph if key_split(key) in _kinds_of_unordered_task()}
+def _unordered_shuffles(parts: Partitions) -> set[Key]:
+    """The barriers of the shuffles that leave the order of rows to chance, found by the graph's shape.
+
+    Such a shuffle passes rows outside the graph, by disk or from worker to worker. So a partition that it makes
+    takes no rows from any task. It only waits for a barrier, which in turn waits for the frame's partitions.
+    """
+    inputs = parts.dependencies()
+    awaited = {
+        source
+        for key, sources in inputs.items()
+        if _n_axes(key) and not any(map(_n_axes, sources))
+        for source in sources
+    }
+    return {key for key in awaited if len(inputs[key]) > 1 and all(_n_axes(source) == 1 for source in inputs[key])}
 
 
-@cache
-def _kinds_of_unordered_task() -> set[str]:
-    """Dask does not mark them, so they are found by comparing its ways to shuffle and join a tiny frame."""
-    import dask.dataframe as dd
-
-    frame = dd.from_dict({"key": range(4), "value": range(4)}, npartitions=2)
-
-    def kinds(method: str) -> set[str]:
-        shuffled = frame.shuffle("key", shuffle_method=method)
-        joined = frame.merge(frame, on="key", shuffle_method=method, broadcast=False)
-        return {key_split(key) for rows in (shuffled, joined) for key in rows.optimize(fuse=False).__dask_graph__()}
-
-    rechunked = da.zeros((2, 2), chunks=(1, 2)).rechunk((2, 1), method="p2p")  # It has a barrier too, but keeps order.
-    return (kinds("disk") | kinds("p2p")) - kinds("tasks") - set(map(key_split, rechunked.dask))
+def _n_axes(key: Key) -> int:
+    """A frame's partition has the key (name, i), and an array's chunk (name, i, j, ...). Other tasks have no axes."""
+    return len(key) - 1 if isinstance(key, tuple) else 0
 
 
 def _by_rows(values: Any) -> Partitions:

@@ -13,6 +13,7 @@ import dask.array as da
 import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
+from dask.core import get_dependencies
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
@@ -84,6 +85,11 @@ class Partitions:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    def dependencies(self) -> dict[Key, set[Key]]:
+        """The tasks whose results each task of the graph takes."""
+        tasks = {key: task.task if isinstance(task, Annotated) else task for key, task in self.graph.items()}
+        return {key: get_dependencies(tasks, key) for key in tasks}
 
     def map(self, step: Step) -> Self:
         return replace(self, steps=(*self.steps, step))

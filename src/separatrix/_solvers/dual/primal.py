@@ -17,7 +17,7 @@ from separatrix._solvers.dual.gap import StoppingRule, not_separable
 from separatrix._solvers.dual.local import DualSolution
 from separatrix._solvers.dual.plan import DualRoute, DualSettings
 from separatrix._solvers.dual.qp import BETA, GRADIENT, QP, kkt_of
-from separatrix._solvers.newton.hinge import InseparableError
+from separatrix._solvers.errors import InseparableError
 from separatrix._solvers.newton.solve import minimise
 
 _GAP_SHARES = 1e-5, 1e-9  # Of `tol`. The conditions on single rows need a much smaller gap than the objective does.

@@ -13,9 +13,10 @@ from scipy.optimize import brentq
 from separatrix._rows.inference.information import log_determinant_gradient
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.inference.likelihood import Likelihood
 from separatrix._solvers.inference.matrices import invert
-from separatrix._solvers.newton.problem import NotFiniteError, Solution
+from separatrix._solvers.newton.problem import Solution
 from separatrix._solvers.newton.solve import minimise
 
 _STRIDE = math.log(10)  # Of the scan over ln C.

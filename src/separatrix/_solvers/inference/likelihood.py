@@ -9,8 +9,8 @@ from separatrix._math.losses import Loss
 from separatrix._rows.inference.protocol import InferenceRows, block_length
 from separatrix._rows.inference.responses import logits_of
 from separatrix._runtime.arrays import Array
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.newton.plan import Shape
-from separatrix._solvers.newton.problem import NotFiniteError
 
 MAX_PARAMETERS = 10_000
 

@@ -9,11 +9,11 @@ from separatrix._rows.inference.effects import EffectPass, of_ordered_classes
 from separatrix._rows.inference.matrix import MatrixBlocks
 from separatrix._rows.inference.protocol import Blocks
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.inference.estimate import Estimate
 from separatrix._solvers.inference.likelihood import SecondOrder, require_few_enough
 from separatrix._solvers.inference.matrices import ColumnBasis
 from separatrix._solvers.inference.search import LikelihoodPoint, Objective, minimum
-from separatrix._solvers.newton.problem import NotFiniteError
 from separatrix._solvers.ordinal.problem import OrdinalProblem
 
 

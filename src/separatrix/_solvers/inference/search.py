@@ -17,11 +17,12 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.inference.likelihood import Expandable, Likelihood
 from separatrix._solvers.inference.matrices import ColumnBasis, invert
 from separatrix._solvers.newton.descent import TO_ROUNDING_ERROR
 from separatrix._solvers.newton.plain import iterates
-from separatrix._solvers.newton.problem import NotFiniteError, Solution, Step
+from separatrix._solvers.newton.problem import Solution, Step
 from separatrix._solvers.newton.solve import minimise
 
 _MEMORY = 8  # Secant pairs.

@@ -12,6 +12,7 @@ from separatrix._math.penalty import Penalty
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.errors import InseparableError
 from separatrix._solvers.newton.ascent import ascend
 from separatrix._solvers.newton.bounds import Bound, piecewise_excess
 from separatrix._solvers.newton.descent import TO_ROUNDING_ERROR, Descent
@@ -39,10 +40,6 @@ _POLISHED_GAP = 1e-12  # What a tiny problem aims for,
 _POLISHED_ENOUGH = 1e-9  # and what it settles for.
 _CLEAR_MARGIN = 1e-3  # A smaller one may be rounding error.
 _NO_DECREMENT = 1e-20  # Relative.
-
-
-class InseparableError(Exception):
-    """No hard margin exists."""
 
 
 def fit_piecewise(problem: Problem, coef: Array | None, tol: float, run: Run) -> Solution:

@@ -6,8 +6,9 @@ import scipy.sparse as sp
 from separatrix._rows.linear.protocol import Solve
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads, cholesky
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.newton.plan import SPIKE_ROWS
-from separatrix._solvers.newton.problem import NotFiniteError, Problem
+from separatrix._solvers.newton.problem import Problem
 
 _LEAST_VARIANCE = 1e-12  # Of a column's mean square. Below it, the variance is rounding error.
 _SPIKE_HEIGHT = 2  # Times the median eigenvalue.

@@ -8,10 +8,7 @@ from separatrix._math.penalty import Penalty
 from separatrix._rows.linear.protocol import LinearRows, Precision
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
-
-
-class NotFiniteError(ArithmeticError):
-    """The rows hold NaN or infinity, or values so large that the objective overflows."""
+from separatrix._solvers.errors import NotFiniteError
 
 
 class Point(NamedTuple):

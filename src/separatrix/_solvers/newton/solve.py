@@ -9,8 +9,9 @@ from separatrix._math.penalty import Penalty
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.newton.hinge import fit_hard_margin, fit_piecewise
-from separatrix._solvers.newton.problem import NotFiniteError, Problem, Solution, about_mean
+from separatrix._solvers.newton.problem import Problem, Solution, about_mean
 from separatrix._solvers.newton.run import Run, plan_for
 from separatrix._solvers.newton.smooth import fit_likelihood
 from separatrix._solvers.newton.unpenalised import fit_free_columns, fit_unpenalised

@@ -10,6 +10,7 @@ from separatrix._rows.online.storage import StepStorage
 from separatrix._rows.order import shuffle
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.parallel import Chunk, Chunking, check_cancelled
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.online import loop
 from separatrix._solvers.online.criteria import AllAtOnce, Criterion
 from separatrix._solvers.online.loop import Labels, Rule, State
@@ -17,10 +18,6 @@ from separatrix._solvers.online.loop import Labels, Rule, State
 _STEP_WORK = 5e7  # Multiplications between two checks for Ctrl-C.
 _ROW_NANOSECONDS = 15.0  # To judge a row on one score. Several share most of the work.
 _MOST_CHUNKS = 16
-
-
-class NotFiniteError(ValueError):
-    """Either X is not finite, or the steps overflowed."""
 
 
 class Weights(NamedTuple):
@@ -89,9 +86,7 @@ class Learner:
         if self.rule.l1:
             loop.pay_all(self.state)
         if not math.isfinite(squares + sum(tally[loop.LOSS].tolist()) + sum(self.state.norm_bounds.tolist())):
-            raise NotFiniteError(
-                "The steps overflowed. Scale the columns, for example with StandardScaler, or lower the learning rate."
-            )
+            raise NotFiniteError
         return tally
 
     def error_rate(self, rows: Array) -> Array:

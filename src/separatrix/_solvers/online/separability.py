@@ -12,15 +12,12 @@ import scipy.optimize
 import scipy.sparse as sp
 
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._solvers.errors import InseparableError
 
 _FIRST_ROWS = 64
 _ZERO = 1e-9  # A margin, in standard deviations. The perceptron would need 1e18 mistakes to find so narrow a gap.
 _MOST_WORK = 4e9  # Multiplications in one round: about a second, during which Ctrl-C must wait.
 _NNLS_STEPS = 10  # For each row.
-
-
-class InseparableError(Exception):
-    """The class is proved to overlap the rest."""
 
 
 def search_for_overlap(X: Matrix, rows: Array, signs: Array, *, has_intercept: bool) -> Iterator[float]:

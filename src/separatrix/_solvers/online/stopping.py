@@ -9,9 +9,10 @@ import numpy as np
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import parallel_map
 from separatrix._runtime.progress import report
+from separatrix._solvers.errors import InseparableError
 from separatrix._solvers.online import loop
 from separatrix._solvers.online.learner import Learner
-from separatrix._solvers.online.separability import InseparableError, search_for_overlap
+from separatrix._solvers.online.separability import search_for_overlap
 
 _RATE_DIVISOR = 5  # The "adaptive" schedule's, as in scikit-learn.
 _LEAST_RATE = 1e-6

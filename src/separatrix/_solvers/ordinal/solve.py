@@ -14,8 +14,9 @@ from separatrix._rows.ordinal import OrdinalRows
 from separatrix._runtime.linalg import blas_threads
 from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.newton.plain import iterates
-from separatrix._solvers.newton.problem import NotFiniteError, Solution
+from separatrix._solvers.newton.problem import Solution
 from separatrix._solvers.newton.separation import SeparatedError
 from separatrix._solvers.newton.solve import minimise
 from separatrix._solvers.ordinal.bound import bound_at, relaxed_gap

@@ -7,7 +7,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
-from separatrix._solvers.newton.problem import NotFiniteError, Step
+from separatrix._solvers.errors import NotFiniteError
+from separatrix._solvers.newton.problem import Step
 from separatrix._solvers.newton.square_root import SquareRoot, solve_upper, square_root
 from separatrix._solvers.newton.steps.active_set import solve_lasso_exactly
 from separatrix._solvers.newton.steps.exact import RESOLUTION

@@ -52,7 +52,7 @@ def _reference(predictor: Predictor, request: Request) -> str | int | float | No
     """As the model spells it. By default it is the class that is not the positive one."""
     classes = predictor.parts.estimator.classes_
     if request.reference is None:
-        is_reversed = len(classes) == 2 and predictor.positive == 0 and not hasattr(predictor.estimator, "thresholds_")
+        is_reversed = len(classes) == 2 and predictor.positive == 0
         return classes.tolist()[1] if is_reversed else None
     (place,) = positions_of_labels(np.array([request.reference]), classes)
     return classes.tolist()[place] if place >= 0 else request.reference

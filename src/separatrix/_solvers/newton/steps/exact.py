@@ -11,8 +11,9 @@ import numpy as np
 from separatrix._rows.linear.hessian import add_ridge, own_pairs
 from separatrix._rows.linear.protocol import LinearRows
 from separatrix._runtime.arrays import Array
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.newton.plan import SMOOTH_WIDTH
-from separatrix._solvers.newton.problem import NotFiniteError, Point, Problem, Step, about_mean
+from separatrix._solvers.newton.problem import Point, Problem, Step, about_mean
 from separatrix._solvers.newton.sampling import identified, sample_by_length
 from separatrix._solvers.newton.square_root import SquareRoot, solve_upper, square_root
 from separatrix._solvers.newton.steps.active_set import solve_lasso_exactly

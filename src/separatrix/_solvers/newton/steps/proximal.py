@@ -9,8 +9,9 @@ from separatrix._math.penalty import inner
 from separatrix._rows.linear.hessian import score_pairs
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.newton.plan import PYTHON_COST, Route, is_sharp
-from separatrix._solvers.newton.problem import NotFiniteError, Point, Problem, Step
+from separatrix._solvers.newton.problem import Point, Problem, Step
 from separatrix._solvers.newton.run import Run
 from separatrix._solvers.newton.sampling import sample_by_curvature
 from separatrix._solvers.newton.steps.lasso import solve_lasso
