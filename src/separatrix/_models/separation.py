@@ -28,3 +28,10 @@ def separation_error(estimator: BaseEstimator, columns: Array, remedy: str) -> S
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
     return ", ".join(names[:_MAX_NAMES]) + more
+
+
+def dependence_error(names: list[str], what: str) -> ValueError:
+    return ValueError(
+        f"The model relies on the difference between {listed(names)} and the columns before, which agree to six "
+        f"digits or more. {what} cannot be found from so few. Fit the model with that difference as a column."
+    )

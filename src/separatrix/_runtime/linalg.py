@@ -1,4 +1,4 @@
-"""Dense linear algebra: the Cholesky factorisation, and the rule for BLAS's threads."""
+"""Dense linear algebra: the Cholesky factorisations, and the rule for BLAS's threads."""
 
 import ctypes
 import math
@@ -103,6 +103,20 @@ def _small_cholesky(matrix: Array, jitter: float) -> Cholesky | None:
     copy.ravel()[:: len(copy) + 1] *= 1 + jitter * (2.0**-23 if is_single else 2.0**-52)
     lower, failed = (lapack.spotrf if is_single else lapack.dpotrf)(copy.T, 1, 0, 1)  # Keywords would be slow.
     return None if failed or not math.isfinite(sum(lower.diagonal().tolist())) else Cholesky(lower)
+
+
+def pivoted_cholesky(matrix: Array, least_pivots: Array) -> tuple[Array, Array]:
+    """The rows of the upper factor whose pivots exceed their least, and the columns' order. It spoils the matrix."""
+    units = np.sqrt(np.where(least_pivots > 0, least_pivots, 1.0))
+    matrix /= units
+    matrix /= units[:, None]
+    if not matrix.diagonal().max() > 1:  # LAPACK would accept any first pivot.
+        return matrix[:0], np.arange(len(matrix))
+    with blas_threads(len(matrix) ** 3 / 3):
+        factor, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=1.0, overwrite_a=True)
+    lines = np.triu(factor[:rank])
+    lines *= units[pivots - 1]
+    return lines, pivots - 1
 
 
 def inflated_diagonals(diagonal: Array, zero_diagonal: float, jitter: float) -> Iterator[Array]:

@@ -13,12 +13,13 @@ from separatrix._models.inference.estimates import Uncertainty, critical_value, 
 from separatrix._models.inference.reporting import Reporting
 from separatrix._models.inference.request import ADVICE, Label, Request
 from separatrix._models.inference.results import Summary
-from separatrix._models.separation import listed
+from separatrix._models.separation import dependence_error
 from separatrix._models.trials import Trials
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.progress import report
+from separatrix._solvers.errors import NearlyDependentError
 from separatrix._solvers.inference.covariance import Observations
-from separatrix._solvers.inference.estimate import Estimate, NearlyDependentError
+from separatrix._solvers.inference.estimate import Estimate
 from separatrix._solvers.inference.profile import Profile
 
 AnyEstimate = TypeVar("AnyEstimate", bound=Estimate)
@@ -109,11 +110,7 @@ def estimate_at(
     except np.linalg.LinAlgError:
         raise not_a_maximum() from None
     except NearlyDependentError as error:
-        names = listed([repr(design.names[j]) for j in error.columns])
-        raise ValueError(
-            f"The model relies on the difference between {names} and the columns before, which agree to six digits "
-            "or more. Standard errors cannot be found from so few. Fit the model with that difference as a column."
-        ) from None
+        raise dependence_error([repr(design.names[j]) for j in error.columns], "Standard errors") from None
 
 
 def not_a_maximum() -> ValueError:

@@ -19,6 +19,7 @@ from separatrix._rows.training import TrainingSet
 from separatrix._runtime.arrays import Array
 from separatrix._solvers import newton
 from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.errors import InseparableError, NotFiniteError
 
 
 class Posed(NamedTuple):
@@ -49,7 +50,7 @@ class CertifiedLinearModel(LinearModel):
     def _explaining_failure(self, unchecked: TrainingSet | None = None) -> Iterator[None]:
         try:
             yield
-        except newton.NotFiniteError:
+        except NotFiniteError:
             if unchecked is not None:
                 unchecked.require_finite()
             raise ValueError(
@@ -61,7 +62,7 @@ class CertifiedLinearModel(LinearModel):
             if getattr(self, "penalty_weights", None) is not None:
                 remedy = "Give those columns a penalty weight above 0, with a finite C, or leave them out."
             raise separation_error(self, error.columns, remedy) from None
-        except newton.InseparableError:
+        except InseparableError:
             raise ValueError(
                 "The classes are not linearly separable, so there is no hard margin. Use a finite C."
             ) from None

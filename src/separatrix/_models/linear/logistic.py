@@ -12,9 +12,11 @@ from separatrix._math.losses import Loss, logistic_loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.likelihood import LikelihoodClassifier
 from separatrix._models.linear.named_penalty import N_JOBS, PENALTY, UNNAMED, named_l1_ratio, warn_of_override
+from separatrix._models.separation import dependence_error
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._rows.training import Columns
 from separatrix._solvers import inference, newton
+from separatrix._solvers.errors import NearlyDependentError
 
 _DEFAULT_L1_RATIO = 0.0
 
@@ -124,4 +126,7 @@ class LogisticRegression(LikelihoodClassifier):
             return super()._solve(rows, loss, columns)
         if self._penalty():
             raise ValueError(f"Firth's penalty takes the place of the ridge, so it needs C=inf, not C={self.C}.")
-        return inference.fit_firth(inference.Likelihood(rows, loss), self.tol, self._iteration_limit())
+        try:
+            return inference.fit_firth(inference.Likelihood(rows, loss), self.tol, self._iteration_limit())
+        except NearlyDependentError as error:
+            raise dependence_error([f"column {j}" for j in error.columns], "Firth's penalty") from None

@@ -12,19 +12,11 @@ from separatrix._rows.inference.protocol import Blocks
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.inference.covariance import Observations
 from separatrix._solvers.inference.likelihood import Expandable
-from separatrix._solvers.inference.matrices import ColumnBasis, invert
-from separatrix._solvers.inference.search import MAX_CHANCE_GAIN, LikelihoodPoint, Objective, minimum
+from separatrix._solvers.inference.matrices import ColumnBasis, invert, require_chance_gain
+from separatrix._solvers.inference.search import LikelihoodPoint, Objective, minimum
 
 _ROUNDING = 1e-9  # Of the loss.
 _NEAR_OPTIMUM = 1e-4  # A decrement, as a share of the loss.
-
-
-class NearlyDependentError(Exception):
-    """The fit relies on differences between `columns` and others that are too small for the Hessian to hold."""
-
-    def __init__(self, columns: Array) -> None:
-        super().__init__(columns)
-        self.columns = columns
 
 
 class Estimate(ABC):
@@ -101,8 +93,7 @@ class Estimate(ABC):
             refitted = point.parameters
             rise = point.loss - self.loss
         self.return_to_optimum()
-        if rise > MAX_CHANCE_GAIN * mean_weight * len(dependent):
-            raise NearlyDependentError(dependent)
+        require_chance_gain(rise, mean_weight, dependent)
         return refitted
 
     def null_loss(self, *, has_offsets: bool) -> float:

@@ -6,9 +6,11 @@ import numpy as np
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads, cholesky, try_cholesky
+from separatrix._solvers.errors import NearlyDependentError
 
 _JITTER = 50.0  # In units of rounding error. It lets dependent columns be factored.
 _DEPENDENT = 1e12  # The variance inflation at which rounding error could pass for information.
+_MAX_CHANCE_GAIN = 8.0  # In log-likelihood. A column of rounding errors gains more less than once in 10,000 times.
 _MAX_INFLATION = 1e-10  # A matrix whose diagonal needs more than this share added is not positive semidefinite.
 
 
@@ -72,3 +74,9 @@ class ColumnBasis(NamedTuple):
         """As columns, the changes of the parameters that add 1 to each logit. There may be none."""
         ones = np.eye(1, len(self.kept), len(self.kept) - 1)
         return np.kron(np.eye(n_logits, n_logits * self.has_constant), self.fold(ones).T)
+
+
+def require_chance_gain(gain: float, mean_weight: float, dependent: Array) -> None:
+    """Raise if the `dependent` columns add more to the log-likelihood than their rounding errors could."""
+    if gain > _MAX_CHANCE_GAIN * mean_weight * len(dependent):
+        raise NearlyDependentError(dependent)

@@ -19,7 +19,7 @@ from separatrix._runtime.progress import report
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.inference.likelihood import Expandable, Likelihood
-from separatrix._solvers.inference.matrices import ColumnBasis, invert
+from separatrix._solvers.inference.matrices import ColumnBasis, invert, require_chance_gain
 from separatrix._solvers.newton.descent import TO_ROUNDING_ERROR
 from separatrix._solvers.newton.plain import iterates
 from separatrix._solvers.newton.problem import Solution, Step
@@ -30,7 +30,6 @@ _LEAST_CURVATURE = 0.05  # Of the information's. A secant pair with less would m
 _DEFAULT_TOLERANCE = 1e-13  # A relative decrement.
 _STATIONARY = 1e-4  # Of tol. A relative decrement below it counts as converged, as in the engine.
 _RIDGE_TOLERANCE = 1e-6
-MAX_CHANCE_GAIN = 8.0  # In log-likelihood. A column of rounding errors gains more less than once in 10,000 times.
 
 
 class LikelihoodPoint(NamedTuple):
@@ -119,7 +118,7 @@ class _CorrectedNewton:
 
 
 def fit_firth(likelihood: Likelihood, tol: float, max_iter: int | None) -> Solution:
-    """A column that depends on those before it gets a coefficient of zero."""
+    """A column that depends on those before it gets a coefficient of zero, or raises `NearlyDependentError`."""
     start = np.zeros(likelihood.size)
     tolerance = TO_ROUNDING_ERROR if likelihood.is_tiny else tol**2
     with blas_threads(likelihood.pass_flops):
@@ -140,10 +139,4 @@ def _require_no_real_difference(likelihood: Likelihood, basis: ColumnBasis) -> N
     ridge = likelihood.parameters(minimise(likelihood.rows, likelihood.loss, C=1.0, tol=_RIDGE_TOLERANCE).coef)
     folded = basis.fold(ridge.reshape(likelihood.n_logits, -1)).ravel()
     rise = likelihood.at(folded).loss - likelihood.at(ridge).loss
-    mean_weight = likelihood.rows.class_weights.sum() / likelihood.rows.n_rows
-    if rise > MAX_CHANCE_GAIN * mean_weight * len(dependent):
-        raise ValueError(
-            f"The classes depend on the difference between column {', '.join(map(str, dependent))} and the columns "
-            "before, which agree to six digits or more. Firth's penalty cannot be found from so few. "
-            "Fit the model with that difference as a column."
-        )
+    require_chance_gain(rise, likelihood.rows.class_weights.sum() / likelihood.rows.n_rows, dependent)

@@ -12,13 +12,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg import lapack
 
 from separatrix._math.moments import Moments, share
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.memory import RowsInMemory
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.linalg import blas_threads
+from separatrix._runtime.linalg import blas_threads, pivoted_cholesky
 
 _NEARLY_DEPENDENT = 1e-8  # A column with less of its variance unexplained has lost half its digits in the scatter.
 _SCATTER_ERROR = 1e-12  # Less than this share of a variance may be nothing but the scatter's rounding error.
@@ -86,10 +85,8 @@ class _PivotedCholesky(NamedTuple):
     def of(cls, gram: Array, columns: Array, least_share: float) -> "_PivotedCholesky":
         if not len(columns):
             return cls(columns, columns, np.empty((0, 0)))
-        scale = np.sqrt(gram.diagonal()[columns])
-        upper, pivots, rank, _ = lapack.dpstrf(gram[np.ix_(columns, columns)] / scale / scale[:, None], least_share)
-        order = pivots - 1
-        return cls(columns[order[:rank]], columns[order[rank:]], np.triu(upper[:rank]) * scale[order])
+        upper, order = pivoted_cholesky(gram[np.ix_(columns, columns)], least_share * gram.diagonal()[columns])
+        return cls(columns[order[: len(upper)]], columns[order[len(upper) :]], upper)
 
     def regression(self) -> Array:
         """The coefficients of each dependent column on the independent ones."""

@@ -1,6 +1,4 @@
-from .hinge import InseparableError as InseparableError
 from .path import Settings as Settings
-from .problem import NotFiniteError as NotFiniteError
 from .problem import Solution as Solution
 from .run import STAGE as STAGE
 from .separation import SeparatedError as SeparatedError

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.linalg import blas_threads
+from separatrix._runtime.linalg import pivoted_cholesky
 
 _TRUSTED_PIVOT = 1e-12  # Of its diagonal entry. Rounding leaves about three digits of it.
 _MOST_ROUNDS = 4  # Each resolves up to twelve more digits of the Hessian, which has 32.
@@ -43,7 +43,7 @@ def square_root(hessian: Array, multiply: Callable[[Array], Array], noise: Array
     for number in range(_MOST_ROUNDS + 1):
         diagonal = np.abs(schur.diagonal())
         least_pivots = _TRUSTED_PIVOT * diagonal + np.sqrt(floor) * np.sqrt(diagonal) + floor + doubt
-        lines, pivots = _pivoted_cholesky(schur, least_pivots)
+        lines, pivots = pivoted_cholesky(schur, least_pivots)
         order[rank:] = order[rank:][pivots]
         upper[:rank, rank:] = upper[:rank, rank:][:, pivots]
         upper[rank : rank + len(lines), rank:] = lines
@@ -67,17 +67,3 @@ def solve_upper(upper: Array, right: Array, *, transposed: bool = False) -> Arra
     if not right.size:
         return right
     return solve_triangular(upper, right, trans=int(transposed), check_finite=False)
-
-
-def _pivoted_cholesky(matrix: Array, least_pivots: Array) -> tuple[Array, Array]:
-    """The lines of the factor whose pivots exceed their least, and the order of the columns."""
-    units = np.sqrt(np.where(least_pivots > 0, least_pivots, 1.0))
-    matrix /= units
-    matrix /= units[:, None]
-    if not matrix.diagonal().max() > 1:  # LAPACK would accept any first pivot.
-        return matrix[:0], np.arange(len(matrix))
-    with blas_threads(len(matrix) ** 3 / 3):
-        factor, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=1.0, overwrite_a=True)
-    lines = np.triu(factor[:rank])
-    lines *= units[pivots - 1]
-    return lines, pivots - 1
