@@ -49,6 +49,22 @@ def test_a_formula_means_the_same_compiled_as_in_numpy(loop, dtype, rtol):
     np.testing.assert_allclose(out, Formulas(0.25).evaluate(x.astype(np.float64)), rtol=rtol)
 
 
+@compiled
+def dot_of_pairs(a, b, out):
+    like = simd.narrow(a)
+    total = like
+    for i in range(0, a.size, simd.lanes(like)):
+        total = simd.add_pair_products(total, simd.load(like, a, i), simd.load(like, b, i))
+    simd.store(out, 0, simd.from_whole(total))
+
+
+def test_products_of_whole_numbers_are_exact():
+    a, b = np.random.default_rng(0).integers(-255, 256, size=(2, 128), dtype=np.int16)
+    out = np.zeros(16, np.float32)
+    dot_of_pairs(a.view(np.float32), b.view(np.float32), out)
+    assert out.sum(dtype=np.float64) == a.astype(int) @ b.astype(int)
+
+
 READS = """
 import numpy as np, pytest
 from separatrix._runtime.compile import compiled

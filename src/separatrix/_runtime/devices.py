@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.extras import import_extra
@@ -51,7 +52,7 @@ def array_module() -> ModuleType:
     return cupy
 
 
-def to_device(array: Any, dtype: Any = None) -> DeviceArray:
+def to_device(array: Any, dtype: DTypeLike | None = None) -> DeviceArray:
     """An array that is on the device already is not copied."""
     xp = array_module()
     if is_on_device(array) and not isinstance(array, xp.ndarray):
@@ -61,7 +62,7 @@ def to_device(array: Any, dtype: Any = None) -> DeviceArray:
     return xp.asarray(array, dtype)
 
 
-def _upload(array: Array, dtype: Any) -> DeviceArray:
+def _upload(array: Array, dtype: DTypeLike | None) -> DeviceArray:
     """The bus reads only pinned memory, and it takes several threads to fill that as fast."""
     from cupyx import empty_pinned
 
@@ -88,7 +89,7 @@ def to_host(array: Any) -> Any:
     return (array if hasattr(array, "toarray") else to_device(array)).get()
 
 
-def placed_like(result: Array, source: Any) -> Any:
+def placed_like(result: Array, source: object) -> Any:
     """`result`, where `source` lives. Text has no form on a GPU, so it stays."""
     if not is_on_device(source) or result.dtype.kind not in "biuf":
         return result

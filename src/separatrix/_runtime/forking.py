@@ -1,18 +1,19 @@
 """A forked child has only the thread that forked. No lock that it needs may be left held by one of the others."""
 
+from __future__ import annotations
+
 import os
 import sys
 import threading
 import time
 from functools import cached_property
 from types import ModuleType
-from typing import Any
 
 _MAX_IMPORT_SECONDS = 10.0
 _POLL_SECONDS = 0.005
 
 
-def guard_forks(*locks: Any) -> None:
+def guard_forks(*locks: threading.RLock) -> None:
     """Make every fork wait for these locks, in this order, and for the package's imports. Call it once."""
     if not hasattr(os, "register_at_fork"):
         return

@@ -18,6 +18,8 @@ from separatrix._runtime.pool import is_sharing_cores
 # About 20 ms on one core. After each threaded call BLAS's threads spin for longer than a smaller one could save.
 _MIN_THREADED_FLOPS = 1e9
 _SMALL_SIZE = 64  # Below it, BLAS uses no threads, and a factorisation is too brief to hand over the GIL.
+_SINGLE_EPS = float(np.finfo(np.float32).eps)
+_DOUBLE_EPS = float(np.finfo(np.float64).eps)
 _INFLATION_GROWTH = 30.0
 _MAX_INFLATION = 1e6  # Far more than a finite positive semidefinite matrix needs.
 
@@ -47,9 +49,8 @@ class Cholesky(NamedTuple):
             return np.zeros(right.shape, lower.dtype)
         if right.ndim == 1:
             trsv = blas.strsv if is_single else blas.dtrsv
-            return trsv(
-                lower, trsv(lower, right, 1, 0, 1), 1, 0, 1, 1, 0, 1
-            )  # Lower, then transposed. Keywords are slow.
+            halfway = trsv(lower, right, 1, 0, 1)  # Lower. Keywords would be slow.
+            return trsv(lower, halfway, 1, 0, 1, 1, 0, 1)  # Lower and transposed, in place.
         with blas_threads(2.0 * len(lower) * right.size):
             return (lapack.spotrs if is_single else lapack.dpotrs)(lower, right, lower=True)[0]
 
@@ -100,7 +101,7 @@ def _small_cholesky(matrix: Array, jitter: float) -> Cholesky | None:
     """The first attempt, on a copy. The general way would take several times as long as the arithmetic."""
     is_single = matrix.dtype == np.float32
     copy: Array = matrix.astype(np.float32 if is_single else np.float64, order="C")
-    copy.ravel()[:: len(copy) + 1] *= 1 + jitter * (2.0**-23 if is_single else 2.0**-52)
+    copy.ravel()[:: len(copy) + 1] *= 1 + jitter * (_SINGLE_EPS if is_single else _DOUBLE_EPS)
     lower, failed = (lapack.spotrf if is_single else lapack.dpotrf)(copy.T, 1, 0, 1)  # Keywords would be slow.
     return None if failed or not math.isfinite(sum(lower.diagonal().tolist())) else Cholesky(lower)
 

@@ -19,7 +19,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -127,7 +127,7 @@ class Chunking(NamedTuple):
         size = -(-length // (most * multiple)) * multiple
         return cls(length, size, -(-length // size), nanoseconds)
 
-    def run(self, loop: Callable[..., float], *arguments: Any) -> float:
+    def run(self, loop: Callable[..., float], *arguments: object) -> float:
         """The sum of the compiled `loop(chunk, *arguments)` over the chunks."""
         length, size, n_chunks, nanoseconds, _ = self
         check_cancelled()

@@ -53,7 +53,9 @@ class ThreadBudget:
         self.idle.append(None)
 
 
-class _Workers(Protocol):
+class _Spinning(Protocol):
+    """What the pool needs of `parallel`'s workers."""
+
     budget: ThreadBudget | None
 
     @property
@@ -63,7 +65,7 @@ class _Workers(Protocol):
 
 
 class _ThisThread(threading.local):
-    workers: _Workers | None = None  # The threads that spin, waiting for this one's next compiled loop.
+    workers: _Spinning | None = None  # The threads that spin, waiting for this one's next compiled loop.
 
     def stop_workers(self) -> None:
         if self.workers is not None:
@@ -108,7 +110,7 @@ def available_threads() -> int:
     return min(budget.share, 1 + len(budget.idle) + n_spinning)
 
 
-def _submit(task: Callable[..., Any], *arguments: Any) -> Future[Any] | None:
+def _submit(task: Callable[..., Any], *arguments: object) -> Future[Any] | None:
     try:
         return _pool().submit(task, *arguments)
     except RuntimeError:  # The main script has ended, and Python starts no more threads. The caller works alone.

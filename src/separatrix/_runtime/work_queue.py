@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -20,6 +19,7 @@ from numba.extending import intrinsic
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_brief, compiled_without_allocation
+from separatrix._runtime.compile.emitting import INT32, INT64, Context, Intrinsic, Signature, Typing, Values, call
 from separatrix._runtime.compile.levels import IS_ARM, IS_X86
 
 # The 64-bit words of a queue.
@@ -41,8 +41,8 @@ _TIMED_POLLS = 1000
 _TIMINGS = 3
 _FULL_BARRIER = 15  # The operand of Arm's `isb sy`.
 
-_WORD = ir.IntType(64)
-_INT32 = ir.IntType(32)
+_WORD = INT64
+_WORD_BYTES = 8
 _ENTRY_TYPE = ir.FunctionType(ir.IntType(1), [_WORD, _WORD, ir.DoubleType().as_pointer()])
 
 
@@ -54,10 +54,10 @@ class _Queue:
         self.words = builder.inttoptr(address, _WORD.as_pointer())
 
     def read(self, word: int) -> ir.Value:
-        return self.builder.load_atomic(self.builder.gep(self.words, [_WORD(word)]), "acquire", 8)
+        return self.builder.load_atomic(self.builder.gep(self.words, [_WORD(word)]), "acquire", _WORD_BYTES)
 
     def write(self, word: int, value: ir.Value) -> None:
-        self.builder.store_atomic(value, self.builder.gep(self.words, [_WORD(word)]), "release", 8)
+        self.builder.store_atomic(value, self.builder.gep(self.words, [_WORD(word)]), "release", _WORD_BYTES)
 
     def add(self, word: int, amount: int) -> ir.Value:
         """Returns the value before."""
@@ -84,19 +84,14 @@ class _Queue:
         with cgutils.for_range(self.builder, self.read(_POLLS)):
             yield
             _emit_pause(self.builder)
-        _call(self.builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", _INT32)
+        call(self.builder, "SwitchToThread" if sys.platform == "win32" else "sched_yield", INT32)
 
 
 def _emit_pause(builder: ir.IRBuilder) -> None:
     if IS_X86:
-        _call(builder, "llvm.x86.sse2.pause", ir.VoidType())
+        call(builder, "llvm.x86.sse2.pause", ir.VoidType())
     elif IS_ARM:  # Arm's `yield` takes no time on most cores, so spin locks use a full instruction barrier.
-        _call(builder, "llvm.aarch64.isb", ir.VoidType(), _INT32(_FULL_BARRIER))
-
-
-def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *args: ir.Value) -> None:
-    kind = ir.FunctionType(result, [arg.type for arg in args])
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+        call(builder, "llvm.aarch64.isb", ir.VoidType(), INT32(_FULL_BARRIER))
 
 
 def _emit_entry(loop: ir.Function, saved: ir.Type) -> ir.Function:
@@ -118,12 +113,12 @@ def _emit_entry(loop: ir.Function, saved: ir.Type) -> ir.Function:
 
 
 @intrinsic
-def run_chunks(typing: Any, chunk: Any) -> Any:
+def run_chunks(typing: Typing, chunk: types.BaseNamedTuple) -> Intrinsic:
     """Call the enclosing loop for each chunk that its first argument stands for. The loop returns a float."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         arguments = builder.function.args[2:]  # Numba's own come first, and it passes a tuple field by field.
-        _, first, last, size, address = arguments[:5]
+        _, first, last, size, address, *_ = arguments
         count = builder.sdiv(builder.add(builder.sub(last, first), builder.sub(size, _WORD(1))), size)
         saved = cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, arguments))
         queue = _Queue(builder, address)
@@ -149,10 +144,10 @@ def run_chunks(typing: Any, chunk: Any) -> Any:
 
 
 @intrinsic
-def _help_for_a_round(typing: Any, address: Any) -> Any:
+def _help_for_a_round(typing: Typing, address: types.Integer) -> Intrinsic:
     """Returns whether there was a chunk to work on."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         queue = _Queue(builder, args[0])
         worked = cgutils.alloca_once_value(builder, cgutils.false_bit)
         with (
@@ -168,7 +163,7 @@ def _help_for_a_round(typing: Any, address: Any) -> Any:
 
 
 @intrinsic
-def _count_exit(typing: Any, address: Any) -> Any:
+def _count_exit(typing: Typing, address: types.Integer) -> Intrinsic:
     return types.int64(address), lambda context, builder, signature, args: _Queue(builder, args[0]).add(N_EXITED, 1)
 
 
@@ -182,8 +177,8 @@ def spin(queue: Array) -> None:
 
 
 @intrinsic
-def _poll_once(typing: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _poll_once(typing: Typing, address: types.Integer) -> Intrinsic:
+    def emit(context: Context, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         _emit_pause(builder)
         return _Queue(builder, args[0]).read(_TICKETS)
 

@@ -39,7 +39,7 @@ def load(name: str) -> Any:
     return None
 
 
-def save(name: str, value: Any) -> None:
+def save(name: str, value: object) -> None:
     """A full or read-only disk costs the next process a compilation, not this one its fit."""
     payload = pickle.dumps(value)
     for folder in folders():

@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
 
 import numpy as np
 from numba.core.typing.templates import builtin_registry
 
 from separatrix._runtime.compile.translation import inlined_options, is_inlined
+
+Definition = FunctionType | type
 
 _LIBRARIES = {"cupy", "llvmlite", "numba", "numba_cuda", "numpy", "scipy", *sys.stdlib_module_names}
 _PLAIN = type(None), type(...), bool, int, float, complex, str, bytes, range, slice, np.generic, np.dtype
@@ -27,31 +28,32 @@ def digest_of_files(*files: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files if file.is_file())).hexdigest()
 
 
-def fingerprint_by_file(module: str) -> None:
-    """Call this while importing a module that extends the compiler, whose functions do not show all that it does."""
-    _file_digests[module] = digest_of_files(Path(sys.modules[module].__file__ or ""))
+def fingerprint_by_files(package: str) -> None:
+    """Call this while importing a package that extends the compiler, whose functions do not show all that it does."""
+    files = sorted(Path(sys.modules[package].__path__[0]).glob("*.py"))
+    _file_digests.update(dict.fromkeys([f"{package}.{file.stem}" for file in files], digest_of_files(*files)))
 
 
-def fingerprint(*roots: Any) -> str:
+def fingerprint(*roots: object) -> str:
     """Functions, constants and Numba's types count with all that they refer to."""
     digest = hashlib.sha256()
-    found: list[Any] = []
+    found: list[Definition] = []
     numbers: dict[int, int] = {}
 
-    def add(text: str, references: list[Any]) -> None:
+    def add(text: str, references: list[Definition]) -> None:
         for reference in references:
             if numbers.setdefault(id(reference), len(found)) == len(found):
                 found.append(reference)
         digest.update(f"{text}{[numbers[id(reference)] for reference in references]}".encode())
 
-    references: list[Any] = []
+    references: list[Definition] = []
     add(_describe(roots, references), references)
     for definition in found:  # It grows meanwhile.
         add(*_contents(definition))
     return digest.hexdigest()
 
 
-def _describe(value: Any, references: list[Any]) -> str:
+def _describe(value: object, references: list[Definition]) -> str:
     """A value as text. The functions and classes in it are only named, and are added to `references`."""
     if isinstance(value, _PLAIN):
         return repr(value)
@@ -90,13 +92,13 @@ def _is_ours(module: str) -> bool:
 
 
 @cache
-def _contents(definition: Any) -> tuple[str, list[Any]]:
-    references: list[Any] = []
+def _contents(definition: Definition) -> tuple[str, list[Definition]]:
+    references: list[Definition] = []
     parts = _class_parts(definition) if isinstance(definition, type) else _function_parts(definition)
     return _describe(parts, references), references
 
 
-def _class_parts(definition: Any) -> list[Any]:
+def _class_parts(definition: type) -> list[object]:
     members = [member for base in definition.__mro__ if _is_ours(base.__module__) for member in vars(base).items()]
     if issubclass(definition, tuple):  # Compiled code sees only a NamedTuple's fields and its inlined methods.
         methods = [(name, member) for name, member in members if is_inlined(member)]
@@ -104,7 +106,7 @@ def _class_parts(definition: Any) -> list[Any]:
     return [(name, member) for name, member in members if callable(member) or not name.startswith("__")]
 
 
-def _function_parts(function: FunctionType) -> list[Any]:
+def _function_parts(function: FunctionType) -> list[object]:
     code = function.__code__
     if function.__doc__ is not None and code.co_consts[:1] == (function.__doc__,):
         code = code.replace(co_consts=("", *code.co_consts[1:]))
@@ -124,7 +126,7 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
-def _overloads_of(function: FunctionType) -> list[Any]:
+def _overloads_of(function: FunctionType) -> list[object]:
     """What Numba's `overload` has said that a function means in compiled code."""
     templates = [template for key, kind in builtin_registry.globals if key is function for template in kind.templates]
     return [(getattr(each, "_overload_func", None), getattr(each, "_jit_options", None)) for each in templates]

@@ -12,6 +12,9 @@ LEVEL_VARIABLE = "SEPARATRIX_CPU_LEVEL"
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 
+_REGISTER_BYTES = {"+avx512f": 64, "+avx": 32}
+_LEAST_BYTES = 16  # Of SSE and NEON.
+
 
 class Level(NamedTuple):
     """A processor and its features, by LLVM's names."""
@@ -22,7 +25,7 @@ class Level(NamedTuple):
 
     @property
     def register_bytes(self) -> int:
-        return 64 if "+avx512f" in self.features else 32 if "+avx" in self.features else 16
+        return next((size for feature, size in _REGISTER_BYTES.items() if feature in self.features), _LEAST_BYTES)
 
     @property
     def has_masked_moves(self) -> bool:

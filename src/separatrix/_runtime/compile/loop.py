@@ -28,9 +28,10 @@ from separatrix._runtime.garbage import collection_paused
 from separatrix._runtime.pool import run_shielded
 
 Built = TypeVar("Built")
+ArgumentTypes = tuple[types.Type, ...]
 
 _TOOLCHAIN = (
-    digest_of_files(Path(__file__).with_name("machine_code.py"), Path(__file__).with_name("translation.py")),
+    digest_of_files(*map(Path(__file__).with_name, ["emitting.py", "machine_code.py", "translation.py"])),
     sys.implementation.cache_tag,
     sysconfig.get_config_var("EXT_SUFFIX"),  # Names the system, the architecture and Python's binary interface.
     numba.__version__,
@@ -43,7 +44,7 @@ class Signature(NamedTuple):
     """A loop with the types of its arguments: what one file of the cache holds."""
 
     loop: "Loop"
-    arguments: tuple[Any, ...]
+    arguments: ArgumentTypes
 
     def __str__(self) -> str:
         return f"{self.loop.py_func.__module__}.{self.loop.py_func.__name__}({', '.join(map(str, self.arguments))})"
@@ -83,14 +84,14 @@ class Loop(_DispatcherBase):
         update_wrapper(self, function)
         self.options = options
         self.release_gil = release_gil
-        self.entries: dict[tuple[Any, ...], Callable[..., Any]] = {}
-        self._known: set[tuple[Any, ...]] = set()  # The argument types that the base class has been told of.
+        self.entries: dict[ArgumentTypes, Callable[..., Any]] = {}
+        self._known: set[ArgumentTypes] = set()  # The argument types that the base class has been told of.
         self._translator: Any = None
 
     def __reduce__(self) -> str:
         return self.py_func.__qualname__
 
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else partial(self, instance)
 
     def _make_finalizer(self) -> Callable[[], None]:
@@ -103,16 +104,16 @@ class Loop(_DispatcherBase):
         return self._translator
 
     @property
-    def _numba_type_(self) -> Any:
+    def _numba_type_(self) -> types.Dispatcher:
         """What a loop is to another loop that calls it."""
         return types.Dispatcher(self.translator)
 
-    def _compile_for_args(self, *args: Any) -> Callable[..., Any]:
+    def _compile_for_args(self, *args: object) -> Callable[..., Any]:
         kinds = (types.Omitted(arg.value) if isinstance(arg, OmittedArg) else self.typeof_pyval(arg) for arg in args)
         # Ctrl-C in the middle of Numba or LLVM may be lost, become another error, or leave a lock held.
         return run_shielded(partial(self._entry_for, tuple(kinds)))
 
-    def _entry_for(self, signature: tuple[Any, ...]) -> Callable[..., Any]:
+    def _entry_for(self, signature: ArgumentTypes) -> Callable[..., Any]:
         global _seconds_compiling
         with global_compiler_lock:
             start = time.perf_counter()
@@ -127,7 +128,7 @@ class Loop(_DispatcherBase):
             _seconds_compiling += time.perf_counter() - start
             return self.entries[shared]
 
-    def machine_code(self, signature: tuple[Any, ...]) -> machine_code.MachineCode:
+    def machine_code(self, signature: ArgumentTypes) -> machine_code.MachineCode:
         """From the disk cache, or else compiled and saved there."""
         settings = LEVEL.cpu, LEVEL.features, self.release_gil, bool(config.BOUNDSCHECK), int(config.OPT)
         name = f"{LEVEL.name}.{_file_name(self, signature, settings)}"
@@ -143,7 +144,7 @@ class Loop(_DispatcherBase):
         return code
 
 
-def _as_writable(kind: Any) -> Any:
+def _as_writable(kind: types.Type) -> types.Type:
     """Read-only arrays, such as memory maps, share the code of writable ones. No loop writes to its input."""
     if isinstance(kind, types.Array):
         return kind.copy(readonly=False)
@@ -153,7 +154,7 @@ def _as_writable(kind: Any) -> Any:
 
 
 def built_once(
-    function: Callable[..., Any], signature: tuple[Any, ...], target: Any, build: Callable[[], Built]
+    function: Callable[..., Any], signature: ArgumentTypes, target: object, build: Callable[[], Built]
 ) -> Built:
     """What `build` compiles of a function for a GPU, from the same disk cache."""
     name = _file_name(function, signature, target)
@@ -163,7 +164,7 @@ def built_once(
     return code
 
 
-def _file_name(function: Any, signature: tuple[Any, ...], settings: Any) -> str:
+def _file_name(function: Callable[..., Any], signature: ArgumentTypes, settings: object) -> str:
     digest = fingerprint(function, signature, settings, _TOOLCHAIN)
     return f"{function.__name__.strip('<>')}.{digest[:_DIGEST_LETTERS]}"
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from llvmlite import binding
 from numba import _dynfunc
+from numba.core.codegen import JITCPUCodegen
+from numba.core.compiler import CompileResult
 from numba.core.environment import lookup_environment
 from numba.core.registry import cpu_target
 from numba.core.runtime import _nrt_python
@@ -28,7 +30,7 @@ class MachineCode(NamedTuple):
     imports: list[str]
 
 
-def assemble(translated: Any, release_gil: bool) -> MachineCode:
+def assemble(translated: CompileResult, release_gil: bool) -> MachineCode:
     """Wrap Numba's result for calls from Python, and optimise it together with its callees."""
     context = translated.target_context
     description = translated.fndesc
@@ -50,7 +52,7 @@ def assemble(translated: Any, release_gil: bool) -> MachineCode:
     return MachineCode(context.codegen()._tm.emit_object(module), entry, environments, imports)
 
 
-def _hide_symbols(module: Any, wrapper: str) -> tuple[str, dict[str, list[Any]]]:
+def _hide_symbols(module: binding.ModuleRef, wrapper: str) -> tuple[str, dict[str, list[Any]]]:
     """Leave only the entry and the environments visible, under names that no other object file has.
 
     LLVM then drops each callee that it has inlined, in place of optimising it twice.
@@ -72,7 +74,7 @@ def _hide_symbols(module: Any, wrapper: str) -> tuple[str, dict[str, list[Any]]]
     return entry, environments
 
 
-def _optimise(module: Any, generator: Any) -> None:
+def _optimise(module: binding.ModuleRef, generator: JITCPUCodegen) -> None:
     """Bring Numba's loops into the form that LLVM vectorises and drop needless reference counts, then run -O3."""
     builder = generator._pass_builder()
     passes = binding.create_new_module_pass_manager()
@@ -110,7 +112,7 @@ def load(code: MachineCode, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @cache
-def _engine() -> Any:
+def _engine() -> binding.ExecutionEngine:
     """Numba's linker, with the C functions that its memory management calls."""
     for name, address in _nrt_python.c_helpers.items():
         binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)

@@ -4,19 +4,25 @@ Numba would optimise and assemble every function, and then do so again inside ea
 keeps each function's LLVM code, and `machine_code` optimises a loop together with its callees, once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from types import SimpleNamespace
+from types import CodeType, SimpleNamespace
 from typing import Any
 
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba import types
 from numba.core import codegen, target_extension
+from numba.core.codegen import CodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import PassManager
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
+from numba.core.typed_passes import NopythonRewrites
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.core.untyped_passes import InlineClosureLikes, WithLifting
 from numba.extending import lower_builtin, register_jitable
 
+from separatrix._runtime.compile.emitting import Context, Signature, Values
 from separatrix._runtime.compile.levels import LEVEL
 from separatrix._runtime.pool import check_cancelled
 
@@ -26,7 +32,7 @@ _TARGET = "separatrix"
 class Library(codegen.CPUCodeLibrary):
     """The unoptimised LLVM code of one function, and the libraries of those that it calls."""
 
-    def add_llvm_module(self, module: Any) -> None:
+    def add_llvm_module(self, module: binding.ModuleRef) -> None:
         check_cancelled()
         self._final_module.link_in(module)
 
@@ -36,7 +42,7 @@ class Library(codegen.CPUCodeLibrary):
     def get_pointer_to_function(self, name: str) -> int:
         return 0  # Python calls only what `machine_code` makes.
 
-    def linked(self) -> Any:
+    def linked(self) -> binding.ModuleRef:
         """One module with this function and all that it calls."""
         module = self._final_module.clone()
         # LLVM links only the functions that are called so far, so each library must come after all of its callers.
@@ -45,7 +51,7 @@ class Library(codegen.CPUCodeLibrary):
                 module.link_in(codegen.CPUCodeLibrary._get_module_for_linking(callee), preserve=True)
         return module
 
-    def _get_module_for_linking(self) -> Any:
+    def _get_module_for_linking(self) -> binding.ModuleRef:
         """Numba asks for this if a function of the user's own comes to call ours."""
         module = self.linked()
         for function in module.functions:
@@ -54,7 +60,7 @@ class Library(codegen.CPUCodeLibrary):
         return module
 
 
-def _callees_first(library: Any, ordered: dict[Any, None]) -> dict[Any, None]:
+def _callees_first(library: CodeLibrary, ordered: dict[CodeLibrary, None]) -> dict[CodeLibrary, None]:
     for callee in library._linking_libraries if isinstance(library, Library) else ():
         if callee not in ordered:
             _callees_first(callee, ordered)
@@ -71,7 +77,7 @@ class _Codegen(codegen.JITCPUCodegen):
     def _get_host_cpu_features(self) -> str:
         return ",".join(LEVEL.features)
 
-    def set_env(self, env_name: str, env: Any) -> None:
+    def set_env(self, env_name: str, env: object) -> None:
         """Environments are set when machine code is loaded."""
 
 
@@ -92,6 +98,19 @@ def _contexts() -> SimpleNamespace:
     return SimpleNamespace(typing_context=cpu_target.typing_context, target_context=context, options=cpu_target.options)
 
 
+class _Pipeline(Compiler):
+    """Numba's passes, less those that a plain loop does not need. Each would analyse the whole function again."""
+
+    def define_pipelines(self) -> list[PassManager]:
+        (manager,) = super().define_pipelines()
+        if not self.state.func_id.modname.startswith("numba."):
+            needless = {WithLifting, NopythonRewrites}  # The second only fuses expressions of whole arrays.
+            if not any(isinstance(constant, CodeType) for constant in self.state.func_id.code.co_consts):
+                needless.add(InlineClosureLikes)
+            manager.passes = [(step, words) for step, words in manager.passes if step not in needless]
+        return [manager]
+
+
 class Translator(Dispatcher):
     """Translates one function for each signature that compiled code calls it with."""
 
@@ -101,9 +120,10 @@ class Translator(Dispatcher):
         Translator.targetdescr = _contexts()
         fixed = {"nopython": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
         ignored = {"cache", "nogil"}
-        super().__init__(function, targetoptions={k: v for k, v in options.items() if k not in ignored} | fixed)
+        options = {name: value for name, value in options.items() if name not in ignored} | fixed
+        super().__init__(function, targetoptions=options, pipeline_class=_Pipeline)
 
-    def compile(self, signature: Any) -> Any:
+    def compile(self, signature: Sequence[types.Type]) -> Callable[..., Any]:
         with target_extension.target_override(_TARGET):
             return super().compile(signature)
 
@@ -113,10 +133,10 @@ target_extension.dispatcher_registry[_Target] = Translator
 target_extension.jit_registry[_Target] = lambda **options: partial(Translator, **options)
 
 
-_method_templates: dict[Any, Any] = {}
+_method_templates: dict[object, type[AbstractTemplate]] = {}
 
 
-def is_inlined(value: Any) -> bool:
+def is_inlined(value: object) -> bool:
     return callable(value) and value in _method_templates
 
 
@@ -131,12 +151,12 @@ def register_inlined(function: Callable[..., Any], options: dict[str, Any]) -> N
     class Method(AbstractTemplate):
         key = (function, "bound")
 
-        def generic(self, args: Any, kws: Any) -> Any:
+        def generic(self, args: Sequence[types.Type], kws: Mapping[str, types.Type]) -> Signature:
             callee = self.context.resolve_value_type(function)
             return callee.get_call_type(self.context, (self.this, *args), kws).as_method()
 
     @lower_builtin(Method.key, types.VarArg(types.Any))
-    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def call(context: Context, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         if len(args) < len(signature.args):  # Numba leaves out a tuple that has no fields.
             args = [context.get_constant_undef(signature.args[0]), *args]
         callee = context.typing_context.resolve_value_type(function)
@@ -151,6 +171,6 @@ def register_inlined(function: Callable[..., Any], options: dict[str, Any]) -> N
 class _Methods(AttributeTemplate):
     key = types.BaseNamedTuple
 
-    def generic_resolve(self, definition: Any, name: str) -> Any:
+    def generic_resolve(self, definition: types.BaseNamedTuple, name: str) -> types.BoundFunction | None:
         method = getattr(definition.instance_class, name, None)
         return types.BoundFunction(_method_templates[method], definition) if is_inlined(method) else None
