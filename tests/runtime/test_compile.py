@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
@@ -23,6 +24,7 @@ from separatrix._runtime.compile import (
     machine_code,
     watching_compilations,
 )
+from separatrix._workflow.warmup import ahead
 
 DEFINITION = """
 from typing import NamedTuple
@@ -137,12 +139,38 @@ def first_of(pair):
     return pair[0][0] + pair[1][0]
 
 
+@compiled
+def sum_of_squares(x):
+    def square(value):
+        return value * value
+
+    return square(x[0]) + sum([square(value) for value in x[1:]]) + (2 * x - x - x).sum()
+
+
+def test_a_loop_may_hold_closures_and_expressions_of_arrays():
+    assert sum_of_squares(np.arange(4.0)) == 14
+
+
 def test_read_only_arrays_share_the_code_of_writable_ones():
     writable, read_only = np.ones(2), np.frombuffer(np.ones(2).tobytes())
     needed = []
     with watching_compilations(lambda signature, is_cached: needed.append(signature)):
         assert [first_of(pair) for pair in itertools.product([read_only, writable], repeat=2)] == [2] * 4
     assert len(needed) == 1
+
+
+def test_only_a_compilation_starts_the_rehearsal_and_it_ends_with_the_block(run, monkeypatch):
+    started = []
+    popen = subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *args, **kws: started.append(popen(*args, **kws)) or started[-1])
+    monkeypatch.setattr(ahead, "idle_cores", lambda: 2)
+    monkeypatch.setattr(ahead, "thread_count", lambda: 2)
+    for _ in range(2):
+        with ahead.compiling_ahead(partial(time.sleep, 60)):
+            run()
+            run(factor=3)
+        assert len(started) == 1
+        assert started[0].returncode not in (None, 0)
 
 
 def test_the_clock_leaves_out_compilation(run, pause_in_llvm):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -13,13 +14,15 @@ from separatrix._tables.labels import Examples
 from separatrix._tables.limits import MOST_CLASSES
 from separatrix._tables.table import Table
 from separatrix._workflow.decisions import settle_decision
-from separatrix._workflow.examples import count_rows, take, with_present_classes
+from separatrix._workflow.examples import count_rows, sample, take, with_present_classes
 from separatrix._workflow.folds import Standing, cross_validate
 from separatrix._workflow.measures import BASELINE, CONTENDERS, MEASURES, WITH_PROBABILITIES
 from separatrix._workflow.ranking import RankedModels
 from separatrix._workflow.recipes import used_columns
 from separatrix._workflow.splits import Split, divide_counts, make_splits, splits_of
 from separatrix._workflow.training import Procedure
+
+_REHEARSAL_ROWS = 1000
 
 
 def compare_examples(
@@ -64,6 +67,13 @@ def compare_examples(
     if len(failures) == len(names):
         raise ValueError(" ".join(["No model could be fitted.", *(f"{name}: {why}" for name, why in failures.items())]))
     return RankedModels(standings, failures, examples, n_rows, splits, encoder, procedure, cutoff)
+
+
+def rehearsal_of(examples: Examples, choices: Mapping[str, Any], models: Collection[str]) -> Callable[[], object]:
+    """A quick comparison that needs the same loops as the whole one, from the last model to the first."""
+    some = take(examples, sample(examples.labels, _REHEARSAL_ROWS))
+    backwards = list(models or CONTENDERS)[::-1]
+    return partial(compare_examples, some, choices, models=backwards, cv=2, rank_by=None, thorough=False, cutoff=None)
 
 
 def _check_request(examples: Examples, names: list[str], rank_by: str | None, *, needs_probabilities: bool) -> None:

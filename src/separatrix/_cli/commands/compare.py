@@ -60,24 +60,26 @@ def compare(
     """Tune and cross-validate every model that suits TABLE, and rank them."""
     from separatrix._cli.roles import read_training_examples
     from separatrix._report.comparison import Comparison
-    from separatrix._workflow.comparison import compare_examples
+    from separatrix._workflow.comparison import compare_examples, rehearsal_of
     from separatrix._workflow.identifiers import with_groups_found
+    from separatrix._workflow.warmup.ahead import compiling_ahead
 
     _check_outputs(table, report, out)
     examples = read_training_examples(table, reading, roles, choices, only_complete=complete_cases)
     if not no_groups:
         examples = with_groups_found(examples, choices, must_settle=True)
-    ranked = compare_examples(
-        examples,
-        choices,
-        models=names,
-        cv=folds,
-        rank_by=rank_by and rank_by.replace("-", "_"),
-        thorough=thorough,
-        cutoff=cutoff,
-        during=lambda name: showing_progress(f"Cross-validating {name}"),
-        on_start=partial(_note_table, examples, cutoff, as_json),
-    )
+    with compiling_ahead(rehearsal_of(examples, choices, names)):
+        ranked = compare_examples(
+            examples,
+            choices,
+            models=names,
+            cv=folds,
+            rank_by=rank_by and rank_by.replace("-", "_"),
+            thorough=thorough,
+            cutoff=cutoff,
+            during=lambda name: showing_progress(f"Cross-validating {name}"),
+            on_start=partial(_note_table, examples, cutoff, as_json),
+        )
     comparison = Comparison(**vars(ranked))
     note("")
     click.echo(json.dumps(comparison.to_dict()) if as_json else comparison)
