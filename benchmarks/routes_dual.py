@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from separatrix import SVC
 from separatrix._solvers.dual import plan as planning
-from separatrix._solvers.dual.plan import DualPlan, DualRoute
+from separatrix._solvers.dual.plan import BatchSource, DualPlan, DualRoute
 
 SHORTEST_SECONDS = 0.05
 LIMIT = 4  # A fit without its route is stopped at about this multiple of its time.
@@ -38,13 +38,19 @@ class Switch(NamedTuple):
     applies: Callable[[DualPlan], bool] = lambda plan: True
 
 
+def batch_switch(source: BatchSource, **changes: Any) -> Switch:
+    return Switch(DualRoute.BATCH, lambda plan: changes, lambda plan: plan.batch_source is source)
+
+
 SWITCHES = {
     "full matrix": Switch(DualRoute.FULL, lambda plan: {"store": DualRoute.CACHED}),
     "recomputed values": Switch(DualRoute.RECOMPUTED, lambda plan: {"store": DualRoute.CACHED}),
     "cached rows": Switch(DualRoute.CACHED, lambda plan: {"store": DualRoute.FULL}),
     "single precision": Switch(DualRoute.RECOMPUTED, lambda plan: {"single_precision": False}),
-    "stored batch": Switch(DualRoute.BATCH, lambda plan: {"batched": False}, lambda plan: not plan.batch_is_lazy),
-    "lazy batch": Switch(DualRoute.BATCH, lambda plan: {"batch_is_lazy": False}, lambda plan: plan.batch_is_lazy),
+    "batch in a matrix": batch_switch(BatchSource.MATRIX, batched=False),
+    "batch in blocks": batch_switch(BatchSource.BLOCKS, batched=False),
+    "rough blocks": batch_switch(BatchSource.BLOCKS, rough_blocks=False),
+    "lazy batch": batch_switch(BatchSource.LAZY, batch_source=BatchSource.BLOCKS),
     "primal problem": Switch(DualRoute.PRIMAL, lambda plan: {"primal_first": False, "primal_soon": False}),
     "interior start": Switch(DualRoute.INTERIOR, lambda plan: {"interior_start": False}),
     "Newton's method": Switch(DualRoute.NEWTON, lambda plan: {"newton": False, "interior_start": False}),

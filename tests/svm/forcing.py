@@ -3,17 +3,19 @@
 from dataclasses import replace
 
 from separatrix._solvers.dual import plan
-from separatrix._solvers.dual.plan import DualRoute
+from separatrix._solvers.dual.plan import BatchSource, DualRoute
 
 _PLAN_DUAL = plan.plan_dual
 _GENERAL = {"batched": False, "primal_first": False, "single_precision": True}
 _SMALL_SETS = _GENERAL | {"store": DualRoute.RECOMPUTED, "working_set_size": 64}
+_BLOCKS = {"batched": True, "batch_source": BatchSource.BLOCKS, "group_size": 200}
 _IMPATIENT = _SMALL_SETS | {"steps_between_checks": 1}
 
 # What to change in the plan, and the route that the fit must then report.
 ROUTES = {
-    "stored batch": ({"batched": True, "batch_is_lazy": False, "group_size": 200}, DualRoute.BATCH),
-    "lazy batch": ({"batched": True, "batch_is_lazy": True}, DualRoute.BATCH),
+    "batch in a matrix": ({"batched": True, "batch_source": BatchSource.MATRIX}, DualRoute.BATCH),
+    "batch in blocks": (_BLOCKS, DualRoute.BATCH),
+    "lazy batch": ({"batched": True, "batch_source": BatchSource.LAZY}, DualRoute.BATCH),
     "full": (_GENERAL | {"store": DualRoute.FULL}, DualRoute.FULL),
     "recomputed": (_SMALL_SETS, DualRoute.RECOMPUTED),
     "cached": (_GENERAL | {"store": DualRoute.CACHED}, DualRoute.CACHED),

@@ -18,8 +18,9 @@ def test_decision_values_are_the_kernel_expansion_in_double_precision(data):
     np.testing.assert_allclose(model.decision_function(X[:1]), expected[:1], atol=1e-10)
 
 
-def test_labels_follow_the_decision_values_closer_to_the_boundary_than_single_precision_can_tell():
-    X, y = blobs(600, 4)
+@pytest.mark.parametrize("width", [4, 70])
+def test_labels_follow_the_decision_values_closer_to_the_boundary_than_single_precision_can_tell(width):
+    X, y = blobs(600, width)
     model = SVC().fit(X, y)
     positive = model.decision_function(X) > 0
     inside, outside = X[positive][:100], X[~positive][:100]
@@ -30,8 +31,9 @@ def test_labels_follow_the_decision_values_closer_to_the_boundary_than_single_pr
     assert model.predict(np.vstack([inside, outside])).tolist() == [1] * 100 + [0] * 100
 
 
-def test_rows_of_any_finite_size_get_finite_values():
-    X, y = blobs(600, 4)
+@pytest.mark.parametrize("width", [4, 70])
+def test_rows_of_any_finite_size_get_finite_values(width):
+    X, y = blobs(600, width)
     model, far = SVC().fit(X, y), X[:40] * 10.0 ** np.linspace(3, 300, 40)[:, None]
     np.testing.assert_allclose(model.decision_function(far), model.intercept_[0])
     assert (model.predict(far) == (model.intercept_[0] > 0)).all()

@@ -7,7 +7,7 @@ from svm.oracle import assert_certified, dense, gram
 
 from separatrix import SVC
 from separatrix._math.kernels import KERNELS
-from separatrix._rows.kernel.builtin import BuiltInRows
+from separatrix._rows.kernel.builtin import BuiltInRows, FixedPointRows
 
 CONVEX = ["rbf", "laplacian", "chi2", "poly"]
 
@@ -40,6 +40,19 @@ def test_the_bound_holds_for_wide_rows(name, width):
     assert precise.working(1.0).dtype == np.float32
     for rows in precise, precise.working(1.0):
         assert_within_bound(rows, long_gram(name, 1 / width, X, X))
+
+
+@pytest.mark.parametrize("width", [67, 256, 1001])
+@pytest.mark.parametrize("name", ["rbf", "poly"])
+def test_the_bound_holds_in_fixed_point(name, width):
+    rng = np.random.default_rng(0)
+    # Equal entries all round the same way, and fill a strip's sum to its limit. One large entry coarsens the rest.
+    X = rng.uniform(-2, 2, size=(60, 1)) * np.ones(width)
+    X[20:] += rng.normal(size=(40, width))
+    X[50:, 5] = 20
+    rows = FixedPointRows(BuiltInRows(X, KERNELS[name](1 / width, 1.0, 3)))
+    assert rows.move < 1e-3
+    assert_within_bound(rows, long_gram(name, 1 / width, X, X))
 
 
 def rare_large_values(count, size):

@@ -94,6 +94,22 @@ def test_many_small_pairs_are_certified_under_weights(options, model, container,
     assert_expansion(model, X, y, rng.normal(size=(30, 6)))
 
 
+@pytest.mark.parametrize("route", ["batch in blocks", "cached"])
+@pytest.mark.parametrize("model", [SVC(C=3), SVC(kernel="poly", coef0=1.0), NuSVC(nu=0.3)], ids=repr)
+def test_a_rough_descent_on_wide_rows_is_certified_in_double_precision(model, route, monkeypatch):
+    rng = np.random.default_rng(0)
+    y = np.repeat(np.arange(4), [130, 70, 45, 101])
+    X = rng.normal(size=(4, 403))[y] / 4 + rng.normal(size=(len(y), 6)) @ rng.normal(size=(6, 403))
+    X, weights = X + rng.normal(size=X.shape), rng.uniform(0.2, 3, len(y))
+    stop_at_tol(monkeypatch)
+    force(monkeypatch, **ROUTES[route][0])
+    model = clone(model).set_params(decision_function_shape="ovo").fit(X, y, weights)
+    assert model.certificate_.converged
+    assert_certified(model, X, y, weights)
+    calibrated = clone(model).set_params(probability=True).fit(X, y, weights)
+    np.testing.assert_array_equal(calibrated.dual_coef_, model.dual_coef_)
+
+
 @pytest.mark.parametrize("model", [SVC(C=3e3), SVC(C=100, kernel="poly", coef0=1.0), NuSVC(nu=0.435)], ids=repr)
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 def test_an_interior_start_is_certified_under_weights(model, container, capsys):

@@ -10,15 +10,27 @@ which leaves that exponent, in base 2. docs/certificates.md derives the bounds o
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import inlined
-from separatrix._runtime.simd import exp, exp2, fma, maximum
+from separatrix._runtime.simd import Lanes, exp, exp2, fma, maximum
 
 LOG2_E = 1 / math.log(2)
+# The constants of the bounds in docs/certificates.md, rounded up.
+_STEEPEST_PAIR = 1.02  # Twice the steepest slope of the RBF kernel against the distance.
+_STEEPEST_STRETCH = 0.75  # The largest product of that slope and the distance.
+_BOTH_MOVES = 2.5  # Two rows move, and a power compounds that.
+
+
+class Formula(Protocol):
+    """Its methods take numbers, arrays, or the lanes of a register."""
+
+    def add_term(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes: ...
+
+    def value(self, total: Lanes) -> Lanes: ...
 
 
 class RBF(NamedTuple):
@@ -31,16 +43,16 @@ class RBF(NamedTuple):
         return math.sqrt(2 * self.gamma * LOG2_E)
 
     @inlined
-    def add_term(self, total: Any, a: Any, b: Any) -> Any:
+    def add_term(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return fma(a, b, total)
 
     @inlined
-    def distance(self, a: Any, b: Any) -> Any:
+    def distance(self, a: Lanes, b: Lanes) -> Lanes:
         difference = a - b
         return difference * difference
 
     @inlined
-    def value(self, total: Any) -> Any:
+    def value(self, total: Lanes) -> Lanes:
         return exp2(total)
 
 
@@ -54,15 +66,15 @@ class Laplacian(NamedTuple):
         return self.gamma * LOG2_E
 
     @inlined
-    def add_term(self, total: Any, a: Any, b: Any) -> Any:
+    def add_term(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return total + (abs(a) + abs(b) - abs(a - b))
 
     @inlined
-    def distance(self, a: Any, b: Any) -> Any:
+    def distance(self, a: Lanes, b: Lanes) -> Lanes:
         return abs(a - b)
 
     @inlined
-    def value(self, total: Any) -> Any:
+    def value(self, total: Lanes) -> Lanes:
         return exp2(total)
 
 
@@ -76,16 +88,16 @@ class ChiSquared(NamedTuple):
         return self.gamma * LOG2_E
 
     @inlined
-    def add_term(self, total: Any, a: Any, b: Any) -> Any:
+    def add_term(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return total + a * (b / maximum(a + b, 1e-30)) * 4
 
     @inlined
-    def distance(self, a: Any, b: Any) -> Any:
+    def distance(self, a: Lanes, b: Lanes) -> Lanes:
         difference = a - b
         return difference * (difference / maximum(a + b, 1e-300))
 
     @inlined
-    def value(self, total: Any) -> Any:
+    def value(self, total: Lanes) -> Lanes:
         return exp2(total)
 
 
@@ -101,21 +113,21 @@ class Polynomial(NamedTuple):
         return math.sqrt(self.gamma)
 
     @inlined
-    def add_term(self, total: Any, a: Any, b: Any) -> Any:
+    def add_term(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return fma(a, b, total)
 
     @inlined
-    def value(self, total: Any) -> Any:
+    def value(self, total: Lanes) -> Lanes:
         base = total + self.coef0
         power = base if self.degree else base * 0 + 1
         for _ in range(self.degree - 1):
             power = power * base
         return power
 
-    def magnitude(self, size: Any) -> Any:
+    def magnitude(self, size: Array) -> Array:
         return (size + abs(self.coef0)) ** (self.degree / 2)
 
-    def rounding(self, size: Any, terms: Any) -> Any:
+    def rounding(self, size: Array, terms: Array | int) -> Array:
         return self.degree * (terms + 5) * self.magnitude(size)
 
 
@@ -130,17 +142,17 @@ class Sigmoid(NamedTuple):
         return math.sqrt(self.gamma)
 
     @inlined
-    def add_term(self, total: Any, a: Any, b: Any) -> Any:
+    def add_term(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return fma(a, b, total)
 
     @inlined
-    def value(self, total: Any) -> Any:
+    def value(self, total: Lanes) -> Lanes:
         return 1 - 2 / (exp((total + self.coef0) * 2) + 1)
 
-    def magnitude(self, size: Any) -> Any:
+    def magnitude(self, size: Array) -> Array:
         return (size + abs(self.coef0) + 1) ** 0.5
 
-    def rounding(self, size: Any, terms: Any) -> Any:
+    def rounding(self, size: Array, terms: Array | int) -> Array:
         return (terms + 13) * self.magnitude(size)
 
 
@@ -150,18 +162,18 @@ class ByDifference(NamedTuple):
     radial: Any
 
     @inlined
-    def add_term(self, total: Any, a: Any, b: Any) -> Any:
+    def add_term(self, total: Lanes, a: Lanes, b: Lanes) -> Lanes:
         return fma(self.radial.distance(a, b), -LOG2_E * self.radial.gamma, total)
 
     @inlined
-    def value(self, total: Any) -> Any:
+    def value(self, total: Lanes) -> Lanes:
         return exp2(total)
 
 
 class Kernel(NamedTuple):
     """A formula, and all that the rest of the library may assume about it."""
 
-    formula: Any
+    formula: Lanes
     is_radial: bool  # If not, it is a function of gamma a·b, and the formula bounds its own rounding error.
     is_dot_product: bool  # Whether its terms are products, so that a matrix product can sum them.
     is_shift_invariant: bool  # Whether moving the origin leaves the model as it is.
@@ -179,12 +191,18 @@ class Kernel(NamedTuple):
             return np.asarray((terms + 6) * (0.88 * sizes + 1.11) + 4)
         return np.asarray(self.formula.rounding(sizes, terms))
 
+    def sensitivity(self, sizes: Array) -> Array:
+        """Likewise for a dot-product kernel, in units of the small share of their lengths by which rows have moved."""
+        if self.is_radial:
+            return np.asarray(_STEEPEST_PAIR * np.sqrt(sizes) + _STEEPEST_STRETCH)
+        return np.asarray(_BOTH_MOVES * (self.formula.rounding(sizes, 1) - self.formula.rounding(sizes, 0)))
 
-def _radial(formula: Any, *, is_dot_product: bool, is_shift_invariant: bool, needs_non_negative: bool) -> Kernel:
+
+def _radial(formula: Lanes, *, is_dot_product: bool, is_shift_invariant: bool, needs_non_negative: bool) -> Kernel:
     return Kernel(formula, True, is_dot_product, is_shift_invariant, True, needs_non_negative, is_linear=False)
 
 
-def _of_products(formula: Any, *, is_positive_semidefinite: bool) -> Kernel:
+def _of_products(formula: Lanes, *, is_positive_semidefinite: bool) -> Kernel:
     return Kernel(formula, False, True, False, is_positive_semidefinite, needs_non_negative=False, is_linear=False)
 
 

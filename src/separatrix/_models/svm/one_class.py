@@ -97,7 +97,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     def _predict_batch(self, X: Any) -> Array:
         sums, errors = self._expansion(X).rough_sums(X)
         values = self._add_intercepts(sums)[0]
-        if errors is not None and len(doubtful := np.flatnonzero(~(np.abs(values) > errors))):
+        if errors is not None and len(doubtful := np.flatnonzero(~(np.abs(values) > errors.largest()))):
             values[doubtful] = self._machine_values(X[doubtful])[0]
         if np.isnan(values).any():
             raise overflow()

@@ -71,8 +71,11 @@ class KernelClassifier(Classifier, KernelModel):
         sums, errors = self._expansion(X).rough_sums(X)
         winners = self._winners(self._add_intercepts(sums))
         if errors is not None:  # A class that beats every other by more than the error is certain.
-            lead = pairwise.against_others(sums, winners, len(self.classes_)).min(axis=0)
-            if len(doubtful := np.flatnonzero(~(lead > errors))):
+            leads = pairwise.against_others(sums, winners, len(self.classes_))
+            masses = errors.masses[pairwise.pairs_of_class(len(self.classes_))[0][winners].T]
+            with np.errstate(over="ignore", invalid="ignore"):
+                is_certain = (leads > masses * errors.roundings).all(axis=0)
+            if len(doubtful := np.flatnonzero(~is_certain)):
                 winners[doubtful] = self._winners(self._machine_values(X[doubtful]))
         elif math.isnan(sums.max()):
             raise overflow()

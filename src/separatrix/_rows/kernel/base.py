@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from separatrix._rows.kernel.exact import ExactValues
 from separatrix._rows.kernel.tiles import SUM_ROUNDING, LazyBlock, Terms, mirror_rows, weigh_rows
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.parallel import (
@@ -43,6 +44,7 @@ class Traits(NamedTuple):
     is_cheap: bool = False  # Whether a kernel value is computed sooner than it is fetched from memory.
     has_many_supports: bool = False  # Whether most examples are likely to be support vectors, as in text.
     is_packable: bool = False  # Whether a compiled loop can compute a kernel row by itself.
+    is_correctable: bool = False  # Whether it can compute `exact_values`, to correct those of a rough block.
     is_linear: bool = False  # Whether the kernel is, and the rows can be handed to the Newton engine.
     is_on_gpu: bool = False
     has_fast_doubles: bool = False  # Whether a matrix product is as fast in double precision as in single.
@@ -59,6 +61,7 @@ class KernelRows(ABC):
     nanoseconds: float  # For one kernel value.
     device = "cpu"
     is_thread_safe = True
+    noise = 5e-7  # The typical relative error of a term of a sum, if that is not in double precision.
     origin_size = 0.0  # ‖shift‖, if the rows are shifted and a linear model's intercept must make up for that.
 
     @property
@@ -91,8 +94,11 @@ class KernelRows(ABC):
         """The same examples in double precision."""
         return self
 
-    def working(self, tolerated_error: float) -> "KernelRows":
-        """The same examples in the fastest precision whose kernel values typically err by less than this."""
+    def working(self, tolerated_error: float, mass: float = math.inf) -> "KernelRows":
+        """The same examples in the fastest precision whose kernel values typically err by less than this.
+
+        `mass` is the likely Σ |β| × magnitude of a sum, if that is known. A small one allows a wider worst case.
+        """
         return self
 
     def distinct(self, which: Array, labels: Array) -> tuple[Array, Array]:
@@ -106,6 +112,9 @@ class KernelRows(ABC):
 
     def lazy_block(self, members: Array) -> LazyBlock:
         raise NotImplementedError("Only cheap kernel values are computed one row at a time.")
+
+    def exact_values(self) -> ExactValues:
+        raise NotImplementedError("Only rows whose traits say so can correct single values.")
 
     def linear_storage(self) -> "Storage":
         raise NotImplementedError("Only rows whose traits say so can be handed to the Newton engine.")

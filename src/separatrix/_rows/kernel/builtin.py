@@ -1,13 +1,14 @@
 """Examples in main memory, under a built-in kernel."""
 
+import math
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from separatrix._math.kernels import ByDifference
-from separatrix._rows.kernel import tiles
+from separatrix._math.kernels import ByDifference, Formula
+from separatrix._rows.kernel import fixed_point, tiles
 from separatrix._rows.kernel.base import KernelColumns, Traits, pieces, single_sum
+from separatrix._rows.kernel.exact import ExactValues
 from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.prepare import inverted_index, prepare
 from separatrix._rows.kernel.tiles import DenseExamples, LazyBlock, Panels, SparseExamples, Terms
@@ -22,6 +23,8 @@ _CHEAP_TERMS = 32  # Of sparse rows. With more, caching kernel values beats reco
 _VALUE_TERMS = 12
 _BYTES_PER_NANOSECOND = 400
 _ROW_MULTIPLE = 192  # Whole tiles and whole panels, which mirrored sums need.
+_FIXED_POINT_LOSS = 10  # Its typical error, in those of single precision.
+WIDEST_BOUND = 0.7  # On the error of a decision value. With a wider one, too many would be computed again.
 _NONE = np.empty(0)
 _SCRATCH_BYTES = 2**26
 _ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so it should stay in the L3 cache.
@@ -33,7 +36,7 @@ class BuiltInRows(MeasuredRows):
         formula = self.kernel.formula
         prepared = prepare(X, self.kernel, self.layout)
         self.source, self.rare, self.lengths, self.sizes, self.cancelling, self.fingerprints = prepared
-        self.formula: Any = ByDifference(formula) if self.layout.by_difference else formula
+        self.formula: Formula = ByDifference(formula) if self.layout.by_difference else formula
         self.width = len(self.layout.shift)
         self.terms = self.width if isinstance(self.source, tiles.RawExamples) else len(self.source.values) / X.shape[0]
 
@@ -47,6 +50,7 @@ class BuiltInRows(MeasuredRows):
             is_cheap=is_packable and self.terms <= _CHEAP_TERMS * (1 + self.layout.dense),
             has_many_supports=not is_packable or self.terms > len(self.sizes) / 2,
             is_packable=is_packable,
+            is_correctable=self._has_long_products,
             is_linear=self.kernel.is_linear,
         )
 
@@ -63,6 +67,25 @@ class BuiltInRows(MeasuredRows):
         # The first strip rounds at the size of the whole total, and all the others together no more than that.
         saved = self.width - 2 * tiles.STRIP - self.width // tiles.STRIP - 1
         return self.lengths - max(0, saved) * self.layout.dense
+
+    @property
+    def _has_long_products(self) -> bool:
+        """Whether the time of a kernel value is that of a dense dot product."""
+        is_dense = self.layout.dense and self.rare is None and not self.layout.by_difference
+        return is_dense and self.kernel.is_dot_product and self.convex and self.terms > 2 * _CHEAP_TERMS
+
+    def working(self, tolerated_error: float, mass: float = math.inf) -> "BuiltInRows":
+        if fixed_point.IS_FASTER and self._has_long_products:
+            bound = fixed_point.USUAL_MOVE * float(self.kernel.sensitivity(self.sizes).mean()) * mass
+            if bound < WIDEST_BOUND and super().working(tolerated_error / _FIXED_POINT_LOSS) is not self:
+                rounded = FixedPointRows(self)
+                if rounded.move < math.inf:
+                    return rounded
+        return super().working(tolerated_error)
+
+    def exact_values(self) -> ExactValues:
+        assert isinstance(self.source, tiles.RawExamples)
+        return ExactValues(self.formula, self.source, self.rounding)
 
     def take(self, which: Array) -> DenseExamples | SparseExamples:
         """A compact copy, to be the row side of blocks. Read in place, rows would crowd out the panel."""
@@ -166,3 +189,29 @@ class BuiltInRows(MeasuredRows):
         if self.rare is None:
             return 0.0
         return float(0.5 + len(self.rare.values) / len(self.sizes) / 100)
+
+
+class FixedPointRows(BuiltInRows):
+    """Single-precision rows whose entries are rounded to whole numbers."""
+
+    source: tiles.FixedPointExamples  # type: ignore[assignment]
+    noise = _FIXED_POINT_LOSS * BuiltInRows.noise
+
+    def __init__(self, precise: BuiltInRows) -> None:
+        assert isinstance(precise.source, tiles.RawExamples)
+        vars(self).update(vars(precise.in_single_precision()))
+        self.source, self.move = fixed_point.to_fixed_point(precise.source, self.kernel.is_radial)
+        self.width = self.terms = self.source.values.shape[1]
+
+    @property
+    def depths(self) -> Array:
+        """A strip's sum is rounded as it becomes a float, by each of the two units, and as it is added."""
+        return np.full(len(self.sizes), self.width // tiles.STRIP + 4)
+
+    def rounding_with(self, other: MeasuredRows) -> Array:
+        assert isinstance(other, FixedPointRows)
+        moved = max(self.move, other.move) * self.kernel.sensitivity(self.sizes)
+        return np.asarray(super().rounding_with(other) + moved)
+
+    def take(self, which: Array) -> tiles.FixedPointExamples:
+        return tiles.FixedPointExamples(self.source.values.take(which, axis=0), self.source.offsets.take(which))

@@ -3,14 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from separatrix._math.kernels import Kernel
 from separatrix._rows.kernel.base import KernelColumns, pieces
-from separatrix._rows.kernel.builtin import BuiltInRows
+from separatrix._rows.kernel.builtin import WIDEST_BOUND, BuiltInRows, FixedPointRows
 from separatrix._rows.kernel.few import sums_at_few
 from separatrix._rows.kernel.given import CallableRows, KernelFunction, PrecomputedRows, count_examples
 from separatrix._rows.kernel.tiles import DenseExamples, RawExamples, SparseExamples, Terms
@@ -18,10 +18,20 @@ from separatrix._rows.linear.scores import linear_scores
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, to_device, to_host
 
-# Single precision serves labels if a kernel value errs by less than the first, and a sum at worst by the second.
-_TYPICAL_ERROR = 0.01
-_WORST_ERROR = 0.7
+_TYPICAL_ERROR = 0.01  # Of a kernel value that serves to find labels.
 _FEW = 12  # Fewer examples would leave most lanes of a panel empty.
+
+
+class SumErrors(NamedTuple):
+    """Sum o at example i errs by at most `masses[o] * roundings[i]`."""
+
+    masses: Array
+    roundings: Array
+
+    def largest(self) -> Array:
+        """For each example."""
+        with np.errstate(over="ignore"):
+            return np.asarray(self.masses.max() * self.roundings)
 
 
 class Expansion(ABC):
@@ -31,8 +41,8 @@ class Expansion(ABC):
     def sums(self, X: Any) -> Array:
         """In double precision, with a row for each pair."""
 
-    def rough_sums(self, X: Any) -> tuple[Array, Array | None]:
-        """Quicker sums and, unless they are precise, a bound on the error of each example's."""
+    def rough_sums(self, X: Any) -> tuple[Array, SumErrors | None]:
+        """Quicker sums and, unless they are precise, bounds on their errors."""
         return self.sums(X), None
 
 
@@ -81,22 +91,24 @@ class BuiltInExpansion(Expansion):
         sums_at_few(kernel.formula, kernel.is_radial, raw, self._columns.prepared[0], self.terms, out)
         return out
 
-    def rough_sums(self, X: Matrix) -> tuple[Array, Array | None]:
+    def rough_sums(self, X: Matrix) -> tuple[Array, SumErrors | None]:
         if X.shape[0] < _FEW or self._single is self.vectors:
             return self.sums(X), None
         examples = self._examples(X)
+        if isinstance(self._single, FixedPointRows):
+            examples = FixedPointRows(examples)
         return self._sums(examples, self._single), self._errors(examples, self._single)
 
     def sums_and_errors(self, X: Matrix) -> tuple[Array, Array]:
         """`sums`, and a bound on the error of each example's."""
         examples = self._examples(X)
-        return self._sums(examples, self.vectors), self._errors(examples, self.vectors)
+        return self._sums(examples, self.vectors), self._errors(examples, self.vectors).largest()
 
-    def _errors(self, examples: BuiltInRows, vectors: BuiltInRows) -> Array:
-        """For each example, a bound on the error of its sums in the precision of `vectors`."""
+    def _errors(self, examples: BuiltInRows, vectors: BuiltInRows) -> SumErrors:
+        """Of sums in the precision of `vectors`."""
         summing = vectors.sum_rounding(len(vectors.sizes)) * examples.magnitudes
         with np.errstate(over="ignore"):
-            return np.asarray((examples.rounding_with(vectors) + summing) * self._mass)
+            return SumErrors(self._masses, examples.rounding_with(vectors) + summing)
 
     def _examples(self, X: Matrix) -> BuiltInRows:
         return BuiltInRows(X, self.vectors.kernel, self.vectors.layout)
@@ -131,19 +143,19 @@ class BuiltInExpansion(Expansion):
         return self.vectors.columns(np.arange(len(self.vectors.sizes)))
 
     @cached_property
-    def _mass(self) -> float:
-        """The largest Σ |β| × magnitude of any pair."""
+    def _masses(self) -> Array:
+        """Σ |β| × magnitude of each pair."""
         running = (np.abs(self.terms.weights) * self.vectors.magnitudes).cumsum(axis=1)
         by_class = np.diff(np.pad(running, ((0, 0), (1, 0)))[:, self.terms.bounds], axis=1)
-        return float(np.bincount(self.terms.outputs.ravel(), by_class.T.ravel()).max())
+        return np.bincount(self.terms.outputs.ravel(), by_class.T.ravel())
 
     @cached_property
     def _single(self) -> BuiltInRows:
         """Single precision, unless its error would leave most examples in doubt."""
-        single = self.vectors.working(_TYPICAL_ERROR)
-        return (
-            single if self.vectors.convex and np.median(single.rounding) * self._mass < _WORST_ERROR else self.vectors
-        )
+        mass = float(self._masses.max())
+        single = self.vectors.working(_TYPICAL_ERROR, mass)
+        is_decisive = self.vectors.convex and np.median(single.rounding) * mass < WIDEST_BOUND
+        return single if is_decisive else self.vectors
 
 
 def _without_repeats(vectors: BuiltInRows, terms: Terms) -> tuple[BuiltInRows, Terms]:

@@ -1,9 +1,8 @@
 """Kernel sums at a few dense rows, in one call: preparing the rows from Python would take longer."""
 
-from typing import Any
-
 import numpy as np
 
+from separatrix._math.kernels import Formula
 from separatrix._rows.kernel.survey import compress
 from separatrix._rows.kernel.tiles import Panels, RawExamples, SparseExamples, Terms, weigh_rows
 from separatrix._runtime.arrays import Array
@@ -11,7 +10,7 @@ from separatrix._runtime.compile import compiled
 
 
 @compiled
-def sums_at_few(kernel: Any, is_radial: bool, raw: RawExamples, panels: Panels, terms: Terms, out: Array) -> None:
+def sums_at_few(kernel: Formula, is_radial: bool, raw: RawExamples, panels: Panels, terms: Terms, out: Array) -> None:
     width = raw.X.shape[1]
     targets = np.empty(1, np.intp)
     values = np.empty((1, panels.offsets.size))

@@ -16,7 +16,10 @@ _WIDE = 2000
 _WIDE_SAMPLE = 15
 _NARROW = 256  # A matrix of no more columns goes into panels whole.
 _RARE = 1 / 12  # A column with fewer non-zeros is multiplied sooner through an inverted index.
-_DENSE = 0.4  # With more non-zeros than this, skipping the zeros costs more than it saves.
+# With a larger share of non-zeros, skipping the zeros costs more than it saves. A tiny panel is quicker to read.
+_DENSE = 0.4
+_TINY = 48
+_DENSE_IF_TINY = 0.6
 
 
 class KernelLayout(NamedTuple):
@@ -41,7 +44,8 @@ class KernelLayout(NamedTuple):
         if common is not None:  # Filling in a sparse column repays its cost only where that saves digits.
             shift[np.abs(shift) * scale < 1] = 0
         nonzeros = np.count_nonzero(sample != shift) / len(sample)
-        return cls(common, shift, scale, bool(nonzeros > _DENSE * len(shift)))
+        dense_share = _DENSE_IF_TINY if len(shift) <= _TINY else _DENSE
+        return cls(common, shift, scale, bool(nonzeros > dense_share * len(shift)))
 
     def for_differences(self) -> Self:
         """Shifting or scaling would round the entries, and so lose the small differences of large ones."""

@@ -90,13 +90,16 @@ class MeasuredRows(KernelRows):
     def precise(self) -> Self:
         return vars(self).get("_precise", self)
 
-    def working(self, tolerated_error: float) -> Self:
+    def working(self, tolerated_error: float, mass: float = math.inf) -> Self:
         size = self.sizes.max(keepdims=True)
         with np.errstate(over="ignore"):
             largest = (self.kernel.rounding(size, 0) * self.kernel.magnitudes(size)).item() * 2.0**-24
         in_range = 1 / _SINGLE_RANGE < np.abs(self.diagonal).max() < _SINGLE_RANGE
         if self.layout.by_difference or not (in_range and largest < tolerated_error):
             return self
+        return self.in_single_precision()
+
+    def in_single_precision(self) -> Self:
         single = copy.copy(self)
         for derived in "rounding", "all_rows":  # They depend on the precision.
             vars(single).pop(derived, None)

@@ -1,7 +1,6 @@
 """The compiled loops that read every row once, before any kernel value is computed."""
 
-from typing import Any
-
+from separatrix._math.kernels import Formula
 from separatrix._rows.kernel.tiles import RawExamples, SparseExamples
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation as compiled
@@ -32,7 +31,7 @@ def compress(raw: RawExamples, first: int, last: int, out: SparseExamples) -> No
 
 
 @compiled
-def measure_sparse(chunk: Chunk, kernel: Any, rows: SparseExamples, probe: Array, out: Array) -> float:
+def measure_sparse(chunk: Chunk, kernel: Formula, rows: SparseExamples, probe: Array, out: Array) -> float:
     """Write each row's total with itself to `out[0]`, and its product with `probe` to `out[1]`."""
     if chunk.queue:
         return run_chunks(chunk)
@@ -48,7 +47,7 @@ def measure_sparse(chunk: Chunk, kernel: Any, rows: SparseExamples, probe: Array
 
 
 @compiled
-def measure_dense(chunk: Chunk, kernel: Any, raw: RawExamples, probe: Array, out: Array) -> float:
+def measure_dense(chunk: Chunk, kernel: Formula, raw: RawExamples, probe: Array, out: Array) -> float:
     if chunk.queue:
         return run_chunks(chunk)
     like = narrow(raw.shift)

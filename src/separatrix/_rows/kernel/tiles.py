@@ -4,19 +4,23 @@ A block has two sides. Its rows are read one number at a time. Its columns are p
 each holding as many examples as a wide Vector has lanes, so that one instruction serves them all.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from separatrix._math.kernels import Formula
 from separatrix._rows.kernel.layout import FAR
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation as compiled
 from separatrix._runtime.compile import inlined
 from separatrix._runtime.parallel import Chunk, run_chunks
 from separatrix._runtime.simd import (
+    Lanes,
+    add_pair_products,
     add_to,
     at,
     fma,
+    from_whole,
     lane_sum,
     lanes,
     load,
@@ -33,6 +37,7 @@ SUM_ROWS = 24  # Terms summed in the working precision before their sum moves to
 SUM_ROUNDING = SUM_ROWS // 2 + 3  # The most roundings that a term of such a sum goes through.
 STRIP = 128  # Columns of dense rows that are summed apart from the others.
 _TILE_ROWS = 6
+_PACKED_COLUMNS = 64  # At a time, so that the lines being written stay in the L1 cache.
 _NO_COLUMN = 2**31
 
 
@@ -81,7 +86,7 @@ class SparseExamples(NamedTuple):
                     put(panels.values, base + at(self.columns, k) * count, at(self.values, k))
 
     @inlined
-    def copy(self, members: Array, out: Any) -> None:
+    def copy(self, members: Array, out: "SparseExamples") -> None:
         end = 0
         put(out.bounds, 0, 0)
         for r in range(members.size):
@@ -95,7 +100,7 @@ class SparseExamples(NamedTuple):
             put(out.offsets, r, at(self.offsets, row))
 
     @inlined
-    def add_terms(self, kernel: Any, total: Any, r: int, panels: Panels, p: int) -> Any:
+    def add_terms(self, kernel: Formula, total: Lanes, r: int, panels: Panels, p: int) -> Lanes:
         """`total` plus the terms of row r with the examples of panel p."""
         for k in range(at(self.bounds, r), at(self.bounds, r + 1)):
             line = load(total, panels.values, (p * panels.values.shape[1] + at(self.columns, k)) * lanes(total))
@@ -104,7 +109,7 @@ class SparseExamples(NamedTuple):
 
     @inlined
     def fill(
-        self, kernel: Any, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, seeded: bool
+        self, kernel: Formula, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, seeded: bool
     ) -> None:
         """Write the values of row r with panel p into the kernel row that starts at `out[targets[r - first]]`.
 
@@ -127,7 +132,25 @@ class DenseExamples(NamedTuple):
     offsets: Array
 
     @inlined
-    def add_terms(self, kernel: Any, total: Any, r: int, panels: Panels, p: int) -> Any:
+    def n_terms(self) -> int:
+        return int(self.values.shape[1])
+
+    @inlined
+    def add_term(self, kernel: Formula, total: Lanes, place: int, line: Lanes) -> Lanes:
+        return kernel.add_term(total, splat(total, at(self.values, place)), line)
+
+    @inlined
+    def first_sum(self, r: int, panels: Panels, p: int) -> Lanes:
+        """What the first strip of row r starts from."""
+        like = wide(panels.values)
+        return load(like, panels.offsets, p * lanes(like)) + at(self.offsets, r)
+
+    @inlined
+    def strip_total(self, total: Lanes, is_first: bool, r: int, panels: Panels, p: int) -> Lanes:
+        return total
+
+    @inlined
+    def add_terms(self, kernel: Formula, total: Lanes, r: int, panels: Panels, p: int) -> Lanes:
         width = self.values.shape[1]
         for c in range(width):
             line = load(total, panels.values, (p * width + c) * lanes(total))
@@ -136,64 +159,97 @@ class DenseExamples(NamedTuple):
 
     @inlined
     def fill(
-        self, kernel: Any, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, seeded: bool
+        self, kernel: Formula, first: int, last: int, panels: Panels, p: int, out: Array, targets: Array, seeded: bool
     ) -> None:
         """As for sparse rows, but each line of the panel serves six rows, as in a matrix product.
 
         Columns are summed a strip at a time. That keeps the strip in the cache, and rounds less than one long sum.
         """
-        x = self.values
         like = wide(panels.values)
-        width = x.shape[1]
+        width = self.values.shape[1]
+        n_terms = self.n_terms()
         count = lanes(like)
-        for begin in range(0, width, STRIP):
-            end = begin + STRIP if begin + STRIP < width else width
+        for begin in range(0, n_terms, STRIP):
+            end = begin + STRIP if begin + STRIP < n_terms else n_terms
             for r in range(first, last, _TILE_ROWS):
-                # A short last tile repeats its first row.
+                # A short last tile repeats its last row.
                 r1 = r + (r + 1 < last)
-                r2 = r + 2 * (r + 2 < last)
-                r3 = r + 3 * (r + 3 < last)
-                r4 = r + 4 * (r + 4 < last)
-                r5 = r + 5 * (r + 5 < last)
-                a0 = r * width
-                a1 = r1 * width
-                a2 = r2 * width
-                a3 = r3 * width
-                a4 = r4 * width
-                a5 = r5 * width
+                r2 = r1 + (r + 2 < last)
+                r3 = r2 + (r + 3 < last)
+                r4 = r3 + (r + 4 < last)
+                r5 = r4 + (r + 5 < last)
                 s0 = s1 = s2 = s3 = s4 = s5 = like
                 if not begin:
-                    start = load(like, panels.offsets, p * count)
-                    own = self.offsets
-                    s0 = start + at(own, r)
-                    s1 = start + at(own, r1)
-                    s2 = start + at(own, r2)
-                    s3 = start + at(own, r3)
-                    s4 = start + at(own, r4)
-                    s5 = start + at(own, r5)
+                    s0 = self.first_sum(r, panels, p)
+                    s1 = self.first_sum(r1, panels, p)
+                    s2 = self.first_sum(r2, panels, p)
+                    s3 = self.first_sum(r3, panels, p)
+                    s4 = self.first_sum(r4, panels, p)
+                    s5 = self.first_sum(r5, panels, p)
                 # Each tile fetches a quarter of the next strip.
                 ahead = (4 * (p * width + end) + (r - first) // _TILE_ROWS % 4 * (end - begin) - begin) * (count // 4)
                 for c in range(begin, end):
                     line = load(like, panels.values, (p * width + c) * count)
-                    s0 = kernel.add_term(s0, splat(like, at(x, a0 + c)), line)
-                    s1 = kernel.add_term(s1, splat(like, at(x, a1 + c)), line)
-                    s2 = kernel.add_term(s2, splat(like, at(x, a2 + c)), line)
-                    s3 = kernel.add_term(s3, splat(like, at(x, a3 + c)), line)
-                    s4 = kernel.add_term(s4, splat(like, at(x, a4 + c)), line)
-                    s5 = kernel.add_term(s5, splat(like, at(x, a5 + c)), line)
+                    s0 = self.add_term(kernel, s0, r * width + c, line)
+                    s1 = self.add_term(kernel, s1, r1 * width + c, line)
+                    s2 = self.add_term(kernel, s2, r2 * width + c, line)
+                    s3 = self.add_term(kernel, s3, r3 * width + c, line)
+                    s4 = self.add_term(kernel, s4, r4 * width + c, line)
+                    s5 = self.add_term(kernel, s5, r5 * width + c, line)
                     prefetch(panels.values, ahead + c * (count // 4))
                 for k in range(r, r + _TILE_ROWS if r + _TILE_ROWS < last else last):
                     target = at(targets, k - first) + p * count
-                    total = s0
+                    total = self.strip_total(s0, begin == 0, k, panels, p)
                     if seeded or begin:
                         total = total + load(like, out, target)
-                    store(out, target, total if end < width else kernel.value(total))
+                    store(out, target, total if end < n_terms else kernel.value(total))
                     # Rotating needs one copy of the kernel, not six.
                     s0 = s1
                     s1 = s2
                     s2 = s3
                     s3 = s4
                     s4 = s5
+
+
+class FixedPointExamples(DenseExamples):
+    """Each of a row's `values` holds two 16-bit whole numbers, except the last, which is their unit.
+
+    One instruction multiplies twice as many of them as of floats, and their sums are exact.
+    """
+
+    @inlined
+    def n_terms(self) -> int:
+        return int(self.values.shape[1] - 1)
+
+    @inlined
+    def add_term(self, kernel: Formula, total: Lanes, place: int, line: Lanes) -> Lanes:
+        return add_pair_products(total, splat(total, at(self.values, place)), line)
+
+    @inlined
+    def first_sum(self, r: int, panels: Panels, p: int) -> Lanes:
+        return wide(panels.values)
+
+    @inlined
+    def strip_total(self, total: Lanes, is_first: bool, r: int, panels: Panels, p: int) -> Lanes:
+        width = self.values.shape[1]
+        units = load(total, panels.values, ((p + 1) * width - 1) * lanes(total))
+        total = from_whole(total) * (units * at(self.values, (r + 1) * width - 1))
+        if is_first:
+            return total + (load(total, panels.offsets, p * lanes(total)) + at(self.offsets, r))
+        return total
+
+    @inlined
+    def pack(self, members: Array, first: int, panels: Panels, p: int) -> None:
+        width = self.values.shape[1]
+        count = lanes(wide(panels.values))
+        for begin in range(0, width, _PACKED_COLUMNS):
+            for t in range(count):
+                row = at(members, first + t if first + t < members.size else first)
+                put(panels.offsets, p * count + t, at(self.offsets, row))
+                for c in range(begin, begin + _PACKED_COLUMNS if begin + _PACKED_COLUMNS < width else width):
+                    put(panels.values, (p * width + c) * count + t, at(self.values, row * width + c))
+                for c in range(begin + _PACKED_COLUMNS, begin + 2 * _PACKED_COLUMNS, 16):
+                    prefetch(self.values, row * width + c)
 
 
 class RawExamples(NamedTuple):
@@ -208,21 +264,21 @@ class RawExamples(NamedTuple):
     def pack(self, members: Array, first: int, panels: Panels, p: int) -> None:
         width = self.X.shape[1]
         count = lanes(wide(panels.values))
-        for begin in range(0, width, 64):  # So that the lines being written stay in the L1 cache.
+        for begin in range(0, width, _PACKED_COLUMNS):
             for t in range(count):
                 row = at(members, first + t if first + t < members.size else first)
                 put(panels.offsets, p * count + t, at(self.offsets, row))
-                for c in range(begin, begin + 64 if begin + 64 < width else width):
+                for c in range(begin, begin + _PACKED_COLUMNS if begin + _PACKED_COLUMNS < width else width):
                     value = (at(self.X, row * width + c) - at(self.shift, c)) * self.scale
                     put(panels.values, (p * width + c) * count + t, value)
-                for c in range(begin + 64, begin + 128 if begin + 128 < width else width, 8):
+                for c in range(begin + _PACKED_COLUMNS, min(begin + 2 * _PACKED_COLUMNS, width), 8):
                     prefetch(self.X, row * width + c)
                 if not begin and first + t + 4 < members.size:
-                    for c in range(0, 64 if width > 64 else width, 8):
+                    for c in range(0, min(_PACKED_COLUMNS, width), 8):
                         prefetch(self.X, at(members, first + t + 4) * width + c)
 
     @inlined
-    def copy(self, members: Array, out: Any) -> None:
+    def copy(self, members: Array, out: DenseExamples) -> None:
         width = self.X.shape[1]
         for r in range(members.size):
             row = at(members, r)
@@ -233,11 +289,15 @@ class RawExamples(NamedTuple):
                 put(out.values, r * width + c, (at(self.X, row * width + c) - at(self.shift, c)) * self.scale)
 
 
+Source = RawExamples | SparseExamples | FixedPointExamples  # What panels are packed from.
+Copied = DenseExamples | SparseExamples  # The row side of a block.
+
+
 class LazyBlock(NamedTuple):
     """The kernel among a few examples, for a solver that computes each row when it first needs it."""
 
-    kernel: Any
-    rows: SparseExamples | DenseExamples  # Of all examples.
+    kernel: Formula
+    rows: Copied  # Of all examples.
     members: Array
     panels: Panels
 
@@ -263,12 +323,12 @@ class Terms(NamedTuple):
 
 
 @compiled
-def copy_rows(source: Any, members: Array, out: Any) -> None:
-    source.copy(members, out)
+def copy_rows(source: RawExamples | SparseExamples, members: Array, out: Copied) -> None:
+    source.copy(members, out)  # type: ignore[arg-type]
 
 
 @compiled
-def pack_panels(chunk: Chunk, source: Any, members: Array, panels: Panels) -> float:
+def pack_panels(chunk: Chunk, source: Source, members: Array, panels: Panels) -> float:
     if chunk.queue:
         return run_chunks(chunk)
     for p in range(chunk.first, chunk.last):
@@ -278,13 +338,13 @@ def pack_panels(chunk: Chunk, source: Any, members: Array, panels: Panels) -> fl
 
 @compiled
 def store_block(
-    chunk: Chunk, kernel: Any, rows: Any, panels: Panels, out: Array, targets: Array, seeded: bool
+    chunk: Chunk, kernel: Formula, rows: Copied, panels: Panels, out: Array, targets: Array, seeded: bool
 ) -> float:
     """Write row r's values with the chunk's panels into the kernel row that starts at `out[targets[r]]`."""
     if chunk.queue:
         return run_chunks(chunk)
     for p in range(chunk.first, chunk.last):
-        rows.fill(kernel, np.intp(0), targets.size, panels, p, out, targets, seeded)
+        rows.fill(kernel, int(np.intp(0)), targets.size, panels, p, out, targets, seeded)
     return 0.0
 
 
@@ -300,7 +360,7 @@ class Scratch(NamedTuple):
 
 @compiled
 def multiply_block(
-    chunk: Chunk, kernel: Any, rows: Any, terms: Terms, source: Any, members: Array, own_weights: Array,
+    chunk: Chunk, kernel: Formula, rows: Copied, terms: Terms, source: Source, members: Array, own_weights: Array,
     scratch: Scratch, out: Array,
 ) -> float:  # fmt: skip
     """Add the weighted sums of `rows` at `source[members]` to `out`. No kernel value leaves the L1 cache.
@@ -316,7 +376,7 @@ def multiply_block(
     values = scratch.values[mine]
     mirror = scratch.mirrors[mine]
     like = wide(values)
-    zero = np.intp(0)
+    zero = int(np.intp(0))  # Numba would translate the methods once more for a literal.
     count = lanes(like)
     n_rows = terms.weights.shape[1]
     weights = terms.weights
@@ -330,7 +390,7 @@ def multiply_block(
             end = start + count if start + count < mirror.size else at(terms.bounds, s + 1)
             for r in range(at(terms.bounds, s), end, SUM_ROWS):
                 some = SUM_ROWS if r + SUM_ROWS < end else end - r
-                rows.fill(kernel, r, r + some, panel, zero, values, targets, np.bool_(False))
+                rows.fill(kernel, r, r + some, panel, zero, values, targets, zero != 0)
                 for o in range(weights.shape[0]):
                     even = odd = like
                     for k in range(0, some - 1, 2):
@@ -382,7 +442,7 @@ class RareColumns(NamedTuple):
 
 @compiled
 def seed_rare_terms(
-    chunk: Chunk, kernel: Any, rows: SparseExamples, which: Array, others: RareColumns, length: int, out: Array,
+    chunk: Chunk, kernel: Formula, rows: SparseExamples, which: Array, others: RareColumns, length: int, out: Array,
     targets: Array,
 ) -> float:  # fmt: skip
     """Start kernel rows with the terms of columns too rare for a panel."""
@@ -413,7 +473,7 @@ def seed_rare_terms(
 
 @compiled
 def seed_rare_distances(
-    chunk: Chunk, kernel: Any, rows: SparseExamples, which: Array, others: RareColumns, length: int, out: Array,
+    chunk: Chunk, kernel: Formula, rows: SparseExamples, which: Array, others: RareColumns, length: int, out: Array,
     targets: Array,
 ) -> float:  # fmt: skip
     """`seed_rare_terms` for a `ByDifference` kernel. The rows' `offsets` are their totals with a row of zeros.
@@ -449,7 +509,7 @@ def seed_rare_distances(
 
 
 @inlined
-def _merged_total(kernel: Any, these: SparseExamples, this: int, those: SparseExamples, that: int) -> float:
+def _merged_total(kernel: Formula, these: SparseExamples, this: int, those: SparseExamples, that: int) -> float:
     """The total of two rows, over every column that either has."""
     k = at(these.bounds, this)
     e = at(those.bounds, that)

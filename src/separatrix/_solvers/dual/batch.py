@@ -4,17 +4,29 @@ It is `solve_dual` without the changes of method: a problem that SMO finds hard,
 recomputation, is left unconverged, for the general solver.
 """
 
+import itertools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows, pieces
-from separatrix._rows.kernel.tiles import LazyBlock, Panels
+from separatrix._rows.kernel.builtin import BuiltInRows
+from separatrix._rows.kernel.exact import ExactValues
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.compile import compiled, inlined
-from separatrix._runtime.parallel import parallel_ranges, thread_count
+from separatrix._runtime.parallel import parallel_ranges
+from separatrix._solvers.dual.batch_values import (
+    BlockValues,
+    ExactCorrection,
+    LazyValues,
+    MatrixValues,
+    NoCorrection,
+    OpenPair,
+    OwnSquares,
+    Values,
+)
 from separatrix._solvers.dual.gap import NU_MARGIN, Doubt, Status, StoppingRule, proved, status_from, worst_case
 from separatrix._solvers.dual.plan import DualPlan
 from separatrix._solvers.dual.qp import (
@@ -33,55 +45,16 @@ from separatrix._solvers.dual.qp import (
     objective_sums,
 )
 from separatrix._solvers.dual.refine import NEGLIGIBLE_DRIFT, PUBLISHING_ROUNDING
-from separatrix._solvers.dual.smo import ABSENT, KernelCache, Stored, add_rows, fetch_row, take_steps
-from separatrix._solvers.dual.store import FullMatrix, full_cache
+from separatrix._solvers.dual.smo import add_rows, fetch_row, take_steps
+from separatrix._solvers.dual.store import FullMatrix
 from separatrix._solvers.dual.task import CONVERGED, Answers, Task
 
 _VALUES_PER_CALL = 1e9  # At worst, and short enough for Ctrl-C.
 _MAX_ROUNDS = 12  # Of SMO, each towards a smaller violation or from a fresh gradient.
 _MOST_THREADS = 16  # Each has its own scratch memory.
-
-
-class _StoredValues(NamedTuple):
-    """Pair p has the classes `places[p]` of the matrix."""
-
-    matrix: FullMatrix
-    places: Array
-
-    @inlined
-    def first_length(self, p: int, size: int) -> int:
-        return int(self.matrix.starts[self.places[p, 0] + 1] - self.matrix.starts[self.places[p, 0]])
-
-    @inlined
-    def open(self, p: int, members: Array) -> tuple[KernelCache, Stored]:
-        return full_cache(self.matrix, self.places[p, 0], self.places[p, 1], len(members)), Stored()
-
-
-class _LazyValues(NamedTuple):
-    """Each kernel row is computed when SMO first needs it."""
-
-    formula: Any
-    source: Any
-    all_rows: Any
-    panels: Panels
-    memory: Array
-
-    @inlined
-    def first_length(self, p: int, size: int) -> int:
-        return size
-
-    @inlined
-    def open(self, p: int, members: Array) -> tuple[KernelCache, LazyBlock]:
-        lanes = self.panels.values.shape[2]
-        panels = Panels(self.panels.values[: (len(members) + lanes - 1) // lanes], self.panels.offsets)
-        for v in range(len(panels.values)):
-            self.source.pack(members, v * lanes, panels, v)
-        slots = np.empty((2, len(members)), np.intp)
-        vacancy = np.empty(1, np.intp)
-        vacancy[0] = 0
-        for t in range(len(members)):
-            slots[0, t] = slots[1, t] = ABSENT
-        return KernelCache(self.memory, slots, vacancy, 0), LazyBlock(self.formula, self.all_rows, members, panels)
+_SMO_NANOSECONDS = 0.25  # Of a solve, for each entry of the problem's kernel matrix.
+_DIAGONAL_STRIP = 192  # Rows of a group's block with itself that are computed together: whole tiles.
+_STRIDE_SLACK = 16  # Keeps the entries of a block's column from competing for one set of the cache.
 
 
 class _Examples(NamedTuple):
@@ -101,11 +74,15 @@ class _Limits(NamedTuple):
 
 
 class Batch:
-    """Solves some pairs of a task. `pairs` has a line for each: its number and its two classes."""
+    """Solves some pairs of a task. `pairs` has a line for each: its number and its two classes.
+
+    SMO works in the precision of `rows`. Blocks between classes come from `rough`, and are corrected if that differs.
+    """
 
     def __init__(
         self,
         rows: KernelRows,
+        rough: KernelRows,
         task: Task,
         rule: StoppingRule,
         plan: DualPlan,
@@ -113,95 +90,136 @@ class Batch:
         tick: Callable[[int], None],
     ) -> None:
         self.rows = rows
+        self.rough = rough
         self.task = task
         self.rule = rule
         self.out = out
         self.tick = tick
         self.group_size = plan.group_size
+        self.per_pair = len(task.weights) * len(task.Cs)
         precision = float(np.finfo(rows.dtype).epsneg)
         self.limits = _Limits(precision, rows.padded(1), plan.batch_steps_per_variable, plan.batch_extra_steps)
-        self.examples = _Examples(rows.diagonal, rows.magnitudes, rows.rounding, rows.origin_size)
+        self.examples = _Examples(rows.diagonal, rows.magnitudes, rough.rounding, rows.origin_size)
 
-    def solve_in_blocks(self, pairs: Array, padded_classes: list[Array], cache_bytes: float) -> None:
-        """Neighbouring classes form groups. One matrix at a time serves all pairs within a group, or between two."""
-        rows = self.rows
-        most_values = cache_bytes / 2 / rows.dtype.itemsize
-        groups = _grouped(padded_classes, min(self.group_size, int(most_values**0.5) // 2))
-        group_of = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-        place_of = np.array([place for group in groups for place in range(len(group))])  # Of a class, in its group.
-        lengths = [sum(map(len, group)) for group in groups]
-        keys = group_of[pairs[:, 1]] * len(groups) + group_of[pairs[:, 2]]
-        order = np.argsort(keys, kind="stable")
-        blocks = np.split(pairs[order], np.flatnonzero(np.diff(keys[order])) + 1) if len(groups) > 1 else [pairs]
-        size = max(sum(lengths[group] for group in set(group_of[block[0, 1:]].tolist())) for block in blocks) ** 2
-        n_matrices = max(1, min(len(blocks), thread_count(), int(most_values / size)))
-
-        def solve_share(first: int) -> None:
-            memory = aligned_empty(size, rows.dtype)
-            for block in blocks[first::n_matrices]:
-                one, other = group_of[block[0, 1:]].tolist()
-                places = np.ascontiguousarray(place_of[block[:, 1:]])
-                if one == other:
-                    matrix = FullMatrix.of(rows, groups[one], memory)
-                else:
-                    matrix = FullMatrix.between(rows, groups[one], groups[other], memory)
-                    places[:, 1] += len(groups[one])
-                self._solve_stored(block, _StoredValues(matrix, places))
-
-        rows.map(solve_share, range(n_matrices), len(blocks) * size * rows.nanoseconds)
-
-    def _solve_stored(self, pairs: Array, values: _StoredValues) -> None:
+    def solve_in_matrix(self, pairs: Array, padded_classes: list[Array]) -> None:
         """The weightings of a pair share its values, so they run side by side."""
-        self._solve(pairs, lambda length: values, len(self.task.Cs), nanoseconds_per_value=0.25)
+        is_used = np.bincount(pairs[:, 1:].ravel(), minlength=len(padded_classes)) > 0
+        classes = list(itertools.compress(padded_classes, is_used))
+        memory = aligned_empty(sum(map(len, classes)) ** 2, self.rows.dtype)
+        values = MatrixValues(FullMatrix.of(self.rows, classes, memory), is_used.cumsum() - 1)
+        self._solve(pairs, lambda length: values, len(self.task.Cs), _SMO_NANOSECONDS, _MOST_THREADS)
 
     def solve_lazily(self, pairs: Array) -> None:
-        rows: Any = self.rows  # The plan has made sure that they can be packed into panels.
+        rows = self.rows
+        assert isinstance(rows, BuiltInRows)  # The plan has made sure that they can be packed into panels.
         all_rows = rows.all_rows
 
-        def make_values(length: int) -> _LazyValues:
+        def make_values(length: int) -> LazyValues:
             memory = aligned_empty(length**2, rows.dtype)
-            return _LazyValues(rows.formula, rows.source, all_rows, rows.empty_panels(length), memory)
+            return LazyValues(rows.formula, rows.source, all_rows, rows.empty_panels(length), memory)
 
-        self._solve(pairs, make_values, len(self.task.weights) * len(self.task.Cs), rows.nanoseconds / 4)
+        self._solve(pairs, make_values, self.per_pair, rows.nanoseconds / 4, _MOST_THREADS)
 
-    def _solve(self, pairs: Array, make_values: Callable[[int], Any], unit: int, nanoseconds_per_value: float) -> None:
-        """Problems are numbered by pair, weighting and C. Each run of `unit` of them stays with one thread."""
-        task = self.task
+    def solve_in_blocks(self, pairs: Array, classes: list[Array], cache_bytes: float) -> None:
+        """Neighbouring classes form groups. One block at a time serves all pairs between two groups, or within one."""
+        itemsize = self.rows.dtype.itemsize
+        sizes = np.diff(self.task.bounds) * (np.bincount(pairs[:, 1:].ravel(), minlength=len(classes)) > 0)
+        own = _own_squares(self.rows, classes, sizes)
+        groups = _Groups.of(classes, sizes, min(self.group_size, math.isqrt(int(cache_bytes / itemsize)) // 4))
+        keys = groups.numbers[pairs[:, 1]] * len(classes) + groups.numbers[pairs[:, 2]]
+        order = np.argsort(keys, kind="stable")
+        jobs = np.split(pairs[order], np.flatnonzero(np.diff(keys[order])) + 1)
+        longest = max(map(len, groups.members))
+        scratch_values = longest**2 + int(sizes[pairs[:, 1:]].sum(axis=1).max()) ** 2
+        at_once = max(1, int(cache_bytes / 2 / itemsize / scratch_values))
+        threads_per_job = max(1, min(at_once, _MOST_THREADS) // len(jobs))
+
+        def solve_job(job: Array) -> None:
+            block = self._block(*(groups.members[number] for number in groups.numbers[job[0, 1:]]))
+
+            def make_values(length: int) -> BlockValues:
+                return BlockValues(own, block, groups.places, aligned_empty(length**2, self.rows.dtype))
+
+            self._solve(job, make_values, self.per_pair, _SMO_NANOSECONDS, threads_per_job)
+
+        jobs.sort(key=len, reverse=True)  # So that the threads end together.
+        self.rows.map(solve_job, jobs, float(sizes.sum()) ** 2 * self.rough.nanoseconds / 2, at_once)
+
+    def _block(self, earlier: Array, later: Array) -> Array:
+        """`K(later, earlier)`, or of one group with itself only the lower triangle."""
+        rough = self.rough
+        columns = rough.columns(earlier)
+        block = aligned_empty((len(later), columns.length + _STRIDE_SLACK), rough.dtype)
+        for first, last in pieces(0, len(later), _DIAGONAL_STRIP if later is earlier else len(later)):
+            needed = columns._replace(length=rough.padded(last)) if later is earlier else columns
+            rough.store(later[first:last], needed, block.reshape(-1), np.arange(first, last) * block.shape[1])
+        return block
+
+    def _solve(
+        self, pairs: Array, make_values: Callable[[int], Values], unit: int, nanoseconds: float, most_threads: int
+    ) -> None:
+        """Problems are numbered by pair, weighting and C. Each run of `unit` of them stays with one thread.
+
+        `nanoseconds` are for each entry of a problem's kernel matrix.
+        """
+        rows = self.rows
         limits = self.limits
-        per_pair = len(task.weights) * len(task.Cs)
-        sizes = np.diff(task.bounds)[pairs[:, 1:]].sum(axis=1)
-        length = self.rows.padded(int(sizes.max()) + limits.lanes)
+        sizes = np.diff(self.task.bounds)[pairs[:, 1:]].sum(axis=1)
+        length = rows.padded(int(sizes.max()) + limits.lanes)
         per_call = 1 + int(_VALUES_PER_CALL / (length * (limits.steps_per_variable * length + limits.extra_steps)))
 
         def solve_range(first: int, last: int) -> None:
             values = make_values(length)
+            correction: ExactCorrection | NoCorrection = NoCorrection()
+            if self.rough is not rows:
+                correction = ExactCorrection(rows.exact_values(), ExactValues.scratch(length))
             table = np.empty(N_FIELDS * length)
-            work = aligned_empty(2 * length, self.rows.dtype)
+            work = aligned_empty(2 * length, rows.dtype)
             for start, stop in pieces(first * unit, last * unit, per_call):
-                problems = values, self.examples, task, pairs, start, stop
+                problems = values, correction, self.examples, self.task, pairs, start, stop
                 self.tick(_solve_problems(*problems, self.rule, limits, table, work, self.out))
 
-        nanoseconds = float(np.square(sizes).sum()) * per_pair * nanoseconds_per_value
-        parallel_ranges(solve_range, len(pairs) * per_pair // unit, nanoseconds, most=_MOST_THREADS)
+        total = float(np.square(sizes).sum()) * self.per_pair * nanoseconds
+        parallel_ranges(solve_range, len(pairs) * self.per_pair // unit, total, most=most_threads)
 
 
-def _grouped(classes: list[Array], size: int) -> list[list[Array]]:
-    """Runs of classes with at most `size` members in all, or of one larger class."""
-    groups: list[list[Array]] = []
-    room = 0
-    for members in classes:
-        if len(members) > room:
-            groups.append([])
-            room = size
-        groups[-1].append(members)
-        room -= len(members)
-    return groups
+def _own_squares(rows: KernelRows, classes: list[Array], sizes: Array) -> OwnSquares:
+    """Of the classes whose size is not zero."""
+    strides = np.array([rows.padded(size) for size in sizes.tolist()])
+    starts = np.concatenate([[0], np.cumsum(sizes * strides)])
+    memory = aligned_empty(int(starts[-1]), rows.dtype)
+    nanoseconds = starts[-1] * rows.nanoseconds
+    rows.map(lambda k: rows.square(classes[k], memory[starts[k] :]), np.flatnonzero(sizes), nanoseconds)
+    return OwnSquares(memory, starts, strides, sizes)
+
+
+class _Groups(NamedTuple):
+    """Runs of classes with a limited number of rows in all, or of one larger class."""
+
+    members: list[Array]
+    numbers: Array  # Of each class's group.
+    places: Array  # Where each class starts in its group.
+
+    @classmethod
+    def of(cls, classes: list[Array], sizes: Array, limit: int) -> "_Groups":
+        groups: list[list[Array]] = [[]]
+        numbers, places = np.zeros((2, len(classes)), np.intp)
+        length = 0
+        for k in np.flatnonzero(sizes).tolist():
+            if length and length + len(classes[k]) > limit:
+                groups.append([])
+                length = 0
+            numbers[k] = len(groups) - 1
+            places[k] = length
+            groups[-1].append(classes[k])
+            length += len(classes[k])
+        return cls([np.concatenate(group) for group in groups], numbers, places)
 
 
 @compiled
 def _solve_problems(
-    values: Any, examples: _Examples, task: Task, pairs: Array, first: int, last: int, rule: StoppingRule,
-    limits: _Limits, memory: Array, work: Array, out: Answers,
+    values: Values, correction: ExactCorrection | NoCorrection, examples: _Examples, task: Task, pairs: Array, first: int,
+    last: int, rule: StoppingRule, limits: _Limits, memory: Array, work: Array, out: Answers,
 ) -> int:  # fmt: skip
     """Returns how many converged. `memory` keeps the last point from one call to the next."""
     n_Cs = len(task.Cs)
@@ -211,9 +229,11 @@ def _solve_problems(
         number = pairs[p, 0]
         a = pairs[p, 1]
         b = pairs[p, 2]
-        split = values.first_length(p, task.bounds[a + 1] - task.bounds[a])
+        split = values.first_length(a, task.bounds[a + 1] - task.bounds[a])
         variables, members = _list_variables(task, a, b, split)
-        cache, block = values.open(p, members)
+        cache, block = values.open(a, b, members)
+        rounding = _taken(examples.rounding, members)
+        pair = OpenPair(members, split, cache, block, rounding, _taken(examples.magnitudes, members))
         qp = QP(memory[: N_FIELDS * len(members)].reshape(N_FIELDS, len(members)), task.nu > 0)
         drift = math.inf  # Of a point that an earlier call left.
         for problem in range(max(first, p * per_pair), min(last, (p + 1) * per_pair)):
@@ -228,15 +248,23 @@ def _solve_problems(
             else:
                 drift = _start(qp.table, task.nu)
             certify = weighting < task.n_certified
-            status, n_iter, drift = _run(qp, cache, block, work, drift, rule, certify, limits)
+            status, n_iter, drift = _run(qp, pair, correction, work, drift, rule, certify, limits)
             if certify and status.error <= rule.aim and drift < NEGLIGIBLE_DRIFT * status.margin:
-                status = _proved(qp.table, examples, members, drift, status, rule)
+                status = _proved(qp.table, pair, examples.origin_size, drift, status, rule)
             elif certify:
                 continue
             if status.error <= rule.tol and math.isfinite(status.sums.square):
                 _write(qp.table, status, n_iter, task, variables, split, (weighting, k, number, a, b), out)
                 n_solved += 1
     return n_solved
+
+
+@inlined
+def _taken(values: Array, members: Array) -> Array:
+    out = np.empty(len(members))
+    for t in range(len(members)):
+        out[t] = values[members[t]]
+    return out
 
 
 @inlined
@@ -296,7 +324,7 @@ def _scale_last_point(table: Array, ratio: float) -> float:
 
 
 @inlined
-def _sum_gradient(table: Array, cache: KernelCache, block: Any, limits: _Limits) -> float:
+def _sum_gradient(table: Array, pair: OpenPair, limits: _Limits) -> float:
     """Sum the gradient afresh, in double precision, and return its drift."""
     n = table.shape[1]
     sums = np.empty((n + limits.lanes - 1) // limits.lanes * limits.lanes)
@@ -309,12 +337,12 @@ def _sum_gradient(table: Array, cache: KernelCache, block: Any, limits: _Limits)
     for t in range(n):
         largest = max(largest, abs(table[DIAGONAL, t]))
         if table[BETA, t]:
-            fetch_row(cache, block, t, len(sums))
+            fetch_row(pair.cache, pair.block, t, len(sums))
             support[count] = t
             weights[count] = table[BETA, t]
             mass += abs(table[BETA, t])
             count += 1
-    add_rows(cache, support[:count], weights, sums)
+    add_rows(pair.cache, support[:count], weights, sums)
     for t in range(n):
         table[GRADIENT, t] = table[TARGET, t] - sums[t]
     return (count + 1) * 2.0**-53 * mass * largest
@@ -322,8 +350,8 @@ def _sum_gradient(table: Array, cache: KernelCache, block: Any, limits: _Limits)
 
 @inlined
 def _run(
-    qp: QP, cache: KernelCache, block: Any, memory: Array, drift: float, rule: StoppingRule, certify: bool,
-    limits: _Limits,
+    qp: QP, pair: OpenPair, correction: ExactCorrection | NoCorrection, memory: Array, drift: float, rule: StoppingRule,
+    certify: bool, limits: _Limits,
 ) -> tuple[Status, int, float]:  # fmt: skip
     """Returns the last status, the number of steps and the drift."""
     n = qp.table.shape[1]
@@ -336,14 +364,17 @@ def _run(
     n_steps = 1
     while True:
         if not drift <= (NEGLIGIBLE_DRIFT if certify else rule.tol) / 2:
-            drift = _sum_gradient(qp.table, cache, block, limits)
+            drift = _sum_gradient(qp.table, pair, limits)
         kkt = kkt_of(qp)
         status = status_from(kkt, ObjectiveSums(*objective_sums(qp.table, kkt.intercepts)), rule.kind, certify, rule)
+        if certify and status.error <= aim and correction.apply(qp.table, kkt, pair, work.shape[1]):
+            drift = math.inf
+            continue
         if status.error <= aim or not n_steps or n_iter >= max_iter or n_rounds == _MAX_ROUNDS:
             return status, n_iter, drift
         goal = status.goal(aim, rule.kind == NU_MARGIN)
         n_steps, added = take_steps(
-            qp, kkt.intercepts, cache, block, work, masks, limits.precision, goal, max_iter - n_iter
+            qp, kkt.intercepts, pair.cache, pair.block, work, masks, limits.precision, goal, max_iter - n_iter
         )
         n_iter += n_steps
         n_rounds += 1
@@ -352,17 +383,15 @@ def _run(
 
 @inlined
 def _proved(
-    table: Array, examples: _Examples, members: Array, drift: float, status: Status, rule: StoppingRule
+    table: Array, pair: OpenPair, origin_size: float, drift: float, status: Status, rule: StoppingRule
 ) -> Status:
     """With the errors of `Refiner.errors`."""
-    mass = 0.0
-    for t in range(len(members)):
-        mass += abs(table[BETA, t]) * examples.magnitudes[members[t]]
-    errors = np.empty(len(members))
-    intercept_size = examples.origin_size * math.sqrt(abs(status.sums.square))
-    for t in range(len(members)):
-        publishing = PUBLISHING_ROUNDING * (mass * examples.magnitudes[members[t]] + 1 + intercept_size)
-        errors[t] = examples.rounding[members[t]] * mass + drift + publishing
+    mass = pair.mass(table)
+    errors = np.empty(len(pair.members))
+    intercept_size = origin_size * math.sqrt(abs(status.sums.square))
+    for t in range(len(errors)):
+        publishing = PUBLISHING_ROUNDING * (mass * pair.magnitudes[t] + 1 + intercept_size)
+        errors[t] = pair.rounding[t] * mass + drift + publishing
     return proved(status, Doubt(*worst_case(table, status.kkt.intercepts, errors)), rule)
 
 

@@ -33,8 +33,7 @@ from separatrix._solvers.dual.refine import Refiner
 from separatrix._solvers.dual.solve import solve_dual
 from separatrix._solvers.dual.store import KernelStore
 
-_SINGLE_NOISE = 5e-7  # The typical relative error of a term of the gradient. Such errors add up like a random walk.
-_NOISE_SAMPLE = 64  # Variables from which that is estimated. It decides when to correct, and never what is proved.
+_NOISE_SAMPLE = 64  # Variables from which the noise is estimated. It decides when to correct, and never what is proved.
 _FEW_FREE = 1000  # Newton's method factors a system of this size in some milliseconds.
 _LEAST_RANK = 100  # A shorter try at a low-rank factor would rarely succeed.
 # A ν-SVM with this many rows exactly on its margin, far more than it has columns, is threading its boundary through
@@ -119,7 +118,8 @@ class _LocalIterate:
             return 0.0
         sample = self.qp.table[:, :_NOISE_SAMPLE]
         typical_term = np.abs((sample[UPPER] - sample[LOWER]) * sample[DIAGONAL]).mean()
-        return _SINGLE_NOISE * float(typical_term) * math.sqrt(len(self.store.members)) + 1e-300
+        # Errors add up like a random walk.
+        return self.store.rows.noise * float(typical_term) * math.sqrt(len(self.store.members)) + 1e-300
 
     def status(self) -> Status:
         return status_of(self.qp, self.rule)

@@ -17,7 +17,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual.batch import Batch
 from separatrix._solvers.dual.gap import HARD_MARGIN, NU_MARGIN, SOFT_MARGIN, StoppingRule, largest_alpha_sum
 from separatrix._solvers.dual.local import DualSolution, NoMarginError, solve_qp
-from separatrix._solvers.dual.plan import DualPlan, DualRoute, DualSettings
+from separatrix._solvers.dual.plan import BatchSource, DualPlan, DualRoute, DualSettings
 from separatrix._solvers.dual.qp import QP
 from separatrix._solvers.dual.task import CONVERGED, N_ITER, Answers, Task
 from separatrix._solvers.dual.workspace import Workspace, open_workspace, padded_classes, working_rows
@@ -104,13 +104,22 @@ class PairSolver:
         return [[weighting] for weighting in weightings] if are_apart else [weightings]
 
     def _solve_in_batch(self, pairs: Array) -> None:
-        """Certificates need double precision, since a batch corrects nothing."""
-        rows = self.rows if self.task.n_certified else working_rows(self.rows, self.plan, self.largest_cost)
-        batch = Batch(rows, self.task, self._rule(C=1.0), self.plan, self.out, self.tick)
-        if self.plan.batch_is_lazy:
+        """A certificate needs double precision, except in blocks whose values can be corrected."""
+        plan = self.plan
+        rows = rough = self.rows
+        in_blocks = plan.batch_source is BatchSource.BLOCKS
+        largest = np.diff(self.task.bounds)[pairs[:, 1:]].sum(axis=1).max() if in_blocks else math.inf
+        if not self.task.n_certified:
+            rows = rough = working_rows(rows, plan, self.largest_cost, largest)
+        elif in_blocks and plan.rough_blocks:
+            rough = working_rows(rows, plan, self.largest_cost, largest)
+        batch = Batch(rows, rough, self.task, self._rule(C=1.0), plan, self.out, self.tick)
+        if in_blocks:
+            batch.solve_in_blocks(pairs, self.classes, self.settings.cache_bytes)
+        elif plan.batch_source is BatchSource.LAZY:
             batch.solve_lazily(pairs)
         else:
-            batch.solve_in_blocks(pairs, padded_classes(rows, self.classes), self.settings.cache_bytes)
+            batch.solve_in_matrix(pairs, padded_classes(rows, self.classes))
 
     def _solve_in_stores(self, pairs: Array) -> None:
         workspace = self._workspace

@@ -33,6 +33,14 @@ class DualRoute(StrEnum):
     EXTENDED = "a proof in extended precision"
 
 
+class BatchSource(StrEnum):
+    """Where a batch finds its kernel values."""
+
+    MATRIX = "one matrix"
+    BLOCKS = "blocks between groups of classes"
+    LAZY = "rows computed on demand"
+
+
 class DualSettings(NamedTuple):
     """What the user asked for."""
 
@@ -59,7 +67,8 @@ class DualPlan:
     batched: Array | bool = False
     primal_first: Array | bool = False
     primal_soon: Array | bool = False  # After `steps_before_primal` of SMO.
-    batch_is_lazy: bool = False  # Whether a batch computes kernel rows as it needs them, or all beforehand.
+    batch_source: BatchSource = BatchSource.MATRIX
+    rough_blocks: bool = False  # Whether a batch's blocks are in the working precision, and corrected afterwards.
     primal_fallback: bool = False
     interior_start: bool = True
     newton: bool = True
@@ -77,8 +86,10 @@ class DualPlan:
     # SMO usually needs a few steps for each variable. A batch leaves a problem that needs this many to `solve_qp`.
     batch_steps_per_variable: int = 50
     batch_extra_steps: int = 0
-    # A stored batch takes its kernel values from blocks between groups of classes, of about so many rows each.
+    # The rows of a group of classes. Smaller groups are packed more often, and larger ones' blocks leave the cache.
     group_size: int = 1024
+    # Single precision serves while one rounding error times a full β moves a row by less than this share of the margin.
+    largest_noise: float = 0.1
     # Steps of SMO that cost about as much as the Newton engine on a tall pair.
     steps_before_primal: int = 3000
     # Single precision that needs more corrections than this is not converging.
@@ -93,6 +104,10 @@ class DualPlan:
     interior_above_gap: float = 0.01
     # After this many steps, SMO is not about to finish, whatever the gap.
     long_crawl: int = 300_000
+
+    def likely_mass(self, cost: float, n_variables: float) -> float:
+        """Σ |β| of a hard problem. It grows more slowly than the bounds do, since fewer variables reach them."""
+        return min(cost, math.sqrt(cost)) * n_variables / 2
 
     def smo_nanoseconds(self, n_variables: int, n_steps: int) -> float:
         return n_steps * (60 + min(n_variables, self.working_set_size) / 3)
@@ -122,6 +137,7 @@ _MANY_PAIRS = 6  # With fewer, calls from Python cost too little to compile a la
 _LONE_ROW_COST = 2.5  # Wide rows are this much slower one at a time than in a block.
 _LARGEST_BATCHED = 1500  # Variables of a stored problem. A batch that gives up on a larger one wastes too much.
 _LARGEST_BATCHED_IN_SEARCH = 6000  # With more, working sets take far cheaper steps than the full matrix.
+_SMALLEST_ROUGH_CLASS = 40  # Most rows of a smaller one are support vectors, and would be computed twice.
 _MOST_PAIRS_AT_ONCE = 16  # Each with a square of kernel values, and all within the cache.
 _SMALL_GPU_CLASS = 5000  # Correcting each pair of such classes on its own takes longer than solving them all.
 _WIDE_ON_GPU = 200  # Columns at which the matrix product is all of the cost.
@@ -145,7 +161,7 @@ def plan_dual(shape: DualShape, settings: DualSettings) -> DualPlan:
     first, second = sizes[pairwise.classes_of_pairs(len(sizes))]
     totals = first + second
     smaller = np.minimum(first, second)
-    is_lazy, batched = _choose_batch(totals, smaller, shape, settings, is_tiny)
+    source, batched = _choose_batch(totals, smaller, shape, settings, is_tiny)
     has_primal = traits.is_linear and settings.nu is None and not is_search
     primal_first = has_primal & (is_hard | ((totals > _TALL) & (smaller > _FEW_ROWS)))
     return DualPlan(
@@ -155,7 +171,8 @@ def plan_dual(shape: DualShape, settings: DualSettings) -> DualPlan:
         batched=batched & ~primal_first,
         primal_first=primal_first,
         primal_soon=has_primal & (cancels | (totals > _TALL)),
-        batch_is_lazy=is_lazy,
+        batch_source=source,
+        rough_blocks=single_precision and traits.is_correctable and np.median(smaller) >= _SMALLEST_ROUGH_CLASS,
         primal_fallback=has_primal,
         interior_start=not is_hard,
         batch_extra_steps=DualPlan.steps_between_checks if is_search else 0,  # Giving up loses the rest of the path.
@@ -193,26 +210,34 @@ def _on_demand_costs(traits: Traits) -> tuple[float, float]:
 
 def _choose_batch(
     totals: Array, smaller: Array, shape: DualShape, settings: DualSettings, is_tiny: bool
-) -> tuple[bool, Array]:
-    """Whether the batch is lazy, and which pairs it takes."""
+) -> tuple[BatchSource, Array]:
+    """Where the batch finds its kernel values, and which pairs it takes."""
     traits = shape.traits
     longest = (settings.cache_bytes / 16) ** 0.5  # A matrix may take half of the cache.
+    n_padded = shape.class_sizes.sum() + traits.padding * len(shape.class_sizes) / 2
+    is_one_matrix = n_padded <= longest and (len(totals) < _MANY_PAIRS or n_padded <= DualPlan.group_size)
+    source = BatchSource.MATRIX if is_one_matrix else BatchSource.BLOCKS
+    # The classes' own squares may take half of the cache too. The smallest classes come first.
+    ascending = np.sort(shape.class_sizes)
+    fits = np.cumsum(ascending * (ascending + traits.padding)) <= longest**2
+    is_eligible = (totals <= longest) & (totals - smaller < ascending[~fits].min(initial=totals.max()))
     if shape.n_searched or is_tiny:
-        return False, totals <= min(_LARGEST_BATCHED_IN_SEARCH, longest)
+        return source, is_eligible & (totals <= _LARGEST_BATCHED_IN_SEARCH)
     share, overhead = _on_demand_costs(traits)
     unbatched = overhead + totals**2 * share * traits.nanoseconds
     # With many classes, the pairs share each class's values against itself.
     n_values = 1.3 * smaller * (totals - smaller) if len(totals) >= _MANY_PAIRS else totals**2 / 2
     stored = n_values * (traits.nanoseconds + _WRITING_NANOSECONDS)
-    stored[totals > min(_LARGEST_BATCHED, longest)] = np.inf
+    stored[~is_eligible | (totals > _LARGEST_BATCHED)] = np.inf
     if not traits.is_packable or len(totals) < _MANY_PAIRS:
-        return False, stored < unbatched
+        return source, stored < unbatched
     n_supports = np.minimum(totals / 5, 2 * smaller)
     lazy = totals * (n_supports * traits.nanoseconds * (1 if traits.is_cheap else _LONE_ROW_COST) + traits.width)
     length = totals + traits.padding
     lazy[_MOST_PAIRS_AT_ONCE * 8 * length * (length + traits.width) > settings.cache_bytes] = np.inf
-    is_lazy = bool(np.minimum(lazy, unbatched).sum() < np.minimum(stored, unbatched).sum())
-    return is_lazy, (lazy if is_lazy else stored) < unbatched
+    if np.minimum(lazy, unbatched).sum() < np.minimum(stored, unbatched).sum():
+        return BatchSource.LAZY, lazy < unbatched
+    return source, stored < unbatched
 
 
 def _is_double_as_fast(shape: DualShape) -> bool:

@@ -16,7 +16,20 @@ import numpy as np
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_brief, inlined
-from separatrix._runtime.simd import at, fma, lane_max, lane_sum, lanes, load_first, maximum, narrow, put, splat, where
+from separatrix._runtime.simd import (
+    at,
+    fma,
+    lane_max,
+    lane_sum,
+    lanes,
+    load_first,
+    maximum,
+    minimum,
+    narrow,
+    put,
+    splat,
+    where,
+)
 
 GRADIENT, BETA, LOWER, UPPER, DIAGONAL, TARGET = range(6)
 N_FIELDS = 6
@@ -62,6 +75,11 @@ class KKT(NamedTuple):
     tops: tuple[float, float]  # The largest gradient of a variable that can rise.
     bottoms: tuple[float, float]  # The smallest of one that can fall.
     n_free: int  # Variables strictly between their bounds.
+
+    @inlined
+    def limits(self) -> tuple[float, float]:
+        """A variable at zero matters if its gradient may pass the intercept, or be the extreme that fixes that."""
+        return minimum(self.intercepts[0], self.tops[0]), maximum(self.intercepts[1], self.bottoms[1])
 
 
 class ObjectiveSums(NamedTuple):

@@ -61,10 +61,8 @@ class Refiner:
         members = self.members
         precise = self.rows.precise
         errors = np.full(len(members), np.inf) if everywhere else self.errors()
-        # A row at zero matters if it might lie beyond the intercept, or be the extreme that fixes the intercept.
-        limits = min(kkt.intercepts[0], kkt.tops[0]), max(kkt.intercepts[1], kkt.bottoms[1])
         listed = np.empty((2, len(members)), np.intp)
-        count, n_supports = _list_doubtful(table, errors, limits, self.is_checked, listed)
+        count, n_supports = list_doubtful(table, errors, kkt.limits(), self.is_checked, listed)
         if not count:
             return False
         fresh = listed[0, :count]
@@ -130,7 +128,7 @@ class Refiner:
 
 
 @compiled_brief
-def _list_doubtful(
+def list_doubtful(
     table: Array, errors: Array, limits: tuple[float, float], is_checked: Array, out: Array
 ) -> tuple[int, int]:
     """List and mark the unchecked variables that matter in `out[0]`, support vectors first: (all, those)."""

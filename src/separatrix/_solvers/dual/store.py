@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows
-from separatrix._rows.kernel.tiles import mirror_rows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled
 from separatrix._solvers.dual.plan import DualPlan, DualRoute
@@ -72,20 +71,6 @@ class FullMatrix(NamedTuple):
         members = np.concatenate(padded_classes)
         rows.square(members, memory)
         return cls(memory, np.cumsum([0, *map(len, padded_classes)]), len(members))
-
-    @classmethod
-    def between(cls, rows: KernelRows, these: Sequence[Array], those: Sequence[Array], memory: Array) -> Self:
-        """Only the values that a pair of one of these classes and one of those needs."""
-        classes = [*these, *those]
-        starts = np.cumsum([0, *map(len, classes)])
-        split = int(starts[len(these)])
-        length = int(starts[-1])
-        for members, start in zip(classes, starts.tolist(), strict=False):
-            rows.store(members, rows.columns(members), memory, (start + np.arange(len(members))) * length + start)
-        places = np.arange(split, length) * length
-        rows.store(np.concatenate(those), rows.columns(np.concatenate(these)), memory, places)
-        mirror_rows(memory[: length**2].reshape(length, length), split, length)
-        return cls(memory, starts, length)
 
 
 @compiled

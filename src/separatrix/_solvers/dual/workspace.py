@@ -45,7 +45,8 @@ def open_workspace(
 ) -> Workspace:
     if plan.store is DualRoute.FULL:
         return _FullWorkspace(rows, classes, plan, cache_bytes, n_tasks)
-    rows = working_rows(rows, plan, largest_cost)
+    n_variables = sum(sorted(map(len, classes))[-2:]) if plan.store is DualRoute.CACHED else math.inf
+    rows = working_rows(rows, plan, largest_cost, n_variables)
     if plan.store is DualRoute.GPU:
         from separatrix._solvers.dual.cuda.workspace import CudaWorkspace
 
@@ -54,9 +55,12 @@ def open_workspace(
     return kind(rows, classes, plan, cache_bytes, n_tasks)
 
 
-def working_rows(rows: KernelRows, plan: DualPlan, largest_cost: float) -> KernelRows:
-    """Single precision, unless one rounding error times a full β could move a row by a tenth of the margin."""
-    return rows.working(0.1 / max(1.0, largest_cost)) if plan.single_precision else rows
+def working_rows(rows: KernelRows, plan: DualPlan, largest_cost: float, n_variables: float = math.inf) -> KernelRows:
+    """The precision to descend in. Given the size of a problem, that may be fixed point."""
+    if not plan.single_precision:
+        return rows
+    mass = plan.likely_mass(largest_cost, n_variables) * float(rows.magnitudes.mean())
+    return rows.working(plan.largest_noise / max(1.0, largest_cost), mass)
 
 
 def padded_classes(rows: KernelRows, classes: Sequence[Array]) -> list[Array]:

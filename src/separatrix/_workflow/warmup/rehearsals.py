@@ -95,6 +95,9 @@ SHAPES = [
 _KERNEL_SHAPES = [
     Shape(480, 4, 6),  # A batch of pairs of classes that computes kernel values on demand.
     Shape(480, 40, 6, density=0.1),
+    Shape(1100, 200, 11),  # Batches in blocks, in fixed point and then corrected.
+    Shape(1100, 200, 60),  # Likewise in double precision.
+    Shape(2400, 80, 2),  # Cached rows in fixed point.
     Shape(1200, 4, 2),  # Rows of kernel values are computed anew.
     Shape(4200, 12, 2),
 ]

@@ -4,6 +4,7 @@ Dense rows meet in a matrix product. Mostly-zero rows, and kernels that are no d
 stored sparse and meet a dense table of the columns.
 """
 
+import math
 import threading
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -135,7 +136,7 @@ class CudaRows(MeasuredRows):
         starts, columns, values = self._sparse
         return starts, columns, values.astype(self.dtype, copy=False), offsets
 
-    def working(self, tolerated_error: float) -> Self:
+    def working(self, tolerated_error: float, mass: float = math.inf) -> Self:
         return self if self.is_dense and has_coarse_singles() else super().working(tolerated_error)
 
     @property
