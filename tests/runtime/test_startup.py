@@ -4,6 +4,7 @@ import ast
 import gc
 import subprocess
 import sys
+import weakref
 from importlib import import_module
 from pathlib import Path
 
@@ -45,3 +46,29 @@ def test_a_pause_of_the_collector_may_nest_and_ends_even_with_an_error():
     with pytest.raises(KeyboardInterrupt), collection_paused():
         raise KeyboardInterrupt
     assert gc.isenabled()
+
+
+class Node:
+    pass
+
+
+@pytest.mark.parametrize("leaves_garbage", [False, True])
+def test_garbage_made_during_a_pause_is_collected_in_the_end(leaves_garbage):
+    with collection_paused(leaves_garbage=leaves_garbage):
+        cycle = Node()
+        cycle.itself = cycle
+        reference = weakref.ref(cycle)
+        del cycle
+    assert reference() is None or not leaves_garbage
+    gc.collect()
+    assert reference() is None
+
+
+def test_a_pause_leaves_frozen_what_the_program_has_frozen():
+    gc.freeze()
+    try:
+        with collection_paused():
+            pass
+        assert gc.get_freeze_count()
+    finally:
+        gc.unfreeze()

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collection_paused() -> Iterator[None]:
-    """For a block that makes many lasting objects. They are searched once, at its end, and not again and again."""
+def collection_paused(*, leaves_garbage: bool = False) -> Iterator[None]:
+    """For a block that makes many lasting objects. They are searched at most once, and not again and again."""
     if not gc.isenabled():
         yield
         return
@@ -16,4 +16,8 @@ def collection_paused() -> Iterator[None]:
         yield
     finally:
         gc.enable()
-        gc.collect(generation=1)
+        if leaves_garbage or gc.get_freeze_count():  # What the program has frozen must stay so.
+            gc.collect(generation=1)
+        else:  # These two move every object to the oldest generation without a search.
+            gc.freeze()
+            gc.unfreeze()
