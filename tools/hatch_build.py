@@ -15,7 +15,7 @@ class CompiledLoops(BuildHookInterface):
             python = f"cp{sys.version_info.major}{sys.version_info.minor}"
             build_data["tag"] = f"{python}-{python}-{_platform_tag()}"
             build_data["pure_python"] = False
-            build_data["force_include"][str(Path(contents, "separatrix"))] = "separatrix/_precompiled"
+            build_data["force_include"][str(Path(contents, "loops"))] = "separatrix/_precompiled"
             build_data["dependencies"] += Path(contents, "pins.txt").read_text().split()
 
 

@@ -113,6 +113,20 @@ def test_loops_run_where_no_cache_can_be_written(run, folders):
     assert run() == (2, False)
 
 
+def test_code_exported_for_a_wheel_serves_a_process_with_an_empty_cache(run, folders, tmp_path, monkeypatch):
+    needed = []
+    with watching_compilations(lambda signature, is_cached: needed.append((signature.file_name, is_cached))):
+        run()
+        [(name, _)] = needed
+        cache.export([name], tmp_path / "wheel")
+        monkeypatch.setattr(cache, "folders", lambda: [tmp_path / "empty"])
+        with pytest.raises(FileNotFoundError, match="has not kept"):
+            cache.export([name], tmp_path / "incomplete")
+        monkeypatch.setattr(cache, "PRECOMPILED", tmp_path / "wheel")
+        run()
+    assert needed == [(name, False), (name, True)]
+
+
 def test_code_for_a_gpu_is_built_once_for_each_target_and_signature(folders):
     single, double = (numba.float32[:],), (numba.float64[:],)
     asked = [(single, "a"), (single, "a"), (single, "b"), (double, "a")]

@@ -24,5 +24,5 @@ def warmup(names: tuple[str, ...], all_levels: bool) -> None:
     wanted = {each for one in recipes for each in (one.estimator, f"{one.estimator}CV", one.sparse_estimator)}
     start = time.perf_counter()
     with showing_progress("Compiling", with_bar=True):
-        signatures = warm_up([each for each in estimator_names() if each in wanted or not names], all_levels=all_levels)
-    note(f"{len(signatures)} compiled loops are ready ({time.perf_counter() - start:.0f} s).")
+        files = warm_up([each for each in estimator_names() if each in wanted or not names], all_levels=all_levels)
+    note(f"{len(files)} compiled loops are ready ({time.perf_counter() - start:.0f} s).")

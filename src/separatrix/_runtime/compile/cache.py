@@ -8,6 +8,7 @@ import hashlib
 import os
 import pickle
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -39,21 +40,34 @@ def load(name: str) -> Any:
     return None
 
 
+def export(names: Iterable[str], folder: Path) -> None:
+    """Copy these entries to a new folder, as for a wheel."""
+    folder.mkdir(parents=True)
+    for name in names:
+        if (value := load(name)) is None:
+            raise FileNotFoundError(f"The cache has not kept {name}. Can {folders()[0]} be written?")
+        (folder / name).write_bytes(_encode(name, value))
+
+
 def save(name: str, value: object) -> None:
     """A full or read-only disk costs the next process a compilation, not this one its fit."""
-    payload = pickle.dumps(value)
     for folder in folders():
         # Not `tempfile`: on Windows it takes an unwritable folder for a clash of names, and tries for hours.
         draft = folder / f"{uuid.uuid4().hex}.tmp"
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(_checksum(name, payload) + payload)
+            draft.write_bytes(_encode(name, value))
             os.replace(draft, folder / name)
         except OSError:
             with suppress(OSError):
                 draft.unlink()
         else:
             return
+
+
+def _encode(name: str, value: object) -> bytes:
+    payload = pickle.dumps(value)
+    return _checksum(name, payload) + payload
 
 
 def _checksum(name: str, payload: bytes) -> bytes:

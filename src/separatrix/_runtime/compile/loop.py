@@ -49,8 +49,10 @@ class Signature(NamedTuple):
     def __str__(self) -> str:
         return f"{self.loop.py_func.__module__}.{self.loop.py_func.__name__}({', '.join(map(str, self.arguments))})"
 
-    def compile(self) -> None:
-        self.loop.machine_code(self.arguments)
+    @property
+    def file_name(self) -> str:
+        settings = LEVEL.cpu, LEVEL.features, self.loop.release_gil, bool(config.BOUNDSCHECK), int(config.OPT)
+        return f"{LEVEL.name}.{_file_name(self.loop, self.arguments, settings)}"
 
 
 Watcher = Callable[[Signature, bool], None]
@@ -130,14 +132,13 @@ class Loop(_DispatcherBase):
 
     def machine_code(self, signature: ArgumentTypes) -> machine_code.MachineCode:
         """From the disk cache, or else compiled and saved there."""
-        settings = LEVEL.cpu, LEVEL.features, self.release_gil, bool(config.BOUNDSCHECK), int(config.OPT)
-        name = f"{LEVEL.name}.{_file_name(self, signature, settings)}"
+        name = Signature(self, signature).file_name
         code = disk.load(name)
         for watcher in _watchers:
             watcher(Signature(self, signature), code is not None)
         if code is None:
             _explain_pause()
-            with global_compiler_lock, collection_paused():
+            with global_compiler_lock, collection_paused(leaves_garbage=True):
                 self.translator.compile(signature)
                 code = machine_code.assemble(self.translator.overloads[signature], self.release_gil)
             disk.save(name, code)

@@ -16,16 +16,22 @@ from separatrix._workflow.warmup.rehearsals import rehearsals, rehearse
 _MAX_PROCESSES = 16  # Each takes about 500 MB, and more would mostly compile the same loops side by side.
 
 
-def warm_up(estimators: list[str], *, all_levels: bool = False) -> set[Signature]:
-    """Fill the cache for these estimators, and return the signatures that they use."""
+def warm_up(estimators: list[str], *, all_levels: bool = False) -> list[str]:
+    """Fill the cache for these estimators, and return the names of the files that they use."""
     found = _map_in_processes(rehearse, rehearsals(estimators), LEVEL.name)
-    signatures = {signature for some in found for signature in some}
+    signatures = sorted({signature for some in found for signature in some}, key=str)
+    files = [signature.file_name for signature in signatures]
     # This processor may be unable to run another level's code, so that is only compiled.
     for level in COMMON_LEVELS if all_levels else ():
         if level != LEVEL:
             with _at_level(level.name):
-                _map_in_processes(Signature.compile, sorted(signatures, key=str), level.name)
-    return signatures
+                files += _map_in_processes(_compile, signatures, level.name)
+    return files
+
+
+def _compile(signature: Signature) -> str:
+    signature.loop.machine_code(signature.arguments)
+    return signature.file_name
 
 
 def _map_in_processes(task: Callable[[Item], Result], items: Sequence[Item], stage: str) -> list[Result]:
