@@ -1,13 +1,15 @@
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from separatrix._runtime import parallel, pool
+from separatrix._runtime import parallel, pool, work_queue
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import Chunking, parallel_map, run_chunks
 
@@ -103,3 +105,13 @@ def test_a_child_forked_while_a_worker_spins_finishes():
     if not (child := os.fork()):
         os._exit(int(run(chunking, VALUES) != expected))
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.parametrize("seconds_per_poll", [0.5e-9, 40e-9], ids=["Arm", "x86"])
+def test_a_round_of_waiting_lasts_as_long_however_quick_a_pause_is(monkeypatch, seconds_per_poll):
+    polls = []
+    clock = SimpleNamespace(perf_counter=lambda: sum(polls) * seconds_per_poll, get_clock_info=time.get_clock_info)
+    monkeypatch.setattr(work_queue, "time", clock)
+    monkeypatch.setattr(work_queue, "_poll", lambda queue, count: polls.append(count))
+    seconds = work_queue._polls_in_a_round.__wrapped__() * seconds_per_poll
+    assert seconds == pytest.approx(work_queue.ROUND_SECONDS, rel=0.01)

@@ -1,11 +1,13 @@
 """Compiling and launching GPU kernels. Import this only after `devices.array_module()` has succeeded."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache, wraps
 from importlib.metadata import version
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numba import cuda
 
@@ -14,17 +16,23 @@ from separatrix._runtime.compile import built_once
 from separatrix._runtime.devices import array_module, is_on_device
 from separatrix._runtime.gpu_sizes import MAX_STRIDE_BLOCKS, STRIDE_THREADS
 
+if TYPE_CHECKING:
+    from cupy.cuda import Function
+    from numba.cuda.dispatcher import CUDADispatcher
+
+    from separatrix._runtime.compile.loop import ArgumentTypes
+
 _EXP2_FLOOR = -1100  # The power is 0 even in double precision.
 _EXP_CEILING = 87  # The power is finite even in single precision.
 
-_loaded: dict[Any, Any] = {}
+_loaded: dict[Hashable, Function] = {}
 
 
-def _exp2(x: Any) -> Any:
+def _exp2(x: float) -> float:
     return math.exp2(x if x > type(x)(_EXP2_FLOOR) else type(x)(_EXP2_FLOOR))  # NaN counts as far away.
 
 
-_SCALAR_MEANINGS: dict[Any, Callable[..., Any]] = {
+_SCALAR_MEANINGS: dict[object, Callable[..., float]] = {
     simd.where: lambda condition, then, otherwise: then if condition else otherwise,
     simd.maximum: lambda a, b: a if a > b else b,
     simd.minimum: lambda a, b: a if a < b else b,
@@ -38,7 +46,7 @@ _SCALAR_MEANINGS: dict[Any, Callable[..., Any]] = {
 
 
 @cache
-def device_function(function: Any) -> Any:
+def device_function(function: Callable[..., Any]) -> CUDADispatcher:
     """A formula of ours, such as a method of a kernel or a loss, for GPU kernels to call on plain numbers."""
     function = _SCALAR_MEANINGS.get(function, function)
     callees = {
@@ -52,12 +60,12 @@ def device_function(function: Any) -> Any:
     return cuda.jit(device=True)(rebound)
 
 
-def kernel_family(make: Callable[..., Any]) -> Callable[..., Any]:
+def kernel_family(make: Callable[..., CUDADispatcher]) -> Callable[..., CUDADispatcher]:
     """Mark a function that makes kernels. Its arguments tell them apart, here and in the disk cache."""
 
     @cache
     @wraps(make)
-    def make_once(*args: Any) -> Any:
+    def make_once(*args: Hashable) -> CUDADispatcher:
         kernel = make(*args)
         kernel.variant = [getattr(arg, "__qualname__", arg) for arg in args]
         return kernel
@@ -65,24 +73,24 @@ def kernel_family(make: Callable[..., Any]) -> Callable[..., Any]:
     return make_once
 
 
-def launch(kernel: Any, blocks: tuple[int, ...], threads: tuple[int, ...], *args: Any) -> None:
+def launch(kernel: CUDADispatcher, blocks: tuple[int, ...], threads: tuple[int, ...], *args: object) -> None:
     """Queue a kernel behind CuPy's work, without waiting for either.
 
     Numba compiles it, but CuPy launches it: Numba takes a millisecond to do that with CuPy's arrays.
     """
-    values: list[Any] = []
+    values: list[object] = []
     key = kernel, array_module().cuda.runtime.getDevice(), _flatten(args, values)
     if key not in _loaded:
         _loaded[key] = _load(kernel, tuple(map(kernel.typeof_pyval, _for_numba(args))))
     _loaded[key](blocks, threads, tuple(values))
 
 
-def launch_over(kernel: Any, count: int, *args: Any) -> None:
+def launch_over(kernel: CUDADispatcher, count: int, *args: object) -> None:
     """Launch a kernel whose threads stride over `count` items."""
     launch(kernel, (min(count // STRIDE_THREADS + 1, MAX_STRIDE_BLOCKS),), (STRIDE_THREADS,), *args)
 
 
-def _load(kernel: Any, signature: tuple[Any, ...]) -> Any:
+def _load(kernel: CUDADispatcher, signature: ArgumentTypes) -> Function:
     def build() -> tuple[bytes, str]:
         compiled = kernel.compile(signature)
         return bytes(compiled.library.get_cubin().code), compiled.entry_name
@@ -95,7 +103,7 @@ def _load(kernel: Any, signature: tuple[Any, ...]) -> Any:
     return module.get_function(name)
 
 
-def _flatten(arg: Any, values: list[Any]) -> Any:
+def _flatten(arg: Any, values: list[object]) -> object:
     """Append the scalars that Numba's calling convention makes of an argument, and return its type."""
     if isinstance(arg, tuple):
         return type(arg), *[_flatten(member, values) for member in arg]
@@ -107,7 +115,7 @@ def _flatten(arg: Any, values: list[Any]) -> Any:
     return arg.dtype, arg.ndim, (flags := arg.flags).c_contiguous or 2 * flags.f_contiguous
 
 
-def _for_numba(arg: Any) -> Any:
+def _for_numba(arg: object) -> Any:
     if type(arg) is tuple:
         return tuple(map(_for_numba, arg))
     return cuda.as_cuda_array(arg, sync=False) if is_on_device(arg) else arg

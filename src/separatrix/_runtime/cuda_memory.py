@@ -4,8 +4,6 @@ Numba's own indexing allows for negative indices, and moves one number at a time
 moved at once, and starts at a multiple of that.
 """
 
-from typing import Any
-
 import numpy as np
 from llvmlite import ir
 from numba import cuda
@@ -13,13 +11,14 @@ from numba.cuda import types
 from numba.cuda.extending import intrinsic
 
 from separatrix._runtime.compile.emitting import INT32, Context, Intrinsic, Signature, Typing, Values
+from separatrix._runtime.devices import DeviceArray
 from separatrix._runtime.gpu_sizes import RUN
 
 _RUN_ALIGNMENT = 16  # In bytes, as a run of single-precision numbers has.
 
 
 @cuda.jit(device=True)
-def at(line: Any, index: int) -> Any:
+def at(line: DeviceArray, index: int) -> float:
     return line[np.uint64(index)]
 
 

@@ -20,6 +20,7 @@ _CUDA_MEMORY = 2, 13  # DLPack's codes for device and managed memory.
 _CUDA_13 = 13000  # As its runtime reports it.
 _LEAST_CAPABILITY = 75  # CUDA 13 compiles for no older card.
 _STAGING_BYTES = 2**22  # One thread's piece of an upload.
+_MIN_STAGED_BYTES = 4 * _STAGING_BYTES  # A smaller array is sent as it is.
 _STAGING_THREADS = 8
 _MAX_SCRATCH_BYTES = 2**32
 _SCRATCH_ARRAYS = 8  # That many fit in the free memory.
@@ -57,7 +58,7 @@ def to_device(array: Any, dtype: DTypeLike | None = None) -> DeviceArray:
     xp = array_module()
     if is_on_device(array) and not isinstance(array, xp.ndarray):
         array = xp.from_dlpack(array)
-    if type(array) is np.ndarray and array.nbytes > 4 * _STAGING_BYTES:
+    if type(array) is np.ndarray and array.nbytes > _MIN_STAGED_BYTES:
         return _upload(array, dtype or array.dtype)
     return xp.asarray(array, dtype)
 

@@ -20,6 +20,7 @@ _MIN_THREADED_FLOPS = 1e9
 _SMALL_SIZE = 64  # Below it, BLAS uses no threads, and a factorisation is too brief to hand over the GIL.
 _SINGLE_EPS = float(np.finfo(np.float32).eps)
 _DOUBLE_EPS = float(np.finfo(np.float64).eps)
+_JITTER = 8.0  # The first inflation of a diagonal, in units of rounding error.
 _INFLATION_GROWTH = 30.0
 _MAX_INFLATION = 1e6  # Far more than a finite positive semidefinite matrix needs.
 
@@ -82,7 +83,7 @@ def try_cholesky(matrix: Array) -> Cholesky | None:
     return None
 
 
-def cholesky(matrix: Array, *, zero_diagonal: float = 1.0, jitter: float = 8.0) -> Cholesky:
+def cholesky(matrix: Array, *, zero_diagonal: float = 1.0, jitter: float = _JITTER) -> Cholesky:
     """Factor a positive semidefinite matrix in place, inflating its diagonal until rounding no longer defeats that.
 
     `jitter` is the first inflation, in units of rounding error, and a zero on the diagonal becomes `zero_diagonal`.

@@ -25,6 +25,7 @@ import numpy as np
 
 from separatrix._runtime.cores import thread_count
 from separatrix._runtime.pool import (
+    INTERRUPT_SECONDS,
     Item,
     Result,
     ThreadBudget,
@@ -49,6 +50,7 @@ from separatrix._runtime.work_queue import (
 )
 
 __all__ = [
+    "INTERRUPT_SECONDS",
     "MAX_CHUNK_NANOSECONDS",
     "MIN_TASK_NANOSECONDS",
     "Chunk",
@@ -67,9 +69,11 @@ __all__ = [
 MAX_CHUNK_NANOSECONDS = 100e6  # Ctrl-C waits for the chunk in hand.
 MIN_TASK_NANOSECONDS = 60e3  # For a Python task. Waking a thread costs about half of this.
 _MIN_CHUNK_NANOSECONDS = 8e3  # For a compiled loop, whose chunks are handed over in about 5 µs.
-_FINE_CHUNK_NANOSECONDS = 250e3
-_MIN_FINE_CHUNKS = 5
+_FINE_CHUNK_NANOSECONDS = 250e3  # For a recurring loop. A thread waits at most this long for the last chunk.
+_MIN_FINE_CHUNKS = 5  # A shorter loop does not pay for a long spin.
 _MAX_CHUNKS = 64
+_CHUNK_GROWTH = 1 / 3  # The number of a compiled loop's chunks grows as this power of the work.
+_TASK_GROWTH = 1 / 2  # The same for Python tasks.
 _NANOSECONDS_PER_WORKER = 80e3  # The work, in one burst of calls, that pays for waking one more thread.
 _BURST_SECONDS = 400e-6  # Calls this close together form a burst. A worker spins for about as long.
 _LONG_SPIN_SECONDS = 0.01  # Outlasts the serial work between the calls of a recurring loop.
@@ -101,8 +105,7 @@ class Chunking(NamedTuple):
         """At most `most` chunks, unless they would be too long for Ctrl-C. They start at a `multiple`."""
         if nanoseconds < 2 * _MIN_CHUNK_NANOSECONDS or not length:
             return cls(length, length, 1, nanoseconds)
-        # Small jobs get the fewest chunks that keep two cores busy, and large ones enough for many.
-        wanted = min(most, 2 * int((nanoseconds / (2 * _MIN_CHUNK_NANOSECONDS)) ** (1 / 3)))
+        wanted = min(most, _even_count(nanoseconds / _MIN_CHUNK_NANOSECONDS, _CHUNK_GROWTH))
         return cls.into(wanted, length, nanoseconds, multiple, interruptible=True)
 
     @classmethod
@@ -149,6 +152,11 @@ class Chunking(NamedTuple):
         return total
 
 
+def _even_count(n_possible: float, growth: float) -> int:
+    """Small jobs get the fewest chunks that keep two cores busy, and large ones enough for many."""
+    return 2 * int((n_possible / 2) ** growth)
+
+
 def parallel_ranges(
     task: Callable[[int, int], Result], count: int, nanoseconds: float, *, most: int = _MAX_CHUNKS, multiple: int = 1
 ) -> list[Result]:
@@ -159,7 +167,7 @@ def parallel_ranges(
     if nanoseconds < 2 * MIN_TASK_NANOSECONDS or count <= multiple:
         check_cancelled()
         return [task(0, count)]
-    wanted = min(most, 2 * int((nanoseconds / (2 * MIN_TASK_NANOSECONDS)) ** 0.5))
+    wanted = min(most, _even_count(nanoseconds / MIN_TASK_NANOSECONDS, _TASK_GROWTH))
     size = Chunking.into(wanted, count, nanoseconds, multiple, interruptible=True).size
     return parallel_map(lambda first: task(first, min(first + size, count)), range(0, count, size))
 

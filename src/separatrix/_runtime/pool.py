@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_THREADS = 1024  # They are started only on demand.
-_INTERRUPT_SECONDS = 0.1  # On Windows, Ctrl-C does not end a wait that has no timeout.
+INTERRUPT_SECONDS = 0.1  # On Windows, Ctrl-C does not end a wait that has no timeout.
 
 
 @cache
@@ -110,14 +110,14 @@ def available_threads() -> int:
     return min(budget.share, 1 + len(budget.idle) + n_spinning)
 
 
-def _submit(task: Callable[..., Any], *arguments: object) -> Future[Any] | None:
+def _submit(task: Callable[..., Result], *arguments: object) -> Future[Result] | None:
     try:
         return _pool().submit(task, *arguments)
     except RuntimeError:  # The main script has ended, and Python starts no more threads. The caller works alone.
         return None
 
 
-def start_worker(task: Callable[[Item], Any], item: Item) -> bool:
+def start_worker(task: Callable[[Item], object], item: Item) -> bool:
     """Begin a task that nobody waits for, unless the enclosing parallel call has no thread to spare."""
     budget = _budget.get()
     if budget is None:
@@ -134,7 +134,7 @@ def start_worker(task: Callable[[Item], Any], item: Item) -> bool:
 def result_of(future: Future[Result]) -> Result:
     """`future.result()`, which Ctrl-C can interrupt on every system."""
     while not future.done():
-        wait([future], _INTERRUPT_SECONDS)
+        wait([future], INTERRUPT_SECONDS)
     return future.result()
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import lapack
 
 from separatrix._rows.kernel.base import KernelColumns, KernelRows, pieces
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.linalg import try_cholesky
 from separatrix._runtime.parallel import Chunk, Chunking, parallel_ranges, run_chunks
 from separatrix._runtime.simd import at, put
 
@@ -62,7 +62,7 @@ class _GivenRows(KernelRows):
         if np.abs(gram - gram.T).max() > slack:
             raise ValueError("The kernel is not symmetric: k(a, b) differs from k(b, a) on the training set.")
         ridge = slack * len(sample) ** 0.5 + 1e-300
-        has_failed = lapack.dpotrf(gram + ridge * np.eye(len(sample)))[1]
+        has_failed = try_cholesky(gram + ridge * np.eye(len(sample))) is None
         return bool(self.diagonal.min() >= -slack and not has_failed)
 
 

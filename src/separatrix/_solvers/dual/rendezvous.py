@@ -11,9 +11,7 @@ from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
-from separatrix._runtime.parallel import Item, Result
-
-_INTERRUPT_SECONDS = 0.1  # On Windows, Ctrl-C cannot end a wait that has no time limit.
+from separatrix._runtime.parallel import INTERRUPT_SECONDS, Item, Result
 
 RoundRequest = TypeVar("RoundRequest")
 Answer = TypeVar("Answer")
@@ -69,7 +67,7 @@ class Rendezvous(Generic[RoundRequest, Answer]):
     def _next_batch(self) -> list[tuple[RoundRequest, Future[Answer]]]:
         while len(self._waiting) < self._n_running:
             with suppress(Empty):
-                if message := self._inbox.get(timeout=_INTERRUPT_SECONDS):
+                if message := self._inbox.get(timeout=INTERRUPT_SECONDS):
                     self._waiting.append(message)
                 else:
                     self._n_running -= 1
