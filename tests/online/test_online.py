@@ -1,8 +1,10 @@
+import warnings
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import minimize
+from scipy.optimize import linprog, minimize
 from scipy.special import log_ndtr, log_softmax
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
@@ -168,3 +170,39 @@ def test_empty_columns_change_nothing(settings):
     expected, model = (SGDClassifier(**settings, random_state=0).fit(rows, y) for rows in (narrow, wide))
     assert_array_equal(model.coef_[:, :55000:5000], expected.coef_)
     assert np.count_nonzero(model.coef_) == np.count_nonzero(expected.coef_)
+
+
+@pytest.mark.parametrize("draw", range(12))
+def test_the_perceptron_calls_rows_inseparable_just_when_a_linear_programme_does(draw):
+    rng = np.random.default_rng(draw)
+    width, density = [(25, 1.0), (150, 0.04)][draw % 2]
+    X = sp.random_array((rng.integers(width, 3 * width), width), density=density, rng=rng, data_sampler=rng.normal)
+    X, signs = X.toarray() * 10 ** rng.uniform(-1, 1, width), rng.choice([-1, 1], X.shape[0])
+    signed = signs[:, None] * np.column_stack([X, np.ones(len(X))])
+    overlaps = linprog(np.zeros(width + 1), -signed, -np.ones(len(X)), bounds=(None, None)).status == 2
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        Perceptron(max_iter=200).fit(X, signs)
+    assert any("are not separable" in str(warning.message) for warning in caught) == overlaps
+
+
+def test_the_perceptron_soon_finds_one_contradiction_among_texts():
+    rng = np.random.default_rng(0)
+    words = sp.coo_array((np.ones(60_000), (np.arange(60_000) // 30, rng.zipf(1.3, 60_000) % 2**20)), (2000, 2**20))
+    X = words.tocsr().sign()
+    y = X @ rng.normal(size=2**20) > 0
+    with pytest.warns(ConvergenceWarning, match="are not separable"):
+        model = Perceptron().fit(sp.vstack([X, X[-1:]]), np.append(y, ~y[-1]))
+    assert model.n_iter_ < 50
+
+
+@pytest.mark.parametrize("settings", [{}, {"penalty": None}, {"penalty": "l1"}, {"average": True}], ids=str)
+def test_a_column_that_a_batch_lacks_is_penalised_as_in_a_narrow_table(settings):
+    X, y = overlapping(3, density=0.3)
+    X[75:, :4] = 0
+    narrow = sp.csr_array(X)
+    wide = sp.csr_array((narrow.data, 5000 * narrow.indices, narrow.indptr), (150, 2**16))
+    expected, model = (SGDClassifier(**settings, random_state=0) for _ in range(2))
+    for batch in slice(75), slice(75, None):
+        expected.partial_fit(narrow[batch], y[batch], [0, 1, 2])
+        model.partial_fit(wide[batch], y[batch], [0, 1, 2])
+    assert_allclose(model.coef_[:, :55000:5000], expected.coef_, rtol=1e-12)

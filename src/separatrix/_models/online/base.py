@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -135,11 +136,13 @@ class OnlineClassifier(LinearClassifier):
         return Weights(coef, intercepts, np.zeros(shape), np.zeros(shape[0]))
 
     def _weights(self) -> Weights:
-        """Copies of the fitted ones."""
+        """Copies of the fitted ones. The averages are copied only if the rule keeps any."""
         coef, intercepts = self._coefficients()
         intercepts = starting_intercepts(coef, intercepts)
         latest = getattr(self, "last_coef_", coef), getattr(self, "last_intercept_", intercepts)
-        return Weights(*(np.array(array, np.float64, order="C") for array in (*latest, coef, intercepts)))
+        copy = partial(np.array, dtype=np.float64, order="C")
+        averages = map(copy, (coef, intercepts)) if self._rule().average_from < math.inf else (coef, intercepts)
+        return Weights(*map(copy, latest), *averages)
 
     def _learn(
         self, X: Matrix, targets: Targets, start: Weights, time: float, drive: Driver, *, is_from_zero: bool

@@ -8,7 +8,7 @@ from separatrix._runtime.arrays import Matrix
 from separatrix._solvers.online.criteria import AllAtOnce
 from separatrix._solvers.online.learner import Learner, Plan, Weights
 from separatrix._solvers.online.loop import Labels
-from separatrix._solvers.online.stopping import Driver, Progress
+from separatrix._solvers.online.stopping import Driver, Progress, one_pass
 
 _LEAST_SHARED_ENTRIES = 20_000  # A smaller table's pass takes less than handing it to another thread.
 
@@ -17,15 +17,23 @@ def fit_online(
     X: Matrix, y: Labels, plan: Plan, weights: Weights, time: float, drive: Driver, *, is_from_zero: bool
 ) -> Progress:
     """Learn from `weights`, which it overwrites, and from step number `time`."""
-    if not is_from_zero or (used := used_columns(X)) is None:
+    is_averaged = plan.rule.average_from < np.inf
+    # A column that no row uses keeps a coefficient of zero. In a plain pass, any other shrinks by a common factor.
+    is_predictable = is_from_zero or (drive is one_pass and not (plan.rule.l1 or is_averaged))
+    if not is_predictable or (used := used_columns(X)) is None:
         return _drive(X, y, plan, weights, time, drive)
-    # A column that no row uses keeps its coefficient of zero.
-    blank = np.zeros((2, len(weights.coef), len(used.columns)))
-    narrow = weights._replace(coef=blank[0], mean_coef=blank[1])
+    used.X.resize(X.shape[0], len(used.columns) + 1)  # One empty column stands for them all, and learns that factor.
+    coef = np.zeros((len(weights.coef), used.X.shape[1]))
+    if not is_from_zero:
+        coef[:, :-1] = weights.coef[:, used.columns]
+        coef[:, -1] = 1
+    narrow = weights._replace(coef=coef, mean_coef=np.zeros(coef.shape))
     progress = _drive(used.X, y, plan, narrow, time, drive)
-    weights.coef[:, used.columns] = narrow.coef
-    if plan.rule.average_from < np.inf:
-        weights.mean_coef[:, used.columns] = narrow.mean_coef
+    if not is_from_zero and plan.rule.l2:
+        weights.coef[:] *= coef[:, -1:]
+    weights.coef[:, used.columns] = coef[:, :-1]
+    if is_averaged:
+        weights.mean_coef[:, used.columns] = narrow.mean_coef[:, :-1]
     return progress
 
 

@@ -1,7 +1,8 @@
 """When the online models stop. Each driver takes the learners that share out a model's scores."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from separatrix._runtime.progress import report
 from separatrix._solvers.errors import InseparableError
 from separatrix._solvers.online import loop
 from separatrix._solvers.online.learner import Learner
-from separatrix._solvers.online.separability import search_for_overlap
+from separatrix._solvers.online.overlap import search_for_overlap
 
 _RATE_DIVISOR = 5  # The "adaptive" schedule's, as in scikit-learn.
 _LEAST_RATE = 1e-6
@@ -116,7 +117,7 @@ def until_separated(learners: Sequence[Learner]) -> Progress:
     """Stop after a pass with no mistake or, once some class is proved inseparable, when the errors stall."""
     plan = learners[0].plan
     pockets = [_Pocket(learner) for learner in learners]
-    search = _OverlapSearch(learners[0])
+    search = _OverlapSearch(learners)
     n_passes = 0
     while n_passes < plan.max_passes and any(pocket.active.any() for pocket in pockets):
         n_passes = min(max(2 * n_passes, plan.patience), plan.max_passes)
@@ -131,21 +132,26 @@ def until_separated(learners: Sequence[Learner]) -> Progress:
 class _OverlapSearch:
     """Looks for one inseparable class, among those with most errors first, for about as long as the passes take."""
 
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learners: Sequence[Learner]) -> None:
         self.found = False
-        self._learner = learner
+        self._learner = learners[0]
+        self._kept = [(one.result, k) for one in learners for k in range(one.count)]  # Where each score's weights are.
         self._spent = 0.0
         self._searches: dict[int, Iterator[float]] = {}
         self._next_work: dict[int, float] = {}
 
+    @cached_property
+    def _density(self) -> float:
+        """Stored zeros are not counted, so that dense and sparse rows stop at the same pass."""
+        rows = self._learner.plan.rows
+        sample = self._learner.X[rows[:: 1 + len(rows) // _SAMPLE_ROWS]]
+        return int((sample != 0).sum()) / math.prod(sample.shape)
+
     def advance(self, errors: Array, n_passes: int) -> None:
         if not errors.any():
             return
-        X = self._learner.X
-        rows = self._learner.plan.rows
-        # Zeros are not counted, so that dense and sparse rows stop at the same pass.
-        entries = (X[rows[:: 1 + len(rows) // _SAMPLE_ROWS]] != 0).mean() * X.shape[1]
-        budget = _FREE_SEARCH + _SEARCH_SHARE * n_passes * len(rows) * (_ROW_OVERHEAD + entries * len(errors))
+        row_work = _ROW_OVERHEAD + self._density * self._learner.X.shape[1] * len(errors)
+        budget = _FREE_SEARCH + _SEARCH_SHARE * n_passes * len(self._learner.plan.rows) * row_work
         try:
             for score in np.argsort(-errors, kind="stable")[: np.count_nonzero(errors)].tolist():
                 if not self._finish(score, score + (len(errors) == 1), budget):
@@ -160,7 +166,11 @@ class _OverlapSearch:
             rows = self._learner.plan.rows
             rule = self._learner.rule
             signs = np.where(self._learner.y.labels[rows] == label, 1, -1).astype(np.int8)
-            self._searches[score] = search_for_overlap(X, rows, signs, has_intercept=rule.fit_intercept)
+            result, k = self._kept[score]
+            guess = np.append(result.coef[k], result.intercepts[k])
+            self._searches[score] = search_for_overlap(
+                X, rows, signs, guess, self._density, has_intercept=rule.fit_intercept
+            )
             self._next_work[score] = 0.0
         while self._spent + self._next_work[score] <= budget:
             self._spent += self._next_work[score]

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import separatrix
 from separatrix._math.pairwise import pairs_of_class
+from separatrix._rows.used_columns import renumbered
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.libsvm.reading import LARGEST_INT, read_record
 from separatrix._store.libsvm.record import CLASSIFIERS, ESTIMATORS, KERNELS, Record
@@ -90,11 +91,6 @@ def _width(path: FilePath, used: int, n_features: int | None) -> int:
     if n_features is not None and n_features < used:
         raise ValueError(f"{path} uses {used} columns, but n_features is {n_features}.")
     return used if n_features is None else int(n_features)
-
-
-def renumbered(rows: Matrix, indices: Array, width: int) -> Matrix:
-    """CSR rows with other column numbers, in the same order."""
-    return sp.csr_array((rows.data, indices.astype(rows.indices.dtype), rows.indptr), (rows.shape[0], width))
 
 
 def estimator_of(record: Record, vectors: Matrix | None, width: int) -> Any:

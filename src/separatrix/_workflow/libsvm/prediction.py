@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix._rows.used_columns import columns_in_use, in_columns
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._store.libsvm.estimators import estimator_of, renumbered
+from separatrix._store.libsvm.estimators import estimator_of
 from separatrix._store.libsvm.record import CLASSIFIERS, REGRESSORS, Record
 
 _DENSITY_PROBABILITIES = np.array([0.001, *np.arange(1, 10) / 10, 0.999])  # Below, between and above the marks.
@@ -58,20 +59,14 @@ def _model_and_rows(record: Record, X: Matrix) -> tuple[Any, Matrix]:
             raise ValueError(f"The model needs the kernel value {last} of each row, but the last is {X.shape[1] - 1}.")
         return estimator_of(record, None, last), X[:, 1 : last + 1].toarray()
     # Rows may have indices that no support vector has, and those count in a distance.
-    vectors, X = used_columns(record.vectors, X)[1]
-    return estimator_of(record, vectors, X.shape[1]), X
+    columns = columns_for(record.vectors, X)
+    return estimator_of(record, in_columns(record.vectors, columns), len(columns)), in_columns(X, columns)
 
 
-def used_columns(*matrices: Matrix) -> tuple[Array, list[Matrix]]:
-    """The indices that any of these use, and each with those columns alone. A file may count into the millions."""
-    is_used = np.zeros(max(rows.shape[1] for rows in matrices), bool)
-    for rows in matrices:
-        is_used[rows.indices] = True
-    is_used[-1] = True  # A model needs a column.
-    used = np.flatnonzero(is_used)
-    places = np.zeros(len(is_used), np.int32)
-    places[used] = np.arange(len(used))
-    return used, [renumbered(rows, places[rows.indices], len(used)) for rows in matrices]
+def columns_for(*matrices: Matrix) -> Array:
+    """The indices that any of these use, or one if there is none. A file may count into the millions."""
+    columns = columns_in_use(*matrices)
+    return columns if len(columns) else np.zeros(1, np.intp)
 
 
 def squared_error_and_correlation(y: Array, predicted: Array) -> tuple[float, float]:

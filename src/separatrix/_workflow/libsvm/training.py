@@ -11,13 +11,14 @@ import scipy.sparse as sp
 
 import separatrix
 from separatrix._models.svm.svc import check_feasible_nu
+from separatrix._rows.used_columns import in_columns, renumbered
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._store.libsvm.estimators import record_of, renumbered
+from separatrix._store.libsvm.estimators import record_of
 from separatrix._store.libsvm.reading import LARGEST_INT, N_DENSITY_MARKS
 from separatrix._store.libsvm.record import CLASSIFIERS, ESTIMATORS, KERNELS, REGRESSORS, Record
 from separatrix._workflow.libsvm.data import Data, classes_in_order
 from separatrix._workflow.libsvm.folds import fold_numbers
-from separatrix._workflow.libsvm.prediction import decision_values, predict, used_columns
+from separatrix._workflow.libsvm.prediction import columns_for, decision_values, predict
 
 _ERROR_FOLDS = 5
 _OUTLIER_DEVIATIONS = 5
@@ -78,8 +79,8 @@ def train(data: Data, settings: Settings) -> Trained:
         record = record_of(model.fit(data.X[:, serials.ravel()].toarray(), targets), first_index=0)
         vectors: Matrix = sp.csr_array(serials[model.support_].astype(np.float64))
     else:
-        columns, (X,) = used_columns(data.X)
-        record = record_of(model.fit(X, targets), first_index=0)
+        columns = columns_for(data.X)
+        record = record_of(model.fit(in_columns(data.X, columns), targets), first_index=0)
         vectors = renumbered(record.vectors, columns[record.vectors.indices], data.X.shape[1])
     record = replace(record, vectors=vectors, label=labels)
     if settings.probability and settings.svm_type in REGRESSORS:
