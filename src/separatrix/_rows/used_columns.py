@@ -36,7 +36,7 @@ def in_columns(X: sp.csr_array, columns: Array) -> sp.csr_array:
     """As `X[:, columns]`, for ascending columns that hold all its entries. It shares X's values."""
     positions = np.empty(columns[-1] + 1, X.indices.dtype)
     positions[columns] = np.arange(len(columns))
-    return renumbered(X, positions.take(X.indices), len(columns))
+    return renumbered(X, positions[X.indices], len(columns))
 
 
 def renumbered(X: sp.csr_array, indices: Array, width: int) -> sp.csr_array:

@@ -26,6 +26,7 @@ from separatrix._solvers.newton.line_search import line_search
 _FIRST_ROWS = 64
 _GROWTH = 4  # Of the subset. Newton's method is slowest where it only just overlaps, so it is best to leap past that.
 _ZERO = 1e-7  # A margin, in standard deviations. The perceptron would need 1e14 mistakes to find so narrow a gap.
+_STEPS_BEFORE_GROWTH = 20
 _MOST_STEPS = 200
 _MARGIN_DIGITS = 9
 _JITTER = 1e4  # In units of rounding error. The rows that fall short are often dependent.
@@ -61,18 +62,22 @@ def search_for_overlap(
     while len(chosen):
         subset = X[rows[chosen]]
         columns = np.flatnonzero((subset != 0).sum(axis=0))
-        size = len(chosen) * len(columns)
-        if size > _MOST_ENTRIES or size * min(len(chosen), len(columns)) > _MOST_PRODUCTS:
+        if not _is_affordable(len(chosen), len(columns)):
             return
-        found = yield from _hyperplane(as_dense(subset[:, columns]), signs[chosen], has_intercept)
-        if found is None:
-            return
+        n_next = min(_GROWTH * len(chosen), len(rows))
+        is_last = n_next == len(chosen) or not _is_affordable(n_next, len(columns))
+        max_steps = _MOST_STEPS if is_last else _STEPS_BEFORE_GROWTH
+        found = yield from _hyperplane(as_dense(subset[:, columns]), signs[chosen], has_intercept, max_steps)
         margins = margins_of(np.bincount(np.append(columns, width), found))
-        margins[chosen] = np.inf
-        if margins.min() > 0:
+        if is_last or margins.min() > 0:
             return
-        count = min((_GROWTH - 1) * len(chosen), len(rows) - len(chosen))
-        chosen = np.append(chosen, _least(margins, count))
+        margins[chosen] = -np.inf
+        chosen = _least(margins, n_next)
+
+
+def _is_affordable(n_rows: int, n_columns: int) -> bool:
+    size = n_rows * n_columns
+    return size <= _MOST_ENTRIES and size * min(n_rows, n_columns) <= _MOST_PRODUCTS
 
 
 def _nearest_on_each_side(margins: Array, count: int) -> Array:
@@ -106,8 +111,8 @@ def _without_one_sided(X: sp.csr_array, signs: Array) -> Array:
         X = X[is_left]
 
 
-def _hyperplane(X: Array, signs: Array, has_intercept: bool) -> Generator[float, None, Array | None]:
-    """Coefficients that part the rows, with the intercept last, or None if the steps run out."""
+def _hyperplane(X: Array, signs: Array, has_intercept: bool, max_steps: int) -> Generator[float, None, Array]:
+    """Coefficients that part the rows unless the steps run out, with the intercept last."""
     signed = np.full((len(X), X.shape[1] + 1), float(has_intercept))
     signed[:, :-1] = X
     centre = np.append(signed[:, :-1].mean(axis=0) * has_intercept, 0)
@@ -117,18 +122,18 @@ def _hyperplane(X: Array, signs: Array, has_intercept: bool) -> Generator[float,
     signed /= scale
     signed *= signs[:, None]
     coef = np.zeros(len(scale))
-    for _ in range(_MOST_STEPS):
+    for _ in range(max_steps):
         shortfalls = 1 - signed @ coef
         if shortfalls.max() < 1:
-            coef /= scale
-            coef[-1] -= coef @ centre
-            return coef
+            break
         n_short = int(np.count_nonzero(shortfalls > 0))
         yield _STEP_OVERHEAD + signed.size + n_short * len(coef) * min(n_short, len(coef)) / _PRODUCTS_PER_UNIT
         check_cancelled()
         with blas_threads():
             coef += _newton_step(signed, shortfalls)
-    return None
+    coef /= scale
+    coef[-1] -= coef @ centre
+    return coef
 
 
 def _newton_step(signed: Array, shortfalls: Array) -> Array:
