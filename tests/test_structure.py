@@ -22,8 +22,6 @@ def test_only_what_has_its_own_distributed_algorithm_asks_where_rows_are():
     above_rows = {path.name for path in SOURCE.iterdir() if path.is_dir()} - {"_runtime", "_math", "_rows"}
     assert files_that_call({"is_dask", "is_on_device"}, above_rows) == {
         "_models/svm/svc.py",
-        "_tables/encoder.py",
-        "_workflow/summary/function.py",
     }
 
 

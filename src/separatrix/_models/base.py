@@ -1,5 +1,6 @@
 """What every estimator shares, and what every classifier does."""
 
+import copy
 import math
 import warnings
 from collections.abc import Callable, Mapping
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from separatrix._models.parameters import DEVICE, Rule, check_parameters
 from separatrix._rows.input.matrices import check_rows
@@ -64,6 +65,15 @@ class Estimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return check_rows(self, X, reset=False, finite=finite, csc=csc)
+
+    def _no_answers(self, method: str, no_rows: Matrix) -> Array:
+        """Check the columns of a table without rows, and give the method's result for it: a type and a width."""
+        check_is_fitted(self)
+        validate_data(self, no_rows, reset=False, skip_check_array=True)
+        nameless = copy.copy(self)
+        nameless.__dict__.pop("feature_names_in_", None)
+        row = np.full((1, self.n_features_in_), np.nan if self.__sklearn_tags__().input_tags.allow_nan else 0.0)
+        return np.asarray(getattr(nameless, method)(row))[:0]
 
     def _warn_unless_converged(self, certificate: Certificate, *, hit_max_iter: bool) -> None:
         if certificate.converged:

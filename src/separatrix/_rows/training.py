@@ -1,5 +1,6 @@
 """What is passed to a Newton model's `fit` or `summary`, checked and ready for the engine's passes."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,8 +16,8 @@ from separatrix._rows.input.targets import (
     of_weighted_classes,
     weighted_labels,
 )
+from separatrix._rows.linear.design import Design
 from separatrix._rows.linear.protocol import LinearRows
-from separatrix._rows.open import open_rows
 from separatrix._rows.used_columns import used_columns
 from separatrix._runtime.arrays import Array, Matrix
 
@@ -81,6 +82,7 @@ class MatrixSet:
         groups: ArrayLike | None,
         reset: bool,
         skips_empty: bool,
+        design_of: Callable[[Matrix], Design],
     ) -> None:
         X = check_rows(estimator, X, reset=reset, finite=False)
         n_rows = X.shape[0]
@@ -96,7 +98,7 @@ class MatrixSet:
         self._offsets = None if offset is None else check_training_offset(offset, n_rows, len(self.classes), self.given)
         self._clusters = None if groups is None else number_groups(groups, n_rows)
         X, self.columns = Columns.without_empty(X) if skips_empty else (X, Columns(X.shape[1]))
-        self._design = open_rows(X, estimator.device if reset else "cpu").linear()
+        self._design = design_of(X)
 
     @property
     def suits_threads(self) -> bool:

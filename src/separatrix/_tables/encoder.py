@@ -8,15 +8,17 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, Rule, check_parameters, instance, integer, one_of
+from separatrix._models.placement import row_by_row
 from separatrix._rows.input.targets import check_weights
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.dask import is_dask
 from separatrix._tables.assembly import Block, assemble
 from separatrix._tables.categories import Choices
 from separatrix._tables.columns import Column, NumberColumn, Output, Surprises, TextColumn, WordColumn
@@ -26,7 +28,14 @@ from separatrix._tables.formulas.design import Term
 from separatrix._tables.formulas.encoding import blocks_of, evaluator_for, outputs_of
 from separatrix._tables.formulas.fitting import Specification, fit_terms, with_references
 from separatrix._tables.frames import as_table
-from separatrix._tables.profiles import NumberProfile, Profile, TextProfile, WordProfile, profile
+from separatrix._tables.profiles import (
+    NumberProfile,
+    Profile,
+    TextProfile,
+    WordProfile,
+    profiles_of,
+    with_weight,
+)
 from separatrix._tables.selection import Selection
 from separatrix._tables.spellings import key
 from separatrix._tables.table import Table
@@ -156,29 +165,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn each column's kind, and its mean and spread or its categories."""
-        if is_dask(X):
-            from separatrix._tables.dask.encoding import fit_collection
-
-            fit_collection(self, X, sample_weight)
-        else:
-            self._fit(as_table(X), sample_weight)
+        open_rows(X).fit(self, sample_weight)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Matrix:
         """Fit and transform, reading the cells only once."""
-        if is_dask(X):
-            return self.fit(X, y, sample_weight).transform(X)
-        table = as_table(X)
-        blocks = self._fit(table, sample_weight)()
-        return assemble(blocks, len(table), sparse=self.sparse_output_)
+        return open_rows(X).fit(self, sample_weight)()
 
+    @row_by_row
     def transform(self, X: Any) -> Matrix:
         """The encoded rows, in float64. A Dask frame gives a lazy array."""
-        if is_dask(X):
-            from separatrix._tables.dask.encoding import transform_collection
-
-            check_is_fitted(self, "columns_")
-            return transform_collection(self, X)
         return self.encode(X)[0]
 
     def encode(self, X: Any) -> tuple[Matrix, Surprises]:
@@ -239,8 +235,24 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return blocks_of(self.terms_, *evaluator_for(table, columns, surprises))
         return [(column.width, column.encode(table, name, surprises)) for column, name in columns]
 
-    def _fit(self, table: Table, sample_weight: ArrayLike | None) -> Callable[[], list[Block]]:
+    def _no_answers(self, method: str, no_rows: Matrix) -> Matrix:
+        check_is_fitted(self, "columns_")
+        self.columns_in(as_table(no_rows))
+        return self._without_rows()
+
+    def _without_rows(self) -> Matrix:
+        shape = 0, len(self.outputs_)
+        return sp.csr_array(shape) if self.sparse_output_ else np.empty(shape)
+
+    def _fit_partitions(self, X: Matrix, sample_weight: ArrayLike | None) -> Callable[[], Matrix]:
+        from separatrix._tables.dask.encoding import fit_collection  # It needs Dask.
+
+        fit_collection(self, X, sample_weight)
+        return partial(self.transform, X)
+
+    def _fit_whole(self, X: Matrix, sample_weight: ArrayLike | None) -> Callable[[], Matrix]:
         """Fit. The function returned encodes the same rows, from what fitting has read and computed."""
+        table = as_table(X)
         if not len(table):
             raise table.error("There are no rows to learn from.")
         weights = None if sample_weight is None else check_weights(sample_weight, len(table))
@@ -256,8 +268,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             self.columns_ = with_references(self.columns_, self.terms_)
             self.sparse_output_ = self._is_sparse(len(counted))
             if len(counted) == len(table):
-                return partial(blocks_of, self.terms_, rows, following)
-        return partial(self._blocks, table, Counter())
+                return lambda: assemble(blocks_of(self.terms_, rows, following), len(table), sparse=self.sparse_output_)
+        return lambda: self.encode(table)[0]
 
     def _selection(self, table: Table) -> Selection:
         check_parameters(self, self._rules)
@@ -340,12 +352,3 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _is_flagged(self, learnt: Profile) -> bool:
         return learnt.missing > 0 and self.encoding != "codes"
-
-
-def with_weight(table: Table, weights: Array | None) -> tuple[Table, Array | None]:
-    """Without the rows of zero weight."""
-    return (table, None) if weights is None else (table.filter(weights > 0), weights[weights > 0])
-
-
-def profiles_of(table: Table, readings: Mapping[str, Reading], weights: Array | None) -> dict[str, Profile]:
-    return {name: profile(reading.kind, table.cells[name], weights) for name, reading in readings.items()}

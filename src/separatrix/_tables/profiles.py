@@ -1,7 +1,7 @@
 """What the encoder learns about a column. Profiles of separate partitions merge into that of the whole."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,8 +12,10 @@ from separatrix._math.moments import merged_spread
 from separatrix._runtime.arrays import Array
 from separatrix._tables import text
 from separatrix._tables.dates import days_since_1970
+from separatrix._tables.description import Reading
 from separatrix._tables.drift import Extent, Histogram, Sample
 from separatrix._tables.identifiers import FEW_VALUES, is_named_as_identifier
+from separatrix._tables.table import Table
 from separatrix._tables.words import words_in
 
 MOST_COUNTED = 100_000  # A profile forgets the rarest of more categories than this.
@@ -219,3 +221,12 @@ def profile(kind: str, column: pl.Series, weights: Array | None = None) -> Profi
     if kind == "words":
         return WordProfile.of(column, weights)
     return TextProfile.of(column, weights) if kind == "text" else NumberProfile.of(kind, column, weights)
+
+
+def with_weight(table: Table, weights: Array | None) -> tuple[Table, Array | None]:
+    """Without the rows of zero weight."""
+    return (table, None) if weights is None else (table.filter(weights > 0), weights[weights > 0])
+
+
+def profiles_of(table: Table, readings: Mapping[str, Reading], weights: Array | None) -> dict[str, Profile]:
+    return {name: profile(reading.kind, table.cells[name], weights) for name, reading in readings.items()}

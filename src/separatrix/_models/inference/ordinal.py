@@ -1,6 +1,7 @@
 """The summary of `OrdinalRegression`."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +12,6 @@ from separatrix._models.inference.reporting import OrdinalReporting
 from separatrix._models.inference.request import Request, require_same_classes
 from separatrix._models.inference.results import Summary
 from separatrix._models.inference.summarise import FitFacts, estimate_at, not_a_maximum, summarise
-from separatrix._models.ordinal.regression import OrdinalRegression
 from separatrix._rows.inference.outcomes import OrderedClass
 from separatrix._rows.input.groups import number_groups
 from separatrix._runtime.arrays import Matrix
@@ -21,9 +21,12 @@ from separatrix._solvers.inference.covariance import Observations
 from separatrix._solvers.inference.ordinal import OrdinalEstimate
 from separatrix._solvers.ordinal.problem import OrdinalProblem
 
+if TYPE_CHECKING:
+    from separatrix._models.ordinal.regression import OrdinalRegression
+
 
 def summarise_ordinal(
-    model: OrdinalRegression,
+    model: "OrdinalRegression",
     X: Matrix,
     y: ArrayLike,
     sample_weight: ArrayLike | None,

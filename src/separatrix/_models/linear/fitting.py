@@ -82,7 +82,7 @@ class CertifiedLinearClassifier(LinearClassifier, CertifiedLinearModel):
         self, X: Any, y: Any, sample_weight: Any, offset: Any = None, *, skips_empty: bool = False
     ) -> TrainingSet:
         self._begin_fit()
-        return open_rows(X).training_set(self, y, sample_weight, offset, skips_empty=skips_empty)
+        return open_rows(X, self.device).training_set(self, y, sample_weight, offset, skips_empty=skips_empty)
 
     @property
     def _scores_are_rivals(self) -> bool:

@@ -1,16 +1,16 @@
 """Prediction on a Dask collection, one partition at a time."""
 
 import copy
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn import get_config
-from sklearn.metrics import accuracy_score
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import BaseEstimator
 
-from separatrix._runtime.arrays import Array
+from separatrix._rows.base import Rows
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.dask.collections import Block, Collection
 
@@ -18,14 +18,13 @@ from separatrix._runtime.dask.collections import Block, Collection
 def lazily(model: Any, method: str, X: Any, offset: Any = None) -> Any:
     """The method's results as a Dask array, partitioned like X. A later fit of the model does not change them."""
     if method == "transform":
-        refuse_frame_output(model, X)
-    collection = _checked(model, Collection(X, offset=offset))
-    model = copy.deepcopy(model)
-    task = partial(_call, model, method)
-    return collection.blocks().to_array(task, collection.known_lengths, _empty_result(model, method))
+        _refuse_frame_output(model, X)
+    collection = Collection(X, offset=offset)
+    empty = model._no_answers(method, collection.no_rows)
+    return collection.blocks().to_array(partial(_call, copy.deepcopy(model), method), collection.known_lengths, empty)
 
 
-def refuse_frame_output(transformer: Any, X: Any) -> None:
+def _refuse_frame_output(transformer: Any, X: Any) -> None:
     """scikit-learn would gather the lazy result to make the frame."""
     output = getattr(transformer, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
     if output != "default":
@@ -36,29 +35,17 @@ def accuracy(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     def count(block: Block) -> Array:
         weights = np.broadcast_to(1.0 if block["sample_weight"] is None else block["sample_weight"], len(block["y"]))
         total = weights.sum()
-        share = accuracy_score(block["y"], model.predict(block["X"]), sample_weight=weights) if total else 0.0
+        share = Rows(block["X"]).accuracy(model, block["y"], weights) if total else 0.0
         return np.array([share * total, total])
 
-    counts = _checked(model, Collection(X, y=y, sample_weight=sample_weight)).blocks().reduce(count, np.add)
+    collection = Collection(X, y=y, sample_weight=sample_weight)
+    model._no_answers("predict", collection.no_rows)  # Checks the model and the columns.
+    counts = collection.blocks().reduce(count, np.add)
     if counts is None or not counts[1]:
         raise ValueError("There is no row with weight to score.")
     return float(counts[0] / counts[1])
 
 
-def _checked(model: Any, collection: Collection) -> Collection:
-    check_is_fitted(model)
-    validate_data(model, collection.no_rows, reset=False, skip_check_array=True)
-    return collection
-
-
-def _call(model: Any, method: str, block: Block) -> Array:
-    compute: Callable[..., Array] = getattr(model, method)
-    return np.asarray(compute(block["X"]) if block["offset"] is None else compute(block["X"], block["offset"]))
-
-
-def _empty_result(model: Any, method: str) -> Array:
-    """One made-up row shows the result's type and width."""
-    nameless = copy.copy(model)
-    vars(nameless).pop("feature_names_in_", None)
-    row = np.full((1, model.n_features_in_), np.nan if model.__sklearn_tags__().input_tags.allow_nan else 0.0)
-    return _call(nameless, method, {"X": row, "offset": None})[:0]
+def _call(model: BaseEstimator, method: str, block: Block) -> Matrix:
+    answers = getattr(model, method)(block["X"], *([] if block["offset"] is None else [block["offset"]]))
+    return answers if sp.issparse(answers) else np.asarray(answers)

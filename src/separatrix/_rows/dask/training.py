@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
+from separatrix._rows.base import Check
 from separatrix._rows.input.groups import comparable_groups
 from separatrix._rows.input.matrices import check_rows, require_finite
 from separatrix._rows.input.targets import (
@@ -19,7 +20,6 @@ from separatrix._rows.input.targets import (
     check_weights,
     encode_labels,
 )
-from separatrix._rows.open import Check
 from separatrix._rows.part import Part
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.collections import Block, Collection

@@ -1,7 +1,7 @@
 """The one iteration of the engine: propose a step, find its length, take it."""
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from separatrix._rows.linear.protocol import Precision
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.newton.bounds import guess_excess
-from separatrix._solvers.newton.line_search import VALUE_NOISE, line_search
+from separatrix._solvers.newton.history import History
+from separatrix._solvers.newton.line_search import NOISY_DECREMENT, line_search, suits_full_step
 from separatrix._solvers.newton.plan import Route
 from separatrix._solvers.newton.problem import Point, Problem, Step
 from separatrix._solvers.newton.run import Run
@@ -29,13 +30,11 @@ _STEPS_BETWEEN_REVIEWS = 4
 _STAGNANT_ALLOWANCE = 0.15  # Cheap steps that no longer halve the decrement get this share of the plan's allowance.
 _LARGEST_PLAIN_TERMS = 1e8  # The sum of their magnitudes. Beyond it, a score loses half its digits.
 _LONG_STEP = 0.05  # A relative decrement that leaves the gap certainly open.
-_NOISY_DECREMENT = 1e-8  # Below it, rounding can hide the objective's decrease, and only the slope is to be trusted.
 _NOISY_SINGLE_DECREMENT = 1e-5
-# The full step is taken unless more than these shares of the slope are left after it, or have turned against it.
+# The full step is taken unless more than these shares of the slope are left after it.
 _TOO_SHORT_FAR_AWAY = 0.3
 _TOO_SHORT_NEARBY = 0.8
 _NEARBY = 0.01  # A relative decrement.
-_TOO_LONG = -0.7
 _LONGEST_WITH_RIDGE = 1e6
 _LONGEST_UNPENALISED = 4.0  # There may be no minimum along the line.
 
@@ -48,21 +47,6 @@ class Stepper(Protocol):
     def propose(self, point: Point) -> Step: ...
 
     def learn(self, old: Point, new: Point, length: float) -> None: ...
-
-
-class _Progress(NamedTuple):
-    least_value: float
-    least_decrement: float = math.inf
-    last_decrement: float = 0.0
-    idle_steps: int = 0  # Since the value last fell or the decrement halved.
-    slow_steps: int = 0  # Since the decrement last halved.
-
-    def after(self, value: float, decrement: float) -> "_Progress":
-        least_value = min(self.least_value, value)
-        if decrement < self.least_decrement / 2:
-            return _Progress(least_value, decrement, decrement)
-        idle_steps = 0 if value < self.least_value * (1 - VALUE_NOISE) else self.idle_steps + 1
-        return _Progress(least_value, self.least_decrement, decrement, idle_steps, self.slow_steps + 1)
 
 
 class Descent:
@@ -87,7 +71,7 @@ class Descent:
         self.point = problem.evaluate_finite(coef, self.precision)
         self._stepper.restart(problem)
         self._step: Step | None = None
-        self._progress = _Progress(self.point.value)
+        self._history = History(self.point.value)
 
     @property
     def is_compensated(self) -> bool:
@@ -101,7 +85,7 @@ class Descent:
             self.point = self.problem.evaluate_finite(self.point.coef)
             self._stepper.learn(rough, self.point, 1.0)
             self._step = None
-            self._progress = _Progress(self.point.value)
+            self._history = History(self.point.value)
 
     def escalate(self) -> bool:
         """Turn to exact steps, or from those to compensated sums too. Returns whether there was anything left."""
@@ -148,8 +132,8 @@ class Descent:
         value = self.point.value
         if not value > 0:
             return 0.0
-        if self._progress.last_decrement > _LONG_STEP * value:
-            return min(self._progress.last_decrement / value, 1.0)
+        if self._history.last_decrement > _LONG_STEP * value:
+            return min(self._history.last_decrement / value, 1.0)
         excess = guess_excess(self.problem, self.point)
         return min(excess, abs(self.step().decrement)) / value if self.is_exact else excess / value
 
@@ -163,9 +147,9 @@ class Descent:
         """Take a step, unless the iterations are spent or rounding error is all that is left."""
         check_cancelled()
         patience = _EXACT_PATIENCE if self.is_exact and self.exact_columns is None else _PATIENCE
-        if self.run.is_spent or self._progress.idle_steps >= patience:
+        if self.run.is_spent or self._history.idle_steps >= patience:
             return False
-        if self._progress.idle_steps >= _SINGLE_PATIENCE or not self.step().decrement > _SINGLE_END * self.point.value:
+        if self._history.idle_steps >= _SINGLE_PATIENCE or not self.step().decrement > _SINGLE_END * self.point.value:
             self.leave_single_precision()
         step = self.step()
         if not 0 < step.decrement < math.inf:
@@ -179,7 +163,7 @@ class Descent:
 
     def _is_crawling(self) -> bool:
         allowance = self.run.plan.exact_after(self._exact_size(), is_lasso=bool(self.problem.penalty.l1))
-        is_stagnant = self._progress.slow_steps >= _PATIENCE
+        is_stagnant = self._history.slow_steps >= _PATIENCE
         return self._stepper.spent > allowance * (_STAGNANT_ALLOWANCE if is_stagnant else 1)
 
     def compensate_if_needed(self) -> None:
@@ -195,18 +179,18 @@ class Descent:
         slope_left = 1 - inner(new.gradient - old.gradient, step.direction) / step.decrement
         too_short = _TOO_SHORT_FAR_AWAY if step.decrement > _NEARBY * old.value else _TOO_SHORT_NEARBY
         is_short = slope_left > too_short and not self.problem.penalty.l1
-        noisy = _NOISY_SINGLE_DECREMENT if self.precision == Precision.SINGLE else _NOISY_DECREMENT
-        is_lower = new.value <= old.value or (step.decrement < noisy * old.value and new.value < math.inf)
-        if is_short or not (slope_left > _TOO_LONG and is_lower):
-            length = self._search(old, step, at_one=(new.value, -slope_left * step.decrement))
+        noisy = _NOISY_SINGLE_DECREMENT if self.precision == Precision.SINGLE else NOISY_DECREMENT
+        at_one = new.value, -slope_left * step.decrement
+        if is_short or not suits_full_step(old.value, step.decrement, at_one, noisy * old.value):
+            length = self._search(old, step, at_one)
             if length != 1:
                 new = self._evaluate(old.coef, length * step.direction)
         self._stepper.learn(old, new, length)
         self.point = new
         self._step = None
-        self._progress = self._progress.after(new.value, step.decrement)
+        self._history = self._history.after(new.value, step.decrement)
         if not (length or self.is_exact):
-            self._progress = self._progress._replace(idle_steps=self._progress.idle_steps + _FAILED_SEARCH)
+            self._history = self._history._replace(idle_steps=self._history.idle_steps + _FAILED_SEARCH)
         self.run.n_iter += 1
 
     def _evaluate(self, coef: Array, change: Array) -> Point:

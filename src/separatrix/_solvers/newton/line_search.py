@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 VALUE_NOISE = 1e-13  # The relative rounding error of an objective.
 
+NOISY_DECREMENT = 1e-8  # Relative. Below it, rounding can hide the decrease, and only the slope is to be trusted.
+_OVERSHOOT = 0.7  # The share of the slope that may have turned against a full step.
 _FLAT_ENOUGH = 0.1  # Of the slope at the start.
 _ENOUGH_DECREASE = 0.3  # Of what that slope promises.
 _MOST_ATTEMPTS = 60  # Twice as many to find a kink.
@@ -12,6 +14,12 @@ _GROWTHS = 2, 2, 2, 8  # Of a step that is too short, attempt by attempt.
 _SHRINKAGE = 10  # Of one that is too long, until some length lowers the objective.
 _SHORTEST_SECANT = 1e-4  # Of the bracket's end.
 _ROUGH = 0.02  # The relative width of a bracket that ends the search.
+
+
+def suits_full_step(value: float, decrement: float, at_one: tuple[float, float], noisy_below: float) -> bool:
+    """Whether the objective and its slope after the full step show that it was not too long."""
+    reached, slope = at_one
+    return slope < _OVERSHOOT * decrement and (reached <= value or (decrement < noisy_below and reached < math.inf))
 
 
 def line_search(

@@ -3,15 +3,13 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import dask.array as da
 import polars as pl
-import scipy.sparse as sp
 
-from separatrix._rows.dask.prediction import refuse_frame_output
 from separatrix._rows.dask.training import weights_of
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.collections import Block, Collection
@@ -20,30 +18,25 @@ from separatrix._tables import categories
 from separatrix._tables.categories import Choices
 from separatrix._tables.cells import Cells
 from separatrix._tables.description import Reading
-from separatrix._tables.encoder import profiles_of, with_weight
 from separatrix._tables.frames import as_table
-from separatrix._tables.profiles import TextProfile
+from separatrix._tables.profiles import TextProfile, profiles_of, with_weight
 from separatrix._tables.selection import Selection
 from separatrix._tables.spellings import MISSING_QUANTITY
 from separatrix._tables.table import Table, describe
+
+if TYPE_CHECKING:
+    from separatrix._tables.encoder import TableEncoder
 
 Learnt = tuple[dict[str, Reading], dict[str, Any]]  # The readings and the profiles, by column.
 Weighted = tuple[Table, Array | None]
 Votes = Counter[tuple[str, str]]  # Filled cells, by column and kind.
 
 
-def fit_collection(encoder: Any, X: Any, sample_weight: Any) -> None:
+def fit_collection(encoder: "TableEncoder", X: Any, sample_weight: Any) -> None:
     fit_partitions(encoder, Collection(X, sample_weight=sample_weight).blocks().map(_weighted))
 
 
-def transform_collection(encoder: Any, X: Any) -> Any:
-    refuse_frame_output(encoder, X)
-    collection = Collection(X)
-    as_table(collection.no_rows).find(column.name for column in encoder.columns_)
-    return encoded(encoder, collection.blocks().map(_table), collection.known_lengths)
-
-
-def fit_partitions(encoder: Any, tables: Partitions) -> None:
+def fit_partitions(encoder: "TableEncoder", tables: Partitions) -> None:
     """Two passes over `Weighted` values: one settles each column's kind, and one learns from its values."""
     if encoder.formula is not None:
         raise ValueError("A formula has no distributed form. Fit it to one file, or to a table in memory.")
@@ -68,28 +61,21 @@ def with_levels(spellings: TextProfile, cells: Cells, choices: Choices) -> tuple
     return reading, spellings.renamed(pl.Series(levels, dtype=pl.String))
 
 
-def encoded(encoder: Any, tables: Partitions, lengths: Sequence[float] = ()) -> Any:
+def encoded(encoder: "TableEncoder", tables: Partitions) -> da.Array:
     """A lazy array, which a later fit of the encoder does not change."""
-    shape = 0, len(encoder.outputs_)
-    empty = sp.csr_array(shape) if encoder.sparse_output_ else np.empty(shape)
-    task = partial(_encode, copy.copy(encoder))
-    return tables.to_array(task, lengths or [math.nan] * len(tables), empty)
-
-
-def _table(block: Block) -> Table:
-    return as_table(block["X"])
+    return tables.to_array(partial(_encode, copy.copy(encoder)), [math.nan] * len(tables), encoder._without_rows())
 
 
 def _weighted(block: Block) -> Weighted:
-    table = _table(block)
+    table = as_table(block["X"])
     return table, None if block["sample_weight"] is None else weights_of(block, len(table))
 
 
-def _encode(encoder: Any, table: Table) -> Any:
+def _encode(encoder: "TableEncoder", table: Table) -> Any:
     return encoder.encode(table)[0]
 
 
-def _vote(encoder: Any, rows: Weighted) -> tuple[Table, Votes]:
+def _vote(encoder: "TableEncoder", rows: Weighted) -> tuple[Table, Votes]:
     table = rows[0]
     selection = encoder._selection(table)
     columns = map(table.column, table.without(selection.unused).cells.columns)

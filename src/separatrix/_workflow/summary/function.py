@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from separatrix._models.inference.request import Label, Request
 from separatrix._models.inference.results import Summary
 from separatrix._runtime.arrays import Matrix
-from separatrix._runtime.dask import is_dask, refuse_dask
+from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.roles import Roles
 from separatrix._workflow.arguments import Column, examples_from
 from separatrix._workflow.examples import complete_cases, has_column, with_mean_weight_one
@@ -54,16 +54,16 @@ def summary(
     predictor = Predictor(model)
     require_summary(predictor)
     stored = predictor.roles
-    request = Request(cov, None, level, intervals, reference, stored.weights_are if weights is None else weights).like(
-        X
-    )
+    weights = stored.weights_are if weights is None else weights
+    request = Request(cov, None, level, intervals, reference, weights).like(X)
     request._replace(groups=groups if groups is not None or cov != "cluster" else stored.groups).check()
     if y is None and stored.target is None:
         raise ValueError("Pass the labels as y: the model does not know their column.")
-    if is_dask(X) and predictor.parts.estimator is model:
+    names_columns = any(isinstance(value, str) for value in (y, sample_weight, groups))
+    if _is_as_fitted(predictor, model, X) and not names_columns:
         request = request._replace(groups=groups)
         return model._summary(X, y, sample_weight, offset, request, trials=trials)
-    refuse_dask(X, "The summary of a pipeline")
+    refuse_dask(X, "The summary of a pipeline, or of columns that are given by name,")
     rows = predictor.rows_of(X)
     if sample_weight is None and has_column(rows, stored.weight):
         sample_weight = stored.weight
@@ -83,3 +83,9 @@ def summary(
         successes = examples.classes[examples.labels]
         sample = ObservedRows(examples.X, successes, examples.weights, examples.groups, offsets, np.asarray(trials))
     return summarise_sample(predictor, sample, request)
+
+
+def _is_as_fitted(predictor: Predictor, model: BaseEstimator, X: Matrix) -> bool:
+    """Whether this is a bare estimator with just its own columns, so that no table has to be read."""
+    is_bare = predictor.parts.estimator is model and predictor.roles == Roles() and not predictor.first_index
+    return is_bare and list(getattr(X, "columns", ())) == predictor.column_names()
