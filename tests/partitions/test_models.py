@@ -103,8 +103,8 @@ def test_rows_that_are_read_anew_are_read_once_a_step_and_the_proof_holds(monkey
     model.set_params(tol=1e-6).fit(rows, y)
     reads.clear()
     assert_allclose(model.summary(rows, y).std_err, model.summary(X, y).std_err)
-    assert_allclose(separatrix.summary(model, rows, y).std_err, model.summary(X, y).std_err)
     assert len(reads) == 1 + 2 * 2  # One partition for its size, then a survey and an evaluation.
+    assert_allclose(sx.summary(model, rows, y).std_err, model.summary(X, y).std_err)
 
 
 REORDERINGS = {
