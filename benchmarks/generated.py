@@ -55,6 +55,19 @@ def digits(rng: np.random.Generator) -> tuple[Any, np.ndarray]:
     return X[order] / 16, y[order]
 
 
+def embeddings(rows: int, columns: int, classes: int, is_normalised: bool) -> tuple[np.ndarray, ...]:
+    """X, y and X_test. Like a network's: a shared offset, and overlapping classes in directions of falling spread."""
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.arange(rows) % classes)
+    labels = np.append(y, y[:300])
+    hidden = rng.normal(size=(classes, 64))[labels] + 1.5 * rng.normal(size=(len(labels), 64))
+    hidden /= np.sqrt(4 + np.arange(64))
+    X = hidden @ rng.normal(size=(64, columns)) / 3 + 0.4 * rng.normal(size=(len(labels), columns))
+    X += rng.normal(size=columns)
+    X = (X / np.linalg.norm(X, axis=1, keepdims=True) if is_normalised else X).astype(np.float32)
+    return X[:rows], y, X[rows:]
+
+
 TABLES = {
     table.__name__.replace("_", "-"): table
     for table in (binary_columns, long_documents, rare_classes, wide_dense, noisy_waves, digits)

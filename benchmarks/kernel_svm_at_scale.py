@@ -13,7 +13,7 @@ import numpy as np
 from harness import Figures, arguments, best_time, duration, is_chosen
 from threadpoolctl import threadpool_limits
 
-from separatrix._math.kernels import RBF
+from separatrix._math.kernels import KERNELS
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._runtime.simd import WIDE_BYTES, fma, lane_sum, load, wide
 
@@ -70,7 +70,8 @@ def tile_rates(figures: Figures) -> None:
     figures.table("The RBF tile on one core, in single precision", *columns)
     values, members = np.full(64, 1e-3, np.float32), np.arange(6000)
     for width in 16, 64, 256, 784:
-        rows = BuiltInRows(np.random.default_rng(0).normal(size=(6000, width)), RBF(1 / width)).working(1.0)
+        X = np.random.default_rng(0).normal(size=(6000, width))
+        rows = BuiltInRows(X, KERNELS["rbf"](1 / width, 0.0, 0)).in_single_precision()
         with threadpool_limits(1):
             seconds = best_time(partial(rows.product, members[:3000], np.ones(3000), members), 9, 3)[0]
         peak = 2 * WIDE_BYTES * 10**7 / best_time(partial(only_fmas, values, 10**7), 9, 3)[0] / 1e9

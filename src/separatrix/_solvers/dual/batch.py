@@ -218,8 +218,8 @@ class _Groups(NamedTuple):
 
 @compiled
 def _solve_problems(
-    values: Values, correction: ExactCorrection | NoCorrection, examples: _Examples, task: Task, pairs: Array, first: int,
-    last: int, rule: StoppingRule, limits: _Limits, memory: Array, work: Array, out: Answers,
+    values: Values, correction: ExactCorrection | NoCorrection, examples: _Examples, task: Task, pairs: Array,
+    first: int, last: int, rule: StoppingRule, limits: _Limits, memory: Array, work: Array, out: Answers,
 ) -> int:  # fmt: skip
     """Returns how many converged. `memory` keeps the last point from one call to the next."""
     n_Cs = len(task.Cs)

@@ -157,6 +157,8 @@ class _LocalIterate:
         spent = plan.smo_nanoseconds(n_variables, n_iter)
         # Compare with what Newton's method would need for the share of the gap that SMO has closed.
         crawls = spent > plan.smo_patience * max(0.1, 1 - status.gap) * plan.newton_nanoseconds(n_variables, n_free)
+        # Beyond `tol`, the free variables are all but known, and Newton's method needs only a few steps.
+        crawls |= status.error <= self.rule.tol and self.rule.aim < self.rule.tol
         is_blurred = self.rule.kind == NU_MARGIN and status.margin < 10 * self.noise
         if (start := self._interior_start(status, spent)) is not None:
             self._restart_at(start, spent)
