@@ -18,11 +18,9 @@ def files_that_call(functions, layers):
     }
 
 
-def test_only_what_has_its_own_distributed_algorithm_asks_where_rows_are():
+def test_no_layer_above_the_rows_asks_where_they_are():
     above_rows = {path.name for path in SOURCE.iterdir() if path.is_dir()} - {"_runtime", "_math", "_rows"}
-    assert files_that_call({"is_dask", "is_on_device"}, above_rows) == {
-        "_models/svm/svc.py",
-    }
+    assert not files_that_call({"is_dask", "is_on_device"}, above_rows)
 
 
 def test_no_estimator_asks_whether_rows_are_sparse():

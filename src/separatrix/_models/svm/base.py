@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
@@ -12,7 +11,7 @@ from separatrix._math import pairwise
 from separatrix._math.kernels import KERNELS, Kernel
 from separatrix._models.base import Estimator
 from separatrix._models.derived import while_identical
-from separatrix._rows.kernel.base import pieces, single_sum
+from separatrix._rows.kernel.base import MOST_LANES, pieces, single_sum
 from separatrix._rows.kernel.expansion import (
     CallableExpansion,
     EmptyExpansion,
@@ -20,14 +19,13 @@ from separatrix._rows.kernel.expansion import (
     LinearExpansion,
     PrecomputedExpansion,
 )
-from separatrix._rows.kernel.given import KernelFunction, count_examples, take_examples
+from separatrix._rows.kernel.given import Examples, KernelFunction, count_examples, take_examples
 from separatrix._rows.kernel.tiles import Terms
 from separatrix._rows.open import open_rows
 from separatrix._rows.sparsity import as_dense, is_numeric_matrix, refuse_sparse
 from separatrix._runtime.arrays import Array, Matrix
 
 _BATCH_VALUES = 2**21  # Bounds the memory that prediction takes, whatever the number of rows.
-_SMALLEST_BATCH = 256
 _WIDEST_COPIED = 1024  # Wider rows are read in place, or are sparse.
 _SCRATCH_VALUES = 16  # For each row, beside its copy and the values of the pairs.
 
@@ -41,7 +39,7 @@ class KernelModel(Estimator):
 
     gamma_: float
     support_: Array
-    support_vectors_: Any  # Under a kernel function, any sequence.
+    support_vectors_: Examples
     n_support_: Array
     dual_coef_: Matrix
     coef_: Matrix
@@ -67,7 +65,7 @@ class KernelModel(Estimator):
         """scikit-learn turns round the sign of a single pair of classes, so that positive means `classes_[1]`."""
         return -1 if len(self.n_support_) == 2 else 1
 
-    def _machine_values(self, X: Any) -> Array:
+    def _machine_values(self, X: Examples) -> Array:
         """A row for each machine. A pair's is positive where it favours the first class."""
         values = self._expansion(X).sums(X)
         if math.isnan(values.max(initial=0)):
@@ -78,7 +76,7 @@ class KernelModel(Estimator):
         sums += self._sign * self.intercept_.item() if len(sums) == 1 else self.intercept_[:, None]
         return sums
 
-    def _in_batches(self, X: Any, compute: Callable[[Any], Array]) -> Array:
+    def _in_batches(self, X: Examples, compute: Callable[[Examples], Array]) -> Array:
         if self.kernel == "precomputed":
             refuse_sparse(X, "precomputed kernels")
         if callable(self.kernel) and not is_numeric_matrix(X):
@@ -88,13 +86,14 @@ class KernelModel(Estimator):
             X = self._rows_to_predict(X)
             copied_values = min(self.n_features_in_, _WIDEST_COPIED) // 4
         count = count_examples(X)
-        size = max(_SMALLEST_BATCH, _BATCH_VALUES // (len(self.n_support_) ** 2 + copied_values + _SCRATCH_VALUES))
+        size = _BATCH_VALUES // (len(self.n_support_) ** 2 + copied_values + _SCRATCH_VALUES)
+        size = MOST_LANES * max(2, size // MOST_LANES)  # Whole panels, and enough for two threads.
         with open_rows(X, self.device).working():
             if count <= size:
                 return compute(X)
             return np.concatenate([compute(take_examples(X, slice(*piece))) for piece in pieces(0, count, size)])
 
-    def _expansion(self, X: Any) -> Expansion:
+    def _expansion(self, X: Examples) -> Expansion:
         if self.kernel == "linear" and isinstance(self.coef_, np.ndarray):  # Never kept: users may change it in place.
             return LinearExpansion(self._sign * self.coef_)
         if self.kernel == "linear":

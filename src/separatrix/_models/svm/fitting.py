@@ -14,14 +14,13 @@ from separatrix._models import parameters as rules
 from separatrix._models.svm.base import KernelModel, overflow
 from separatrix._rows.input.matrices import check_rows, require_finite
 from separatrix._rows.kernel.base import KernelRows
-from separatrix._rows.kernel.given import CallableRows, PrecomputedRows, take_examples
+from separatrix._rows.kernel.given import CallableRows, Examples, PrecomputedRows, take_in_double
 from separatrix._rows.kernel.spread import entry_variance
 from separatrix._rows.open import open_rows
 from separatrix._rows.order import by_rows
 from separatrix._rows.sparsity import in_format_of, is_numeric_matrix, refuse_sparse
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
-from separatrix._runtime.devices import to_host
 from separatrix._solvers import dual
 
 
@@ -51,7 +50,7 @@ class KernelMachine(KernelModel):
         max_iter = sys.maxsize if self.max_iter == -1 else int(self.max_iter)
         return dual.DualSettings(float(getattr(self, "C", 1.0)), nu, float(self.tol), max_iter, self.cache_size * 2**20)
 
-    def _examples_to_fit(self, X: Any, *, finite: bool = False) -> Any:
+    def _examples_to_fit(self, X: Examples, *, finite: bool = False) -> Examples:
         """Unless `finite`, the first pass of a built-in kernel is left to notice NaN and infinity."""
         refuse_dask(X, type(self).__name__)
         is_given = not self._has_built_in_kernel
@@ -66,7 +65,7 @@ class KernelMachine(KernelModel):
             raise ValueError(f"A precomputed kernel must be a square matrix, not {X.shape[0]} x {X.shape[1]}.")
         return X if is_given or not isinstance(X, np.ndarray) else by_rows(X)
 
-    def _open_kernel(self, X: Any, sample_weights: Array) -> KernelRows:
+    def _open_kernel(self, X: Examples, sample_weights: Array) -> KernelRows:
         """The examples with their kernel. This sets `gamma_`."""
         self.gamma_ = self._numeric_gamma(lambda: X.shape[1], lambda: self._variance(X, sample_weights))
         if callable(self.kernel):
@@ -98,12 +97,13 @@ class KernelMachine(KernelModel):
             raise overflow()
         return 1 / (width() * found) if found > 1e-300 else 1.0
 
-    def _publish(self, X: Any, machines: dual.Machines) -> None:
+    def _publish(self, X: Examples, machines: dual.Machines) -> None:
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
         self.support_ = machines.support.astype(np.int32 if self.shape_fit_[0] < 2**31 else np.int64)
         self.n_support_ = machines.n_support.astype(np.int32)
-        vectors = np.empty((0, 0)) if self.kernel == "precomputed" else to_host(take_examples(X, machines.support))
-        self.support_vectors_ = vectors.astype(np.float64, copy=False) if is_numeric_matrix(vectors) else vectors
+        self.support_vectors_ = (
+            np.empty((0, 0)) if self.kernel == "precomputed" else take_in_double(X, machines.support)
+        )
         self.intercept_ = self._sign * machines.intercepts
         dual_coef = machines.dual_coef if self._sign > 0 else -machines.dual_coef
         self.dual_coef_ = in_format_of(X, dual_coef)

@@ -1,6 +1,6 @@
 """The one-class SVM, which finds outliers."""
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from separatrix._models.placement import on_its_device, row_by_row
 from separatrix._models.svm.base import overflow
 from separatrix._models.svm.fitting import KernelMachine
 from separatrix._rows.input.targets import check_weights
-from separatrix._rows.kernel.given import count_examples
+from separatrix._rows.kernel.given import Examples, KernelFunction, count_examples
 from separatrix._runtime.arrays import Array
 from separatrix._solvers import dual
 
@@ -43,7 +43,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     def __init__(
         self,
         *,
-        kernel: Any = "rbf",
+        kernel: str | KernelFunction = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -58,7 +58,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         self._keep_parameters(locals())
 
     @on_its_device
-    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Examples, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -80,21 +80,21 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         return self
 
     @row_by_row
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Examples) -> Array:
         """1 for each row whose decision value is positive, and -1 for an outlier."""
         return self._in_batches(X, self._predict_batch)
 
     @row_by_row
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Examples) -> Array:
         """A value for each row that is negative for an outlier."""
         return self._in_batches(X, lambda batch: self._machine_values(batch)[0])
 
     @row_by_row
-    def score_samples(self, X: Any) -> Array:
+    def score_samples(self, X: Examples) -> Array:
         """The decision value plus `offset_`."""
         return self._in_batches(X, lambda batch: self._machine_values(batch)[0] + self.offset_)
 
-    def _predict_batch(self, X: Any) -> Array:
+    def _predict_batch(self, X: Examples) -> Array:
         sums, errors = self._expansion(X).rough_sums(X)
         values = self._add_intercepts(sums)[0]
         if errors is not None and len(doubtful := np.flatnonzero(~(np.abs(values) > errors.largest()))):

@@ -1,7 +1,6 @@
 """From the machines of a kernel classifier to labels, scores and probabilities."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy.special import log_expit
@@ -12,6 +11,7 @@ from separatrix._math import pairwise
 from separatrix._models.base import Classifier
 from separatrix._models.placement import row_by_row
 from separatrix._models.svm.base import KernelModel, overflow
+from separatrix._rows.kernel.given import Examples
 from separatrix._runtime.arrays import Array
 
 
@@ -34,19 +34,19 @@ class KernelClassifier(Classifier, KernelModel):
     decides_by_probability_ = False  # True only of a calibrated model from a file of format 1.
 
     @row_by_row
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Examples) -> Array:
         """The class that wins most pairs. Near a boundary, `predict_proba` may favour another."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self._in_batches(X, lambda batch: self.classes_.take(self._predict_batch(batch)))
 
     @row_by_row
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Examples) -> Array:
         """For two classes, a value that is positive for `classes_[1]`; else see `decision_function_shape`."""
         return self._in_batches(X, self._decide_batch)
 
     @row_by_row
-    def distance(self, X: Any) -> Array:
+    def distance(self, X: Examples) -> Array:
         """The signed distance to the boundary in feature space.
 
         With more than two classes, it is the distance to the winning class's nearest boundary.
@@ -55,17 +55,17 @@ class KernelClassifier(Classifier, KernelModel):
 
     @available_if(_has_probabilities)
     @row_by_row
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Examples) -> Array:
         """The probability of each class."""
         return self._in_batches(X, lambda batch: np.exp(self._log_probabilities(self._machine_values(batch))).T)
 
     @available_if(_has_probabilities)
     @row_by_row
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Examples) -> Array:
         """The logarithm of each class's probability."""
         return self._in_batches(X, lambda batch: self._log_probabilities(self._machine_values(batch)).T)
 
-    def _predict_batch(self, X: Any) -> Array:
+    def _predict_batch(self, X: Examples) -> Array:
         if self.decides_by_probability_:
             return np.asarray(np.exp(self._log_probabilities(self._machine_values(X))).argmax(axis=0))
         sums, errors = self._expansion(X).rough_sums(X)
@@ -81,7 +81,7 @@ class KernelClassifier(Classifier, KernelModel):
             raise overflow()
         return winners
 
-    def _decide_batch(self, X: Any) -> Array:
+    def _decide_batch(self, X: Examples) -> Array:
         values = self._machine_values(X)
         count = len(self.classes_)
         if count > 2 and self.decision_function_shape == "ovr":
@@ -91,7 +91,7 @@ class KernelClassifier(Classifier, KernelModel):
         values = self._log_odds(values) if self.decides_by_probability_ else values
         return values.T if count > 2 else -values[0]
 
-    def _measure_batch(self, X: Any) -> Array:
+    def _measure_batch(self, X: Examples) -> Array:
         values = self._machine_values(X)
         count = len(self.classes_)
         distances = np.multiply(values, np.reshape(self.margin_, (-1, 1)), out=np.zeros_like(values), where=values != 0)

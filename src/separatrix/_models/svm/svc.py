@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +16,14 @@ from separatrix._models.svm.fitting import KernelMachine
 from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._models.weightless import allows_one_weighted_class
 from separatrix._rows.input.targets import ClassWeight, Targets, check_targets
-from separatrix._rows.kernel.given import count_examples
-from separatrix._runtime.arrays import Array
-from separatrix._runtime.dask import is_dask, refuse_dask
+from separatrix._rows.kernel.given import Examples, KernelFunction, count_examples
+from separatrix._rows.open import open_rows
+from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.dask import refuse_dask
 from separatrix._solvers import dual
 
 if TYPE_CHECKING:
-    from separatrix._models.svm.partitioned import DaskExamples
+    from separatrix._solvers.dual.dask.examples import DaskExamples
 
 MOST_CLASSES = 2000  # Each pair of classes is a problem of its own.
 
@@ -37,14 +38,14 @@ class _OneVsOne(KernelClassifier, KernelMachine):
     }
 
     class_weight: ClassWeight
-    random_state: Any
+    random_state: int | np.random.RandomState | None
 
     _set_one_class = weightless.set_one_class
     _widen = weightless.widen
 
     @on_its_device
     @allows_one_weighted_class
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Examples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -56,8 +57,9 @@ class _OneVsOne(KernelClassifier, KernelMachine):
             An integer weight equals repeating the row, and zero equals dropping it.
         """
         self._begin_fit()
-        if is_dask(X):
-            return self._fit_partitions(X, y, sample_weight)
+        return cast(Self, open_rows(X, self.device).fit(self, y, sample_weight))
+
+    def _fit_whole(self, X: Examples, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
         X = self._examples_to_fit(X, finite=sample_weight is not None or self.class_weight is not None)
         targets = check_targets(self, y, count_examples(X), sample_weight, self.class_weight)
         _check_class_count(targets.classes)
@@ -71,8 +73,8 @@ class _OneVsOne(KernelClassifier, KernelMachine):
         self._publish(X, machines)
         return self._conclude(machines, targets)
 
-    def _fit_partitions(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        from separatrix._models.svm.partitioned import DaskExamples
+    def _fit_partitions(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
+        from separatrix._solvers.dual.dask.examples import DaskExamples
 
         if not hasattr(self, "C") or self.probability or not self._has_built_in_kernel:
             what = "probability=True" if self.probability else "a kernel that is not built in"
@@ -163,7 +165,7 @@ class SVC(_OneVsOne):
         self,
         *,
         C: float = 1.0,
-        kernel: Any = "rbf",
+        kernel: str | KernelFunction = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -176,7 +178,7 @@ class SVC(_OneVsOne):
         max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
@@ -202,7 +204,7 @@ class NuSVC(_OneVsOne):
         self,
         *,
         nu: float = 0.5,
-        kernel: Any = "rbf",
+        kernel: str | KernelFunction = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -215,7 +217,7 @@ class NuSVC(_OneVsOne):
         max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())

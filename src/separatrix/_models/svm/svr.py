@@ -1,6 +1,6 @@
 """Support vector regression."""
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
@@ -9,7 +9,7 @@ from separatrix._models import parameters as rules
 from separatrix._models.placement import on_its_device, row_by_row
 from separatrix._models.svm.fitting import KernelMachine
 from separatrix._rows.input.targets import check_real_targets, check_weights
-from separatrix._rows.kernel.given import count_examples
+from separatrix._rows.kernel.given import Examples, KernelFunction, count_examples
 from separatrix._runtime.arrays import Array
 from separatrix._solvers import dual
 
@@ -19,7 +19,7 @@ class KernelRegressor(RegressorMixin, KernelMachine):
     _fitted_mark = "fit_status_"  # A model from LIBSVM has no certificate.
 
     @on_its_device
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Examples, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -41,7 +41,7 @@ class KernelRegressor(RegressorMixin, KernelMachine):
         return self
 
     @row_by_row
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Examples) -> Array:
         """The predicted target of each row."""
         return self._in_batches(X, lambda batch: self._machine_values(batch)[0])
 
@@ -75,7 +75,7 @@ class SVR(KernelRegressor):
     def __init__(
         self,
         *,
-        kernel: Any = "rbf",
+        kernel: str | KernelFunction = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
@@ -110,7 +110,7 @@ class NuSVR(KernelRegressor):
         *,
         nu: float = 0.5,
         C: float = 1.0,
-        kernel: Any = "rbf",
+        kernel: str | KernelFunction = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,

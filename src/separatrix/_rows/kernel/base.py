@@ -23,6 +23,8 @@ from separatrix._runtime.simd import WIDE_BYTES
 if TYPE_CHECKING:
     from separatrix._rows.linear.scores import Storage
 
+DOUBLE_ROUNDOFF = 2.0**-53  # The largest relative error of one rounding.
+MOST_LANES = 64  # A panel holds this many examples, or a divisor of it.
 _WHOLE = np.zeros((1, 1), np.intp)
 _STRIP = 192  # Rows of a square that are computed together: whole tiles, and whole panels.
 _PIECE_VALUES = 2**17  # Kernel values that are stored at a time on their way into a sum.
@@ -81,7 +83,7 @@ class KernelRows(ABC):
 
     def sum_rounding(self, n_terms: int) -> float:
         """The most by which summing so many weighted kernel values errs, relative to the sum of their sizes."""
-        in_double = n_terms / 4 * 2.0**-53  # Partial sums are doubles, and there are at least four side by side.
+        in_double = n_terms / 4 * DOUBLE_ROUNDOFF  # Partial sums are doubles, and there are at least four side by side.
         return SUM_ROUNDING * float(np.finfo(self.dtype).epsneg) + in_double
 
     def product_errors(self, which: Array, weights: Array, members: Array) -> Array:
@@ -151,11 +153,6 @@ class KernelRows(ABC):
         if self.is_thread_safe and nanoseconds > 3 * MIN_TASK_NANOSECONDS:
             return parallel_map(task, items, at_once)
         return [task(item) for item in items]
-
-    def rough_sums(self, which: Array, terms: Terms) -> Callable[[Array], Array]:
-        """A function that gives the weighted sums over `which` at any examples, perhaps in single precision."""
-        columns = self.columns(which)
-        return lambda members: self.sums_of_stored_rows(columns, terms, members)
 
     def sums_of_stored_rows(self, columns: KernelColumns, terms: Terms, members: Array) -> Array:
         """The weighted sums over `columns` at each of `members`, one row for each output."""

@@ -132,30 +132,31 @@ class BuiltInRows(MeasuredRows):
     def product(self, which: Array, weights: Array, members: Array) -> Array:
         if self.rare is not None:
             return super().product(which, weights, members)
-        total = np.zeros(len(members))
+        total = self.zero_sums(1, len(members))
         for first, last in pieces(0, len(which), self.most_rows):
-            total += self.fused_sums(self.take(which[first:last]), single_sum(weights[first:last]), members)[0]
-        return total
+            self.add_sums(self.take(which[first:last]), single_sum(weights[first:last]), members, total)
+        return total[0, : len(members)]
 
     def own_product(self, members: Array, weights: Array) -> Array:
         if self.rare is not None:
             return super().own_product(members, weights)
-        total = np.zeros(len(members))
+        total = self.zero_sums(1, len(members))
         for first, last in pieces(0, len(weights), self.most_rows):
             rows = self.take(members[first:last])
-            terms = single_sum(weights[first:last])
-            total[first:] += self.fused_sums(rows, terms, members[first:], weights[first:])[0]
-        return total
+            self.add_sums(rows, single_sum(weights[first:last]), members[first:], total[:, first:], weights[first:])
+        return total[0, : len(members)]
 
-    def fused_sums(
-        self, rows: DenseExamples | SparseExamples, terms: Terms, members: Array, own_weights: Array = _NONE
-    ) -> Array:
-        """The weighted sums over `rows`, which another object of this layout may have taken, at `members`."""
+    def zero_sums(self, n_sums: int, n_members: int) -> Array:
+        return np.zeros((n_sums, self.padded(n_members)))
+
+    def add_sums(
+        self, rows: tiles.Copied, terms: Terms, members: Array, out: Array, own_weights: Array = _NONE
+    ) -> None:
+        """Add the weighted sums over `rows`, which another object of this layout may have taken, at `members`."""
         dtype = rows.offsets.dtype
         count = len(rows.offsets)
         lanes = WIDE_BYTES // dtype.itemsize
         terms = Terms(terms.weights.astype(dtype, copy=False), terms.bounds, terms.outputs)
-        out = np.zeros((terms.outputs.item(-1) + 1, -(-len(members) // lanes) * lanes))
         values = count * (len(members) - min(count, len(own_weights)) / 2)
         cost = values * (self.terms + _VALUE_TERMS + len(terms.weights)) * dtype.itemsize / _BYTES_PER_NANOSECOND
         chunking = Chunking.recurring(
@@ -168,7 +169,6 @@ class BuiltInRows(MeasuredRows):
         scratch = tiles.Scratch(panels, offsets, kept, np.arange(0, tiles.SUM_ROWS * lanes, lanes), mirrors)
         chunking.run(tiles.multiply_block, self.formula, rows, terms, self.source, members, own_weights, scratch, out)
         out[0, : mirrors.shape[1]] += np.add.reduce(mirrors)
-        return out[:, : len(members)]
 
     def _most_pieces(self, mirrored: int) -> int:
         """Each has a panel and a mirror of its own. Beyond what keeps many cores busy, they get less memory."""

@@ -12,7 +12,7 @@ from separatrix._math.kernels import Kernel
 from separatrix._rows.kernel.base import KernelColumns, pieces
 from separatrix._rows.kernel.builtin import WIDEST_BOUND, BuiltInRows, FixedPointRows
 from separatrix._rows.kernel.few import sums_at_few
-from separatrix._rows.kernel.given import CallableRows, KernelFunction, PrecomputedRows, count_examples
+from separatrix._rows.kernel.given import CallableRows, Examples, KernelFunction, PrecomputedRows, count_examples
 from separatrix._rows.kernel.tiles import DenseExamples, RawExamples, SparseExamples, Terms
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._runtime.arrays import Array, Matrix
@@ -38,10 +38,10 @@ class Expansion(ABC):
     """Where there are `terms`, each class's support vectors are one of their segments."""
 
     @abstractmethod
-    def sums(self, X: Any) -> Array:
+    def sums(self, X: Examples) -> Array:
         """In double precision, with a row for each pair."""
 
-    def rough_sums(self, X: Any) -> tuple[Array, SumErrors | None]:
+    def rough_sums(self, X: Examples) -> tuple[Array, SumErrors | None]:
         """Quicker sums and, unless they are precise, bounds on their errors."""
         return self.sums(X), None
 
@@ -50,7 +50,7 @@ class EmptyExpansion(Expansion):
     def __init__(self, n_sums: int) -> None:
         self.n_sums = n_sums
 
-    def sums(self, X: Any) -> Array:
+    def sums(self, X: Examples) -> Array:
         return np.zeros((self.n_sums, count_examples(X)))
 
 
@@ -65,12 +65,12 @@ class PrecomputedExpansion(Expansion):
 
 
 class CallableExpansion(Expansion):
-    def __init__(self, terms: Terms, vectors: Any, function: KernelFunction) -> None:
+    def __init__(self, terms: Terms, vectors: Examples, function: KernelFunction) -> None:
         self.terms = terms
         self.function = function
         self.columns = KernelColumns(count_examples(vectors), vectors)
 
-    def sums(self, X: Any) -> Array:
+    def sums(self, X: Examples) -> Array:
         rows = CallableRows(self.function, X)
         return rows.sums_of_stored_rows(self.columns, self.terms, np.arange(rows.count))
 
@@ -78,7 +78,7 @@ class CallableExpansion(Expansion):
 class BuiltInExpansion(Expansion):
     def __init__(self, terms: Terms, vectors: Matrix, kernel: Kernel) -> None:
         self.vectors, self.terms = _without_repeats(BuiltInRows(vectors, kernel), terms)
-        self._parts: dict[Any, list[tuple[DenseExamples | SparseExamples, Terms]]] = {}
+        self._parts: dict[np.dtype[Any], list[tuple[DenseExamples | SparseExamples, Terms]]] = {}
 
     def sums(self, X: Matrix) -> Array:
         layout = self.vectors.layout
@@ -121,11 +121,10 @@ class BuiltInExpansion(Expansion):
             self._parts[vectors.dtype] = [
                 self._part(vectors, *piece) for piece in pieces(0, len(self._order), vectors.most_rows)
             ]
-        parts = (examples.fused_sums(rows, terms, members) for rows, terms in self._parts[vectors.dtype])
-        total = next(parts)
-        for part in parts:
-            total += part
-        return total
+        total = vectors.zero_sums(self.terms.outputs.item(-1) + 1, len(members))
+        for rows, terms in self._parts[vectors.dtype]:
+            examples.add_sums(rows, terms, members, total)
+        return total[:, : len(members)]
 
     def _part(self, vectors: BuiltInRows, first: int, last: int) -> tuple[DenseExamples | SparseExamples, Terms]:
         which = self._order[first:last]

@@ -9,14 +9,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._rows.kernel.base import KernelColumns, KernelRows, pieces
-from separatrix._runtime.arrays import Array
+from separatrix._rows.sparsity import is_numeric_matrix
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import compiled_without_allocation
+from separatrix._runtime.devices import to_host
 from separatrix._runtime.linalg import try_cholesky
 from separatrix._runtime.parallel import Chunk, Chunking, parallel_ranges, run_chunks
 from separatrix._runtime.simd import at, put
 
-KernelFunction = Callable[[Any, Any], Any]
+Examples = Any  # A Matrix or, for a kernel function, a sequence of any objects.
+KernelFunction = Callable[[Examples, Examples], Matrix]
 
+_COPIED_ENTRIES = 2**17  # At a time, so that they stay in the cache.
 _SAMPLE = 384  # Examples whose Gram matrix is tested for symmetry and negative eigenvalues, in about a millisecond.
 
 
@@ -24,9 +28,9 @@ class _GivenRows(KernelRows):
     count: int
 
     @abstractmethod
-    def block(self, which: Array, members: Any) -> Array: ...
+    def block(self, which: Array, members: Examples) -> Array: ...
 
-    def prepare(self, members: Array) -> Any:
+    def prepare(self, members: Array) -> Examples:
         return members
 
     def columns(self, members: Array) -> KernelColumns:
@@ -106,7 +110,7 @@ class CallableRows(_GivenRows):
     nanoseconds = 20.0
     is_thread_safe = False
 
-    def __init__(self, function: KernelFunction, examples: Any) -> None:
+    def __init__(self, function: KernelFunction, examples: Examples) -> None:
         self.function = function
         self.examples = examples
         self.count = count_examples(examples)
@@ -116,10 +120,10 @@ class CallableRows(_GivenRows):
         groups = (np.arange(*piece) for piece in pieces(0, self.count, 32))
         return np.concatenate([self.block(group, self.prepare(group)).diagonal() for group in groups])
 
-    def prepare(self, members: Array) -> Any:
+    def prepare(self, members: Array) -> Examples:
         return take_examples(self.examples, members)
 
-    def block(self, which: Array, members: Any) -> Array:
+    def block(self, which: Array, members: Examples) -> Array:
         values = self.function(take_examples(self.examples, which), members)
         block = np.asarray(values.toarray() if sp.issparse(values) else values, np.float64)
         if block.shape != (shape := (len(which), count_examples(members))):
@@ -129,15 +133,30 @@ class CallableRows(_GivenRows):
         return block
 
 
-def count_examples(examples: Any) -> int:
+def count_examples(examples: Examples) -> int:
     return int(examples.shape[0]) if hasattr(examples, "shape") else len(examples)
 
 
-def take_examples(examples: Any, which: Array | slice) -> Any:
+def take_in_double(examples: Examples, which: Array) -> Examples:
+    """`take_examples`, in main memory. Numbers become doubles, with no further copy of them all on the way."""
+    if type(examples) is not np.ndarray or examples.dtype != np.float32 or examples.ndim != 2:
+        taken = to_host(take_examples(examples, which))
+        return taken.astype(np.float64, copy=False) if is_numeric_matrix(taken) else taken
+    out = np.empty((len(which), examples.shape[1]))
+
+    def convert(first: int, last: int) -> None:
+        for start, stop in pieces(first, last, _COPIED_ENTRIES // examples.shape[1] + 1):
+            out[start:stop] = examples[which[start:stop]]
+
+    parallel_ranges(convert, len(which), nanoseconds=out.size)
+    return out
+
+
+def take_examples(examples: Examples, which: Array | slice) -> Examples:
     if isinstance(examples, list | tuple) and not isinstance(which, slice):
         return [examples[number] for number in which]
     if type(examples) is np.ndarray and not isinstance(which, slice) and examples.flags.c_contiguous:
         out = np.empty((len(which), *examples.shape[1:]), examples.dtype)
         parallel_ranges(lambda a, b: examples.take(which[a:b], 0, out[a:b], "clip"), len(which), out.nbytes / 8)
         return out
-    return getattr(examples, "iloc", examples)[which]
+    return examples.iloc[which] if hasattr(examples, "iloc") else examples[which]

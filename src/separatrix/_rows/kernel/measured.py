@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
@@ -10,17 +9,18 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._math.kernels import Kernel
-from separatrix._rows.kernel.base import KernelRows, pieces
+from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF, KernelRows, pieces
 from separatrix._rows.kernel.extended import extended_sums
 from separatrix._rows.kernel.layout import FAR, KernelLayout, shifted
-from separatrix._rows.kernel.tiles import Terms
-from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 
+_SINGLE_ROUNDOFF = 2.0**-24
 _EXP2_ROUNDING = 200  # Unit roundoffs by which the compiled power of two errs in double precision.
 _NEGLIGIBLE_ERROR = 1e-8  # Of a decision value.
 _SINGLE_RANGE = 1e12  # Kernel values beyond this, or all below its inverse, could overflow or underflow a single.
+_SORTED_LENGTHS = 64  # A longer row has too many terms for one wrong branch to matter.
+_COMPARED_ENTRIES = 2**17  # At a time, so that their copies stay in the cache.
 
 
 class MeasuredRows(KernelRows):
@@ -77,10 +77,10 @@ class MeasuredRows(KernelRows):
         sizes = self.cancelling if self.kernel.is_radial else self.sizes
         with np.errstate(over="ignore", invalid="ignore"):
             if other.dtype == np.float32:
-                return self.kernel.rounding(sizes, self.depths) * 2.0**-24
+                return self.kernel.rounding(sizes, self.depths) * _SINGLE_ROUNDOFF
             # Here the rows' sizes and scaled entries are no more accurate than the totals, which doubles the error.
             terms = max(self.lengths.max(), other.lengths.max())
-            return (2 * self.kernel.rounding(sizes, terms) + _EXP2_ROUNDING * self.kernel.is_radial) * 2.0**-53
+            return (2 * self.kernel.rounding(sizes, terms) + _EXP2_ROUNDING * self.kernel.is_radial) * DOUBLE_ROUNDOFF
 
     def extended_product(self, which: Array, weights: Array, members: Array) -> Array:
         origin = self.layout.origin(self.X.shape[1])
@@ -93,7 +93,7 @@ class MeasuredRows(KernelRows):
     def working(self, tolerated_error: float, mass: float = math.inf) -> Self:
         size = self.sizes.max(keepdims=True)
         with np.errstate(over="ignore"):
-            largest = (self.kernel.rounding(size, 0) * self.kernel.magnitudes(size)).item() * 2.0**-24
+            largest = (self.kernel.rounding(size, 0) * self.kernel.magnitudes(size)).item() * _SINGLE_ROUNDOFF
         in_range = 1 / _SINGLE_RANGE < np.abs(self.diagonal).max() < _SINGLE_RANGE
         if self.layout.by_difference or not (in_range and largest < tolerated_error):
             return self
@@ -108,7 +108,7 @@ class MeasuredRows(KernelRows):
 
     def distinct(self, which: Array, labels: Array) -> tuple[Array, Array]:
         """Equal rows of one class become one. Runs of equal length make the tiles' branches predictable."""
-        keys = labels[which] * 64 + np.minimum(self.lengths[which], 63)
+        keys = labels[which] * _SORTED_LENGTHS + np.minimum(self.lengths[which], _SORTED_LENGTHS - 1)
         order = np.argsort(self.fingerprints[which])
         order = order[np.argsort(keys[order].astype(np.min_scalar_type(keys.max())), kind="stable")]
         rows = which[order]
@@ -125,7 +125,7 @@ class MeasuredRows(KernelRows):
     def _differ(self, these: Array, those: Array) -> Array:
         """Whether each of these rows differs from its partner among those."""
         width = len(self.layout.shift)
-        parts = pieces(0, len(these), 2**17 // width + 1)
+        parts = pieces(0, len(these), _COMPARED_ENTRIES // width + 1)
         compared = self.map(
             lambda part: rows_differ(self.X, these[slice(*part)], those[slice(*part)]), list(parts), len(these) * width
         )
@@ -135,10 +135,6 @@ class MeasuredRows(KernelRows):
         """It depends on the rows' values alone, so that weights and repeated rows give the same folds."""
         return random.permutation(np.argsort(self.fingerprints[members], kind="stable"))
 
-    def rough_sums(self, which: Array, terms: Terms) -> Callable[[Array], Array]:
-        expansion = open_rows(self.X[which], self.device).expansion(self.kernel, terms)
-        return lambda members: expansion.rough_sums(self.X[members])[0]
-
     def linear_functions(self, which: Array, weights: Matrix, known: dict[int, Array]) -> tuple[Matrix, Array]:
         """For each line of `weights`, the w and b for which w·x + b is `line @ K(which, x)`.
 
@@ -147,7 +143,7 @@ class MeasuredRows(KernelRows):
         origin = self.layout.origin(self.X.shape[1])
         magnitudes = self.magnitudes[which]
         mass = (abs(weights) @ magnitudes).max()
-        worst_error = np.diff(weights.indptr).max() * 2.0**-53 * mass * magnitudes.max(initial=0)
+        worst_error = np.diff(weights.indptr).max() * DOUBLE_ROUNDOFF * mass * magnitudes.max(initial=0)
         if worst_error > _NEGLIGIBLE_ERROR:  # Large terms cancel.
             weights = weights.astype(np.longdouble)
         coef = (weights @ shifted(to_host(self.X[which]), origin)).astype(np.float64, copy=False)

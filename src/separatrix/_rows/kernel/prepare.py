@@ -1,12 +1,12 @@
 """From the user's matrix to the forms that the tiles read."""
 
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._math.kernels import LOG2_E, Kernel
+from separatrix._math.kernels import LOG2_E, Formula, Kernel
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.layout import FAR, KernelLayout, shifted
 from separatrix._rows.kernel.survey import compress, measure_dense, measure_sparse, split_columns, transpose
@@ -107,7 +107,7 @@ def _compressed(raw: RawExamples, first: int, last: int) -> list[tuple[Array, Ar
     return parts
 
 
-def measure(formula: Any, rows: RawExamples | SparseExamples, probe: Array, count: int) -> Array:
+def measure(formula: Formula, rows: RawExamples | SparseExamples, probe: Array, count: int) -> Array:
     """Each row's total with itself, and its product with `probe`."""
     out = np.empty((2, count))
     if isinstance(rows, RawExamples):

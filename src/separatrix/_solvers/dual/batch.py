@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._rows.kernel.base import KernelRows, pieces
+from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF, KernelRows, pieces
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.exact import ExactValues
 from separatrix._runtime.arrays import Array, aligned_empty
@@ -53,6 +53,7 @@ _VALUES_PER_CALL = 1e9  # At worst, and short enough for Ctrl-C.
 _MAX_ROUNDS = 12  # Of SMO, each towards a smaller violation or from a fresh gradient.
 _MOST_THREADS = 16  # Each has its own scratch memory.
 _SMO_NANOSECONDS = 0.25  # Of a solve, for each entry of the problem's kernel matrix.
+_LEAST_GROWTH = 1.001  # Of a point. Scaling it by less would only move its variables off their bounds.
 _DIAGONAL_STRIP = 192  # Rows of a group's block with itself that are computed together: whole tiles.
 _STRIDE_SLACK = 16  # Keeps the entries of a block's column from competing for one set of the cache.
 
@@ -314,7 +315,7 @@ def _start(table: Array, nu: float) -> float:
 def _scale_last_point(table: Array, ratio: float) -> float:
     """Move to the best multiple of the solution under the last C. Any from 1 to the `ratio` of the two is feasible."""
     linear, square, _ = objective_sums(table, (0.0, 0.0))
-    factor = ratio if linear >= ratio * square else linear / square if linear > 1.001 * square else 1.0
+    factor = ratio if linear >= ratio * square else linear / square if linear > _LEAST_GROWTH * square else 1.0
     for t in range(table.shape[1]):
         beta = factor * table[BETA, t]
         bound = table[LOWER, t] + table[UPPER, t]
@@ -345,7 +346,7 @@ def _sum_gradient(table: Array, pair: OpenPair, limits: _Limits) -> float:
     add_rows(pair.cache, support[:count], weights, sums)
     for t in range(n):
         table[GRADIENT, t] = table[TARGET, t] - sums[t]
-    return (count + 1) * 2.0**-53 * mass * largest
+    return (count + 1) * DOUBLE_ROUNDOFF * mass * largest
 
 
 @inlined

@@ -16,7 +16,7 @@ from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import at, lanes, put, store, wide
 from separatrix._solvers.dual.qp import BETA, KKT
 from separatrix._solvers.dual.refine import list_doubtful
-from separatrix._solvers.dual.smo import ABSENT, KernelCache, Stored, fetch_row
+from separatrix._solvers.dual.smo import ABSENT, KernelCache, RowSource, Stored, fetch_row
 from separatrix._solvers.dual.store import FullMatrix, full_cache
 
 
@@ -136,7 +136,7 @@ class OpenPair(NamedTuple):
     members: Array
     split: int  # The first variable of the second class.
     cache: KernelCache
-    block: Stored | LazyBlock | _PairOfBlock
+    block: RowSource
     rounding: Array  # For each variable, as in `KernelRows`, of its values with the support vectors.
     magnitudes: Array
 

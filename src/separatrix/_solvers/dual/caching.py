@@ -20,7 +20,8 @@ from separatrix._solvers.dual.store import KernelStore
 
 FEWEST_ROWS = 256  # That a cache must hold.
 _SMALLEST_BATCH = 48  # Of rows that enter together, so that a panel is worth loading.
-_LARGEST_BATCH = 512
+_LARGEST_BATCH = 512  # More would be no faster to compute, and fewer of them would be used.
+_BATCHES_PER_CACHE = 8  # At least, so that a batch evicts only a small part.
 _MILD_SHARE = 0.25  # Of the violation. Milder violators are often cured by the others' steps, and need no row.
 
 
@@ -91,7 +92,7 @@ class CachedStore(KernelStore):
         """While most cached rows are those of support vectors, larger batches waste little."""
         n_cached = self.capacity - len(self.vacant)
         wanted = 2 * int(np.count_nonzero(qp.table[BETA])) - n_cached
-        return max(_SMALLEST_BATCH, min(wanted, self.capacity // 8, _LARGEST_BATCH))
+        return max(_SMALLEST_BATCH, min(wanted, self.capacity // _BATCHES_PER_CACHE, _LARGEST_BATCH))
 
     def _evict(self, qp: QP, kkt: KKT, count: int) -> None:
         """Drop the rows least likely to move again: those pressed hardest against a bound."""

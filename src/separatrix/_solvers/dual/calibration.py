@@ -19,6 +19,9 @@ _FOLDS = 5
 _OWN_SCORES_WEIGHT = 10.0
 _LEAST_SLOPE = 0.01  # In log-odds, across the range of the scores.
 _MAX_STEPS = 100
+_ARMIJO = 1e-4  # The share of the promised decrease that a step must achieve.
+_RIDGE = 1e-14  # Keeps the Hessian invertible where all scores are equal.
+_NANOSECONDS_PER_VALUE = 200
 _LEAST_DECREMENT = 1e-20  # Of the mean loss.
 _SAFE_DECREMENT = 1e-10  # Below this, a full Newton step is safe, and rounding would confuse a line search.
 
@@ -48,7 +51,7 @@ def fit_sigmoids(bounds: Array, values: Array, weights: Array) -> Array:
     def fit_range(first: int, last: int) -> None:
         _fit_pairs(pairs[first:last], bounds, values, weights, out[first:last])
 
-    parallel_ranges(fit_range, len(pairs), nanoseconds=200 * values.size)
+    parallel_ranges(fit_range, len(pairs), nanoseconds=_NANOSECONDS_PER_VALUE * values.size)
     return np.ascontiguousarray(out.T)
 
 
@@ -95,7 +98,7 @@ def _fit_line(points: Array, intercept: float) -> tuple[float, float]:
             break
         before = loss
         length = 2.0
-        while length == 2 or (length * decrement > _SAFE_DECREMENT and loss > before - 1e-4 * length * decrement):
+        while length == 2 or (length * decrement > _SAFE_DECREMENT and loss > before - _ARMIJO * length * decrement):
             length /= 2
             loss, gradient, hessian = _derivatives(
                 points, slope + length * slope_step, intercept + length * intercept_step
@@ -111,7 +114,7 @@ def _derivatives(
 ) -> tuple[float, tuple[float, float], tuple[float, float, float]]:
     """The loss, its gradient, and the upper triangle of its Hessian."""
     loss = by_slope = by_intercept = mixed = 0.0
-    slope_curvature = intercept_curvature = 1e-14
+    slope_curvature = intercept_curvature = _RIDGE
     for k in range(len(points)):
         score = points[k, 0]
         target = points[k, 1]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from separatrix._rows.kernel.base import KernelColumns, KernelRows
+from separatrix._rows.kernel.base import MOST_LANES, KernelColumns, KernelRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import available_threads
 from separatrix._solvers.dual.plan import DualPlan, DualRoute
@@ -15,9 +15,7 @@ from separatrix._solvers.dual.selection import kkt_violations, sample_working_se
 from separatrix._solvers.dual.smo import KernelCache, SmoProgress, Stored, inner_goal, run_smo
 from separatrix._solvers.dual.store import KernelStore, summing_drift
 
-_MANY_THREADS = 8
-_SHARED_NANOSECONDS = 0.35  # A cheaper kernel value is computed sooner than it is fetched from another core.
-_SMALLEST_SET = 128
+_SMALLEST_SET = 128  # However small the cache. Smaller sets would hardly make progress.
 
 Solver = Callable[[QP, Array, KKT, float, int], SmoProgress]
 
@@ -87,7 +85,7 @@ class RecomputedStore(Decomposition):
 
     def __init__(self, rows: KernelRows, members: Array, memory: Array, plan: DualPlan) -> None:
         super().__init__(rows, members, memory, plan)
-        self.size = min(plan.working_set_size, math.isqrt(len(memory)) // 64 * 64)
+        self.size = min(plan.working_set_size, math.isqrt(len(memory)) // MOST_LANES * MOST_LANES)
 
     def solve_block(self, qp: QP, members: Array, kkt: KKT, goal: float, max_iter: int) -> SmoProgress:
         if members is not self.held:
@@ -96,7 +94,7 @@ class RecomputedStore(Decomposition):
             self.block = self.rows.lazy_block(members)
             self.block_cache = KernelCache.empty(self.memory, len(members), vacancy=0)
             self.cache = self.block_cache if is_whole else None
-            if not is_whole and self.rows.nanoseconds > _SHARED_NANOSECONDS and available_threads() >= _MANY_THREADS:
+            if not is_whole and self.plan.shares_out_working_set(self.rows.nanoseconds, available_threads()):
                 self._compute_block(members)
         return run_smo(qp, kkt, self.block_cache, self.block, goal, max_iter)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_brief, inlined
 from separatrix._runtime.simd import at
@@ -33,6 +34,10 @@ THINNEST_MARGIN = 3e-7  # Relative to the longest row in feature space. Rounding
 _NEGLIGIBLE_GAP = 1e-8
 _NEGLIGIBLE_DUAL = 1e-4
 _FINEST_PROOF = 1e-9  # A smaller `tol` is tested against the gap as computed, and the worst case against this.
+# A descent aims at these shares of what is allowed, so that a correction of the gradient seldom calls for another.
+_VIOLATION_SLACK = 0.95
+_GAP_SLACK = 0.7
+_LONGEST_STRIDE = 0.01  # Of the violation. The goal is then set anew.
 
 
 class StoppingRule(NamedTuple):
@@ -70,11 +75,11 @@ class Status(NamedTuple):
         violation = self.kkt.violation
         allowed = target * self.margin if self.margin > 0 else 0.0
         if violation <= allowed:  # Only the gap is left, and it falls in proportion.
-            share = 0.7 * target / self.error if self.error > target else 0.7
-            return violation * (share if share > 0.01 else 0.01)
-        if (is_gradual or allowed == 0) and violation / 100 > 0.95 * allowed:  # The margin will change on the way.
-            return violation / 100
-        return 0.95 * allowed
+            share = _GAP_SLACK * target / self.error if self.error > target else _GAP_SLACK
+            return violation * max(share, _LONGEST_STRIDE)
+        if is_gradual or allowed == 0:  # The margin will change on the way.
+            return max(_LONGEST_STRIDE * violation, _VIOLATION_SLACK * allowed)
+        return _VIOLATION_SLACK * allowed
 
     def certificate(self, tol: float) -> Certificate:
         return Certificate(self.primal, self.dual, self.gap, self.error <= tol)
@@ -180,7 +185,7 @@ def proved(status: Status, doubt: Doubt, rule: StoppingRule) -> Status:
 
 def objective_noise(qp: QP) -> float:
     """The rounding errors of βᵀKβ add up like a random walk."""
-    return 2.0**-53 * float(np.einsum("i,i,i", qp.table[BETA], qp.table[BETA], np.abs(qp.table[DIAGONAL])))
+    return DOUBLE_ROUNDOFF * float(np.einsum("i,i,i", qp.table[BETA], qp.table[BETA], np.abs(qp.table[DIAGONAL])))
 
 
 def largest_alpha_sum(largest_diagonal: float) -> float:

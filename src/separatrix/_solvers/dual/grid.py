@@ -1,12 +1,15 @@
 """The machines of many folds and values of C under one kernel, and what they say of the rows held out."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from separatrix._math import pairwise
-from separatrix._rows.kernel.base import KernelRows, pieces
+from separatrix._rows.kernel.base import MOST_LANES, KernelRows, pieces
+from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.tiles import Terms
+from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.pairs import PairSolver
@@ -69,7 +72,8 @@ class Grid:
             return
         intercepts = self.answers.figures[fold, ..., INTERCEPT]
         sums_at = self._expansion(fold)
-        for first, last in pieces(0, len(held_out), max(64, _BATCH_VALUES // intercepts.size // 64 * 64)):
+        step = MOST_LANES * max(1, _BATCH_VALUES // intercepts.size // MOST_LANES)
+        for first, last in pieces(0, len(held_out), step):
             sums = sums_at(held_out[first:last])
             sums += intercepts.reshape(-1, 1)
             yield slice(first, last), sums.reshape(*intercepts.shape, -1)
@@ -85,4 +89,8 @@ class Grid:
         pairs = pairwise.pairs_of_class(self.n_classes)[0]
         outputs = np.hstack([pairs + k * (pairs.size // 2) for k in range(len(self.Cs))])
         terms = Terms(beta.take(support, axis=1), support.searchsorted(bounds), outputs)
-        return self.rows.rough_sums(examples[support], terms)
+        rows = self.rows
+        if not isinstance(rows, MeasuredRows):
+            return partial(rows.sums_of_stored_rows, rows.columns(examples[support]), terms)
+        expansion = open_rows(rows.X[examples[support]], rows.device).expansion(rows.kernel, terms)
+        return lambda members: expansion.rough_sums(rows.X[members])[0]

@@ -34,8 +34,8 @@ from separatrix._solvers.dual.solve import solve_dual
 from separatrix._solvers.dual.store import KernelStore
 
 _NOISE_SAMPLE = 64  # Variables from which the noise is estimated. It decides when to correct, and never what is proved.
-_FEW_FREE = 1000  # Newton's method factors a system of this size in some milliseconds.
-_LEAST_RANK = 100  # A shorter try at a low-rank factor would rarely succeed.
+_REMAINDER_SHARE = 1e-3  # Of the margin: how far what a low-rank factor leaves of one variable may move its row.
+_FACTOR_BYTES = 24  # For each of its entries, with two copies.
 # A ν-SVM with this many rows exactly on its margin, far more than it has columns, is threading its boundary through
 # noise. If even that leaves a margin this thin, it is refused. Following it to `THINNEST_MARGIN` would take minutes.
 _MANY_FREE = 400
@@ -152,17 +152,17 @@ class _LocalIterate:
         plan = self.plan
         if isinstance(store, NewtonStore):
             return False
+        rule = self.rule
         n_variables = len(store.members)
         n_free = status.kkt.n_free
         spent = plan.smo_nanoseconds(n_variables, n_iter)
-        # Compare with what Newton's method would need for the share of the gap that SMO has closed.
-        crawls = spent > plan.smo_patience * max(0.1, 1 - status.gap) * plan.newton_nanoseconds(n_variables, n_free)
         # Beyond `tol`, the free variables are all but known, and Newton's method needs only a few steps.
-        crawls |= status.error <= self.rule.tol and self.rule.aim < self.rule.tol
-        is_blurred = self.rule.kind == NU_MARGIN and status.margin < 10 * self.noise
+        is_polishing = rule.aim < rule.tol and status.error <= rule.tol
+        suits_newton = plan.newton and (is_polishing or plan.smo_crawls(n_variables, n_free, n_iter, status.gap))
+        is_blurred = rule.kind == NU_MARGIN and status.margin < plan.least_margin_to_noise * self.noise
         if (start := self._interior_start(status, spent)) is not None:
             self._restart_at(start, spent)
-        elif self.rule.is_convex and ((plan.newton and crawls) or (has_stalled and not self.noise)):
+        elif rule.is_convex and (suits_newton or (has_stalled and not self.noise)):
             self.store = NewtonStore(store, n_free)
         elif self.noise and (has_stalled or is_blurred or self.refiner.n_rounds > plan.max_corrections):
             self.store = DoubleStore(store, plan.working_set_size)
@@ -181,24 +181,25 @@ class _LocalIterate:
         if DualRoute.INTERIOR in self.routes:
             return None
         n = len(store.members)
-        spare_bytes = store.memory.nbytes - (0 if store.route is not DualRoute.CACHED else store.memory.itemsize * n**2)
-        max_rank = min(self.plan.affordable_rank(n, spent), spare_bytes // (3 * 8 * n))  # The factor and two copies.
-        if not (self.plan.interior_start and self.rule.is_convex) or max_rank < _LEAST_RANK:
+        cached_values = n**2 if store.route is DualRoute.CACHED else 0
+        spare_bytes = store.memory.nbytes - store.memory.itemsize * cached_values
+        max_rank = int(min(self.plan.affordable_rank(n, spent), spare_bytes / (_FACTOR_BYTES * n)))
+        if not (self.plan.interior_start and self.rule.is_convex) or max_rank < self.plan.least_rank:
             return None
         is_long = self.n_iter >= self.plan.long_crawl
         if status.gap < self.plan.interior_above_gap and not is_long:
             return None
         self.low_rank = self.low_rank or LowRank(store.rows, store.members)
-        # One variable's share of the remainder may move its row by a thousandth of the margin.
-        error = 0.0 if self.rule.kind == NU_MARGIN else 1e-3 / (table[UPPER] - table[LOWER]).max()
+        error = 0.0 if self.rule.kind == NU_MARGIN else _REMAINDER_SHARE / (table[UPPER] - table[LOWER]).max()
         with blas_threads():
             if not self.low_rank.reaches(error, max_rank):
                 return None
-            self.low_rank.reaches(0.0, min(max_rank, _LEAST_RANK + len(self.low_rank.factor)))  # It leaves fewer free.
+            # A few more ranks leave fewer variables free.
+            self.low_rank.reaches(0.0, min(max_rank, len(self.low_rank.factor) + self.plan.least_rank))
             start = interior_point(self.qp, self.low_rank.factor, self.low_rank.remainder)
         # On a nearly flat optimum the start is its centre, where most rows are support vectors. SMO would find a
         # sparser point, so only a long crawl is worth that.
-        is_crowded = start is not None and self._count_free(start) > _FEW_FREE
+        is_crowded = start is not None and self._count_free(start) > self.plan.few_free
         return None if is_crowded and not is_long else start
 
     def _count_free(self, beta: Array) -> int:
@@ -209,7 +210,7 @@ class _LocalIterate:
         table = self.qp.table
         self.routes.append(DualRoute.INTERIOR)
         n_free = self._count_free(beta)
-        if n_free <= _FEW_FREE or self.plan.newton_nanoseconds(len(beta), n_free) < spent:
+        if n_free <= self.plan.few_free or self.plan.newton_nanoseconds(len(beta), n_free) < spent:
             self.store = NewtonStore(self.store, n_free)
         table[BETA] = 0
         table[GRADIENT] = table[TARGET]

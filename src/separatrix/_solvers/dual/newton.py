@@ -25,6 +25,14 @@ _SIGMA_SETBACK = 10  # σ is divided by this after a step that failed...
 _SIGMA_RESTART = 30  # ...and by this for a new working set, which starts further from its optimum.
 _CEILING_GROWTH = 1.5  # After a failure, σ may pass the value that failed only slowly.
 _RIDGE = 1e-14  # Of the kernel's size. A floor under 1 / σ keeps the system definite, and σ times rounding error small.
+_SIGMA_GROWTHS = (5, 30), (15, 8), (math.inf, 2)  # After fewer than so many steps, σ grows by this factor.
+_LEAST_DIAGONAL = 1e-6  # Of the largest. A row that is shorter gets the ridge of one this long.
+_TYPICAL_ROUNDING = 4e-16  # Of a kernel value and its product with β.
+# Between looks at the status. Many sets need time to visit a few of them.
+_STEPS_IN_ONE_SET = 8
+_STEPS_IN_MANY_SETS = 100
+_LONGEST_STEP = 1e6  # Of a line search, in Newton steps.
+_LENGTH_TOL = 1e-6  # The next step corrects what that leaves.
 _BOUND_SLACK = 1e-13  # Relative to β. A change this near a bound is on it.
 
 
@@ -33,7 +41,7 @@ class NewtonStore(DoubleStore):
 
     def __init__(self, previous: KernelStore, n_free: int) -> None:
         super().__init__(previous, previous.plan.newton_set_size(n_free))
-        self.steps_between_checks = 8 if len(self.members) <= self.size else 100  # Time to visit a few working sets.
+        self.steps_between_checks = _STEPS_IN_ONE_SET if len(self.members) <= self.size else _STEPS_IN_MANY_SETS
         self.sigma = 0.0
         self.ceiling = math.inf
 
@@ -45,11 +53,11 @@ class NewtonStore(DoubleStore):
             self.sigma = max(np.abs(table[BETA]).max(), 1 / largest) / max(kkt.violation, goal, 1e-300)
         elif members is not self.members:
             self.sigma /= _SIGMA_RESTART
-        ridge = _RIDGE * np.sqrt(largest) * np.sqrt(np.maximum(table[DIAGONAL], 1e-6 * largest))
+        ridge = _RIDGE * np.sqrt(largest) * np.sqrt(np.maximum(table[DIAGONAL], _LEAST_DIAGONAL * largest))
         n_iter = 0
         travel = 0.0
         for _ in range(_PROXIMAL_STEPS):
-            noise = 4e-16 * largest * np.linalg.norm(table[BETA])  # The typical error of the gradient.
+            noise = _TYPICAL_ROUNDING * largest * np.linalg.norm(table[BETA])  # The typical error of the gradient.
             with blas_threads():
                 step = _ProximalStep(K, qp, kkt, 1 / (1 / self.sigma + ridge))
                 beta, n_steps = step.solve()
@@ -73,7 +81,7 @@ class NewtonStore(DoubleStore):
 
 def _sigma_growth(n_steps: int) -> float:
     """The easier a proximal step was, the bolder the next."""
-    return 30 if n_steps < 5 else 8 if n_steps < 15 else 2
+    return next(growth for limit, growth in _SIGMA_GROWTHS if n_steps < limit)
 
 
 def _times(K: Array, vector: Array) -> Array:
@@ -169,6 +177,10 @@ class _ProximalStep:
         if not slope(0) < 0:  # Only rounding error is left to follow.
             return 1.0
         longest = 1.0
-        while slope(longest) < 0 and longest < 1e6:
+        while slope(longest) < 0 and longest < _LONGEST_STEP:
             longest *= 4
-        return longest if slope(longest) <= 0 else float(brentq(slope, 0, longest, xtol=1e-300, rtol=1e-6, disp=False))
+        return (
+            longest
+            if slope(longest) <= 0
+            else float(brentq(slope, 0, longest, xtol=1e-300, rtol=_LENGTH_TOL, disp=False))
+        )

@@ -54,10 +54,12 @@ class Calibration(NamedTuple):
 def fit_one_vs_one(
     rows: KernelRows, labels: Array, weights: Array, settings: DualSettings, calibration: Calibration | None
 ) -> Machines:
+    """Pose a problem for each pair of classes, plan the routes, solve, and gather the answers."""
     training = DistinctRows.of(rows, labels, weights)
     merged = training.merged(weights)[None]
     no_values = np.zeros(merged.shape, bool)
-    task = Task(training.examples, training.bounds, merged, np.array([settings.C]), no_values, settings.nu or 0.0, 1)
+    Cs = np.array([settings.C])
+    task = Task(training.examples, training.bounds, merged, Cs, no_values, settings.nu or 0.0, n_certified=1)
     task = with_folds(task, rows, calibration.seed) if calibration else task
     largest_term = settings.C * merged.max() * float(rows.diagonal.max())
     plan = planning.plan_dual(DualShape(np.diff(training.bounds), rows.traits, largest_term), settings)

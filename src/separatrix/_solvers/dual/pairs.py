@@ -19,8 +19,9 @@ from separatrix._solvers.dual.gap import HARD_MARGIN, NU_MARGIN, SOFT_MARGIN, St
 from separatrix._solvers.dual.local import DualSolution, NoMarginError, solve_qp
 from separatrix._solvers.dual.plan import BatchSource, DualPlan, DualRoute, DualSettings
 from separatrix._solvers.dual.qp import QP
+from separatrix._solvers.dual.store import Workspace
 from separatrix._solvers.dual.task import CONVERGED, N_ITER, Answers, Task
-from separatrix._solvers.dual.workspace import Workspace, open_workspace, padded_classes, working_rows
+from separatrix._solvers.dual.workspace import open_workspace, padded_classes, working_rows
 
 # It takes each variable's weight, C, a rule, and perhaps the solution of a similar problem.
 Solver = Callable[[Array, float, StoppingRule, DualSolution | None], DualSolution]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._math import pairwise
-from separatrix._rows.kernel.base import Traits
+from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF, Traits
 from separatrix._runtime.arrays import Array
 
 
@@ -62,7 +62,7 @@ class DualShape(NamedTuple):
 class DualPlan:
     store: DualRoute
     aim: float  # The error to go on to.
-    single_precision: bool  # Whether to descend with it, where its errors are small enough.
+    single_precision: bool  # Whether to descend with it, or in fixed point, where the errors are small enough.
     # One answer, or one for each pair of classes.
     batched: Array | bool = False
     primal_first: Array | bool = False
@@ -73,6 +73,15 @@ class DualPlan:
     interior_start: bool = True
     newton: bool = True
 
+    # ---- Precision
+    # One rounding error times a full β may move a row by this share of the margin.
+    largest_noise: float = 0.1
+    # A ν-SVM's margin must be this many times the noise, or it goes on in double precision.
+    least_margin_to_noise: float = 10.0
+    # A descent that needs more corrections than this is not converging.
+    max_corrections: int = 4
+
+    # ---- Working sets
     # A step of SMO reads two rows of its working set, which at this size stay in the L1 cache.
     working_set_size: int = 4096
     # Shrinking (Joachims, 1999) copies the problem, which pays only if it sets enough variables aside.
@@ -83,23 +92,27 @@ class DualPlan:
     loose_inner_tol: float = 0.3
     # Regression chooses between each row's twins again once the violation is down to this share.
     twin_inner_tol: float = 0.3
+
+    # ---- Batches
     # SMO usually needs a few steps for each variable. A batch leaves a problem that needs this many to `solve_qp`.
     batch_steps_per_variable: int = 50
     batch_extra_steps: int = 0
     # The rows of a group of classes. Smaller groups are packed more often, and larger ones' blocks leave the cache.
     group_size: int = 1024
-    # Single precision serves while one rounding error times a full β moves a row by less than this share of the margin.
-    largest_noise: float = 0.1
+
+    # ---- Changes of method
     # Steps of SMO that cost about as much as the Newton engine on a tall pair.
     steps_before_primal: int = 3000
-    # Single precision that needs more corrections than this is not converging.
-    max_corrections: int = 4
     # Steps between looks at whether SMO suits the problem. A look costs a few passes over the variables.
     steps_between_checks: int = 20_000
     # SMO crawls once it has taken this multiple of the time that Newton's method would need.
     smo_patience: float = 1.0
+    # Newton's method factors a system of this many free variables in some milliseconds.
+    few_free: int = 1000
     # A low-rank factor is tried once SMO has taken this multiple of the time that the factor needs...
     interior_patience: float = 1.0
+    # ...at this rank or more, since a shorter try would rarely succeed...
+    least_rank: int = 100
     # ...unless the gap is below this, where starting again would lose more than it gains.
     interior_above_gap: float = 0.01
     # After this many steps, SMO is not about to finish, whatever the gap.
@@ -109,38 +122,84 @@ class DualPlan:
         """Σ |β| of a hard problem. It grows more slowly than the bounds do, since fewer variables reach them."""
         return min(cost, math.sqrt(cost)) * n_variables / 2
 
+    def shares_out_working_set(self, nanoseconds: float, n_threads: int) -> bool:
+        """Whether all threads compute a working set's values beforehand, or SMO alone the rows that it needs."""
+        return nanoseconds > _SHARING_NANOSECONDS and n_threads >= _MANY_THREADS
+
     def smo_nanoseconds(self, n_variables: int, n_steps: int) -> float:
-        return n_steps * (60 + min(n_variables, self.working_set_size) / 3)
+        return n_steps * (_STEP_NANOSECONDS + min(n_variables, self.working_set_size) / _VARIABLES_PER_NANOSECOND)
+
+    def smo_crawls(self, n_variables: int, n_free: int, n_steps: int, gap: float) -> bool:
+        """Compare with what Newton's method would need for the share of the gap that SMO has closed."""
+        by_newton = max(_LEAST_CLOSED_SHARE, 1 - gap) * self.newton_nanoseconds(n_variables, n_free)
+        return self.smo_nanoseconds(n_variables, n_steps) > self.smo_patience * by_newton
 
     def newton_set_size(self, n_free: int) -> int:
         """Room for the free variables and for twice as many that may become free."""
-        return max(1536, 3 * n_free)
+        return max(_SMALLEST_NEWTON_SET, 3 * n_free)
 
     def newton_nanoseconds(self, n_variables: int, n_free: int) -> float:
-        """About sixty steps, each with a factorisation and a product, and more if the problem needs several sets."""
+        """Each step has a factorisation and a product, and a problem of several sets needs more steps."""
         size = min(n_variables, self.newton_set_size(n_free))
-        return float(60 * (2e5 + n_free**3 / 100 + size * size / 4) * (n_variables / size) ** 1.5)
+        step = _NEWTON_CALLS_NANOSECONDS + n_free**3 * _CHOLESKY_NANOSECONDS + size**2 * _PRODUCT_NANOSECONDS
+        return float(_NEWTON_STEPS * step * (n_variables / size) ** _SETS_EXPONENT)
 
-    def affordable_rank(self, n_variables: int, nanoseconds: float) -> int:
+    def affordable_rank(self, n_variables: int, nanoseconds: float) -> float:
         """The rank up to which a low-rank factor can be tried in this time."""
-        return int((6 * nanoseconds / n_variables / (self.interior_patience or 1e-9)) ** 0.5)
+        per_rank_squared = n_variables * _FACTOR_NANOSECONDS * self.interior_patience
+        return math.sqrt(nanoseconds / per_rank_squared) if per_rank_squared else math.inf
 
 
+class _OnDemand(NamedTuple):
+    """What it costs to solve a problem with kernel values that are computed when they are needed."""
+
+    share: float  # Of the kernel matrix.
+    overhead: float  # Of the calls from Python.
+
+
+# The cost of each method.
+_STEP_NANOSECONDS = 60  # Of SMO, apart from its passes over the variables.
+_VARIABLES_PER_NANOSECOND = 3  # In those passes.
+_LEAST_CLOSED_SHARE = 0.1  # SMO gets this much credit, since the gap may stay near 1 for long and then fall fast.
+_NEWTON_STEPS = 60  # Of a whole solve in one working set.
+_SETS_EXPONENT = 1.5  # Working sets partly undo each other, so the steps grow faster than their number.
+_NEWTON_CALLS_NANOSECONDS = 2e5
+_CHOLESKY_NANOSECONDS = 0.01  # For the cube of the size.
+_PRODUCT_NANOSECONDS = 0.25  # For each entry of a stored matrix.
+_FACTOR_NANOSECONDS = 1 / 6  # Of a low-rank factor, for each variable and the square of the rank.
+_SMALLEST_NEWTON_SET = 1536  # A product with its square takes about as long as a step's calls from Python.
+_WRITING_NANOSECONDS = 1.6  # To store a kernel value and its mirror image.
+_SHARING_NANOSECONDS = 0.35  # A cheaper kernel value is computed sooner than it is fetched from another core.
+_MANY_THREADS = 8  # So many compute a whole square sooner than one does the rows that are used.
+_RECOMPUTED = _OnDemand(share=0.15, overhead=2e5)
+_CACHED = _OnDemand(share=0.25, overhead=2e6)
+_CACHED_WITH_MANY_SUPPORTS = _CACHED._replace(share=0.7)
+
+# Precision.
 _TINY = 400  # Up to this many rows, solving to rounding error costs next to nothing...
 _ROUNDING_ERROR = 1e-12  # ...which is about this.
 _FINEST_SINGLE_TOL = 1e-5  # Single precision would need a correction for each further digit.
-_TALL = 1500  # Rows of a pair, beyond which the Newton engine finds a linear model sooner than SMO...
-_FEW_ROWS = 200  # ...unless one class has no more than this, which bounds the number of support vectors.
-_LARGEST_CANCELLATION = 1e-3  # If rounding can move a decision value by more, β may be unable to express w.
-_WRITING_NANOSECONDS = 1.6  # To store a kernel value and its mirror image.
-_MANY_PAIRS = 6  # With fewer, calls from Python cost too little to compile a lazy batch for.
-_LONE_ROW_COST = 2.5  # Wide rows are this much slower one at a time than in a block.
-_LARGEST_BATCHED = 1500  # Variables of a stored problem. A batch that gives up on a larger one wastes too much.
-_LARGEST_BATCHED_IN_SEARCH = 6000  # With more, working sets take far cheaper steps than the full matrix.
-_SMALLEST_ROUGH_CLASS = 40  # Most rows of a smaller one are support vectors, and would be computed twice.
-_MOST_PAIRS_AT_ONCE = 16  # Each with a square of kernel values, and all within the cache.
 _SMALL_GPU_CLASS = 5000  # Correcting each pair of such classes on its own takes longer than solving them all.
 _WIDE_ON_GPU = 200  # Columns at which the matrix product is all of the cost.
+
+# The linear kernel.
+_TALL = 1500  # Rows of a pair, beyond which the Newton engine finds a linear model sooner than SMO...
+_FEW_ROWS = 200  # ...unless one class has no more than this, which bounds the number of support vectors...
+_WIDE = 200  # ...or the rows have this many dense columns. Such rows are nearly orthogonal, which suits SMO...
+_TALL_IF_WIDE = 6000  # ...up to this many.
+_STEPS_PER_COLUMN = 30  # Of SMO on wide rows, that cost about as much as the Newton engine.
+_LARGEST_CANCELLATION = 1e-3  # If rounding can move a decision value by more, β may be unable to express w.
+
+# Batches.
+_MANY_PAIRS = 6  # With fewer, one matrix wastes little, and calls from Python cost too little to compile more for.
+_LARGEST_BATCHED = 1500  # Variables of a stored problem. A batch that gives up on a larger one wastes too much.
+_LARGEST_BATCHED_IN_SEARCH = 6000  # With more, working sets take far cheaper steps than the full matrix.
+_OWN_SQUARES_FACTOR = 1.3  # What the classes' values against themselves add, when many pairs share them.
+_SMALLEST_ROUGH_CLASS = 40  # Most rows of a smaller one are support vectors, and would be computed twice.
+_SUPPORT_SHARE = 0.2  # Of a pair's rows, typically.
+_LONE_ROW_COST = 2.5  # Wide rows are this much slower one at a time than in a block.
+_MOST_PAIRS_AT_ONCE = 16  # Of a lazy batch, each with a square of kernel values, and all within the cache.
+_DOUBLE_BYTES = 8
 
 
 def plan_dual(shape: DualShape, settings: DualSettings) -> DualPlan:
@@ -152,7 +211,7 @@ def plan_dual(shape: DualShape, settings: DualSettings) -> DualPlan:
     store = _choose_store(shape, settings, is_tiny)
     aim = _aim(settings, is_tiny)
     single_precision = aim >= _FINEST_SINGLE_TOL and not _is_double_as_fast(shape)
-    cancels = shape.largest_term * sizes.sum() * 2.0**-53 > _LARGEST_CANCELLATION
+    cancels = shape.largest_term * sizes.sum() * DOUBLE_ROUNDOFF > _LARGEST_CANCELLATION
     if store is DualRoute.GPU or len(sizes) == 1:
         # A ν-machine needs many primal fits, so it goes there only if it must.
         primal_first = traits.is_linear and bool(cancels or (sizes[0] > _TALL and settings.nu is None))
@@ -163,7 +222,9 @@ def plan_dual(shape: DualShape, settings: DualSettings) -> DualPlan:
     smaller = np.minimum(first, second)
     source, batched = _choose_batch(totals, smaller, shape, settings, is_tiny)
     has_primal = traits.is_linear and settings.nu is None and not is_search
-    primal_first = has_primal & (is_hard | ((totals > _TALL) & (smaller > _FEW_ROWS)))
+    is_wide = traits.is_correctable and traits.width >= _WIDE
+    is_tall = (totals > (_TALL_IF_WIDE if is_wide else _TALL)) & (smaller > _FEW_ROWS)
+    primal_first = has_primal & (is_hard | is_tall)
     return DualPlan(
         store,
         aim,
@@ -172,9 +233,10 @@ def plan_dual(shape: DualShape, settings: DualSettings) -> DualPlan:
         primal_first=primal_first,
         primal_soon=has_primal & (cancels | (totals > _TALL)),
         batch_source=source,
-        rough_blocks=single_precision and traits.is_correctable and np.median(smaller) >= _SMALLEST_ROUGH_CLASS,
+        rough_blocks=single_precision and traits.is_correctable and np.median(smaller).item() >= _SMALLEST_ROUGH_CLASS,
         primal_fallback=has_primal,
         interior_start=not is_hard,
+        steps_before_primal=_STEPS_PER_COLUMN * traits.width if is_wide else DualPlan.steps_before_primal,
         batch_extra_steps=DualPlan.steps_between_checks if is_search else 0,  # Giving up loses the rest of the path.
     )
 
@@ -198,14 +260,15 @@ def _choose_store(shape: DualShape, settings: DualSettings, is_tiny: bool) -> Du
     share, overhead = _on_demand_costs(traits)
     on_demand = n_values * share * traits.nanoseconds + n_solves * overhead
     full = n_values * (traits.nanoseconds + _WRITING_NANOSECONDS) / 2
-    if 8 * n_values <= settings.cache_bytes and (is_tiny or full < on_demand):
+    if _DOUBLE_BYTES * n_values <= settings.cache_bytes and (is_tiny or full < on_demand):
         return DualRoute.FULL
     return DualRoute.RECOMPUTED if traits.is_cheap else DualRoute.CACHED
 
 
-def _on_demand_costs(traits: Traits) -> tuple[float, float]:
-    """The share of the kernel matrix that a solve needs, and its book-keeping in Python."""
-    return (0.15, 2e5) if traits.is_cheap else (0.7 if traits.has_many_supports else 0.25, 2e6)
+def _on_demand_costs(traits: Traits) -> _OnDemand:
+    if traits.is_cheap:
+        return _RECOMPUTED
+    return _CACHED_WITH_MANY_SUPPORTS if traits.has_many_supports else _CACHED
 
 
 def _choose_batch(
@@ -213,31 +276,41 @@ def _choose_batch(
 ) -> tuple[BatchSource, Array]:
     """Where the batch finds its kernel values, and which pairs it takes."""
     traits = shape.traits
-    longest = (settings.cache_bytes / 16) ** 0.5  # A matrix may take half of the cache.
+    has_many_pairs = len(totals) >= _MANY_PAIRS
+    room = settings.cache_bytes / 2 / _DOUBLE_BYTES  # A batch's values may take half of the cache.
     n_padded = shape.class_sizes.sum() + traits.padding * len(shape.class_sizes) / 2
-    is_one_matrix = n_padded <= longest and (len(totals) < _MANY_PAIRS or n_padded <= DualPlan.group_size)
+    is_one_matrix = n_padded**2 <= room and (n_padded <= DualPlan.group_size or not has_many_pairs)
     source = BatchSource.MATRIX if is_one_matrix else BatchSource.BLOCKS
-    # The classes' own squares may take half of the cache too. The smallest classes come first.
-    ascending = np.sort(shape.class_sizes)
-    fits = np.cumsum(ascending * (ascending + traits.padding)) <= longest**2
-    is_eligible = (totals <= longest) & (totals - smaller < ascending[~fits].min(initial=totals.max()))
+    fits = (totals**2 <= room) & (totals - smaller < _smallest_class_without_room(shape, room))
     if shape.n_searched or is_tiny:
-        return source, is_eligible & (totals <= _LARGEST_BATCHED_IN_SEARCH)
+        return source, fits & (totals <= _LARGEST_BATCHED_IN_SEARCH)
+
     share, overhead = _on_demand_costs(traits)
     unbatched = overhead + totals**2 * share * traits.nanoseconds
-    # With many classes, the pairs share each class's values against itself.
-    n_values = 1.3 * smaller * (totals - smaller) if len(totals) >= _MANY_PAIRS else totals**2 / 2
+    n_values = _OWN_SQUARES_FACTOR * smaller * (totals - smaller) if has_many_pairs else totals**2 / 2
     stored = n_values * (traits.nanoseconds + _WRITING_NANOSECONDS)
-    stored[~is_eligible | (totals > _LARGEST_BATCHED)] = np.inf
-    if not traits.is_packable or len(totals) < _MANY_PAIRS:
-        return source, stored < unbatched
-    n_supports = np.minimum(totals / 5, 2 * smaller)
-    lazy = totals * (n_supports * traits.nanoseconds * (1 if traits.is_cheap else _LONE_ROW_COST) + traits.width)
-    length = totals + traits.padding
-    lazy[_MOST_PAIRS_AT_ONCE * 8 * length * (length + traits.width) > settings.cache_bytes] = np.inf
-    if np.minimum(lazy, unbatched).sum() < np.minimum(stored, unbatched).sum():
-        return BatchSource.LAZY, lazy < unbatched
+    stored[~fits | (totals > _LARGEST_BATCHED)] = np.inf
+    if traits.is_packable and has_many_pairs:
+        lazy = _lazy_nanoseconds(totals, smaller, traits, settings)
+        if np.minimum(lazy, unbatched).sum() < np.minimum(stored, unbatched).sum():
+            return BatchSource.LAZY, lazy < unbatched
     return source, stored < unbatched
+
+
+def _smallest_class_without_room(shape: DualShape, room: float) -> float:
+    """A batch keeps each class's values against itself. The smallest classes come first."""
+    sizes = np.sort(shape.class_sizes)
+    left_out = sizes[np.cumsum(sizes * (sizes + shape.traits.padding)) > room]
+    return float(left_out[0]) if len(left_out) else math.inf
+
+
+def _lazy_nanoseconds(totals: Array, smaller: Array, traits: Traits, settings: DualSettings) -> Array:
+    """Of each pair: to pack its rows, and to compute the kernel rows of its support vectors."""
+    n_supports = np.minimum(_SUPPORT_SHARE * totals, 2 * smaller)
+    per_value = traits.nanoseconds * (1 if traits.is_cheap else _LONE_ROW_COST)
+    length = totals + traits.padding
+    fits = _MOST_PAIRS_AT_ONCE * _DOUBLE_BYTES * length * (length + traits.width) <= settings.cache_bytes
+    return np.where(fits, totals * (n_supports * per_value + traits.width), np.inf)
 
 
 def _is_double_as_fast(shape: DualShape) -> bool:

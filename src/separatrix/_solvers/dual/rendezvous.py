@@ -25,9 +25,8 @@ class Rendezvous(Generic[RoundRequest, Answer]):
     ):
         self._serve = serve
         self._key = key
-        self._inbox: SimpleQueue[tuple[RoundRequest, Future[Answer]] | None] = (
-            SimpleQueue()
-        )  # None says a task is done.
+        # None says that a task is done.
+        self._inbox: SimpleQueue[tuple[RoundRequest, Future[Answer]] | None] = SimpleQueue()
         self._waiting: list[tuple[RoundRequest, Future[Answer]]] = []
         self._n_running = 0
         self._is_abandoned = False

@@ -80,13 +80,8 @@ def fit_one_class(rows: KernelRows, weights: Array, settings: DualSettings) -> M
     unit = _power_of_two(largest_sum if largest_sum < 1 else max(1.0, largest_sum / _LARGEST_VALUE))
     bounds = training.merged(weights)[None] / unit
     problem = _Problem(np.zeros_like(bounds), bounds, unit, _LEAST_OBJECTIVE * mass * largest_value / unit**2)
-    solution = _solve(
-        rows,
-        training,
-        problem,
-        settings,
-        planning.plan_dual(DualShape(np.diff(training.bounds), rows.traits), settings),
-    )
+    plan = planning.plan_dual(DualShape(np.diff(training.bounds), rows.traits), settings)
+    solution = _solve(rows, training, problem, settings, plan)
     intercept = solution.intercept + _INLIER_SLACK * mass * largest_value
     return _machine(rows, training, weights, solution._replace(intercept=intercept), settings.C)
 

@@ -9,7 +9,7 @@ variable with the largest gradient that can rise, and j is the one that can fall
 Every gradient then moves by δ (K[j] - K[i]).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from separatrix._runtime.compile import inlined
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._runtime.simd import (
     WIDE_BYTES,
+    Lanes,
     at,
     fma,
     from_bits,
@@ -40,12 +41,18 @@ from separatrix._solvers.dual.qp import BETA, DIAGONAL, KKT, LANDING_SLACK, LOWE
 
 _VALUES_PER_CALL = 5e7  # Short enough for Ctrl-C.
 
+INNER_SLACK = 0.9  # Of the goal of a whole problem. Its parts go this far, since the rest will undo a little.
 ABSENT = np.iinfo(np.intp).min
 NO_VACANCY = ABSENT
 
 
+class RowSource(Protocol):
+    def write_row(self, t: int, out: Array, target: int, /) -> None:
+        """Compute variable t's kernel row, from `out[target]` on."""
+
+
 class Stored(NamedTuple):
-    """In place of a lazy block: only the variables whose kernel row is already stored may move."""
+    """In place of a `RowSource`: only the variables whose kernel row is already stored may move."""
 
     @inlined
     def write_row(self, r: int, out: Array, target: int) -> None:
@@ -78,17 +85,17 @@ class SmoProgress(NamedTuple):
 
 def inner_goal(goal: float, share: float, kkt: KKT) -> float:
     """For a part of a problem: a share of the violation, and at the end a little below the goal of the whole."""
-    return max(0.9 * goal, share * kkt.violation)
+    return max(INNER_SLACK * goal, share * kkt.violation)
 
 
-def run_smo(qp: QP, kkt: KKT, cache: KernelCache, block: Any, goal: float, max_iter: int) -> SmoProgress:
+def run_smo(qp: QP, kkt: KKT, cache: KernelCache, block: RowSource, goal: float, max_iter: int) -> SmoProgress:
     """Take steps, updating `qp`, until the violation among the movable variables is below `goal`."""
     dtype = cache.memory.dtype
     lanes = WIDE_BYTES // dtype.itemsize
     n_vectors = -(-qp.table.shape[1] // lanes)
     work = aligned_empty((2, n_vectors * lanes), dtype)
     masks = np.empty((3, n_vectors), np.int64)
-    precision = 2.0**-24 if dtype.itemsize == 4 else 2.0**-53
+    precision = float(np.finfo(dtype).epsneg)
     total = SmoProgress(0, 0.0)
     while True:
         check_cancelled()
@@ -126,7 +133,7 @@ def step_between(
 
 
 @inlined
-def fetch_row(cache: KernelCache, block: Any, t: int, length: int) -> None:
+def fetch_row(cache: KernelCache, block: RowSource, t: int, length: int) -> None:
     """Compute variable t's kernel row, unless it is stored."""
     if at(cache.slots, t) == ABSENT:
         place = at(cache.vacancy, 0)
@@ -137,7 +144,7 @@ def fetch_row(cache: KernelCache, block: Any, t: int, length: int) -> None:
 
 
 @inlined
-def _best(values: Any, starts: Any) -> tuple[Any, int]:
+def _best(values: Lanes, starts: Lanes) -> tuple[float, int]:
     """The largest lane, and its variable's number, given where each lane's Vector started."""
     value = lane_max(values)
     number = lowest_bit(to_bits(values == value))
@@ -146,7 +153,7 @@ def _best(values: Any, starts: Any) -> tuple[Any, int]:
 
 @compiled
 def take_steps(
-    qp: QP, intercepts: tuple[float, float], cache: KernelCache, block: Any, work: Array, masks: Array,
+    qp: QP, intercepts: tuple[float, float], cache: KernelCache, block: RowSource, work: Array, masks: Array,
     precision: float, goal: float, max_iter: int,
 ) -> tuple[int, float]:  # fmt: skip
     """The fields of `SmoProgress`. `work` gets the gradient and the diagonal, in the precision of the kernel values."""
@@ -187,6 +194,8 @@ def take_steps(
         put(masks, 2 * vectors + v, positive)
 
     i = j = taken = settled = flip = 0
+    # If each sign keeps its own sum, the signs take turns, and `flip` says whose it is. `settled` counts the turns
+    # in a row that found nothing to do.
     everyone = qp.by_sign - 1  # All bits, unless the signs take turns.
     step = travel = 0.0
     peak = zero

@@ -7,6 +7,7 @@ from separatrix._runtime import progress
 from separatrix._solvers.dual.gap import NU_MARGIN, Status, StoppingRule
 
 _MAX_STALLS = 5  # Descents without gain, after which only rounding error is left.
+_LOOSEST_TARGET = 0.1  # However noisy the gradient, a correction any sooner would be wasted.
 _LEAST_GAIN = 1e-13  # Of the objective, relatively.
 _SWAMPED = 1e-6  # Rounding error beyond this share of the objective makes smaller gains meaningless.
 
@@ -42,7 +43,7 @@ def solve_dual(iterate: Iterate, rule: StoppingRule) -> tuple[Status, int]:
     n_iter = n_stalls = 0
     record = _Record()
     # It is no use converging below the error of single precision before that has been corrected.
-    target = max(rule.aim, min(0.1, iterate.noise))
+    target = max(rule.aim, min(_LOOSEST_TARGET, iterate.noise))
     needs_correction = rule.certify or target > rule.aim
     while True:
         is_last = n_iter >= rule.max_iter or n_stalls >= _MAX_STALLS

@@ -1,7 +1,8 @@
-"""A kernel store improves a point of a QP, and keeps whatever kernel values that needs."""
+"""A kernel store improves a point of a QP, and keeps whatever kernel values that needs. A workspace opens stores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled
+from separatrix._runtime.parallel import Item, Result
 from separatrix._solvers.dual.plan import DualPlan, DualRoute
 from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, KKT, QP
 from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, SmoProgress, Stored, run_smo, stored_product
@@ -51,6 +53,26 @@ class KernelStore(ABC):
         if not is_stored.all():
             total += self.rows.product(self.members[variables[~is_stored]], weights[~is_stored], self.members)
         return total
+
+
+class Workspace(ABC):
+    """It opens a store for one class or a pair. The store's members are those of `classes`, one after the other."""
+
+    def __init__(self, rows: KernelRows, classes: Sequence[Array], plan: DualPlan) -> None:
+        self.rows = rows
+        self.classes = classes  # They may be padded with copies of their last member.
+        self.plan = plan
+
+    @abstractmethod
+    def open(self, numbers: tuple[int, ...]) -> AbstractContextManager[KernelStore]:
+        """Whatever the store learns of the kernel serves every solve within the block."""
+
+    @abstractmethod
+    def map(self, task: Callable[[Item], Result], items: Sequence[Item], n_solves: int) -> list[Result]:
+        """Run tasks that each open one store, and make about so many solves with it."""
+
+    def members(self, numbers: tuple[int, ...]) -> Array:
+        return np.concatenate([self.classes[k] for k in numbers])
 
 
 def summing_drift(rows: KernelRows, qp: QP, n_terms: int, weight: float) -> float:

@@ -1,9 +1,9 @@
 """The memory for kernel values, shared among the problems that are solved side by side."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from queue import SimpleQueue
 
 import numpy as np
@@ -14,30 +14,14 @@ from separatrix._runtime.parallel import Item, Result, thread_count
 from separatrix._solvers.dual.caching import FEWEST_ROWS, CachedStore, ClassCache
 from separatrix._solvers.dual.decomposition import RecomputedStore
 from separatrix._solvers.dual.plan import DualPlan, DualRoute
-from separatrix._solvers.dual.store import FullMatrix, FullStore, KernelStore, full_cache
+from separatrix._solvers.dual.store import FullMatrix, FullStore, KernelStore, Workspace, full_cache
 
 _MOST_SHARES = 8  # A problem's share of memory decides its steps, so it must not depend on the number of threads.
 _SQUARES_PER_SHARE = 4  # Of a problem's whole kernel matrix. That leaves room for Newton's method, in double precision.
-
-
-class Workspace(ABC):
-    """It opens a store for one class or a pair. The store's members are those of `classes`, one after the other."""
-
-    def __init__(self, rows: KernelRows, classes: Sequence[Array], plan: DualPlan) -> None:
-        self.rows = rows
-        self.classes = classes  # They may be padded with copies of their last member.
-        self.plan = plan
-
-    @abstractmethod
-    def open(self, numbers: tuple[int, ...]) -> AbstractContextManager[KernelStore]:
-        """Whatever the store learns of the kernel serves every solve within the block."""
-
-    @abstractmethod
-    def map(self, task: Callable[[Item], Result], items: Sequence[Item], n_solves: int) -> list[Result]:
-        """Run tasks that each open one store, and make about so many solves with it."""
-
-    def members(self, numbers: tuple[int, ...]) -> Array:
-        return np.concatenate([self.classes[k] for k in numbers])
+# Rough costs, which only decide whether threads are worth waking.
+_SMO_NANOSECONDS = 0.5  # For each entry of a problem's kernel matrix.
+_NEEDED_SHARE = 0.25  # Of those entries.
+_PACKING_NANOSECONDS = 100  # Of a row.
 
 
 def open_workspace(
@@ -101,7 +85,8 @@ class _MemoryWorkspace(Workspace):
     def map(self, task: Callable[[Item], Result], items: Sequence[Item], n_solves: int) -> list[Result]:
         """Over very small problems, threads would only fight for the GIL."""
         typical = 2 * sum(map(len, self.classes)) / len(self.classes)
-        per_value = 0.5 if self.plan.store is DualRoute.FULL else (self.rows.nanoseconds + 0.5) / 4
+        is_stored = self.plan.store is DualRoute.FULL
+        per_value = _SMO_NANOSECONDS if is_stored else _NEEDED_SHARE * (self.rows.nanoseconds + _SMO_NANOSECONDS)
         return self.rows.map(task, items, n_solves * typical**2 * per_value, self.n_shares)
 
 
@@ -130,7 +115,7 @@ class _CachedWorkspace(_MemoryWorkspace):
         self._caches = rows.map(
             lambda k: ClassCache(rows, self.classes[k], bounds[k], bounds[k + 1]),
             range(len(classes)),
-            nanoseconds=100 * math.fsum(map(len, classes)),
+            nanoseconds=_PACKING_NANOSECONDS * math.fsum(map(len, classes)),
         )
 
     def _store(self, numbers: tuple[int, ...], own: slice) -> KernelStore:

@@ -1,7 +1,5 @@
 """A model's kernel sums, on a GPU."""
 
-from typing import Any
-
 import numpy as np
 
 from separatrix._math.kernels import Kernel
@@ -17,7 +15,7 @@ class CudaExpansion(Expansion):
         self.vectors = CudaRows(vectors, kernel)
         self.segments = segments_of(terms)
 
-    def sums(self, X: Any) -> Array:
+    def sums(self, X: Matrix) -> Array:
         with on_device(self.vectors.anchor):
             examples = CudaRows(X, self.vectors.kernel, self.vectors.layout)
             return self.vectors.sums_at(*self.segments, examples, np.arange(X.shape[0]))

@@ -1,7 +1,7 @@
 """Working-set descent for many pairs of classes at once. The host hears from the GPU once in a round."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from separatrix._runtime.cuda import launch
 from separatrix._runtime.devices import DeviceArray, array_module, to_device, to_host
 from separatrix._solvers.dual.cuda import selection, smo
 from separatrix._solvers.dual.qp import BETA, GRADIENT, QP, TARGET
-from separatrix._solvers.dual.smo import SmoProgress
+from separatrix._solvers.dual.smo import INNER_SLACK, SmoProgress
 from separatrix._solvers.dual.store import summing_drift
 
 _SQUARES_WORK = 3e10  # Multiply-adds that a round may spend on the working sets' own kernel values.
@@ -35,12 +35,12 @@ class _Columns:
     """The runs of variables whose gradient is updated together. A class is one run for all the pairs that it is in."""
 
     def __init__(self, rows: CudaRows, requests: Sequence[RoundRequest], spans: Array, members: DeviceArray) -> None:
-        numbers: dict[Any, int] = {}
+        numbers: dict[Hashable, int] = {}
         self.examples: list[DeviceArray] = []
         uses = []
         self.rows = rows
         for p, (request, (start, stop)) in enumerate(zip(requests, spans.tolist(), strict=True)):
-            runs: list[tuple[Any, int, int]] = [(request.classes, start, stop)]
+            runs: list[tuple[Hashable, int, int]] = [(request.classes, start, stop)]
             if request.split is not None and len(requests) > 1:
                 split = start + request.split
                 runs = [(request.classes[0], start, split), (request.classes[1], split, stop)]
@@ -71,7 +71,9 @@ class Rounds:
         self.table = self.xp.concatenate([to_device(request.qp.table[:TARGET]) for request in requests], axis=1)
         self.members = to_device(np.concatenate([request.members for request in requests]))
         self.columns = _Columns(rows, requests, self.spans, self.members)
-        self.goals = np.array([(request.goal, 0.9 * min(request.goal, request.final_goal)) for request in requests])
+        self.goals = np.array(
+            [(request.goal, INNER_SLACK * min(request.goal, request.final_goal)) for request in requests]
+        )
         self.allowances = np.array([request.max_iter for request in requests])
         self.steps, self.idle = np.zeros((2, len(requests)), int)
         self.travel = np.zeros(len(requests))

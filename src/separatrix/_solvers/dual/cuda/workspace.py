@@ -18,8 +18,7 @@ from separatrix._solvers.dual.plan import DualPlan, DualRoute
 from separatrix._solvers.dual.qp import KKT, QP
 from separatrix._solvers.dual.rendezvous import Rendezvous
 from separatrix._solvers.dual.smo import SmoProgress
-from separatrix._solvers.dual.store import KernelStore
-from separatrix._solvers.dual.workspace import Workspace
+from separatrix._solvers.dual.store import KernelStore, Workspace
 
 _MOST_PAIRS = 132  # In a batch: about as many as a GPU has multiprocessors.
 _MOST_VARIABLES = 2**24  # In a batch.

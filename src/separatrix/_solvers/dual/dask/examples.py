@@ -1,12 +1,14 @@
-"""The kernel SVM on a Dask collection. Only working sets and support vectors reach the driver."""
+"""One machine for each pair of classes of a Dask collection. Only working sets and support vectors reach the driver."""
 
 import itertools
 from collections import Counter
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from dask.sizeof import sizeof
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from separatrix._math.kernels import Kernel
 from separatrix._math.moments import merged_spread
@@ -24,7 +26,7 @@ from separatrix._solvers.dual.task import DistinctRows
 
 
 class DaskExamples(PartitionedSet):
-    def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, estimator: BaseEstimator, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         super().__init__(estimator, X, y, sample_weight)
         self.parts = self.parts.kept_if_they_fit()
         self._entries = self.parts.reduce(partial(_Entries.of, self.stand_in), _Entries.merge)
@@ -64,7 +66,7 @@ class _Entries(NamedTuple):
     bytes: int
 
     @classmethod
-    def of(cls, estimator: Any, part: Part) -> "_Entries":
+    def of(cls, estimator: BaseEstimator, part: Part) -> "_Entries":
         require_finite(estimator, part.X)
         weights = part.sample_weights
         total = float(part.sample_weights.sum())
