@@ -36,7 +36,7 @@ def table(run):
 @pytest.mark.parametrize("name", ["logistic", "svm", "lda", "naive-bayes"])
 def test_a_folder_gives_the_model_of_one_file(run, table, name, monkeypatch):
     monkeypatch.setattr(partitioned, "_PIECE_CELLS", 0)
-    options = f"--target y --weight w --model {name}"
+    options = f"--target y --weight w --model {name}" + " --set tol=1e-6" * (name == "svm")
     assert "2,400 rows of 2 classes" in run(f"fit parts {options} --out many").stderr
     run(f"fit all.csv {options} --out one")
     many, one = sx.load("many"), sx.load("one")

@@ -70,7 +70,7 @@ def train(
 
     factors = {label: math.prod(factor for other, factor in weights if other == label) for label, _ in weights}
     kinds = list(ESTIMATORS)[svm], list(KERNELS)[kernel]
-    settings = training.Settings(*kinds, probability=bool(probability), weights=factors, **numbers)
+    settings = training.TrainOptions(*kinds, probability=bool(probability), weights=factors, **numbers)
     model_file = model_file or f"{os.path.basename(training_file)}.model"
     if n_folds is None:
         check_destination(model_file, [training_file])

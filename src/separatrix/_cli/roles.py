@@ -17,7 +17,7 @@ from separatrix._tables.text import counted, quote
 from separatrix._workflow.decisions import has_rare_class, is_positive_in_doubt, position_of_positive
 from separatrix._workflow.examples import complete_cases, with_mean_weight_one, with_weights_settled
 from separatrix._workflow.prediction import Predictor
-from separatrix._workflow.recipes import used_columns
+from separatrix._workflow.recipes import column_reader
 
 
 def read_training_examples(
@@ -27,7 +27,7 @@ def read_training_examples(
     if examples.first_index is not None and (only_complete or any(choices.values())):
         raise ValueError("svmlight text has no named columns to choose, to drop or to retype.")
     if only_complete:
-        encoder = used_columns(examples, choices)
+        encoder = column_reader(examples, choices)
         names = [column.name for column in encoder.columns_]
         examples = complete_cases(examples._replace(roles=examples.roles._replace(complete=names)), encoder)
     examples.census().require_two_classes(source)

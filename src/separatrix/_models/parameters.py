@@ -6,6 +6,9 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_random_state
+
+RandomState = int | np.random.RandomState | None
 
 
 class Rule(NamedTuple):
@@ -54,6 +57,10 @@ CLASS_WEIGHT = instance(Mapping, "a dict from class to weight") | one_of("balanc
 RANDOM_STATE = integer(0, 2**32 - 1) | instance(np.random.RandomState, "a RandomState") | NONE
 DEVICE = one_of("cpu", "cuda")
 VERBOSE = BOOLEAN | integer(0)
+
+
+def draw_seed(random_state: RandomState) -> int:
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:

@@ -5,8 +5,9 @@ from numbers import Integral
 from typing import Any
 
 from separatrix._report.reportable import Reportable
+from separatrix._runtime.arrays import Label
 from separatrix._runtime.dask import refuse_dask
-from separatrix._tables.roles import Label, Roles
+from separatrix._tables.roles import Roles
 from separatrix._workflow.arguments import Column, examples_from
 from separatrix._workflow.comparison import compare_examples
 from separatrix._workflow.examples import with_weights_settled

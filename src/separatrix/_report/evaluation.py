@@ -6,8 +6,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from separatrix._report.reportable import Reportable
+from separatrix._runtime.arrays import Label
 from separatrix._runtime.dask import refuse_dask
-from separatrix._tables.roles import Label
 from separatrix._workflow.arguments import Column, examples_from, past_foreign_steps
 from separatrix._workflow.evaluation import Scores, evaluate_examples
 from separatrix._workflow.examples import complete_cases, has_column, with_weights_settled

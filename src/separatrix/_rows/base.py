@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 
+from separatrix._math import metrics
 from separatrix._rows.input.targets import Targets, all_targets
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from separatrix._rows.training import TrainingSet
 
 Check = Callable[..., Matrix]  # From a model, X and `reset` to the checked matrix.
-Label = Callable[[Any, Matrix, Targets], "ClassRows"]  # From a model, a checked matrix and its targets.
+Labeller = Callable[[Any, Matrix, Targets], "ClassRows"]  # From a model, a checked matrix and its targets.
 
 
 @dataclass
@@ -59,7 +60,7 @@ class Rows:
         predicted = to_host(model.predict(self.X))
         is_alike = type(y) is np.ndarray and (y.shape, y.dtype) == (predicted.shape, predicted.dtype)
         if is_alike and predicted.dtype.kind in "biuU" and sample_weight is None:  # Such labels need no check.
-            return float(np.mean(y == predicted))
+            return metrics.accuracy(np.asarray(y), predicted)
         from sklearn.metrics import accuracy_score  # Slow to import.
 
         return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
@@ -84,7 +85,7 @@ class Rows:
         return MatrixSet(model, self.X, y, sample_weight, offset, groups, reset, skips_empty, design_of)
 
     def class_rows(
-        self, model: BaseEstimator, y: ArrayLike, sample_weight: ArrayLike | None, check: Check, label: Label
+        self, model: BaseEstimator, y: ArrayLike, sample_weight: ArrayLike | None, check: Check, label: Labeller
     ) -> tuple[ClassRows, Array]:
         """For the closed-form models: the labelled rows, and the classes."""
         X = check(model, self.X, reset=True)

@@ -11,9 +11,10 @@ import scipy.sparse as sp
 
 from separatrix._math.cumulative import IntervalLoss, interval_loss
 from separatrix._math.losses import Loss
-from separatrix._rows.inference.products import dense, side_by_side, weighted_rows
+from separatrix._rows.inference.products import side_by_side, weighted_rows
 from separatrix._rows.inference.protocol import block_length
 from separatrix._rows.linear.storage import training_storage
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import Chunk, Chunking, check_cancelled, run_chunks
@@ -92,8 +93,8 @@ class OrdinalRows:
             check_cancelled()
             rows = slice(first, first + length)
             weighted = weighted_rows(roots[rows], X[rows])
-            gram += dense(weighted.T @ weighted)
-        mixed = -dense(threshold_matrix(shared, self.labels, self.n_thresholds).T @ X)
+            gram += as_dense(weighted.T @ weighted)
+        mixed = -as_dense(threshold_matrix(shared, self.labels, self.n_thresholds).T @ X)
         return np.block([[gram, mixed.T], [mixed, self.threshold_hessian(losses)]])
 
     def threshold_hessian(self, losses: IntervalLoss) -> Array:

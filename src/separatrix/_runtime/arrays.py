@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Matrix = Any  # An Array or a SciPy sparse matrix, with one row for each example.
+Label = str | int | float | bool  # Of a class.
 
 _CACHE_LINE = 64
 
@@ -25,3 +26,7 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -
     zeros = aligned_empty(shape, dtype)
     zeros.fill(0)
     return zeros
+
+
+def are_whole(values: Array) -> bool:
+    return bool((values == np.rint(values)).all())

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from separatrix._tables.roles import Label
+from separatrix._runtime.arrays import Label
 
 
 def _is_name(value: Any) -> bool:

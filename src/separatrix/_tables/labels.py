@@ -78,7 +78,7 @@ def examples_of(table: Table | SparseTable, target: str | None, weight: str | No
     check_classes(classes, f"{table.source}: Column {text.quote(target)}")
     table = table.filter(labelled)
     weight = weight_names[0] if weight else None
-    weights = _read_weights(table, weight) if weight else None
+    weights = read_weights(table, weight) if weight else None
     features = table.without([target, *weight_names])
     return Examples(features, classes, order[codes.to_numpy()], weights, int((~labelled).sum()), Roles(target, weight))
 
@@ -109,7 +109,7 @@ def check_classes(classes: Array, where: str) -> None:
         )
 
 
-def _read_weights(table: Table, name: str) -> Array:
+def read_weights(table: Table, name: str) -> Array:
     weights = table.numbers(name)
     table.refuse(name, (weights < 0).fill_null(True), "a weight of zero or more")
     return weights.to_numpy()

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from separatrix._math.moments import merged_spread
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, are_whole
 from separatrix._tables import text
 from separatrix._tables.dates import days_since_1970
 from separatrix._tables.description import Reading
@@ -59,7 +59,7 @@ class NumberProfile:
         greatest = float(values.max())
         weight = float(values.size if weights is None else weights.sum())
         mean, variance = mean_and_variance(values, weights)
-        whole = least.is_integer() and bool((values == np.rint(values)).all())
+        whole = least.is_integer() and are_whole(values)
         may_be_serial = whole and greatest - least + 1 >= values.size
         return cls(
             kind,

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
-Label = str | int | float | bool
+from separatrix._runtime.arrays import Label
 
 
 class Roles(NamedTuple):

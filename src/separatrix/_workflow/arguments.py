@@ -15,7 +15,7 @@ from separatrix._tables.roles import Roles
 from separatrix._tables.table import Table
 from separatrix._workflow.decisions import deciding_at
 from separatrix._workflow.examples import examples_for, group_numbers, read_times
-from separatrix._workflow.parts import Parts, classes_of
+from separatrix._workflow.parts import Parts, classes_of, count_of
 
 Column = str | ArrayLike | None  # The name of one of the table's columns, or a value for each row.
 
@@ -36,7 +36,7 @@ def examples_from(
     names = {role: value for role, value in given.items() if isinstance(value, str)}
     if names and not isinstance(rows, Table):
         raise ValueError(f"These rows have no column {next(iter(names.values()))!r}. Pass the values themselves.")
-    n_rows = len(rows) if isinstance(rows, Table) else rows.shape[0]
+    n_rows = count_of(rows)
     if "target" in names:
         examples = examples_for(rows, roles.updated(target=y))
         kept = np.isin(rows.rows, examples.X.rows).nonzero()[0].repeat(1 if examples.trials is None else 2)
@@ -76,7 +76,7 @@ def past_foreign_steps(model: Any, X: Any) -> tuple[Any, Any]:
     while type(model).__module__.startswith("sklearn.") and hasattr(model, "best_estimator_"):
         model = model.best_estimator_
     parts = Parts.of(model)
-    if parts.encoder is None and not all(hasattr(step, "with_std") for step in parts.transformers):
+    if parts.encoder is None and parts.mixing_steps():
         model, X = parts.estimator, model[:-1].transform(X)
     cutoff = cutoff or parts.cutoff
     return deciding_at(cutoff, without_cutoff(model)[0]), X

@@ -18,7 +18,7 @@ from separatrix._workflow.examples import count_rows, sample, take, with_present
 from separatrix._workflow.folds import Standing, cross_validate
 from separatrix._workflow.measures import BASELINE, CONTENDERS, MEASURES, WITH_PROBABILITIES
 from separatrix._workflow.ranking import RankedModels
-from separatrix._workflow.recipes import used_columns
+from separatrix._workflow.recipes import column_reader
 from separatrix._workflow.splits import Split, divide_counts, make_splits, splits_of
 from separatrix._workflow.training import Procedure
 
@@ -46,7 +46,7 @@ def compare_examples(
     encoder = None
     pieces = divide_counts(examples, choices.get("drop", ())) if isinstance(cv, Integral) else None
     if isinstance(examples.X, Table):
-        encoder = used_columns(examples, choices)
+        encoder = column_reader(examples, choices)
         examples = examples._replace(X=encoder.read(examples.X))
         choices = _settled(choices, encoder)
     elif any(choices.values()):

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, Label
 from separatrix._store.cutoff import Cutoff, with_cutoff, without_cutoff
 from separatrix._tables import text
-from separatrix._tables.roles import Label, Roles
+from separatrix._tables.roles import Roles
 
 _RARE = 0.4  # Of an equal share. With two classes, that is one row in five.
 # Pairs of labels whose second is the event by convention, as `text.keys` spells them.

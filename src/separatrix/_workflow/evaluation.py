@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from separatrix._math import metrics
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, Label, are_whole
 from separatrix._tables import text
 from separatrix._tables.labels import Examples
-from separatrix._tables.roles import Label
 from separatrix._tables.table import Table
 from separatrix._workflow.decisions import checked_costs, position_of_positive
 from separatrix._workflow.examples import count_rows, take
@@ -22,10 +21,10 @@ from separatrix._workflow.figures import (
     figures_of_ranks,
 )
 from separatrix._workflow.held_out import HeldOut
-from separatrix._workflow.intervals import Design, accuracy_interval
+from separatrix._workflow.intervals import SamplingDesign, accuracy_interval
 from separatrix._workflow.measures import FIGURES
-from separatrix._workflow.parts import positions_of_labels
-from separatrix._workflow.prediction import Predictor, count_of
+from separatrix._workflow.parts import count_of, positions_of_labels
+from separatrix._workflow.prediction import Predictor
 from separatrix._workflow.printing import evaluation_in_words
 
 
@@ -74,9 +73,9 @@ def evaluate_examples(
     classes, truth = _classes_and_truth(predictor, examples)
     held_out, has_outputs = _answers(predictor, examples, truth, len(classes))
     weights_are = None if examples.weights is None else examples.roles.weights_are or "counts"
-    design = Design(held_out.weights, weights_are != "sampling", examples.groups)
+    design = SamplingDesign(held_out.weights, weights_are != "sampling", examples.groups)
     confusion = held_out.confusion()
-    confusion = confusion.astype(int) if (confusion == np.rint(confusion)).all() else confusion
+    confusion = confusion.astype(int) if are_whole(confusion) else confusion
     drifts = predictor.encoder.drift(examples.X, examples.weights) if predictor.encoder else []
     is_binary = len(known) == 2
     figures: dict[str, Any] = {

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Array, Matrix, are_whole
 from separatrix._tables import text
 from separatrix._tables.dates import days_since_1970
 from separatrix._tables.encoder import TableEncoder
-from separatrix._tables.labels import Examples, examples_of
+from separatrix._tables.labels import Examples, examples_of, read_weights
 from separatrix._tables.roles import Roles
 from separatrix._tables.svmlight import SparseTable
 from separatrix._tables.table import Table
@@ -100,9 +100,7 @@ def _trial_examples(table: Table, roles: Roles) -> Examples:
     table.refuse(roles.target, is_excess, f"at most the row's {text.quote(roles.trials)}")
     weights = np.column_stack([trials - successes, successes])
     if roles.weight:
-        row_weights = table.numbers(roles.weight)
-        table.refuse(roles.weight, (row_weights < 0).fill_null(True), "a weight of zero or more")
-        weights *= row_weights.to_numpy()[:, None]
+        weights *= read_weights(table, roles.weight)[:, None]
     predictors = table.without(filter(None, [roles.target, roles.trials, roles.weight]))
     doubled = take_rows(predictors, np.arange(len(table)).repeat(2))
     labels = np.tile([0, 1], len(table))
@@ -180,10 +178,6 @@ def with_weights_settled(examples: Examples) -> Examples:
     if meaning == "sampling" or (meaning is None and not are_whole(examples.weights)):
         return with_mean_weight_one(examples._replace(roles=examples.roles._replace(weights_are="sampling")))
     return examples
-
-
-def are_whole(weights: Array) -> bool:
-    return bool((weights == np.rint(weights)).all())
 
 
 def with_mean_weight_one(examples: Examples) -> Examples:

@@ -11,7 +11,7 @@ from separatrix._math import metrics
 from separatrix._runtime.arrays import Array
 from separatrix._tables.drift import Drift
 from separatrix._workflow.held_out import HeldOut
-from separatrix._workflow.intervals import Design, Interval, auc_influences, auc_interval
+from separatrix._workflow.intervals import Interval, SamplingDesign, auc_influences, auc_interval
 
 _MOST_CONFUSIONS = 20
 _RARE_BIN = 0.01  # Of training's rows. Rarer categories are pooled, or chance alone would give a large index.
@@ -28,7 +28,7 @@ def figures_of_probabilities(held_out: HeldOut, positive: int) -> dict[str, floa
     }
 
 
-def figures_of_ranks(held_out: HeldOut, positive: int, design: Design) -> tuple[dict[str, Any], Interval]:
+def figures_of_ranks(held_out: HeldOut, positive: int, design: SamplingDesign) -> tuple[dict[str, Any], Interval]:
     """Those of the positive class, or the means over more than two, and the interval of AUC."""
     is_binary = held_out.outputs.shape[1] == 2
     positions = [positive] if is_binary else np.unique(held_out.truth).tolist()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtri, stdtrit
 
+from separatrix._math import metrics
 from separatrix._math.metrics import Ranking
 from separatrix._runtime.arrays import Array
 from separatrix._workflow.held_out import HeldOut
@@ -16,7 +17,7 @@ _ROUNDING = 1e-12
 Interval = list[float] | None
 
 
-class Design(NamedTuple):
+class SamplingDesign(NamedTuple):
     """What is independent: the groups if there are any, else the rows, or the observations that they count."""
 
     weights: Array
@@ -44,12 +45,12 @@ class Design(NamedTuple):
         return float(ndtri(tail) if self.groups is None else stdtrit(self.n_units() - 1, tail))
 
 
-def accuracy_interval(held_out: HeldOut, design: Design) -> Interval:
+def accuracy_interval(held_out: HeldOut, design: SamplingDesign) -> Interval:
     """Wilson's interval, for the number of independent rows that would give the same variance."""
     if design.groups is not None and design.n_units() < 2:
         return None
     is_right = held_out.truth == held_out.predicted
-    accuracy = float(np.average(is_right, weights=design.weights))
+    accuracy = metrics.accuracy(held_out.truth, held_out.predicted, design.weights)
     variance = design.variance((is_right - accuracy) / design.weights.sum())
     size = accuracy * (1 - accuracy) / variance if variance > 0 else design.n_units()
     return _wilson(accuracy, size, design.quantile())
@@ -61,19 +62,19 @@ def auc_influences(ranking: Ranking, is_positive: Array) -> Array:
     return (ranking.placements(is_positive) - ranking.auc()) / totals
 
 
-def auc_interval(area: float, influences: Array, truth: Array, design: Design) -> Interval:
+def auc_interval(area: float, influences: Array, truth: Array, design: SamplingDesign) -> Interval:
     """On the logit scale. Summing the influences within groups is the method of Obuchowski (1997)."""
     if design.groups is not None and design.n_units() < 2:
         return None
     if not _ROUNDING < area < 1 - _ROUNDING:  # The variance is then zero, which a few rows cannot prove.
         size = min(design.n_units(truth == position) for position in np.unique(truth))
         return _wilson(round(area), size, design.quantile())
-    reach = design.quantile() * math.sqrt(design.variance(influences)) / (area * (1 - area))
-    return [float(expit(logit(area) + side * reach)) for side in (-1, 1)]
+    half_width = design.quantile() * math.sqrt(design.variance(influences)) / (area * (1 - area))
+    return [float(expit(logit(area) + side * half_width)) for side in (-1, 1)]
 
 
 def _wilson(share: float, size: float, quantile: float) -> list[float]:
     added = quantile**2 / size
     centre = (share + added / 2) / (1 + added)
-    reach = math.sqrt(max(added * share * (1 - share), 0) + added**2 / 4) / (1 + added)
-    return [max(min(centre - reach, share), 0.0), min(max(centre + reach, share), 1.0)]
+    half_width = math.sqrt(max(added * share * (1 - share), 0) + added**2 / 4) / (1 + added)
+    return [max(min(centre - half_width, share), 0.0), min(max(centre + half_width, share), 1.0)]

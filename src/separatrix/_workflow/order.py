@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from separatrix._models.ordinal.order import ranking
+from separatrix._runtime.arrays import Label
 from separatrix._tables import text
 from separatrix._tables.labels import Examples
-from separatrix._tables.roles import Label
 
 
 def in_order(examples: Examples, order: Sequence[Label] | None) -> Examples:

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from distributed import Client
 
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, are_whole
 from separatrix._runtime.dask.partitions import Partitions
 from separatrix._tables import text
 from separatrix._tables.dask.encoding import encoded, fit_partitions, with_levels
@@ -26,7 +26,7 @@ from separatrix._tables.roles import Roles
 from separatrix._tables.sources import read_batches, read_whole
 from separatrix._tables.table import Table
 from separatrix._workflow.decisions import settle_decision
-from separatrix._workflow.examples import are_whole, examples_for
+from separatrix._workflow.examples import examples_for
 from separatrix._workflow.recipes import (
     Fitting,
     new_encoder,
@@ -86,20 +86,20 @@ def begin_fitting_files(
     read = partial(_read, first.cells.columns, roles.target, roles.weight, reading)
     examples = Partitions.of_values(pieces, [piece.name for piece in pieces]).map(read)
 
-    tally = examples.reduce(_Tally.of, _Tally.merge)
+    counts = examples.reduce(_LabelCounts.of, _LabelCounts.merge)
     choices_for_labels = first.choices()._replace(missing=())  # Each piece has skipped its unlabelled rows.
-    _, labels = with_levels(tally.labels, first.column(str(roles.target)), choices_for_labels)
+    _, labels = with_levels(counts.labels, first.column(str(roles.target)), choices_for_labels)
     spellings = labels.counts["level"]
     classes = whole_numbers_or_text(spellings).to_numpy()
     check_classes(classes, f"{source}: Column {text.quote(roles.target)}")
     order = classes.argsort()
     sizes, totals = (labels.counts[figure].to_numpy()[order] for figure in ("rows", "weight"))
-    census = Census(classes[order], sizes, tally.unlabelled, totals)
+    census = Census(classes[order], sizes, counts.unlabelled, totals)
     census.require_two_classes(source)
     roles, decision = settle_decision(roles, census.classes, totals, cutoff)
     if decision:
         require_probabilities(name, estimator)
-    roles = roles if tally.has_whole_weights or roles.weights_are else roles._replace(weights_are="sampling")
+    roles = roles if counts.has_whole_weights or roles.weights_are else roles._replace(weights_are="sampling")
 
     examples = examples.map(_unless_empty)
     encoder = new_encoder(name, estimator, **without_role_columns(choices, roles))
@@ -108,7 +108,7 @@ def begin_fitting_files(
     lengths = [math.nan] * len(pieces)
     X = encoded(encoder, examples.map(attrgetter("X")))
     y = examples.to_array(partial(_labels, spellings, classes), lengths, classes[:0])
-    scale = tally.weighted_rows / totals.sum() if roles.weights_are == "sampling" else 1.0  # To a mean of one.
+    scale = counts.weighted_rows / totals.sum() if roles.weights_are == "sampling" else 1.0  # To a mean of one.
     row_weights = examples.to_array(partial(_weights, scale), lengths, np.empty(0)) if roles.weight else None
     model = pipeline_of(name, encoder, estimator, settings, roles)
     return Fitting(model, encoder, estimator, X, y, row_weights, cutoff=decision), census
@@ -142,7 +142,7 @@ def _unless_empty(examples: Examples) -> Examples | None:
     return examples if len(examples.labels) else None
 
 
-class _Tally(NamedTuple):
+class _LabelCounts(NamedTuple):
     """What one pass learns of the labels and weights."""
 
     labels: TextProfile

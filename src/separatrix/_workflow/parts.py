@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
@@ -33,11 +34,19 @@ class Parts(NamedTuple):
         encoder = steps.pop(0) if steps and isinstance(steps[0], TableEncoder) else None
         return cls(encoder, [step for step in steps if step not in (None, "passthrough")], estimator, cutoff)
 
+    @property
+    def first_step(self) -> BaseEstimator:
+        return self.encoder or [*self.transformers, self.estimator][0]
+
+    def mixing_steps(self) -> list[BaseEstimator]:
+        """The transformers that may do more than standardise each column."""
+        return [step for step in self.transformers if not hasattr(step, "with_std")]
+
     def outputs(self) -> list[Output]:
         """The columns of `encode`."""
         if self.encoder:
             return self.encoder.outputs_
-        first = [*self.transformers, self.estimator][0]
+        first = self.first_step
         start = getattr(first, "first_index_", 0) or 0
         names = getattr(first, "feature_names_in_", [f"x{j + start}" for j in range(first.n_features_in_)])
         return [Output(name, name, "number") for name in names]
@@ -48,8 +57,7 @@ class Parts(NamedTuple):
         if sp.issparse(X) or isinstance(X, np.ndarray | list):
             return check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
         table = as_table(X)
-        first = [*self.transformers, self.estimator][0]
-        names = table.find(first.feature_names_in_) if hasattr(first, "feature_names_in_") else table.cells.columns
+        names = table.find(getattr(self.first_step, "feature_names_in_", ())) or table.cells.columns
         return np.column_stack([table.numbers(name) for name in names])
 
     def transform(self, encoded: Matrix) -> Matrix:
@@ -64,6 +72,10 @@ def probabilities_decide(estimator: Any) -> bool:
     return (
         isinstance(estimator, Classifier) and hasattr(estimator, "predict_proba") and not hasattr(estimator, "kernel")
     )
+
+
+def count_of(rows: Table | Matrix) -> int:
+    return len(rows) if isinstance(rows, Table) else int(rows.shape[0])
 
 
 def as_rows(X: Any) -> Table | Matrix:

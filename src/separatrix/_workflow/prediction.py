@@ -22,7 +22,7 @@ from separatrix._tables.limits import MOST_SPARSE_COLUMNS, batch_factor, check_w
 from separatrix._tables.svmlight import SparseTable
 from separatrix._tables.table import Table
 from separatrix._workflow.decisions import positive_of, roles_of
-from separatrix._workflow.parts import Parts, probabilities_decide
+from separatrix._workflow.parts import Parts, count_of, probabilities_decide
 
 BATCH_CELLS = 4_000_000
 
@@ -45,7 +45,7 @@ class Predictor:
         self.encoder, self.transformers, estimator, self.cutoff = self.parts
         if not is_classifier(estimator) or getattr(estimator, "multilabel_", False):
             raise ValueError(f"The model's {type(estimator).__name__} does not predict one class for each row.")
-        self.first_step = self.encoder or [*self.transformers, estimator][0]
+        self.first_step = self.parts.first_step
         self.first_index = getattr(model, "first_index_", 0)
         self.roles = roles_of(model)
         self.positive = positive_of(model)
@@ -187,10 +187,6 @@ class Predictor:
         X.resize(X.shape[0], self.first_step.n_features_in_)
         self.ignored_values += n_values - X.nnz
         return X
-
-
-def count_of(rows: Table | Matrix) -> int:
-    return len(rows) if isinstance(rows, Table) else int(rows.shape[0])
 
 
 def _kept_columns(rows: Table | Matrix, keep: list[str], taken: set[str]) -> list[pl.Series]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from separatrix._models.inference.pages import Section
 from separatrix._tables import text
 from separatrix._workflow.intervals import LEVEL
 from separatrix._workflow.measures import FIGURES
@@ -30,9 +31,7 @@ def evaluation_in_words(figures: Figures) -> str:
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     """A table as text, with its first column to the left and the others to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows]
-    return "\n".join(line.rstrip() for line in lines)
+    return Section("", [], [[*row, ""] for row in rows]).text()
 
 
 def measure_rows(figures: Figures) -> Rows:

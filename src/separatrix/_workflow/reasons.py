@@ -158,7 +158,7 @@ def _require_linear(parts: Parts) -> None:
             f"{type(estimator).__name__} has no score that is a sum over the columns, so it gives no reasons. "
             "Use a linear model, such as --model logistic."
         )
-    if mixing := [step for step in parts.transformers if not hasattr(step, "with_std")]:
+    if mixing := parts.mixing_steps():
         raise ValueError(f"{type(mixing[0]).__name__} mixes the table's columns, so the model gives no reasons.")
 
 

@@ -112,7 +112,7 @@ def without_role_columns(choices: Mapping[str, Any], roles: Roles) -> dict[str, 
     return {**choices, "drop": list(dict.fromkeys(drop))}
 
 
-def used_columns(examples: Examples, choices: Mapping[str, Any]) -> TableEncoder:
+def column_reader(examples: Examples, choices: Mapping[str, Any]) -> TableEncoder:
     """An encoder that is fitted only to say which columns are used, and how they are read."""
     encoder = TableEncoder(**without_role_columns(choices, examples.roles))
     return _naming_roles(encoder.fit(examples.X, sample_weight=examples.weights), examples.roles)

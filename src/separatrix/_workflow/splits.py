@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, check_cv
 
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, are_whole
 from separatrix._tables import text
 from separatrix._tables.identifiers import is_named_as_identifier
 from separatrix._tables.labels import Examples
 from separatrix._tables.table import Table
-from separatrix._workflow.examples import are_whole
 
 Split = tuple[Array, Array]  # The numbers of the rows to learn from, and of those held out.
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.closed_form.base import ClosedForm
-from separatrix._models.parameters import integer
+from separatrix._models.parameters import draw_seed, integer
 from separatrix._models.placement import row_by_row
 from separatrix._rows.linear.scores import softmax
 from separatrix._runtime.arrays import Array
@@ -86,7 +85,7 @@ class Generative:
             raise ValueError(f"n_samples must be an integer of at least 1, not {n_samples!r}.")
         rng = random_state
         if not isinstance(rng, np.random.Generator):
-            rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+            rng = np.random.default_rng(draw_seed(random_state))
         if y is None:
             labels = rng.choice(len(self.classes_), n_samples, p=np.exp(self._log_priors()))
         else:

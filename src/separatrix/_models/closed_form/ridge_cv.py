@@ -14,7 +14,7 @@ from separatrix._models.parameters import ARRAY, BOOLEAN, CLASS_WEIGHT, NON_NEGA
 from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.folds import scored_folds, split
 from separatrix._models.tuning.routing import CrossValidated, Routed
-from separatrix._models.tuning.scoring import SCORING, Metadata, apply_scorer
+from separatrix._models.tuning.scoring import SCORING, Metadata, apply_scorer, metadata_of
 from separatrix._rows.input.matrices import check_rows
 from separatrix._rows.input.targets import ClassWeight, Targets
 from separatrix._rows.open import open_rows
@@ -22,8 +22,8 @@ from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.progress import report
+from separatrix._solvers.fit_counter import STAGE
 from separatrix._solvers.moments.leave_one_out import Blocks, tall_residuals, wide_residuals
-from separatrix._solvers.tally import STAGE
 
 
 class RidgeClassifierCV(LeastSquares, CrossValidated):
@@ -189,7 +189,7 @@ class RidgeClassifierCV(LeastSquares, CrossValidated):
         for done, fold in enumerate(folds):
             report(STAGE, done=done, total=len(folds))
             in_training = fold.training_weights(row_weights)
-            held_out = to_host(X[fold.test]), y[fold.test], _of_rows(routed.score, fold.test)
+            held_out = to_host(X[fold.test]), y[fold.test], metadata_of(routed.score, fold.test)
             scores = np.empty(len(alphas))
             # The least penalty goes first, since it needs the most accurate moments.
             for rank, k in enumerate(np.argsort(alphas)):
@@ -198,12 +198,8 @@ class RidgeClassifierCV(LeastSquares, CrossValidated):
 
     def _score(self, model: Any, X: Matrix, y: Array, metadata: Metadata) -> float:
         if "sample_weight" in metadata and not (has_weight := metadata["sample_weight"] > 0).all():
-            return self._score(model, X[has_weight], y[has_weight], _of_rows(metadata, has_weight))
+            return self._score(model, X[has_weight], y[has_weight], metadata_of(metadata, has_weight))
         return apply_scorer(self.scoring, model, X, y, **metadata)
-
-
-def _of_rows(metadata: Metadata, rows: Array) -> Metadata:
-    return {name: values[rows] for name, values in metadata.items()}
 
 
 class _Identity(LeastSquares):

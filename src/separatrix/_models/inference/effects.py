@@ -9,14 +9,14 @@ import numpy as np
 from separatrix._models.inference.design import DesignInfo, Scenario
 from separatrix._models.inference.estimates import Estimates, wald
 from separatrix._models.inference.pages import Page, format_unit
-from separatrix._models.inference.request import Label, Request
+from separatrix._models.inference.request import Request
 from separatrix._rows.inference.effects import (
     count_non_binary,
     probabilities,
     probabilities_when_set,
     probability_slopes,
 )
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, Label
 from separatrix._runtime.linalg import blas_threads
 from separatrix._solvers.inference.estimate import Estimate
 

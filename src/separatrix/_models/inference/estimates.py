@@ -10,8 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from separatrix._models.inference.pages import Page, Section, format_number, format_p_value
-from separatrix._models.inference.request import Label
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, Label
 
 Columns = dict[str, list[Any]]
 
@@ -128,6 +127,11 @@ def _formatted(values: Array, spell: Callable[[float], str] = format_number) -> 
 def exponential(logs: Array) -> Array:
     with np.errstate(over="ignore"):
         return np.exp(logs)
+
+
+def odds_columns(log_ratios: Array, limits: Array) -> dict[str, Array]:
+    lower, upper = np.moveaxis(exponential(limits), -1, 0)
+    return {"odds_ratio": exponential(log_ratios), "odds_ratio_lower": lower, "odds_ratio_upper": upper}
 
 
 def critical_value(level: float, t_df: float = math.inf) -> float:

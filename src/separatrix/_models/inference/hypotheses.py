@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from separatrix._models.inference.estimates import Columns, Estimates, Tabular, exponential
+from separatrix._models.inference.estimates import Columns, Estimates, Tabular, exponential, odds_columns
 from separatrix._models.inference.pages import Page, Section, format_number, format_p_value
 from separatrix._runtime.arrays import Array
 
@@ -106,8 +106,7 @@ class Contrasts(Estimates):
 
     def columns(self) -> dict[str, Array]:
         columns = {"estimate": self.estimate, **super().columns()}
-        logs = {"odds_ratio": "estimate", "odds_ratio_lower": "lower", "odds_ratio_upper": "upper"}
-        return columns | {name: exponential(columns[log]) for name, log in logs.items() if self.has_odds}
+        return columns | (odds_columns(self.estimate, self.conf_int) if self.has_odds else {})
 
     def page(self) -> Page:
         cells = self._ratio_cells("estimate", self.estimate, self.estimate if self.has_odds else None, self.conf_int)

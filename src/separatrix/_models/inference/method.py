@@ -10,11 +10,11 @@ from separatrix._math.losses import Loss
 from separatrix._math.penalty import Penalty
 from separatrix._models.linear.fitting import CertifiedLinearClassifier
 from separatrix._rows.open import open_rows
-from separatrix._runtime.arrays import Matrix
+from separatrix._runtime.arrays import Label, Matrix
 
 if TYPE_CHECKING:  # The rest is imported with the first summary, since most programs make none.
     from separatrix._models.inference.design import DesignInfo
-    from separatrix._models.inference.request import Label, Request
+    from separatrix._models.inference.request import Request
     from separatrix._models.inference.results import Summary
 
 

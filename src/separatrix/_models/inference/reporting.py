@@ -6,8 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from separatrix._models.inference.design import DesignInfo
-from separatrix._models.inference.request import Label
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, Label
 
 
 class Reporting(ABC):

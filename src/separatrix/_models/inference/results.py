@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from separatrix._models.inference.effects import MarginalEffects
-from separatrix._models.inference.estimates import Estimates, exponential, wald
+from separatrix._models.inference.estimates import Estimates, exponential, odds_columns, wald
 from separatrix._models.inference.hypotheses import (
     Contrasts,
     TermTests,
@@ -19,8 +19,7 @@ from separatrix._models.inference.hypotheses import (
     wald_test,
 )
 from separatrix._models.inference.pages import Page, Section, format_p_value, format_unit
-from separatrix._models.inference.request import Label
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Array, Label, Matrix
 
 Contrast = str | Mapping[str, float] | ArrayLike
 
@@ -222,8 +221,8 @@ class Summary(Estimates):
         columns = {"coef": self.coef, **super().columns()}
         if not self.has_odds:
             return columns
-        logs = {"odds_ratio": "coef", "odds_ratio_lower": "lower", "odds_ratio_upper": "upper"}
-        return columns | {name: exponential(columns[log] + self._without_thresholds) for name, log in logs.items()}
+        blanks = self._without_thresholds
+        return columns | odds_columns(self.coef + blanks, self.conf_int + blanks[:, None])
 
     def statistics(self) -> dict[str, float]:
         """The figures of the whole fit, by the names of their attributes."""

@@ -11,11 +11,11 @@ from separatrix._models.inference.design import DesignInfo
 from separatrix._models.inference.effects import marginal_effects
 from separatrix._models.inference.estimates import Uncertainty, critical_value, two_sided_p_value, wald
 from separatrix._models.inference.reporting import Reporting
-from separatrix._models.inference.request import ADVICE, Label, Request
+from separatrix._models.inference.request import ADVICE, Request
 from separatrix._models.inference.results import Summary
 from separatrix._models.separation import dependence_error
 from separatrix._models.trials import Trials
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Array, Label, Matrix
 from separatrix._runtime.progress import report
 from separatrix._solvers.errors import NearlyDependentError
 from separatrix._solvers.inference.covariance import Observations

@@ -8,22 +8,31 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import train_test_split
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_array
 
 from separatrix._models import parameters
 from separatrix._models.linear.base import LinearClassifier
 from separatrix._models.linear.weightless import exclude_classes, starting_intercepts
 from separatrix._models.online.batches import check_batch, check_classes
-from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, check_parameters, integer, number, one_of
+from separatrix._models.parameters import (
+    BOOLEAN,
+    NON_NEGATIVE,
+    NONE,
+    check_parameters,
+    draw_seed,
+    integer,
+    number,
+    one_of,
+)
 from separatrix._rows.input.matrices import check_rows, require_finite
 from separatrix._rows.input.targets import ClassWeight, Targets, all_targets
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.online.criteria import AllAtOnce, Criterion
-from separatrix._solvers.online.learner import Plan, Weights
-from separatrix._solvers.online.loop import CONSTANT, Labels, Rule
+from separatrix._solvers.online.learner import OnlinePlan, Weights
+from separatrix._solvers.online.loop import CONSTANT, Labels, StepRule
 from separatrix._solvers.online.solve import fit_online
-from separatrix._solvers.online.stopping import Driver, Progress, one_pass
+from separatrix._solvers.online.stopping import Passes, StoppingRule, one_pass
 
 
 class OnlineClassifier(LinearClassifier):
@@ -94,7 +103,7 @@ class OnlineClassifier(LinearClassifier):
         X = check_rows(self, X, reset=True, finite=False)
         targets = all_targets(self, y, X.shape[0], sample_weight, self.class_weight)
         start = self._start(len(targets.classes), coef_init, intercept_init)
-        self._conclude(self._learn(X, targets, start, 1.0, self._driver(), is_from_zero=coef_init is None))
+        self._conclude(self._learn(X, targets, start, 1.0, self._stopping_rule(), is_from_zero=coef_init is None))
         exclude_classes(self.coef_, self.intercept_, targets.has_weight())
         self.classes_ = targets.classes
         return self
@@ -145,8 +154,8 @@ class OnlineClassifier(LinearClassifier):
         return Weights(*map(copy, latest), *averages)
 
     def _learn(
-        self, X: Matrix, targets: Targets, start: Weights, time: float, drive: Driver, *, is_from_zero: bool
-    ) -> Progress:
+        self, X: Matrix, targets: Targets, start: Weights, time: float, run: StoppingRule, *, is_from_zero: bool
+    ) -> Passes:
         plan = self._plan(targets)
         if len(plan.rows) < X.shape[0]:
             require_finite(self, X)
@@ -155,19 +164,19 @@ class OnlineClassifier(LinearClassifier):
         else:
             y = Labels.of(targets.labels, targets.sample_weights, targets.class_weights)
         try:
-            progress = fit_online(X, y, plan, start, time, drive, is_from_zero=is_from_zero)
+            passes = fit_online(X, y, plan, start, time, run, is_from_zero=is_from_zero)
         except NotFiniteError:
             require_finite(self, X)
             raise ValueError(
                 "The steps overflowed. Scale the columns, for example with StandardScaler, or lower the learning rate."
             ) from None
         self._publish(start, is_averaged=plan.rule.average_from < math.inf)
-        self._record(progress, is_resumed=time > 1)
-        self.t_ = time + progress.n_passes * len(plan.rows)
-        return progress
+        self._record(passes, is_resumed=time > 1)
+        self.t_ = time + passes.n_passes * len(plan.rows)
+        return passes
 
-    def _record(self, progress: Progress, *, is_resumed: bool) -> None:
-        self.n_iter_ = progress.n_passes
+    def _record(self, passes: Passes, *, is_resumed: bool) -> None:
+        self.n_iter_ = passes.n_passes
 
     def _publish(self, weights: Weights, *, is_averaged: bool) -> None:
         self.coef_, self.intercept_ = weights[2:] if is_averaged else weights[:2]
@@ -176,9 +185,9 @@ class OnlineClassifier(LinearClassifier):
             if is_averaged:
                 setattr(self, name, latest)
 
-    def _plan(self, targets: Targets) -> Plan:
+    def _plan(self, targets: Targets) -> OnlinePlan:
         seed = self.random_state
-        seed = int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31))
+        seed = int(seed) if isinstance(seed, int | np.integer) else draw_seed(seed)
         rows = np.flatnonzero(targets.weights > 0)
         held_out = None
         if self.early_stopping:
@@ -189,7 +198,7 @@ class OnlineClassifier(LinearClassifier):
         criterion = self._criterion(len(targets.classes))
         order_seed = seed if self.shuffle else None
         adaptive = getattr(self, "learning_rate", None) == "adaptive"
-        return Plan(
+        return OnlinePlan(
             criterion,
             self._rule(),
             rows,
@@ -201,7 +210,7 @@ class OnlineClassifier(LinearClassifier):
             adaptive,
         )
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> StepRule:
         """Steps of the constant rate `eta0`, without averaging."""
         share = {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty or "", 0.0)
         if share is None:
@@ -209,15 +218,15 @@ class OnlineClassifier(LinearClassifier):
         strength = 0.0 if self.penalty is None else float(self.alpha)
         l2 = strength * (1 - float(share))
         l1 = strength * float(share)
-        return Rule(CONSTANT, float(self.eta0), 0.0, float(self.alpha), l2, l1, bool(self.fit_intercept), math.inf)
+        return StepRule(CONSTANT, float(self.eta0), 0.0, float(self.alpha), l2, l1, bool(self.fit_intercept), math.inf)
 
     def _criterion(self, n_classes: int) -> Criterion:
         raise NotImplementedError
 
-    def _driver(self) -> Driver:
+    def _stopping_rule(self) -> StoppingRule:
         raise NotImplementedError
 
-    def _conclude(self, progress: Progress) -> None:
+    def _conclude(self, passes: Passes) -> None:
         """Warn if `fit` stopped short."""
         raise NotImplementedError
 

@@ -9,7 +9,7 @@ from separatrix._math.losses import Hinge
 from separatrix._models.online.base import OnlineClassifier
 from separatrix._rows.input.targets import ClassWeight
 from separatrix._solvers.online.criteria import Criterion, OneAgainstRest
-from separatrix._solvers.online.stopping import Driver, Progress, until_separated, until_stalled
+from separatrix._solvers.online.stopping import Passes, StoppingRule, until_separated, until_stalled
 
 
 class Perceptron(OnlineClassifier):
@@ -87,19 +87,19 @@ class Perceptron(OnlineClassifier):
     def _criterion(self, n_classes: int) -> Criterion:
         return OneAgainstRest(Hinge(0.0))
 
-    def _driver(self) -> Driver:
+    def _stopping_rule(self) -> StoppingRule:
         return until_stalled if self.early_stopping else until_separated
 
-    def _record(self, progress: Progress, *, is_resumed: bool) -> None:
-        super()._record(progress, is_resumed=is_resumed)
-        self.converged_ = progress.converged
-        self.n_mistakes_ = progress.n_mistakes + (self.n_mistakes_ if is_resumed else 0)
+    def _record(self, passes: Passes, *, is_resumed: bool) -> None:
+        super()._record(passes, is_resumed=is_resumed)
+        self.converged_ = passes.converged
+        self.n_mistakes_ = passes.n_mistakes + (self.n_mistakes_ if is_resumed else 0)
 
-    def _conclude(self, progress: Progress) -> None:
-        if progress.converged:
+    def _conclude(self, passes: Passes) -> None:
+        if passes.converged:
             return
-        if progress.is_inseparable:
-            cause = f"Perceptron kept the best of {progress.n_passes} passes, since the classes are not separable. Use"
+        if passes.is_inseparable:
+            cause = f"Perceptron kept the best of {passes.n_passes} passes, since the classes are not separable. Use"
         else:
             cause = (
                 f"Perceptron still made mistakes after max_iter={self.max_iter} passes, so the classes may not be "

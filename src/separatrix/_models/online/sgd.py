@@ -19,7 +19,7 @@ from separatrix._rows.linear.scores import softmax, two_class_probabilities, win
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.online import loop
 from separatrix._solvers.online.criteria import AllAtOnce, BothSides, Criterion, OneAgainstRest
-from separatrix._solvers.online.stopping import Driver, Progress, until_stalled
+from separatrix._solvers.online.stopping import Passes, StoppingRule, until_stalled
 
 LOSSES: dict[str, Callable[[Any], Loss]] = {
     "hinge": lambda model: Hinge(1.0),
@@ -180,7 +180,7 @@ class SGDClassifier(OnlineClassifier):
         is_joint = self.loss == "softmax" and n_classes > 2
         return AllAtOnce(Softmax()) if is_joint else OneAgainstRest(LOSSES[self.loss](self))
 
-    def _rule(self) -> loop.Rule:
+    def _rule(self) -> loop.StepRule:
         rule = super()._rule()
         schedule = _SCHEDULES[self.learning_rate]
         needed = "alpha" if schedule == loop.OPTIMAL else "eta0"
@@ -195,10 +195,10 @@ class SGDClassifier(OnlineClassifier):
             average_from=float(self.average or math.inf),
         )
 
-    def _driver(self) -> Driver:
+    def _stopping_rule(self) -> StoppingRule:
         return until_stalled
 
-    def _conclude(self, progress: Progress) -> None:
-        if self.tol is not None and not progress.converged:
+    def _conclude(self, passes: Passes) -> None:
+        if self.tol is not None and not passes.converged:
             message = f"SGDClassifier was still improving after max_iter={self.max_iter} passes. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

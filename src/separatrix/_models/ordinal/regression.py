@@ -12,7 +12,7 @@ from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.base import Classifier
 from separatrix._models.inference.design import DesignInfo
-from separatrix._models.inference.request import Label, Request
+from separatrix._models.inference.request import Request
 from separatrix._models.inference.results import Summary
 from separatrix._models.linear.base import add_offset, finite_scores
 from separatrix._models.linear.penalty_weights import PENALTY_WEIGHTS, penalty_weights_of
@@ -24,7 +24,7 @@ from separatrix._rows.input.matrices import check_rows
 from separatrix._rows.input.targets import ClassWeight, check_offset
 from separatrix._rows.linear.scores import two_class_probabilities
 from separatrix._rows.ordinal import OrdinalRows
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Array, Label, Matrix
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.newton.problem import Solution
@@ -105,14 +105,7 @@ class OrdinalRegression(Classifier):
         class_weight: ClassWeight = None,
         max_iter: int = -1,
     ) -> None:
-        self.link = link
-        self.order = order
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.penalty_weights = penalty_weights
-        self.tol = tol
-        self.class_weight = class_weight
-        self.max_iter = max_iter
+        self._keep_parameters(locals())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from separatrix._math import pairwise
 from separatrix._math.kernels import Kernel
 from separatrix._models.svm.svc import SVC
-from separatrix._models.tuning.search import Trial
+from separatrix._models.tuning.search import FoldedSet
 from separatrix._rows.input.targets import Targets
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.given import take_examples
@@ -17,7 +17,7 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._solvers.dual.grid import Grid, folds_at_once
 from separatrix._solvers.dual.task import DistinctRows
-from separatrix._solvers.tally import Tally
+from separatrix._solvers.fit_counter import FitCounter
 
 
 def typical_gamma(kernel: Kernel, X: Matrix, weights: Array) -> float:
@@ -28,30 +28,30 @@ def typical_gamma(kernel: Kernel, X: Matrix, weights: Array) -> float:
     return float(1 / sizes.sum()) if 1e-300 < sizes.sum() < np.inf else 1.0
 
 
-def score_on_shared_kernel(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tuple[Array, int]:
-    scores = np.full((len(trial.folds), len(Cs)), np.nan)
+def score_on_shared_kernel(model: SVC, folded: FoldedSet, Cs: Array, counter: FitCounter) -> tuple[Array, int]:
+    scores = np.full((len(folded.folds), len(Cs)), np.nan)
     order = np.argsort(Cs)
     unconverged = 0
-    for numbers, grid in _grids(model, trial, Cs[order]):
-        unconverged += grid.solve(model._settings(), tally)
+    for numbers, grid in _grids(model, folded, Cs[order]):
+        unconverged += grid.solve(model._settings(), counter)
         for place, number in enumerate(numbers):
-            test = trial.folds[number].test
-            answers = _answers(model, trial.judge.method, grid, place, test)
-            scores[number, order] = [trial.judge.of_answers(one, test) for one in answers]
+            test = folded.folds[number].test
+            answers = _answers(model, folded.scorer.method, grid, place, test)
+            scores[number, order] = [folded.scorer.of_answers(one, test) for one in answers]
     return scores, unconverged
 
 
-def _grids(model: SVC, trial: Trial, Cs: Array) -> Iterator[tuple[list[int], Grid]]:
+def _grids(model: SVC, folded: FoldedSet, Cs: Array) -> Iterator[tuple[list[int], Grid]]:
     """Folds that can be solved together. They cannot where each learns its own gamma."""
 
     def measured(targets: Targets) -> tuple[KernelRows, DistinctRows]:
-        rows = model._open_kernel(trial.X, targets.sample_weights)
-        return rows, DistinctRows.of(rows, trial.targets.labels, trial.targets.weights)
+        rows = model._open_kernel(folded.X, targets.sample_weights)
+        return rows, DistinctRows.of(rows, folded.targets.labels, folded.targets.weights)
 
-    rows, training = measured(trial.targets)
+    rows, training = measured(folded.targets)
     learns_gamma = model.gamma == "scale" and model.gamma_ > 0
     size = 1 if learns_gamma else folds_at_once(training, len(Cs), model._settings())
-    for batch in trial.batches(model.class_weight, size):
+    for batch in folded.batches(model.class_weight, size):
         if learns_gamma:
             rows, training = measured(*batch.values())
         yield list(batch), Grid(rows, training, [targets.weights for targets in batch.values()], Cs)
@@ -73,17 +73,17 @@ def _answers(model: SVC, method: str | None, grid: Grid, fold: int, test: Array)
     return np.concatenate([list(map(answer, values)) for _, values in grid.pair_values(fold, test)], axis=1)
 
 
-def score_by_refitting(model: SVC, trial: Trial, Cs: Array, tally: Tally) -> tuple[Array, int]:
+def score_by_refitting(model: SVC, folded: FoldedSet, Cs: Array, counter: FitCounter) -> tuple[Array, int]:
     """For scores that need more than decision values. Each fit warns for itself."""
-    scores = np.full((len(trial.folds), len(Cs)), np.nan)
-    judge = trial.judge
-    model.probability = model.probability and judge.method not in ("predict", "decision_function")
-    for batch in trial.batches(None, 1):
+    scores = np.full((len(folded.folds), len(Cs)), np.nan)
+    scorer = folded.scorer
+    model.probability = model.probability and scorer.method not in ("predict", "decision_function")
+    for batch in folded.batches(None, 1):
         ((number, targets),) = batch.items()
-        fold = trial.folds[number]
-        held_out = to_host(take_examples(trial.X, fold.test))
+        fold = folded.folds[number]
+        held_out = to_host(take_examples(folded.X, fold.test))
         for k, C in enumerate(Cs):
-            fitted = clone(model).set_params(C=C).fit(trial.X, targets.classes[targets.labels], targets.sample_weights)
-            scores[number, k] = judge.of_model(fitted, held_out, fold.test)
-            tally.add(1)
+            fitted = clone(model).set_params(C=C).fit(folded.X, targets.classes[targets.labels], targets.sample_weights)
+            scores[number, k] = scorer.of_model(fitted, held_out, fold.test)
+            counter.add(1)
     return scores, 0

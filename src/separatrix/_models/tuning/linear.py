@@ -9,7 +9,7 @@ import numpy as np
 from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
 from separatrix._models.linear.weightless import NEVER, widened_coefficients
-from separatrix._models.tuning.search import Search, Trial
+from separatrix._models.tuning.search import FoldedSet, Search
 from separatrix._rows.input.matrices import check_rows
 from separatrix._rows.input.targets import ClassWeight, Targets
 from separatrix._rows.linear.design import Design
@@ -19,8 +19,8 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.parallel import parallel_map
 from separatrix._solvers.certificate import Certificate
+from separatrix._solvers.fit_counter import FitCounter
 from separatrix._solvers.newton.path import Path, follow_path
-from separatrix._solvers.tally import Tally
 
 _FOLDS_AT_ONCE = 8
 _WEIGHTS_AT_ONCE = 2**22  # Folds times rows.
@@ -39,56 +39,56 @@ class LinearSearch(Search, CertifiedLinearClassifier):
     def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
         raise NotImplementedError
 
-    def _begin_search(self, X: Any, y: Any, sample_weight: Any, groups: Any, params: Mapping[str, Any]) -> Trial:
+    def _begin_search(self, X: Any, y: Any, sample_weight: Any, groups: Any, params: Mapping[str, Any]) -> FoldedSet:
         self._begin_fit()
         X = check_rows(self, X, reset=True)
-        trial = self._trial(X, X.shape[0], y, sample_weight, groups, params)
-        if trial.judge.method and not hasattr(self, trial.judge.method):
+        folded = self._folded_set(X, X.shape[0], y, sample_weight, groups, params)
+        if folded.scorer.method and not hasattr(self, folded.scorer.method):
             raise ValueError(f"scoring={self.scoring!r} needs probabilities, which {type(self).__name__} lacks.")
-        return trial
+        return folded
 
     def _follow_paths(
-        self, trial: Trial, variants: Sequence[dict[str, Any]], Cs: Array, class_weight: ClassWeight
+        self, folded: FoldedSet, variants: Sequence[dict[str, Any]], Cs: Array, class_weight: ClassWeight
     ) -> Paths:
-        design = open_rows(trial.X, self.device).linear()
-        n_classes = len(trial.targets.classes)
+        design = open_rows(folded.X, self.device).linear()
+        n_classes = len(folded.targets.classes)
         order = np.argsort(Cs)
-        shape = len(trial.folds), len(variants), len(Cs)
-        coefs = np.zeros((*shape, 1 if n_classes == 2 else n_classes, trial.X.shape[1] + 1))
+        shape = len(folded.folds), len(variants), len(Cs)
+        coefs = np.zeros((*shape, 1 if n_classes == 2 else n_classes, folded.X.shape[1] + 1))
         paths = Paths(coefs, np.zeros(shape, np.int32), np.ones(shape, bool), np.full(shape, np.nan))
-        tally = Tally(paths.scores.size)
-        size = min(_FOLDS_AT_ONCE, 1 + _WEIGHTS_AT_ONCE // trial.X.shape[0])
-        with self._explaining_failure(), tally.reporting():
+        counter = FitCounter(paths.scores.size)
+        size = min(_FOLDS_AT_ONCE, 1 + _WEIGHTS_AT_ONCE // folded.X.shape[0])
+        with self._explaining_failure(), counter.reporting():
             for place, variant in enumerate(variants):
-                follower = _Follower(self, self._new_model(variant), design, Cs[order], tally)
-                for batch in trial.batches(class_weight, size):
-                    for number, path in zip(batch, follower.follow(list(batch.values())), strict=True):
+                fitter = _PathFitter(self, self._new_model(variant), design, Cs[order], counter)
+                for batch in folded.batches(class_weight, size):
+                    for number, path in zip(batch, fitter.follow(list(batch.values())), strict=True):
                         paths.coefs[number, place, order] = path.coefs
                         paths.n_iter[number, place, order] = path.n_iter
                         paths.converged[number, place, order] = [each.converged for each in path.certificates]
-                        test = trial.folds[number].test
+                        test = folded.folds[number].test
                         in_order = coefs[number, place]
-                        paths.scores[number, place] = list(self._score(trial, design, test, variant, Cs, in_order))
+                        paths.scores[number, place] = list(self._score(folded, design, test, variant, Cs, in_order))
         return paths
 
     def _score(
         self,
-        trial: Trial,
+        folded: FoldedSet,
         design: Design,
         test: Array,
         variant: dict[str, Any],
         Cs: Array,
         coefs: Array,
     ) -> Iterator[float]:
-        judge = trial.judge
-        if judge.method:
+        scorer = folded.scorer
+        if scorer.method:
             held_out = design.take(test)
             for coef in coefs:
-                yield judge.of_answers(_answers(judge.method, held_out.scores(coef)), test)
+                yield scorer.of_answers(_answers(scorer.method, held_out.scores(coef)), test)
         else:
-            X = to_host(trial.X[test])
+            X = to_host(folded.X[test])
             for C, coef in zip(Cs, coefs, strict=True):
-                yield judge.of_model(self._model_with(coef, {"C": C, **variant}, judge.classes), X, test)
+                yield scorer.of_model(self._model_with(coef, {"C": C, **variant}, scorer.classes), X, test)
 
     def _model_with(self, coef: Array, candidate: dict[str, Any], classes: Array) -> Any:
         model = self._new_model(candidate)
@@ -99,14 +99,14 @@ class LinearSearch(Search, CertifiedLinearClassifier):
         return model
 
 
-class _Follower:
+class _PathFitter:
     """Finds the paths of one variant. The first fold that has every class guides the others."""
 
-    def __init__(self, search: LinearSearch, model: Any, design: Design, Cs: Array, tally: Tally) -> None:
+    def __init__(self, search: LinearSearch, model: Any, design: Design, Cs: Array, counter: FitCounter) -> None:
         self.pose = partial(search._problems, model)
         self.design = design
         self.Cs = Cs
-        self.tally = tally
+        self.counter = counter
         self.has_intercept = bool(model.fit_intercept)
         self.guide: Array | None = None
 
@@ -119,7 +119,7 @@ class _Follower:
         return paths + list(each(partial(self._follow, guide=self.guide), folds[len(paths) :]))
 
     def _follow(self, fold: Targets, guide: Array | None) -> Path:
-        present = np.bincount(fold.labels, fold.weights, len(fold.classes)) > 0
+        present = fold.has_weight()
         if not present.all():
             labels = np.maximum(present.cumsum() - 1, 0)[fold.labels]
             fold = fold._replace(classes=fold.classes[present], labels=labels)
@@ -128,7 +128,7 @@ class _Follower:
         paths = []
         for k, (labels, weights, loss, settings) in enumerate(self.pose(fold)):
             rows = self.design.rows(labels, weights, has_intercept=self.has_intercept)
-            tick = partial(self.tally.add, rows.n_scores / n_lines)
+            tick = partial(self.counter.add, rows.n_scores / n_lines)
             own_guide = None if guide is None else guide[:, k : k + rows.n_scores]
             paths.append(follow_path(rows, loss, self.Cs, settings, guide=own_guide, tick=tick))
         coefs, n_iter, certificates = zip(*paths, strict=True)

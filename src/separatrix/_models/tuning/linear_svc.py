@@ -11,7 +11,7 @@ from separatrix._models.linear.fitting import Posed
 from separatrix._models.linear.svc import LinearSVC
 from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.linear import LinearSearch
-from separatrix._models.tuning.search import CS, rules_except, spread
+from separatrix._models.tuning.search import CS, grid_values, rules_except
 from separatrix._models.weightless import allows_one_weighted_class
 from separatrix._rows.input.targets import Targets
 
@@ -72,12 +72,12 @@ class LinearSVCCV(LinearSearch):
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None, **params: Any
     ) -> Self:
         """Choose `C`, and fit the model to all the rows. The parameters are those of `LogisticRegressionCV.fit`."""
-        trial = self._begin_search(X, y, sample_weight, groups, params)
-        self.Cs_ = np.array(spread(self.Cs, 1e-4, 100))
-        paths = self._follow_paths(trial, [{}], self.Cs_, self.class_weight)
+        folded = self._begin_search(X, y, sample_weight, groups, params)
+        self.Cs_ = np.array(grid_values(self.Cs, 1e-4, 100))
+        paths = self._follow_paths(folded, [{}], self.Cs_, self.class_weight)
         self._choose([{"C": C} for C in self.Cs_.tolist()], paths.scores[:, 0], int((~paths.converged).sum()))
         self.C_ = self.best_params_["C"]
-        self._adopt(self._new_model(self.best_params_).fit(trial.X, y, sample_weight))
+        self._adopt(self._new_model(self.best_params_).fit(folded.X, y, sample_weight))
         return self
 
     def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:

@@ -19,7 +19,7 @@ from separatrix._models.linear.weightless import NEVER, widened_coefficients
 from separatrix._models.placement import on_its_device
 from separatrix._models.tuning import legacy
 from separatrix._models.tuning.linear import LinearSearch, Paths
-from separatrix._models.tuning.search import CS, Trial, grid_of, rules_except, spread
+from separatrix._models.tuning.search import CS, FoldedSet, grid_of, grid_values, rules_except
 from separatrix._models.weightless import allows_one_weighted_class
 from separatrix._rows.input.targets import Targets
 from separatrix._runtime.arrays import Array
@@ -128,20 +128,20 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         **params
             Under scikit-learn's metadata routing, whatever else the splitter or the scorer requests.
         """
-        trial = self._begin_search(X, y, sample_weight, groups, params)
-        self.Cs_ = np.array([np.inf] if self.penalty is None else spread(self.Cs, 1e-4, 1e4))
+        folded = self._begin_search(X, y, sample_weight, groups, params)
+        self.Cs_ = np.array([np.inf] if self.penalty is None else grid_values(self.Cs, 1e-4, 1e4))
         self.l1_ratios_ = np.array(self._l1_ratios(), float)
         variants = [{"l1_ratio": ratio} for ratio in self.l1_ratios_.tolist()]
         # As in scikit-learn's class of this name, "balanced" is learnt once, from all the rows.
-        paths = self._follow_paths(trial, variants, self.Cs_, class_weight=None)
+        paths = self._follow_paths(folded, variants, self.Cs_, class_weight=None)
         candidates = [{"C": C, **variant} for C in self.Cs_.tolist() for variant in variants]
         paths_by_C = Paths(*(part.swapaxes(1, 2).reshape(len(part), -1, *part.shape[3:]) for part in paths))
         self._choose(candidates, paths_by_C.scores, int((~paths.converged).sum()))
         self.__dict__.pop("certificate_", None)
         model = (
-            self._refit(trial, paths_by_C, y, sample_weight)
+            self._refit(folded, paths_by_C, y, sample_weight)
             if self.refit
-            else self._average(trial, paths_by_C, candidates)
+            else self._average(folded, paths_by_C, candidates)
         )
         self.C_ = model.C
         self.l1_ratio_ = model.l1_ratio
@@ -149,7 +149,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         self.coefs_paths_ = paths.coefs[..., : self.n_features_in_ + self.fit_intercept]
         model.n_iter_ = paths.n_iter
         self._adopt(model)
-        self._restore_classes(trial.targets.given)
+        self._restore_classes(folded.targets.given)
         return self
 
     @property
@@ -200,15 +200,15 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         settings = Settings(model.l1_ratio, self.tol, self._iteration_limit(), penalty_weights_of(self))
         return [Posed(targets.labels, targets.weights, self._loss(len(targets.classes)), settings)]
 
-    def _refit(self, trial: Trial, paths: Paths, y: Any, sample_weight: ArrayLike | None) -> Any:
+    def _refit(self, folded: FoldedSet, paths: Paths, y: Any, sample_weight: ArrayLike | None) -> Any:
         start = paths.coefs[:, self.best_index_].mean(axis=0)
-        model = self._model_with(start, self.best_params_, trial.targets.classes)
+        model = self._model_with(start, self.best_params_, folded.targets.classes)
         model.penalty_weights = penalty_weights_of(self)  # The checked rows have lost their names.
         model.warm_start = bool((paths.coefs[:, self.best_index_] > NEVER).all())
-        return model.fit(trial.X, y, sample_weight)
+        return model.fit(folded.X, y, sample_weight)
 
-    def _average(self, trial: Trial, paths: Paths, candidates: list[dict[str, Any]]) -> Any:
+    def _average(self, folded: FoldedSet, paths: Paths, candidates: list[dict[str, Any]]) -> Any:
         folds = np.flatnonzero(~np.isnan(paths.scores).all(axis=1))
         best = np.nanargmax(paths.scores[folds], axis=1)
         mean = {name: float(np.mean([candidates[k][name] for k in best])) for name in candidates[0]}
-        return self._model_with(paths.coefs[folds, best].mean(axis=0), mean, trial.targets.classes)
+        return self._model_with(paths.coefs[folds, best].mean(axis=0), mean, folded.targets.classes)

@@ -35,6 +35,10 @@ _OWN_SCORES: dict[str, tuple[str, Callable[[Array, Array, Array | None], float]]
 }
 
 
+def metadata_of(metadata: Metadata, rows: Array) -> dict[str, Array]:
+    return {name: values[rows] for name, values in metadata.items()}
+
+
 def apply_scorer(scoring: Any, model: Any, X: Any, y: Any, sample_weight: Any = None, **metadata: Any) -> float:
     """The score of a fitted model on these rows."""
     metadata |= {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight, float)}
@@ -43,10 +47,12 @@ def apply_scorer(scoring: Any, model: Any, X: Any, y: Any, sample_weight: Any = 
     if labels.ndim != 1 or getattr(model, "multilabel_", False):
         return get_scorer(scoring)(model, X, y, **metadata)
     classes = np.union1d(model.classes_, labels)
-    return Judge(scoring, classes, classes.searchsorted(labels), metadata).of_model(model, X, np.arange(len(labels)))
+    return FoldScorer(scoring, classes, classes.searchsorted(labels), metadata).of_model(
+        model, X, np.arange(len(labels))
+    )
 
 
-class Judge:
+class FoldScorer:
     """Scores held-out rows of one training set. A score that is undefined on them is NaN.
 
     `method` names the only thing that the score reads of a model. It is None for the user's own function,
@@ -67,14 +73,16 @@ class Judge:
             if _lacks_its_positive_class(self.scoring, classes):
                 self._names = np.arange(2)
             try:
-                get_scorer(self.scoring)(_Echo(self._names), None, self._names)
+                get_scorer(self.scoring)(_GivenAnswers(self._names), None, self._names)
             except _NoAnswersError as error:
                 (self.method,) = error.args
 
     def of_model(self, model: Any, X: Any, rows: Array) -> float:
         """X holds just these rows."""
         if self.method is None or not hasattr(model, self.method):
-            return get_scorer(self.scoring)(model, X, self.classes[self.labels[rows]], **self._metadata_of(rows))
+            return get_scorer(self.scoring)(
+                model, X, self.classes[self.labels[rows]], **metadata_of(self.metadata, rows)
+            )
         answers = getattr(model, self.method)(X)
         if self.method == "predict":
             answers = self.classes.searchsorted(answers)
@@ -87,7 +95,7 @@ class Judge:
     def of_answers(self, answers: Array, rows: Array) -> float:
         """`answers` are what `method` returns for these rows, but with classes given by their numbers."""
         labels = self.labels[rows]
-        metadata = self._metadata_of(rows)
+        metadata = metadata_of(self.metadata, rows)
         if self._own_score:
             return self._own_score(labels, answers, metadata.get("sample_weight"))
         present = np.unique(labels)
@@ -104,17 +112,14 @@ class Judge:
                 return score
         return math.nan
 
-    def _metadata_of(self, rows: Array) -> dict[str, Array]:
-        return {name: values[rows] for name, values in self.metadata.items()}
-
     def _score(self, names: Array, answers: Array, labels: Array, metadata: Metadata) -> float:
-        return float(get_scorer(self.scoring)(_Echo(names), answers, names[labels], **metadata))
+        return float(get_scorer(self.scoring)(_GivenAnswers(names), answers, names[labels], **metadata))
 
     def _with_weightless_rows(self, answers: Array, labels: Array, metadata: Metadata) -> tuple[Any, ...]:
         """A row of each class is added, with no weight. That leaves a mean over rows as it is."""
         rows = np.append(np.arange(len(labels)), np.zeros(len(self.classes), int))
         weights = np.append(metadata.get("sample_weight", np.ones(len(labels))), np.zeros(len(self.classes)))
-        padded = {name: values[rows] for name, values in metadata.items()} | {"sample_weight": weights}
+        padded = metadata_of(metadata, rows) | {"sample_weight": weights}
         return self._names, answers[rows], np.append(labels, np.arange(len(self.classes))), padded
 
     def _among_present_classes(self, answers: Array, labels: Array, metadata: Metadata) -> tuple[Any, ...]:
@@ -136,7 +141,7 @@ def _lacks_its_positive_class(scoring: Any, classes: Array) -> bool:
     if len(classes) != 2 or 1 in classes.tolist():
         return False
     try:
-        get_scorer(scoring)(_Sure(classes), np.arange(2), classes)
+        get_scorer(scoring)(_CertainAnswers(classes), np.arange(2), classes)
     except ValueError as error:
         return "pos_label=1 " in str(error)
     except TypeError:  # It wants metadata, so it is the user's own.
@@ -148,7 +153,7 @@ class _NoAnswersError(Exception):
     """Names the method that a scorer called."""
 
 
-class _Echo(ClassifierMixin, BaseEstimator):
+class _GivenAnswers(ClassifierMixin, BaseEstimator):
     """Presents answers to a scorer, as the model that makes them from themselves."""
 
     def __init__(self, classes: Array) -> None:
@@ -167,7 +172,7 @@ class _Echo(ClassifierMixin, BaseEstimator):
         return _given(answers, "predict_log_proba")
 
 
-class _Sure(_Echo):
+class _CertainAnswers(_GivenAnswers):
     """A model of two classes that is given the number of each row's class."""
 
     def predict_proba(self, answers: Array | None) -> Array:

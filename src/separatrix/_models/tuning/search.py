@@ -15,7 +15,7 @@ from separatrix._models import parameters as rules
 from separatrix._models.base import Classifier
 from separatrix._models.tuning.folds import Fold, results_table, split
 from separatrix._models.tuning.routing import CrossValidated
-from separatrix._models.tuning.scoring import SCORING, Judge, apply_scorer
+from separatrix._models.tuning.scoring import SCORING, FoldScorer, apply_scorer
 from separatrix._rows.input.targets import ClassWeight, Targets, check_targets, weigh_classes
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
@@ -46,20 +46,20 @@ def rules_except(plain: type[Classifier], *searched: str) -> dict[str, rules.Rul
     return {name: rule for name, rule in plain._rules.items() if name not in searched} | {"scoring": SCORING}
 
 
-def spread(values: Any, least: float, most: float) -> list[Any]:
+def grid_values(values: Any, least: float, most: float) -> list[Any]:
     """The values of a grid. A count stands for so many from `least` to `most`, at equal ratios."""
     if isinstance(values, Integral):
         values = [float(f"{value:.14g}") for value in np.geomspace(least, most, int(values))]
     return [str(value) if isinstance(value, str) else float(value) for value in values]
 
 
-class Trial(NamedTuple):
+class FoldedSet(NamedTuple):
     """A checked training set and its folds."""
 
     X: Any
     targets: Targets
     folds: list[Fold]
-    judge: Judge
+    scorer: FoldScorer
 
     def batches(self, class_weight: ClassWeight, size: int) -> Iterator[dict[int, Targets]]:
         """The targets of each fold that can be scored, by its number, so many at a time."""
@@ -116,14 +116,14 @@ class Search(Classifier, CrossValidated):
         model.__dict__.update({name: vars(self)[name] for name in vars(model).keys() & vars(self).keys()}, **candidate)
         return model
 
-    def _trial(
+    def _folded_set(
         self, X: Any, n_rows: int, y: Any, sample_weight: ArrayLike | None, groups: Any, params: Mapping[str, Any]
-    ) -> Trial:
+    ) -> FoldedSet:
         targets = check_targets(self, y, n_rows, sample_weight, self.class_weight)
         routed = self._route(None if sample_weight is None else targets.sample_weights, groups, params)
         folds = split(self.cv, X, np.asarray(to_host(y)).ravel(), targets.weights, **routed.split)
-        judge = Judge(self.scoring or self._default_scoring, targets.classes, targets.labels, routed.score)
-        return Trial(X, targets, folds, judge)
+        scorer = FoldScorer(self.scoring or self._default_scoring, targets.classes, targets.labels, routed.score)
+        return FoldedSet(X, targets, folds, scorer)
 
     def _choose(self, candidates: list[dict[str, Any]], scores: Array, unconverged: int) -> None:
         """`scores` has a line for each fold. The first of equally good candidates wins."""

@@ -12,12 +12,12 @@ from separatrix._models.placement import on_its_device
 from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._models.svm.svc import SVC
 from separatrix._models.tuning.kernel import score_by_refitting, score_on_shared_kernel, typical_gamma
-from separatrix._models.tuning.search import COUNT, CS, Search, Trial, grid_of, rules_except, spread
+from separatrix._models.tuning.search import COUNT, CS, FoldedSet, Search, grid_of, grid_values, rules_except
 from separatrix._models.weightless import allows_one_weighted_class
 from separatrix._rows.input.matrices import require_finite
 from separatrix._rows.input.targets import ClassWeight
 from separatrix._rows.kernel.given import count_examples
-from separatrix._solvers.tally import Tally
+from separatrix._solvers.fit_counter import FitCounter
 
 
 class SVCCV(Search, KernelClassifier):
@@ -101,14 +101,14 @@ class SVCCV(Search, KernelClassifier):
         examples = SVC._examples_to_fit(self, X)
         if self._has_gamma or self.kernel == "linear":
             require_finite(self, examples)
-        trial = self._trial(examples, count_examples(examples), y, sample_weight, groups, params)
-        Cs = np.array(spread(self.Cs, 0.2, 125))
-        variants = self._variants(trial)
-        search = score_on_shared_kernel if self._shares_kernel(trial) else score_by_refitting
-        tally = Tally(len(trial.folds) * len(Cs) * len(variants))
-        with tally.reporting():
-            results = [search(self._new_model(variant), trial, Cs, tally) for variant in variants]
-        scores = np.stack([scores for scores, _ in results], axis=2).reshape(len(trial.folds), -1)
+        folded = self._folded_set(examples, count_examples(examples), y, sample_weight, groups, params)
+        Cs = np.array(grid_values(self.Cs, 0.2, 125))
+        variants = self._variants(folded)
+        search = score_on_shared_kernel if self._shares_kernel(folded) else score_by_refitting
+        counter = FitCounter(len(folded.folds) * len(Cs) * len(variants))
+        with counter.reporting():
+            results = [search(self._new_model(variant), folded, Cs, counter) for variant in variants]
+        scores = np.stack([scores for scores, _ in results], axis=2).reshape(len(folded.folds), -1)
         candidates = [{"C": C, **variant} for C in Cs.tolist() for variant in variants]
         self._choose(candidates, scores, sum(unconverged for _, unconverged in results))
         self.C_ = self.best_params_["C"]
@@ -119,19 +119,19 @@ class SVCCV(Search, KernelClassifier):
     def _has_gamma(self) -> bool:
         return self._has_built_in_kernel and self.kernel != "linear"
 
-    def _variants(self, trial: Trial) -> list[dict[str, Any]]:
+    def _variants(self, folded: FoldedSet) -> list[dict[str, Any]]:
         if not self._has_gamma:
             return [{}]
         middle = 1.0
         if COUNT.allows(self.gammas):
             kernel = KERNELS[str(self.kernel)](1.0, self.coef0, self.degree)
-            middle = typical_gamma(kernel, trial.X, trial.targets.sample_weights)
-        return [{"gamma": gamma} for gamma in spread(self.gammas, middle / 16, middle * 16)]
+            middle = typical_gamma(kernel, folded.X, folded.targets.sample_weights)
+        return [{"gamma": gamma} for gamma in grid_values(self.gammas, middle / 16, middle * 16)]
 
-    def _shares_kernel(self, trial: Trial) -> bool:
+    def _shares_kernel(self, folded: FoldedSet) -> bool:
         """Under the linear kernel, `SVC` has quicker ways than through kernel values."""
-        if trial.judge.method in ("predict", "decision_function"):
+        if folded.scorer.method in ("predict", "decision_function"):
             return bool(self.kernel != "linear")
-        if trial.judge.method and not self.probability:
+        if folded.scorer.method and not self.probability:
             raise ValueError(f"scoring={self.scoring!r} needs probabilities. Set probability=True.")
         return False

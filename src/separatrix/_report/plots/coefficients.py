@@ -91,8 +91,8 @@ def draw_coefficients(
             lines = lines._replace(remark="Intervals need the rows of a converged fit.")
     coef = lines.coef * steps[lines.columns]
     # A rare category can have a large coefficient that the data hardly support, so the interval's near end counts.
-    reach = 0 if lines.intervals is None else np.diff(lines.intervals)[..., 0] * steps[lines.columns] / 2
-    shown = np.argsort(-np.nan_to_num(abs(coef) - reach, nan=-np.inf).max(axis=0), kind="stable")[:most]
+    half_width = 0 if lines.intervals is None else np.diff(lines.intervals)[..., 0] * steps[lines.columns] / 2
+    shown = np.argsort(-np.nan_to_num(abs(coef) - half_width, nan=-np.inf).max(axis=0), kind="stable")[:most]
     shown = shown[np.argsort(-np.nan_to_num(coef[0, shown] if len(coef) == 1 else abs(coef[:, shown]).max(axis=0)))]
     ax = style.axes_or_new(ax)
     if len(coef) > _MOST_DOTTED:
@@ -114,7 +114,7 @@ def draw_coefficients(
 
 
 def has_coefficients(parts: Parts) -> bool:
-    return hasattr(parts.estimator, "coef_") and all(hasattr(step, "with_std") for step in parts.transformers)
+    return hasattr(parts.estimator, "coef_") and not parts.mixing_steps()
 
 
 def _comparable_steps(parts: Parts, X: Any) -> Array:

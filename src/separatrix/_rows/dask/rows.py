@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from separatrix._rows.base import Check, Label, Rows
+from separatrix._rows.base import Check, Labeller, Rows
 from separatrix._rows.dask import prediction
 from separatrix._rows.dask.linear import DaskSet
 from separatrix._rows.dask.training import PartitionedSet
@@ -44,7 +44,7 @@ class PartitionedRows(Rows):
         return DaskSet(model, self.X, y, sample_weight, offset=offset, groups=groups, reset=reset)
 
     def class_rows(
-        self, model: BaseEstimator, y: ArrayLike, sample_weight: ArrayLike | None, check: Check, label: Label
+        self, model: BaseEstimator, y: ArrayLike, sample_weight: ArrayLike | None, check: Check, label: Labeller
     ) -> tuple[ClassRows, Array]:
         """Nothing is kept between passes, since most closed-form models make only one."""
         found = PartitionedSet(model, self.X, y, sample_weight, check=check, encode=all_targets)
@@ -52,5 +52,5 @@ class PartitionedRows(Rows):
         return DaskClassRows(parts, found.shape, len(found.classes)), found.classes
 
 
-def _labelled(label: Label, model: BaseEstimator, classes: Array, class_weights: Array, part: Part) -> ClassRows:
+def _labelled(label: Labeller, model: BaseEstimator, classes: Array, class_weights: Array, part: Part) -> ClassRows:
     return label(model, part.X, Targets(classes, part.labels, part.weights, part.sample_weights, class_weights))

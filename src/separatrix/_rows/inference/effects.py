@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._math.losses import Loss, Softmax
-from separatrix._rows.inference.products import dense, row_products
+from separatrix._rows.inference.products import row_products
 from separatrix._rows.inference.protocol import Block
 from separatrix._rows.inference.responses import class_probabilities, density_and_slope, probabilities_and_slopes
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array
 
 EffectPass = Callable[[Loss, Array, Block], Array]  # Its array is the parameters.
@@ -29,7 +30,7 @@ class FixedColumns(NamedTuple):
 
 def count_non_binary(zeros: Array, scales: Array, block: Block) -> Array:
     """How many values of each column are neither 0 nor 1, where Z holds `zero + value / scale`."""
-    Z = dense(block.Z)[:, :-1]
+    Z = as_dense(block.Z)[:, :-1]
     return np.count_nonzero((zeros != Z) & (np.abs((Z - zeros) * scales - 1) > _ROUNDING), axis=0)
 
 

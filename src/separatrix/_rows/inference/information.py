@@ -3,16 +3,17 @@
 import numpy as np
 
 from separatrix._math.losses import Loss
-from separatrix._rows.inference.products import dense, logit_covariances, weighted_rows
+from separatrix._rows.inference.products import logit_covariances, weighted_rows
 from separatrix._rows.inference.protocol import Block
 from separatrix._rows.inference.responses import class_probabilities, loss_curvatures
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array
 
 
 def observed_information(loss: Loss, block: Block) -> Array:
     """For two classes. Unlike the engine's Gram matrix, it allows rows of negative curvature."""
     curvatures = block.weights * loss_curvatures(loss, block.logits, block.labels)[:, 0, 0]
-    return dense(block.Z.T @ weighted_rows(curvatures, block.Z))
+    return as_dense(block.Z.T @ weighted_rows(curvatures, block.Z))
 
 
 def log_determinant_gradient(covariance: Array, block: Block) -> Array:

@@ -10,10 +10,11 @@ import numpy as np
 
 from separatrix._math.cumulative import IntervalLoss, interval_loss
 from separatrix._math.losses import Loss
-from separatrix._rows.inference.products import dense, logit_covariances, row_products, side_by_side, weighted_rows
+from separatrix._rows.inference.products import logit_covariances, row_products, side_by_side, weighted_rows
 from separatrix._rows.inference.protocol import Block
 from separatrix._rows.inference.responses import loss_curvatures, loss_slopes
 from separatrix._rows.ordinal import Ends, interval_ends, threshold_matrix
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 
 
@@ -84,7 +85,7 @@ class OrderedClass:
 
     def predictor_covariances(self, covariance: Array, block: Block) -> Array:
         has_end = np.column_stack([block.labels < len(self.thresholds), block.labels > 0])
-        jacobians = np.stack([dense(self.gradients(has_end * unit, block)) for unit in np.eye(2)], axis=1)
+        jacobians = np.stack([as_dense(self.gradients(has_end * unit, block)) for unit in np.eye(2)], axis=1)
         return jacobians @ covariance @ jacobians.swapaxes(1, 2)
 
     def _losses(self, block: Block) -> IntervalLoss:

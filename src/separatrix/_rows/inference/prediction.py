@@ -3,8 +3,9 @@
 import numpy as np
 
 from separatrix._rows.inference.local import batches
-from separatrix._rows.inference.products import centred, dense, logit_covariances, with_ones
+from separatrix._rows.inference.products import centred, logit_covariances, with_ones
 from separatrix._rows.inference.responses import moderated_scores
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 
@@ -18,8 +19,8 @@ def moderate(X: Matrix, scores: Array, centre: Array, covariance: Array) -> Arra
         Z = with_ones(centred(to_host(X[some]), centre))
         modes = scores[:, some]
         if max(Z.max(), -Z.min()) > _LARGEST:
-            shrink = _LARGEST / np.maximum(np.abs(dense(Z)).max(axis=1, keepdims=True), _LARGEST)
-            Z = dense(Z) * shrink
+            shrink = _LARGEST / np.maximum(np.abs(as_dense(Z)).max(axis=1, keepdims=True), _LARGEST)
+            Z = as_dense(Z) * shrink
             modes = modes * shrink.T
         scores[:, some] = moderated_scores(modes.T, logit_covariances(Z, covariance)).T
     return scores

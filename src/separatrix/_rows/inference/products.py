@@ -3,11 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
-
-
-def dense(matrix: Matrix) -> Array:
-    return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
 def centred(X: Matrix, centre: Array) -> Matrix:
@@ -20,7 +17,7 @@ def side_by_side(left: Matrix, right: Matrix) -> Matrix:
     """It is sparse if `left` is."""
     if sp.issparse(left):
         return sp.hstack([left, sp.csr_array(right)], format="csr")
-    return np.hstack([left, dense(right)])
+    return np.hstack([left, as_dense(right)])
 
 
 def with_ones(X: Matrix) -> Matrix:
@@ -41,6 +38,6 @@ def row_products(factors: Array, Z: Matrix) -> Matrix:
 def logit_covariances(Z: Matrix, covariance: Array) -> Array:
     """The covariance matrix of each row's logits, given that of the parameters."""
     n_rows, width = Z.shape
-    rows = dense(Z)
+    rows = as_dense(Z)
     lines = covariance.reshape(-1, width, len(covariance))
     return np.stack([np.einsum("imj,ij->im", (Z @ line).reshape(n_rows, -1, width), rows) for line in lines], axis=1)

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._rows.inference.outcomes import Outcome
-from separatrix._rows.inference.products import dense
 from separatrix._rows.inference.protocol import Block
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array
 
 _WHOLE = 1e-12  # Relative distance from a whole number that is put down to rounding.
@@ -36,7 +36,7 @@ def gradient_squares(
         curvatures = np.minimum(weight_of_one, block.weights)[:, None, None] * outcome.curvatures(block)
         slopes = _inflated(slopes, curvatures @ outcome.predictor_covariances(jackknife, block))
     gradients = outcome.gradients(slopes * np.sqrt(block.weights * weight_of_one)[:, None], block)
-    return dense(gradients.T @ gradients)
+    return as_dense(gradients.T @ gradients)
 
 
 def cluster_gradients(outcome: Outcome, clusters: range, block: Block) -> Array:
@@ -46,7 +46,7 @@ def cluster_gradients(outcome: Outcome, clusters: range, block: Block) -> Array:
     members = sp.csr_array(
         (block.weights, (block.clusters - clusters.start, np.arange(n_rows))), (len(clusters), n_rows)
     )
-    return dense(members @ outcome.gradients(outcome.slopes(block), block))
+    return as_dense(members @ outcome.gradients(outcome.slopes(block), block))
 
 
 def _class_factors(class_weights: Array | None, block: Block) -> Array:

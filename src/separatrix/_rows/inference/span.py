@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._rows.inference.products import dense
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.linalg import blas_threads
 
@@ -38,7 +38,7 @@ def _is_local(X: Matrix) -> bool:
 
 def _standardised(sketch: sp.csr_array, ones: Array, X: Matrix) -> Array:
     """The sketched columns, less their part along the constant, at unit length. A constant one is zero."""
-    lines = dense(sketch @ (X if sp.issparse(X) else np.asarray(X, np.float64)))
+    lines = as_dense(sketch @ (X if sp.issparse(X) else np.asarray(X, np.float64)))
     centred = lines - np.outer(ones, ones @ lines / (ones @ ones))
     lengths = np.linalg.norm(centred, axis=0)
     is_constant = lengths <= _CONSTANT * np.linalg.norm(lines, axis=0)

@@ -30,7 +30,7 @@ class ClassRows(Protocol):
         """The merged summaries of short dense blocks of the rows."""
 
     def combine(self, task: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        """The merged results of a task on each partition, which it is given as `Whole` rows."""
+        """The merged results of a task on each partition, which it is given as `Unpartitioned` rows."""
 
     def first(self, task: Callable[[Any], Any]) -> Any:
         """The result of a task on the first partition that has rows."""

@@ -9,9 +9,9 @@ import numpy as np
 from separatrix._math.moments import Form, Moments, Sums
 from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.device_scores import category_places
-from separatrix._rows.moments.whole import Whole
+from separatrix._rows.moments.whole import LabelledMatrix
 from separatrix._rows.sparsity import as_dense
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_device, to_host
 
 _BLOCK_ENTRIES = 2**22
@@ -25,23 +25,10 @@ def exact_terms(weights: Array) -> Iterator[Array]:
         weights = rest
 
 
-class CudaClassRows(Whole):
-    def __init__(self, X: Matrix, labels: Array, weights: Array, n_classes: int) -> None:
-        self.X = X
-        self.labels = labels
-        self.weights = weights
-        self.n_classes = n_classes
-        self.shape = X.shape
-
+class CudaClassRows(LabelledMatrix):
     @cached_property
     def _matrix(self) -> DeviceMatrix:
         return DeviceMatrix(self.X)
-
-    def with_values(self, X: Matrix) -> "CudaClassRows":
-        return CudaClassRows(X, self.labels, self.weights, self.n_classes)
-
-    def counts(self) -> Array:
-        return np.bincount(self.labels, self.weights, self.n_classes)[:, None]
 
     def sums(self, threshold: float | None = None) -> Sums:
         xp = self._matrix.xp

@@ -63,9 +63,6 @@ class DenseRows(RowsInMemory):
     def is_wide(self) -> bool:
         return self.shape[1] > max(self.shape[0], WIDE_COLUMNS)
 
-    def with_values(self, X: Array) -> "DenseRows":
-        return DenseRows(X, self.labels, self.weights, self.n_classes)
-
     def sums(self, threshold: float | None = None) -> Sums:
         chunking = self._chunking()
         d = self.shape[1]
@@ -141,7 +138,7 @@ def _add_sums(
     d = X.shape[1]
     totals = parts[chunk.number]
     stride = parts.shape[2]
-    zero = deepest = poison = narrow(totals)
+    zero = most_negative = nan_if_bad = narrow(totals)
     for i in range(chunk.first, chunk.last):
         weight = at(weights, offset + i)
         row = at(labels, offset + i) * stride
@@ -149,10 +146,10 @@ def _add_sums(
         for j in range(0, d, lanes(zero)):
             prefetch(X, i * d + j + _PREFETCH_AHEAD)
             x = read(zero, X, i * d + j, d - j)
-            deepest = maximum(-x, deepest)
-            poison = poison + x * 0.0
+            most_negative = maximum(-x, most_negative)
+            nan_if_bad = nan_if_bad + x * 0.0
             add_to(totals, row + j, x * weight if math.isnan(threshold) else where(x > threshold, weight, zero))
-    return lane_sum(poison) - lane_max(deepest)
+    return lane_sum(nan_if_bad) - lane_max(most_negative)
 
 
 @compiled_without_allocation

@@ -90,11 +90,11 @@ def category_scorer(starts: Array, table: Array, offsets: Array | float) -> Call
 
 @compiled_without_allocation
 def _binarize(X: Array, threshold: float, bits: Array) -> bool:
-    poison = 0.0
+    nan_if_bad = 0.0
     for index in range(X.size):
         put(bits, index, at(X, index) > threshold)
-        poison += 0.0 * at(X, index)
-    return poison == 0
+        nan_if_bad += 0.0 * at(X, index)
+    return nan_if_bad == 0
 
 
 @compiled_without_allocation

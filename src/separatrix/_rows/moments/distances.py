@@ -106,15 +106,15 @@ def _in_panels(
 def _transpose(X: Array, first: int, n: int, panel: Array) -> Any:
     """Put the next rows in the panel's columns. Returns zeros, or NaN if a value is not finite."""
     d = X.shape[1]
-    poison = wide(panel)
+    nan_if_bad = wide(panel)
     for j in range(d):
         for ahead in range(0, _ROWS, LINE):
             prefetch(X, (first + _ROWS) * d + j * _ROWS + ahead)
         for r in range(_ROWS):
             put(panel, j * _ROWS + r, at(X, min(first + r, n - 1) * d + j))
     for j in range(d):
-        poison += load(poison, panel, j * _ROWS) * 0.0
-    return poison
+        nan_if_bad += load(nan_if_bad, panel, j * _ROWS) * 0.0
+    return nan_if_bad
 
 
 @compiled_without_allocation
@@ -126,9 +126,9 @@ def _score_diagonal(
     n = chunk.last
     d = X.shape[1]
     panel = panels[chunk.number]
-    zero = poison = wide(panel)
+    zero = nan_if_bad = wide(panel)
     for first in range(chunk.first, n, _ROWS):
-        poison += _transpose(X, first, n, panel)
+        nan_if_bad += _transpose(X, first, n, panel)
         for k in range(len(means)):
             total = zero
             for j in range(d):
@@ -137,7 +137,7 @@ def _score_diagonal(
                 total = fma(z, z, total)
             score = constants[k] - 0.5 * minimum(total, _FARTHEST)
             store_first(scores, k * scores.shape[1] + offset + first, score, n - first)
-    return lane_sum(poison)
+    return lane_sum(nan_if_bad)
 
 
 @compiled_without_allocation
@@ -157,10 +157,10 @@ def _score_whitened(
     n = chunk.last
     d = X.shape[1]
     panel = panels[chunk.number]
-    zero = poison = wide(panel)
+    zero = nan_if_bad = wide(panel)
     centred = d * _ROWS  # Where the panel's second half begins.
     for first in range(chunk.first, n, _ROWS):
-        poison += _transpose(X, first, n, panel)
+        nan_if_bad += _transpose(X, first, n, panel)
         for k in range(len(means)):
             for j in range(d):
                 deviation = load(zero, panel, j * _ROWS) - at(means, k * d + j)
@@ -176,4 +176,4 @@ def _score_whitened(
                 total += a * a + b * b + c * c + e * e + f * f + g * g
             score = constants[k] - 0.5 * minimum(total, _FARTHEST)
             store_first(scores, k * scores.shape[1] + offset + first, score, n - first)
-    return lane_sum(poison)
+    return lane_sum(nan_if_bad)

@@ -1,7 +1,6 @@
 """What dense and sparse rows have in common."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any, ClassVar
 
@@ -10,7 +9,7 @@ import scipy.sparse as sp
 
 from separatrix._math.moments import Form, Moments, Sums
 from separatrix._rows.moments import costs
-from separatrix._rows.moments.whole import Whole
+from separatrix._rows.moments.whole import LabelledMatrix
 from separatrix._rows.moments.wide import DenseWideRows, SparseWideRows, WideRows
 from separatrix._rows.order import by_rows
 from separatrix._rows.sparsity import as_dense
@@ -35,17 +34,7 @@ BLOCK_ENTRIES = 2**17  # A block of doubles this large stays in the cache betwee
 _READ_DIRECTLY = np.dtype(np.float64), np.dtype(np.float32), np.dtype(np.int64)
 
 
-@dataclass
-class RowsInMemory(Whole):
-    X: Matrix
-    labels: Array
-    weights: Array
-    n_classes: int
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.X.shape
-
+class RowsInMemory(LabelledMatrix):
     suits_gram: ClassVar[bool] = False  # Whether dense products of the rows take no more memory than they do.
 
     def in_memory(self) -> "RowsInMemory":
@@ -60,9 +49,6 @@ class RowsInMemory(Whole):
         """The given rows, which are in order."""
         X = self.X if len(rows) == self.shape[0] else self.X[rows]
         return SparseWideRows(X, roots, shares) if sp.issparse(X) else DenseWideRows(X, roots, shares)
-
-    def counts(self) -> Array:
-        return np.bincount(self.labels, self.weights, self.n_classes)[:, None]
 
     def sums(self, threshold: float | None = None) -> Sums:
         raise NotImplementedError
@@ -180,11 +166,11 @@ def _find_heaviest(labels: Array, weights: Array, counts: Array, heaviest: Array
 
 
 @compiled_without_allocation
-def _add_chunk(piece_sums: Array, triangle: Array, sums: Array, products: Array) -> None:
+def _add_chunk(chunk_sums: Array, triangle: Array, sums: Array, products: Array) -> None:
     d = len(products)
     for k in range(len(sums)):
         for j in range(d):
-            sums[k, j] += piece_sums[k, j]
+            sums[k, j] += chunk_sums[k, j]
     for top in range(0, d, LINE):  # Several rows at a time, so that the mirror image fills whole cache lines.
         for j in range(top, d):
             for i in range(top, min(top + LINE, j + 1)):

@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 from separatrix._rows.input.frames import is_missing, number_kinds
 from separatrix._rows.input.matrices import check_rows
 from separatrix._rows.input.targets import Targets
-from separatrix._rows.moments.whole import Whole
+from separatrix._rows.moments.whole import Unpartitioned
 from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, to_device, to_host
@@ -76,7 +76,7 @@ class MixedColumns:
         return look_up(distinct)[np.searchsorted(distinct, column)]
 
 
-class TableRows(Whole):
+class TableRows(Unpartitioned):
     def __init__(self, table: MixedColumns, targets: Targets) -> None:
         self.shape = table.shape
         self.X = table

@@ -11,7 +11,7 @@ from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.moments import costs
 from separatrix._rows.moments.dense import DenseRows, reduce_blocks
 from separatrix._rows.moments.memory import LINE, MOST_ENTRIES, WIDE_COLUMNS, RowsInMemory, padded_zeros
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import Chunk, Chunking, check_cancelled, parallel_map, run_chunks
 from separatrix._runtime.simd import at, fma, prefetch, put
@@ -26,9 +26,6 @@ class SparseRows(RowsInMemory):
     @property
     def is_wide(self) -> bool:
         return self.shape[1] > WIDE_COLUMNS and self.shape[1] ** 2 > min(4 * self.X.nnz, MOST_ENTRIES)
-
-    def with_values(self, X: Matrix) -> "SparseRows":
-        return SparseRows(X, self.labels, self.weights, self.n_classes)
 
     def sums(self, threshold: float | None = None) -> Sums:
         if threshold is not None and threshold < 0:  # Then every zero counts.
@@ -83,7 +80,7 @@ def _add_sums(chunk: Chunk, X: Sparse, rows: Array, labels: Array, weights: Arra
     if chunk.queue:
         return run_chunks(chunk)
     least = 0.0
-    poison = 0.0
+    nan_if_bad = 0.0
     totals = parts[chunk.number]
     for position in range(chunk.first, chunk.last):
         i = rows[position]
@@ -98,9 +95,9 @@ def _add_sums(chunk: Chunk, X: Sparse, rows: Array, labels: Array, weights: Arra
             cell = line + at(X.columns, p)
             if not 0 <= x < np.inf:
                 least = min(least, x)
-                poison = poison + 0.0 * x
+                nan_if_bad = nan_if_bad + 0.0 * x
             put(totals, cell, fma(x if np.isnan(cut) else 1.0 * (x > cut), weight, at(totals, cell)))
-    return least + poison
+    return least + nan_if_bad
 
 
 @compiled_without_allocation

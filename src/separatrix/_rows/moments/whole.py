@@ -1,10 +1,15 @@
 """Rows that are all in one place."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from separatrix._runtime.arrays import Array, Matrix
 
 
-class Whole:
+class Unpartitioned:
     """The methods of `ClassRows` that go through the partitions, for rows that are their own only partition."""
 
     X: Any
@@ -20,3 +25,21 @@ class Whole:
 
     def inspect(self, check: Callable[[Any], Any]) -> Any:
         return check(self.X)
+
+
+@dataclass
+class LabelledMatrix(Unpartitioned):
+    X: Matrix
+    labels: Array
+    weights: Array
+    n_classes: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.X.shape
+
+    def with_values(self, X: Matrix) -> Self:
+        return replace(self, X=X)
+
+    def counts(self) -> Array:
+        return np.bincount(self.labels, self.weights, self.n_classes)[:, None]

@@ -15,7 +15,7 @@ from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.pairs import PairSolver
 from separatrix._solvers.dual.plan import DualSettings, DualShape
 from separatrix._solvers.dual.task import CONVERGED, INTERCEPT, Answers, DistinctRows, Task
-from separatrix._solvers.tally import Tally
+from separatrix._solvers.fit_counter import FitCounter
 
 _BATCH_VALUES = 2**21  # Decision values that are held at a time.
 
@@ -40,15 +40,15 @@ class Grid:
         self.task = Task(training.examples, training.bounds, merged, Cs, np.ones(merged.shape, bool), 0.0, 0)
         self.answers = Answers.blank(self.task, len(weights), len(weights))
 
-    def solve(self, settings: DualSettings, tally: Tally) -> int:
+    def solve(self, settings: DualSettings, counter: FitCounter) -> int:
         """Returns the number of fits that stopped short."""
         n_folds, n_Cs, n_pairs, _ = self.answers.figures.shape
         settings = settings._replace(C=self.Cs[-1])
         shape = DualShape(np.diff(self.training.bounds), self.rows.traits, n_searched=n_folds * n_Cs)
         plan = planning.plan_dual(shape, settings)
-        PairSolver(self.rows, self.task, settings, plan, self.answers, lambda n: tally.add(n / n_pairs)).solve()
+        PairSolver(self.rows, self.task, settings, plan, self.answers, lambda n: counter.add(n / n_pairs)).solve()
         is_unsolved = self.answers.figures[..., CONVERGED] == 0
-        tally.add(is_unsolved.sum() / n_pairs)
+        counter.add(is_unsolved.sum() / n_pairs)
         return int(is_unsolved.any(axis=2).sum())
 
     def winners(self, fold: int, held_out: Array) -> Array:

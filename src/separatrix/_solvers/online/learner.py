@@ -13,7 +13,7 @@ from separatrix._runtime.parallel import Chunk, Chunking, check_cancelled
 from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.online import loop
 from separatrix._solvers.online.criteria import AllAtOnce, Criterion
-from separatrix._solvers.online.loop import Labels, Rule, State
+from separatrix._solvers.online.loop import Labels, OnlineState, StepRule
 
 _STEP_WORK = 5e7  # Multiplications between two checks for Ctrl-C.
 _ROW_NANOSECONDS = 15.0  # To judge a row on one score. Several share most of the work.
@@ -30,9 +30,9 @@ class Weights(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class OnlinePlan:
     criterion: Criterion
-    rule: Rule
+    rule: StepRule
     rows: Array  # Those to learn from, in their first order.
     held_out: Array | None  # Those whose errors decide when to stop. Otherwise the objective does.
     seed: int | None  # None keeps the order.
@@ -46,7 +46,7 @@ class Learner:
     """Some of the scores on their way through the rows. Where they are independent, each may finish alone."""
 
     def __init__(
-        self, X: Matrix, storage: StepStorage, y: Labels, plan: Plan, result: Weights, time: float, first: int
+        self, X: Matrix, storage: StepStorage, y: Labels, plan: OnlinePlan, result: Weights, time: float, first: int
     ) -> None:
         """`result` holds the weights to start from, and receives those that `keep` is given."""
         self.X = X
@@ -69,7 +69,7 @@ class Learner:
         if n_averaged:
             storage.as_lines(sums, count)[:] = result.mean_coef * n_averaged
         intercepts = result.intercepts.copy(), result.mean_intercepts * n_averaged
-        self.state = State(first, count, table, sums, paid, *intercepts, norms, np.array([time, 1.0, 0.0, 0.0]))
+        self.state = OnlineState(first, count, table, sums, paid, *intercepts, norms, np.array([time, 1.0, 0.0, 0.0]))
 
     def learn(self) -> Array:
         """Make one pass, and return its tally."""

@@ -14,7 +14,7 @@ from separatrix._runtime.simd import at, fma, held, maximum, minimum, prefetch, 
 from separatrix._solvers.online.criteria import Criterion
 
 CONSTANT, OPTIMAL, INVERSE_SCALING, PASSIVE_AGGRESSIVE_1, PASSIVE_AGGRESSIVE_2 = range(5)
-TIME, SCALE, SCALE_SUM, OWED = range(4)  # The entries of `State.clock`.
+TIME, SCALE, SCALE_SUM, OWED = range(4)  # The entries of `OnlineState.clock`.
 LOSS, MISTAKES, MISSED_WEIGHT, SCORES, VALUES, SLOPES, WRONG = range(7)  # The lines of a tally.
 
 _PREFETCH_ROWS = 16  # Rows between asking memory for one and needing it.
@@ -36,7 +36,7 @@ class Labels(NamedTuple):
         return cls(labels.astype(np.int32), weights[:1] if (weights == weights[0]).all() else weights, class_weights)
 
 
-class Rule(NamedTuple):
+class StepRule(NamedTuple):
     """How to step. A `rate` of 0 only scores the rows."""
 
     schedule: int
@@ -49,7 +49,7 @@ class Rule(NamedTuple):
     average_from: float
 
 
-class State(NamedTuple):
+class OnlineState(NamedTuple):
     """The scores of `n_scores` consecutive classes from `first`.
 
     Their coefficients are `table` times the scale. Summed over the averaged steps they are `sums` plus
@@ -73,7 +73,14 @@ def blank_tallies(count: int, n_scores: int) -> Array:
 
 @compiled_without_allocation
 def run_rows(
-    chunk: Chunk, X: StepStorage, y: Labels, order: Array, criterion: Criterion, rule: Rule, kept: State, tallies: Array
+    chunk: Chunk,
+    X: StepStorage,
+    y: Labels,
+    order: Array,
+    criterion: Criterion,
+    rule: StepRule,
+    kept: OnlineState,
+    tallies: Array,
 ) -> float:
     """Take a step for each of the chunk's rows in `order`, and add to its tally what was seen before each."""
     if chunk.queue:
@@ -95,7 +102,9 @@ def run_rows(
     norm_bounds = held(kept.norm_bounds, one)
     clock = held(kept.clock, 4)
     all_squares = 0.0
-    state = State(kept.first, count, kept.table, kept.sums, kept.paid, intercepts, intercept_sums, norm_bounds, clock)
+    state = OnlineState(
+        kept.first, count, kept.table, kept.sums, kept.paid, intercepts, intercept_sums, norm_bounds, clock
+    )
     for position in range(chunk.first, chunk.last):
         row = at(order, position)
         upcoming = at(order, min(position + _PREFETCH_ROWS, len(order) - 1))
@@ -142,7 +151,7 @@ def run_rows(
 
 
 @inlined
-def _score(X: StepStorage, row: int, state: State, count: int, scores: Array) -> float:
+def _score(X: StepStorage, row: int, state: OnlineState, count: int, scores: Array) -> float:
     squares = X.score(row, state.table, count, scores)
     scale = state.clock[SCALE]
     start, stop = X.span(row)
@@ -169,7 +178,7 @@ def _dot_in_order(X: StepStorage, row: int, k: int, table: Array) -> float:
 
 
 @inlined
-def _rate(rule: Rule, time: float) -> float:
+def _rate(rule: StepRule, time: float) -> float:
     if rule.schedule == OPTIMAL:  # Bottou's, which starts at `rule.rate`.
         return rule.rate / (1 + rule.rate * rule.alpha * (time - 1))
     if rule.schedule == INVERSE_SCALING:
@@ -178,7 +187,7 @@ def _rate(rule: Rule, time: float) -> float:
 
 
 @inlined
-def _aggressive_slopes(rule: Rule, squares: float, count: int, values: Array, slopes: Array) -> None:
+def _aggressive_slopes(rule: StepRule, squares: float, count: int, values: Array, slopes: Array) -> None:
     """Scale the hinge's slopes so that the step removes the loss, as far as the rate allows."""
     for k in range(count):
         if rule.schedule == PASSIVE_AGGRESSIVE_2:
@@ -192,9 +201,9 @@ def _aggressive_slopes(rule: Rule, squares: float, count: int, values: Array, sl
 def _step(
     X: StepStorage,
     row: int,
-    rule: Rule,
+    rule: StepRule,
     rate: float,
-    state: State,
+    state: OnlineState,
     count: int,
     steps: Array,
     squares: float,
@@ -222,7 +231,7 @@ def _step(
 
 
 @inlined
-def _absorb_scale(state: State) -> None:
+def _absorb_scale(state: OnlineState) -> None:
     scale = state.clock[SCALE]
     scale_sum = state.clock[SCALE_SUM]
     for cell in range(state.table.size):
@@ -234,7 +243,7 @@ def _absorb_scale(state: State) -> None:
 
 
 @inlined
-def _l1_penalty(state: State) -> CumulativeL1:
+def _l1_penalty(state: OnlineState) -> CumulativeL1:
     clock = state.clock
     return CumulativeL1(
         state.table, state.paid, state.sums, clock[OWED], clock[SCALE], 1 / clock[SCALE], clock[SCALE_SUM]
@@ -242,7 +251,7 @@ def _l1_penalty(state: State) -> CumulativeL1:
 
 
 @compiled_without_allocation
-def pay_all(state: State) -> None:
+def pay_all(state: OnlineState) -> None:
     """Bring the columns that recent rows lacked up to date with the L1 penalty."""
     penalty = _l1_penalty(state)
     for cell in range(state.table.size):

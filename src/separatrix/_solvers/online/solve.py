@@ -1,4 +1,4 @@
-"""An online fit: share the scores among learners, and drive them through the rows."""
+"""An online fit: share the scores among learners, and run them through the rows."""
 
 import numpy as np
 
@@ -6,38 +6,38 @@ from separatrix._rows.online.storage import step_storage
 from separatrix._rows.used_columns import used_columns
 from separatrix._runtime.arrays import Matrix
 from separatrix._solvers.online.criteria import AllAtOnce
-from separatrix._solvers.online.learner import Learner, Plan, Weights
+from separatrix._solvers.online.learner import Learner, OnlinePlan, Weights
 from separatrix._solvers.online.loop import Labels
-from separatrix._solvers.online.stopping import Driver, Progress, one_pass
+from separatrix._solvers.online.stopping import Passes, StoppingRule, one_pass
 
 _LEAST_SHARED_ENTRIES = 20_000  # A smaller table's pass takes less than handing it to another thread.
 
 
 def fit_online(
-    X: Matrix, y: Labels, plan: Plan, weights: Weights, time: float, drive: Driver, *, is_from_zero: bool
-) -> Progress:
+    X: Matrix, y: Labels, plan: OnlinePlan, weights: Weights, time: float, run: StoppingRule, *, is_from_zero: bool
+) -> Passes:
     """Learn from `weights`, which it overwrites, and from step number `time`."""
     is_averaged = plan.rule.average_from < np.inf
     # A column that no row uses keeps a coefficient of zero. In a plain pass, any other shrinks by a common factor.
-    is_predictable = is_from_zero or (drive is one_pass and not (plan.rule.l1 or is_averaged))
+    is_predictable = is_from_zero or (run is one_pass and not (plan.rule.l1 or is_averaged))
     if not is_predictable or (used := used_columns(X)) is None:
-        return _drive(X, y, plan, weights, time, drive)
+        return _run_learners(X, y, plan, weights, time, run)
     used.X.resize(X.shape[0], len(used.columns) + 1)  # One empty column stands for them all, and learns that factor.
     coef = np.zeros((len(weights.coef), used.X.shape[1]))
     if not is_from_zero:
         coef[:, :-1] = weights.coef[:, used.columns]
         coef[:, -1] = 1
     narrow = weights._replace(coef=coef, mean_coef=np.zeros(coef.shape))
-    progress = _drive(used.X, y, plan, narrow, time, drive)
+    passes = _run_learners(used.X, y, plan, narrow, time, run)
     if not is_from_zero and plan.rule.l2:
         weights.coef[:] *= coef[:, -1:]
     weights.coef[:, used.columns] = coef[:, :-1]
     if is_averaged:
         weights.mean_coef[:, used.columns] = narrow.mean_coef[:, :-1]
-    return progress
+    return passes
 
 
-def _drive(X: Matrix, y: Labels, plan: Plan, weights: Weights, time: float, drive: Driver) -> Progress:
+def _run_learners(X: Matrix, y: Labels, plan: OnlinePlan, weights: Weights, time: float, run: StoppingRule) -> Passes:
     storage = step_storage(X)
     n_scores = len(weights.coef)
     if isinstance(plan.criterion, AllAtOnce):
@@ -51,4 +51,4 @@ def _drive(X: Matrix, y: Labels, plan: Plan, weights: Weights, time: float, driv
         part = slice(n_scores * group // n_groups, n_scores * (group + 1) // n_groups)
         first_class = 1 if n_scores == 1 else part.start
         learners.append(Learner(X, storage, y, plan, Weights(*(array[part] for array in weights)), time, first_class))
-    return drive(learners)
+    return run(learners)

@@ -1,4 +1,4 @@
-"""When the online models stop. Each driver takes the learners that share out a model's scores."""
+"""When the online models stop. Each rule takes the learners that share out a model's scores."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -24,36 +24,38 @@ _ROW_OVERHEAD = 100  # What a step costs beside its products, in multiplications
 _SAMPLE_ROWS = 64
 
 
-class Progress(NamedTuple):
+class Passes(NamedTuple):
+    """How the passes over the rows ended."""
+
     n_passes: int
     n_mistakes: int
     converged: bool
     is_inseparable: bool = False
 
     @classmethod
-    def of_all(cls, parts: Sequence["Progress"]) -> "Progress":
+    def of_all(cls, parts: Sequence["Passes"]) -> "Passes":
         passes, mistakes, converged, inseparable = zip(*parts, strict=True)
         return cls(max(passes), sum(mistakes), all(converged), any(inseparable))
 
 
-Driver = Callable[[Sequence[Learner]], Progress]
+StoppingRule = Callable[[Sequence[Learner]], Passes]
 
 
-def one_pass(learners: Sequence[Learner]) -> Progress:
-    def run(learner: Learner) -> Progress:
+def one_pass(learners: Sequence[Learner]) -> Passes:
+    def run(learner: Learner) -> Passes:
         mistakes = int(learner.learn()[loop.MISTAKES].sum())
         learner.keep(np.ones(learner.count, bool))
-        return Progress(1, mistakes, mistakes == 0)
+        return Passes(1, mistakes, mistakes == 0)
 
-    return Progress.of_all(parallel_map(run, learners))
+    return Passes.of_all(parallel_map(run, learners))
 
 
-def until_stalled(learners: Sequence[Learner]) -> Progress:
+def until_stalled(learners: Sequence[Learner]) -> Passes:
     """Stop each score once `patience` passes in a row have not bettered its best by `tol`."""
-    return Progress.of_all(parallel_map(_until_stalled, learners))
+    return Passes.of_all(parallel_map(_until_stalled, learners))
 
 
-def _until_stalled(learner: Learner) -> Progress:
+def _until_stalled(learner: Learner) -> Passes:
     plan = learner.plan
     mistakes = 0
     active = np.ones(learner.count, bool)
@@ -81,7 +83,7 @@ def _until_stalled(learner: Learner) -> Progress:
         if not active.any():
             break
     learner.keep(active)
-    return Progress(n_passes, mistakes, not active.any())
+    return Passes(n_passes, mistakes, not active.any())
 
 
 class _Pocket:
@@ -113,7 +115,7 @@ class _Pocket:
             self.n_passes += 1
 
 
-def until_separated(learners: Sequence[Learner]) -> Progress:
+def until_separated(learners: Sequence[Learner]) -> Passes:
     """Stop after a pass with no mistake or, once some class is proved inseparable, when the errors stall."""
     plan = learners[0].plan
     pockets = [_Pocket(learner) for learner in learners]
@@ -124,8 +126,8 @@ def until_separated(learners: Sequence[Learner]) -> Progress:
         parallel_map(partial(_Pocket.run, last_pass=n_passes, stop_stalled=search.found), pockets)
         if plan.tol is not None and not search.found and n_passes < plan.max_passes:
             search.advance(np.concatenate([pocket.least_errors for pocket in pockets]), n_passes)
-    return Progress.of_all(
-        [Progress(one.n_passes, one.n_mistakes, not one.least_errors.any(), search.found) for one in pockets]
+    return Passes.of_all(
+        [Passes(one.n_passes, one.n_mistakes, not one.least_errors.any(), search.found) for one in pockets]
     )
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.interpolate import BSpline, CubicSpline
 
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, are_whole
 from separatrix._tables.formulas.design import Basis
 
 
@@ -14,7 +14,7 @@ def quantiles(x: Array, weights: Array | None, shares: Array) -> Array:
     if weights is None:
         return np.quantile(x, shares)
     order = x.argsort()
-    counts = weights if (weights == np.rint(weights)).all() else weights / weights.mean()
+    counts = weights if are_whole(weights) else weights / weights.mean()
     ends = counts[order].cumsum()
     ranks = shares * (ends[-1] - 1)
     below, above = (

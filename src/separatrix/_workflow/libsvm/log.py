@@ -9,12 +9,12 @@ from separatrix._store.libsvm.estimators import coefficients_by_pair
 from separatrix._store.libsvm.record import CLASSIFIERS, REGRESSORS, Record
 from separatrix._workflow.libsvm.data import Data, classes_in_order
 from separatrix._workflow.libsvm.prediction import decision_values
-from separatrix._workflow.libsvm.training import Settings, Trained
+from separatrix._workflow.libsvm.training import TrainedRecord, TrainOptions
 
 _AT_BOUND = 1 - 1e-9  # Of the bound. Equal rows share a coefficient, which rounds.
 
 
-def training_log(trained: Trained, data: Data, settings: Settings) -> Iterator[str]:
+def training_log(trained: TrainedRecord, data: Data, settings: TrainOptions) -> Iterator[str]:
     record = trained.record
     if record.svm_type in REGRESSORS and record.has_probabilities:
         yield laplace_note(record)
@@ -33,7 +33,7 @@ def laplace_note(record: Record) -> str:
     )
 
 
-def _pairs(trained: Trained, data: Data, settings: Settings) -> Iterator[str]:
+def _pairs(trained: TrainedRecord, data: Data, settings: TrainOptions) -> Iterator[str]:
     record, model = trained
     sizes = np.bincount(classes_in_order(data.y)[1])
     costs = settings.C * np.array([settings.weights.get(label, 1.0) for label in record.label.tolist()])
@@ -56,7 +56,7 @@ def _pairs(trained: Trained, data: Data, settings: Settings) -> Iterator[str]:
         yield from _closing_lines(objective, record.rho[pair], coef, bounds)
 
 
-def _single_solution(trained: Trained, data: Data, settings: Settings) -> Iterator[str]:
+def _single_solution(trained: TrainedRecord, data: Data, settings: TrainOptions) -> Iterator[str]:
     record, model = trained
     coef = record.coef[0]
     support = data.take(model.support_)

@@ -13,7 +13,7 @@ from separatrix._store.libsvm.record import CLASSIFIERS, REGRESSORS, Record
 _DENSITY_PROBABILITIES = np.array([0.001, *np.arange(1, 10) / 10, 0.999])  # Below, between and above the marks.
 
 
-class Predictions(NamedTuple):
+class PredictOutput(NamedTuple):
     values: Array
     probabilities: Array | None = None
 
@@ -31,20 +31,20 @@ class Predictions(NamedTuple):
             yield f"{value:.17g} {' '.join([f'{probability:g}' for probability in row])}\n"
 
 
-def predict(record: Record, X: Matrix, *, with_probabilities: bool = False) -> Predictions:
+def predict(record: Record, X: Matrix, *, with_probabilities: bool = False) -> PredictOutput:
     """With probabilities, each row gets its likeliest class, which may not be the one that wins most pairs."""
     if len(record.label) == 1:
-        return Predictions(record.label.repeat(X.shape[0]), np.ones((X.shape[0], 1)) if with_probabilities else None)
+        return PredictOutput(record.label.repeat(X.shape[0]), np.ones((X.shape[0], 1)) if with_probabilities else None)
     if not with_probabilities or record.svm_type in REGRESSORS:
         model, X = _model_and_rows(record, X)
-        return Predictions(model.predict(X))
+        return PredictOutput(model.predict(X))
     if record.svm_type == "one_class":
         values = decision_values(record, X)
         inlier = _DENSITY_PROBABILITIES[np.searchsorted(record.prob_density_marks, values, "right")]
-        return Predictions(np.where(values > 0, 1, -1), np.column_stack([inlier, 1 - inlier]))
+        return PredictOutput(np.where(values > 0, 1, -1), np.column_stack([inlier, 1 - inlier]))
     model, X = _model_and_rows(record, X)
     probabilities = model.predict_proba(X)
-    return Predictions(record.label[probabilities.argmax(axis=1)], probabilities)
+    return PredictOutput(record.label[probabilities.argmax(axis=1)], probabilities)
 
 
 def decision_values(record: Record, X: Matrix) -> Array:

@@ -25,7 +25,7 @@ _OUTLIER_DEVIATIONS = 5
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainOptions:
     """svm-train's options. Those that our estimators share have their names."""
 
     svm_type: str
@@ -42,12 +42,12 @@ class Settings:
     weights: Mapping[int, float]
 
 
-class Trained(NamedTuple):
+class TrainedRecord(NamedTuple):
     record: Record
     model: Any = None  # The estimator behind it, unless there was only one class.
 
 
-def check_data(data: Data, settings: Settings) -> None:
+def check_data(data: Data, settings: TrainOptions) -> None:
     if settings.kernel_type == "precomputed":
         serials = data.X[:, [0]].toarray().ravel()
         if len(wrong := np.flatnonzero((serials % 1 != 0) | (serials < 1) | (serials >= data.X.shape[1]))):
@@ -66,12 +66,12 @@ def check_data(data: Data, settings: Settings) -> None:
         warnings.warn(f"No row has the label {label}, so -w{label} has no effect.", stacklevel=2)
 
 
-def train(data: Data, settings: Settings) -> Trained:
+def train(data: Data, settings: TrainOptions) -> TrainedRecord:
     labels, targets = classes_in_order(data.y) if settings.svm_type in CLASSIFIERS else (np.empty(0), data.y)
     labels = labels.astype(np.int64)
     model = _new_estimator(settings, labels, data.X.shape[1] - 1)
     if len(labels) == 1:
-        return Trained(_constant_record(settings.svm_type, labels))
+        return TrainedRecord(_constant_record(settings.svm_type, labels))
     if settings.svm_type == "nu_svc":  # The estimator would name the classes by their places.
         check_feasible_nu(settings.nu, labels, np.bincount(targets))
     if settings.kernel_type == "precomputed":
@@ -87,10 +87,10 @@ def train(data: Data, settings: Settings) -> Trained:
         record = replace(record, probA=np.array([_laplace_scale(data, settings)]))
     if settings.probability and settings.svm_type == "one_class":
         record = replace(record, prob_density_marks=_density_marks(decision_values(record, data.X)))
-    return Trained(record, model)
+    return TrainedRecord(record, model)
 
 
-def cross_validate(data: Data, settings: Settings, n_folds: int) -> Array:
+def cross_validate(data: Data, settings: TrainOptions, n_folds: int) -> Array:
     """Each row's prediction by the model of the other folds."""
     if len(data.y) < 2:
         raise ValueError("Cross-validation needs at least two rows.")
@@ -106,7 +106,7 @@ def cross_validate(data: Data, settings: Settings, n_folds: int) -> Array:
     return predicted
 
 
-def _new_estimator(settings: Settings, labels: Array, last_index: int) -> Any:
+def _new_estimator(settings: TrainOptions, labels: Array, last_index: int) -> Any:
     """A classifier learns each label's place in `labels`, so that its pairs come in LIBSVM's order."""
     model = getattr(separatrix, ESTIMATORS[settings.svm_type])()
     model.set_params(**{name: value for name, value in vars(settings).items() if name in model.get_params()})
@@ -122,7 +122,7 @@ def _constant_record(svm_type: str, labels: Array) -> Record:
     return Record(svm_type, "linear", label=labels, nr_sv=np.zeros(1, np.intp), **nothing)
 
 
-def _laplace_scale(data: Data, settings: Settings) -> float:
+def _laplace_scale(data: Data, settings: TrainOptions) -> float:
     """The mean absolute error under cross-validation, without outliers (Lin and Weng, 2004)."""
     errors = np.abs(data.y - cross_validate(data, settings, _ERROR_FOLDS))
     deviation = math.sqrt(2) * errors.mean()

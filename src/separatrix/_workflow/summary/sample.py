@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.arrays import Array, Matrix, are_whole
 from separatrix._tables import text
 from separatrix._tables.labels import Examples
 from separatrix._tables.table import Table
-from separatrix._workflow.examples import are_whole, take
+from separatrix._workflow.examples import take
 from separatrix._workflow.parts import positions_of_labels
 
 # Whole weights with a smaller mean, or on fewer rows, are taken for counts without asking.

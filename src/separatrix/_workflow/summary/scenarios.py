@@ -10,6 +10,7 @@ import polars as pl
 from separatrix._models.inference.design import Counterfactual, Scenario, ScenarioRows, readable_unit
 from separatrix._runtime.arrays import Array
 from separatrix._tables.columns import NumberColumn, TextColumn
+from separatrix._tables.dates import MICROSECONDS_A_DAY
 from separatrix._tables.table import Table
 from separatrix._workflow.prediction import Predictor
 from separatrix._workflow.summary.sample import ObservedRows
@@ -18,7 +19,6 @@ from separatrix._workflow.summary.sample import ObservedRows
 # logarithm a formula may take.
 _STEP = 1e-5
 _LEAST_SIZE = 1e-4  # Of the spread. Any smaller step would leave mostly rounding error.
-_MICROSECONDS_PER_DAY = 86_400e6
 
 
 class Scenarios:
@@ -97,5 +97,5 @@ class Scenarios:
 
 def _as_cells(column: NumberColumn, name: str, values: Array) -> pl.Series:
     if column.kind == "date":
-        return pl.Series(name, np.rint(values * _MICROSECONDS_PER_DAY).astype(np.int64)).cast(pl.Datetime("us"))
+        return pl.Series(name, np.rint(values * MICROSECONDS_A_DAY).astype(np.int64)).cast(pl.Datetime("us"))
     return pl.Series(name, values)

@@ -10,7 +10,7 @@ from separatrix._runtime import progress
 STAGE = "Cross-validating"
 
 
-class Tally:
+class FitCounter:
     """Counts finished fits for whoever was listening when it was made. Any thread may add to it."""
 
     def __init__(self, total: int) -> None:
