@@ -3,6 +3,7 @@
 scikit-learn-intelex has none of these models.
 """
 
+import sys
 import tracemalloc
 import warnings
 from collections.abc import Iterator
@@ -58,8 +59,10 @@ def fastest_fit(models: list[Any], X: Any, y: Any) -> tuple[float, Any]:
     for model in models:
         try:
             results.append(best_time(partial(model.fit, X, y), 15, 0.3))
-        except np.linalg.LinAlgError:
-            continue
+        except np.linalg.LinAlgError as error:
+            refusal = error
+    if not results:
+        raise refusal
     return min(results, key=lambda result: result[0])
 
 
@@ -113,7 +116,11 @@ def main() -> None:
     results = []
     for name in (name for name in names if is_chosen(name, options.words)):
         X, y, X_test, _ = source.load(name)
-        results += [measure(name, case, X, y, X_test) for case in cases(X)]
+        for case in cases(X):
+            try:
+                results.append(measure(name, case, X, y, X_test))
+            except np.linalg.LinAlgError as error:
+                print(f"Left out: {case.model} on {name}: {error}", file=sys.stderr)
     figures = Figures("closed-form", "Closed-form models", "python benchmarks/closed_form.py --write")
     tabulate(figures, results)
     if options.write:

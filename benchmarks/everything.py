@@ -1,7 +1,7 @@
 """Every estimator and method beside the fastest peer, on inputs of many shapes and forms.
 
 A case is named "model: table". Each peer runs in a child process, which is stopped once it is slower than the
-best peer so far, or 25 times slower than we are. Where no peer finishes, the ratio is a lower bound.
+best peer so far, or far slower than we are. Where no peer finishes, the ratio is a lower bound.
 """
 
 import json
@@ -25,14 +25,15 @@ from children import results_of
 from everything_inputs import INPUTS, Input, table
 from harness import Figures, added_megabytes, arguments, best_time, duration, geometric_mean, is_chosen
 from linear_peers import objective
-from threadpoolctl import threadpool_limits
 
 import separatrix
 
 USUAL = "6,000 rows"
 EVERY_METHOD = "100 rows", USUAL, "10 classes", "CSR"
 MOST_PREDICTED = 200_000
-LEAD, LONGEST = 25, 8.0
+LEAD = 25
+LONGEST = 1.5  # Seconds that a peer may take beyond our own.
+ONLY_ON_USUAL = "NuSVC", "BinaryRegression", "NaiveBayes"  # Each runs the code of another model.
 
 Times = dict[str, float]
 
@@ -60,7 +61,7 @@ def quickest(call: Callable[[], Any]) -> float:
 
 def fit_time(model: Any, data: Input) -> float:
     weights = {} if data.weights is None else {"sample_weight": data.weights}
-    return best_time(partial(model.fit, data.X, data.y, **weights), repeats=15, patience=0.1, pause=0)[0]
+    return best_time(partial(model.fit, data.X, data.y, **weights), repeats=15, patience=0.04, pause=0)[0]
 
 
 def dump_durably(model: Any, path: Path) -> None:
@@ -102,7 +103,7 @@ def objective_of(contest: models.Contest, model: Any, data: Input) -> float:
 
 
 def _run_peer(contest: models.Contest, build: Any, data: Input, target: float, every_method: bool) -> Iterator[Times]:
-    with threadpool_limits(data.threads), suppress(np.linalg.LinAlgError):
+    with suppress(np.linalg.LinAlgError):
         for tol in 10.0 ** -np.arange(2, 11) if contest.loss else [None]:
             model = build(tol=tol) if tol else build()
             if contest.loss or data.X.shape[0] < 100_000:  # The first call starts threads and processes.
@@ -130,14 +131,14 @@ def peer_times(contest: models.Contest, data: Input, target: float, cap: float, 
 
 def measure(contest: models.Contest, name: str, data: Input, every_method: bool, known: dict[str, Times]) -> list[Cell]:
     data = data._replace(X=data.form(contest.prepare(data.X)))
-    with threadpool_limits(data.threads):
-        model = contest.ours()
-        time.sleep(0.05)
-        fit = min(fit_time(model, data), fit_time(model, data))
-        target = objective_of(contest, model, data) * (1 + 1e-6) if contest.loss else 0.0
-        ours, cap = {"fit": fit} | method_times(model, data, every_method), min(LONGEST + fit, LEAD * fit)
-        if (case := f"{contest.name}: {name}") not in known:
-            known[case] = peer_times(contest, data, target, cap, every_method)
+    model = contest.ours()
+    time.sleep(0.05)
+    fit = min(fit_time(model, data), fit_time(model, data))
+    target = objective_of(contest, model, data) * (1 + 1e-6) if contest.loss else 0.0
+    ours = {"fit": fit} | method_times(model, data, every_method)
+    cap = min(LONGEST + fit, LEAD * fit)
+    if (case := f"{contest.name}: {name}") not in known:
+        known[case] = peer_times(contest, data, target, cap, every_method)
     theirs = {"fit": cap if contest.peers else math.nan} | known[case]
     return [
         Cell(contest.name, name, method, ours[method], theirs[method], method not in known[case])
@@ -151,7 +152,7 @@ def all_cells(words: list[str], known: dict[str, Times]) -> Iterator[Cell]:
         data = make()
         further = list(models.further_contests()) if name == USUAL else []
         for contest in [*models.contests(data), *further]:
-            if is_chosen(f"{contest.name}: {name}", words):
+            if is_chosen(f"{contest.name}: {name}", words) and (name == USUAL or contest.name not in ONLY_ON_USUAL):
                 every_method = name in EVERY_METHOD and (contest not in further or "inf" in contest.name)
                 cells = measure(contest, name, data, every_method, known)
                 shown = (f"{cell.method} {duration(cell.ours)} {cell}" for cell in cells)
@@ -206,7 +207,7 @@ def growth(figures: Figures) -> None:
         "Ten times the rows, of 30 columns", "Model", "Rows", "Times the time", "Times the memory, X included"
     )
     for contest in models.contests(table()):
-        rows = 6000 if "SVC" in contest.name and "Linear" not in contest.name else 100_000
+        rows = 3000 if "SVC" in contest.name and "Linear" not in contest.name else 50_000
         (seconds, memory), (more_seconds, more_memory) = _cost(contest, rows), _cost(contest, 10 * rows)
         figures.row(contest.name, f"{rows:,}", f"{more_seconds / seconds:.1f}", f"{more_memory / memory:.1f}")
 

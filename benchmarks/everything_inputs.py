@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import scipy.sparse as sp
 
 
@@ -14,7 +13,6 @@ class Input(NamedTuple):
     y: np.ndarray
     weights: np.ndarray | None = None
     form: Callable[[Any], Any] = lambda X: X  # Applied last, after any change that suits X to a model.
-    threads: int | None = None
 
 
 def table(rows: int = 6000, columns: int = 30, classes: int = 2, shares: Any = None, signal: float = 1.0) -> Input:
@@ -31,12 +29,12 @@ def table(rows: int = 6000, columns: int = 30, classes: int = 2, shares: Any = N
     return Input(X, y)
 
 
-def sparse(form: Callable[[Any], Any]) -> Input:
+def sparse() -> Input:
     rng = np.random.default_rng(0)
     chances = 1 / (np.arange(5000) + 20)
     entries = np.repeat(np.arange(6000), 40), rng.choice(5000, 240_000, p=chances / chances.sum())
     X = sp.csr_matrix((rng.random(240_000) / 3, entries), (6000, 5000))
-    return Input(X, (X @ rng.normal(size=5000) * 2 + rng.logistic(size=6000) > 0).astype(int), form=form)
+    return Input(X, (X @ rng.normal(size=5000) * 2 + rng.logistic(size=6000) > 0).astype(int))
 
 
 def duplicates() -> Input:
@@ -45,15 +43,17 @@ def duplicates() -> Input:
     return Input(X[copies], y[copies])
 
 
-def _names(X: Any) -> list[str]:
-    return [f"column {j}" for j in range(X.shape[1])]
+def frame() -> Input:
+    """It is in column order, and its labels are text."""
+    X, y, *_ = table()
+    names = [f"column {j}" for j in range(X.shape[1])]
+    return Input(X, np.array(["kept", "left"], object)[y], form=lambda X: pd.DataFrame(X, columns=names))
 
 
 INPUTS: dict[str, Callable[[], Input]] = {
     "100 rows": lambda: table(100, 8),
-    "1,000 rows": lambda: table(1000, 15, 3),
     "6,000 rows": table,
-    "a million rows": lambda: table(1_000_000, 20),
+    "200,000 rows": lambda: table(200_000, 20),
     "2 columns": lambda: table(columns=2),
     "200 × 10,000": lambda: table(200, 10_000),
     "10 classes": lambda: table(classes=10),
@@ -62,12 +62,7 @@ INPUTS: dict[str, Callable[[], Input]] = {
     "duplicate rows": duplicates,
     "pure noise": lambda: table(signal=0),
     "float32": lambda: table()._replace(form=lambda X: X.astype(np.float32)),
-    "Fortran order": lambda: table()._replace(form=np.asfortranarray),
-    "CSR": lambda: sparse(sp.csr_matrix),
-    "CSC": lambda: sparse(sp.csc_matrix),
-    "pandas": lambda: table()._replace(form=lambda X: pd.DataFrame(X, columns=_names(X))),
-    "Polars": lambda: table()._replace(form=lambda X: pl.DataFrame(X, _names(X), orient="row")),
-    "text labels": lambda: table()._replace(y=np.array(["kept", "left"], object)[table().y]),
+    "CSR": sparse,
+    "pandas": frame,
     "weights": lambda: table()._replace(weights=np.random.default_rng(0).exponential(size=6000)),
-    "one thread": lambda: table()._replace(threads=1),
 }

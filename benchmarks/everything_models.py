@@ -112,10 +112,10 @@ def _searched(model: Build, grid: dict[str, Any], **settings: Any) -> Build:
 
 def further_contests() -> Iterator[Contest]:
     """Other settings, and the searches. They run on one table."""
-    for C in 1e-3, 1e-1, 1e2, 1e4:
+    for C in 1e-2, 1e2:
         yield from (_kernel_svm(f"SVC, C={C:g}", C=C), _logistic(f"LogisticRegression, C={C:g}", True, C))
         yield _linear_svm(f"LinearSVC, C={C:g}", C)
-    yield from (_kernel_svm(f"SVC, gamma={gamma:g}", gamma=gamma) for gamma in (3e-4, 3e-3, 0.3, 3))
+    yield from (_kernel_svm(f"SVC, gamma={gamma:g}", gamma=gamma) for gamma in (3e-4, 0.3))
     yield from (_kernel_svm(f"SVC, {kernel}", kernel=kernel) for kernel in ("linear", "poly", "sigmoid"))
     yield _kernel_svm("SVC, probability", probability=True)
     yield _kernel_svm("SVC, precomputed", prepare=rbf_kernel, kernel="precomputed")

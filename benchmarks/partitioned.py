@@ -24,8 +24,9 @@ import separatrix
 from separatrix._runtime.dask.partitions import Partitions
 
 WIDTH, CHUNK = 50, 500_000
-WORKER_BYTES = 900e6
-PEER_SECONDS = 40
+WORKER_BYTES = 750e6
+TIMES_MEMORY = 2  # The files are so many times what the two workers may hold.
+PEER_SECONDS = 10
 
 
 def chunk(number: int, count: int = CHUNK) -> tuple[np.ndarray, np.ndarray]:
@@ -48,7 +49,7 @@ def two_workers(memory_limit: float = 0) -> Iterator[Client]:
         yield client
 
 
-def tall_logistic(figures: Figures, n_chunks: int = 40) -> None:
+def tall_logistic(figures: Figures, n_chunks: int = 6) -> None:
     from dask_ml.linear_model import LogisticRegression as Peer
 
     heading = f"Logistic regression on {n_chunks * CHUNK:,} × {WIDTH} rows"
@@ -93,7 +94,7 @@ with distributed.Client(sys.argv[1]):
 
 
 def beyond_memory(figures: Figures, count: int = 100_000) -> None:
-    n_files = math.ceil(4 * 2 * WORKER_BYTES / (count * WIDTH * 8))
+    n_files = math.ceil(TIMES_MEMORY * 2 * WORKER_BYTES / (count * WIDTH * 8))
     with tempfile.TemporaryDirectory() as folder, two_workers(WORKER_BYTES) as client:
         for number in range(n_files):
             X, y = chunk(number, count)
@@ -168,7 +169,7 @@ def _counting() -> Iterator[list[tuple[int, int, float]]]:
 
 def main() -> None:
     options = arguments(__doc__).parse_args()
-    figures = Figures("dask", "Dask", "python benchmarks/partitioned.py")
+    figures = Figures("dask", "Dask", "python benchmarks/partitioned.py --write")
     for part in tall_logistic, beyond_memory, kernel_svm, traffic:
         if is_chosen(part.__name__, options.words):
             part(figures)

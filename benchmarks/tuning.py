@@ -102,7 +102,7 @@ def logistic_search(figures: Figures, words: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
-    parser.add_argument("--peer-rows", type=int, default=8000, help="the most rows that GridSearchCV is given")
+    parser.add_argument("--peer-rows", type=int, default=6000, help="the most rows that GridSearchCV is given")
     parser.add_argument("--peer-folds", type=int, default=1, help="the folds that it runs")
     options = parser.parse_args()
     warnings.simplefilter("ignore")

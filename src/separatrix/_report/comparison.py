@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from numbers import Integral
 from typing import Any
 
+from separatrix._math.label import Label
 from separatrix._report.reportable import Reportable
-from separatrix._runtime.arrays import Label
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.roles import Roles
 from separatrix._workflow.arguments import Column, examples_from

@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from separatrix._math.label import Label
 from separatrix._report.reportable import Reportable
-from separatrix._runtime.arrays import Label
 from separatrix._runtime.dask import refuse_dask
 from separatrix._workflow.arguments import Column, examples_from, past_foreign_steps
 from separatrix._workflow.evaluation import Scores, evaluate_examples

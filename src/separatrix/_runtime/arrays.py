@@ -9,7 +9,6 @@ from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Matrix = Any  # An Array or a SciPy sparse matrix, with one row for each example.
-Label = str | int | float | bool  # Of a class.
 
 _CACHE_LINE = 64
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from separatrix._runtime.arrays import Label
+from separatrix._math.label import Label
 
 
 def _is_name(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
-from separatrix._runtime.arrays import Label
+from separatrix._math.label import Label
 
 
 class Roles(NamedTuple):

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from separatrix._runtime.arrays import Array, Label
+from separatrix._math.label import Label
+from separatrix._runtime.arrays import Array
 from separatrix._store.cutoff import Cutoff, with_cutoff, without_cutoff
 from separatrix._tables import text
 from separatrix._tables.roles import Roles

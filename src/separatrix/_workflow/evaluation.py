@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from separatrix._math import metrics
-from separatrix._runtime.arrays import Array, Label, are_whole
+from separatrix._math.label import Label
+from separatrix._runtime.arrays import Array, are_whole
 from separatrix._tables import text
 from separatrix._tables.labels import Examples
 from separatrix._tables.table import Table

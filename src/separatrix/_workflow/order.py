@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from separatrix._math.label import Label
 from separatrix._models.ordinal.order import ranking
-from separatrix._runtime.arrays import Label
 from separatrix._tables import text
 from separatrix._tables.labels import Examples
 

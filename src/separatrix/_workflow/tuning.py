@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 import separatrix
+from separatrix._math.label import Label
 from separatrix._models.parameters import check_parameters, integer
 from separatrix._models.tuning.folds import FOLDS
-from separatrix._runtime.arrays import Label
 from separatrix._tables import text
 from separatrix._tables.labels import Examples
 from separatrix._workflow.decisions import has_rare_class, position_of_positive

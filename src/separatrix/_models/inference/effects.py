@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix._math.label import Label
 from separatrix._models.inference.design import DesignInfo, Scenario
 from separatrix._models.inference.estimates import Estimates, wald
 from separatrix._models.inference.pages import Page, format_unit
@@ -16,7 +17,7 @@ from separatrix._rows.inference.effects import (
     probabilities_when_set,
     probability_slopes,
 )
-from separatrix._runtime.arrays import Array, Label
+from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads
 from separatrix._solvers.inference.estimate import Estimate
 

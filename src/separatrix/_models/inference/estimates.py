@@ -9,8 +9,9 @@ from typing import Any, TypedDict
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
+from separatrix._math.label import Label
 from separatrix._models.inference.pages import Page, Section, format_number, format_p_value
-from separatrix._runtime.arrays import Array, Label
+from separatrix._runtime.arrays import Array
 
 Columns = dict[str, list[Any]]
 

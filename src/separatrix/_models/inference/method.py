@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
+from separatrix._math.label import Label
 from separatrix._math.losses import Loss
 from separatrix._math.penalty import Penalty
 from separatrix._models.linear.fitting import CertifiedLinearClassifier
 from separatrix._rows.open import open_rows
-from separatrix._runtime.arrays import Label, Matrix
+from separatrix._runtime.arrays import Matrix
 
 if TYPE_CHECKING:  # The rest is imported with the first summary, since most programs make none.
     from separatrix._models.inference.design import DesignInfo

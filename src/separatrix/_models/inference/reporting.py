@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from separatrix._math.label import Label
 from separatrix._models.inference.design import DesignInfo
-from separatrix._runtime.arrays import Array, Label
+from separatrix._runtime.arrays import Array
 
 
 class Reporting(ABC):

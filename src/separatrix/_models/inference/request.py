@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 from narwhals.dependencies import is_dask_dataframe, is_pandas_dataframe
 from numpy.typing import ArrayLike
 
+from separatrix._math.label import Label
 from separatrix._models import parameters as rules
-from separatrix._runtime.arrays import Array, Label, Matrix
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.inference.covariance import KINDS
 
 ADVICE = "A summary needs the rows, weights and offsets of the fit, and a fit that converged."

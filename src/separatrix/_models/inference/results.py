@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
+from separatrix._math.label import Label
 from separatrix._models.inference.effects import MarginalEffects
 from separatrix._models.inference.estimates import Estimates, exponential, odds_columns, wald
 from separatrix._models.inference.hypotheses import (
@@ -19,7 +20,7 @@ from separatrix._models.inference.hypotheses import (
     wald_test,
 )
 from separatrix._models.inference.pages import Page, Section, format_p_value, format_unit
-from separatrix._runtime.arrays import Array, Label, Matrix
+from separatrix._runtime.arrays import Array, Matrix
 
 Contrast = str | Mapping[str, float] | ArrayLike
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from separatrix._math.label import Label
 from separatrix._models.inference.design import DesignInfo
 from separatrix._models.inference.effects import marginal_effects
 from separatrix._models.inference.estimates import Uncertainty, critical_value, two_sided_p_value, wald
@@ -15,7 +16,7 @@ from separatrix._models.inference.request import ADVICE, Request
 from separatrix._models.inference.results import Summary
 from separatrix._models.separation import dependence_error
 from separatrix._models.trials import Trials
-from separatrix._runtime.arrays import Array, Label, Matrix
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.progress import report
 from separatrix._solvers.errors import NearlyDependentError
 from separatrix._solvers.inference.covariance import Observations

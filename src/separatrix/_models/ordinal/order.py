@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from separatrix._math.label import Label
 from separatrix._rows.input.targets import ClassWeight, Targets, all_targets, weigh_classes
-from separatrix._runtime.arrays import Array, Label
+from separatrix._runtime.arrays import Array
 
 _MAX_GRADES_PER_ROW = 0.25  # With more distinct numbers, y is a measurement.
 _MAX_NAMES = 10  # In a message.

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from separatrix._math.cumulative import LINKS, class_log_probabilities
+from separatrix._math.label import Label
 from separatrix._math.penalty import Penalty
 from separatrix._models import parameters as rules
 from separatrix._models.base import Classifier
@@ -24,7 +25,7 @@ from separatrix._rows.input.matrices import check_rows
 from separatrix._rows.input.targets import ClassWeight, check_offset
 from separatrix._rows.linear.scores import two_class_probabilities
 from separatrix._rows.ordinal import OrdinalRows
-from separatrix._runtime.arrays import Array, Label, Matrix
+from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.newton.problem import Solution

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from separatrix._math.label import Label
 from separatrix._models.inference.request import Request
 from separatrix._models.inference.results import Summary
-from separatrix._runtime.arrays import Label, Matrix
+from separatrix._runtime.arrays import Matrix
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.roles import Roles
 from separatrix._workflow.arguments import Column, examples_from
