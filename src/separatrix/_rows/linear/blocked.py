@@ -10,31 +10,36 @@ from functools import cached_property
 import numpy as np
 
 from separatrix._rows.linear.dense import Dense
-from separatrix._runtime.arrays import Array
+from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.linalg import blas_threads
 from separatrix._runtime.parallel import parallel_ranges
 
 _BLOCK = 512  # Rows.
+_PER_LINE = 16  # Numbers in single precision.
 _MOST_CHUNKS = 8  # Each has a gradient of its own.
 _NANOSECONDS_PER_PRODUCT = 0.04
 _NO_SUBNORMALS = 1e-20  # Of the mean weight. Added to single-precision slopes, it keeps them clear of slow numbers.
 
 
 class BlockedProducts:
-    def __init__(self, X: Dense, centre: Array, mean_weight: float) -> None:
+    def __init__(self, X: Dense, centre: Array, mean_weight: float, has_intercept: bool) -> None:
+        self._has_intercept = has_intercept
         self._X = X
         self._centre = centre
         self._mean_weight = mean_weight
 
     @cached_property
-    def _singles(self) -> Array:
-        """The centred rows in single precision."""
-        singles = np.empty((len(self._X.starts), self._X.width), np.float32)
+    def singles(self) -> Array:
+        """The centred rows in single precision, then the intercept's column, then zeros up to a whole cache line."""
+        width = self._X.width
+        singles = aligned_empty((len(self._X.starts), width // _PER_LINE * _PER_LINE + _PER_LINE), np.float32)
 
         def convert(first: int, last: int) -> None:
             for start in range(first, last, _BLOCK):
                 block = slice(start, min(start + _BLOCK, last))
-                np.subtract(self._X.block(block), self._centre, out=singles[block], casting="same_kind")
+                np.subtract(self._X.block(block), self._centre, out=singles[block, :width], casting="same_kind")
+                singles[block, width:] = 0
+                singles[block, width] = self._has_intercept
 
         parallel_ranges(convert, len(singles), singles.size)
         return singles
@@ -52,7 +57,7 @@ class BlockedProducts:
 
         Returns the sum of what `apply_loss(first, last)` gave, and the gradient.
         """
-        singles = self._singles if is_single else None
+        singles = self.singles[:, : self._X.width] if is_single else None
         dtype: type = np.float32 if is_single else np.float64
         if coef is not None:
             w: Array = np.ascontiguousarray(coef[:, :-1], dtype)

@@ -10,9 +10,9 @@ from separatrix._math.losses import Loss
 from separatrix._rows.linear.blocked import BlockedProducts
 from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.grams import column_moments, squared_lengths, total_weights, weighted_grams
-from separatrix._rows.linear.hessian import own_pairs
 from separatrix._rows.linear.protocol import Costs, Precision, Sampling
 from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
+from separatrix._rows.linear.sampled_hessian import SampledHessian
 from separatrix._rows.linear.scores import Storage, score_rows
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.linear.sweeps import (
@@ -34,6 +34,7 @@ _MEMORY_BOUND_FLOPS = 200  # What a core could compute while it waits for a numb
 # With fewer scores or columns, a sweep waits for memory or for the loss, and BLAS gains nothing.
 _BLOCKED_SCORES = 8
 _BLOCKED_COLUMNS = 128
+_LEAST_DOUBT = 1e-9  # The weight outside the likeliest classes is a difference, which rounding may turn to zero.
 _NO_IMPORTANCES = np.empty(0)
 
 
@@ -82,7 +83,7 @@ class LocalRows(ResidentRows):
         row_cost = 2 * X.row_cost(self.n_scores) + self.n_scores
         self._blocked = None
         if isinstance(X, Dense) and self.n_scores >= _BLOCKED_SCORES and X.width >= _BLOCKED_COLUMNS:
-            self._blocked = BlockedProducts(X, self.centre, self.class_weights.sum() / self.n_rows)
+            self._blocked = BlockedProducts(X, self.centre, self.class_weights.sum() / self.n_rows, has_intercept)
         self.costs = Costs(
             self.n_rows * row_cost,
             X.gram_cost,
@@ -250,13 +251,17 @@ class LocalRows(ResidentRows):
         """The same targets, weights and offsets, with other columns."""
         return self._remade(X, slice(None), self._state.weights)
 
-    def pooled_gram(self, n_rows: float, dtype: DTypeLike) -> Array:
-        """The mean over the scores of their own Gram matrices, from about so many rows."""
-        pooled = np.multiply(*self._curvature_factors(own=True)).mean(axis=0, keepdims=True)
-        sampling = Sampling(pooled.sum(axis=1) / n_rows, min(n_rows / self.n_rows, 1.0))
-        factors = (pooled, np.ones_like(pooled))
-        columns = np.arange(self.n_columns)
-        return weighted_grams(self._X, factors, own_pairs(1), columns, self.centre, sampling, _NO_IMPORTANCES, dtype)[0]
+    def sampled_hessian(self, terms_per_row: float) -> SampledHessian:
+        """For a softmax, where `costs.has_single_sweeps`. Beside its likeliest class, a row has at most so many."""
+        assert self._blocked is not None
+        state = self._state
+        doubt = self.class_weights.sum() - np.sqrt(state.weights) @ state.curvatures.max(axis=0)
+        threshold = max(doubt, _LEAST_DOUBT * self.least_weight) / (terms_per_row * self.n_rows)
+        return SampledHessian(self._blocked.singles, self._by_class, state.curvatures, state.weights, float(threshold))
+
+    @cached_property
+    def _by_class(self) -> Array:
+        return np.argsort(self._labels, kind="stable")
 
     def gradients_of(self, slopes: Array) -> Array:
         """Σ slope × x for each of any number of lines of slopes, in one pass over X."""

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from separatrix._math.penalty import inner
+from separatrix._math.penalty import Penalty, inner
 from separatrix._rows.linear.protocol import Precision
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
@@ -17,6 +17,7 @@ from separatrix._solvers.newton.problem import Point, Problem, Step
 from separatrix._solvers.newton.run import Run
 from separatrix._solvers.newton.steps.exact import ExactNewton
 from separatrix._solvers.newton.steps.lbfgs import Lbfgs
+from separatrix._solvers.newton.steps.newton_cg import NewtonCg
 from separatrix._solvers.newton.steps.proximal import ProximalNewton
 
 TO_ROUNDING_ERROR = 1e-22  # A relative decrement.
@@ -61,14 +62,25 @@ class Descent:
         self.is_exact = False
         self.exact_columns: Array | None = None  # If exact steps are taken in only some.
         self.precision = Precision.SINGLE if run.takes(Route.SINGLE_SWEEPS) else Precision.DOUBLE
-        self._stepper: Stepper = ProximalNewton(problem, run) if problem.penalty.l1 else Lbfgs(problem, run)
+        first = ProximalNewton if problem.penalty.l1 else NewtonCg if Route.NEWTON_CG in run.plan.routes else Lbfgs
+        self._stepper: Stepper = first(problem, run)
         self.restart(problem, coef)
         if not run.plan.exact_steps_in_a_run:
             self.escalate()
 
     def restart(self, problem: Problem, coef: Array) -> None:
+        self._resume(problem, problem.evaluate_finite(coef, self.precision))
+
+    def change_penalty(self, penalty: Penalty) -> None:
+        """Go on from the same point, without a pass over the rows."""
+        coef, loss, _, gradient = self.point
+        w = coef[:, :-1]
+        gradient[:, :-1] += (penalty.ridge - self.problem.penalty.ridge) * w
+        self._resume(self.problem._replace(penalty=penalty), Point(coef, loss, loss + penalty.value(w), gradient))
+
+    def _resume(self, problem: Problem, point: Point) -> None:
         self.problem = problem
-        self.point = problem.evaluate_finite(coef, self.precision)
+        self.point = point
         self._stepper.restart(problem)
         self._step: Step | None = None
         self._history = History(self.point.value)
@@ -91,7 +103,9 @@ class Descent:
         """Turn to exact steps, or from those to compensated sums too. Returns whether there was anything left."""
         problem = self.problem
         plan = self.run.plan
-        if not self.is_exact and plan.allows_exact(self._exact_size(), is_lasso=bool(problem.penalty.l1)):
+        if isinstance(self._stepper, NewtonCg):  # It works in single precision.
+            self._stepper = Lbfgs(problem, self.run)
+        elif not self.is_exact and plan.allows_exact(self._exact_size(), is_lasso=bool(problem.penalty.l1)):
             self._turn_exact(Route.EXACT, ExactNewton(problem))
         elif not self.is_exact and len(columns := self.huge_columns()):
             self.exact_columns = np.union1d(columns, problem.penalty.free_columns)
@@ -120,7 +134,7 @@ class Descent:
         shape = self.run.plan.shape
         if self.problem.penalty.l1:
             return int(np.count_nonzero(self.point.coef))
-        return shape.n_free_scores * (shape.n_columns + 1)
+        return shape.n_free_coefficients
 
     def step(self) -> Step:
         if self._step is None:

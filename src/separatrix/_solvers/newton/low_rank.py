@@ -1,5 +1,7 @@
 """Inverses of a diagonal matrix plus one of low rank, for Hessians that are too large to form."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -7,10 +9,12 @@ from separatrix._rows.linear.protocol import Solve
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads, cholesky
 from separatrix._solvers.errors import NotFiniteError
-from separatrix._solvers.newton.plan import SPIKE_ROWS
+from separatrix._solvers.newton.plan import CLASS_SPIKE_ROWS, SPIKE_ROWS
 from separatrix._solvers.newton.problem import Problem
 
 _LEAST_VARIANCE = 1e-12  # Of a column's mean square. Below it, the variance is rounding error.
+_LEAST_SINGLE_VARIANCE = 1e-5
+_LEAST_CLASS_CURVATURE = 1e-4  # Of the mean. A sample may have missed a class.
 _SPIKE_HEIGHT = 2  # Times the median eigenvalue.
 _SPIKE_RANGE = 1e-6  # Of the largest eigenvalue. Smaller ones are not told from the bulk.
 _WOODBURY_DAMPING = 1e-11  # Of the diagonal. It bounds the condition number, whatever the units of the columns.
@@ -52,32 +56,74 @@ def diagonal_inverse(problem: Problem) -> Solve:
     return _about_mean(problem, total, mean, lambda gradient: gradient * inverse)
 
 
-def spiked_inverse(problem: Problem) -> Solve:
-    """The diagonal, and the directions in which a few dense rows vary far more than it explains."""
-    total, mean, diagonal = _curved_moments(problem)
-    A, curvatures = problem.rows.curved_rows(0, SPIKE_ROWS)
+class Spikes(NamedTuple):
+    """The scaled Hessian is about `unexplained` times its diagonal, plus `heights` along orthonormal `directions`."""
+
+    directions: Array
+    heights: Array
+    unexplained: float
+
+
+def _spikes(problem: Problem, total: float, mean: Array, scales: Array, n_rows: int) -> Spikes:
+    """The directions in which a few dense rows, times `scales`, vary far more than in the others."""
+    A, curvatures = problem.rows.curved_rows(0, n_rows)
     if len(A) < 2:
-        return diagonal_inverse(problem)
-    scales = np.sqrt(_reciprocals(diagonal + problem.penalty.ridge))
+        return Spikes(A[:0], np.empty(0), 1.0)
     A -= mean
     A *= np.sqrt(curvatures * (total / curvatures.sum()))[:, None]
     A *= scales
     values, vectors = np.linalg.eigh(A @ A.T)
     bulk = max(float(np.median(values)), _SPIKE_RANGE * values[-1])
-    if not (is_spike := values > _SPIKE_HEIGHT * bulk).any():
-        return diagonal_inverse(problem)
+    is_spike = values > _SPIKE_HEIGHT * bulk
+    heights = values[is_spike] - bulk
     directions = (vectors[:, is_spike] / np.sqrt(values[is_spike])).T @ A
-    spikes = values[is_spike] - bulk
-    unexplained = 1 - spikes.sum() / values.sum()
+    return Spikes(directions, heights, float(1 - heights.sum() / values.sum()) if len(heights) else 1.0)
+
+
+def spiked_inverse(problem: Problem) -> Solve:
+    """The diagonal and the dominant directions, the same for every score."""
+    total, mean, diagonal = _curved_moments(problem)
+    scales = np.sqrt(_reciprocals(diagonal + problem.penalty.ridge))
+    directions, heights, unexplained = _spikes(problem, total, mean, scales, SPIKE_ROWS)
     inverse = _reciprocals((unexplained * diagonal + problem.penalty.ridge) * scales**2)
     images = directions * inverse
-    core = np.linalg.inv(np.diag(1 / spikes) + images @ directions.T)
+    core = np.linalg.inv(np.diag(1 / heights) + images @ directions.T)
 
     def solve_columns(gradient: Array) -> Array:
         scaled = gradient * scales
         return scales * (scaled * inverse - scaled @ images.T @ core @ images)
 
     return _about_mean(problem, total, mean, solve_columns)
+
+
+def correlation_spikes(problem: Problem) -> Spikes:
+    """Those of the columns' correlations, which all classes are taken to share."""
+    total, mean, diagonal = _curved_moments(problem)
+    return _spikes(problem, total, mean, np.sqrt(_reciprocals(diagonal)), CLASS_SPIKE_ROWS)
+
+
+def class_spiked_inverse(problem: Problem, spikes: Spikes, totals: Array, sums: Array, squares: Array) -> Solve:
+    """Each class has its own mean and diagonal, from its moments under the curvature. It works in single precision."""
+    ridge = problem.penalty.ridge
+    totals = np.maximum(totals, _LEAST_CLASS_CURVATURE * totals.mean())[:, None]
+    inverse_totals = (problem.rows.has_intercept * _reciprocals(totals)).astype(np.float32)
+    means = sums * inverse_totals
+    diagonal = np.maximum(squares - sums * means, _LEAST_SINGLE_VARIANCE * squares)
+    inverse = _reciprocals(spikes.unexplained * diagonal + ridge).astype(np.float32)
+    scales = np.sqrt(inverse)
+    directions = spikes.directions.astype(np.float32)
+    heights = spikes.heights.astype(np.float32) * ((diagonal * inverse) @ (directions**2).T)
+    shrinkage = heights / (1 + heights)
+
+    def solve(gradient: Array) -> Array:
+        scaled = (gradient[:, :-1] - gradient[:, -1:] * means) * scales
+        scaled -= (scaled @ directions.T * shrinkage) @ directions
+        step = np.empty_like(gradient)
+        columns = np.multiply(scaled, scales, out=step[:, :-1])
+        step[:, -1] = gradient[:, -1] * inverse_totals[:, 0] - np.einsum("kj,kj->k", columns, means)
+        return step
+
+    return solve
 
 
 def woodbury_inverse(problem: Problem, most: int) -> Solve:

@@ -23,14 +23,15 @@ class Route(StrEnum):
     ROW_SPACE = "a fit in the span of the rows"
     SAMPLE = "a fit to a sample"
     CONTINUATION = "a path from stronger penalties"
-    # What L-BFGS is preconditioned with.
-    DIAGONAL = "L-BFGS on the diagonal"
-    SPIKED = "L-BFGS on the diagonal and the dominant directions"
-    POOLED = "L-BFGS on one block for all classes"
-    CLASS_BLOCKS = "L-BFGS on a block for each class"
-    WOODBURY = "L-BFGS on the rows with curvature"
-    HESSIAN = "L-BFGS on a sampled Hessian"
-    THIN_HESSIAN = "L-BFGS on the Hessian without its negligible terms"
+    # Steps, and what they are preconditioned with.
+    LBFGS = "L-BFGS"
+    NEWTON_CG = "Newton-CG on the likely classes of each row"
+    DIAGONAL = "the diagonal"
+    SPIKED = "the diagonal and the dominant directions"
+    CLASS_BLOCKS = "a block for each class"
+    WOODBURY = "the rows with curvature"
+    HESSIAN = "a sampled Hessian"
+    THIN_HESSIAN = "the Hessian without its negligible terms"
     # Other steps, and how the descent ends.
     PROXIMAL = "proximal Newton on a working set"
     SINGLE_SWEEPS = "sweeps in single precision"
@@ -65,7 +66,8 @@ _LEAST_STRIDE = 8
 # A large model nearly separates the classes, and then Newton steps overshoot unless the penalty is eased slowly.
 _CONTINUATION_SIZE = 50
 _CONTINUATION_ROWS_PER_COEFFICIENT = 100
-CONTINUATION_FACTOR = 8.0
+_CONTINUATION_FACTOR = 8.0
+_CG_CONTINUATION_FACTOR = 4.0  # Newton-CG takes only one step in each stage.
 _MOST_CONTINUATION_STAGES = 12
 _SCREENING_COLUMNS = 2000  # With fewer, a lasso's candidates would be too large a share of the columns.
 # Single precision halves the cost of a Hessian, unless that is small or its entries leave the range.
@@ -85,7 +87,8 @@ _THIN_LENGTH = 10
 _THIN_SHARE_OF_ROWS = 0.05
 _WOODBURY_COLUMNS = 400  # From here on, a hinge's few rows with curvature may be a smaller system than its columns.
 SPIKE_ROWS = 384  # Enough to find some dozens of dominant directions.
-_BLOCKS_PATIENCE = 0.3  # One block for all classes serves until the steps have cost this share of a block for each.
+CLASS_SPIKE_ROWS = 160  # Each class has few rows with curvature, so fewer directions matter.
+_CG_PATIENCE = 0.4  # A preconditioner is built once one step's products have cost this share of it.
 _FIRST_ALLOWANCE = 10  # Iterations' worth, for the first preconditioner.
 _PARTIAL_ALLOWANCE = 5  # With several scores or a hinge the diagonal crawls, so a partial inverse may cost more.
 # Exact steps take over once the cheap ones have cost as much as a typical run of exact ones would.
@@ -124,6 +127,10 @@ class Shape(NamedTuple):
     @property
     def n_free_scores(self) -> int:
         return max(1, self.n_scores - 1)
+
+    @property
+    def n_free_coefficients(self) -> int:
+        return self.n_free_scores * (self.n_columns + 1)
 
     @property
     def n_pairs(self) -> int:
@@ -168,12 +175,16 @@ class NewtonPlan:
     def sample_stride(self) -> int:
         return max(_LEAST_STRIDE, int(math.sqrt(self.shape.n_rows / self.shape.size) / 4))
 
-    def continuation_stages(self, variance: float, penalty: Penalty) -> int:
-        """As many as make the penalty about as strong as one row of columns with this variance."""
+    def continuation_factors(self, variances: np.ndarray, penalty: Penalty) -> list[float]:
+        """How much stronger the penalty is in each earlier stage. At first it is about as strong as one row."""
+        is_cg = Route.NEWTON_CG in self.routes
+        factor = _CG_CONTINUATION_FACTOR if is_cg else _CONTINUATION_FACTOR
+        variance = float(variances.sum() / factor if is_cg else np.median(variances))
         weakness = variance * self.shape.mean_weight / (penalty.l2 + penalty.l1**2)
-        if not 2 < weakness < math.inf:
-            return 0
-        return min(int(math.log(weakness, CONTINUATION_FACTOR)) + 1, _MOST_CONTINUATION_STAGES)
+        if not (0.5 if is_cg else 2) < weakness < math.inf:
+            return []
+        n_stages = min(int(math.log(weakness, factor) + 1), _MOST_CONTINUATION_STAGES)
+        return [factor**stage for stage in range(n_stages, 0, -1)]
 
     def hessian_dtype(self, size: int, effort: float, *, is_sharp: bool) -> type:
         gains = size >= (_SINGLE_SPARSE_SIZE if self.shape.costs.is_sparse else _SINGLE_SIZE)
@@ -237,26 +248,12 @@ class NewtonPlan:
         """
         allowance = max(spent, _FIRST_ALLOWANCE * self.iteration_cost)
         shape = self.shape
-        size = shape.n_free_scores * (shape.n_columns + 1)
-        dtype = self.hessian_dtype(size, effort, is_sharp=is_sharp)
-        candidates = []
-        if not shape.is_wide and _fits(size, shape.n_columns, dtype):
-            if is_thin:
-                cost = self._solver_cost(size, _THIN_SHARE_OF_ROWS * shape.n_rows * shape.n_scores) / 3
-                return Preconditioner(Route.THIN_HESSIAN, cost, is_complete=True, dtype=dtype)
-            n_rows = self.hessian_rows(shape.n_columns, effort)
-            cost = self._solver_cost(size, min(n_rows, n_curved * shape.n_scores))
-            is_sampled = n_rows < n_curved * max(1, shape.n_scores / 2)
-            candidates.append(Preconditioner(Route.HESSIAN, cost, True, is_sampled, n_rows, dtype))
-        blocks_bytes = 2 * shape.n_scores * shape.n_columns**2 * np.dtype(dtype).itemsize
-        pooled = self._pooled(dtype)
-        if not shape.is_wide and shape.n_scores > 3 and blocks_bytes < WORKSPACE_BYTES:
-            n_rows = min(self.hessian_rows(shape.n_columns, 0.5), shape.n_rows)
-            cost = self.assembly_cost(shape.n_columns, shape.n_scores, n_rows)
-            cost += shape.n_scores * cholesky_cost(shape.n_columns)
-            if pooled is None or _BLOCKS_PATIENCE * cost <= spent:
-                candidates.append(Preconditioner(Route.CLASS_BLOCKS, cost, n_rows=n_rows, dtype=dtype))
-        if self.counts_curved_rows or not (candidates or pooled):
+        dtype = self.hessian_dtype(shape.n_free_coefficients, effort, is_sharp=is_sharp)
+        hessian = self.hessian(effort, n_curved, dtype, is_thin=is_thin)
+        if hessian and is_thin:
+            return hessian
+        candidates = [each for each in (hessian, self._class_blocks(dtype)) if each]
+        if self.counts_curved_rows or not candidates:
             candidates.append(self._woodbury(n_curved))
         partial = _PARTIAL_ALLOWANCE if shape.n_scores > 1 or self.is_piecewise else 1
         complete = partial if shape.costs.is_host_slower else 1
@@ -267,19 +264,40 @@ class NewtonPlan:
         ]
         if affordable:
             return min(affordable, key=lambda each: (not each.is_complete, each.cost))
-        if pooled is not None:
-            return pooled
         if is_correlated and Route.SPIKED in self.routes:
             return Preconditioner(Route.SPIKED, 8 * shape.costs.sweep)
         return Preconditioner(Route.DIAGONAL, shape.costs.sweep)
 
-    def _pooled(self, dtype: type) -> Preconditioner | None:
+    def cg_preconditioner(self, last_cost: float, present: Preconditioner | None) -> Preconditioner | None:
+        """The best one that is worth building after a step whose products cost so much. None is the cheap one."""
+        blocks = self._class_blocks(np.float32)
+        if blocks and blocks.route in self.routes and blocks.cost * _CG_PATIENCE < last_cost:
+            return blocks
+        return present
+
+    def hessian(self, effort: float, n_curved: int, dtype: type, *, is_thin: bool) -> Preconditioner | None:
+        """The whole Hessian, if it fits the workspace."""
         shape = self.shape
-        if Route.POOLED not in self.routes or shape.is_wide or not _fits(2 * shape.n_columns, 0, np.float32):
+        size = shape.n_free_coefficients
+        if shape.is_wide or not _fits(size, shape.n_columns, dtype):
             return None
-        n_rows = min(_SAMPLES_PER_COLUMN * (shape.n_columns + 1), shape.n_rows)
-        cost = n_rows * shape.costs.gram_row(shape.n_columns) + 3 * cholesky_cost(shape.n_columns)
-        return Preconditioner(Route.POOLED, cost, n_rows=n_rows, dtype=dtype)
+        if is_thin:
+            cost = self._solver_cost(size, _THIN_SHARE_OF_ROWS * shape.n_rows * shape.n_scores) / 3
+            return Preconditioner(Route.THIN_HESSIAN, cost, is_complete=True, dtype=dtype)
+        n_rows = self.hessian_rows(shape.n_columns, effort)
+        cost = self._solver_cost(size, min(n_rows, n_curved * shape.n_scores))
+        is_sampled = n_rows < n_curved * max(1, shape.n_scores / 2)
+        return Preconditioner(Route.HESSIAN, cost, True, is_sampled, n_rows, dtype)
+
+    def _class_blocks(self, dtype: type) -> Preconditioner | None:
+        shape = self.shape
+        n_bytes = 2 * shape.n_scores * shape.n_columns**2 * np.dtype(dtype).itemsize
+        if shape.is_wide or shape.n_scores <= 3 or n_bytes >= WORKSPACE_BYTES:
+            return None
+        n_rows = min(self.hessian_rows(shape.n_columns, 0.5), shape.n_rows)
+        cost = self.assembly_cost(shape.n_columns, shape.n_scores, n_rows)
+        cost += shape.n_scores * cholesky_cost(shape.n_columns)
+        return Preconditioner(Route.CLASS_BLOCKS, cost, n_rows=n_rows, dtype=dtype)
 
     @property
     def counts_curved_rows(self) -> bool:
@@ -342,8 +360,7 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
         Route.SPIKED: not costs.is_sparse and min(n_columns, n_rows / 2) > SPIKE_ROWS,
         Route.THIN_HESSIAN: bool(penalty.l2)
         and shape.n_scores > 2
-        and shape.n_free_scores * (n_columns + 1) > _THIN_SIZE,
-        Route.POOLED: costs.has_single_sweeps,
+        and shape.n_free_coefficients > _THIN_SIZE,
         Route.SINGLE_PRECISION: suits_single,
         Route.SINGLE_SWEEPS: suits_single
         and costs.has_single_sweeps
@@ -351,6 +368,8 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
         and not properties.is_piecewise
         and 1 / _SINGLE_LARGEST_VALUE < shape.mean_weight < _SINGLE_LARGEST_VALUE,
     }
+    if suits[Route.SINGLE_SWEEPS] and not (penalty.l1 or suits[Route.SAMPLE]):
+        suits[Route.NEWTON_CG] = suits[Route.CONTINUATION] = True
     return NewtonPlan(shape, _ALWAYS_OPEN | {route for route in suits if suits[route]}, properties.is_piecewise)
 
 

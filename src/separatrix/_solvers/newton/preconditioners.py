@@ -12,8 +12,6 @@ from separatrix._solvers.newton.problem import Problem
 from separatrix._solvers.newton.sampling import identified, sample_by_curvature, sample_by_length
 
 _NEGLIGIBLE_TERM = 2.0  # Times the ridge.
-_LIKE_CURVATURE = 4.0  # The ratio within which classes share a factor of the pooled block.
-_LEAST_MULTIPLE = 1 / 16  # Of the mean curvature. It bounds the number of such factors.
 
 
 def choose_preconditioner(
@@ -42,7 +40,7 @@ def build_preconditioner(problem: Problem, plan: NewtonPlan, kind: Preconditione
         return spiked_inverse(problem)
     if kind.route == Route.WOODBURY:
         return woodbury_inverse(problem, int(kind.n_rows))
-    build = {Route.POOLED: _pooled_inverse, Route.CLASS_BLOCKS: _inverse_by_class}.get(kind.route, _hessian_inverse)
+    build = _inverse_by_class if kind.route == Route.CLASS_BLOCKS else _hessian_inverse
     try:
         return build(problem, plan, kind)
     except np.linalg.LinAlgError:  # Single precision may have overflowed.
@@ -63,25 +61,6 @@ def _hessian_inverse(problem: Problem, plan: NewtonPlan, kind: Preconditioner) -
     def solve(gradient: Array) -> Array:
         step = np.zeros(gradient.shape)
         step[chosen] = solve_chosen(gradient[chosen])
-        return step
-
-    return solve
-
-
-def _pooled_inverse(problem: Problem, plan: NewtonPlan, kind: Preconditioner) -> Solve:
-    """Each class's diagonal block is taken for a multiple of the mean one. Classes of like curvature share a factor."""
-    rows = problem.rows
-    gram = rows.in_memory().pooled_gram(kind.n_rows, kind.dtype)
-    curvatures = rows.curvatures(own_pairs(rows.n_scores))
-    multiples = np.maximum(curvatures / curvatures.mean(), _LEAST_MULTIPLE)
-    levels = np.round(np.log(multiples) / np.log(_LIKE_CURVATURE))
-    groups = [np.flatnonzero(levels == level) for level in np.unique(levels)]
-    factors = [_block_factor(problem, gram * float(multiples[group].mean())) for group in groups]
-
-    def solve(gradient: Array) -> Array:
-        step = np.empty_like(gradient)
-        for group, factor in zip(groups, factors, strict=True):
-            step[group] = factor.solve(gradient[group].T).T
         return step
 
     return solve

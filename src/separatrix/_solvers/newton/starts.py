@@ -11,7 +11,7 @@ from separatrix._rows.linear.dense import Dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads, cholesky
 from separatrix._solvers.newton.descent import Descent
-from separatrix._solvers.newton.plan import CONTINUATION_FACTOR, Route
+from separatrix._solvers.newton.plan import Route
 from separatrix._solvers.newton.problem import Problem, about_mean
 from separatrix._solvers.newton.run import Run, plan_for
 
@@ -26,16 +26,19 @@ def begin(problem: Problem, coef: Array | None, run: Run) -> Descent:
     """A descent from `coef`, or else from a rough fit to an easier problem."""
     if coef is not None:
         return Descent(problem, coef, run)
-    stages = [problem._replace(penalty=penalty) for penalty in _stronger_penalties(problem, run)]
-    first, *later = *stages, problem
+    penalties = _stronger_penalties(problem, run)
+    first = problem._replace(penalty=penalties[0]) if penalties else problem
     coef = _fit_to_sample(first, run) if Route.SAMPLE in run.plan.routes and not run.is_spent else null_model(first)
     descent = Descent(first, coef, run)
-    for stage in later:
-        descent.run_until(_STAGE_DECREMENT)
-        is_last = stage is problem or descent.point.loss > (1 - _IDLE_PENALTY) * descent.point.value
-        descent.restart(problem if is_last else stage, descent.point.coef)
-        if is_last:
-            break
+    for penalty in [*penalties, problem.penalty][1:]:
+        if Route.NEWTON_CG in run.plan.routes:
+            descent.advance()
+        else:
+            descent.run_until(_STAGE_DECREMENT)
+            if descent.point.loss > (1 - _IDLE_PENALTY) * descent.point.value:
+                descent.change_penalty(problem.penalty)
+                break
+        descent.change_penalty(penalty)
     return descent
 
 
@@ -55,10 +58,10 @@ def _stronger_penalties(problem: Problem, run: Run) -> list[Penalty]:
     if Route.CONTINUATION not in run.plan.routes:
         return []
     total, sums, squares = problem.rows.moments(curved=False)
-    count = run.plan.continuation_stages(float(np.median(squares / total - (sums / total) ** 2)), problem.penalty)
-    if count:
+    factors = run.plan.continuation_factors(squares / total - (sums / total) ** 2, problem.penalty)
+    if factors:
         run.record(Route.CONTINUATION)
-    return [problem.penalty.strengthened(CONTINUATION_FACTOR**stage) for stage in range(count, 0, -1)]
+    return [problem.penalty.strengthened(factor) for factor in factors]
 
 
 def _fit_to_sample(problem: Problem, run: Run) -> Array:

@@ -60,6 +60,7 @@ class Lbfgs:
         self._is_correlated = False
         self._stepping_cost = 0.0
         self.spent = 0.0
+        run.record(Route.LBFGS)
         self.restart(problem)
 
     def restart(self, problem: Problem) -> None:
