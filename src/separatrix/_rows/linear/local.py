@@ -7,13 +7,14 @@ from numpy.typing import DTypeLike
 
 from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import Loss
-from separatrix._rows.linear.blocked import BlockedProducts
+from separatrix._rows.linear.blocked import blocked_sweep
 from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.grams import column_moments, squared_lengths, total_weights, weighted_grams
 from separatrix._rows.linear.protocol import Costs, Precision, Sampling
 from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
 from separatrix._rows.linear.sampled_hessian import SampledHessian
 from separatrix._rows.linear.scores import Storage, score_rows
+from separatrix._rows.linear.single_softmax import SingleSoftmax
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.linear.sweeps import (
     State,
@@ -81,15 +82,15 @@ class LocalRows(ResidentRows):
         self.centre = centre if has_intercept else np.zeros(X.width)
 
         row_cost = 2 * X.row_cost(self.n_scores) + self.n_scores
-        self._blocked = None
-        if isinstance(X, Dense) and self.n_scores >= _BLOCKED_SCORES and X.width >= _BLOCKED_COLUMNS:
-            self._blocked = BlockedProducts(X, self.centre, self.class_weights.sum() / self.n_rows, has_intercept)
+        is_blocked = self.n_scores >= _BLOCKED_SCORES and X.width >= _BLOCKED_COLUMNS
+        self._blocked = X if isinstance(X, Dense) and is_blocked else None
+        self._is_single = False  # Whether the last `evaluate` was.
         self.costs = Costs(
             self.n_rows * row_cost,
             X.gram_cost,
             isinstance(X, Sparse),
             has_random_access=True,
-            has_single_sweeps=self._blocked is not None,
+            has_single_sweeps=isinstance(X, Dense) and self.n_scores > 1 and offsets is None,
         )
         self._block = int(min(max(_BLOCK_NANOSECONDS / row_cost, 16 if self.n_scores == 1 else 48), 256)) // 8 * 8
         chunk_overhead = 1e5 + 40 * X.width * self.n_scores  # Each chunk clears and adds a gradient of its own.
@@ -106,6 +107,9 @@ class LocalRows(ResidentRows):
         self._state = State(targets, np.array(weights), self._offsets, scores, slopes, curvatures)
 
     def evaluate(self, loss: Loss, coef: Array, precision: Precision = Precision.DOUBLE) -> tuple[float, Array]:
+        self._is_single = precision == Precision.SINGLE
+        if self._is_single:
+            return self._single.evaluate(coef)
         targets, weights, shifts, scores, slopes, curvatures = self._state
         self._state = state = State(targets, weights, shifts, self._before, slopes, curvatures)
         self._before = scores
@@ -115,8 +119,7 @@ class LocalRows(ResidentRows):
             def apply_to(first: int, last: int) -> float:
                 return apply_loss(loss, state, first, last) + 0 * float(state.scores[0, first:last].sum())
 
-            is_single = precision == Precision.SINGLE
-            value, gradient = self._blocked.sweep(coef, state.scores, apply_to, slopes, is_single=is_single)
+            value, gradient = blocked_sweep(self._blocked, coef, state.scores, apply_to, slopes)
             gradient[:, -1] *= self.has_intercept
             return value, gradient
         if not (compensated or isinstance(loss, ArrayLoss)):
@@ -133,6 +136,11 @@ class LocalRows(ResidentRows):
             value = apply_loss(loss, state, 0, self.n_rows)
         return value if np.isfinite(state.scores).all() else np.nan, self._gradient(slopes, compensated)
 
+    @cached_property
+    def _single(self) -> SingleSoftmax:
+        assert isinstance(self._X, Dense)
+        return SingleSoftmax(self._X, self.centre, self._labels, self._state.weights, self.n_scores, self.has_intercept)
+
     def _with_shifts(self, scores: Array) -> Array:
         return scores[0] + self._state.shifts[0] if self._state.shifts.size else scores[0]
 
@@ -143,7 +151,7 @@ class LocalRows(ResidentRows):
         if self._blocked is None:
             return score_rows(self._X, coef, coef[:, -1])[0]
         scores = np.empty(self._before.shape)
-        self._blocked.sweep(coef, scores, _no_loss, None)
+        blocked_sweep(self._blocked, coef, scores, _no_loss, None)
         return scores
 
     def _centred(self, rows: Array) -> Matrix:
@@ -151,7 +159,7 @@ class LocalRows(ResidentRows):
 
     def _plain_gradient(self, slopes: Array) -> Array:
         if self._blocked is not None:
-            gradient = self._blocked.sweep(None, slopes, _no_loss, slopes)[1]
+            gradient = blocked_sweep(self._blocked, None, slopes, _no_loss, slopes)[1]
             gradient[:, -1] *= self.has_intercept
             return gradient
         self._chunking.run(sweep_slopes, self._X, slopes, self._gradients)
@@ -164,6 +172,8 @@ class LocalRows(ResidentRows):
         return gradient
 
     def between(self, loss: Loss, length: float, *, multipliers: bool = True) -> tuple[float, float]:
+        if self._is_single:
+            return self._single.between(length)
         state = self._state if multipliers else self._state._replace(shifts=self._offsets)
         if isinstance(loss, ArrayLoss):
             change = state.scores - self._before
@@ -251,17 +261,13 @@ class LocalRows(ResidentRows):
         """The same targets, weights and offsets, with other columns."""
         return self._remade(X, slice(None), self._state.weights)
 
-    def sampled_hessian(self, terms_per_row: float) -> SampledHessian:
-        """For a softmax, where `costs.has_single_sweeps`. Beside its likeliest class, a row has at most so many."""
-        assert self._blocked is not None
-        state = self._state
-        doubt = self.class_weights.sum() - np.sqrt(state.weights) @ state.curvatures.max(axis=0)
-        threshold = max(doubt, _LEAST_DOUBT * self.least_weight) / (terms_per_row * self.n_rows)
-        return SampledHessian(self._blocked.singles, self._by_class, state.curvatures, state.weights, float(threshold))
-
-    @cached_property
-    def _by_class(self) -> Array:
-        return np.argsort(self._labels, kind="stable")
+    def sampled_hessian(self, n_terms: float, negligible: float) -> SampledHessian:
+        """Of a softmax, at the last `evaluate`, where `costs.has_single_sweeps`."""
+        single = self._single
+        if not self._is_single:
+            scales = np.sqrt(self._state.weights) / single.mean_weight
+            np.multiply(self._state.curvatures.T, scales[:, None], out=single.masses[:, : self.n_scores])
+        return SampledHessian(single, n_terms, negligible)
 
     def gradients_of(self, slopes: Array) -> Array:
         """Σ slope × x for each of any number of lines of slopes, in one pass over X."""

@@ -4,9 +4,10 @@ from typing import Any
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import inlined
-from separatrix._runtime.simd import at, fma, lane_sums, lanes, load, load_first, narrow, store, store_first
+from separatrix._runtime.simd import Lanes, at, fma, lane_sums, lanes, load, load_first, narrow, store, store_first
 
-Four = tuple[Any, Any, Any, Any]
+Four = tuple[Lanes, Lanes, Lanes, Lanes]
+Eight = tuple[Lanes, ...]
 
 
 @inlined

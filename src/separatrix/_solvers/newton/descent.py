@@ -59,10 +59,11 @@ class Descent:
 
     def __init__(self, problem: Problem, coef: Array, run: Run) -> None:
         self.run = run
+        self.last_length = 1.0  # Of the last step, as a share of the proposed one.
         self.is_exact = False
         self.exact_columns: Array | None = None  # If exact steps are taken in only some.
-        self.precision = Precision.SINGLE if run.takes(Route.SINGLE_SWEEPS) else Precision.DOUBLE
         first = ProximalNewton if problem.penalty.l1 else NewtonCg if Route.NEWTON_CG in run.plan.routes else Lbfgs
+        self.precision = Precision.SINGLE if first is NewtonCg else Precision.DOUBLE
         self._stepper: Stepper = first(problem, run)
         self.restart(problem, coef)
         if not run.plan.exact_steps_in_a_run:
@@ -93,35 +94,41 @@ class Descent:
         """Evaluate this point again in double precision, and all later ones. The stepper keeps what it has learnt."""
         if self.precision == Precision.SINGLE:
             self.precision = Precision.DOUBLE
-            rough = self.point
             self.point = self.problem.evaluate_finite(self.point.coef)
-            self._stepper.learn(rough, self.point, 1.0)
             self._step = None
             self._history = History(self.point.value)
 
     def escalate(self) -> bool:
-        """Turn to exact steps, or from those to compensated sums too. Returns whether there was anything left."""
-        problem = self.problem
-        plan = self.run.plan
-        if isinstance(self._stepper, NewtonCg):  # It works in single precision.
-            self._stepper = Lbfgs(problem, self.run)
-        elif not self.is_exact and plan.allows_exact(self._exact_size(), is_lasso=bool(problem.penalty.l1)):
-            self._turn_exact(Route.EXACT, ExactNewton(problem))
-        elif not self.is_exact and len(columns := self.huge_columns()):
-            self.exact_columns = np.union1d(columns, problem.penalty.free_columns)
-            self._turn_exact(Route.HUGE_COLUMNS, Lbfgs(problem, self.run, self.exact_columns))
+        """Turn to more exact steps, or from those to compensated sums too. Returns whether there was anything left."""
+        if not self.is_exact and self._try_exact_steps():
+            return True
+        if isinstance(self._stepper, NewtonCg):  # Its Hessian is in single precision.
+            self._turn_to(Lbfgs(self.problem, self.run))
         elif self.is_exact and not self.is_compensated and self.run.takes(Route.COMPENSATED):
-            self.precision = Precision.COMPENSATED
+            self._turn_to(self._stepper, Precision.COMPENSATED)
         else:
             return False
-        self.restart(self.problem, self.point.coef)
         return True
 
-    def _turn_exact(self, route: Route, stepper: Stepper) -> None:
-        self.run.record(route)
+    def _try_exact_steps(self) -> bool:
+        """In all columns if they fit the workspace, or else in any huge ones."""
+        problem = self.problem
+        if self.run.plan.allows_exact(self._exact_size(), is_lasso=bool(problem.penalty.l1)):
+            self.run.record(Route.EXACT)
+            self._turn_to(ExactNewton(problem))
+        elif len(columns := self.huge_columns()):
+            self.run.record(Route.HUGE_COLUMNS)
+            self.exact_columns = np.union1d(columns, problem.penalty.free_columns)
+            self._turn_to(Lbfgs(problem, self.run, self.exact_columns))
+        else:
+            return False
         self.is_exact = True
-        self.precision = Precision.DOUBLE
+        return True
+
+    def _turn_to(self, stepper: Stepper, precision: Precision = Precision.DOUBLE) -> None:
         self._stepper = stepper
+        self.precision = precision
+        self.restart(self.problem, self.point.coef)
 
     def huge_columns(self) -> Array:
         penalty = self.problem.penalty
@@ -172,7 +179,7 @@ class Descent:
         if self.is_exact:
             self.compensate_if_needed()
         elif self.run.n_iter % _STEPS_BETWEEN_REVIEWS == 0 and self._is_crawling():
-            self.escalate()
+            self._try_exact_steps()
         return True
 
     def _is_crawling(self) -> bool:
@@ -200,6 +207,7 @@ class Descent:
             if length != 1:
                 new = self._evaluate(old.coef, length * step.direction)
         self._stepper.learn(old, new, length)
+        self.last_length = length
         self.point = new
         self._step = None
         self._history = self._history.after(new.value, step.decrement)

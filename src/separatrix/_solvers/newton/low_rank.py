@@ -9,7 +9,7 @@ from separatrix._rows.linear.protocol import Solve
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads, cholesky
 from separatrix._solvers.errors import NotFiniteError
-from separatrix._solvers.newton.plan import CLASS_SPIKE_ROWS, SPIKE_ROWS
+from separatrix._solvers.newton.plan import SPIKE_ROWS
 from separatrix._solvers.newton.problem import Problem
 
 _LEAST_VARIANCE = 1e-12  # Of a column's mean square. Below it, the variance is rounding error.
@@ -20,7 +20,7 @@ _SPIKE_RANGE = 1e-6  # Of the largest eigenvalue. Smaller ones are not told from
 _WOODBURY_DAMPING = 1e-11  # Of the diagonal. It bounds the condition number, whatever the units of the columns.
 
 
-def _about_mean(problem: Problem, total: float, mean: Array, solve_columns: Solve) -> Solve:
+def with_intercept(problem: Problem, total: float, mean: Array, solve_columns: Solve) -> Solve:
     """About the curvature-weighted mean of the rows, the intercept is independent of the columns."""
     if not problem.rows.has_intercept:
         mean = np.zeros_like(mean)
@@ -53,7 +53,7 @@ def _reciprocals(values: Array) -> Array:
 def diagonal_inverse(problem: Problem) -> Solve:
     total, mean, diagonal = _curved_moments(problem)
     inverse = _reciprocals(diagonal + problem.penalty.ridge)
-    return _about_mean(problem, total, mean, lambda gradient: gradient * inverse)
+    return with_intercept(problem, total, mean, lambda gradient: gradient * inverse)
 
 
 class Spikes(NamedTuple):
@@ -64,14 +64,10 @@ class Spikes(NamedTuple):
     unexplained: float
 
 
-def _spikes(problem: Problem, total: float, mean: Array, scales: Array, n_rows: int) -> Spikes:
-    """The directions in which a few dense rows, times `scales`, vary far more than in the others."""
-    A, curvatures = problem.rows.curved_rows(0, n_rows)
+def _spikes(A: Array) -> Spikes:
+    """The directions in which a few dense rows vary far more than in the others."""
     if len(A) < 2:
         return Spikes(A[:0], np.empty(0), 1.0)
-    A -= mean
-    A *= np.sqrt(curvatures * (total / curvatures.sum()))[:, None]
-    A *= scales
     values, vectors = np.linalg.eigh(A @ A.T)
     bulk = max(float(np.median(values)), _SPIKE_RANGE * values[-1])
     is_spike = values > _SPIKE_HEIGHT * bulk
@@ -84,7 +80,10 @@ def spiked_inverse(problem: Problem) -> Solve:
     """The diagonal and the dominant directions, the same for every score."""
     total, mean, diagonal = _curved_moments(problem)
     scales = np.sqrt(_reciprocals(diagonal + problem.penalty.ridge))
-    directions, heights, unexplained = _spikes(problem, total, mean, scales, SPIKE_ROWS)
+    A, curvatures = problem.rows.curved_rows(0, SPIKE_ROWS)
+    A -= mean
+    A *= np.sqrt(curvatures * total * _reciprocals(curvatures.sum()))[:, None]
+    directions, heights, unexplained = _spikes(A * scales)
     inverse = _reciprocals((unexplained * diagonal + problem.penalty.ridge) * scales**2)
     images = directions * inverse
     core = np.linalg.inv(np.diag(1 / heights) + images @ directions.T)
@@ -93,13 +92,17 @@ def spiked_inverse(problem: Problem) -> Solve:
         scaled = gradient * scales
         return scales * (scaled * inverse - scaled @ images.T @ core @ images)
 
-    return _about_mean(problem, total, mean, solve_columns)
+    return with_intercept(problem, total, mean, solve_columns)
 
 
-def correlation_spikes(problem: Problem) -> Spikes:
-    """Those of the columns' correlations, which all classes are taken to share."""
-    total, mean, diagonal = _curved_moments(problem)
-    return _spikes(problem, total, mean, np.sqrt(_reciprocals(diagonal)), CLASS_SPIKE_ROWS)
+def correlation_spikes(problem: Problem, A: Array, curvatures: Array) -> Spikes:
+    """Those of the correlations of a few rows' columns, which all classes are taken to share."""
+    total = float(curvatures.sum())
+    if not total:
+        return Spikes(A[:0], np.empty(0), 1.0)
+    A -= curvatures @ A / total * problem.rows.has_intercept
+    A *= np.sqrt(curvatures)[:, None]
+    return _spikes(A * np.sqrt(_reciprocals(np.einsum("ij,ij->j", A, A))))
 
 
 def class_spiked_inverse(problem: Problem, spikes: Spikes, totals: Array, sums: Array, squares: Array) -> Solve:
@@ -163,4 +166,4 @@ def _woodbury(problem: Problem, score: int, most: int) -> Solve:
         weights = solve(image - (unit @ image) * unit)
         return scales * (scaled - (weights - (unit @ weights) * unit) @ A)
 
-    return _about_mean(problem, total, mean, solve_columns)
+    return with_intercept(problem, total, mean, solve_columns)

@@ -34,7 +34,6 @@ class Route(StrEnum):
     THIN_HESSIAN = "the Hessian without its negligible terms"
     # Other steps, and how the descent ends.
     PROXIMAL = "proximal Newton on a working set"
-    SINGLE_SWEEPS = "sweeps in single precision"
     EXACT = "exact Newton steps"
     HUGE_COLUMNS = "exact steps in the huge columns alone"
     COMPENSATED = "compensated sums"
@@ -88,7 +87,18 @@ _THIN_SHARE_OF_ROWS = 0.05
 _WOODBURY_COLUMNS = 400  # From here on, a hinge's few rows with curvature may be a smaller system than its columns.
 SPIKE_ROWS = 384  # Enough to find some dozens of dominant directions.
 CLASS_SPIKE_ROWS = 160  # Each class has few rows with curvature, so fewer directions matter.
-_CG_PATIENCE = 0.4  # A preconditioner is built once one step's products have cost this share of it.
+_CG_SCORES = 3
+_CG_COLUMNS = 128
+_CG_TERMS_PER_ROW = 4
+_CG_TERMS_PER_COEFFICIENT = 6
+BLOCK_ROWS_PER_COLUMN = 6
+ROWS_PER_COEFFICIENT = 10
+_BLOCKS_PATIENCE = 0.5  # They are built once they would have saved this share of their cost in the last step.
+_WHOLE_PATIENCE = 2
+_SINGLE_PRODUCT = 0.007
+_SUBSTITUTION = 0.3
+_SPIKED_USE = 8
+_PAIR_SAMPLING = 40
 _FIRST_ALLOWANCE = 10  # Iterations' worth, for the first preconditioner.
 _PARTIAL_ALLOWANCE = 5  # With several scores or a hinge the diagonal crawls, so a partial inverse may cost more.
 # Exact steps take over once the cheap ones have cost as much as a typical run of exact ones would.
@@ -153,6 +163,11 @@ class Preconditioner(NamedTuple):
     is_sampled: bool = False
     n_rows: float = math.inf  # That it is built from, for each free score.
     dtype: type = np.float64
+
+
+class InverseCosts(NamedTuple):
+    build: float
+    use: float
 
 
 @dataclass(frozen=True)
@@ -268,12 +283,39 @@ class NewtonPlan:
             return Preconditioner(Route.SPIKED, 8 * shape.costs.sweep)
         return Preconditioner(Route.DIAGONAL, shape.costs.sweep)
 
-    def cg_preconditioner(self, last_cost: float, present: Preconditioner | None) -> Preconditioner | None:
-        """The best one that is worth building after a step whose products cost so much. None is the cheap one."""
-        blocks = self._class_blocks(np.float32)
-        if blocks and blocks.route in self.routes and blocks.cost * _CG_PATIENCE < last_cost:
-            return blocks
-        return present
+    def cg_terms(self, route: Route, effort: float) -> float:
+        """How many of the Hessian's terms Newton-CG samples. With the whole inverse, products are few and exact."""
+        if route == Route.HESSIAN:
+            return math.inf
+        return effort * min(_CG_TERMS_PER_ROW * self.shape.n_rows, _CG_TERMS_PER_COEFFICIENT * self.shape.size)
+
+    def cg_costs(self, route: Route) -> InverseCosts:
+        shape = self.shape
+        if route == Route.SPIKED:
+            return InverseCosts(0.0, _SPIKED_USE * shape.size)
+        size = shape.n_free_coefficients if route == Route.HESSIAN else shape.n_columns
+        n_factors = 1 if route == Route.HESSIAN else shape.n_scores
+        if not _fits(int(size * n_factors**0.5), shape.n_columns, np.float32):
+            return InverseCosts(math.inf, math.inf)
+        if route == Route.HESSIAN:
+            n_terms = ROWS_PER_COEFFICIENT * size
+            assembly = shape.n_pairs * (_PAIR_SAMPLING * shape.n_rows + _SINGLE_PRODUCT * size**2)
+        else:
+            n_terms = min(BLOCK_ROWS_PER_COLUMN * shape.size, self.cg_terms(route, 1.0))
+            assembly = 0.0
+        build = assembly + _SINGLE_PRODUCT * n_terms * shape.n_columns**2 + n_factors * cholesky_cost(size) / 2
+        return InverseCosts(build, n_factors * (_SUBSTITUTION * size**2 + PYTHON_COST))
+
+    def cg_preconditioner(self, present: Route, product_cost: float, last_cost: float, spent: float) -> Route:
+        """The one to use after a step whose products cost `last_cost`, when all steps so far have `spent` so much."""
+        whole = self.cg_costs(Route.HESSIAN)
+        if Route.HESSIAN in self.routes and (present == Route.HESSIAN or whole.build * _WHOLE_PATIENCE < spent):
+            return Route.HESSIAN
+        blocks = self.cg_costs(Route.CLASS_BLOCKS)
+        # They leave about a quarter of the products, but each then costs more.
+        saving = last_cost * (1 - (product_cost + blocks.use) / (product_cost + self.cg_costs(present).use) / 4)
+        is_due = Route.CLASS_BLOCKS in self.routes and blocks.build * _BLOCKS_PATIENCE < saving
+        return Route.CLASS_BLOCKS if is_due else present
 
     def hessian(self, effort: float, n_curved: int, dtype: type, *, is_thin: bool) -> Preconditioner | None:
         """The whole Hessian, if it fits the workspace."""
@@ -362,14 +404,16 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
         and shape.n_scores > 2
         and shape.n_free_coefficients > _THIN_SIZE,
         Route.SINGLE_PRECISION: suits_single,
-        Route.SINGLE_SWEEPS: suits_single
+        Route.NEWTON_CG: suits_single
         and costs.has_single_sweeps
-        and bool(penalty)
+        and shape.n_scores >= _CG_SCORES
+        and n_columns >= _CG_COLUMNS
+        and bool(penalty.l2)
+        and not penalty.l1
         and not properties.is_piecewise
         and 1 / _SINGLE_LARGEST_VALUE < shape.mean_weight < _SINGLE_LARGEST_VALUE,
     }
-    if suits[Route.SINGLE_SWEEPS] and not (penalty.l1 or suits[Route.SAMPLE]):
-        suits[Route.NEWTON_CG] = suits[Route.CONTINUATION] = True
+    suits[Route.CONTINUATION] |= suits[Route.NEWTON_CG]
     return NewtonPlan(shape, _ALWAYS_OPEN | {route for route in suits if suits[route]}, properties.is_piecewise)
 
 

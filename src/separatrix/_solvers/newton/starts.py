@@ -16,6 +16,7 @@ from separatrix._solvers.newton.problem import Problem, about_mean
 from separatrix._solvers.newton.run import Run, plan_for
 
 _STAGE_DECREMENT = 1e-3  # Relative. A stage of the continuation need only come near its optimum.
+_SHORT_STEP = 0.25  # Newton-CG takes one step in each stage, unless that is cut to less than this.
 _IDLE_PENALTY = 0.03  # A penalty that is less of the objective holds nothing back, so no weaker stage is needed.
 _SAMPLE_STEPS = 30
 _SAMPLE_ACCURACY = 0.1  # Of the sample's own noise. To come closer to its optimum is wasted.
@@ -32,7 +33,8 @@ def begin(problem: Problem, coef: Array | None, run: Run) -> Descent:
     descent = Descent(first, coef, run)
     for penalty in [*penalties, problem.penalty][1:]:
         if Route.NEWTON_CG in run.plan.routes:
-            descent.advance()
+            while descent.advance() and descent.last_length < _SHORT_STEP and run.n_iter > 1:
+                pass
         else:
             descent.run_until(_STAGE_DECREMENT)
             if descent.point.loss > (1 - _IDLE_PENALTY) * descent.point.value:

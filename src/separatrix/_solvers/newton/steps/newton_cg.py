@@ -5,22 +5,25 @@ starts cheap, and is replaced by a better one once the products of one step cost
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from separatrix._math.penalty import inner
 from separatrix._rows.linear.protocol import Solve
+from separatrix._rows.linear.sampled_hessian import SampledHessian
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.newton.low_rank import Spikes, class_spiked_inverse, correlation_spikes
-from separatrix._solvers.newton.plan import Preconditioner, Route
-from separatrix._solvers.newton.preconditioners import build_preconditioner
+from separatrix._solvers.newton.plan import CLASS_SPIKE_ROWS, Route
 from separatrix._solvers.newton.problem import Point, Problem, Step, about_mean
 from separatrix._solvers.newton.run import Run
+from separatrix._solvers.newton.softmax_inverses import WholeInverse, class_block_inverse
 
-_TERMS_PER_ROW = 4.0  # At most, on average, until the sample disappoints.
-_OVERSHOOT = 0.7  # Near the optimum, a step that is cut to less than this had too small a sample.
+_NEGLIGIBLE_TERM = 0.05  # Of the ridge.
+_EFFORT_GROWTH = 4
+# A step that is cut to less than this had too small a sample. The first one is cut whatever the sample.
+_OVERSHOOT = 0.2
+_OVERSHOOT_NEARBY = 0.7
 _NEARBY = 0.02  # A relative decrement.
 # The iteration ends when its gain, times the number so far, is below this share of the total (Nash and Sofer, 1990).
 _TRUNCATION = 0.3
@@ -30,10 +33,12 @@ _MOST_PRODUCTS = 60
 
 class NewtonCg:
     def __init__(self, problem: Problem, run: Run) -> None:
+        total, _, squares = problem.rows.moments(curved=False)
+        self._squared_length = float(squares.sum()) / total + 1
         self._run = run
         self._problem = problem
         self._spikes: Spikes | None = None
-        self._kind: Preconditioner | None = None  # None stands for the cheap one, which is built anew in each step.
+        self._route = Route.SPIKED
         self._solve: Solve | None = None
         self._last_cost = 0.0  # Of the last step's products.
         self._cost_since_build = 0.0
@@ -47,8 +52,10 @@ class NewtonCg:
 
     def propose(self, point: Point) -> Step:
         problem = self._problem
-        hessian = problem.rows.in_memory().sampled_hessian(_TERMS_PER_ROW * self._effort)
-        solve = self._preconditioner(hessian.moments)
+        plan = self._run.plan
+        negligible = _NEGLIGIBLE_TERM / self._effort * problem.penalty.l2 / self._squared_length
+        hessian = problem.rows.in_memory().sampled_hessian(plan.cg_terms(self._route, self._effort), negligible)
+        solve = self._preconditioner(hessian)
         ridge = np.append(np.broadcast_to(problem.penalty.ridge, problem.rows.n_columns), 0.0).astype(np.float32)
         direction, n_products = _conjugate_gradients(
             lambda step: hessian.product(step) + ridge * step,
@@ -56,33 +63,39 @@ class NewtonCg:
             -about_mean(problem.centred(point.gradient)).astype(np.float32),
             point.value,
         )
-        self._last_cost = n_products * hessian.cost
+        self._last_cost = n_products * (hessian.cost + plan.cg_costs(self._route).use)
         self._cost_since_build += self._last_cost
-        self.spent += self._last_cost + self._run.plan.iteration_cost
+        self.spent += self._last_cost + plan.iteration_cost
         direction = problem.uncentred(about_mean(direction.astype(np.float64)))
         step = Step(direction, -inner(direction, point.gradient))
         self._is_nearby = step.decrement < _NEARBY * point.value
-        self.n_products = n_products
         return step
 
     def learn(self, old: Point, new: Point, length: float) -> None:
-        if length < _OVERSHOOT and self._is_nearby:
-            self._effort *= 4
+        is_noisy = length < (_OVERSHOOT_NEARBY if self._is_nearby else _OVERSHOOT if self._run.n_iter else 0)
+        if is_noisy and self._route != Route.HESSIAN:
+            self._effort *= _EFFORT_GROWTH
 
-    def _preconditioner(self, moments: Callable[[int], tuple[Array, Array, Array]]) -> Solve:
+    def _preconditioner(self, hessian: SampledHessian) -> Solve:
         problem = self._problem
         plan = self._run.plan
-        kind = plan.cg_preconditioner(self._last_cost, self._kind)
-        if kind is None:
-            self._spikes = self._spikes or correlation_spikes(problem)
-            return class_spiked_inverse(problem, self._spikes, *moments(problem.rows.n_columns))
-        if self._solve is None or kind != self._kind or self._cost_since_build > kind.cost / 2:
-            self._run.record(kind.route)
-            self._kind = kind
-            self._solve = None  # A factor can take hundreds of megabytes.
-            self._solve = build_preconditioner(problem, plan, kind)
-            self._cost_since_build = 0.0
-            self.spent += kind.cost
+        route = plan.cg_preconditioner(self._route, hessian.cost, self._last_cost, self.spent)
+        cost = plan.cg_costs(route).build
+        if self._solve is not None and route == self._route and self._cost_since_build < cost:
+            return self._solve
+        probes = self._solve.probes() if isinstance(self._solve, WholeInverse) else None
+        self._solve = None  # A factor can take hundreds of megabytes.
+        if route == Route.SPIKED:
+            self._spikes = self._spikes or correlation_spikes(problem, *hessian.curved_rows(CLASS_SPIKE_ROWS))
+            self._solve = class_spiked_inverse(problem, self._spikes, *hessian.moments())
+        elif route == Route.CLASS_BLOCKS:
+            self._solve = class_block_inverse(problem, hessian)
+        else:
+            self._solve = WholeInverse(problem, hessian, probes)
+        self._run.record(route)
+        self._route = route
+        self._cost_since_build = 0.0
+        self.spent += cost
         return self._solve
 
 
