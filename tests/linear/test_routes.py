@@ -20,8 +20,8 @@ CASES = {  # The routes that the plan is cut down to, the first of which must ru
     Route.CONTINUATION: ([Route.HESSIAN], SQUARE, [("softmax", 0), ("logistic", 1)]),
     Route.DIAGONAL: ([], SQUARE, [("logistic", 0), ("softmax", 0), ("squared_hinge", 0)]),
     Route.SPIKED: ([], (150, 90), [("logistic", 0)]),
-    Route.POOLED: ([Route.SINGLE_PRECISION], MANY, [("softmax", 0)]),
-    Route.SINGLE_SWEEPS: ([Route.POOLED], MANY, [("softmax", 0), ("softmax", 1)]),
+    Route.LBFGS: ([Route.SINGLE_PRECISION], MANY, [("softmax", 0)]),
+    Route.NEWTON_CG: ([Route.CONTINUATION], MANY, [("softmax", 0)]),
     Route.CLASS_BLOCKS: ([], SQUARE, [("softmax", 0)]),
     Route.WOODBURY: ([], WIDE, ALL_LOSSES[:3]),
     Route.HESSIAN: ([Route.SINGLE_PRECISION, Route.RESISTANCES], TALL, ALL_LOSSES[:4]),
@@ -63,7 +63,7 @@ def test_a_route_keeps_the_promises(route, loss, l1_ratio, force, capsys):
     best = estimator(loss, l1_ratio, tol=1e-8).fit(X, y, counts).certificate_
     force(route)
     forms = [(X, y, counts), (X.repeat(counts, axis=0) + 1e3 * (route != Route.DUAL_ASCENT), y.repeat(counts))]
-    if route not in (Route.ROW_SPACE, Route.SPIKED, Route.POOLED):  # They are for dense rows.
+    if route not in (Route.ROW_SPACE, Route.SPIKED, Route.NEWTON_CG):  # They are for dense rows.
         forms.append((sp.csr_array(X), y, counts))
     for form in forms:
         proof = estimator(loss, l1_ratio, verbose=1).fit(*form).certificate_

@@ -18,29 +18,26 @@ _MOST_CHUNKS = 8  # Each has a gradient of its own.
 _NANOSECONDS_PER_PRODUCT = 0.04
 
 
-def blocked_sweep(
-    X: Dense, coef: Array | None, scores: Array, apply_loss: Callable[[int, int], float], slopes: Array | None
+def blocked_gradient(
+    X: Dense, n_scores: int, loss_and_slopes: Callable[[slice, Array], tuple[float, Array]]
 ) -> tuple[float, Array]:
-    """Fill `scores` if there is a `coef`, apply the loss to them, and sum the rows times any `slopes`.
-
-    Returns the sum of what `apply_loss(first, last)` gave, and the gradient.
-    """
+    """The sum of the losses that `loss_and_slopes(rows, block of X)` gives, and that of the rows times its slopes."""
 
     def sweep_chunk(first: int, last: int) -> tuple[float, Array]:
         total = 0.0
-        gradient = np.zeros((len(scores), X.width + 1))
+        gradient = np.zeros((n_scores, X.width + 1))
         for start in range(first, last, _BLOCK):
-            block = slice(start, min(start + _BLOCK, last))
-            rows = X.block(block).astype(np.float64, copy=False)
-            if coef is not None:
-                np.add(coef[:, :-1] @ rows.T, coef[:, -1:], out=scores[:, block])
-            total += apply_loss(block.start, block.stop)
-            if slopes is not None:
-                gradient[:, -1] += slopes[:, block].sum(axis=1)
-                gradient[:, :-1] += slopes[:, block] @ rows
+            rows = slice(start, min(start + _BLOCK, last))
+            block = X.block(rows).astype(np.float64, copy=False)
+            loss, slopes = loss_and_slopes(rows, block)
+            total += loss
+            gradient[:, -1] += slopes.sum(axis=1)
+            gradient[:, :-1] += slopes @ block
         return total, gradient
 
-    cost = _NANOSECONDS_PER_PRODUCT * scores.size * X.width
+    cost = _NANOSECONDS_PER_PRODUCT * len(X.starts) * n_scores * X.width
     with blas_threads(), np.errstate(all="ignore"):
-        chunks = parallel_ranges(sweep_chunk, scores.shape[1], cost, most=_MOST_CHUNKS, multiple=8)
-        return sum(total for total, _ in chunks), np.add.reduce([gradient for _, gradient in chunks])
+        totals, gradients = zip(
+            *parallel_ranges(sweep_chunk, len(X.starts), cost, most=_MOST_CHUNKS, multiple=8), strict=True
+        )
+        return sum(totals), sum(gradients[1:], gradients[0])

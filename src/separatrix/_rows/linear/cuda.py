@@ -146,12 +146,6 @@ class CudaLinearRows(ResidentRows):
         own = factors[k]
         return own * (factors[m] if pairs[0, 0] != pairs[0, 1] else (factors.sum(axis=0) - own).clip(0))
 
-    def curvatures(self, pairs: Array) -> Array:
-        if pairs[0, 0] != pairs[0, 1]:
-            factors = self._state.curvatures
-            return np.asarray(to_host(factors @ factors.T))[pairs[:, 0], pairs[:, 1]]
-        return np.asarray(to_host(self._curvatures(pairs).sum(axis=1)))
-
     def hessian_solver(self, chosen: Array, sampling: Sampling, dtype: DTypeLike, ridge: Array | float) -> Solve:
         if np.count_nonzero(chosen) < MIN_CHOLESKY_SIZE:
             return super().hessian_solver(chosen, sampling, dtype, ridge)

@@ -18,30 +18,6 @@ _BLAS_FROM = 1000
 _DRAWS = np.arange(1, 4096 + 64) * (5**0.5 - 1) / 2 % 1
 
 
-def total_weights(factors: tuple[Array, Array], pairs: Array) -> Array:
-    """For each pair (k, m), the sum over the rows of `factors[0][k] * factors[1][m]`."""
-    n_rows = factors[0].shape[1]
-    chunking = Chunking.of(n_rows, 0.15 * n_rows * len(pairs), most=8)
-    totals = np.zeros((chunking.n_chunks, len(pairs)))
-    chunking.run(_add_weights, *factors, pairs, totals)
-    return np.add.reduce(totals)
-
-
-@compiled_without_allocation
-def _add_weights(chunk: Chunk, left: Array, right: Array, pairs: Array, totals: Array) -> float:
-    if chunk.queue:
-        return run_chunks(chunk)
-    for first in range(chunk.first, chunk.last, 512):
-        for pair in range(len(pairs)):
-            a = pairs[pair, 0] * left.shape[1]
-            b = pairs[pair, 1] * left.shape[1]
-            total = 0.0
-            for row in range(first, min(first + 512, chunk.last)):
-                total += at(left, a + row) * at(right, b + row)
-            totals[chunk.number, pair] += total
-    return 0.0
-
-
 def weighted_grams(
     X: Any,
     factors: tuple[Array, Array],
@@ -52,7 +28,10 @@ def weighted_grams(
     importances: Array,
     dtype: Any,
 ) -> Array:
-    """`LinearRows.grams`, with the weights of `total_weights`. `importances` has a number for each row, or none."""
+    """`LinearRows.grams`, where pair (k, m) has the weights `factors[0][k] * factors[1][m]`.
+
+    `importances` has a number for each row, or none.
+    """
     n_rows = len(X.starts)
     size = len(columns) + 1
     cost = n_rows * (0.2 + sampling.fraction * X.gram_cost(size)) + size**2

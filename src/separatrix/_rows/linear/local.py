@@ -1,5 +1,6 @@
 """`LinearRows` in this process's memory, dense or sparse."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -7,9 +8,9 @@ from numpy.typing import DTypeLike
 
 from separatrix._math.links import ArrayLoss
 from separatrix._math.losses import Loss
-from separatrix._rows.linear.blocked import blocked_sweep
+from separatrix._rows.linear.blocked import blocked_gradient
 from separatrix._rows.linear.dense import Dense
-from separatrix._rows.linear.grams import column_moments, squared_lengths, total_weights, weighted_grams
+from separatrix._rows.linear.grams import column_moments, squared_lengths, weighted_grams
 from separatrix._rows.linear.protocol import Costs, Precision, Sampling
 from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
 from separatrix._rows.linear.sampled_hessian import SampledHessian
@@ -27,7 +28,7 @@ from separatrix._rows.linear.sweeps import (
 )
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.linalg import blas_threads
-from separatrix._runtime.parallel import Chunking
+from separatrix._runtime.parallel import Chunking, parallel_map
 
 _SMALL_CLASS = 200  # A class of fewer rows is kept whole in a sample.
 _BLOCK_NANOSECONDS = 4000  # A block of rows that takes no longer is still in the cache for its gradient.
@@ -35,12 +36,9 @@ _MEMORY_BOUND_FLOPS = 200  # What a core could compute while it waits for a numb
 # With fewer scores or columns, a sweep waits for memory or for the loss, and BLAS gains nothing.
 _BLOCKED_SCORES = 8
 _BLOCKED_COLUMNS = 128
-_LEAST_DOUBT = 1e-9  # The weight outside the likeliest classes is a difference, which rounding may turn to zero.
+_CACHED_SCORES = 2**15  # Several arrays of so many fit the cache.
+_LEAST_BLOCK = 128  # Rows. NumPy is slow along shorter lines.
 _NO_IMPORTANCES = np.empty(0)
-
-
-def _no_loss(first: int, last: int) -> float:
-    return 0.0
 
 
 class LocalRows(ResidentRows):
@@ -96,7 +94,6 @@ class LocalRows(ResidentRows):
         chunk_overhead = 1e5 + 40 * X.width * self.n_scores  # Each chunk clears and adds a gradient of its own.
         most = 2 * int(min(max(self.costs.sweep / chunk_overhead, 1), 16))
         self._chunking = Chunking.of(self.n_rows, self.costs.sweep, most=most, multiple=8)
-        self._gradients = X.blank_gradient(self.n_scores, self._chunking.n_chunks)
 
         if targets is not None:
             targets = np.array(targets[self._kept], np.float64)
@@ -116,10 +113,11 @@ class LocalRows(ResidentRows):
         compensated = precision == Precision.COMPENSATED
         if self._blocked is not None and not compensated:
 
-            def apply_to(first: int, last: int) -> float:
-                return apply_loss(loss, state, first, last) + 0 * float(state.scores[0, first:last].sum())
+            def loss_and_slopes(rows: slice, block: Array) -> tuple[float, Array]:
+                scores = np.add(coef[:, :-1] @ block.T, coef[:, -1:], out=state.scores[:, rows])
+                return apply_loss(loss, state, rows.start, rows.stop) + 0 * float(scores[0].sum()), slopes[:, rows]
 
-            value, gradient = blocked_sweep(self._blocked, coef, state.scores, apply_to, slopes)
+            value, gradient = blocked_gradient(self._blocked, self.n_scores, loss_and_slopes)
             gradient[:, -1] *= self.has_intercept
             return value, gradient
         if not (compensated or isinstance(loss, ArrayLoss)):
@@ -137,6 +135,10 @@ class LocalRows(ResidentRows):
         return value if np.isfinite(state.scores).all() else np.nan, self._gradient(slopes, compensated)
 
     @cached_property
+    def _gradients(self) -> Array:
+        return self._X.blank_gradient(self.n_scores, self._chunking.n_chunks)
+
+    @cached_property
     def _single(self) -> SingleSoftmax:
         assert isinstance(self._X, Dense)
         return SingleSoftmax(self._X, self.centre, self._labels, self._state.weights, self.n_scores, self.has_intercept)
@@ -148,22 +150,32 @@ class LocalRows(ResidentRows):
         return self._X
 
     def _scores_of(self, coef: Array) -> Array:
-        if self._blocked is None:
-            return score_rows(self._X, coef, coef[:, -1])[0]
-        scores = np.empty(self._before.shape)
-        blocked_sweep(self._blocked, coef, scores, _no_loss, None)
-        return scores
+        return score_rows(self._X, coef, coef[:, -1])[0]
 
     def _centred(self, rows: Array) -> Matrix:
         return self._X.matrix(rows, self.centre)
 
+    def _sum_over_blocks(self, task: Callable[[slice], float]) -> float:
+        size = max(_CACHED_SCORES // self.n_scores, _LEAST_BLOCK)
+        return sum(parallel_map(task, [slice(first, first + size) for first in range(0, self.n_rows, size)]))
+
     def _plain_gradient(self, slopes: Array) -> Array:
         if self._blocked is not None:
-            gradient = blocked_sweep(self._blocked, None, slopes, _no_loss, slopes)[1]
-            gradient[:, -1] *= self.has_intercept
-            return gradient
+            return self._blocked_gradient(lambda rows: slopes[:, rows])
         self._chunking.run(sweep_slopes, self._X, slopes, self._gradients)
         return self._summed_gradients()
+
+    def scaled_gradient(self, class_factors: Array, compensated: bool = False) -> Array:
+        if self._blocked is None or compensated:
+            return super().scaled_gradient(class_factors, compensated)
+        slopes = self._state.slopes
+        return self._blocked_gradient(lambda rows: slopes[:, rows] * class_factors[self._labels[rows]])
+
+    def _blocked_gradient(self, slopes_of: Callable[[slice], Array]) -> Array:
+        assert self._blocked is not None
+        gradient = blocked_gradient(self._blocked, self.n_scores, lambda rows, _: (0.0, slopes_of(rows)))[1]
+        gradient[:, -1] *= self.has_intercept
+        return gradient
 
     def _summed_gradients(self) -> Array:
         gradient = np.ascontiguousarray(self._X.as_lines(np.add.reduce(self._gradients), self.n_scores))
@@ -190,9 +202,6 @@ class LocalRows(ResidentRows):
         if self.n_scores == 1:
             return curvatures, self._state.weights[None]
         return curvatures, np.maximum(curvatures.sum(axis=0) - curvatures, 0) if own else curvatures
-
-    def curvatures(self, pairs: Array) -> Array:
-        return total_weights(self._curvature_factors(own=pairs.item(0) == pairs.item(1)), pairs)
 
     def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: DTypeLike) -> Array:
         factors = self._curvature_factors(own=pairs.item(0) == pairs.item(1))

@@ -22,7 +22,7 @@ Solve = Callable[[Array], Array]  # Multiplies by the inverse of a matrix.
 class Precision(Enum):
     """Of the products with X."""
 
-    SINGLE = 1  # Where `costs.has_single_sweeps`. Elsewhere it means double.
+    SINGLE = 1  # For a softmax, where `costs.has_single_sweeps`. Only `between` and a sampled Hessian may follow.
     DOUBLE = 2
     COMPENSATED = 3  # Slow, but sums whose terms cancel lose no digits.
 

@@ -1,6 +1,7 @@
 """The passes that main memory and a GPU share, because they are array operations on the rows' `State`."""
 
 import math
+from collections.abc import Callable
 from types import ModuleType
 
 import numpy as np
@@ -41,6 +42,10 @@ class ResidentRows(AssembledRows):
         """A copy of some rows in main memory, less the centre."""
         raise NotImplementedError
 
+    def _sum_over_blocks(self, task: Callable[[slice], float]) -> float:
+        """For a task whose temporary arrays may be better kept in a cache."""
+        return task(slice(None))
+
     def _compensated_scores(self, coef: Array) -> Array:
         return self._xp.asarray(compensated_scores(self._storage(), coef))
 
@@ -64,17 +69,31 @@ class ResidentRows(AssembledRows):
         self._state = state._replace(shifts=shifts)
 
     def hessian_product(self, step: Array) -> Array:
-        return self._gradient(self._slope_changes(step))
+        return self._gradient(self._slope_changes(self._score_changes(step)))
 
-    def _slope_changes(self, step: Array) -> Array:
-        state = self._state
-        changes = self._scores_of(step)
+    def _score_changes(self, step: Array) -> Array:
+        if step[:, :-1].any():
+            return self._scores_of(step)
+        return self._xp.broadcast_to(self._xp.asarray(step[:, -1:]), self._state.scores.shape)
+
+    def _slope_changes(self, changes: Array, rows: slice = slice(None)) -> Array:
+        """What the curvature of these rows predicts for changes in their scores."""
+        curvatures = self._state.curvatures[:, rows]
         if self.n_scores == 1:
-            return changes * state.curvatures * state.weights
+            return changes * curvatures * self._state.weights[rows]
         # Measured from the likeliest class, the small terms of the others do not cancel.
-        changes -= changes[state.curvatures.argmax(axis=0), self._own_cells()[1]]
-        changes *= state.curvatures
-        return changes * state.curvatures.sum(axis=0) - state.curvatures * changes.sum(axis=0)
+        changes = changes - changes[curvatures.argmax(axis=0), self._xp.arange(changes.shape[1])]
+        changes *= curvatures
+        return changes * curvatures.sum(axis=0) - curvatures * changes.sum(axis=0)
+
+    def curvatures(self, pairs: Array) -> Array:
+        state = self._state
+        if self.n_scores == 1:
+            return np.array([float(state.curvatures[0] @ state.weights)])
+        totals = np.array(to_host(state.curvatures @ state.curvatures.T))
+        np.fill_diagonal(totals, 0)
+        np.fill_diagonal(totals, totals.sum(axis=1))
+        return totals[pairs[:, 0], pairs[:, 1]]
 
     def damp_curvatures(self, loss: Loss, damping: float) -> None:
         xp = self._xp
@@ -126,24 +145,28 @@ class ResidentRows(AssembledRows):
         return float((-state.slopes[own] * self._xp.sqrt(state.weights) / (state.curvatures[own] + _TINY)).sum())
 
     def correct_slopes(self, loss: Loss, step: Array) -> float:
+        changes = self._score_changes(step)
+        return self._sum_over_blocks(lambda rows: self._correct_slopes(loss, changes[:, rows], rows))
+
+    def _correct_slopes(self, loss: Loss, score_changes: Array, rows: slice) -> float:
         xp = self._xp
         state = self._state
-        slopes = state.slopes + self._slope_changes(step)
+        weights = state.weights[rows]
+        slopes = state.slopes[:, rows] + self._slope_changes(score_changes, rows)
         if self.n_scores == 1:
-            low, high = loss.slope_limits(state.targets)
-            weights = state.weights + _TINY
-            slopes = xp.minimum(xp.maximum(slopes, low * weights), high * weights)
-            curvatures = state.curvatures * state.weights
+            low, high = loss.slope_limits(state.targets[rows])
+            slopes = xp.minimum(xp.maximum(slopes, low * (weights + _TINY)), high * (weights + _TINY))
+            curvatures = state.curvatures[:, rows] * weights
         else:
-            own = self._own_cells()
+            own = self._labels[rows], xp.arange(len(weights))
             slopes[own] = 0
             xp.maximum(slopes, 0, out=slopes)
-            slopes *= xp.minimum(state.weights / (slopes.sum(axis=0) + _TINY), 1)
+            slopes *= xp.minimum(weights / (slopes.sum(axis=0) + _TINY), 1)
             slopes[own] = -slopes.sum(axis=0)
-            curvatures = state.curvatures * xp.sqrt(state.weights)
-        changes = slopes - state.slopes
+            curvatures = state.curvatures[:, rows] * xp.sqrt(weights)
+        changes = slopes - state.slopes[:, rows]
         changes *= xp.abs(changes) > _SLOPE_ROUNDING * xp.abs(slopes)
-        state.slopes[:] = slopes
+        state.slopes[:, rows] = slopes
         return float((changes / (curvatures + _TINY) * changes).sum())
 
     def largest_change(self, step: Array) -> float:
@@ -152,7 +175,8 @@ class ResidentRows(AssembledRows):
         if self.n_scores > 1:
             changes = self._scores_of(step) * (state.weights > 0)
             return float((changes.max(axis=0) - changes.min(axis=0)).max())
-        return float(xp.abs(self._slope_changes(step) / xp.where(state.slopes != 0, state.slopes, 1)).max())
+        changes = self._slope_changes(self._scores_of(step))
+        return float(xp.abs(changes / xp.where(state.slopes != 0, state.slopes, 1)).max())
 
     def score_change(self, step: Array) -> float:
         changes = self._scores_of(step - step.mean(axis=0) if len(step) > 1 else step)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._rows.linear.single_softmax import SingleSoftmax
+from separatrix._rows.linear.single_softmax import LINE, SingleSoftmax
 from separatrix._rows.linear.sweeps import cleared
 from separatrix._rows.linear.tiles import fma_four, load_four, put_sums
 from separatrix._runtime.arrays import Array, aligned_empty, aligned_zeros
@@ -27,6 +27,7 @@ _NANOSECONDS_PER_VALUE = 0.12  # Of a row, for each of its sampled classes.
 _NANOSECONDS_PER_PROBABILITY = 1.0
 _TERMS_PER_SUM = 48  # A chunk has a sum for each class, and should add at least so many rows to it.
 _MOST_CHUNKS = 16
+_GRAM_ROWS = 2048  # So many are copied at once.
 
 
 class Terms(NamedTuple):
@@ -35,12 +36,6 @@ class Terms(NamedTuple):
     starts: Array
     classes: Array
     masses: Array  # Weight × probability, over the chance of being sampled.
-
-
-class Gram(NamedTuple):
-    total: float  # Σ h
-    mean: Array  # Σ h z / Σ h, or zeros without an intercept.
-    matrix: Array  # Σ h (z - mean) (z - mean)ᵀ
 
 
 class SampledHessian:
@@ -72,7 +67,7 @@ class SampledHessian:
         self._chunking = Chunking.of(len(self._rows), self.cost, most=most)
         self._step = aligned_zeros((n_classes, Z.shape[1]), np.float32)
         self._sums = aligned_empty((self._chunking.n_chunks, *self._step.shape), np.float32)
-        self._changes = aligned_empty((self._chunking.n_chunks, masses.shape[1] + 16), np.float32)
+        self._changes = aligned_empty((self._chunking.n_chunks, masses.shape[1] + LINE), np.float32)
 
     def product(self, step: Array) -> Array:
         """The change in the gradient for centred columns that a step in them makes."""
@@ -88,14 +83,14 @@ class SampledHessian:
         n_columns = self._softmax.n_columns
         return totals, self._sums.sum(axis=0)[:, :n_columns], squares.sum(axis=0)[:, :n_columns]
 
-    def class_gram(self, k: int, n_terms: int) -> Gram:
+    def class_gram(self, k: int, n_terms: int) -> Array:
         """Of the curvature in one class's own score, from about `n_terms` rows."""
         terms = np.flatnonzero(self._terms.classes == k)
         curvatures = self._curvatures[terms]
         chances = n_terms / (curvatures.sum() or 1.0) * curvatures
-        return self._gram(self._owners[terms], curvatures, chances, k)
+        return self._gram(self._owners[terms], curvatures, chances, k, np.float32)
 
-    def pair_grams(self, pairs: Array, n_terms: int, probes: Array | None) -> Callable[[int], Gram]:
+    def pair_grams(self, pairs: Array, n_terms: int, probes: Array | None) -> Callable[[int], Array]:
         """A function that gives the Gram matrix of each pair of classes, from about `n_terms` rows in all.
 
         A term's importance is its curvature times the square of what the random steps `probes` do to its scores.
@@ -118,21 +113,24 @@ class SampledHessian:
         most = math.inf if probes is None else len(probes)
         total = sum(parallel_map(lambda pair: np.minimum(importances(pair), most).sum(), range(len(pairs))))
 
-        def gram_of(pair: int) -> Gram:
+        def gram_of(pair: int) -> Array:
             k, m = pairs[pair]
-            return self._gram(np.arange(len(Z)), roots[k] * roots[m], n_terms / (total or 1.0) * importances(pair), pair)
+            chances = n_terms / (total or 1.0) * importances(pair)
+            # Near separation, the rounding error of single precision would exceed the ridge.
+            return self._gram(np.arange(len(Z)), roots[k] * roots[m], chances, pair, np.float64)
 
         return gram_of
 
-    def _gram(self, rows: Array, curvatures: Array, chances: Array, seed: int) -> Gram:
+    def _gram(self, rows: Array, curvatures: Array, chances: Array, seed: int, dtype: type) -> Array:
+        """An unbiased estimate of Σ h z zᵀ, in which each row is taken with its chance."""
         taken = np.flatnonzero(np.random.default_rng(seed).random(len(rows)) < chances)
-        weights = curvatures[taken] / np.minimum(chances[taken], 1)
-        total = float(weights.sum())
-        block = self._Z[rows[taken], : self._softmax.n_columns]
-        mean = (weights / (total or 1.0) * self._softmax.has_intercept).astype(np.float32) @ block
-        block -= mean
-        block *= np.sqrt(weights, dtype=np.float32)[:, None]
-        return Gram(total, mean, block.T @ block)
+        roots = np.sqrt(curvatures[taken] / np.minimum(chances[taken], 1)).astype(dtype)
+        gram = np.zeros((self._softmax.n_columns + 1,) * 2, dtype)
+        for first in range(0, len(taken), _GRAM_ROWS):
+            some = slice(first, first + _GRAM_ROWS)
+            block = self._Z[rows[taken[some]], : len(gram)] * roots[some, None]
+            gram += block.T @ block
+        return gram
 
     def curved_rows(self, count: int) -> tuple[Array, Array]:
         """At most so many of the rows that have curvature, from all classes, and their curvature."""

@@ -61,7 +61,6 @@ class SingleSoftmax:
         n_rows = len(labels)
         self.n_columns = X.width
         self.n_classes = n_classes
-        self.has_intercept = has_intercept
         Z = aligned_empty((n_rows, padded(X.width + 1)), np.float32)
         Chunking.of(n_rows, Z.size).run(_convert, X, centre, float(has_intercept), Z)
         self.mean_weight = float(weights.mean())

@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lstsq
 
 from separatrix._math.penalty import inner
 from separatrix._runtime.arrays import Array
@@ -63,7 +64,8 @@ def balancing_factors(problem: Problem) -> Array:
     # The lines are the rates of a Markov chain, and the factors its stationary distribution.
     masses = np.abs(slopes).sum(axis=0)
     rates = (slopes / np.where(masses > 0, masses, 1)).T
-    factors = np.maximum(1 - np.linalg.lstsq(rates, rates.sum(axis=1), rcond=_UNBALANCED)[0], 0)
+    shortfalls = lstsq(rates, rates.sum(axis=1), _UNBALANCED, check_finite=False, lapack_driver="gelsy")[0]
+    factors = np.maximum(1 - shortfalls, 0)
     is_balanced = factors.max() > _VANISHED and np.abs(rates @ factors).max() < _UNBALANCED
     return factors / factors.max() if is_balanced else np.zeros(len(slopes))
 

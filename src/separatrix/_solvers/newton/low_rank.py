@@ -20,7 +20,7 @@ _SPIKE_RANGE = 1e-6  # Of the largest eigenvalue. Smaller ones are not told from
 _WOODBURY_DAMPING = 1e-11  # Of the diagonal. It bounds the condition number, whatever the units of the columns.
 
 
-def with_intercept(problem: Problem, total: float, mean: Array, solve_columns: Solve) -> Solve:
+def _about_mean(problem: Problem, total: float, mean: Array, solve_columns: Solve) -> Solve:
     """About the curvature-weighted mean of the rows, the intercept is independent of the columns."""
     if not problem.rows.has_intercept:
         mean = np.zeros_like(mean)
@@ -53,7 +53,7 @@ def _reciprocals(values: Array) -> Array:
 def diagonal_inverse(problem: Problem) -> Solve:
     total, mean, diagonal = _curved_moments(problem)
     inverse = _reciprocals(diagonal + problem.penalty.ridge)
-    return with_intercept(problem, total, mean, lambda gradient: gradient * inverse)
+    return _about_mean(problem, total, mean, lambda gradient: gradient * inverse)
 
 
 class Spikes(NamedTuple):
@@ -92,7 +92,7 @@ def spiked_inverse(problem: Problem) -> Solve:
         scaled = gradient * scales
         return scales * (scaled * inverse - scaled @ images.T @ core @ images)
 
-    return with_intercept(problem, total, mean, solve_columns)
+    return _about_mean(problem, total, mean, solve_columns)
 
 
 def correlation_spikes(problem: Problem, A: Array, curvatures: Array) -> Spikes:
@@ -166,4 +166,4 @@ def _woodbury(problem: Problem, score: int, most: int) -> Solve:
         weights = solve(image - (unit @ image) * unit)
         return scales * (scaled - (weights - (unit @ weights) * unit) @ A)
 
-    return with_intercept(problem, total, mean, solve_columns)
+    return _about_mean(problem, total, mean, solve_columns)

@@ -65,9 +65,10 @@ _LEAST_STRIDE = 8
 # A large model nearly separates the classes, and then Newton steps overshoot unless the penalty is eased slowly.
 _CONTINUATION_SIZE = 50
 _CONTINUATION_ROWS_PER_COEFFICIENT = 100
-_CONTINUATION_FACTOR = 8.0
-_CG_CONTINUATION_FACTOR = 4.0  # Newton-CG takes only one step in each stage.
+CONTINUATION_FACTOR = 8.0
+CG_CONTINUATION_FACTOR = 4.0  # Newton-CG takes only one step in each stage.
 _MOST_CONTINUATION_STAGES = 12
+_CG_COLUMNS = 128  # With fewer, the whole Hessian of a softmax is cheap enough to use from the start.
 _SCREENING_COLUMNS = 2000  # With fewer, a lasso's candidates would be too large a share of the columns.
 # Single precision halves the cost of a Hessian, unless that is small or its entries leave the range.
 _SINGLE_SIZE = 24
@@ -86,19 +87,6 @@ _THIN_LENGTH = 10
 _THIN_SHARE_OF_ROWS = 0.05
 _WOODBURY_COLUMNS = 400  # From here on, a hinge's few rows with curvature may be a smaller system than its columns.
 SPIKE_ROWS = 384  # Enough to find some dozens of dominant directions.
-CLASS_SPIKE_ROWS = 160  # Each class has few rows with curvature, so fewer directions matter.
-_CG_SCORES = 3
-_CG_COLUMNS = 128
-_CG_TERMS_PER_ROW = 4
-_CG_TERMS_PER_COEFFICIENT = 6
-BLOCK_ROWS_PER_COLUMN = 6
-ROWS_PER_COEFFICIENT = 10
-_BLOCKS_PATIENCE = 0.5  # They are built once they would have saved this share of their cost in the last step.
-_WHOLE_PATIENCE = 2
-_SINGLE_PRODUCT = 0.007
-_SUBSTITUTION = 0.3
-_SPIKED_USE = 8
-_PAIR_SAMPLING = 40
 _FIRST_ALLOWANCE = 10  # Iterations' worth, for the first preconditioner.
 _PARTIAL_ALLOWANCE = 5  # With several scores or a hinge the diagonal crawls, so a partial inverse may cost more.
 # Exact steps take over once the cheap ones have cost as much as a typical run of exact ones would.
@@ -165,11 +153,6 @@ class Preconditioner(NamedTuple):
     dtype: type = np.float64
 
 
-class InverseCosts(NamedTuple):
-    build: float
-    use: float
-
-
 @dataclass(frozen=True)
 class NewtonPlan:
     """The starts in `routes` are taken. The other routes in it are open to the descent, which picks by cost."""
@@ -190,16 +173,16 @@ class NewtonPlan:
     def sample_stride(self) -> int:
         return max(_LEAST_STRIDE, int(math.sqrt(self.shape.n_rows / self.shape.size) / 4))
 
-    def continuation_factors(self, variances: np.ndarray, penalty: Penalty) -> list[float]:
-        """How much stronger the penalty is in each earlier stage. At first it is about as strong as one row."""
+    def first_strength(self, variances: np.ndarray, penalty: Penalty) -> float:
+        """The power of the continuation's factor that makes the penalty about as strong as one row."""
         is_cg = Route.NEWTON_CG in self.routes
-        factor = _CG_CONTINUATION_FACTOR if is_cg else _CONTINUATION_FACTOR
+        factor = CG_CONTINUATION_FACTOR if is_cg else CONTINUATION_FACTOR
         variance = float(variances.sum() / factor if is_cg else np.median(variances))
         weakness = variance * self.shape.mean_weight / (penalty.l2 + penalty.l1**2)
         if not (0.5 if is_cg else 2) < weakness < math.inf:
-            return []
+            return 1.0
         n_stages = min(int(math.log(weakness, factor) + 1), _MOST_CONTINUATION_STAGES)
-        return [factor**stage for stage in range(n_stages, 0, -1)]
+        return factor**n_stages
 
     def hessian_dtype(self, size: int, effort: float, *, is_sharp: bool) -> type:
         gains = size >= (_SINGLE_SPARSE_SIZE if self.shape.costs.is_sparse else _SINGLE_SIZE)
@@ -282,40 +265,6 @@ class NewtonPlan:
         if is_correlated and Route.SPIKED in self.routes:
             return Preconditioner(Route.SPIKED, 8 * shape.costs.sweep)
         return Preconditioner(Route.DIAGONAL, shape.costs.sweep)
-
-    def cg_terms(self, route: Route, effort: float) -> float:
-        """How many of the Hessian's terms Newton-CG samples. With the whole inverse, products are few and exact."""
-        if route == Route.HESSIAN:
-            return math.inf
-        return effort * min(_CG_TERMS_PER_ROW * self.shape.n_rows, _CG_TERMS_PER_COEFFICIENT * self.shape.size)
-
-    def cg_costs(self, route: Route) -> InverseCosts:
-        shape = self.shape
-        if route == Route.SPIKED:
-            return InverseCosts(0.0, _SPIKED_USE * shape.size)
-        size = shape.n_free_coefficients if route == Route.HESSIAN else shape.n_columns
-        n_factors = 1 if route == Route.HESSIAN else shape.n_scores
-        if not _fits(int(size * n_factors**0.5), shape.n_columns, np.float32):
-            return InverseCosts(math.inf, math.inf)
-        if route == Route.HESSIAN:
-            n_terms = ROWS_PER_COEFFICIENT * size
-            assembly = shape.n_pairs * (_PAIR_SAMPLING * shape.n_rows + _SINGLE_PRODUCT * size**2)
-        else:
-            n_terms = min(BLOCK_ROWS_PER_COLUMN * shape.size, self.cg_terms(route, 1.0))
-            assembly = 0.0
-        build = assembly + _SINGLE_PRODUCT * n_terms * shape.n_columns**2 + n_factors * cholesky_cost(size) / 2
-        return InverseCosts(build, n_factors * (_SUBSTITUTION * size**2 + PYTHON_COST))
-
-    def cg_preconditioner(self, present: Route, product_cost: float, last_cost: float, spent: float) -> Route:
-        """The one to use after a step whose products cost `last_cost`, when all steps so far have `spent` so much."""
-        whole = self.cg_costs(Route.HESSIAN)
-        if Route.HESSIAN in self.routes and (present == Route.HESSIAN or whole.build * _WHOLE_PATIENCE < spent):
-            return Route.HESSIAN
-        blocks = self.cg_costs(Route.CLASS_BLOCKS)
-        # They leave about a quarter of the products, but each then costs more.
-        saving = last_cost * (1 - (product_cost + blocks.use) / (product_cost + self.cg_costs(present).use) / 4)
-        is_due = Route.CLASS_BLOCKS in self.routes and blocks.build * _BLOCKS_PATIENCE < saving
-        return Route.CLASS_BLOCKS if is_due else present
 
     def hessian(self, effort: float, n_curved: int, dtype: type, *, is_thin: bool) -> Preconditioner | None:
         """The whole Hessian, if it fits the workspace."""
@@ -400,13 +349,10 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
         and 0 < penalty.l2 + penalty.l1**2 <= largest * largest,
         Route.SCREENING: bool(penalty.l1) and costs.has_random_access and n_columns >= _SCREENING_COLUMNS,
         Route.SPIKED: not costs.is_sparse and min(n_columns, n_rows / 2) > SPIKE_ROWS,
-        Route.THIN_HESSIAN: bool(penalty.l2)
-        and shape.n_scores > 2
-        and shape.n_free_coefficients > _THIN_SIZE,
+        Route.THIN_HESSIAN: bool(penalty.l2) and shape.n_scores > 2 and shape.n_free_coefficients > _THIN_SIZE,
         Route.SINGLE_PRECISION: suits_single,
         Route.NEWTON_CG: suits_single
         and costs.has_single_sweeps
-        and shape.n_scores >= _CG_SCORES
         and n_columns >= _CG_COLUMNS
         and bool(penalty.l2)
         and not penalty.l1

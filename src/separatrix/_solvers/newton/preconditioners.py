@@ -66,7 +66,7 @@ def _hessian_inverse(problem: Problem, plan: NewtonPlan, kind: Preconditioner) -
     return solve
 
 
-def _block_factor(problem: Problem, gram: Array) -> Cholesky:
+def block_factor(problem: Problem, gram: Array) -> Cholesky:
     rows = problem.rows
     columns = np.arange(problem.rows.n_columns)
     gram[columns, columns] += problem.penalty.ridge
@@ -80,7 +80,9 @@ def _inverse_by_class(problem: Problem, plan: NewtonPlan, kind: Preconditioner) 
     rows = problem.rows
     pairs = own_pairs(problem.rows.n_scores)
     sampling = sample_by_curvature(rows, plan, pairs, kind.n_rows, kind.dtype)
-    factors = [
-        _block_factor(problem, gram) for gram in rows.grams(pairs, np.arange(rows.n_columns), sampling, kind.dtype)
-    ]
+    grams = rows.grams(pairs, np.arange(rows.n_columns), sampling, kind.dtype)
+    return solve_by_class([block_factor(problem, gram) for gram in grams])
+
+
+def solve_by_class(factors: list[Cholesky]) -> Solve:
     return lambda gradient: np.array([each.solve(line) for each, line in zip(factors, gradient, strict=True)], float)

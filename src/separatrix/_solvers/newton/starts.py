@@ -11,12 +11,13 @@ from separatrix._rows.linear.dense import Dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads, cholesky
 from separatrix._solvers.newton.descent import Descent
-from separatrix._solvers.newton.plan import Route
+from separatrix._solvers.newton.plan import CG_CONTINUATION_FACTOR, CONTINUATION_FACTOR, Route
 from separatrix._solvers.newton.problem import Problem, about_mean
 from separatrix._solvers.newton.run import Run, plan_for
 
 _STAGE_DECREMENT = 1e-3  # Relative. A stage of the continuation need only come near its optimum.
-_SHORT_STEP = 0.25  # Newton-CG takes one step in each stage, unless that is cut to less than this.
+_SHORT_STEP = 0.7  # Of the proposed one. The very first is cut whatever the stage.
+_LEAST_FACTOR = 1.5
 _IDLE_PENALTY = 0.03  # A penalty that is less of the objective holds nothing back, so no weaker stage is needed.
 _SAMPLE_STEPS = 30
 _SAMPLE_ACCURACY = 0.1  # Of the sample's own noise. To come closer to its optimum is wasted.
@@ -27,21 +28,33 @@ def begin(problem: Problem, coef: Array | None, run: Run) -> Descent:
     """A descent from `coef`, or else from a rough fit to an easier problem."""
     if coef is not None:
         return Descent(problem, coef, run)
-    penalties = _stronger_penalties(problem, run)
-    first = problem._replace(penalty=penalties[0]) if penalties else problem
+    strength = _first_strength(problem, run)
+    first = problem._replace(penalty=problem.penalty.strengthened(strength))
     coef = _fit_to_sample(first, run) if Route.SAMPLE in run.plan.routes and not run.is_spent else null_model(first)
     descent = Descent(first, coef, run)
-    for penalty in [*penalties, problem.penalty][1:]:
-        if Route.NEWTON_CG in run.plan.routes:
-            while descent.advance() and descent.last_length < _SHORT_STEP and run.n_iter > 1:
-                pass
-        else:
-            descent.run_until(_STAGE_DECREMENT)
-            if descent.point.loss > (1 - _IDLE_PENALTY) * descent.point.value:
-                descent.change_penalty(problem.penalty)
-                break
-        descent.change_penalty(penalty)
+    ease = _ease_step_by_step if Route.NEWTON_CG in run.plan.routes else _ease_in_stages
+    ease(descent, problem.penalty, strength)
     return descent
+
+
+def _ease_in_stages(descent: Descent, penalty: Penalty, strength: float) -> None:
+    """Continuation, from `strength` times the penalty. Each stage comes near its own optimum."""
+    while strength > 1:
+        descent.run_until(_STAGE_DECREMENT)
+        is_idle = descent.point.loss > (1 - _IDLE_PENALTY) * descent.point.value
+        strength = 1.0 if is_idle else strength / CONTINUATION_FACTOR
+        descent.change_penalty(penalty.strengthened(strength))
+
+
+def _ease_step_by_step(descent: Descent, penalty: Penalty, strength: float) -> None:
+    """Continuation with one Newton step in each stage. Steps that have to be cut call for gentler stages."""
+    factor = CG_CONTINUATION_FACTOR
+    while strength > 1:
+        descent.advance()
+        if descent.last_length < _SHORT_STEP and descent.run.n_iter > 1:
+            factor = max(math.sqrt(factor), _LEAST_FACTOR)
+        strength = max(strength / factor, 1.0)
+        descent.change_penalty(penalty.strengthened(strength))
 
 
 def null_model(problem: Problem) -> Array:
@@ -55,15 +68,15 @@ def null_model(problem: Problem) -> Array:
     return about_mean(coef)
 
 
-def _stronger_penalties(problem: Problem, run: Run) -> list[Penalty]:
-    """Continuation: the penalties of the stages before the problem's own, strongest first."""
+def _first_strength(problem: Problem, run: Run) -> float:
+    """How many times stronger the penalty is when the descent begins."""
     if Route.CONTINUATION not in run.plan.routes:
-        return []
+        return 1.0
     total, sums, squares = problem.rows.moments(curved=False)
-    factors = run.plan.continuation_factors(squares / total - (sums / total) ** 2, problem.penalty)
-    if factors:
+    strength = run.plan.first_strength(squares / total - (sums / total) ** 2, problem.penalty)
+    if strength > 1:
         run.record(Route.CONTINUATION)
-    return [problem.penalty.strengthened(factor) for factor in factors]
+    return strength
 
 
 def _fit_to_sample(problem: Problem, run: Run) -> Array:

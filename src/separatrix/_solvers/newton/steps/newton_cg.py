@@ -1,7 +1,7 @@
-"""Steps for a softmax of many classes: Newton's method with conjugate gradients (Nocedal and Wright, 2006, section 7.1).
+"""Steps for a softmax of many columns: Newton-CG (Nocedal and Wright, 2006, section 7.1).
 
 A product with the sampled Hessian costs a small share of a sweep, so a step can afford dozens. The preconditioner
-starts cheap, and is replaced by a better one once the products of one step cost about as much as that would.
+starts cheap, and is rebuilt or replaced by a better one once the products have cost about as much as that would.
 """
 
 import math
@@ -14,7 +14,8 @@ from separatrix._rows.linear.sampled_hessian import SampledHessian
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.newton.low_rank import Spikes, class_spiked_inverse, correlation_spikes
-from separatrix._solvers.newton.plan import CLASS_SPIKE_ROWS, Route
+from separatrix._solvers.newton.plan import Route
+from separatrix._solvers.newton.plan_cg import CLASS_SPIKE_ROWS, inverse_costs, n_sampled_terms, next_preconditioner
 from separatrix._solvers.newton.problem import Point, Problem, Step, about_mean
 from separatrix._solvers.newton.run import Run
 from separatrix._solvers.newton.softmax_inverses import WholeInverse, class_block_inverse
@@ -25,6 +26,9 @@ _EFFORT_GROWTH = 4
 _OVERSHOOT = 0.2
 _OVERSHOOT_NEARBY = 0.7
 _NEARBY = 0.02  # A relative decrement.
+# So had one that leaves more than this share of a decrement that is already settled.
+_SLOW = 0.15
+_SETTLED = 1e-3
 # The iteration ends when its gain, times the number so far, is below this share of the total (Nash and Sofer, 1990).
 _TRUNCATION = 0.3
 _TRUNCATION_NEARBY = 0.1
@@ -36,14 +40,17 @@ class NewtonCg:
         total, _, squares = problem.rows.moments(curved=False)
         self._squared_length = float(squares.sum()) / total + 1
         self._run = run
+        self._last_l2 = problem.penalty.l2
         self._problem = problem
         self._spikes: Spikes | None = None
         self._route = Route.SPIKED
         self._solve: Solve | None = None
-        self._last_cost = 0.0  # Of the last step's products.
+        self._n_products = 0  # In the last step.
         self._cost_since_build = 0.0
         self._effort = 1.0
         self._is_nearby = False
+        self._is_slow = False
+        self._last_decrement = math.inf
         self.spent = 0.0
         run.record(Route.NEWTON_CG)
 
@@ -53,34 +60,40 @@ class NewtonCg:
     def propose(self, point: Point) -> Step:
         problem = self._problem
         plan = self._run.plan
-        negligible = _NEGLIGIBLE_TERM / self._effort * problem.penalty.l2 / self._squared_length
-        hessian = problem.rows.in_memory().sampled_hessian(plan.cg_terms(self._route, self._effort), negligible)
+        negligible = _NEGLIGIBLE_TERM * problem.penalty.l2 / self._squared_length
+        n_terms = n_sampled_terms(plan.shape, self._route, self._effort)
+        hessian = problem.rows.in_memory().sampled_hessian(n_terms, negligible)
         solve = self._preconditioner(hessian)
-        ridge = np.append(np.broadcast_to(problem.penalty.ridge, problem.rows.n_columns), 0.0).astype(np.float32)
-        direction, n_products = _conjugate_gradients(
+        # Just after the penalty is eased, Newton's step overshoots wherever the loss is flat. The old one curbs that.
+        damped = problem.penalty.ridge * math.sqrt(self._last_l2 / problem.penalty.l2)
+        ridge = np.append(np.broadcast_to(damped, problem.rows.n_columns), 0.0).astype(np.float32)
+        self._last_l2 = problem.penalty.l2
+        direction, self._n_products = _conjugate_gradients(
             lambda step: hessian.product(step) + ridge * step,
             lambda residual: about_mean(solve(residual).astype(np.float32, copy=False)),
             -about_mean(problem.centred(point.gradient)).astype(np.float32),
-            point.value,
+            0.0 if self._route == Route.HESSIAN else _NEARBY * point.value,
         )
-        self._last_cost = n_products * (hessian.cost + plan.cg_costs(self._route).use)
-        self._cost_since_build += self._last_cost
-        self.spent += self._last_cost + plan.iteration_cost
+        cost = self._n_products * (hessian.cost + inverse_costs(plan.shape, self._route).use)
+        self._cost_since_build += cost
+        self.spent += cost + plan.iteration_cost
         direction = problem.uncentred(about_mean(direction.astype(np.float64)))
         step = Step(direction, -inner(direction, point.gradient))
         self._is_nearby = step.decrement < _NEARBY * point.value
+        self._is_slow = _SLOW * self._last_decrement < step.decrement < _SETTLED * point.value
+        self._last_decrement = step.decrement
         return step
 
     def learn(self, old: Point, new: Point, length: float) -> None:
         is_noisy = length < (_OVERSHOOT_NEARBY if self._is_nearby else _OVERSHOOT if self._run.n_iter else 0)
-        if is_noisy and self._route != Route.HESSIAN:
-            self._effort *= _EFFORT_GROWTH
+        if is_noisy or self._is_slow:
+            self._effort = min(self._effort * _EFFORT_GROWTH, self._problem.rows.n_scores**2)
 
     def _preconditioner(self, hessian: SampledHessian) -> Solve:
         problem = self._problem
         plan = self._run.plan
-        route = plan.cg_preconditioner(self._route, hessian.cost, self._last_cost, self.spent)
-        cost = plan.cg_costs(route).build
+        route = next_preconditioner(plan, self._route, hessian.cost, self._n_products, self.spent)
+        cost = inverse_costs(plan.shape, route).build
         if self._solve is not None and route == self._route and self._cost_since_build < cost:
             return self._solve
         probes = self._solve.probes() if isinstance(self._solve, WholeInverse) else None
@@ -99,8 +112,11 @@ class NewtonCg:
         return self._solve
 
 
-def _conjugate_gradients(multiply: Solve, precondition: Solve, residual: Array, value: float) -> tuple[Array, int]:
-    """Roughly solve `multiply(step) = residual`. Returns the step and the number of products."""
+def _conjugate_gradients(multiply: Solve, precondition: Solve, residual: Array, nearby: float) -> tuple[Array, int]:
+    """Roughly solve `multiply(step) = residual`, and less roughly if the decrement is below `nearby`.
+
+    Returns the step and the number of products.
+    """
     step = np.zeros_like(residual)
     direction = precondition(residual)
     size = inner(residual, direction)
@@ -115,7 +131,7 @@ def _conjugate_gradients(multiply: Solve, precondition: Solve, residual: Array, 
         step += length * direction
         residual -= length * image
         decrement += length * size
-        truncation = _TRUNCATION_NEARBY if decrement < _NEARBY * value else _TRUNCATION
+        truncation = _TRUNCATION_NEARBY if decrement < nearby else _TRUNCATION
         if n_products * length * size < truncation * decrement:
             break
         solved = precondition(residual)
