@@ -37,12 +37,11 @@ CASES = {
     Route.SAMPLE: ["logistic: tall", "logistic: flights"],
     Route.CONTINUATION: ["squared hinge: clean2"],
     Route.SPIKED: ["logistic: factors"],
-    Route.POOLED: ["logistic: banking"],
-    Route.CLASS_BLOCKS: ["logistic, C = 100: banking"],
+    Route.NEWTON_CG: ["logistic: banking", "logistic, C = 100: banking"],
+    Route.CLASS_BLOCKS: ["logistic: images"],
     Route.WOODBURY: ["hinge: wide factors"],
     Route.HESSIAN: ["logistic: adult"],
-    Route.THIN_HESSIAN: ["logistic: small raw images", "logistic: mfeat-factors"],
-    Route.SINGLE_SWEEPS: ["logistic: banking", "logistic, C = 100: banking"],
+    Route.THIN_HESSIAN: ["logistic: small raw images"],
     Route.EXACT: ["lasso: timestamps"],
     Route.HUGE_COLUMNS: ["logistic: timestamps and words"],
     Route.COMPENSATED: ["logistic: timestamps"],
@@ -69,7 +68,9 @@ def load(name: str) -> tuple[Any, Any]:
         return X[:600] + 30, y[:600]
     if name == "small raw images":
         X, y = datasets.load("fashion", scaled=False, rows=6000)[:2]
-        return X.reshape(-1, 14, 2, 14, 2).mean(axis=(2, 4)).reshape(len(X), -1), y
+        return X.reshape(-1, 28, 28)[:, 3:25:2, 3:25:2].reshape(len(X), -1), y
+    if name == "images":
+        return datasets.load("fashion", rows=10_000)[:2]
     if name == "timestamps and words":
         X, y = load("timestamps")
         return sp.hstack([X, sp.random_array((len(y), 8000), density=0.002, rng=0)], format="csr"), y

@@ -124,8 +124,8 @@ class SampledHessian:
     def _gram(self, rows: Array, curvatures: Array, chances: Array, seed: int, dtype: type) -> Array:
         """An unbiased estimate of Σ h z zᵀ, in which each row is taken with its chance."""
         taken = np.flatnonzero(np.random.default_rng(seed).random(len(rows)) < chances)
-        roots = np.sqrt(curvatures[taken] / np.minimum(chances[taken], 1)).astype(dtype)
-        gram = np.zeros((self._softmax.n_columns + 1,) * 2, dtype)
+        roots: Array = np.sqrt(curvatures[taken] / np.minimum(chances[taken], 1)).astype(dtype)
+        gram: Array = np.zeros((self._softmax.n_columns + 1,) * 2, dtype)
         for first in range(0, len(taken), _GRAM_ROWS):
             some = slice(first, first + _GRAM_ROWS)
             block = self._Z[rows[taken[some]], : len(gram)] * roots[some, None]
