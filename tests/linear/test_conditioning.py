@@ -23,6 +23,12 @@ def test_a_small_difference_of_timestamps_is_kept(loss, l1_ratio, C, unit, sprea
     assert proof.primal == pytest.approx(best, rel=2e-4)
 
 
+@pytest.mark.parametrize("first", range(50, 130, 3))
+def test_a_hinge_keeps_a_difference_that_is_the_same_in_all_rows_on_the_margin(first):
+    X, _, y = calls(1e9, 3e4)
+    assert estimator("hinge", 0, C=1e3).fit(X[first:], y[first:]).certificate_.converged
+
+
 @pytest.mark.parametrize("convert", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("loss", ["logistic", "hinge"])
 def test_huge_values_in_rows_that_a_sample_would_miss(loss, convert):

@@ -27,6 +27,7 @@ _NEGLIGIBLE_TERM = 0.02  # Of the penalty's curvature. Smaller terms of a Hessia
 # full one.
 _FIRST_DAMPING = 1e-3
 _LEAST_DAMPING = 1e-12
+_MOST_DAMPING = 1.0
 _DAMPING_STEP = 10.0
 _OVERSHOOT = 0.3
 _FIRM_PIVOT = 1e-6  # Of the length of its column. Rounding then spoils only the last six digits of a step.
@@ -91,6 +92,11 @@ class QuadraticModel(NamedTuple):
         """A mask of the coefficients whose gradient a step can mend, without the intercepts."""
         chosen = self.chosen[:, :-1]
         return chosen if self.is_lasso else np.broadcast_to(chosen.any(axis=0), chosen.shape)
+
+    @property
+    def n_null(self) -> int:
+        """The directions in which the loss has no curvature that rounding error could not explain."""
+        return len(self.root.order) - self.root.rank
 
     @property
     def moves_columns(self) -> bool:
@@ -188,17 +194,25 @@ class ExactNewton:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._damping = _FIRST_DAMPING
+        self._n_dependent = 0  # Null directions that no damping removes.
 
     def restart(self, problem: Problem) -> None:
         self._problem = problem
 
     def propose(self, point: Point) -> Step:
+        model = self._model(point, self._damping)
+        if self._problem.loss.properties.is_piecewise and model.n_null > self._n_dependent:
+            # The few rows at their kinks may fail to tell nearly dependent columns apart, where all rows can.
+            model = self._model(point, _MOST_DAMPING)
+            self._n_dependent = model.n_null
+        return model.minimum(point.coef, point.gradient)[0]
+
+    def _model(self, point: Point, damping: float) -> QuadraticModel:
         problem = self._problem
         if problem.loss.properties.is_piecewise:  # Too few rows may have curvature to hold the step.
-            problem.rows.damp_curvatures(problem.loss, self._damping)
-        model = QuadraticModel.at(problem, point, None, negligible_curvature(problem))
-        return model.minimum(point.coef, point.gradient)[0]
+            problem.rows.damp_curvatures(problem.loss, damping)
+        return QuadraticModel.at(problem, point, None, negligible_curvature(problem))
 
     def learn(self, old: Point, new: Point, length: float) -> None:
         factor = 1 / _DAMPING_STEP if length >= 1 else 1.0 if length > _OVERSHOOT else _DAMPING_STEP
-        self._damping = min(max(self._damping * factor, _LEAST_DAMPING), 1.0)
+        self._damping = min(max(self._damping * factor, _LEAST_DAMPING), _MOST_DAMPING)
