@@ -14,7 +14,7 @@ from separatrix._runtime.compile import levels
 def test_every_engine_fits_with_avx2_only_and_with_generic_code(name):
     command = [sys.executable, Path(__file__).with_name("smoke.py")]
     output = subprocess.check_output(command, env=os.environ | {levels.LEVEL_VARIABLE: name}, text=True)
-    assert output.count(f"agrees on {name} with") == 4
+    assert output.count(f"agrees on {name} with") == 6
 
 
 @pytest.mark.skipif(not levels.IS_X86, reason="other architectures have one level")
