@@ -4,6 +4,8 @@ Numba's own indexing allows for negative indices, and moves one number at a time
 moved at once, and starts at a multiple of that.
 """
 
+from __future__ import annotations
+
 import numpy as np
 from llvmlite import ir
 from numba import cuda

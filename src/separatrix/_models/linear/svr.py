@@ -121,11 +121,11 @@ class LinearSVR(RegressorMixin, CertifiedLinearModel):
         deviations = np.where(weights > 0, targets - origin, 0.0)
         unit = 2.0 ** math.frexp(float(np.average(np.abs(deviations), weights=weights)))[1]
         if self.loss == "epsilon_insensitive":
-            loss = EpsilonInsensitive(NO_WIDTH, 1.0, self.epsilon / unit)
+            loss = EpsilonInsensitive(NO_WIDTH, 1.0, float(self.epsilon) / unit)
             C = self.C / unit
             usual_tol = 1e-4
         else:
-            loss = EpsilonInsensitive(*SQUARED_HINGE, self.epsilon / unit)
+            loss = EpsilonInsensitive(*SQUARED_HINGE, float(self.epsilon) / unit)
             C = self.C
             usual_tol = 1e-6
         rows = LocalRows(

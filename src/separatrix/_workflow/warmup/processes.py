@@ -8,25 +8,31 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 
 from separatrix._runtime.compile import Signature
-from separatrix._runtime.compile.levels import COMMON_LEVELS, LEVEL, LEVEL_VARIABLE
+from separatrix._runtime.compile.levels import COMMON_LEVELS, LEVEL, LEVEL_VARIABLE, supported_levels
 from separatrix._runtime.parallel import Item, Result, result_of, thread_count
 from separatrix._runtime.progress import report
 from separatrix._workflow.warmup.rehearsals import rehearsals, rehearse
 
-_MAX_PROCESSES = 16  # Each takes about 500 MB, and more would mostly compile the same loops side by side.
+_MAX_PROCESSES = 16  # Each takes up to 1 GB, and more would mostly compile the same loops side by side.
 
 
 def warm_up(estimators: list[str], *, all_levels: bool = False) -> list[str]:
     """Fill the cache for these estimators, and return the names of the files that they use."""
-    found = _map_in_processes(rehearse, rehearsals(estimators), LEVEL.name)
-    signatures = sorted({signature for some in found for signature in some}, key=str)
+    signatures = _rehearse_all(estimators, LEVEL.name)
     files = [signature.file_name for signature in signatures]
-    # This processor may be unable to run another level's code, so that is only compiled.
     for level in COMMON_LEVELS if all_levels else ():
         if level != LEVEL:
             with _at_level(level.name):
+                # Routes depend a little on the level. One that this processor cannot run is only compiled.
+                if level in supported_levels():
+                    signatures = _rehearse_all(estimators, level.name)
                 files += _map_in_processes(_compile, signatures, level.name)
     return files
+
+
+def _rehearse_all(estimators: list[str], stage: str) -> list[Signature]:
+    found = _map_in_processes(rehearse, rehearsals(estimators), stage)
+    return sorted({signature for some in found for signature in some}, key=str)
 
 
 def _compile(signature: Signature) -> str:

@@ -26,6 +26,8 @@ Settings = dict[str, Any]
 
 _QUICK_SEARCH: Settings = {"Cs": [0.1, 0.3], "cv": 2}
 _KERNELS: list[Settings] = [{"kernel": name} for name in dict.fromkeys(["rbf", *KERNELS, "precomputed"])]
+_FAR_APART: Settings = {"gamma": 1e9}  # As for unscaled columns. Distances are then taken as differences.
+_IN_DOUBLE: Settings = {"C": 1e7, "tol": 1e-9, "cache_size": 1e-6, "max_iter": 200}  # As for a hard, large table.
 _HINGES: list[Settings] = [
     {},
     {"loss": "hinge"},
@@ -36,8 +38,9 @@ _HINGES: list[Settings] = [
 
 # Every public estimator is rehearsed. These need other settings than their defaults.
 SETTINGS: dict[str, list[Settings]] = {
-    "SVC": [*_KERNELS, {"probability": True}],
+    "SVC": [*_KERNELS, {"probability": True}, _FAR_APART],
     "NuSVC": [{"nu": 0.3}],
+    "SVR": [{}, _IN_DOUBLE, _IN_DOUBLE | {"kernel": "poly"}],
     "SVCCV": [_QUICK_SEARCH | {"gammas": [0.01, 0.03]} | settings for settings in _KERNELS],
     "LinearSVC": _HINGES,
     "LinearSVCCV": [_QUICK_SEARCH | settings for settings in _HINGES],
@@ -74,52 +77,51 @@ FORMS: dict[str, Form] = {
 }
 
 
-class Shape(NamedTuple):
+class TableShape(NamedTuple):
     n_rows: int
     n_columns: int
     n_classes: int
     density: float = 1.0
     has_timestamps: bool = False  # Two nearly equal columns far from zero.
-    has_rare_large_values: bool = False
 
 
 SHAPES = [
-    Shape(60, 4, 2),
-    Shape(60, 4, 3),
-    Shape(600, 80, 2),
-    Shape(600, 80, 3),
-    Shape(60, 300, 2, density=0.03),
-    Shape(60, 300, 3, density=0.03),
-    Shape(4200, 40, 2, density=0.1),
+    TableShape(60, 4, 2),
+    TableShape(60, 4, 3),
+    TableShape(600, 80, 2),
+    TableShape(600, 80, 3),
+    TableShape(60, 300, 2, density=0.03),
+    TableShape(60, 300, 3, density=0.03),
+    TableShape(4200, 40, 2, density=0.1),
 ]
 _KERNEL_SHAPES = [
-    Shape(480, 4, 6),  # A batch of pairs of classes that computes kernel values on demand.
-    Shape(480, 40, 6, density=0.1),
-    Shape(1100, 200, 11),  # Batches in blocks, in fixed point and then corrected.
-    Shape(1100, 200, 60),  # Likewise in double precision.
-    Shape(2400, 80, 2),  # Cached rows in fixed point.
-    Shape(1200, 4, 2),  # Rows of kernel values are computed anew.
-    Shape(4200, 12, 2),
+    TableShape(480, 4, 6),  # A batch of pairs of classes that computes kernel values on demand.
+    TableShape(480, 40, 6, density=0.1),
+    TableShape(1100, 200, 11),  # Batches in blocks, in fixed point and then corrected.
+    TableShape(1100, 200, 60),  # Likewise in double precision.
+    TableShape(2400, 80, 2),  # Cached rows in fixed point.
+    TableShape(1200, 4, 2),  # Rows of kernel values are computed anew.
+    TableShape(4200, 12, 2),
 ]
 _LINEAR_SHAPES = [
-    Shape(40, 1100, 2),  # Dual ascent.
-    Shape(40, 1100, 3),
-    Shape(2100, 100, 2, density=0.02),  # Dense rows are compressed.
-    Shape(400, 150, 12),  # Scores come from BLAS.
-    Shape(400, 150, 12, density=0.15),
-    Shape(300, 5, 2, has_timestamps=True),  # Compensated sums.
-    Shape(300, 5, 3, has_timestamps=True),
+    TableShape(40, 1100, 2),  # Dual ascent.
+    TableShape(40, 1100, 3),
+    TableShape(2100, 100, 2, density=0.02),  # Dense rows are compressed.
+    TableShape(400, 150, 12),  # Scores come from BLAS.
+    TableShape(400, 150, 12, density=0.15),
+    TableShape(300, 5, 2, has_timestamps=True),  # Compensated sums.
+    TableShape(300, 5, 3, has_timestamps=True),
 ]
 # These reach routes that only some estimators have, in the main forms.
 EXTRA_SHAPES = {
     **dict.fromkeys(["SVC", "NuSVC", "SVCCV"], _KERNEL_SHAPES),
-    "SVR": [Shape(600, 2000, 2, density=0.003, has_rare_large_values=True)],
     **dict.fromkeys(["LogisticRegression", "BinaryRegression", "LinearSVC", "LinearSVR"], _LINEAR_SHAPES),
 }
 _BATCH_SIZES = 1, 3, 4200
 _MAX_PRECOMPUTED_ROWS = 1000
 _MAX_SUMMARY_COLUMNS = 10
-_LARGE = 1e8
+_TIMESTAMP_SPAN = 1e8
+_TIMESTAMP = 1e10
 _METHODS = "predict", "predict_proba", "predict_log_proba", "decision_function", "transform"
 
 
@@ -178,14 +180,12 @@ def _fitted_models(rehearsal: Rehearsal) -> Iterator[tuple[Any, Array]]:
 
 
 @cache
-def _table(shape: Shape) -> tuple[Array, Array]:
+def _table(shape: TableShape) -> tuple[Array, Array]:
     """Not negative, since some models take only counts."""
     rng = np.random.default_rng(0)
     y = np.arange(shape.n_rows) % shape.n_classes
     X = rng.random((shape.n_rows, shape.n_columns)) + (np.arange(shape.n_columns) % shape.n_classes == y[:, None]) / 4
     X *= 2 * (rng.random(X.shape) < shape.density)
     if shape.has_timestamps:
-        X[:, :2] += _LARGE * (100 + rng.random((shape.n_rows, 1)))
-    if shape.has_rare_large_values:
-        X[:, ::2] *= _LARGE
+        X[:, :2] += _TIMESTAMP_SPAN * rng.random((shape.n_rows, 1)) + _TIMESTAMP
     return X, y
