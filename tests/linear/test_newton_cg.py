@@ -78,3 +78,12 @@ def test_each_preconditioner_reaches_the_optimum_of_nearly_separated_classes(rou
     slopes = model.predict_proba(X) - np.eye(4)[y]
     gradient = slopes.T @ (X - fit_intercept * X.mean(axis=0)) + model.coef_
     assert np.vdot(gradient, gradient) / 2 <= 10 * model.tol * proof.primal
+
+
+def test_a_sample_of_equally_likely_classes_holds_every_intercept():
+    rows, _, _, weights, coef = problem(3000, 2, 40)
+    rows.evaluate(Softmax(), 0 * coef, Precision.SINGLE)
+    hessian = rows.sampled_hessian(4 * 3000, 0.0)
+    steps = np.eye(40, dtype=np.float32)[:, :, None] * np.float32([0, 0, 1])
+    eigenvalues = np.linalg.eigvalsh([hessian.product(step)[:, -1] for step in steps])
+    assert eigenvalues[1] > 0.4 * weights.sum() / 40

@@ -6,7 +6,7 @@ small ones are sampled, and a product visits a few classes of each row instead o
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ _NANOSECONDS_PER_VALUE = 0.12  # Of a row, for each of its sampled classes.
 _NANOSECONDS_PER_PROBABILITY = 1.0
 _TERMS_PER_SUM = 48  # A chunk has a sum for each class, and should add at least so many rows to it.
 _MOST_CHUNKS = 16
+_ORDERS = 31
 _GRAM_ROWS = 2048  # So many are copied at once.
 
 
@@ -58,7 +59,7 @@ class SampledHessian:
         self._rows = softmax.by_class[starts[1:][softmax.by_class] > 0]  # Neighbours then share their classes.
         n_terms = int(np.cumsum(starts, out=starts)[-1])
         self._terms = Terms(starts, np.zeros(n_terms, np.int32), np.zeros(n_terms, np.float32))
-        chunking.run(_sample, masses, n_classes, thresholds, self._terms)
+        chunking.run(_sample, masses, _class_orders(n_classes), thresholds, self._terms)
         self._softmax = softmax
         self._Z = Z
         self._unit = np.float32(softmax.mean_weight)
@@ -149,6 +150,12 @@ class SampledHessian:
         return self._unit * masses * (1 - masses / totals)
 
 
+@lru_cache(maxsize=1)
+def _class_orders(n_classes: int) -> Array:
+    """Sampled in one order, equally likely classes would fall into groups that never meet in a row."""
+    return np.random.default_rng(0).permuted(np.tile(np.arange(n_classes, dtype=np.int32), (_ORDERS, 1)), axis=1)
+
+
 @inlined
 def _first_draw(row: int) -> float:
     return row * _GOLDEN_RATIO % 1.0
@@ -168,7 +175,7 @@ def _count_terms(chunk: Chunk, masses: Array, thresholds: Array, counts: Array) 
 
 
 @compiled_without_allocation
-def _sample(chunk: Chunk, masses: Array, n_classes: int, thresholds: Array, terms: Terms) -> float:
+def _sample(chunk: Chunk, masses: Array, orders: Array, thresholds: Array, terms: Terms) -> float:
     """Systematic sampling (Madow, 1949). Where rounding leaves a row one term short, that term has no mass."""
     if chunk.queue:
         return run_chunks(chunk)
@@ -178,7 +185,9 @@ def _sample(chunk: Chunk, masses: Array, n_classes: int, thresholds: Array, term
         threshold = at(thresholds, row)
         progress = threshold * _first_draw(row)
         goal = threshold
-        for k in range(n_classes if term < last else 0):
+        order = row % len(orders) * orders.shape[1]
+        for place in range(orders.shape[1] if term < last else 0):
+            k = at(orders, order + place)
             mass = np.float64(at(masses, row * masses.shape[1] + k))
             progress += min(mass, threshold)
             if progress >= goal and term < last:

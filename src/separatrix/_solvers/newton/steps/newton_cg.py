@@ -60,8 +60,9 @@ class NewtonCg:
     def propose(self, point: Point) -> Step:
         problem = self._problem
         plan = self._run.plan
-        negligible = _NEGLIGIBLE_TERM * problem.penalty.l2 / self._squared_length
-        n_terms = n_sampled_terms(plan.shape, self._route, self._effort)
+        effort = _EFFORT_GROWTH if self._route == Route.HESSIAN else self._effort  # There, steps are cut all the same.
+        negligible = _NEGLIGIBLE_TERM / effort * problem.penalty.l2 / self._squared_length
+        n_terms = n_sampled_terms(plan.shape, self._route, effort)
         hessian = problem.rows.in_memory().sampled_hessian(n_terms, negligible)
         solve = self._preconditioner(hessian)
         # Just after the penalty is eased, Newton's step overshoots wherever the loss is flat. The old one curbs that.
