@@ -187,7 +187,7 @@ _TALL = 1500  # Rows of a pair, beyond which the Newton engine finds a linear mo
 _FEW_ROWS = 200  # ...unless one class has no more than this, which bounds the number of support vectors...
 _WIDE = 200  # ...or the rows have this many dense columns. Such rows are nearly orthogonal, which suits SMO...
 _TALL_IF_WIDE = 6000  # ...up to this many.
-_STEPS_PER_COLUMN = 30  # Of SMO on wide rows, that cost about as much as the Newton engine.
+_STEPS_PER_COLUMN = 150  # Of SMO on wide rows, that cost about as much as the Newton engine.
 _LARGEST_CANCELLATION = 1e-3  # If rounding can move a decision value by more, β may be unable to express w.
 
 # Batches.
