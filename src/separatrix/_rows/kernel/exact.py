@@ -11,7 +11,7 @@ from separatrix._math.kernels import Formula
 from separatrix._rows.kernel.tiles import RawExamples
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.compile import inlined
-from separatrix._runtime.simd import add_to, at, lane_sums, lanes, load, load_first, narrow, prefetch, store
+from separatrix._runtime.simd import add_to, at, lane_sums, lanes, load, narrow, prefetch, store
 
 # A tile's twelve sums and four operands just fit the registers of AVX2.
 _TILE_ROWS = 3
@@ -58,14 +58,11 @@ class ExactValues(NamedTuple):
     @inlined
     def _copy(self, members: Array, t: int, begin: int, length: int, out: Array, target: int) -> None:
         """Part of a row, shifted and scaled, and made up to whole registers with zeros."""
-        source = self.source
-        like = narrow(out)
-        start = at(members, t) * source.X.shape[1] + begin
-        ahead = at(members, t + 2 if t + 2 < len(members) else t) * source.X.shape[1] + begin
-        for c in range(0, length, lanes(like)):
-            prefetch(source.X, ahead + c)
-            entries = load_first(like, source.X, start + c, length - c)
-            store(out, target + c, (entries - load_first(like, source.shift, begin + c, length - c)) * source.scale)
+        X = self.source.X
+        ahead = at(members, t + 2 if t + 2 < len(members) else t) * X.shape[1] + begin
+        for c in range(0, length, lanes(narrow(out))):
+            prefetch(X, ahead + c)
+            store(out, target + c, self.source.entries(at(members, t), begin + c))
 
     @inlined
     def _add_tile(self, rows: Array, these: int, those: int, length: int, out: Array, target: int) -> None:

@@ -11,17 +11,14 @@ import numpy as np
 from separatrix._rows.kernel.tiles import STRIP, FixedPointExamples, RawExamples
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation as compiled
-from separatrix._runtime.compile import inlined
 from separatrix._runtime.parallel import Chunk, Chunking, run_chunks
 from separatrix._runtime.simd import (
     REGISTER_BYTES,
-    Lanes,
     floor,
     fma,
     lane_max,
     lane_sum,
     lanes,
-    load_first,
     maximum,
     narrow,
     put,
@@ -50,14 +47,6 @@ def to_fixed_point(raw: RawExamples, is_radial: bool) -> tuple[FixedPointExample
     return FixedPointExamples(values, offsets), move if move < _LARGEST_MOVE else math.inf
 
 
-@inlined
-def _entries(raw: RawExamples, row: int, c: int) -> Lanes:
-    like = narrow(raw.shift)
-    width = raw.X.shape[1]
-    entries = load_first(like, raw.X, row * width + c, width - c)
-    return (entries - load_first(like, raw.shift, c, width - c)) * raw.scale
-
-
 @compiled
 def _round_rows(chunk: Chunk, raw: RawExamples, values: Array, shorts: Array, measures: Array) -> float:
     """`shorts` is a view of `values`. `measures` gets each rounded row's size, and its squared relative move."""
@@ -71,7 +60,7 @@ def _round_rows(chunk: Chunk, raw: RawExamples, values: Array, shorts: Array, me
         for begin in range(0, width, 2 * STRIP):
             squares = zero
             for c in range(begin, min(begin + 2 * STRIP, width), lanes(zero)):
-                entries = _entries(raw, row, c)
+                entries = raw.entries(row, c)
                 largest = maximum(abs(entries), largest)
                 squares = fma(entries, entries, squares)
             size += lane_sum(squares)
@@ -80,7 +69,7 @@ def _round_rows(chunk: Chunk, raw: RawExamples, values: Array, shorts: Array, me
         unit = np.float64(np.float32(max(least, _LEAST_UNIT)))
         squares = moves = zero
         for c in range(0, width, lanes(zero)):
-            entries = _entries(raw, row, c) * (1 / unit)
+            entries = raw.entries(row, c) * (1 / unit)
             whole = floor(entries + 0.5)
             store(shorts, row * shorts.shape[1] + c, whole)
             squares = fma(whole, whole, squares)

@@ -55,8 +55,7 @@ def measure_dense(chunk: Chunk, kernel: Formula, raw: RawExamples, probe: Array,
     for row in range(chunk.first, chunk.last):
         size = fingerprint = like
         for c in range(0, width, lanes(like)):
-            values = load_first(like, raw.X, row * width + c, width - c)
-            values = (values - load_first(like, raw.shift, c, width - c)) * raw.scale
+            values = raw.entries(row, c)
             size = kernel.add_term(size, values, values)
             fingerprint = fma(values, load_first(like, probe, c, width - c), fingerprint)
         put(out, row, lane_sum(size))

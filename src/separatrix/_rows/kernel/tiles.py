@@ -21,6 +21,7 @@ from separatrix._runtime.simd import (
     at,
     fma,
     from_whole,
+    lane,
     lane_sum,
     lanes,
     load,
@@ -38,6 +39,7 @@ SUM_ROUNDING = SUM_ROWS // 2 + 3  # The most roundings that a term of such a sum
 STRIP = 128  # Columns of dense rows that are summed apart from the others.
 _TILE_ROWS = 6
 _PACKED_COLUMNS = 64  # At a time, so that the lines being written stay in the L1 cache.
+_CACHE_LINE = 8  # Doubles.
 _NO_COLUMN = 2**31
 
 
@@ -240,16 +242,12 @@ class FixedPointExamples(DenseExamples):
 
     @inlined
     def pack(self, members: Array, first: int, panels: Panels, p: int) -> None:
+        _pack_dense(self, self.values, members, first, panels, p)
+
+    @inlined
+    def entries(self, row: int, c: int) -> Lanes:
         width = self.values.shape[1]
-        count = lanes(wide(panels.values))
-        for begin in range(0, width, _PACKED_COLUMNS):
-            for t in range(count):
-                row = at(members, first + t if first + t < members.size else first)
-                put(panels.offsets, p * count + t, at(self.offsets, row))
-                for c in range(begin, begin + _PACKED_COLUMNS if begin + _PACKED_COLUMNS < width else width):
-                    put(panels.values, (p * width + c) * count + t, at(self.values, row * width + c))
-                for c in range(begin + _PACKED_COLUMNS, begin + 2 * _PACKED_COLUMNS, 16):
-                    prefetch(self.values, row * width + c)
+        return load_first(narrow(self.values), self.values, row * width + c, width - c)
 
 
 class RawExamples(NamedTuple):
@@ -262,20 +260,15 @@ class RawExamples(NamedTuple):
 
     @inlined
     def pack(self, members: Array, first: int, panels: Panels, p: int) -> None:
-        width = self.X.shape[1]
-        count = lanes(wide(panels.values))
-        for begin in range(0, width, _PACKED_COLUMNS):
-            for t in range(count):
-                row = at(members, first + t if first + t < members.size else first)
-                put(panels.offsets, p * count + t, at(self.offsets, row))
-                for c in range(begin, begin + _PACKED_COLUMNS if begin + _PACKED_COLUMNS < width else width):
-                    value = (at(self.X, row * width + c) - at(self.shift, c)) * self.scale
-                    put(panels.values, (p * width + c) * count + t, value)
-                for c in range(begin + _PACKED_COLUMNS, min(begin + 2 * _PACKED_COLUMNS, width), 8):
-                    prefetch(self.X, row * width + c)
-                if not begin and first + t + 4 < members.size:
-                    for c in range(0, min(_PACKED_COLUMNS, width), 8):
-                        prefetch(self.X, at(members, first + t + 4) * width + c)
+        _pack_dense(self, self.X, members, first, panels, p)
+
+    @inlined
+    def entries(self, row: int, c: int) -> Lanes:
+        """A register of a row, from column c on, with zeros beyond its end."""
+        like = narrow(self.shift)
+        left = self.X.shape[1] - c
+        raw = load_first(like, self.X, row * self.X.shape[1] + c, left)
+        return (raw - load_first(like, self.shift, c, left)) * self.scale
 
     @inlined
     def copy(self, members: Array, out: DenseExamples) -> None:
@@ -283,10 +276,35 @@ class RawExamples(NamedTuple):
         for r in range(members.size):
             row = at(members, r)
             put(out.offsets, r, at(self.offsets, row))
-            for c in range(0, width if width < 128 else 128, 8):
+            for c in range(0, min(width, STRIP), _CACHE_LINE):
                 prefetch(self.X, at(members, r + 4 if r + 4 < members.size else r) * width + c)
             for c in range(width):
                 put(out.values, r * width + c, (at(self.X, row * width + c) - at(self.shift, c)) * self.scale)
+
+
+@inlined
+def _pack_dense(
+    source: RawExamples | FixedPointExamples, matrix: Array, members: Array, first: int, panels: Panels, p: int
+) -> None:
+    """Write the examples from `members[first]` on into panel p. `matrix` is where the source keeps them."""
+    width = matrix.shape[1]
+    count = lanes(wide(panels.values))
+    step = lanes(source.entries(at(members, first), width))
+    for begin in range(0, width, _PACKED_COLUMNS):
+        end = min(begin + _PACKED_COLUMNS, width)
+        for t in range(count):  # Members lie anywhere, so ask for them all before waiting for any.
+            row = at(members, first + t if first + t < members.size else first)
+            prefetch(source.offsets, row)
+            for c in range(begin, end + _CACHE_LINE - 1, _CACHE_LINE):
+                prefetch(matrix, row * width + c)
+        for t in range(count):
+            row = at(members, first + t if first + t < members.size else first)
+            put(panels.offsets, p * count + t, at(source.offsets, row))
+            for c in range(begin, end, step):
+                entries = source.entries(row, c)
+                for k in range(step):  # From a plain loop, LLVM would make scatter instructions, which are slower.
+                    if c + k < end:
+                        put(panels.values, (p * width + c + k) * count + t, lane(entries, k))
 
 
 Source = RawExamples | SparseExamples | FixedPointExamples  # What panels are packed from.
