@@ -25,21 +25,22 @@ class ExactValues(NamedTuple):
     rounding: Array  # As in `KernelRows`.
 
     @staticmethod
-    def scratch(n_rows: int) -> Array:
-        """For two lists of so many rows in all."""
-        return aligned_empty((n_rows + _TILE_ROWS + _TILE_COLUMNS) * _STRIP, float)
+    def scratch(n_rows: int) -> tuple[Array, Array]:
+        """What `write_totals` needs for two lists of so many rows in all."""
+        padded = n_rows + _TILE_ROWS + _TILE_COLUMNS
+        return aligned_empty(padded * _STRIP, float), np.empty(padded**2 // 4)
 
     @inlined
     def value(self, total: float, this: int, that: int) -> float:
-        """Of two examples, from their entry of `totals`."""
+        """Of two examples, from their sum of terms."""
         return self.formula.value(total + (at(self.source.offsets, this) + at(self.source.offsets, that)))
 
     @inlined
-    def totals(self, members: Array, split: int, scratch: Array) -> Array:
-        """The sums of terms between the members before `split` and the others. It may be a little larger."""
+    def write_totals(self, members: Array, split: int, scratch: Array, memory: Array) -> int:
+        """The sums of terms between the members before `split`, by line, and the others. Returns a line's length."""
         n_rows = (split + _TILE_ROWS - 1) // _TILE_ROWS * _TILE_ROWS
         n_columns = (len(members) - split + _TILE_COLUMNS - 1) // _TILE_COLUMNS * _TILE_COLUMNS
-        out = np.empty((n_rows, n_columns))
+        out = memory[: n_rows * n_columns].reshape(n_rows, n_columns)
         for i in range(n_rows):
             for j in range(n_columns):
                 out[i, j] = 0.0
@@ -53,7 +54,7 @@ class ExactValues(NamedTuple):
             for j in range(0, n_columns, _TILE_COLUMNS):
                 for i in range(0, n_rows, _TILE_ROWS):
                     self._add_tile(scratch, i * _STRIP, (n_rows + j) * _STRIP, length, out, i * n_columns + j)
-        return out
+        return n_columns
 
     @inlined
     def _copy(self, members: Array, t: int, begin: int, length: int, out: Array, target: int) -> None:

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF, KernelRows, pieces
 from separatrix._rows.kernel.builtin import BuiltInRows
-from separatrix._rows.kernel.exact import ExactValues
 from separatrix._runtime.arrays import Array, aligned_empty
-from separatrix._runtime.compile import compiled, inlined
+from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.parallel import parallel_ranges
 from separatrix._solvers.dual.batch_values import (
     BlockValues,
@@ -72,6 +72,32 @@ class _Limits(NamedTuple):
     lanes: int
     steps_per_variable: int
     extra_steps: int
+
+
+class _Scratch(NamedTuple):
+    """One thread's memory. The loop allocates none, which spares it the cost of counting references."""
+
+    table: Array  # It keeps the last point from one call to the next.
+    work: Array
+    masks: Array
+    slots: Array
+    vacancy: Array
+    variables: Array
+    members: Array
+    support: Array
+    rounding: Array
+    magnitudes: Array
+    weights: Array
+    sums: Array
+    errors: Array
+
+    @classmethod
+    def of(cls, length: int, dtype: DTypeLike) -> "_Scratch":
+        """For pairs of up to so many variables."""
+        masks = np.empty(length, np.int64)
+        cache = np.empty(2 * length, np.intp), np.empty(1, np.intp)
+        lists = *np.empty((3, length), np.intp), *np.empty((5, length))
+        return cls(np.empty(N_FIELDS * length), aligned_empty(2 * length, dtype), masks, *cache, *lists)
 
 
 class Batch:
@@ -173,12 +199,11 @@ class Batch:
             values = make_values(length)
             correction: ExactCorrection | NoCorrection = NoCorrection()
             if self.rough is not rows:
-                correction = ExactCorrection(rows.exact_values(), ExactValues.scratch(length))
-            table = np.empty(N_FIELDS * length)
-            work = aligned_empty(2 * length, rows.dtype)
+                correction = ExactCorrection.of(rows.exact_values(), length)
+            scratch = _Scratch.of(length, rows.dtype)
             for start, stop in pieces(first * unit, last * unit, per_call):
                 problems = values, correction, self.examples, self.task, pairs, start, stop
-                self.tick(_solve_problems(*problems, self.rule, limits, table, work, self.out))
+                self.tick(_solve_problems(*problems, self.rule, limits, scratch, self.out))
 
         total = float(np.square(sizes).sum()) * self.per_pair * nanoseconds
         parallel_ranges(solve_range, len(pairs) * self.per_pair // unit, total, most=most_threads)
@@ -217,12 +242,12 @@ class _Groups(NamedTuple):
         return cls([np.concatenate(group) for group in groups], numbers, places)
 
 
-@compiled
+@compiled_without_allocation
 def _solve_problems(
     values: Values, correction: ExactCorrection | NoCorrection, examples: _Examples, task: Task, pairs: Array,
-    first: int, last: int, rule: StoppingRule, limits: _Limits, memory: Array, work: Array, out: Answers,
+    first: int, last: int, rule: StoppingRule, limits: _Limits, scratch: _Scratch, out: Answers,
 ) -> int:  # fmt: skip
-    """Returns how many converged. `memory` keeps the last point from one call to the next."""
+    """Returns how many converged."""
     n_Cs = len(task.Cs)
     n_solved = 0
     per_pair = len(task.weights) * n_Cs
@@ -231,11 +256,16 @@ def _solve_problems(
         a = pairs[p, 1]
         b = pairs[p, 2]
         split = values.first_length(a, task.bounds[a + 1] - task.bounds[a])
-        variables, members = _list_variables(task, a, b, split)
-        cache, block = values.open(a, b, members)
-        rounding = _taken(examples.rounding, members)
-        pair = OpenPair(members, split, cache, block, rounding, _taken(examples.magnitudes, members))
-        qp = QP(memory[: N_FIELDS * len(members)].reshape(N_FIELDS, len(members)), task.nu > 0)
+        n = split + task.bounds[b + 1] - task.bounds[b]
+        variables = scratch.variables[:n]
+        members = scratch.members[:n]
+        _list_variables(task, a, b, split, variables, members)
+        cache, block = values.open(a, b, members, scratch.slots[: 2 * n].reshape(2, n), scratch.vacancy)
+        pair = OpenPair(members, split, cache, block, scratch.rounding, scratch.magnitudes)
+        for t in range(n):
+            pair.rounding[t] = examples.rounding[members[t]]
+            pair.magnitudes[t] = examples.magnitudes[members[t]]
+        qp = QP(scratch.table[: N_FIELDS * n].reshape(N_FIELDS, n), task.nu > 0)
         drift = math.inf  # Of a point that an earlier call left.
         for problem in range(max(first, p * per_pair), min(last, (p + 1) * per_pair)):
             weighting = problem % per_pair // n_Cs
@@ -249,9 +279,9 @@ def _solve_problems(
             else:
                 drift = _start(qp.table, task.nu)
             certify = weighting < task.n_certified
-            status, n_iter, drift = _run(qp, pair, correction, work, drift, rule, certify, limits)
+            status, n_iter, drift = _run(qp, pair, correction, scratch, drift, rule, certify, limits)
             if certify and status.error <= rule.aim and drift < NEGLIGIBLE_DRIFT * status.margin:
-                status = _proved(qp.table, pair, examples.origin_size, drift, status, rule)
+                status = _proved(qp.table, pair, scratch.errors[:n], examples.origin_size, drift, status, rule)
             elif certify:
                 continue
             if status.error <= rule.tol and math.isfinite(status.sums.square):
@@ -261,25 +291,13 @@ def _solve_problems(
 
 
 @inlined
-def _taken(values: Array, members: Array) -> Array:
-    out = np.empty(len(members))
-    for t in range(len(members)):
-        out[t] = values[members[t]]
-    return out
-
-
-@inlined
-def _list_variables(task: Task, a: int, b: int, split: int) -> tuple[Array, Array]:
-    """Each place's variable, or -1 for the padding of the first class, and its example."""
-    n = split + task.bounds[b + 1] - task.bounds[b]
-    variables = np.empty(n, np.intp)
-    members = np.empty(n, np.intp)
-    for t in range(n):
+def _list_variables(task: Task, a: int, b: int, split: int, variables: Array, members: Array) -> None:
+    """Write each place's variable, or -1 for the padding of the first class, and its example."""
+    for t in range(len(variables)):
         variable = task.bounds[a] + t if t < split else task.bounds[b] + t - split
         is_padding = t < split and variable >= task.bounds[a + 1]
         variables[t] = -1 if is_padding else variable
         members[t] = task.examples[task.bounds[a] if is_padding else variable]
-    return variables, members
 
 
 @inlined
@@ -325,14 +343,14 @@ def _scale_last_point(table: Array, ratio: float) -> float:
 
 
 @inlined
-def _sum_gradient(table: Array, pair: OpenPair, limits: _Limits) -> float:
+def _sum_gradient(table: Array, pair: OpenPair, scratch: _Scratch, limits: _Limits) -> float:
     """Sum the gradient afresh, in double precision, and return its drift."""
     n = table.shape[1]
-    sums = np.empty((n + limits.lanes - 1) // limits.lanes * limits.lanes)
+    sums = scratch.sums[: (n + limits.lanes - 1) // limits.lanes * limits.lanes]
     for t in range(len(sums)):
         sums[t] = 0.0
-    support = np.empty(n, np.intp)
-    weights = np.empty(n)
+    support = scratch.support
+    weights = scratch.weights
     count = 0
     mass = largest = 0.0
     for t in range(n):
@@ -351,21 +369,21 @@ def _sum_gradient(table: Array, pair: OpenPair, limits: _Limits) -> float:
 
 @inlined
 def _run(
-    qp: QP, pair: OpenPair, correction: ExactCorrection | NoCorrection, memory: Array, drift: float, rule: StoppingRule,
-    certify: bool, limits: _Limits,
+    qp: QP, pair: OpenPair, correction: ExactCorrection | NoCorrection, scratch: _Scratch, drift: float,
+    rule: StoppingRule, certify: bool, limits: _Limits,
 ) -> tuple[Status, int, float]:  # fmt: skip
     """Returns the last status, the number of steps and the drift."""
     n = qp.table.shape[1]
     n_vectors = (n + limits.lanes - 1) // limits.lanes
-    work = memory[: 2 * n_vectors * limits.lanes].reshape(2, n_vectors * limits.lanes)
-    masks = np.empty((3, n_vectors), np.int64)
+    work = scratch.work[: 2 * n_vectors * limits.lanes].reshape(2, n_vectors * limits.lanes)
+    masks = scratch.masks[: 3 * n_vectors].reshape(3, n_vectors)
     max_iter = min(rule.max_iter, limits.steps_per_variable * n + limits.extra_steps)
     aim = rule.aim if certify else rule.tol
     n_iter = n_rounds = 0
     n_steps = 1
     while True:
         if not drift <= (NEGLIGIBLE_DRIFT if certify else rule.tol) / 2:
-            drift = _sum_gradient(qp.table, pair, limits)
+            drift = _sum_gradient(qp.table, pair, scratch, limits)
         kkt = kkt_of(qp)
         status = status_from(kkt, ObjectiveSums(*objective_sums(qp.table, kkt.intercepts)), rule.kind, certify, rule)
         if certify and status.error <= aim and correction.apply(qp.table, kkt, pair, work.shape[1]):
@@ -384,11 +402,10 @@ def _run(
 
 @inlined
 def _proved(
-    table: Array, pair: OpenPair, origin_size: float, drift: float, status: Status, rule: StoppingRule
+    table: Array, pair: OpenPair, errors: Array, origin_size: float, drift: float, status: Status, rule: StoppingRule
 ) -> Status:
-    """With the errors of `Refiner.errors`."""
+    """`errors` gets the same bounds as `Refiner.errors` gives."""
     mass = pair.mass(table)
-    errors = np.empty(len(pair.members))
     intercept_size = origin_size * math.sqrt(abs(status.sums.square))
     for t in range(len(errors)):
         publishing = PUBLISHING_ROUNDING * (mass * pair.magnitudes[t] + 1 + intercept_size)

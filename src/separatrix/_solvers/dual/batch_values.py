@@ -1,7 +1,7 @@
 """Where a batch of small problems finds the kernel values of each pair of classes.
 
 Every source has `first_length`, the number of places that the first class takes among the pair's variables, and
-`open`, which gives SMO its cache and the means to fill in a missing row.
+`open`, which makes SMO a cache from the given `slots` and `vacancy`, and gives it the means to fill in a missing row.
 """
 
 from typing import NamedTuple
@@ -16,8 +16,8 @@ from separatrix._runtime.compile import inlined
 from separatrix._runtime.simd import at, lanes, put, store, wide
 from separatrix._solvers.dual.qp import BETA, KKT
 from separatrix._solvers.dual.refine import list_doubtful
-from separatrix._solvers.dual.smo import ABSENT, KernelCache, RowSource, Stored, fetch_row
-from separatrix._solvers.dual.store import FullMatrix, full_cache
+from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, RowSource, Stored, fetch_row
+from separatrix._solvers.dual.store import FullMatrix, locate_rows
 
 
 class MatrixValues(NamedTuple):
@@ -31,8 +31,10 @@ class MatrixValues(NamedTuple):
         return int(self.matrix.starts[self.places[a] + 1] - self.matrix.starts[self.places[a]])
 
     @inlined
-    def open(self, a: int, b: int, members: Array) -> tuple[KernelCache, Stored]:
-        return full_cache(self.matrix, self.places[a], self.places[b], len(members)), Stored()
+    def open(self, a: int, b: int, members: Array, slots: Array, vacancy: Array) -> tuple[KernelCache, Stored]:
+        vacancy[0] = NO_VACANCY
+        split = locate_rows(self.matrix, self.places[a], self.places[b], slots)
+        return KernelCache(self.matrix.memory, slots, vacancy, split), Stored()
 
 
 class LazyValues(NamedTuple):
@@ -49,12 +51,12 @@ class LazyValues(NamedTuple):
         return size
 
     @inlined
-    def open(self, a: int, b: int, members: Array) -> tuple[KernelCache, LazyBlock]:
+    def open(self, a: int, b: int, members: Array, slots: Array, vacancy: Array) -> tuple[KernelCache, LazyBlock]:
         count = self.panels.values.shape[2]
         panels = Panels(self.panels.values[: (len(members) + count - 1) // count], self.panels.offsets)
         for v in range(len(panels.values)):
             self.source.pack(members, v * count, panels, v)
-        return _empty_cache(self.memory, len(members)), LazyBlock(self.formula, self.all_rows, members, panels)
+        return _empty_cache(self.memory, slots, vacancy), LazyBlock(self.formula, self.all_rows, members, panels)
 
 
 class OwnSquares(NamedTuple):
@@ -82,9 +84,9 @@ class BlockValues(NamedTuple):
         return size
 
     @inlined
-    def open(self, a: int, b: int, members: Array) -> tuple[KernelCache, "_PairOfBlock"]:
+    def open(self, a: int, b: int, members: Array, slots: Array, vacancy: Array) -> tuple[KernelCache, "_PairOfBlock"]:
         corner = self.places[b] * self.block.shape[1] + self.places[a]
-        return _empty_cache(self.memory, len(members)), _PairOfBlock(self.own, self.block, corner, a, b)
+        return _empty_cache(self.memory, slots, vacancy), _PairOfBlock(self.own, self.block, corner, a, b)
 
 
 class _PairOfBlock(NamedTuple):
@@ -118,11 +120,9 @@ def _copy(source: Array, start: int, step: int, out: Array, target: int, count: 
 
 
 @inlined
-def _empty_cache(memory: Array, n: int) -> KernelCache:
-    slots = np.empty((2, n), np.intp)
-    vacancy = np.empty(1, np.intp)
+def _empty_cache(memory: Array, slots: Array, vacancy: Array) -> KernelCache:
     vacancy[0] = 0
-    for t in range(n):
+    for t in range(slots.shape[1]):
         slots[0, t] = slots[1, t] = ABSENT
     return KernelCache(memory, slots, vacancy, 0)
 
@@ -160,19 +160,30 @@ class ExactCorrection(NamedTuple):
     """Replaces the rough values between two classes by exact ones, among the variables that the proof depends on."""
 
     exact: ExactValues
-    scratch: Array
+    # Scratch memory.
+    rows: Array
+    totals: Array
+    errors: Array
+    is_exact: Array
+    lists: Array
+
+    @classmethod
+    def of(cls, exact: ExactValues, length: int) -> "ExactCorrection":
+        """For pairs of up to so many variables."""
+        flags = np.empty(length, np.int8)
+        return cls(exact, *ExactValues.scratch(length), np.empty(length), flags, np.empty(2 * length, np.intp))
 
     @inlined
     def apply(self, table: Array, kkt: KKT, pair: OpenPair, length: int) -> bool:
         """False if they all had exact values already. `length` is that of a row of the cache."""
         n = len(pair.members)
         mass = pair.mass(table)
-        errors = np.empty(n)
-        is_exact = np.empty(n, np.int8)
+        errors = self.errors[:n]
+        is_exact = self.is_exact[:n]
         for t in range(n):
             errors[t] = pair.rounding[t] * mass
             is_exact[t] = pair.rounding[t] == self.exact.rounding[pair.members[t]]
-        listed = np.empty((2, n), np.intp)
+        listed = self.lists[: 2 * n].reshape(2, n)
         if not list_doubtful(table, errors, kkt.limits(), is_exact, listed)[0]:
             return False
         variables = listed[0]
@@ -186,11 +197,11 @@ class ExactCorrection(NamedTuple):
                 members[count] = pair.members[t]
                 count += 1
                 split += t < pair.split
-        totals = self.exact.totals(members[:count], split, self.scratch)
+        stride = self.exact.write_totals(members[:count], split, self.rows, self.totals)
         slots = pair.cache.slots
         for i in range(split):
             for j in range(split, count):
-                value = self.exact.value(at(totals, i * totals.shape[1] + j - split), at(members, i), at(members, j))
+                value = self.exact.value(at(self.totals, i * stride + j - split), at(members, i), at(members, j))
                 put(pair.cache.memory, at(slots, at(variables, i)) + at(variables, j), value)
                 put(pair.cache.memory, at(slots, at(variables, j)) + at(variables, i), value)
         return True

@@ -9,11 +9,11 @@ import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compile import compiled
+from separatrix._runtime.compile import compiled_brief
 from separatrix._runtime.parallel import Item, Result
 from separatrix._solvers.dual.plan import DualPlan, DualRoute
 from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, KKT, QP
-from separatrix._solvers.dual.smo import ABSENT, NO_VACANCY, KernelCache, SmoProgress, Stored, run_smo, stored_product
+from separatrix._solvers.dual.smo import ABSENT, KernelCache, SmoProgress, Stored, run_smo, stored_product
 
 
 class KernelStore(ABC):
@@ -95,18 +95,15 @@ class FullMatrix(NamedTuple):
         return cls(memory, np.cumsum([0, *map(len, padded_classes)]), len(members))
 
 
-@compiled
-def full_cache(matrix: FullMatrix, first: int, second: int, n: int) -> KernelCache:
-    """Of the `n` variables of one class, or of two."""
+@compiled_brief
+def locate_rows(matrix: FullMatrix, first: int, second: int, slots: Array) -> int:
+    """Fill in the `slots` of a cache for the variables of one class, or of two. Returns its `split`."""
     split = matrix.starts[first + 1] - matrix.starts[first]
-    slots = np.empty((2, n), np.intp)
-    vacancy = np.empty(1, np.intp)
-    vacancy[0] = NO_VACANCY
-    for t in range(n):
+    for t in range(slots.shape[1]):
         example = matrix.starts[first] + t if t < split else matrix.starts[second] + t - split
         slots[0, t] = example * matrix.length + matrix.starts[first]
         slots[1, t] = example * matrix.length + matrix.starts[second] - split
-    return KernelCache(matrix.memory, slots, vacancy, split)
+    return int(split)
 
 
 class FullStore(KernelStore):

@@ -14,7 +14,8 @@ from separatrix._runtime.parallel import Item, Result, thread_count
 from separatrix._solvers.dual.caching import FEWEST_ROWS, CachedStore, ClassCache
 from separatrix._solvers.dual.decomposition import RecomputedStore
 from separatrix._solvers.dual.plan import DualPlan, DualRoute
-from separatrix._solvers.dual.store import FullMatrix, FullStore, KernelStore, Workspace, full_cache
+from separatrix._solvers.dual.smo import KernelCache
+from separatrix._solvers.dual.store import FullMatrix, FullStore, KernelStore, Workspace, locate_rows
 
 _MOST_SHARES = 8  # A problem's share of memory decides its steps, so it must not depend on the number of threads.
 _SQUARES_PER_SHARE = 4  # Of a problem's whole kernel matrix. That leaves room for Newton's method, in double precision.
@@ -134,5 +135,6 @@ class _FullWorkspace(_MemoryWorkspace):
 
     def _store(self, numbers: tuple[int, ...], own: slice) -> KernelStore:
         members = self.members(numbers)
-        cache = full_cache(self.matrix, numbers[0], numbers[-1], len(members))
+        cache = KernelCache.empty(self.matrix.memory, len(members))
+        cache = cache._replace(split=locate_rows(self.matrix, numbers[0], numbers[-1], cache.slots))
         return FullStore(self.rows, members, self.arena[own], self.plan, cache)
