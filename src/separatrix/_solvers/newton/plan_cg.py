@@ -25,6 +25,7 @@ _SUBSTITUTION_COST = 0.3  # For each entry of a factored matrix.
 _SPIKED_COST = 8  # For each coefficient.
 _PAIR_ROW_COST = 40  # Of deciding whether a row serves a pair of classes.
 _PAIR_ENTRY_COST = 10  # Of adding an entry of their Gram matrix to the Hessian.
+PRODUCT_PYTHON_COST = 3 * PYTHON_COST
 _PAIR_PYTHON_COST = 5 * PYTHON_COST
 
 

@@ -15,7 +15,13 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._solvers.newton.low_rank import Spikes, class_spiked_inverse, correlation_spikes
 from separatrix._solvers.newton.plan import Route
-from separatrix._solvers.newton.plan_cg import CLASS_SPIKE_ROWS, inverse_costs, n_sampled_terms, next_preconditioner
+from separatrix._solvers.newton.plan_cg import (
+    CLASS_SPIKE_ROWS,
+    PRODUCT_PYTHON_COST,
+    inverse_costs,
+    n_sampled_terms,
+    next_preconditioner,
+)
 from separatrix._solvers.newton.problem import Point, Problem, Step, about_mean
 from separatrix._solvers.newton.run import Run
 from separatrix._solvers.newton.softmax_inverses import WholeInverse, class_block_inverse
@@ -33,6 +39,7 @@ _SETTLED = 1e-3
 _TRUNCATION = 0.3
 _TRUNCATION_NEARBY = 0.1
 _MOST_PRODUCTS = 60
+_UNFINISHED_PRODUCTS = 200  # What a step that ends at the most is taken to need.
 
 
 class NewtonCg:
@@ -64,18 +71,20 @@ class NewtonCg:
         negligible = _NEGLIGIBLE_TERM / effort * problem.penalty.l2 / self._squared_length
         n_terms = n_sampled_terms(plan.shape, self._route, effort)
         hessian = problem.rows.in_memory().sampled_hessian(n_terms, negligible)
-        solve = self._preconditioner(hessian)
+        product_cost = hessian.cost + PRODUCT_PYTHON_COST
+        solve = self._preconditioner(hessian, product_cost)
         # Just after the penalty is eased, Newton's step overshoots wherever the loss is flat. The old one curbs that.
         damped = problem.penalty.ridge * math.sqrt(self._last_l2 / problem.penalty.l2)
         ridge = np.append(np.broadcast_to(damped, problem.rows.n_columns), 0.0).astype(np.float32)
         self._last_l2 = problem.penalty.l2
-        direction, self._n_products = _conjugate_gradients(
+        direction, n_products = _conjugate_gradients(
             lambda step: hessian.product(step) + ridge * step,
             lambda residual: about_mean(solve(residual).astype(np.float32, copy=False)),
             -about_mean(problem.centred(point.gradient)).astype(np.float32),
             0.0 if self._route == Route.HESSIAN else _NEARBY * point.value,
         )
-        cost = self._n_products * (hessian.cost + inverse_costs(plan.shape, self._route).use)
+        self._n_products = n_products if n_products < _MOST_PRODUCTS else _UNFINISHED_PRODUCTS
+        cost = self._n_products * (product_cost + inverse_costs(plan.shape, self._route).use)
         self._cost_since_build += cost
         self.spent += cost + plan.iteration_cost
         direction = problem.uncentred(about_mean(direction.astype(np.float64)))
@@ -90,10 +99,10 @@ class NewtonCg:
         if is_noisy or self._is_slow:
             self._effort = min(self._effort * _EFFORT_GROWTH, self._problem.rows.n_scores**2)
 
-    def _preconditioner(self, hessian: SampledHessian) -> Solve:
+    def _preconditioner(self, hessian: SampledHessian, product_cost: float) -> Solve:
         problem = self._problem
         plan = self._run.plan
-        route = next_preconditioner(plan, self._route, hessian.cost, self._n_products, self.spent)
+        route = next_preconditioner(plan, self._route, product_cost, self._n_products, self.spent)
         cost = inverse_costs(plan.shape, route).build
         if self._solve is not None and route == self._route and self._cost_since_build < cost:
             return self._solve
