@@ -125,21 +125,26 @@ def _add_grams(
     return 0.0
 
 
-def squared_lengths(X: Any, centre: Array) -> Array:
-    """Of each row less `centre`."""
+def squared_lengths(X: Any, centre: Array, scales: Array | None = None) -> Array:
+    """Of each row less `centre`, with each column's square multiplied by its scale."""
     lengths = np.empty(len(X.starts))
-    _fill_lengths(X, centre, lengths)
+    scales = np.ones(X.width) if scales is None else scales
+    Chunking.of(len(lengths), len(lengths) * X.row_cost(1)).run(_fill_lengths, X, centre, scales, lengths)
     return lengths
 
 
 @compiled_without_allocation
-def _fill_lengths(X: Any, centre: Array, lengths: Array) -> None:
-    for row in range(len(lengths)):
+def _fill_lengths(chunk: Chunk, X: Any, centre: Array, scales: Array, lengths: Array) -> float:
+    if chunk.queue:
+        return run_chunks(chunk)
+    for row in range(chunk.first, chunk.last):
         start, stop = X.entries(row)
         total = 0.0
         for entry in range(start, stop):
-            total += (at(X.values, entry) - at(centre, X.column(start, entry))) ** 2
+            column = X.column(start, entry)
+            total += (at(X.values, entry) - at(centre, column)) ** 2 * at(scales, column)
         lengths[row] = total
+    return 0.0
 
 
 def column_moments(X: Any, weights: Array, centre: Array) -> tuple[float, Array, Array]:

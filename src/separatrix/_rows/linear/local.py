@@ -205,12 +205,23 @@ class LocalRows(ResidentRows):
 
     def grams(self, pairs: Array, columns: Array, sampling: Sampling, dtype: DTypeLike) -> Array:
         factors = self._curvature_factors(own=pairs.item(0) == pairs.item(1))
-        importances = self._squared_lengths if sampling.is_by_length else _NO_IMPORTANCES
+        importances = _NO_IMPORTANCES
+        if sampling.is_by_length:
+            importances = self._squared_lengths
+        elif self.n_scores > 1 and sampling.fraction < 1:  # A pair of classes has few rows, and may miss a rare value.
+            importances = self._outlyingness
         return weighted_grams(self._X, factors, pairs, columns, self.centre, sampling, importances, dtype)
 
     @cached_property
     def _squared_lengths(self) -> Array:
         return squared_lengths(self._X, self.centre) + 1
+
+    @cached_property
+    def _outlyingness(self) -> Array:
+        """A row's squared length in standardised columns, over the mean of those, and at least 1."""
+        squares = self._plain_moments[2]
+        lengths = squared_lengths(self._X, self.centre, 1 / np.where(squares > 0, squares, np.inf))
+        return np.fmax(lengths / lengths.mean(), 1.0)
 
     def moments(self, *, curved: bool) -> tuple[float, Array, Array]:
         if not curved:

@@ -6,13 +6,13 @@ Lagrangian, which acts like one more column whose coefficient is updated after e
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import count
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.grams import squared_lengths
+from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.sweeps import State
 from separatrix._rows.order import shuffle
 from separatrix._runtime.arrays import Array
@@ -26,7 +26,10 @@ from separatrix._solvers.newton.proof import prove_at
 from separatrix._solvers.newton.run import STAGE, Run
 
 _ROWS_PER_CALL = 4096
-_IDLE_PASSES = 3  # A row that a pass did not move sits out this many.
+# Between full passes come passes over the rows that still move, until those add up to this share of all rows.
+_PARTIAL_SHARE = 0.7
+_LEAST_PARTIAL = 3
+_MOST_PARTIAL = 20
 # A proof is first tried when a pass gains this share of `tol`, relative to all passes. After a failure, the gain must
 # fall as far as the gap had to, but no further than the second share.
 _FIRST_PROOF = 0.1
@@ -62,51 +65,58 @@ def ascend(problem: Problem, tol: float, run: Run) -> tuple[Array, Bound]:
     raise AssertionError("The passes have no end of their own.")
 
 
-def _full_passes(problem: Problem, slopes: Array) -> Iterator[tuple[Callable[[], Array], float]]:
-    """Improve the unweighted `slopes`, of shape (n_rows, n_scores), in place.
+class _Dual(NamedTuple):
+    """What the ascent changes, in place."""
 
-    After each pass over all rows, yield a function that gives the coefficients, and the pass's gain.
-    """
+    slopes: Array  # Unweighted, of shape (n_rows, n_scores).
+    coef: Array  # In the layout of the rows' gradients.
+    intercepts: Array
+    moved: Array  # Whether each row's last visit changed its slopes.
+
+
+class _Scales(NamedTuple):
+    costs: Array  # Each row's weight over the ridge.
+    diagonal: Array  # Of the dual's Hessian.
+    coupling: float  # The square of the intercept's column.
+
+
+def _full_passes(problem: Problem, slopes: Array) -> Iterator[tuple[Callable[[], Array], float]]:
+    """Improve the `slopes` in place. After each pass over all rows, yield a way to get the coefficients, and its gain."""
     X, state = problem.rows.in_memory().exposed()
     n_rows, n_scores = slopes.shape
-    coef = X.blank_gradient(n_scores)
-    intercepts = np.zeros(n_scores)
+    dual = _Dual(slopes, X.blank_gradient(n_scores), np.zeros(n_scores), np.ones(n_rows, bool))
     lengths = squared_lengths(X, np.zeros(X.width))
-    coupling = _COUPLING * lengths.mean() * problem.rows.has_intercept
+    coupling = float(_COUPLING * lengths.mean() * problem.rows.has_intercept)
     costs = state.weights / problem.penalty.l2
-    scales = costs, costs * (lengths + coupling), coupling
+    scales = _Scales(costs, costs * (lengths + coupling), coupling)
     visit = _visit_two_classes if n_scores == 1 else _visit_many_classes
-    moved = np.ones(n_rows, bool)
     seed = 0
+    n_partial = 0
+    n_visits = 0  # Since the last full pass.
 
     def coefficients() -> Array:
-        return np.column_stack([X.as_lines(coef, n_scores)[:, :-1], intercepts])
+        return np.column_stack([X.as_lines(dual.coef, n_scores)[:, :-1], dual.intercepts])
 
-    for number in count():
-        order = moved.nonzero()[0] if number % (_IDLE_PASSES + 1) else np.arange(n_rows)
+    while True:
+        is_full_due = n_partial >= _MOST_PARTIAL or (
+            n_partial >= _LEAST_PARTIAL and n_visits >= _PARTIAL_SHARE * n_rows
+        )
+        order = np.arange(n_rows) if is_full_due else dual.moved.nonzero()[0]
+        n_partial = 0 if is_full_due else n_partial + 1
+        n_visits = 0 if is_full_due else n_visits + len(order)
         seed = shuffle(order, seed)
         gain = 0.0
         for start in range(0, len(order), _ROWS_PER_CALL):
             check_cancelled()
-            rows = order[start : start + _ROWS_PER_CALL]
-            gain += visit(X, problem.loss, state, rows, scales, slopes, moved, coef, intercepts)
-        intercepts -= coupling * (costs @ slopes)
+            gain += visit(X, problem.loss, state, order[start : start + _ROWS_PER_CALL], scales, dual)
+        dual.intercepts[:] -= coupling * (costs @ slopes)
         if len(order) == n_rows:
             yield coefficients, gain * problem.penalty.l2
 
 
 @compiled_without_allocation
-def _visit_two_classes(
-    X: Any,
-    loss: Loss,
-    state: State,
-    rows: Array,
-    scales: Any,
-    slopes: Array,
-    moved: Array,
-    coef: Array,
-    intercepts: Array,
-) -> float:
+def _visit_two_classes(X: Storage, loss: Loss, state: State, rows: Array, scales: _Scales, dual: _Dual) -> float:
+    slopes, coef, intercepts, moved = dual
     costs, diagonal, coupling = scales
     gain = 0.0
     for position in range(len(rows)):
@@ -125,17 +135,8 @@ def _visit_two_classes(
 
 
 @compiled_without_allocation
-def _visit_many_classes(
-    X: Any,
-    loss: Loss,
-    state: State,
-    rows: Array,
-    scales: Any,
-    slopes: Array,
-    moved: Array,
-    coef: Array,
-    intercepts: Array,
-) -> float:
+def _visit_many_classes(X: Storage, loss: Loss, state: State, rows: Array, scales: _Scales, dual: _Dual) -> float:
+    slopes, coef, intercepts, moved = dual
     costs, diagonal, coupling = scales
     gain = 0.0
     for row in rows:
