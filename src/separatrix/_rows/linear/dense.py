@@ -21,6 +21,7 @@ from separatrix._rows.linear.tiles import (
 )
 from separatrix._runtime.arrays import Array, aligned_empty, aligned_zeros
 from separatrix._runtime.compile import inlined
+from separatrix._runtime.parallel import parallel_ranges
 from separatrix._runtime.simd import (
     add_to,
     at,
@@ -41,6 +42,7 @@ from separatrix._runtime.simd import (
 GRAM_BATCH = 128
 _NARROW = 40  # In shorter rows, summing across lanes would cost more than the products.
 _LONG = 400
+_MISS_NANOSECONDS = 8  # For a value that is in no cache.
 _CACHED = 2**20  # Values that the last cache is sure to hold.
 
 
@@ -67,7 +69,13 @@ class Dense(NamedTuple):
         return self.values.reshape(-1, self.width)[starts // self.width]
 
     def take_columns(self, columns: Array) -> "Dense":
-        return Dense.of(self.values.take(self.starts[:, None] + columns))
+        copy = np.empty((len(self.starts), len(columns)), self.values.dtype)
+
+        def gather(first: int, last: int) -> None:
+            self.values.take(self.starts[first:last, None] + columns, out=copy[first:last], mode="clip")
+
+        parallel_ranges(gather, len(copy), _MISS_NANOSECONDS * copy.size)
+        return Dense.of(copy)
 
     def matrix(self, rows: Array, centre: Array) -> Array:
         """A copy of some rows, less `centre`."""

@@ -28,11 +28,11 @@ from separatrix._rows.linear.sweeps import (
 )
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.linalg import blas_threads
-from separatrix._runtime.parallel import Chunking, parallel_map
+from separatrix._runtime.parallel import Chunking, parallel_map, parallel_ranges
 
 _SMALL_CLASS = 200  # A class of fewer rows is kept whole in a sample.
 _BLOCK_NANOSECONDS = 4000  # A block of rows that takes no longer is still in the cache for its gradient.
-_MEMORY_BOUND_FLOPS = 200  # What a core could compute while it waits for a number from memory.
+_COLUMNS_AT_ONCE = 1024  # Their sums stay in the cache.
 # With fewer scores or columns, a sweep waits for memory or for the loss, and BLAS gains nothing.
 _BLOCKED_SCORES = 8
 _BLOCKED_COLUMNS = 128
@@ -297,8 +297,16 @@ class LocalRows(ResidentRows):
             whole = X.values.reshape(-1, X.width)
             factors = np.zeros((n_lines, len(whole)))
             factors[:, X.starts // X.width] = slopes
-            with blas_threads(_MEMORY_BOUND_FLOPS * whole.size):
-                return factors @ whole
+            sums = np.empty((n_lines, X.width))
+
+            def sum_columns(first: int, last: int) -> None:
+                for start in range(first, last, _COLUMNS_AT_ONCE):
+                    some = slice(start, min(start + _COLUMNS_AT_ONCE, last))
+                    np.matmul(factors, whole[:, some], out=sums[:, some])
+
+            with blas_threads():
+                parallel_ranges(sum_columns, X.width, self.costs.sweep, multiple=_COLUMNS_AT_ONCE)
+            return sums
         chunking = Chunking.of(self.n_rows, self.n_rows * X.row_cost(n_lines), most=2, multiple=8)
         sums = X.blank_gradient(n_lines, chunking.n_chunks)
         chunking.run(sweep_slopes, X, slopes, sums)

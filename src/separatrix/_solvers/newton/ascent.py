@@ -81,7 +81,7 @@ class _Scales(NamedTuple):
 
 
 def _full_passes(problem: Problem, slopes: Array) -> Iterator[tuple[Callable[[], Array], float]]:
-    """Improve the `slopes` in place. After each pass over all rows, yield a way to get the coefficients, and its gain."""
+    """Improve the `slopes` in place. After each full pass, yield a way to get the coefficients, and the gain."""
     X, state = problem.rows.in_memory().exposed()
     n_rows, n_scores = slopes.shape
     dual = _Dual(slopes, X.blank_gradient(n_scores), np.zeros(n_scores), np.ones(n_rows, bool))
