@@ -9,7 +9,8 @@ from pathlib import Path
 from commands import run, unpack
 from harness import Figures, arguments, duration, is_chosen
 
-JOBS = {"ranking": "", "with --report and --out": "--report r.html --out m"}
+OPTIONS = {"ranking": "", "with --report and --out": "--report r.html --out m"}
+JOBS = [*((name, "ranking") for name in ("spam", "letter", "flights", "adult")), ("adult", "with --report and --out")]
 
 
 def main() -> None:
@@ -18,12 +19,12 @@ def main() -> None:
     figures.table("Nine models, tuned, in five folds", "Table", "Job", "Time", "Memory")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for name in ("spam", "letter", "adult", "flights"):
-            for job, extras in JOBS.items():
-                if is_chosen(f"{name} {job}", options.words):
-                    unpack(name, folder / "t.csv")
-                    seconds, megabytes = run(folder, "-m", "separatrix", *f"compare t.csv --target y {extras}".split())
-                    figures.row(name, job, duration(seconds), f"{megabytes:.0f} MB")
+        for name, job in JOBS:
+            if is_chosen(f"{name} {job}", options.words):
+                unpack(name, folder / "t.csv")
+                words = f"compare t.csv --target y {OPTIONS[job]}".split()
+                seconds, megabytes = run(folder, "-m", "separatrix", *words)
+                figures.row(name, job, duration(seconds), f"{megabytes:.0f} MB")
     if options.write:
         figures.write()
 

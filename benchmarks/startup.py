@@ -11,11 +11,13 @@ import sys
 import tempfile
 import time
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 
 from harness import ROOT, Figures, arguments, duration
 
-REPEATS = 5
+REPEATS = 7
+COLD_REPEATS = 2
 SCRIPT = """
 import numpy as np
 from {0}.linear_model import LogisticRegression
@@ -48,19 +50,27 @@ def run(package: Path, cache: Path, *words: str) -> tuple[float, str]:
 
 
 def measure(figures: Figures, folder: Path, wheel: str | None) -> None:
-    source, unpacked, cache = folder / "source", folder / "wheel", folder / "cache"
+    source = folder / "source"
+    unpacked = folder / "wheel"
+    cache = folder / "cache"
+    unused = folder / "unused"  # A cache that stays empty, since the wheel has every loop.
     shutil.copytree(ROOT / "src", source, ignore=shutil.ignore_patterns("__pycache__"))
     if wheel:
         zipfile.ZipFile(wheel).extractall(unpacked)
     compileall.compile_dir(folder, quiet=1)
 
     ours = "-c", SCRIPT.format("separatrix")
-    times = {"First run, from source": [run(source, cache, *ours)[0]]}
+    times: dict[str, list[float]] = defaultdict(list)
     for repeat in range(REPEATS):  # In turns, so that a change in the machine's load touches all alike.
-        times.setdefault("scikit-learn", []).append(run(source, cache, "-c", SCRIPT.format("sklearn"))[0])
-        times.setdefault("Later runs", []).append(run(source, cache, *ours)[0])
+        times["scikit-learn"].append(run(source, cache, "-c", SCRIPT.format("sklearn"))[0])
+        if repeat < COLD_REPEATS:
+            shutil.rmtree(cache, ignore_errors=True)
+            times["First run, from source"].append(run(source, cache, *ours)[0])
         if wheel:
-            times.setdefault("First run, from the wheel", []).append(run(unpacked, folder / str(repeat), *ours)[0])
+            times["First run, from the wheel"].append(run(unpacked, unused, *ours)[0])
+            if unused.exists():
+                raise SystemExit(f"{wheel} lacks loops for this Python, Numba or processor. Run `make wheel`.")
+        times["Later runs"].append(run(source, cache, *ours)[0])
     figures.table("One logistic fit and one SVM, on 500 rows of 20 columns", "Run", "Time", "Over scikit-learn's")
     for name, seconds in times.items():
         figures.row(name, duration(min(seconds)), f"{min(seconds) / min(times['scikit-learn']):.2f}")
@@ -71,10 +81,11 @@ def measure(figures: Figures, folder: Path, wheel: str | None) -> None:
         figures.row(model, duration(min(float(run(source, cache, "-c", LOADING)[1]) for _ in range(REPEATS))))
 
     figures.table("`separatrix compare sample:breast-cancer`", "Run", "Time")
-    for name in "First run, from source", "Later runs":
-        figures.row(
-            name, duration(run(source, folder / "demo", "-m", "separatrix", "compare", "sample:breast-cancer")[0])
-        )
+    demo = "-m", "separatrix", "compare", "sample:breast-cancer"
+    figures.row("First run, from source", duration(run(source, folder / "demo", *demo)[0]))
+    if wheel:
+        figures.row("First run, from the wheel", duration(run(unpacked, unused, *demo)[0]))
+    figures.row("Later runs", duration(run(source, folder / "demo", *demo)[0]))
 
 
 if __name__ == "__main__":
