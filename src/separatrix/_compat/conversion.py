@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._compat.equivalents import equivalent
 
 
-def to_sklearn(model: Any) -> Any:
+def to_sklearn(model: BaseEstimator) -> Any:
     """The fitted scikit-learn estimator that predicts as this one does, and needs no separatrix.
 
     Parameters

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel
 from sklearn.preprocessing import LabelBinarizer
 
@@ -33,7 +34,7 @@ _REASONS = {
 }
 
 
-def equivalent(model: Any) -> Any:
+def equivalent(model: BaseEstimator) -> Any:
     """Fitted if the model is. An ensemble or a search also holds the unfitted one that it copies."""
     name = type(model).__name__
     if type(model) is not getattr(separatrix, name, None):
@@ -45,15 +46,15 @@ def equivalent(model: Any) -> Any:
     return _CONVERTERS[name](model)
 
 
-def _no_equivalent(model: Any, reason: str) -> ValueError:
+def _no_equivalent(model: BaseEstimator, reason: str) -> ValueError:
     return ValueError(f"This {type(model).__name__} has no equivalent in scikit-learn: {reason}")
 
 
-def _is_fitted(model: Any) -> bool:
+def _is_fitted(model: BaseEstimator) -> bool:
     return bool(model.__sklearn_is_fitted__())
 
 
-def _twin(model: Any, module: str, name: str, *attributes: str, **parameters: Any) -> Any:
+def _twin(model: BaseEstimator, module: str, name: str, *attributes: str, **parameters: Any) -> Any:
     """scikit-learn's estimator, with the parameters that the user changed, and copies of these attributes."""
     twin = sklearn_class(module, name)()
     defaults = type(model)().get_params(deep=False)
@@ -70,7 +71,7 @@ def _twin(model: Any, module: str, name: str, *attributes: str, **parameters: An
     return twin
 
 
-def _linear(model: Any, module: str, name: str, *attributes: str, **parameters: Any) -> Any:
+def _linear(model: BaseEstimator, module: str, name: str, *attributes: str, **parameters: Any) -> Any:
     twin = _twin(model, module, name, *attributes, **parameters)
     if _is_fitted(model):
         coef, intercepts = model._coefficients()
@@ -85,14 +86,14 @@ def _logistic_solver(has_l1: bool) -> dict[str, Any]:
     return {"solver": "saga" if has_l1 else "lbfgs", "dual": False, "penalty": "deprecated", "n_jobs": None}
 
 
-def _logistic(model: Any) -> Any:
+def _logistic(model: BaseEstimator) -> Any:
     if getattr(model, "link", "logit") != "logit":
         raise _no_equivalent(model, f"scikit-learn has only the logit link. {_ONNX_ADVICE}")
     C, l1_ratio = model._C_and_l1_ratio()
     return _linear(model, "linear_model", "LogisticRegression", C=C, l1_ratio=l1_ratio, **_logistic_solver(l1_ratio))
 
 
-def _logistic_search(model: Any) -> Any:
+def _logistic_search(model: BaseEstimator) -> Any:
     path = "C_", "l1_ratio_", "Cs_", "l1_ratios_", "scores_", "coefs_paths_"
     l1_ratios = model._l1_ratios()
     parameters = {
@@ -104,16 +105,16 @@ def _logistic_search(model: Any) -> Any:
     return _linear(model, "linear_model", "LogisticRegressionCV", *path, **parameters)
 
 
-def _chosen(model: Any) -> Any:
+def _chosen(model: BaseEstimator) -> Any:
     return equivalent(model.best_estimator_ if _is_fitted(model) else model._new_model({}))
 
 
-def _linear_svm(model: Any) -> Any:
+def _linear_svm(model: BaseEstimator) -> Any:
     loss = "hinge" if model.loss == "smoothed_hinge" else model.loss
     return _linear(model, "svm", type(model).__name__, loss=loss, dual="auto")
 
 
-def _least_squares(model: Any) -> Any:
+def _least_squares(model: BaseEstimator) -> Any:
     twin = _linear(model, "linear_model", type(model).__name__, "alpha_", "best_score_", "cv_results_")
     if _is_fitted(model):
         targets = np.eye(len(twin.classes_)) if getattr(model, "multilabel_", False) else twin.classes_
@@ -121,7 +122,7 @@ def _least_squares(model: Any) -> Any:
     return twin
 
 
-def _online(model: Any) -> Any:
+def _online(model: BaseEstimator) -> Any:
     loss = getattr(model, "loss", "perceptron")
     if loss == "probit":
         raise _no_equivalent(model, _REASONS["ProbitRegression"])
@@ -136,7 +137,7 @@ def _online(model: Any) -> Any:
     return twin
 
 
-def _linear_discriminant(model: Any) -> Any:
+def _linear_discriminant(model: BaseEstimator) -> Any:
     attributes = "priors_", "means_", "xbar_", "scalings_", "explained_variance_ratio_", "covariance_"
     # Only scikit-learn's "svd" centres the projection as we do, and it takes no shrinkage.
     svd = {"solver": "svd", "shrinkage": None, "covariance_estimator": None}
@@ -147,7 +148,7 @@ def _linear_discriminant(model: Any) -> Any:
     return twin
 
 
-def _quadratic_discriminant(model: Any) -> Any:
+def _quadratic_discriminant(model: BaseEstimator) -> Any:
     solver = "eigen" if model.shrinkage or model.covariance_estimator else model.solver
     name = "QuadraticDiscriminantAnalysis"
     twin = _twin(model, "discriminant_analysis", name, "priors_", "means_", "covariance_", solver=solver)
@@ -166,14 +167,14 @@ def _axes(whitening: Array) -> tuple[Array, Array]:
     return whitening.T / whitening.diagonal(), whitening.diagonal() ** -2.0
 
 
-def _gaussian_nb(model: Any) -> Any:
+def _gaussian_nb(model: BaseEstimator) -> Any:
     twin = _twin(model, "naive_bayes", "GaussianNB", "class_count_", "class_prior_", "theta_", "var_")
     if _is_fitted(model):
         twin.epsilon_ = model.epsilon_.max()
     return twin
 
 
-def _discrete_nb(model: Any) -> Any:
+def _discrete_nb(model: BaseEstimator) -> Any:
     name = type(model).__name__
     counts = "class_count_", "feature_count_", "feature_all_", "category_count_", "n_categories_"
     twin = _twin(model, "naive_bayes", name, *counts, "class_log_prior_", "feature_log_prob_")
@@ -184,7 +185,7 @@ def _discrete_nb(model: Any) -> Any:
     return twin
 
 
-def _mixed_nb(model: Any) -> Any:
+def _mixed_nb(model: BaseEstimator) -> Any:
     families = [group["family"] for group in model.groups_] if _is_fitted(model) else [model.families or "gaussian"]
     if families not in (["gaussian"], ["bernoulli"], ["multinomial"]):
         reason = "scikit-learn's naive Bayes has one family for all columns: Gaussian, Bernoulli or multinomial."
@@ -206,7 +207,7 @@ def _mixed_nb(model: Any) -> Any:
     return twin
 
 
-def _kernel_machine(model: Any) -> Any:
+def _kernel_machine(model: BaseEstimator) -> Any:
     twin = _twin(model, "svm", type(model).__name__, "intercept_", "class_weight_", "fit_status_", "offset_")
     has_probabilities = bool(getattr(model, "probability", False))
     if has_probabilities and not twin.probability:
@@ -228,7 +229,7 @@ def _kernel_machine(model: Any) -> Any:
     return twin
 
 
-def _set_support(twin: Any, model: Any) -> None:
+def _set_support(twin: Any, model: BaseEstimator) -> None:
     count = len(model.support_)
     vectors = model.support_vectors_
     twin._sparse = sp.issparse(vectors) and not callable(twin.kernel)

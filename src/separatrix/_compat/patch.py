@@ -39,7 +39,7 @@ def sklearn_class(module: str, name: str) -> Any:
 def _unpickle_as(original: type, ours: Any) -> None:
     """A pickle names the module that defines its class. Where that is the patched one, it finds ours instead."""
 
-    def set_state(model: Any, state: dict[str, Any]) -> None:
+    def set_state(model: BaseEstimator, state: dict[str, Any]) -> None:
         if "_sklearn_version" in state:  # Only scikit-learn's own classes write this.
             model.__class__ = original
         BaseEstimator.__setstate__(model, state)

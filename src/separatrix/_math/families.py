@@ -16,6 +16,8 @@ Parameters = dict[str, Array]
 _FLOOR = 1e-9  # Keeps a class whose values are all alike from having an infinite parameter.
 _ROUNDING_VARIANCE = 1e-24  # A class with less of a column's total variance differs from a constant only by rounding.
 _SHARE_OF_LEAST_VARIANCE = 0.01  # Less is overconfident on sparse pixels. More hides that the class is constant.
+_GAMMA_STEPS = 5  # Of Newton's method for the shape.
+_GAMMA_EXACT_START = 1e-5  # Below this gap, the start needs no step.
 
 
 class Smoothing(NamedTuple):
@@ -278,9 +280,9 @@ class Gamma(Family):
         """Solve ln(shape) - digamma(shape) = gap, by Newton's method in 1 / shape from Minka's start."""
         gap = np.maximum(np.log(mean) - mean_log, _FLOOR)
         shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
-        for _ in range(5):
+        for _ in range(_GAMMA_STEPS):
             step = (np.log(shape) - digamma(shape) - gap) / (shape - shape**2 * polygamma(1, shape))
-            shape = np.where(gap > 1e-5, 1 / (1 / shape + step), shape)  # Below that, the start is exact.
+            shape = np.where(gap > _GAMMA_EXACT_START, 1 / (1 / shape + step), shape)
         return {"shape": shape, "rate": shape / mean}
 
     def natural(self, shape: Array, rate: Array) -> Sequence[Array]:

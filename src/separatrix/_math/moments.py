@@ -8,6 +8,10 @@ from separatrix._runtime.arrays import Array
 
 # The shape of `Moments.scatter`: (classes, columns), (columns, columns) or (classes, columns, columns).
 Form = Literal["diagonal", "pooled", "separate"]
+# Moments within these limits are moderate: no product of them overflows.
+_MOST_MEAN = 1e100
+_MOST_VARIANCE = 1e200
+_MOST_SQUARES = 1e250
 
 
 class Sums(NamedTuple):
@@ -61,7 +65,8 @@ class Moments(NamedTuple):
         total = float(self.counts.sum())
         least = squares.item(squares.argmin())
         most = squares.item(squares.argmax())
-        return least > 1e-200 * total and most < 1e200 * total < 1e250 and sizes.item(sizes.argmax()) < 1e100
+        has_room = least > total / _MOST_VARIANCE and most < _MOST_VARIANCE * total < _MOST_SQUARES
+        return has_room and sizes.item(sizes.argmax()) < _MOST_MEAN
 
     def squares(self) -> Array:
         """Each column's sum of squared deviations from the class means."""

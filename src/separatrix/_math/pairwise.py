@@ -13,6 +13,7 @@ from separatrix._runtime.arrays import Array
 
 LEAST_PROBABILITY = 1e-7  # Of a class against one other, so that coupling has a unique solution.
 _LARGEST = 1e300  # Of a value, so that sums of them do not overflow.
+LEAST_COUPLED = 1e-300  # No class gets a probability of zero, or less by rounding.
 
 
 @lru_cache(maxsize=8)
@@ -76,5 +77,5 @@ def _couple(log_odds: Array, count: int) -> Array:
     system[:, :count, :count] = -wins * wins.transpose(0, 2, 1)
     system[:, range(count), range(count)] = np.einsum("nji,nji->ni", wins, wins)
     system[:, count, count] = 0
-    solution = np.maximum(np.linalg.solve(system, np.eye(count + 1)[count])[:, :count], 1e-300)
+    solution = np.maximum(np.linalg.solve(system, np.eye(count + 1)[count])[:, :count], LEAST_COUPLED)
     return np.asarray((solution / solution.sum(axis=1, keepdims=True)).T)

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from separatrix._models.parameters import DEVICE, Rule, check_parameters
-from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.input.matrices import MatrixLike, check_rows
 from separatrix._rows.input.targets import GivenClasses
 from separatrix._rows.linear.scores import winners
 from separatrix._rows.open import open_rows
@@ -61,7 +61,7 @@ class Estimator(BaseEstimator):
         self._check_parameters()
         self.__dict__.pop(self._fitted_mark, None)
 
-    def _rows_to_predict(self, X: Any, *, finite: bool = True, csc: bool = False) -> Matrix:
+    def _rows_to_predict(self, X: MatrixLike, *, finite: bool = True, csc: bool = False) -> Matrix:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return check_rows(self, X, reset=False, finite=finite, csc=csc)
@@ -93,7 +93,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     classes_: Array
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of the rows, by weight, whose class is predicted rightly."""
         return open_rows(X).accuracy(self, y, sample_weight)
 
@@ -114,7 +114,7 @@ class Classifier(ClassifierMixin, Estimator):
         """Turn the attributes of a fit to the classes that have weight into those for all the classes."""
         raise NotImplementedError
 
-    def _classes_by_score(self, X: Any, score: Callable[[Any], Array]) -> Array:
+    def _classes_by_score(self, X: MatrixLike, score: Callable[[Any], Array]) -> Array:
         """With many classes, scoring a block of rows at a time keeps the scores in the cache."""
         count = len(self.__dict__.get("classes_", ()))
         if (

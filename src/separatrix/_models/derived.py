@@ -8,6 +8,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from sklearn.base import BaseEstimator
+
 from separatrix._runtime.arrays import Array
 
 Value = TypeVar("Value")
@@ -16,7 +18,7 @@ _MOST_COMPARED = 2**18  # Entries. Deriving from more costs little beside a pred
 _known: "WeakKeyDictionary[Any, tuple[Any, Any]]" = WeakKeyDictionary()
 
 
-def while_equal(model: Any, arrays: Sequence[Array], setting: Hashable, derive: Callable[[], Value]) -> Value:
+def while_equal(model: BaseEstimator, arrays: Sequence[Array], setting: Hashable, derive: Callable[[], Value]) -> Value:
     """It also notices a change that is made in place."""
     if arrays[0].size > _MOST_COMPARED:
         return derive()
@@ -27,7 +29,7 @@ def while_equal(model: Any, arrays: Sequence[Array], setting: Hashable, derive: 
     return known[1]
 
 
-def while_identical(model: Any, sources: Sequence[Any], derive: Callable[[], Value]) -> Value:
+def while_identical(model: BaseEstimator, sources: Sequence[Any], derive: Callable[[], Value]) -> Value:
     """For attributes that are too large to compare."""
     known = _known.get(model)
     if known is None or not all(map(operator.is_, sources, known[0])):

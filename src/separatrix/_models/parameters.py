@@ -1,14 +1,21 @@
 """What values an estimator's parameters may take."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+if TYPE_CHECKING:  # It takes long to import.
+    from sklearn.model_selection import BaseCrossValidator
+
 RandomState = int | np.random.RandomState | None
+Scoring = str | Callable[..., float] | None
+CrossValidation: TypeAlias = "int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None"
 
 
 class Rule(NamedTuple):
@@ -63,7 +70,7 @@ def draw_seed(random_state: RandomState) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def check_parameters(estimator: Any, rules: Mapping[str, Rule]) -> None:
+def check_parameters(estimator: BaseEstimator, rules: Mapping[str, Rule]) -> None:
     for name, rule in rules.items():
         value = getattr(estimator, name)
         if not rule.allows(value):

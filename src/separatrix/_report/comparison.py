@@ -4,8 +4,12 @@ from collections.abc import Collection, Mapping
 from numbers import Integral
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from separatrix._math.label import Label
+from separatrix._models.parameters import CrossValidation
 from separatrix._report.reportable import Reportable
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.roles import Roles
 from separatrix._workflow.arguments import Column, examples_from
@@ -43,15 +47,15 @@ class Comparison(RankedModels, Reportable):
 
 
 def compare(
-    X: Any,
-    y: Any,
+    X: MatrixLike,
+    y: ArrayLike,
     *,
     sample_weight: Column = None,
     weights: str | None = None,
     groups: Column | bool = None,
     time: Column = None,
     models: Collection[str] | None = None,
-    cv: Any = 5,
+    cv: CrossValidation = 5,
     rank_by: str | None = None,
     thorough: bool = False,
     positive: Label | None = None,

@@ -1,12 +1,13 @@
 """`evaluate`, whose result can write a report."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from separatrix._math.label import Label
 from separatrix._report.reportable import Reportable
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._runtime.dask import refuse_dask
 from separatrix._workflow.arguments import Column, examples_from, past_foreign_steps
 from separatrix._workflow.evaluation import Scores, evaluate_examples
@@ -28,9 +29,9 @@ class Evaluation(Scores, Reportable):
 
 
 def evaluate(
-    model: Any,
-    X: Any,
-    y: Any = None,
+    model: BaseEstimator,
+    X: MatrixLike,
+    y: ArrayLike | None = None,
     *,
     sample_weight: Column = None,
     weights: str | None = None,

@@ -10,6 +10,9 @@ import scipy.sparse as sp
 from separatrix._runtime.arrays import Matrix
 from separatrix._runtime.devices import DeviceArray, array_module, scratch_bytes, to_device
 
+_SCRATCH_PER_ENTRY = 24  # Bytes: a block of rows in double precision, and two temporaries.
+_SUM_ERROR = 1e-13  # Of a sum of weights, relatively.
+
 
 class DeviceMatrix:
     """Make and use it within `on_device`. An array that is on the device already is not copied."""
@@ -24,7 +27,7 @@ class DeviceMatrix:
             X = csr_matrix(sp.csr_matrix(X, dtype=np.float64))
         self.X = X if self.is_sparse else to_device(X)
         self.anchor = self.X.data if self.is_sparse else self.X
-        self.step = max(1, scratch_bytes() // (24 * self.shape[1]))
+        self.step = max(1, scratch_bytes() // (_SCRATCH_PER_ENTRY * self.shape[1]))
 
     def take(self, rows: Any) -> "DeviceMatrix":
         return DeviceMatrix(self.X[to_device(rows)])
@@ -63,7 +66,7 @@ class DeviceMatrix:
         deviations = self._columns.values - centre[self._columns.owners()]
         found = [self._columns.times(factors[None], deviations**power)[0] for power in range(3)]
         absent = self.xp.maximum(factors.sum() - found[0], 0)  # The weight of each column's zeros.
-        absent *= absent > 1e-13 * factors.sum()
+        absent *= absent > _SUM_ERROR * factors.sum()
         return found[1] - absent * centre, found[2] + absent * centre * centre
 
     @cached_property

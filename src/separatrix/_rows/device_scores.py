@@ -8,6 +8,8 @@ from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import DeviceArray, array_module, to_device, to_host
 
+_FARTHEST = 1e300  # A squared distance that overflows counts as this.
+
 
 def linear(X: DeviceArray, coef: Array, intercepts: Array) -> tuple[Array, bool]:
     scores = to_host(DeviceMatrix(X).scores(to_device(coef, float)) + to_device(intercepts, float)[:, None])
@@ -70,4 +72,4 @@ def _gaussian(
         finite &= bool(matrix.xp.isfinite(block).all())
         for k in range(len(means)):
             squares[k, part] = (whiten(k, block - centres[k]) ** 2).sum(axis=1)
-    return constants[:, None] - np.fmin(to_host(squares), 1e300) / 2, finite
+    return constants[:, None] - np.fmin(to_host(squares), _FARTHEST) / 2, finite

@@ -10,6 +10,10 @@ from separatrix._runtime.cuda_memory import at
 from separatrix._runtime.devices import DeviceArray, array_module
 from separatrix._runtime.gpu_sizes import SPARSE_THREADS
 
+_USUAL_SHARE = 4  # The entries that one thread sums, in a line of the mean length.
+_LONGEST_SHARE = 256  # And in the longest.
+_MOST_BLOCKS = 2**15  # Within CUDA's limit on a grid's second dimension.
+
 
 class SparseLines:
     """The rows of a CSR matrix, or the columns of a CSC one."""
@@ -19,7 +23,8 @@ class SparseLines:
         self.indices = matrix.indices
         self.values = matrix.data
         self.count = len(self.starts) - 1
-        wanted = max(len(self.values) / self.count / 4, int((self.starts[1:] - self.starts[:-1]).max()) / 256)
+        longest = int((self.starts[1:] - self.starts[:-1]).max())
+        wanted = max(len(self.values) / self.count / _USUAL_SHARE, longest / _LONGEST_SHARE)
         self._lanes = min(SPARSE_THREADS, 1 << int(wanted).bit_length())  # The threads that share a line.
 
     def times(self, factors: DeviceArray, values: DeviceArray = None) -> DeviceArray:
@@ -28,7 +33,7 @@ class SparseLines:
         lines = SPARSE_THREADS // self._lanes
         out = xp.empty((len(factors), self.count))
         entries = self.values if values is None else values
-        blocks = -(-self.count // lines), min(len(factors), 2**15)
+        blocks = -(-self.count // lines), min(len(factors), _MOST_BLOCKS)
         factors = xp.ascontiguousarray(factors, np.float64)
         launch(multiply, blocks, (self._lanes, lines), self.starts, self.indices, entries, factors, out)
         return out

@@ -8,14 +8,17 @@ from separatrix._runtime.parallel import Chunk, Chunking, run_chunks
 from separatrix._runtime.simd import at, put
 
 _BLOCK = 128  # Rows whose cache lines stay at hand until they are full.
+_TILE = 8  # Columns that are read side by side.
+_LEAST_SHARED = 50_000  # Entries. NumPy copies fewer in less time than threads take to start.
+_MOST_CHUNKS = 16
 
 
 def by_rows(X: Array) -> Array:
     """`np.ascontiguousarray`, on all threads, for a matrix that is stored by columns as data frames are."""
-    if not X.flags.f_contiguous or X.flags.c_contiguous or X.size < 50_000:
+    if not X.flags.f_contiguous or X.flags.c_contiguous or X.size < _LEAST_SHARED:
         return np.ascontiguousarray(X)
     copy = np.empty(X.shape, X.dtype)
-    Chunking.of(len(X), X.size / 2, most=16, multiple=8).run(_transpose, X.T, copy)
+    Chunking.of(len(X), X.size / 2, most=_MOST_CHUNKS, multiple=_TILE).run(_transpose, X.T, copy)
     return copy
 
 
@@ -25,9 +28,9 @@ def _transpose(chunk: Chunk, columns: Array, out: Array) -> float:
         return run_chunks(chunk)
     width, n_rows = columns.shape
     for first in range(chunk.first, chunk.last, _BLOCK):
-        for column in range(0, width, 8):
+        for column in range(0, width, _TILE):
             for row in range(first, min(first + _BLOCK, chunk.last)):
-                for j in range(8):
+                for j in range(_TILE):
                     if column + j < width:
                         put(out, row * width + column + j, at(columns, (column + j) * n_rows + row))
     return 0.0

@@ -14,6 +14,7 @@ from separatrix._math.losses import Loss
 from separatrix._rows.inference.products import side_by_side, weighted_rows
 from separatrix._rows.inference.protocol import block_length
 from separatrix._rows.linear.storage import training_storage
+from separatrix._rows.moments.memory import LINE
 from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import compiled_without_allocation
@@ -57,7 +58,7 @@ class OrdinalRows:
             lower[open_ends.lower & ~is_certain] = -np.inf
             weights = weights * ~is_certain
         lines = np.empty((len(IntervalLoss._fields), self.n_rows))
-        chunking = Chunking.of(self.n_rows, _NANOSECONDS_PER_ROW * self.n_rows, multiple=8)
+        chunking = Chunking.of(self.n_rows, _NANOSECONDS_PER_ROW * self.n_rows, multiple=LINE)
         chunking.run(_weighted_losses, link, upper, lower, weights, lines)
         return IntervalLoss(*lines)
 

@@ -1,14 +1,15 @@
 """What is passed to a Newton model's `fit` or `summary`, checked and ready for the engine's passes."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from separatrix._rows.inference.protocol import InferenceRows
 from separatrix._rows.input.groups import number_groups
-from separatrix._rows.input.matrices import check_rows, require_finite
+from separatrix._rows.input.matrices import MatrixLike, check_rows, require_finite
 from separatrix._rows.input.targets import (
     GivenClasses,
     Targets,
@@ -74,8 +75,8 @@ class MatrixSet:
 
     def __init__(
         self,
-        estimator: Any,
-        X: Any,
+        estimator: BaseEstimator,
+        X: MatrixLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         offset: ArrayLike | None,

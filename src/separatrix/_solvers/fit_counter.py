@@ -8,6 +8,7 @@ from contextvars import copy_context
 from separatrix._runtime import progress
 
 STAGE = "Cross-validating"
+_SLACK = 1e-6  # Fractions of a fit may sum to just under a whole.
 
 
 class FitCounter:
@@ -22,7 +23,7 @@ class FitCounter:
     def add(self, fits: float) -> None:
         with self._lock:
             self._done += fits
-            self._context.run(progress.report, STAGE, done=int(self._done + 1e-6), total=self._total)
+            self._context.run(progress.report, STAGE, done=int(self._done + _SLACK), total=self._total)
 
     @contextmanager
     def reporting(self) -> Iterator[None]:

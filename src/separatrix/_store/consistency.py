@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from separatrix._store.fields import Field, Sizes, counts, floats, instance, sequence
 
@@ -25,7 +26,7 @@ _FAMILIES = {
 _CATEGORIES = sequence("columns", sequence("levels", instance(str | float | int)))
 
 
-def support_vectors_add_up(model: Any) -> bool:
+def support_vectors_add_up(model: BaseEstimator) -> bool:
     n_vectors = len(model.support_)
     tie_order = vars(model).get("tie_order_")
     if model.kernel == "precomputed":
@@ -43,28 +44,28 @@ def support_vectors_add_up(model: Any) -> bool:
     )
 
 
-def has_two_classes(model: Any) -> bool:
+def has_two_classes(model: BaseEstimator) -> bool:
     return len(model.classes_) == 2
 
 
-def each_target_has_coefficients(model: Any) -> bool:
+def each_target_has_coefficients(model: BaseEstimator) -> bool:
     n_classes = len(model.classes_)
     n_targets = 1 if n_classes == 2 and not model.multilabel_ else n_classes
     return len(np.atleast_2d(model.coef_)) == n_targets and np.size(model.intercept_) in (1, n_targets)
 
 
-def categories_add_up(model: Any) -> bool:
+def categories_add_up(model: BaseEstimator) -> bool:
     sizes = model.n_categories_.tolist()
     tables = model.category_count_, model.feature_log_prob_
     return min(sizes) > 0 and all([table.shape[1] for table in one] == sizes for one in tables)
 
 
-def groups_share_out_the_columns(model: Any) -> bool:
+def groups_share_out_the_columns(model: BaseEstimator) -> bool:
     columns = np.sort(np.concatenate([group["columns"] for group in model.groups_]))
     return len(columns) == model.n_features_in_ and (columns == np.arange(len(columns))).all()
 
 
-def scaler_has_its_statistics(model: Any) -> bool:
+def scaler_has_its_statistics(model: BaseEstimator) -> bool:
     return (not model.with_mean or model.mean_ is not None) and (not model.with_std or (model.scale_ > 0).all())
 
 

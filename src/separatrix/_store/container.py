@@ -20,6 +20,8 @@ _MAGIC = b"separatrix model"
 _PREAMBLE = struct.Struct("<16sQQQ")  # The magic, the format, and the lengths of the JSON and of the file.
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _ALIGNMENT = 64
+_MOST_DIMENSIONS = 8
+_LONGEST_AXIS = 2**48
 
 
 def write_container(file: BinaryIO, content: Any, arrays: Sequence[Array]) -> None:
@@ -72,7 +74,11 @@ def unpack(body: Array) -> tuple[Any, list[Array], int]:
     for entry in document["arrays"]:
         dtype = entry["dtype"]
         shape = entry["shape"]
-        if dtype not in DTYPES or len(shape) > 8 or not all(type(size) is int and 0 <= size < 2**48 for size in shape):
+        if (
+            dtype not in DTYPES
+            or len(shape) > _MOST_DIMENSIONS
+            or not all(type(size) is int and 0 <= size < _LONGEST_AXIS for size in shape)
+        ):
             raise ValueError("an array has an unknown type or shape")
         start = end + -end % _ALIGNMENT
         end = start + math.prod(shape) * np.dtype(dtype).itemsize

@@ -5,6 +5,7 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from separatrix._runtime.arrays import Array
@@ -23,7 +24,7 @@ class Cutoff(NamedTuple):
     around_pipeline: bool = False  # Whether the wrapper is round the whole pipeline, or only its last step.
 
     @classmethod
-    def checked(cls, fields: dict[str, Any], model: Any) -> Self:
+    def checked(cls, fields: dict[str, Any], model: BaseEstimator) -> Self:
         cutoff = cls(**fields)
         if not (math.isfinite(cutoff.threshold) and type(cutoff.positive) is int and cutoff.positive in (0, 1)):
             raise ValueError("its cut-off is not a number for one of the classes")
@@ -41,7 +42,7 @@ class Cutoff(NamedTuple):
         return np.where(values >= self.threshold, self.positive, 1 - self.positive)
 
 
-def without_cutoff(model: Any) -> tuple[Any, Cutoff | None]:
+def without_cutoff(model: BaseEstimator) -> tuple[Any, Cutoff | None]:
     """The fitted model inside any wrapper, and the wrapper's cut-off."""
     if _is_scikit_learns(model, *_WRAPPERS):
         inner, _ = without_cutoff(getattr(model, "estimator_", model.estimator))  # The outer cut-off overrules.
@@ -55,7 +56,7 @@ def without_cutoff(model: Any) -> tuple[Any, Cutoff | None]:
     return model, None
 
 
-def with_cutoff(model: Any, cutoff: Cutoff) -> Any:
+def with_cutoff(model: BaseEstimator, cutoff: Cutoff) -> Any:
     """The fitted model, with a `FixedThresholdClassifier` that applies the cut-off."""
     from sklearn.model_selection import FixedThresholdClassifier
 
@@ -71,7 +72,7 @@ def with_cutoff(model: Any, cutoff: Cutoff) -> Any:
     return wrapper
 
 
-def _is_scikit_learns(model: Any, *names: str) -> bool:
+def _is_scikit_learns(model: BaseEstimator, *names: str) -> bool:
     return type(model).__name__ in names and type(model).__module__.startswith("sklearn.")
 
 

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Any
 
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 
 from separatrix._runtime.arrays import Array
@@ -17,9 +17,10 @@ from separatrix._store.values import Decoder
 from separatrix._tables.atomic import FilePath, replacing
 
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+_LONGEST_CAUSE = 300  # Letters of an error that are passed on.
 
 
-def save(model: Any, path: FilePath) -> None:
+def save(model: BaseEstimator, path: FilePath) -> None:
     """Write a fitted model as arrays and JSON. If writing fails, any old file is left whole.
 
     Parameters
@@ -54,7 +55,7 @@ def save(model: Any, path: FilePath) -> None:
         write_container(file, content, arrays)
 
 
-def training_rows_in(model: Any) -> int:
+def training_rows_in(model: BaseEstimator) -> int:
     """How many of its training rows a model holds, as support vectors."""
     model, _ = without_cutoff(model)
     vectors = getattr(model[-1] if isinstance(model, Pipeline) else model, "support_vectors_", None)
@@ -88,7 +89,7 @@ def load(path: FilePath) -> Any:
         return _build(content, arrays)
     except _MALFORMED as error:
         cause = str(error) if isinstance(error, ValueError) else repr(error)
-        raise ValueError(f"{path} is not a valid model file: {cause[:300].rstrip('.')}.") from None
+        raise ValueError(f"{path} is not a valid model file: {cause[:_LONGEST_CAUSE].rstrip('.')}.") from None
 
 
 def _build(content: dict[str, Any], arrays: list[Array]) -> Any:
@@ -109,7 +110,7 @@ def _build(content: dict[str, Any], arrays: list[Array]) -> Any:
     return with_cutoff(model, Cutoff.checked(content["cutoff"], model)) if content.get("cutoff") else model
 
 
-def _output_width(step: Any) -> int:
+def _output_width(step: BaseEstimator) -> int:
     if type(step).__name__ == "TableEncoder" or is_classifier(step):  # Fisher's projection may lead a pipeline.
         return len(step.get_feature_names_out())
     return step.n_features_in_

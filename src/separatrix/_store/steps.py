@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import separatrix
@@ -16,7 +17,7 @@ from separatrix._store.values import Decoder, UnstorableError, encode
 _ONLY_FOR_FITTING = {"random_state", "cv", "scoring", "covariance_estimator", "Cs", "gammas", "l1_ratios"}
 
 
-def describe_step(step: Any, arrays: list[Array]) -> dict[str, Any]:
+def describe_step(step: BaseEstimator, arrays: list[Array]) -> dict[str, Any]:
     kind = type(step).__name__
     if kind not in DECLARATIONS or type(step) is not _class_named(kind):
         name = repr(step) if isinstance(step, str | None) else f"{type(step).__module__}.{kind}"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, NONE, Rule, check_parameters, instance, integer, one_of
 from separatrix._models.placement import row_by_row
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.input.targets import check_weights
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
@@ -49,6 +50,7 @@ _NAMES = Rule(
     "a list of column names",
     lambda value: isinstance(value, list | tuple) and all(isinstance(name, str) for name in value),
 )
+_MOST_EXPLAINED = 5  # Columns that an error gives a reason for.
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -163,33 +165,35 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
-    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn each column's kind, and its mean and spread or its categories."""
         open_rows(X).fit(self, sample_weight)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Matrix:
+    def fit_transform(
+        self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Matrix:
         """Fit and transform, reading the cells only once."""
         return open_rows(X).fit(self, sample_weight)()
 
     @row_by_row
-    def transform(self, X: Any) -> Matrix:
+    def transform(self, X: MatrixLike) -> Matrix:
         """The encoded rows, in float64. A Dask frame gives a lazy array."""
         return self.encode(X)[0]
 
-    def encode(self, X: Any) -> tuple[Matrix, Surprises]:
+    def encode(self, X: MatrixLike) -> tuple[Matrix, Surprises]:
         """The encoded rows, and how many cells were new to fit, by (column, "unseen" or "missing")."""
         check_is_fitted(self, "columns_")
         table = as_table(X)
         surprises: Surprises = Counter()
         return assemble(self._blocks(table, surprises), len(table), sparse=self.sparse_output_), +surprises
 
-    def read(self, X: Any) -> Table:
+    def read(self, X: MatrixLike) -> Table:
         """The table with the columns in use read as in training: Float64, Datetime, Enum or String, with nulls."""
         table = as_table(X)
         return table.with_values((column.reading, column.read(table, name)) for column, name in self.columns_in(table))
 
-    def drift(self, X: Any, sample_weight: Array | None = None) -> list[Drift]:
+    def drift(self, X: MatrixLike, sample_weight: Array | None = None) -> list[Drift]:
         """How each column's values are spread, in training and in X, for the columns that have a histogram."""
         table = as_table(X)
         drifts = []
@@ -301,7 +305,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 raise table.error(f"The formula cannot use column {quote(name)}: it is {reasons[name]}.")
         used = [name for name in names if not reasons[name]]
         if not used:
-            why = "".join(f" {quote(name)} is left out ({reasons[name]})." for name in names[:5])
+            why = "".join(f" {quote(name)} is left out ({reasons[name]})." for name in names[:_MOST_EXPLAINED])
             raise table.error(f"No column is left to learn from.{why}")
         has_histograms = len(used) <= MOST_HISTOGRAMS
         self.columns_ = tuple(self._column(name, readings[name], profiles[name], has_histograms) for name in used)

@@ -7,6 +7,8 @@ MOST_CLASSES = 1_000
 LONGEST_CELL = 1_000_000  # Characters.
 LONGEST_LINE = 32_000_000
 ROWS_ABOVE_HEADER = 100
+_WIDE_COLUMNS = 1_000
+_MOST_FACTOR = 12
 
 
 def check_width(n_columns: int, most: int = MOST_COLUMNS) -> None:
@@ -16,4 +18,4 @@ def check_width(n_columns: int, most: int = MOST_COLUMNS) -> None:
 
 def batch_factor(n_columns: int) -> int:
     """How many times larger a wide table's batches are. Each column of a batch has a fixed cost."""
-    return min(max(n_columns // 1_000, 1), 12)
+    return min(max(n_columns // _WIDE_COLUMNS, 1), _MOST_FACTOR)

@@ -9,6 +9,8 @@ import polars as pl
 from separatrix._runtime.arrays import Array
 from separatrix._tables import spellings
 
+_LONGEST_QUOTE = 60
+
 
 def as_text(values: Iterable[Any]) -> pl.Series:
     return pl.Series([str(value) for value in values], dtype=pl.String)
@@ -68,7 +70,7 @@ def tally(codes: pl.Series, size: int, weights: Array | None = None) -> Array:
 def quote(text: object) -> str:
     """A value for a one-line message."""
     text = str(text)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - len("...")] + "...")
 
 
 def listing(texts: Sequence[object], most: int = 12) -> str:

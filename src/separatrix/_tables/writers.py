@@ -73,7 +73,7 @@ def _as_inert_text(column: pl.Series) -> pl.Series:
 
 
 def _write_gzipped_csv(batches: Batches, file: BinaryIO) -> None:
-    with gzip.GzipFile("", "wb", 6, file) as compressed:
+    with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file) as compressed:
         write_csv(batches, compressed)
 
 

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.input.targets import check_weights
 from separatrix._runtime.arrays import Matrix
 from separatrix._store.cutoff import without_cutoff
@@ -70,7 +72,7 @@ def examples_from(
     return examples._replace(roles=examples.roles.updated(**columns))
 
 
-def past_foreign_steps(model: Any, X: Any) -> tuple[Any, Any]:
+def past_foreign_steps(model: BaseEstimator, X: MatrixLike) -> tuple[Any, Any]:
     """A model without scikit-learn's search round it, or transformers that read X in their own way, and X for that."""
     model, cutoff = without_cutoff(model)
     while type(model).__module__.startswith("sklearn.") and hasattr(model, "best_estimator_"):

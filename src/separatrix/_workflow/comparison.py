@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from separatrix._models.parameters import CrossValidation
 from separatrix._tables import text
 from separatrix._tables.encoder import TableEncoder
 from separatrix._tables.labels import Examples
@@ -30,7 +31,7 @@ def compare_examples(
     choices: Mapping[str, Any],
     *,
     models: Collection[str] | None,
-    cv: Any,
+    cv: CrossValidation,
     rank_by: str | None,
     thorough: bool,
     cutoff: float | None,

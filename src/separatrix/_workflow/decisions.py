@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from separatrix._math.label import Label
 from separatrix._runtime.arrays import Array
 from separatrix._store.cutoff import Cutoff, with_cutoff, without_cutoff
@@ -15,11 +17,11 @@ _RARE = 0.4  # Of an equal share. With two classes, that is one row in five.
 _CONVENTIONAL = [["0", "1"], ["-1", "1"], ["FALSE", "TRUE"], ["NO", "YES"], ["N", "Y"], ["NEGATIVE", "POSITIVE"]]
 
 
-def roles_of(model: Any) -> Roles:
+def roles_of(model: BaseEstimator) -> Roles:
     return Roles.of(without_cutoff(model)[0])
 
 
-def positive_of(model: Any) -> int:
+def positive_of(model: BaseEstimator) -> int:
     """The position of a fitted model's positive class: that of its cut-off, else the user's, else the second."""
     model, cutoff = without_cutoff(model)
     return cutoff.positive if cutoff else position_of_positive(Roles.of(model).positive, model.classes_)
@@ -89,7 +91,7 @@ def checked_costs(costs: Mapping[str, Any]) -> dict[str, float]:
     return checked
 
 
-def deciding_at(cutoff: Cutoff | None, model: Any) -> Any:
+def deciding_at(cutoff: Cutoff | None, model: BaseEstimator) -> Any:
     """The model, predicting by the cut-off if there is one."""
     if cutoff is None:
         return model

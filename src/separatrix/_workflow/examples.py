@@ -24,6 +24,8 @@ _PERIODS = (
     rf"^(?<part>{_MONTH})(?<unit>[./-])(?<year>(?:19|20)\d\d)$",
 )
 _YEAR_POINT_MONTH = rf"^(?<year>\d{{4}})(?<unit>\.)(?<part>{_MONTH})$"  # As numbers, 2024.10 is before 2024.2.
+_LEAST_SAMPLED = 5  # Rows of each class.
+_YEARS = 1900, 2099
 
 
 def examples_for(table: Table | SparseTable, roles: Roles, optional: Collection[str] = ()) -> Examples:
@@ -163,7 +165,7 @@ def _years_and_parts(cells: pl.Series) -> pl.Series | None:
 
 def _ends_in_years(numbers: pl.Series) -> bool:
     years = numbers % 10_000
-    return bool((years.is_between(1900, 2099) & (years % 1 == 0)).all()) and (numbers // 10_000).n_unique() > 2
+    return bool((years.is_between(*_YEARS) & (years % 1 == 0)).all()) and (numbers // 10_000).n_unique() > 2
 
 
 def with_weights_settled(examples: Examples) -> Examples:
@@ -206,10 +208,10 @@ def count_rows(examples: Examples) -> int:
 
 
 def sample(labels: Array, size: int) -> Array:
-    """At most about `size` row numbers, in order. Each class keeps its share, and at least five rows."""
+    """At most about `size` row numbers, in order. Each class keeps its share, and a few rows at least."""
     shuffled = np.random.default_rng(0).permutation(len(labels))
     members = np.split(shuffled[labels[shuffled].argsort(kind="stable")], np.bincount(labels).cumsum())
-    return np.sort(np.concatenate([rows[: max(5, len(rows) * size // len(labels))] for rows in members]))
+    return np.sort(np.concatenate([rows[: max(_LEAST_SAMPLED, len(rows) * size // len(labels))] for rows in members]))
 
 
 def as_unweighted(examples: Examples, size: int) -> Examples:

@@ -16,6 +16,7 @@ from separatrix._workflow.intervals import Interval, SamplingDesign, auc_influen
 _MOST_CONFUSIONS = 20
 _RARE_BIN = 0.01  # Of training's rows. Rarer categories are pooled, or chance alone would give a large index.
 _EMPTY_BIN = 1e-4
+_CALIBRATION_TOL = 1e-10
 
 
 def figures_of_probabilities(held_out: HeldOut, positive: int) -> dict[str, float | None]:
@@ -63,7 +64,7 @@ def _calibration(held_out: HeldOut, positive: int) -> dict[str, float | None]:
     log_odds = logs[:, positive] - logs[:, 1 - positive]
 
     def coefficient(column: Array, offset: Array | None) -> float | None:
-        model = separatrix.LogisticRegression(C=np.inf, fit_intercept=offset is None, tol=1e-10)
+        model = separatrix.LogisticRegression(C=np.inf, fit_intercept=offset is None, tol=_CALIBRATION_TOL)
         try:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 model.fit(column[:, None], held_out.truth == positive, held_out.weights, offset=offset)

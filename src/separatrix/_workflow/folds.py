@@ -18,6 +18,7 @@ from separatrix._workflow.splits import Split
 from separatrix._workflow.training import Procedure, Trained, train
 
 _MOST_KEPT = 20_000  # Held-out rows. More would not change a curve.
+_MERIT_DECIMALS = 12
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Standing:
     def merit(self, measure: str) -> float:
         """Greater is better. Rounding error breaks no tie."""
         mean = self.mean(measure)
-        return -np.inf if mean is None else round(-mean if measure == "log_loss" else mean, 12)
+        return -np.inf if mean is None else round(-mean if measure == "log_loss" else mean, _MERIT_DECIMALS)
 
     def figures(self) -> dict[str, Any]:
         scores: dict[str, float | None] = {}

@@ -1,8 +1,9 @@
 """A model's answers for rows that it has not seen, and the figures by which `compare` and `evaluate` both judge."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from separatrix._math import metrics
 from separatrix._runtime.arrays import Array, Matrix
@@ -20,7 +21,7 @@ class HeldOut(NamedTuple):
     are_probabilities: bool
 
     @classmethod
-    def of(cls, estimator: Any, X: Matrix, test: Examples) -> Self:
+    def of(cls, estimator: BaseEstimator, X: Matrix, test: Examples) -> Self:
         """The estimator's classes are positions among those of the examples, and may lack a rare one."""
         are_probabilities = hasattr(estimator, "predict_proba")
         known = estimator.predict_proba(X) if are_probabilities else metrics.by_class(estimator.decision_function(X))

@@ -38,6 +38,7 @@ from separatrix._workflow.recipes import (
 
 _PIECE_CELLS = 4_000_000
 _NEED_ALL_ROWS = ("nu-svm", "ordinal", "perceptron")
+_CONNECT_SECONDS = 10
 
 
 @contextmanager
@@ -47,7 +48,7 @@ def connected(scheduler: str | None) -> Iterator[None]:
         yield
         return
     try:
-        client = Client(scheduler, timeout=10)
+        client = Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise ValueError(f"No Dask scheduler answers at {scheduler}: {error}") from None
     with client:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from separatrix._models.base import Classifier
 from separatrix._rows.input.frames import is_missing
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.cutoff import Cutoff, without_cutoff
 from separatrix._tables import text
@@ -27,7 +29,7 @@ class Parts(NamedTuple):
     cutoff: Cutoff | None
 
     @classmethod
-    def of(cls, model: Any) -> Self:
+    def of(cls, model: BaseEstimator) -> Self:
         model, cutoff = without_cutoff(model)
         *steps, estimator = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
         check_is_fitted(estimator)
@@ -51,7 +53,7 @@ class Parts(NamedTuple):
         names = getattr(first, "feature_names_in_", [f"x{j + start}" for j in range(first.n_features_in_)])
         return [Output(name, name, "number") for name in names]
 
-    def encode(self, X: Any) -> Matrix:
+    def encode(self, X: MatrixLike) -> Matrix:
         if self.encoder:
             return self.encoder.transform(X)
         if sp.issparse(X) or isinstance(X, np.ndarray | list):
@@ -67,7 +69,7 @@ class Parts(NamedTuple):
         return encoded if sp.issparse(encoded) else np.asarray(encoded)
 
 
-def probabilities_decide(estimator: Any) -> bool:
+def probabilities_decide(estimator: BaseEstimator) -> bool:
     """Whether it is known to predict the likeliest class. An SVM goes by its scores, even if it has probabilities."""
     return (
         isinstance(estimator, Classifier) and hasattr(estimator, "predict_proba") and not hasattr(estimator, "kernel")
@@ -78,7 +80,7 @@ def count_of(rows: Table | Matrix) -> int:
     return len(rows) if isinstance(rows, Table) else int(rows.shape[0])
 
 
-def as_rows(X: Any) -> Table | Matrix:
+def as_rows(X: MatrixLike) -> Table | Matrix:
     return sp.csr_array(X) if sp.issparse(X) else as_table(X)
 
 
@@ -99,7 +101,7 @@ def positions_of_labels(labels: Array, known: Array) -> Array:
     return np.array([exact.get(label, place) for label, place in zip(labels.tolist(), alike, strict=True)])
 
 
-def positions_among(known: Array, y: Any, rows: Any) -> Array:
+def positions_among(known: Array, y: ArrayLike, rows: Any) -> Array:
     """Each label's position among a model's classes."""
     classes, labels = classes_of(y, rows)
     places = positions_of_labels(classes, known)

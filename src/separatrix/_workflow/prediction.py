@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from separatrix._models.base import Classifier
 from separatrix._runtime.arrays import Array, Matrix
@@ -40,7 +40,7 @@ class Predictions(NamedTuple):
 class Predictor:
     """A model's view of tables. It counts the cells that training never met in `surprises`."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: BaseEstimator) -> None:
         self.parts = Parts.of(model)
         self.encoder, self.transformers, estimator, self.cutoff = self.parts
         if not is_classifier(estimator) or getattr(estimator, "multilabel_", False):

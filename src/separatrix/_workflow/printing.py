@@ -16,6 +16,7 @@ _MOST_IN_MATRIX = 12
 _MOST_CLASSES = 40
 _MOST_CONFUSIONS = 10
 _LONGEST_LABEL = 40
+_LEAST_FOR_DRIFT = 200  # With fewer rows, chance alone can give a high index.
 
 
 def evaluation_in_words(figures: Figures) -> str:
@@ -109,7 +110,7 @@ def remarks(figures: Figures) -> list[str]:
         notes.append(f"The intervals allow for {text.counted(figures['groups'], 'group')} of alike rows.")
     if unknown := figures["unknown_classes"]:
         notes.append(f"The model has no class {text.listing(unknown)}, so those rows count as mistakes.")
-    is_enough = figures["rows"] >= 200  # With fewer, chance alone can give such an index.
+    is_enough = figures["rows"] >= _LEAST_FOR_DRIFT
     if is_enough and (moved := [one["column"] for one in figures["drift"] if one["psi"] > MOVED]):
         notes.append(f"These columns have moved since training: {text.listing(moved)}.")
     return notes

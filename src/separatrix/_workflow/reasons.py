@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 from narwhals.dependencies import is_pandas_dataframe
+from sklearn.base import BaseEstimator
 
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
@@ -23,7 +25,7 @@ _NO_COLUMN = -1
 _BLOCK_CELLS = 2**16  # A block of rows then stays in the cache while its reasons are picked.
 
 
-def reasons(model: Any, X: Any, n: int = 3) -> Any:
+def reasons(model: BaseEstimator, X: MatrixLike, n: int = 3) -> Any:
     """The columns that pushed each row most towards its prediction, with their contributions to its score.
 
     Parameters

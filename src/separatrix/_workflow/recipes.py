@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 import separatrix
@@ -26,6 +27,7 @@ from separatrix._workflow.splits import divide_counts
 from separatrix._workflow.tuning import tuner_for
 
 _FAMILIES = {"code": "categorical", "word": "multinomial"}  # Of naive Bayes, by the role of an output.
+_QDA_REGULARISATION = 0.1
 
 
 class Fitting(NamedTuple):
@@ -99,7 +101,7 @@ def _check_takes_offset(name: str, examples: Examples, *, tune: bool) -> None:
         require_event("An offset", examples.roles, examples.classes, examples.census().totals)
 
 
-def require_probabilities(name: str, estimator: Any) -> None:
+def require_probabilities(name: str, estimator: BaseEstimator) -> None:
     if "probability" in estimator.get_params():
         estimator.set_params(probability=True)
     elif not hasattr(estimator, "predict_proba"):
@@ -126,7 +128,7 @@ def _naming_roles(encoder: TableEncoder, roles: Roles) -> TableEncoder:
 
 
 def pipeline_of(
-    name: str, encoder: TableEncoder, estimator: Any, settings: Mapping[str, Any], roles: Roles
+    name: str, encoder: TableEncoder, estimator: BaseEstimator, settings: Mapping[str, Any], roles: Roles
 ) -> Pipeline:
     """A fitted encoder, and the estimator with the settings that suit its columns."""
     estimator.set_params(**_settings_that_suit(name, encoder, settings))
@@ -142,7 +144,7 @@ def _settings_that_suit(name: str, encoder: TableEncoder, settings: Mapping[str,
         return {"families": [_FAMILIES.get(role, "gaussian") for role in roles]}
     # A 0/1 column that is constant in one class has no variance there, and would alone decide every row.
     if name == "qda" and set(roles) - {"number", "date"} and not settings.keys() & {"reg_param", "shrinkage"}:
-        return {"reg_param": 0.1}
+        return {"reg_param": _QDA_REGULARISATION}
     if isinstance(by_name := settings.get("penalty_weights"), Mapping):
         return {"penalty_weights": _by_output(by_name, encoder)}
     return {}
@@ -169,7 +171,7 @@ def new_estimator(name: str, settings: Mapping[str, Any], *, sparse: bool = Fals
     return estimator
 
 
-def new_encoder(name: str, estimator: Any, **choices: Any) -> TableEncoder:
+def new_encoder(name: str, estimator: BaseEstimator, **choices: Any) -> TableEncoder:
     recipe, parameters = MODELS[name], estimator.get_params()
     unpenalised = parameters.get("C") == math.inf or parameters.get("penalty", "") is None or parameters.get("firth")
     by_name = parameters.get("penalty_weights")

@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, check_cv
 
+from separatrix._models.parameters import CrossValidation
 from separatrix._runtime.arrays import Array, are_whole
 from separatrix._tables import text
 from separatrix._tables.identifiers import is_named_as_identifier
@@ -29,7 +29,7 @@ def make_splits(examples: Examples, n_folds: int, seed: int = 0) -> list[Split]:
     return [(train, test) for train, test in splits if len(test) and has_two_classes(examples, train)]
 
 
-def splits_of(cv: Any, examples: Examples) -> list[Split]:
+def splits_of(cv: CrossValidation, examples: Examples) -> list[Split]:
     """Those of the user's splitter or list, which must respect any groups and times."""
     rows = np.arange(len(examples.labels))
     with warnings.catch_warnings():

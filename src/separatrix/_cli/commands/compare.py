@@ -17,6 +17,7 @@ from separatrix._workflow.measures import CONTENDERS, MEASURES
 if TYPE_CHECKING:
     from separatrix._tables.encoder import TableEncoder
     from separatrix._tables.labels import Examples
+    from separatrix._tables.options import ReadOptions
 
 
 @click.command(cls=Command)
@@ -54,7 +55,7 @@ def compare(
     cutoff: float | None,
     no_groups: bool,
     complete_cases: bool,
-    reading: Any,
+    reading: "ReadOptions",
     **choices: Any,
 ) -> None:
     """Tune and cross-validate every model that suits TABLE, and rank them."""

@@ -1,7 +1,7 @@
 """`separatrix evaluate`."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,9 @@ from separatrix._cli.command import Command
 from separatrix._cli.options import allow_shift_option, reading_options
 from separatrix._cli.role_options import costs_option, weights_are_option
 from separatrix._cli.screen import note, showing_progress
+
+if TYPE_CHECKING:
+    from separatrix._tables.options import ReadOptions
 
 
 @click.command(cls=Command)
@@ -31,7 +34,7 @@ def evaluate(
     as_json: bool,
     positive: str | None,
     costs: dict[str, Any],
-    reading: Any,
+    reading: "ReadOptions",
     **roles: Any,
 ) -> None:
     """Score a model's predictions against the labels in TABLE."""

@@ -13,6 +13,7 @@ from separatrix._workflow.model_names import MODELS
 
 if TYPE_CHECKING:
     from separatrix._tables.labels import Census
+    from separatrix._tables.options import ReadOptions
     from separatrix._workflow.recipes import Fitting
 
 
@@ -51,7 +52,7 @@ def fit(
     complete_cases: bool,
     device: str | None,
     scheduler: str | None,
-    reading: Any,
+    reading: "ReadOptions",
     **choices: Any,
 ) -> None:
     """Fit a model to TABLE, and save it with its encoding.

@@ -1,7 +1,7 @@
 """`separatrix plot`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +9,8 @@ from separatrix._cli.command import Command
 from separatrix._cli.options import allow_shift_option, reading_options
 from separatrix._cli.screen import note, showing_progress
 
+if TYPE_CHECKING:
+    from separatrix._tables.options import ReadOptions
 _FORMATS = ("png", "svg", "pdf")
 
 
@@ -34,7 +36,7 @@ def plot(
     kinds: tuple[str, ...],
     columns: tuple[str, ...],
     target: str | None,
-    reading: Any,
+    reading: "ReadOptions",
 ) -> None:
     """Draw a model with the rows of TABLE."""
     from separatrix._cli.roles import note_skipped, read_examples_for

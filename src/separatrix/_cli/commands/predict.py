@@ -1,12 +1,15 @@
 """`separatrix predict`."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from separatrix._cli.command import Command
 from separatrix._cli.options import allow_shift_option, reading_options
+
+if TYPE_CHECKING:
+    from separatrix._tables.options import ReadOptions
 
 
 @click.command(cls=Command)
@@ -29,7 +32,13 @@ from separatrix._cli.options import allow_shift_option, reading_options
 @allow_shift_option
 @reading_options
 def predict(
-    model_file: str, table: str, proba: bool, reasons: int | None, keep: tuple[str, ...], out: str, reading: Any
+    model_file: str,
+    table: str,
+    proba: bool,
+    reasons: int | None,
+    keep: tuple[str, ...],
+    out: str,
+    reading: "ReadOptions",
 ) -> None:
     """Predict the class of each row of TABLE, in order."""
     from separatrix._cli.inputs import reading_for, refusing_shift

@@ -11,7 +11,7 @@ from separatrix._math.moments import Form, Moments
 from separatrix._models.base import Classifier
 from separatrix._models.online.batches import check_batch, check_classes
 from separatrix._models.placement import on_its_device
-from separatrix._rows.input.matrices import check_rows, require_finite
+from separatrix._rows.input.matrices import MatrixLike, check_rows, require_finite
 from separatrix._rows.input.targets import Targets
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.memory import MOST_ENTRIES
@@ -36,7 +36,7 @@ class ClosedForm(Classifier):
     """A model that is a function of a mergeable summary. Subclasses define the last three methods."""
 
     @on_its_device
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model, in one pass over the rows.
 
         Parameters
@@ -59,7 +59,7 @@ class ClosedForm(Classifier):
 
     @on_its_device
     def partial_fit(
-        self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self, X: MatrixLike, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Add a batch of rows. The model is that of `fit` on all the rows so far.
 
@@ -85,11 +85,11 @@ class ClosedForm(Classifier):
         self.classes_ = classes
         return self
 
-    def _training_rows(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[ClassRows, Array]:
+    def _training_rows(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[ClassRows, Array]:
         """The labelled rows, and the classes. The methods are unbound, so that no earlier fit travels to a worker."""
         return open_rows(X).class_rows(self, y, sample_weight, type(self)._check_rows, type(self)._rows)
 
-    def _check_rows(self, X: Any, *, reset: bool) -> Matrix:
+    def _check_rows(self, X: MatrixLike, *, reset: bool) -> Matrix:
         if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biu" and X.size:
             check_rows(self, X[:1].astype(np.float64), reset=reset)
             return X  # The passes convert whole numbers a block at a time.

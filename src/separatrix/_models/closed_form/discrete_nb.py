@@ -15,7 +15,7 @@ from separatrix._models.closed_form.generative import Generative, Posterior, cla
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, BOOLEAN, NON_NEGATIVE, NONE, Rule, number
 from separatrix._models.placement import row_by_row
-from separatrix._rows.input.matrices import require_finite
+from separatrix._rows.input.matrices import MatrixLike, require_finite
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.likelihoods import binarized, linear_log_likelihood, log_base, scorer
 from separatrix._rows.sparsity import as_dense
@@ -113,7 +113,7 @@ class DiscreteNB(Posterior):
     def _log_priors(self) -> Array:
         return self.class_log_prior_
 
-    def _log_joint(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: MatrixLike, *, complete: bool) -> Array:
         X = self._rows_to_predict(X, finite=False, csc=self._is_linear and not complete)
         scores, finite = self._score(X, complete)
         if not finite:
@@ -149,7 +149,7 @@ class MultinomialNB(Generative, DiscreteNB):
     """
 
     @row_by_row
-    def predict_joint_log_proba(self, X: Any) -> Array:
+    def predict_joint_log_proba(self, X: MatrixLike) -> Array:
         """ln p(x, class), less the multinomial coefficient, of shape (n_samples, n_classes)."""
         return self._log_joint(X, complete=False).T
 

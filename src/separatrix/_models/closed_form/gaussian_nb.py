@@ -1,7 +1,7 @@
 """Naive Bayes with Gaussian columns."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from separatrix._math.moments import Moments
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule
-from separatrix._rows.input.matrices import require_finite
+from separatrix._rows.input.matrices import MatrixLike, require_finite
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.likelihoods import scorer
 from separatrix._runtime.arrays import Array
@@ -70,7 +70,7 @@ class GaussianNB(Generative, Posterior):
     def _log_priors(self) -> Array:
         return log_of(self.class_prior_)
 
-    def _log_joint(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: MatrixLike, *, complete: bool) -> Array:
         X = self._rows_to_predict(X, finite=False)
         scores, finite = while_equal(
             self,

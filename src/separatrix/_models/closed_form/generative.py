@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._models.closed_form.base import ClosedForm
 from separatrix._models.parameters import draw_seed, integer
 from separatrix._models.placement import row_by_row
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.linear.scores import softmax
 from separatrix._runtime.arrays import Array
 
@@ -19,26 +20,26 @@ class Posterior(ClosedForm):
     """Prediction by Bayes' rule."""
 
     @row_by_row
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: MatrixLike) -> Array:
         """The likeliest class of each row."""
         return self._classes_by_score(X, self._posterior_scores)
 
     @row_by_row
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: MatrixLike) -> Array:
         """The probability of each class, of shape (n_samples, n_classes)."""
         return softmax(self._posterior_scores(X), log=False).T
 
     @row_by_row
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: MatrixLike) -> Array:
         """The logarithm of `predict_proba`, accurate where that rounds to 0 or 1."""
         return softmax(self._posterior_scores(X), log=True).T
 
     @row_by_row
-    def predict_joint_log_proba(self, X: Any) -> Array:
+    def predict_joint_log_proba(self, X: MatrixLike) -> Array:
         """ln p(x, class), of shape (n_samples, n_classes)."""
         return self._log_joint(X, complete=True).T
 
-    def _posterior_scores(self, X: Any) -> Array:
+    def _posterior_scores(self, X: MatrixLike) -> Array:
         scores = self._log_joint(X, complete=False)
         if scores[0, scores[0].argmin()] == -np.inf:  # A row that is impossible in every class says nothing about them.
             scores[:, (scores == -np.inf).all(axis=0)] = self._log_priors()[:, None]
@@ -47,7 +48,7 @@ class Posterior(ClosedForm):
     def _log_priors(self) -> Array:
         raise NotImplementedError
 
-    def _log_joint(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: MatrixLike, *, complete: bool) -> Array:
         """A fresh line of ln p(x, class) for each class. Unless `complete`, less any term they share."""
         raise NotImplementedError
 
@@ -61,7 +62,7 @@ class Generative:
     _draw: Any
 
     @row_by_row
-    def score_samples(self, X: Any) -> Array:
+    def score_samples(self, X: MatrixLike) -> Array:
         """ln p(x) for each row: the logarithm of its density, summed over the classes."""
         return logsumexp(self._log_joint(X, complete=True), axis=0)
 
@@ -93,7 +94,7 @@ class Generative:
         return self._draw(rng, labels), self.classes_[labels]
 
 
-def _class_numbers(classes: Array, y: Any, n_samples: int) -> Array:
+def _class_numbers(classes: Array, y: ArrayLike, n_samples: int) -> Array:
     if np.shape(y) not in ((), (n_samples,)):
         raise ValueError(f"y must be one label or {n_samples} of them, but has shape {np.shape(y)}.")
     positions = {label: number for number, label in enumerate(classes.tolist())}

@@ -14,7 +14,7 @@ from separatrix._models.linear.base import LogisticProbabilities
 from separatrix._models.linear.weightless import exclude_classes
 from separatrix._models.parameters import NONE, Rule, integer, one_of
 from separatrix._models.placement import row_by_row
-from separatrix._rows.input.matrices import require_finite
+from separatrix._rows.input.matrices import MatrixLike, require_finite
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._rows.moments import ClassRows
 from separatrix._runtime.arrays import Array
@@ -86,7 +86,7 @@ class LinearDiscriminantAnalysis(
         self._keep_parameters(locals())
 
     @row_by_row
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: MatrixLike) -> Array:
         """Project rows on the directions that best part the classes, with unit variance within them."""
         X = self._rows_to_predict(X, finite=False)
         directions = self.scalings_[:, : self._n_features_out].T
@@ -167,7 +167,7 @@ class LinearDiscriminantAnalysis(
         whitening = Whitening(scatter)
         return whitening.of_estimate(covariance) if self._is_estimated else whitening.of_scatter(0, covariance)
 
-    def _log_joint(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: MatrixLike, *, complete: bool) -> Array:
         X = self._rows_to_predict(X)
         whitenings = self._whitening(self._summary(), self.covariance_)[None]
         used = np.ones(self.n_features_in_)

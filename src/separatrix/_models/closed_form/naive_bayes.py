@@ -16,6 +16,7 @@ from separatrix._math.moments import Moments, Sums
 from separatrix._models.closed_form.generative import Generative, Posterior, class_priors, log_of
 from separatrix._models.derived import while_equal
 from separatrix._models.parameters import ARRAY, NON_NEGATIVE, NONE, Rule, instance
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.input.targets import Targets
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.discrete import scores_by_blocks
@@ -102,7 +103,7 @@ class NaiveBayes(Generative, Posterior):
         by_column = {j: group["family"] for group in self.groups_ for j in group["columns"].tolist()}
         return [by_column[j] for j in sorted(by_column)]
 
-    def _check_rows(self, X: Any, *, reset: bool) -> MixedColumns:
+    def _check_rows(self, X: MatrixLike, *, reset: bool) -> MixedColumns:
         return MixedColumns(self, X, reset=reset)
 
     def _rows(self, X: MixedColumns, targets: Targets) -> TableRows:
@@ -213,7 +214,7 @@ class NaiveBayes(Generative, Posterior):
     def _log_priors(self) -> Array:
         return log_of(self.class_prior_)
 
-    def _log_joint(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: MatrixLike, *, complete: bool) -> Array:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         table = self._check_rows(X, reset=False)

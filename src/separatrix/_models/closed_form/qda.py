@@ -12,7 +12,7 @@ from separatrix._models.derived import while_equal
 from separatrix._models.parameters import Rule, number, one_of
 from separatrix._models.placement import row_by_row
 from separatrix._models.weightless import CERTAIN_LOG_ODDS
-from separatrix._rows.input.matrices import require_finite
+from separatrix._rows.input.matrices import MatrixLike, require_finite
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.distances import Scorer
 from separatrix._runtime.arrays import Array
@@ -88,7 +88,7 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
         return list(np.linalg.eigh(self.covariance_).eigenvectors[:, :, ::-1])
 
     @row_by_row
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: MatrixLike) -> Array:
         """The log posterior of each class, up to a constant. For two classes, the log odds of `classes_[1]`."""
         scores = self._posterior_scores(X)
         if len(scores) == 2:
@@ -126,7 +126,7 @@ class QuadraticDiscriminantAnalysis(GaussianClasses, Posterior):
     def _summary(self) -> Scatter:
         return self._kept_scatter("separate")
 
-    def _log_joint(self, X: Any, *, complete: bool) -> Array:
+    def _log_joint(self, X: MatrixLike, *, complete: bool) -> Array:
         X = self._rows_to_predict(X, finite=False)
         sources = self.whitenings_, self.means_, self.priors_
         scores, finite = while_equal(self, sources, complete, lambda: self._scorer(complete))(X)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,12 +19,13 @@ from separatrix._models.parameters import (
     NON_NEGATIVE,
     NONE,
     RANDOM_STATE,
+    RandomState,
     Rule,
     integer,
     one_of,
 )
 from separatrix._models.placement import on_its_device, row_by_row
-from separatrix._rows.input.matrices import require_finite
+from separatrix._rows.input.matrices import MatrixLike, require_finite
 from separatrix._rows.input.targets import ClassWeight, Targets, all_targets, check_weights
 from separatrix._rows.moments import ClassRows
 from separatrix._rows.moments.memory import MOST_ENTRIES, RowsInMemory
@@ -49,13 +50,13 @@ class LeastSquares(LinearClassifier):
         return tags
 
     @row_by_row
-    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict(self, X: MatrixLike, offset: ArrayLike | None = None) -> Array:
         """The class of each row or, after a fit to several labels a row, a 0 or 1 for each label."""
         if getattr(self, "multilabel_", False):
             return (self.decision_function(X, offset) > 0).astype(np.int64)
         return super().predict(X, offset)
 
-    def _encode(self, y: Any, n_rows: int, sample_weight: ArrayLike | None) -> tuple[Targets, Array]:
+    def _encode(self, y: ArrayLike, n_rows: int, sample_weight: ArrayLike | None) -> tuple[Targets, Array]:
         """The rows' classes, and the targets of each class. Each set of labels counts as one class."""
         if not self.multilabel_:
             targets = all_targets(self, y, n_rows, sample_weight, self.class_weight)
@@ -128,13 +129,13 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         class_weight: ClassWeight = None,
         solver: str = "auto",
         positive: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
 
     @on_its_device
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -219,7 +220,7 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         self.n_iter_ = n_iter
 
 
-def is_multilabel(y: Any) -> bool:
+def is_multilabel(y: ArrayLike) -> bool:
     shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
     if len(shape) != 2 or shape[1] < 2:
         return False

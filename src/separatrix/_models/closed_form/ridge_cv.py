@@ -6,16 +6,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from separatrix._models.closed_form.base import blas_for
 from separatrix._models.closed_form.ridge import LeastSquares, RidgeClassifier, is_multilabel
-from separatrix._models.parameters import ARRAY, BOOLEAN, CLASS_WEIGHT, NON_NEGATIVE, Rule
+from separatrix._models.parameters import ARRAY, BOOLEAN, CLASS_WEIGHT, NON_NEGATIVE, CrossValidation, Rule, Scoring
 from separatrix._models.placement import on_its_device
 from separatrix._models.tuning.folds import scored_folds, split
 from separatrix._models.tuning.routing import CrossValidated, Routed
 from separatrix._models.tuning.scoring import SCORING, Metadata, apply_scorer, metadata_of
-from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.input.matrices import MatrixLike, check_rows
 from separatrix._rows.input.targets import ClassWeight, Targets
 from separatrix._rows.open import open_rows
 from separatrix._rows.sparsity import as_dense
@@ -66,8 +67,8 @@ class RidgeClassifierCV(LeastSquares, CrossValidated):
         alphas: ArrayLike = (0.1, 1.0, 10.0),
         *,
         fit_intercept: bool = True,
-        scoring: Any = None,
-        cv: Any = None,
+        scoring: Scoring = None,
+        cv: CrossValidation = None,
         class_weight: ClassWeight = None,
         store_cv_results: bool = False,
         device: str = "cpu",
@@ -77,7 +78,7 @@ class RidgeClassifierCV(LeastSquares, CrossValidated):
     @on_its_device
     def fit(
         self,
-        X: Any,
+        X: MatrixLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -196,7 +197,7 @@ class RidgeClassifierCV(LeastSquares, CrossValidated):
                 scores[k] = self._score(_refit(model, alphas[k], X, y, in_training, same_rows=rank > 0), *held_out)
             yield scores
 
-    def _score(self, model: Any, X: Matrix, y: Array, metadata: Metadata) -> float:
+    def _score(self, model: BaseEstimator, X: Matrix, y: Array, metadata: Metadata) -> float:
         if "sample_weight" in metadata and not (has_weight := metadata["sample_weight"] > 0).all():
             return self._score(model, X[has_weight], y[has_weight], metadata_of(metadata, has_weight))
         return apply_scorer(self.scoring, model, X, y, **metadata)
@@ -212,7 +213,7 @@ class _Identity(LeastSquares):
         self.coef_ = np.eye(n_targets)
         self.intercept_ = 0.0
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike) -> Self:
         return self
 
 

@@ -9,6 +9,7 @@ from separatrix._models.inference.results import Summary
 from separatrix._rows.inference.span import lies_outside_span
 
 _LOG_LIKELIHOOD_TOLERANCE = 1e-5  # Relative. Each fit is only within its own tolerance of the maximum.
+_SAME_TOTAL = 1e-9  # Sums of the same weights differ by no more, relatively.
 
 
 def likelihood_ratio(smaller: Summary, larger: Summary) -> HypothesisTest:
@@ -34,7 +35,7 @@ def likelihood_ratio(smaller: Summary, larger: Summary) -> HypothesisTest:
     if smaller.link != larger.link or (smaller.reference is None) != (larger.reference is None):
         raise ValueError(f"The models are of different kinds, so they are not nested: {smaller.title}; {larger.title}.")
     is_same_size = smaller.n_obs == larger.n_obs and len(smaller.class_totals) == len(larger.class_totals)
-    if not (is_same_size and np.allclose(smaller.class_totals, larger.class_totals, rtol=1e-9, atol=0)):
+    if not (is_same_size and np.allclose(smaller.class_totals, larger.class_totals, rtol=_SAME_TOTAL, atol=0)):
         raise ValueError(
             f"The models must be fitted to the same rows and labels, but those of the smaller ({smaller.n_obs:,.10g} "
             f"observations) differ from those of the larger ({larger.n_obs:,.10g})."

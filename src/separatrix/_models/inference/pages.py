@@ -11,6 +11,11 @@ _NOTE_WIDTH = 100
 _LEFT = "text-align: left"
 # Characters that could start markup, a link or mathematics.
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.")
+# Numbers outside these limits are printed with an exponent.
+_LEAST_PLAIN = 0.001
+_MOST_PLAIN = 1e5
+_LEAST_PLAIN_P = 1e-4
+_LEAST_P = 1e-300  # Below this a p-value is given as a bound.
 
 
 class Section(NamedTuple):
@@ -66,13 +71,13 @@ class Page(NamedTuple):
 def format_number(value: float) -> str:
     if math.isnan(value):
         return ""
-    return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 1e5 else f"{value:.3e}"
+    return f"{value:.4f}" if value == 0 or _LEAST_PLAIN <= abs(value) < _MOST_PLAIN else f"{value:.3e}"
 
 
 def format_p_value(p: float) -> str:
     if math.isnan(p):
         return ""
-    return f"{p:.4f}" if p >= 1e-4 else f"{p:.1e}" if p >= 1e-300 else "<1e-300"
+    return f"{p:.4f}" if p >= _LEAST_PLAIN_P else f"{p:.1e}" if p >= _LEAST_P else f"<{_LEAST_P}"
 
 
 def format_unit(unit: float) -> str:

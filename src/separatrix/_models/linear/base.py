@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._math.losses import Logistic
 from separatrix._models.base import Classifier, Estimator
 from separatrix._models.placement import row_by_row
-from separatrix._rows.input.matrices import require_finite
+from separatrix._rows.input.matrices import MatrixLike, require_finite
 from separatrix._rows.input.targets import check_offset
 from separatrix._rows.linear.scores import linear_scores, softmax, two_class_probabilities, winners
 from separatrix._rows.sparsity import as_dense
@@ -38,7 +38,7 @@ class LinearModel(Estimator):
             intercepts = np.broadcast_to(np.ravel(intercepts), len(coef))
         return coef, intercepts
 
-    def _linear_scores(self, X: Any) -> Array:
+    def _linear_scores(self, X: MatrixLike) -> Array:
         """A fresh array of shape (n_scores, n_samples)."""
         X = self._rows_to_predict(X, finite=False, csc=True)
         coef, intercepts = self._coefficients()
@@ -51,7 +51,7 @@ class LinearClassifier(Classifier, LinearModel):
     """It has one score for two classes, and else one for each."""
 
     @row_by_row
-    def decision_function(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def decision_function(self, X: MatrixLike, offset: ArrayLike | None = None) -> Array:
         """The score of each row.
 
         Parameters
@@ -69,14 +69,14 @@ class LinearClassifier(Classifier, LinearModel):
         return scores[0] if len(scores) == 1 else scores.T
 
     @row_by_row
-    def predict(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict(self, X: MatrixLike, offset: ArrayLike | None = None) -> Array:
         """The class of each row. The parameters are those of `decision_function`."""
         if offset is None:
             return self._classes_by_score(X, lambda rows: self._decisions(rows, None))
         return self._best_classes(self._decisions(X, offset))
 
     @row_by_row
-    def distance(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def distance(self, X: MatrixLike, offset: ArrayLike | None = None) -> Array:
         """The Euclidean distance of each row from the decision boundary.
 
         With two classes it is signed like `decision_function`. With more, it is the distance to the
@@ -111,10 +111,10 @@ class LinearClassifier(Classifier, LinearModel):
         """The score at which two classes meet."""
         return 0.0
 
-    def _decisions(self, X: Any, offset: ArrayLike | None) -> Array:
+    def _decisions(self, X: MatrixLike, offset: ArrayLike | None) -> Array:
         return self._scores(X, offset)
 
-    def _scores(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def _scores(self, X: MatrixLike, offset: ArrayLike | None = None) -> Array:
         """A fresh array of shape (n_scores, n_samples)."""
         scores = self._linear_scores(X)
         if len(self.classes_) != max(len(scores), 2):
@@ -129,12 +129,12 @@ class LogisticProbabilities(LinearClassifier):
     """A linear classifier whose probabilities are the logistic function, or the softmax, of its scores."""
 
     @row_by_row
-    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict_proba(self, X: MatrixLike, offset: ArrayLike | None = None) -> Array:
         """The probability of each class, of shape (n_samples, n_classes)."""
         return self._probabilities(self._scores(X, offset), log=False).T
 
     @row_by_row
-    def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict_log_proba(self, X: MatrixLike, offset: ArrayLike | None = None) -> Array:
         """The logarithm of `predict_proba`, accurate where that rounds to 0 or 1."""
         return self._probabilities(self._scores(X, offset), log=True).T
 

@@ -18,6 +18,8 @@ from separatrix._models.placement import on_its_device, row_by_row
 from separatrix._models.trials import taking_trials
 from separatrix._models.weightless import allows_one_weighted_class
 from separatrix._rows.inference.prediction import moderate
+from separatrix._rows.input.matrices import MatrixLike
+from separatrix._rows.input.targets import ClassWeight
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.inference.laplace import most_evident_posterior, posterior_at
 from separatrix._solvers.inference.likelihood import Likelihood
@@ -79,7 +81,7 @@ class BayesianLogisticRegression(Summarised):
         C: float | str = "auto",
         tol: float = 1e-6,
         fit_intercept: bool = True,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         max_iter: int = -1,
         device: str = "cpu",
     ) -> None:
@@ -90,8 +92,8 @@ class BayesianLogisticRegression(Summarised):
     @allows_one_weighted_class
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: MatrixLike,
+        y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         *,
@@ -140,18 +142,18 @@ class BayesianLogisticRegression(Summarised):
     def _penalty(self) -> Penalty:
         return Penalty.of(self.C_, 0.0)
 
-    def _decisions(self, X: Any, offset: ArrayLike | None) -> Array:
+    def _decisions(self, X: MatrixLike, offset: ArrayLike | None) -> Array:
         scores = self._scores(X, offset)
         if not hasattr(self, "centred_covariance_"):  # Coefficients that were set by hand have no uncertainty.
             return scores
         return moderate(self._rows_to_predict(X, finite=False), scores, self.centre_, self.centred_covariance_)
 
     @row_by_row
-    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict_proba(self, X: MatrixLike, offset: ArrayLike | None = None) -> Array:
         """The probability of each class, averaged over the posterior."""
         return logistic_probabilities(self._decisions(X, offset), log=False).T
 
     @row_by_row
-    def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Array:
+    def predict_log_proba(self, X: MatrixLike, offset: ArrayLike | None = None) -> Array:
         """The logarithm of `predict_proba`, accurate where that rounds to 0 or 1."""
         return logistic_probabilities(self._decisions(X, offset), log=True).T

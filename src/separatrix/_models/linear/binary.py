@@ -12,6 +12,8 @@ from separatrix._math.losses import ComplementaryLogLog, Logistic, Loss, Probit
 from separatrix._models import parameters as rules
 from separatrix._models.linear.likelihood import LikelihoodClassifier
 from separatrix._models.linear.weightless import NEVER
+from separatrix._rows.input.matrices import MatrixLike
+from separatrix._rows.input.targets import ClassWeight
 from separatrix._rows.linear.scores import two_class_probabilities
 from separatrix._runtime.arrays import Array
 
@@ -58,7 +60,7 @@ class _TwoClassRegression(LikelihoodClassifier):
         link = self._link()
         return link.quantile(0.5) if hasattr(link, "quantile") else 0.0
 
-    def _decisions(self, X: Any, offset: ArrayLike | None) -> Array:
+    def _decisions(self, X: MatrixLike, offset: ArrayLike | None) -> Array:
         scores = self._scores(X, offset)
         return np.diff(self._probabilities(scores, log=True), axis=0) if self._threshold() else scores
 
@@ -76,7 +78,7 @@ class ProbitRegression(_TwoClassRegression):
         l1_ratio: float = 0.0,
         tol: float = 1e-6,
         fit_intercept: bool = True,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         max_iter: int = -1,
         warm_start: bool = False,
         penalty_weights: ArrayLike | Mapping[str, float] | None = None,
@@ -146,7 +148,7 @@ class BinaryRegression(_TwoClassRegression):
         l1_ratio: float = 0.0,
         tol: float = 1e-6,
         fit_intercept: bool = True,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         max_iter: int = -1,
         warm_start: bool = False,
         penalty_weights: ArrayLike | Mapping[str, float] | None = None,

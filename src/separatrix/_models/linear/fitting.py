@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from separatrix._math.losses import Loss
 from separatrix._models import parameters as rules
@@ -14,6 +15,7 @@ from separatrix._models.linear.base import LinearClassifier, LinearModel
 from separatrix._models.linear.weightless import widened_coefficients
 from separatrix._models.separation import separation_error
 from separatrix._models.weightless import CERTAIN_LOG_ODDS, ONE_CLASS_CERTIFICATE
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.open import open_rows
 from separatrix._rows.training import TrainingSet
 from separatrix._runtime.arrays import Array
@@ -79,7 +81,13 @@ class CertifiedLinearClassifier(LinearClassifier, CertifiedLinearModel):
     class_weight: Any
 
     def _training_set(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, *, skips_empty: bool = False
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        offset: ArrayLike | None = None,
+        *,
+        skips_empty: bool = False,
     ) -> TrainingSet:
         self._begin_fit()
         return open_rows(X, self.device).training_set(self, y, sample_weight, offset, skips_empty=skips_empty)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ from separatrix._models.placement import on_its_device
 from separatrix._models.trials import taking_trials
 from separatrix._models.weightless import allows_one_weighted_class
 from separatrix._rows.inference.protocol import InferenceRows
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.training import Columns
 from separatrix._runtime.arrays import Array
 from separatrix._solvers import newton
@@ -42,8 +43,8 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
     @allows_one_weighted_class
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: MatrixLike,
+        y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
         *,

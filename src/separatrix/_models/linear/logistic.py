@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -12,8 +12,10 @@ from separatrix._math.losses import Loss, logistic_loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.likelihood import LikelihoodClassifier
 from separatrix._models.linear.named_penalty import N_JOBS, PENALTY, UNNAMED, named_l1_ratio, warn_of_override
+from separatrix._models.parameters import RandomState
 from separatrix._models.separation import dependence_error
 from separatrix._rows.inference.protocol import InferenceRows
+from separatrix._rows.input.targets import ClassWeight
 from separatrix._rows.training import Columns
 from separatrix._solvers import inference, newton
 from separatrix._solvers.errors import NearlyDependentError
@@ -90,8 +92,8 @@ class LogisticRegression(LikelihoodClassifier):
         tol: float = 1e-6,
         fit_intercept: bool = True,
         intercept_scaling: float = 1,
-        class_weight: Any = None,
-        random_state: Any = None,
+        class_weight: ClassWeight = None,
+        random_state: RandomState = None,
         solver: str = "lbfgs",
         max_iter: int = -1,
         verbose: int = 0,

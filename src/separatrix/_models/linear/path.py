@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +13,8 @@ from separatrix._math.losses import logistic_loss
 from separatrix._models.linear.logistic import LogisticRegression
 from separatrix._models.linear.penalty_weights import penalty_weights_of
 from separatrix._models.tuning.search import CS
+from separatrix._rows.input.matrices import MatrixLike
+from separatrix._rows.input.targets import ClassWeight
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
@@ -48,8 +49,8 @@ class LogisticPath:
 
 
 def logistic_path(
-    X: Any,
-    y: Any,
+    X: MatrixLike,
+    y: ArrayLike,
     Cs: int | ArrayLike = 100,
     l1_ratio: float = 1.0,
     *,
@@ -58,7 +59,7 @@ def logistic_path(
     penalty_weights: ArrayLike | Mapping[str, float] | None = None,
     tol: float = 1e-6,
     fit_intercept: bool = True,
-    class_weight: Any = None,
+    class_weight: ClassWeight = None,
     max_iter: int = -1,
     device: str = "cpu",
 ) -> LogisticPath:

@@ -1,9 +1,9 @@
 """`penalty_weights`, which multiply the penalty of each column."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from separatrix._models import parameters as rules
@@ -12,7 +12,7 @@ from separatrix._runtime.arrays import Array
 PENALTY_WEIGHTS = rules.instance(Mapping, "a dict from column name to weight") | rules.ARRAY | rules.NONE
 
 
-def penalty_weights_of(model: Any) -> Array | None:
+def penalty_weights_of(model: BaseEstimator) -> Array | None:
     """One for each of the columns that the model has seen, or None if it has none."""
     given = model.penalty_weights
     if given is None:

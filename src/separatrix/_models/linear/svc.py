@@ -13,9 +13,11 @@ from separatrix._math.losses import NO_WIDTH, SQUARED_HINGE, CrammerSinger, Loss
 from separatrix._models import parameters as rules
 from separatrix._models.linear.base import row_lengths
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
+from separatrix._models.parameters import RandomState
 from separatrix._models.placement import on_its_device
 from separatrix._models.weightless import allows_one_weighted_class
-from separatrix._rows.input.targets import Targets
+from separatrix._rows.input.matrices import MatrixLike
+from separatrix._rows.input.targets import ClassWeight, Targets
 from separatrix._rows.training import TrainingSet, against_the_rest
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import parallel_map
@@ -97,9 +99,9 @@ class LinearSVC(CertifiedLinearClassifier):
         multi_class: str = "ovr",
         fit_intercept: bool = True,
         intercept_scaling: float = 1,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: RandomState = None,
         max_iter: int = -1,
         device: str = "cpu",
     ) -> None:
@@ -107,7 +109,7 @@ class LinearSVC(CertifiedLinearClassifier):
 
     @on_its_device
     @allows_one_weighted_class
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Find the optimum.
 
         Parameters

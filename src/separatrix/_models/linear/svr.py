@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,9 @@ from sklearn.base import RegressorMixin
 from separatrix._math.losses import NO_WIDTH, SQUARED_HINGE, EpsilonInsensitive
 from separatrix._models import parameters as rules
 from separatrix._models.linear.fitting import CertifiedLinearModel
+from separatrix._models.parameters import RandomState
 from separatrix._models.placement import row_by_row
-from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.input.matrices import MatrixLike, check_rows
 from separatrix._rows.input.targets import check_real_targets, check_weights
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.storage import training_storage
@@ -83,12 +84,12 @@ class LinearSVR(RegressorMixin, CertifiedLinearModel):
         intercept_scaling: float = 1.0,
         dual: bool | str = "auto",
         verbose: int = 0,
-        random_state: Any = None,
+        random_state: RandomState = None,
         max_iter: int = -1,
     ) -> None:
         self._keep_parameters(locals())
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Find the optimum.
 
         Parameters
@@ -115,7 +116,7 @@ class LinearSVR(RegressorMixin, CertifiedLinearModel):
         self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_)
         return self
 
-    def _solve(self, X: Any, targets: Array, weights: Array) -> newton.Solution:
+    def _solve(self, X: MatrixLike, targets: Array, weights: Array) -> newton.Solution:
         """The engine's widths are made for margins near 1, so it gets targets of about that size."""
         origin = float(np.median(targets[weights > 0])) if self.fit_intercept else 0.0
         deviations = np.where(weights > 0, targets - origin, 0.0)
@@ -143,6 +144,6 @@ class LinearSVR(RegressorMixin, CertifiedLinearModel):
         return solution.with_objective_times(unit * unit)._replace(coef=coef)
 
     @row_by_row
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: MatrixLike) -> Array:
         """`X @ coef_ + intercept_`."""
         return self._linear_scores(X)[0]

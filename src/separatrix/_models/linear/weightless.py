@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from separatrix._models.weightless import CERTAIN_LOG_ODDS
 from separatrix._runtime.arrays import Array
@@ -47,7 +48,7 @@ def _with_constant_lines(coef: Array, has_weight: Array, certain: float) -> Arra
     return widened
 
 
-def without_weightless_classes(model: Any) -> Any:
+def without_weightless_classes(model: BaseEstimator) -> Any:
     """A softmax model as it was fitted: to the classes that had weight. It may be the model itself."""
     has_weight = np.ravel(model.intercept_) > NEVER
     if has_weight.all() or has_weight.sum() < 2:

@@ -24,7 +24,7 @@ from separatrix._models.parameters import (
     number,
     one_of,
 )
-from separatrix._rows.input.matrices import check_rows, require_finite
+from separatrix._rows.input.matrices import MatrixLike, check_rows, require_finite
 from separatrix._rows.input.targets import ClassWeight, Targets, all_targets
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.errors import NotFiniteError
@@ -74,7 +74,7 @@ class OnlineClassifier(LinearClassifier):
 
     def fit(
         self,
-        X: Any,
+        X: MatrixLike,
         y: ArrayLike,
         coef_init: ArrayLike | None = None,
         intercept_init: ArrayLike | None = None,
@@ -109,7 +109,7 @@ class OnlineClassifier(LinearClassifier):
         return self
 
     def partial_fit(
-        self, X: Any, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self, X: MatrixLike, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Make one pass over a batch of rows, from where the model stands.
 

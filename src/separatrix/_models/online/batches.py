@@ -1,9 +1,8 @@
 """The labels of one batch of `partial_fit`, which need not hold every class."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from separatrix._rows.input.targets import (
     ClassWeight,
@@ -17,7 +16,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
 
 
-def check_classes(estimator: Any, classes: ArrayLike | None) -> Array:
+def check_classes(estimator: BaseEstimator, classes: ArrayLike | None) -> Array:
     """The sorted classes that the first batch announces, and that later ones may repeat."""
     known = vars(estimator).get("classes_")
     if classes is None:
@@ -37,8 +36,8 @@ def check_classes(estimator: Any, classes: ArrayLike | None) -> Array:
 
 
 def check_batch(
-    estimator: Any,
-    y: Any,
+    estimator: BaseEstimator,
+    y: ArrayLike,
     n_rows: int,
     classes: Array,
     sample_weight: ArrayLike | None,

@@ -1,12 +1,12 @@
 """Rosenblatt's perceptron."""
 
 import warnings
-from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
 from separatrix._math.losses import Hinge
 from separatrix._models.online.base import OnlineClassifier
+from separatrix._models.parameters import RandomState
 from separatrix._rows.input.targets import ClassWeight
 from separatrix._solvers.online.criteria import Criterion, OneAgainstRest
 from separatrix._solvers.online.stopping import Passes, StoppingRule, until_separated, until_stalled
@@ -75,7 +75,7 @@ class Perceptron(OnlineClassifier):
         verbose: int = 0,
         eta0: float = 1.0,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,

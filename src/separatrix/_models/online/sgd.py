@@ -12,8 +12,9 @@ from sklearn.utils.metaestimators import available_if
 from separatrix._math.losses import SQUARED_HINGE, Hinge, Logistic, Loss, Probit, SmoothHinge, Softmax
 from separatrix._models.linear.weightless import NEVER
 from separatrix._models.online.base import OnlineClassifier
-from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, Rule, integer, number, one_of
+from separatrix._models.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, RandomState, Rule, integer, number, one_of
 from separatrix._models.placement import row_by_row
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.input.targets import ClassWeight
 from separatrix._rows.linear.scores import softmax, two_class_probabilities, winners
 from separatrix._runtime.arrays import Array
@@ -133,7 +134,7 @@ class SGDClassifier(OnlineClassifier):
         epsilon: float = 0.1,
         smoothing: float = 0.5,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomState = None,
         learning_rate: str = "optimal",
         eta0: float = 0.01,
         power_t: float = 0.5,
@@ -148,17 +149,17 @@ class SGDClassifier(OnlineClassifier):
 
     @available_if(_has_probabilities)
     @row_by_row
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: MatrixLike) -> Array:
         """The probability of each class. Those learned against the rest are scaled to sum to 1."""
         return self._probabilities(X, log=False)
 
     @available_if(_has_probabilities)
     @row_by_row
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: MatrixLike) -> Array:
         """The logarithm of `predict_proba`, accurate where that rounds to 0 or 1."""
         return self._probabilities(X, log=True)
 
-    def _probabilities(self, X: Any, *, log: bool) -> Array:
+    def _probabilities(self, X: MatrixLike, *, log: bool) -> Array:
         scores = self._scores(X)
         best = winners(scores)
         if self.loss == "modified_huber":

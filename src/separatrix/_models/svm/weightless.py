@@ -1,16 +1,15 @@
 """A kernel SVM's attributes when some classes have no weight. Such a class loses every pair, by a constant."""
 
-from typing import Any
-
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 
 from separatrix._models.weightless import CERTAIN_LOG_ODDS, ONE_CLASS_CERTIFICATE
 from separatrix._rows.sparsity import as_dense, in_format_of
 from separatrix._runtime.arrays import Array, Matrix
 
 
-def set_one_class(model: Any) -> None:
+def set_one_class(model: BaseEstimator) -> None:
     """There is no pair, and no support vector."""
     width = getattr(model, "n_features_in_", 0)
     model.support_ = np.empty(0, np.int32)
@@ -29,7 +28,7 @@ def set_one_class(model: Any) -> None:
     model.shape_fit_ = (0, width)
 
 
-def widen(model: Any, has_weight: Array) -> None:
+def widen(model: BaseEstimator, has_weight: Array) -> None:
     """`class_weight_` becomes zero for the classes without weight, which is how prediction knows them."""
     first, second = np.triu_indices(len(has_weight), 1)
     is_fitted = has_weight[first] & has_weight[second]

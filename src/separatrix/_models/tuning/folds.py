@@ -4,8 +4,11 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
+from separatrix._models.parameters import CrossValidation
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._runtime.arrays import Array
 
 FOLDS = 5
@@ -23,7 +26,9 @@ class Fold(NamedTuple):
         return np.asarray(np.bincount(self.train, minlength=len(weights)) * weights)
 
 
-def split(cv: Any, X: Any, y: Array, weights: Array, groups: Any = None, **params: Any) -> list[Fold]:
+def split(
+    cv: CrossValidation, X: MatrixLike, y: Array, weights: Array, groups: ArrayLike | None = None, **params: Any
+) -> list[Fold]:
     """A number of folds is stratified, and keeps any `groups` together."""
     if cv is None:
         cv = int(np.clip(np.unique(y, return_counts=True)[1].max(), 2, FOLDS)) if len(y) < _FEW_ROWS else FOLDS

@@ -19,13 +19,15 @@ from separatrix._solvers.dual.grid import Grid, folds_at_once
 from separatrix._solvers.dual.task import DistinctRows
 from separatrix._solvers.fit_counter import FitCounter
 
+_LEAST_SIZE = 1e-300  # Whose reciprocal is finite.
+
 
 def typical_gamma(kernel: Kernel, X: Matrix, weights: Array) -> float:
     """The gamma at which the kernel's argument is about 1 for a typical row."""
     with np.errstate(over="ignore", invalid="ignore"):
         means, variances = column_moments(X, weights / weights.sum())
         sizes = kernel.formula.distance(means + np.sqrt(variances), means) if kernel.is_radial else variances + means**2
-    return float(1 / sizes.sum()) if 1e-300 < sizes.sum() < np.inf else 1.0
+    return float(1 / sizes.sum()) if _LEAST_SIZE < sizes.sum() < np.inf else 1.0
 
 
 def score_on_shared_kernel(model: SVC, folded: FoldedSet, Cs: Array, counter: FitCounter) -> tuple[Array, int]:

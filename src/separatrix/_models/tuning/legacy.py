@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from separatrix._runtime.arrays import Array
 
@@ -17,10 +18,10 @@ class LegacyAttribute:
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __set__(self, model: Any, value: Any) -> None:
+    def __set__(self, model: BaseEstimator, value: Any) -> None:
         vars(model)[self.name] = value
 
-    def __get__(self, model: Any, owner: type | None = None) -> Any:
+    def __get__(self, model: BaseEstimator, owner: type | None = None) -> Any:
         if model is None:
             return self
         if self.name not in vars(model):
@@ -29,26 +30,26 @@ class LegacyAttribute:
         return self.old_layout(model, value) if model.use_legacy_attributes else value
 
 
-def repeated_by_class(model: Any, value: float) -> Array:
+def repeated_by_class(model: BaseEstimator, value: float) -> Array:
     return np.full(len(_scored_classes(model)), value)
 
 
-def scores_by_class(model: Any, scores: Array) -> dict[Any, Array]:
+def scores_by_class(model: BaseEstimator, scores: Array) -> dict[Any, Array]:
     return dict.fromkeys(_scored_classes(model), _by_fold_and_C(model, scores))
 
 
-def paths_by_class(model: Any, paths: Array) -> dict[Any, Array]:
+def paths_by_class(model: BaseEstimator, paths: Array) -> dict[Any, Array]:
     return {label: _by_fold_and_C(model, paths[:, :, :, k]) for k, label in enumerate(_scored_classes(model))}
 
 
-def iterations(model: Any, n_iter: Array) -> Array:
+def iterations(model: BaseEstimator, n_iter: Array) -> Array:
     return _by_fold_and_C(model, n_iter)[None]
 
 
-def _scored_classes(model: Any) -> Array:
+def _scored_classes(model: BaseEstimator) -> Array:
     return model.classes_[1:] if len(model.classes_) == 2 else model.classes_
 
 
-def _by_fold_and_C(model: Any, table: Array) -> Array:
+def _by_fold_and_C(model: BaseEstimator, table: Array) -> Array:
     """The axis of `l1_ratios` follows that of C, and is there only if they were given."""
     return table[:, 0] if model.l1_ratios is None else table.swapaxes(1, 2)

@@ -5,12 +5,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from separatrix._models.linear.base import logistic_probabilities
 from separatrix._models.linear.fitting import CertifiedLinearClassifier, Posed
 from separatrix._models.linear.weightless import NEVER, widened_coefficients
 from separatrix._models.tuning.search import FoldedSet, Search
-from separatrix._rows.input.matrices import check_rows
+from separatrix._rows.input.matrices import MatrixLike, check_rows
 from separatrix._rows.input.targets import ClassWeight, Targets
 from separatrix._rows.linear.design import Design
 from separatrix._rows.linear.scores import winners
@@ -36,10 +38,17 @@ class Paths(NamedTuple):
 
 
 class LinearSearch(Search, CertifiedLinearClassifier):
-    def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
+    def _problems(self, model: BaseEstimator, targets: Targets) -> Iterable[Posed]:
         raise NotImplementedError
 
-    def _begin_search(self, X: Any, y: Any, sample_weight: Any, groups: Any, params: Mapping[str, Any]) -> FoldedSet:
+    def _begin_search(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        params: Mapping[str, Any],
+    ) -> FoldedSet:
         self._begin_fit()
         X = check_rows(self, X, reset=True)
         folded = self._folded_set(X, X.shape[0], y, sample_weight, groups, params)
@@ -102,7 +111,9 @@ class LinearSearch(Search, CertifiedLinearClassifier):
 class _PathFitter:
     """Finds the paths of one variant. The first fold that has every class guides the others."""
 
-    def __init__(self, search: LinearSearch, model: Any, design: Design, Cs: Array, counter: FitCounter) -> None:
+    def __init__(
+        self, search: LinearSearch, model: BaseEstimator, design: Design, Cs: Array, counter: FitCounter
+    ) -> None:
         self.pose = partial(search._problems, model)
         self.design = design
         self.Cs = Cs

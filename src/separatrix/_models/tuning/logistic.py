@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from separatrix._math.losses import Loss, logistic_loss
 from separatrix._math.penalty import Penalty
@@ -16,14 +17,18 @@ from separatrix._models.linear.logistic import LogisticRegression
 from separatrix._models.linear.named_penalty import UNNAMED, named_l1_ratio, warn_of_override
 from separatrix._models.linear.penalty_weights import penalty_weights_of
 from separatrix._models.linear.weightless import NEVER, widened_coefficients
+from separatrix._models.parameters import CrossValidation, RandomState, Scoring
 from separatrix._models.placement import on_its_device
 from separatrix._models.tuning import legacy
 from separatrix._models.tuning.linear import LinearSearch, Paths
 from separatrix._models.tuning.search import CS, FoldedSet, grid_of, grid_values, rules_except
 from separatrix._models.weightless import allows_one_weighted_class
-from separatrix._rows.input.targets import Targets
+from separatrix._rows.input.matrices import MatrixLike
+from separatrix._rows.input.targets import ClassWeight, Targets
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.newton.path import Settings
+
+_C_RANGE = 1e-4, 1e4  # What a count of values spans.
 
 
 class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
@@ -93,19 +98,19 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
         Cs: int | ArrayLike = 10,
         l1_ratios: ArrayLike | None = None,
         fit_intercept: bool = True,
-        cv: Any = None,
+        cv: CrossValidation = None,
         dual: bool = False,
         penalty: str | None = UNNAMED,
-        scoring: Any = None,
+        scoring: Scoring = None,
         solver: str = "lbfgs",
         tol: float = 1e-6,
         max_iter: int = -1,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         n_jobs: int | None = None,
         verbose: int = 0,
         refit: bool = True,
         intercept_scaling: float = 1.0,
-        random_state: Any = None,
+        random_state: RandomState = None,
         use_legacy_attributes: bool = False,
         penalty_weights: ArrayLike | Mapping[str, float] | None = None,
         device: str = "cpu",
@@ -115,7 +120,12 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
     @on_its_device
     @allows_one_weighted_class
     def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None, **params: Any
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Choose the penalty, and fit the model to all the rows.
 
@@ -129,7 +139,7 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
             Under scikit-learn's metadata routing, whatever else the splitter or the scorer requests.
         """
         folded = self._begin_search(X, y, sample_weight, groups, params)
-        self.Cs_ = np.array([np.inf] if self.penalty is None else grid_values(self.Cs, 1e-4, 1e4))
+        self.Cs_ = np.array([np.inf] if self.penalty is None else grid_values(self.Cs, *_C_RANGE))
         self.l1_ratios_ = np.array(self._l1_ratios(), float)
         variants = [{"l1_ratio": ratio} for ratio in self.l1_ratios_.tolist()]
         # As in scikit-learn's class of this name, "balanced" is learnt once, from all the rows.
@@ -196,11 +206,11 @@ class LogisticRegressionCV(LinearSearch, LogisticProbabilities, Summarised):
             widened = widened_coefficients(padded, has_weight, are_rivals=True)
             self.coefs_paths_ = widened[..., : paths.shape[-1]]
 
-    def _problems(self, model: Any, targets: Targets) -> Iterable[Posed]:
+    def _problems(self, model: BaseEstimator, targets: Targets) -> Iterable[Posed]:
         settings = Settings(model.l1_ratio, self.tol, self._iteration_limit(), penalty_weights_of(self))
         return [Posed(targets.labels, targets.weights, self._loss(len(targets.classes)), settings)]
 
-    def _refit(self, folded: FoldedSet, paths: Paths, y: Any, sample_weight: ArrayLike | None) -> Any:
+    def _refit(self, folded: FoldedSet, paths: Paths, y: ArrayLike, sample_weight: ArrayLike | None) -> Any:
         start = paths.coefs[:, self.best_index_].mean(axis=0)
         model = self._model_with(start, self.best_params_, folded.targets.classes)
         model.penalty_weights = penalty_weights_of(self)  # The checked rows have lost their names.

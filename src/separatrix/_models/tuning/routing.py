@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
@@ -34,7 +35,7 @@ class CrossValidated(BaseEstimator):
             router.add(scorer=self.scoring, method_mapping=MethodMapping().add(caller="fit", callee="score"))
         return router
 
-    def _route(self, weights: Array | None, groups: Any, params: Mapping[str, Any]) -> Routed:
+    def _route(self, weights: Array | None, groups: ArrayLike | None, params: Mapping[str, Any]) -> Routed:
         """A number of folds takes the groups, and a score's name the weights: neither has a way to ask."""
         split = {} if groups is None else {"groups": to_host(groups)}
         score = {} if weights is None else {"sample_weight": weights}

@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
 from separatrix._math import metrics
-from separatrix._models.parameters import NONE, Rule, instance
+from separatrix._models.parameters import NONE, Rule, Scoring, instance
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._runtime.arrays import Array
 
 SCORING = instance(str, "a name") | Rule("a function", callable) | NONE
@@ -39,7 +41,14 @@ def metadata_of(metadata: Metadata, rows: Array) -> dict[str, Array]:
     return {name: values[rows] for name, values in metadata.items()}
 
 
-def apply_scorer(scoring: Any, model: Any, X: Any, y: Any, sample_weight: Any = None, **metadata: Any) -> float:
+def apply_scorer(
+    scoring: Scoring,
+    model: BaseEstimator,
+    X: MatrixLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    **metadata: Any,
+) -> float:
     """The score of a fitted model on these rows."""
     metadata |= {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight, float)}
     scoring = scoring or "accuracy"
@@ -59,7 +68,7 @@ class FoldScorer:
     which may read anything.
     """
 
-    def __init__(self, scoring: Any, classes: Array, labels: Array, metadata: Metadata) -> None:
+    def __init__(self, scoring: Scoring, classes: Array, labels: Array, metadata: Metadata) -> None:
         self.scoring = scoring or "accuracy"
         self.classes = classes
         self.labels = labels
@@ -77,7 +86,7 @@ class FoldScorer:
             except _NoAnswersError as error:
                 (self.method,) = error.args
 
-    def of_model(self, model: Any, X: Any, rows: Array) -> float:
+    def of_model(self, model: BaseEstimator, X: MatrixLike, rows: Array) -> float:
         """X holds just these rows."""
         if self.method is None or not hasattr(model, self.method):
             return get_scorer(self.scoring)(
@@ -136,7 +145,7 @@ class FoldScorer:
         return self._names[present], answers, labels, metadata
 
 
-def _lacks_its_positive_class(scoring: Any, classes: Array) -> bool:
+def _lacks_its_positive_class(scoring: Scoring, classes: Array) -> bool:
     """Scores such as F1 take the label 1 for the positive class. Failing that, it is to be the second of two."""
     if len(classes) != 2 or 1 in classes.tolist():
         return False

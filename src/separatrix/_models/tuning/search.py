@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,6 +17,7 @@ from separatrix._models.base import Classifier
 from separatrix._models.tuning.folds import Fold, results_table, split
 from separatrix._models.tuning.routing import CrossValidated
 from separatrix._models.tuning.scoring import SCORING, FoldScorer, apply_scorer
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.input.targets import ClassWeight, Targets, check_targets, weigh_classes
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
@@ -104,7 +106,7 @@ class Search(Classifier, CrossValidated):
         vars(model).update({name: value for name, value in _fitted(self).items() if name not in own})
         return model
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The value of `scoring` on these rows, or if that is None their accuracy."""
         if self.scoring in (None, "accuracy"):
             return super().score(X, y, sample_weight)
@@ -117,7 +119,13 @@ class Search(Classifier, CrossValidated):
         return model
 
     def _folded_set(
-        self, X: Any, n_rows: int, y: Any, sample_weight: ArrayLike | None, groups: Any, params: Mapping[str, Any]
+        self,
+        X: MatrixLike,
+        n_rows: int,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        params: Mapping[str, Any],
     ) -> FoldedSet:
         targets = check_targets(self, y, n_rows, sample_weight, self.class_weight)
         routed = self._route(None if sample_weight is None else targets.sample_weights, groups, params)
@@ -154,10 +162,10 @@ class Search(Classifier, CrossValidated):
             model._widen(has_weight)
             self._adopt(model)
 
-    def _adopt(self, model: Any) -> None:
+    def _adopt(self, model: BaseEstimator) -> None:
         self.__dict__.pop("coef_", None)
         self.__dict__.update(_fitted(model))
 
 
-def _fitted(model: Any) -> dict[str, Any]:
+def _fitted(model: BaseEstimator) -> dict[str, Any]:
     return {name: value for name, value in vars(model).items() if name.endswith("_")}

@@ -8,16 +8,20 @@ from numpy.typing import ArrayLike
 
 from separatrix._math.kernels import KERNELS
 from separatrix._models import parameters as rules
+from separatrix._models.parameters import CrossValidation, RandomState, Scoring
 from separatrix._models.placement import on_its_device
 from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._models.svm.svc import SVC
 from separatrix._models.tuning.kernel import score_by_refitting, score_on_shared_kernel, typical_gamma
 from separatrix._models.tuning.search import COUNT, CS, FoldedSet, Search, grid_of, grid_values, rules_except
 from separatrix._models.weightless import allows_one_weighted_class
-from separatrix._rows.input.matrices import require_finite
+from separatrix._rows.input.matrices import MatrixLike, require_finite
 from separatrix._rows.input.targets import ClassWeight
 from separatrix._rows.kernel.given import count_examples
 from separatrix._solvers.fit_counter import FitCounter
+
+_C_RANGE = 0.2, 125  # What a count of values spans.
+_GAMMA_REACH = 16  # A count of gammas spans this factor on either side of the natural one.
 
 
 class SVCCV(Search, KernelClassifier):
@@ -64,8 +68,8 @@ class SVCCV(Search, KernelClassifier):
         *,
         Cs: int | ArrayLike = 5,
         gammas: int | ArrayLike = 5,
-        cv: Any = None,
-        scoring: Any = None,
+        cv: CrossValidation = None,
+        scoring: Scoring = None,
         kernel: Any = "rbf",
         degree: int = 3,
         coef0: float = 0.0,
@@ -76,7 +80,7 @@ class SVCCV(Search, KernelClassifier):
         max_iter: int = -1,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
         device: str = "cpu",
     ) -> None:
         self._keep_parameters(locals())
@@ -84,7 +88,12 @@ class SVCCV(Search, KernelClassifier):
     @on_its_device
     @allows_one_weighted_class
     def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None, **params: Any
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Choose `C` and `gamma`, and fit the model to all the rows.
 
@@ -102,7 +111,7 @@ class SVCCV(Search, KernelClassifier):
         if self._has_gamma or self.kernel == "linear":
             require_finite(self, examples)
         folded = self._folded_set(examples, count_examples(examples), y, sample_weight, groups, params)
-        Cs = np.array(grid_values(self.Cs, 0.2, 125))
+        Cs = np.array(grid_values(self.Cs, *_C_RANGE))
         variants = self._variants(folded)
         search = score_on_shared_kernel if self._shares_kernel(folded) else score_by_refitting
         counter = FitCounter(len(folded.folds) * len(Cs) * len(variants))
@@ -126,7 +135,7 @@ class SVCCV(Search, KernelClassifier):
         if COUNT.allows(self.gammas):
             kernel = KERNELS[str(self.kernel)](1.0, self.coef0, self.degree)
             middle = typical_gamma(kernel, folded.X, folded.targets.sample_weights)
-        return [{"gamma": gamma} for gamma in grid_values(self.gammas, middle / 16, middle * 16)]
+        return [{"gamma": gamma} for gamma in grid_values(self.gammas, middle / _GAMMA_REACH, middle * _GAMMA_REACH)]
 
     def _shares_kernel(self, folded: FoldedSet) -> bool:
         """Under the linear kernel, `SVC` has quicker ways than through kernel values."""

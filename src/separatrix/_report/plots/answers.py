@@ -21,6 +21,8 @@ _MOST_POOLED = 500_000  # Outputs, over rows and classes.
 _MOST_VERTICES = 1000
 _CALIBRATION_BINS = 10
 _LEAST_IN_BIN = 30
+_LETTERS_ACROSS = 44  # Names that take more stand upright.
+_DARK_SHARE = 0.35  # A cell of more is dark enough for white print.
 
 
 class Classes(NamedTuple):
@@ -41,17 +43,17 @@ def confusion(counts: Array, classes: Classes, model: str, ax: Axes) -> Axes:
     ax.imshow(
         shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), aspect="auto"
     )  # A mistake in one row of 100 still shows.
-    names = style.short_names([classes.labels[k] for k in shown], 16)
-    ax.set_xticks(range(len(shown)), names, rotation=90 if len(shown) * max(map(len, names)) > 44 else 0)
+    names = style.short_names([classes.labels[k] for k in shown], style.CLASS_LETTERS)
+    ax.set_xticks(range(len(shown)), names, rotation=90 if len(shown) * max(map(len, names)) > _LETTERS_ACROSS else 0)
     ax.set_yticks(range(len(shown)), names)
     for (row, column), count in np.ndenumerate(counts[np.ix_(shown, shown)]):
         if len(shown) <= _MOST_WRITTEN and (count or len(shown) <= 4):
-            colour = "white" if shares[row, column] > 0.35 else style.INK
+            colour = "white" if shares[row, column] > _DARK_SHARE else style.INK
             words = f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
             words += f"\n{shares[row, column]:.1%}" * (len(shown) <= 4)
             ax.text(column, row, words, ha="center", va="center", fontsize=11 if len(shown) <= 4 else 8, color=colour)
     style.finish(ax, "Confusion matrix" + f" of {model}" * bool(model), remark, "Predicted class", "True class")
-    ax.tick_params(labelsize=9 if len(shown) <= _MOST_WRITTEN else 7.5)
+    ax.tick_params(labelsize=style.TICK_POINTS if len(shown) <= _MOST_WRITTEN else 7.5)
     return ax
 
 
@@ -129,14 +131,14 @@ def _rankings(answers: Answers, classes: Classes) -> Iterator[tuple[str, Ranking
     """One for each of a few classes. With two classes or very many, one for each model."""
     if 2 < len(classes.labels) <= _MOST_CLASS_CURVES:
         chief = next(iter(answers.values()))
-        names = style.short_names(classes.labels, 16)
+        names = style.short_names(classes.labels, style.CLASS_LETTERS)
         curves = [(k, names[k], chief.ranking(k)) for k in np.unique(chief.truth)]
     else:
         curves = [(k, name, _whole_ranking(one, classes)) for k, (name, one) in enumerate(answers.items())]
     for k, name, ranking in curves:
         if not (ranking.positives.any() and ranking.negatives.any()):
             raise ValueError("The held-out rows are all of one class.")
-        yield name, ranking, {"color": style.COLOURS[k], "linewidth": 1.5, "zorder": 3 - k / 100}
+        yield name, ranking, {"color": style.COLOURS[k], "linewidth": style.CURVE_WIDTH, "zorder": 3 - k / 100}
 
 
 def _whole_ranking(held_out: HeldOut, classes: Classes) -> Ranking:
@@ -162,5 +164,5 @@ def _with_figure(name: str, figure: str) -> str:
 
 def _frame(ax: Axes, lines: list[Any], end: float = 1.0) -> None:
     ax.set(xlim=(-0.02 * end, 1.02 * end), ylim=(-0.02 * end, 1.02 * end))
-    ax.grid(color=style.FAINT, linewidth=0.6)
+    ax.grid(**style.GRID)
     style.legend(ax, lines)

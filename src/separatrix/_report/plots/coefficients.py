@@ -1,16 +1,18 @@
 """A linear model's coefficients."""
 
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from separatrix._models.inference.request import Request
 from separatrix._report.plots import style
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._tables.labels import Examples
@@ -22,6 +24,7 @@ from separatrix._workflow.summary.table import summarise_table
 _MOST_DOTTED = 4  # Lines of coefficients. More become a map.
 _MOST_MAPPED = 16
 _WIDEST_SUMMARY = 2000  # Coefficients. Their covariance takes the cube of this.
+_LETTERS_ACROSS = 40  # Names that take more stand upright.
 
 
 class _Lines(NamedTuple):
@@ -36,9 +39,9 @@ class _Lines(NamedTuple):
 
 
 def coefficients(
-    model: Any,
-    X: Any,
-    y: Any = None,
+    model: BaseEstimator,
+    X: MatrixLike,
+    y: ArrayLike | None = None,
     *,
     sample_weight: ArrayLike | None = None,
     level: float = 0.95,
@@ -73,7 +76,12 @@ def coefficients(
 
 
 def draw_coefficients(
-    model: Any, X: Any, examples: Examples | None, level: float = 0.95, most: int = 20, ax: Axes | None = None
+    model: BaseEstimator,
+    X: MatrixLike,
+    examples: Examples | None,
+    level: float = 0.95,
+    most: int = 20,
+    ax: Axes | None = None,
 ) -> Axes:
     """X gives each column's spread. The intervals need the `examples` of the fit."""
     parts = Parts.of(model)
@@ -117,7 +125,7 @@ def has_coefficients(parts: Parts) -> bool:
     return hasattr(parts.estimator, "coef_") and not parts.mixing_steps()
 
 
-def _comparable_steps(parts: Parts, X: Any) -> Array:
+def _comparable_steps(parts: Parts, X: MatrixLike) -> Array:
     """One standard deviation of each encoded column, or 1 for a column of zeros and ones."""
     encoded = parts.encode(X)
     spreads = np.sqrt(mean_variance_axis(encoded, axis=0)[1]) if sp.issparse(encoded) else encoded.std(axis=0)
@@ -127,7 +135,7 @@ def _comparable_steps(parts: Parts, X: Any) -> Array:
 
 def _plain_lines(parts: Parts, positive: int) -> _Lines:
     coef = np.atleast_2d(as_dense(parts.estimator.coef_))
-    classes = style.short_names(list(parts.estimator.classes_), 16)
+    classes = style.short_names(list(parts.estimator.classes_), style.CLASS_LETTERS)
     for scaler in parts.transformers:
         coef = coef / (scaler.scale_ if scaler.with_std else 1)
     if hasattr(parts.estimator, "thresholds_"):
@@ -142,7 +150,7 @@ def _plain_lines(parts: Parts, positive: int) -> _Lines:
     return _Lines(names, np.arange(coef.shape[1]), coef, None, "")
 
 
-def _summarised_lines(model: Any, examples: Examples, request: Request, plain_names: list[str]) -> _Lines:
+def _summarised_lines(model: BaseEstimator, examples: Examples, request: Request, plain_names: list[str]) -> _Lines:
     predictor = Predictor(model)
     outputs = Parts.of(model).outputs()
     predictor.first_index = 0  # The rows have the model's own columns.
@@ -162,23 +170,23 @@ def _summarised_lines(model: Any, examples: Examples, request: Request, plain_na
     remark += " Categories are against their reference." * any(output.role == "level" for output in outputs)
     if len(coef) == 1:
         return _Lines(plain_names, columns, coef, intervals, remark)
-    *names, reference = style.short_names([*summary.classes, summary.reference], 16)
+    *names, reference = style.short_names([*summary.classes, summary.reference], style.CLASS_LETTERS)
     if len(coef) > _MOST_DOTTED:
         return _Lines(names, columns, coef, intervals, remark, f"Each class is against {reference}.")
     return _Lines([f"{name} against {reference}" for name in names], columns, coef, intervals, remark)
 
 
 def _dots(ax: Axes, coef: Array, intervals: Array | None, names: list[str]) -> None:
-    ax.axvline(0, color=style.GREY, linewidth=0.8)
+    ax.axvline(0, **style.ZERO)
     entries = []
     count = coef.shape[1]
     for k, (line, name, colour) in enumerate(zip(coef, names, style.COLOURS, strict=False)):
         heights = np.arange(count) + 0.6 * ((k + 0.5) / len(coef) - 0.5)
         if intervals is not None:
-            ax.hlines(heights, *intervals[k].T, color=colour, linewidth=1.5)
+            ax.hlines(heights, *intervals[k].T, color=colour, linewidth=style.CURVE_WIDTH)
         entries += ax.plot(line, heights, "o", color=colour, markersize=5 if len(coef) == 1 else 3.5, label=name)
     ax.set_ylim(count - 0.4, -0.6)
-    ax.grid(axis="y", color=style.FAINT, linewidth=0.6)
+    ax.grid(axis="y", **style.GRID)
     ax.set_axisbelow(True)
     ax.locator_params(axis="x", nbins=6)
     style.legend(ax, entries if len(coef) > 1 else [])
@@ -187,5 +195,5 @@ def _dots(ax: Axes, coef: Array, intervals: Array | None, names: list[str]) -> N
 def _map(ax: Axes, coef: Array, names: list[str]) -> None:
     largest = np.nanmax(abs(coef))
     image = ax.imshow(coef.T, aspect="auto", cmap="RdBu_r", vmin=-largest, vmax=largest)
-    ax.figure.colorbar(image, ax=ax, label="Change in score").ax.tick_params(labelsize=9)
-    ax.set_xticks(range(len(names)), names, rotation=90 if sum(map(len, names)) > 40 else 0)
+    ax.figure.colorbar(image, ax=ax, label="Change in score").ax.tick_params(labelsize=style.TICK_POINTS)
+    ax.set_xticks(range(len(names)), names, rotation=90 if sum(map(len, names)) > _LETTERS_ACROSS else 0)

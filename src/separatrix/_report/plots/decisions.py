@@ -25,7 +25,7 @@ def cost(
     ranking = held_out.ranking(classes.positive)
     cutoffs = np.append(1.0 if held_out.are_probabilities else ranking.scores[0], ranking.scores)
     per_row = ranking.costs(miss, false_alarm)
-    ax.plot(*thinned(cutoffs, per_row), drawstyle="steps-pre", color=style.COLOURS[0], linewidth=1.5)
+    ax.plot(*thinned(cutoffs, per_row), drawstyle="steps-pre", color=style.COLOURS[0], linewidth=style.CURVE_WIDTH)
     own = cutoff or (0.5 if held_out.are_probabilities else 0.0)
     own_cost = per_row[np.count_nonzero(ranking.scores >= own)]
     best = per_row.argmin()
@@ -42,7 +42,7 @@ def cost(
     ]
     # Flagging every row can cost so much that the rest of the curve would be flat.
     ax.set_ylim(0, min(per_row.max(), max(2 * min(per_row[0], per_row[-1]), own_cost)) * 1.08 or 1)
-    ax.grid(color=style.FAINT, linewidth=0.6)
+    ax.grid(**style.GRID)
     style.legend(ax, entries)
     scale = "probability" if held_out.are_probabilities else "score"
     return style.finish(
@@ -53,7 +53,9 @@ def cost(
 def lift(deciles: Sequence[Mapping[str, float]], classes: Classes, ax: Axes) -> Axes:
     numbers = [one["decile"] for one in deciles]
     bars = ax.bar(numbers, [one["lift"] for one in deciles], 0.72, color=style.COLOURS[0], alpha=0.85)
-    ax.bar_label(bars, [f"{one['rate']:.1%}" for one in deciles], fontsize=8, color=style.INK, padding=2)
+    ax.bar_label(
+        bars, [f"{one['rate']:.1%}" for one in deciles], fontsize=style.LABEL_POINTS, color=style.INK, padding=2
+    )
     ax.axhline(1, zorder=0, **style.GUIDE)
     ax.set_xticks(numbers)
     ax.margins(y=0.08)

@@ -1,13 +1,13 @@
 """Fisher's projection."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
 
 from separatrix._report.plots import style
 from separatrix._report.plots.planes import fisher_plane
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.encoder import TableEncoder
@@ -15,8 +15,11 @@ from separatrix._tables.table import Table
 from separatrix._workflow.examples import sample
 from separatrix._workflow.parts import as_rows, classes_of
 
+_BIN_COUNTS = 12, 60  # The least and the most.
+_MOST_NAMED = 12
 
-def fisher_projection(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+
+def fisher_projection(X: MatrixLike, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Draw the rows along the directions that best part their classes.
 
     Two classes have one such direction, so they get a histogram each.
@@ -53,7 +56,7 @@ def fisher_projection(X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 
 def _histograms(ax: Axes, values: Array, labels: Array, classes: Array) -> list[Patch]:
     left, right = ax.get_xlim()
-    edges = np.linspace(left, right, int(np.clip(2 * len(values) ** 0.5, 12, 60)))
+    edges = np.linspace(left, right, int(np.clip(2 * len(values) ** 0.5, *_BIN_COUNTS)))
     entries = []
     names = style.short_names(list(classes), 32)
     for k, colour in enumerate(style.class_colours(len(classes))):
@@ -62,4 +65,4 @@ def _histograms(ax: Axes, values: Array, labels: Array, classes: Array) -> list[
         ax.stairs(shares, edges, color=colour, linewidth=1.2)
         entries.append(ax.stairs(shares, edges, fill=True, color=colour, alpha=0.35, label=names[k]))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-    return list(entries[:12])
+    return list(entries[:_MOST_NAMED])

@@ -18,7 +18,7 @@ def columns_that_matter(found: Importance, name: str, ax: Axes) -> Axes:
     ax.set_yticks(range(len(names)), style.short_names(names, 26))
     ax.set_ylim(max(len(names), 6) - 0.4, -0.6)
     ax.locator_params(axis="x", nbins=5)
-    ax.axvline(0, color=style.GREY, linewidth=0.8)
+    ax.axvline(0, **style.ZERO)
     measure = "AUC" if found.measure == "auc" else MEASURES[found.measure].lower()
     remark = "Among the columns that say most alone." if found.is_screened else "Alike columns cover for each other."
     return style.finish(ax, f"Columns that matter to {name}", remark, f"Fall in {measure} when shuffled")

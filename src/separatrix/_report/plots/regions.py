@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter
+from sklearn.base import BaseEstimator
 from sklearn.inspection import DecisionBoundaryDisplay
 
 from separatrix._math import pairwise
 from separatrix._report.plots import style
 from separatrix._report.plots.planes import Plane, column_plane, completed, fisher_plane
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
@@ -23,10 +26,19 @@ from separatrix._workflow.parts import Parts, positions_among
 _WIDEST = 2000  # Each point of the picture is a whole dense row.
 _MOST_ROWS = 10_000
 _RESOLUTION = 220
+_MOST_WITH_MARGINS = 6  # Classes.
+_BLUR = 1.4  # In steps of the grid.
+_ON_MARGIN = 1 + 1e-6
+_MANY_RINGS = 150  # So many are drawn fainter.
 
 
 def decision_regions(
-    model: Any, X: Any, y: Any, *, columns: Sequence[str | int] | None = None, ax: Axes | None = None
+    model: BaseEstimator,
+    X: MatrixLike,
+    y: ArrayLike,
+    *,
+    columns: Sequence[str | int] | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the rows over the class that the model predicts, with an SVM's margins and support vectors.
 
@@ -67,7 +79,9 @@ def has_regions(parts: Parts) -> bool:
 class _Slice:
     """A plane through the rows, and what the model makes of its points."""
 
-    def __init__(self, model: Any, encoded: Array, labels: Array, columns: Sequence[str | int] | None) -> None:
+    def __init__(
+        self, model: BaseEstimator, encoded: Array, labels: Array, columns: Sequence[str | int] | None
+    ) -> None:
         self.parts = parts = Parts.of(model)
         self.estimator = parts.estimator
         self.positive = positive_of(model)
@@ -96,7 +110,7 @@ class _Slice:
             return Plane(scores, ["Score"])
         if hasattr(self.estimator, "kernel"):  # Its scores are those of pairs.
             return fisher_plane(filled, labels)
-        first, *others = (style.plain(label, 16) for label in classes)
+        first, *others = (style.plain(label, style.CLASS_LETTERS) for label in classes)
         return Plane(scores[:, 1:] - scores[:, :1], [f"Score for {other} against {first}" for other in others])
 
     def rows_at(self, points: Array) -> Any:
@@ -122,7 +136,7 @@ def _draw(cut: _Slice, labels: Array, ax: Axes) -> Axes:
     _fill_regions(ax, xx, yy, best, len(cut.estimator.classes_))
     ax.set(xlim=limits[0], ylim=limits[1])
     entries = style.scatter_classes(ax, points, labels, cut.estimator.classes_)
-    if hasattr(cut.estimator, "margin_") and len(cut.estimator.classes_) <= 6:
+    if hasattr(cut.estimator, "margin_") and len(cut.estimator.classes_) <= _MOST_WITH_MARGINS:
         clearance = np.concatenate([_clearance(cut.estimator, cut.rows_at(band)) for band in bands])
         ax.contour(xx, yy, clearance.reshape(xx.shape), [1], colors=style.GREY, linestyles="--", linewidths=0.9)
         entries.append(style.marker("Margin", marker="", linestyle="--", color=style.GREY, linewidth=0.9))
@@ -139,13 +153,13 @@ def _fill_regions(ax: Axes, xx: Array, yy: Array, best: Array, n_classes: int) -
     """One class at a time, since one contour of class numbers would put stripes between classes 0 and 2."""
     colours = style.class_colours(n_classes)
     for k in np.unique(best):
-        inside = gaussian_filter((best == k).astype(float), 1.4)  # Smooths the grid's steps away.
+        inside = gaussian_filter((best == k).astype(float), _BLUR)  # Smooths the grid's steps away.
         region = DecisionBoundaryDisplay(xx0=xx, xx1=yy, n_classes=2, response=inside)
         region.plot("contourf", ax, levels=[0.5, 2], colors=[colours[k]], alpha=0.14)
         region.plot("contour", ax, levels=[0.5], colors=style.INK, linewidths=0.8)
 
 
-def _clearance(estimator: Any, rows: Any, labels: Array | None = None) -> Array:
+def _clearance(estimator: BaseEstimator, rows: Any, labels: Array | None = None) -> Array:
     """How far each row is on its class's side, where the margin is 1. The class is by default the predicted one."""
     raw = copy.copy(estimator)
     vars(raw).update(decides_by_probability_=False, break_ties=False, decision_function_shape="ovo")
@@ -162,9 +176,9 @@ def _clearance(estimator: Any, rows: Any, labels: Array | None = None) -> Array:
     return np.asarray(own - rival if estimator.multi_class == "crammer_singer" else np.minimum(own, -rival))
 
 
-def _is_support_vector(estimator: Any, rows: Any, labels: Array) -> Array:
+def _is_support_vector(estimator: BaseEstimator, rows: Any, labels: Array) -> Array:
     if not hasattr(estimator, "support_vectors_"):
-        return _clearance(estimator, rows, labels) <= 1 + 1e-6
+        return _clearance(estimator, rows, labels) <= _ON_MARGIN
     known = {vector.tobytes() for vector in as_dense(estimator.support_vectors_).astype(np.float32) + 0}
     return np.array([row.tobytes() in known for row in np.asarray(rows, np.float32) + 0])
 
@@ -178,7 +192,7 @@ def _ring_support_vectors(ax: Axes, points: Array, n_drawn: int) -> list[Any]:
         facecolors="none",
         edgecolors=style.INK,
         linewidths=size / 70,
-        alpha=0.9 if len(points) < 150 else 0.45,
+        alpha=0.9 if len(points) < _MANY_RINGS else 0.45,
         zorder=3,
     )
     return [style.marker("Support vector", markerfacecolor="none", color=style.INK)] if len(points) else []

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from matplotlib.figure import Figure
+from sklearn.base import BaseEstimator
 
 from separatrix._report.plots import style
 from separatrix._report.plots.coefficients import draw_coefficients, has_coefficients
@@ -18,7 +19,7 @@ from separatrix._workflow.parts import Parts
 from separatrix._workflow.prediction import Predictor
 
 
-def draw_sheet(model: Any, examples: Examples, kinds: Sequence[str], columns: Sequence[str] | None) -> Figure:
+def draw_sheet(model: BaseEstimator, examples: Examples, kinds: Sequence[str], columns: Sequence[str] | None) -> Figure:
     """The named pictures. If none is named, all that suit the model."""
     drawings = _drawings(model, examples, columns)
     chosen = list(dict.fromkeys(kinds)) or [kind for kind, suits in _suitable(model, columns).items() if suits]
@@ -28,7 +29,7 @@ def draw_sheet(model: Any, examples: Examples, kinds: Sequence[str], columns: Se
     return figure
 
 
-def _suitable(model: Any, columns: Sequence[str] | None) -> dict[str, bool]:
+def _suitable(model: BaseEstimator, columns: Sequence[str] | None) -> dict[str, bool]:
     parts = Parts.of(model)
     return {
         "regions": has_regions(parts) or bool(columns),
@@ -38,7 +39,7 @@ def _suitable(model: Any, columns: Sequence[str] | None) -> dict[str, bool]:
     }
 
 
-def _drawings(model: Any, examples: Examples, columns: Sequence[str] | None) -> dict[str, Callable[..., Any]]:
+def _drawings(model: BaseEstimator, examples: Examples, columns: Sequence[str] | None) -> dict[str, Callable[..., Any]]:
     predictor = Predictor(model)
     if not isinstance(examples.X, Table):
         examples = examples._replace(X=predictor._fitted_width(examples.X))

@@ -20,10 +20,25 @@ FAINT = "#e4e8ec"
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and three more.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31", "#444444", "#a6b727"]
 GUIDE: dict[str, Any] = {"linestyle": ":", "color": GREY, "linewidth": 1}
+GRID: dict[str, Any] = {"color": FAINT, "linewidth": 0.6}
+ZERO: dict[str, Any] = {"color": GREY, "linewidth": 0.8}  # The line at zero.
+CURVE_WIDTH = 1.5
+TITLE_POINTS = 12
+TICK_POINTS = 9
+REMARK_POINTS = 8.5
+LABEL_POINTS = 8
+CLASS_LETTERS = 16  # A longer name of a class is cut short.
 MOST_POINTS = 2000
 MOST_ROWS = 30_000  # That a projection is fitted to.
 _SIZE = (6.0, 4.6)
 _LETTER_INCHES = 0.066  # The mean width of a letter of small print.
+_GOLDEN_TURN = 0.381966  # Steps of this keep neighbours far apart in a colour map.
+_DARKER = 0.85, 0.85, 0.85, 1
+_DOTS_AREA = 7000  # Square points, for all the dots together.
+_DOT_AREAS = 8, 26  # The least and the most for one.
+_BULK = 0.02, 0.98  # The quantiles between which values are always in view.
+_REACH = 1.2  # So are those within this many of the bulk's widths from its middle.
+_PADDING = 0.06
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -49,14 +64,21 @@ def text_as_text() -> Any:
 
 def finish(ax: Axes, title: str, remark: str = "", x: str = "", y: str = "") -> Axes:
     remark = "\n".join(textwrap.fill(line, _letters_across(ax)) for line in remark.splitlines())
-    ax.set_title(title, loc="left", fontsize=12, fontweight="bold", color=INK, pad=8 + 12 * len(remark.splitlines()))
+    ax.set_title(
+        title,
+        loc="left",
+        fontsize=TITLE_POINTS,
+        fontweight="bold",
+        color=INK,
+        pad=8 + TITLE_POINTS * len(remark.splitlines()),
+    )
     place: dict[str, Any] = {"xycoords": "axes fraction", "xytext": (0, 6), "textcoords": "offset points"}
-    ax.annotate(remark, (0, 1), fontsize=8.5, color=GREY, **place)
+    ax.annotate(remark, (0, 1), fontsize=REMARK_POINTS, color=GREY, **place)
     ax.set_xlabel(x, color=INK)
     ax.set_ylabel(y, color=INK)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
-    ax.tick_params(color=GREY, labelcolor=INK, labelsize=9)
+    ax.tick_params(color=GREY, labelcolor=INK, labelsize=TICK_POINTS)
     return ax
 
 
@@ -86,7 +108,7 @@ def short_names(values: Sequence[object], most: int) -> list[str]:
 def class_colours(count: int) -> Sequence[Any]:
     if count <= len(COLOURS):
         return COLOURS[:count]
-    return list(mpl.colormaps["turbo"](np.arange(count) * 0.381966 % 1) * [0.85, 0.85, 0.85, 1])
+    return list(mpl.colormaps["turbo"](np.arange(count) * _GOLDEN_TURN % 1) * _DARKER)
 
 
 def scatter_classes(ax: Axes, points: Array, labels: Array, classes: Array) -> list[Any]:
@@ -106,7 +128,7 @@ def scatter_classes(ax: Axes, points: Array, labels: Array, classes: Array) -> l
     placed = _without_overlap(ax, centres, [names[k] for k in present])
     for k, (x, y) in zip(present[placed], centres[placed], strict=True):
         box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colours[k], "alpha": 0.9}
-        ax.text(x, y, names[k], ha="center", va="center", fontsize=8, color=INK, bbox=box, zorder=5)
+        ax.text(x, y, names[k], ha="center", va="center", fontsize=LABEL_POINTS, color=INK, bbox=box, zorder=5)
     unnamed = f"{len(placed)} of {len(classes):,} classes are named. The others' names would overlap."
     return [marker(unnamed, marker="")] if len(placed) < len(present) else []
 
@@ -125,7 +147,7 @@ def _without_overlap(ax: Axes, centres: Array, names: list[str]) -> list[int]:
 
 
 def dot_size(n_points: int) -> float:
-    return float(np.clip(7000 / n_points, 8, 26))
+    return float(np.clip(_DOTS_AREA / n_points, *_DOT_AREAS))
 
 
 def marker(label: str, **look: Any) -> Any:
@@ -141,7 +163,7 @@ def legend(ax: Axes, entries: Sequence[Any]) -> None:
     ax.legend(
         entries,
         labels,
-        fontsize=8.5,
+        fontsize=REMARK_POINTS,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans),
@@ -154,7 +176,7 @@ def legend(ax: Axes, entries: Sequence[Any]) -> None:
 
 def view_of(values: Array) -> tuple[float, float]:
     """Limits that hold the values, less any so far out that they would squeeze the rest into a corner."""
-    low, high = np.quantile(values, [0.02, 0.98])
-    near = values[abs(values - (low + high) / 2) <= 1.2 * (high - low)] if high > low else values
-    pad = 0.06 * float(np.ptp(near)) or 1.0
+    low, high = np.quantile(values, _BULK)
+    near = values[abs(values - (low + high) / 2) <= _REACH * (high - low)] if high > low else values
+    pad = _PADDING * float(np.ptp(near)) or 1.0
     return float(near.min() - pad), float(near.max() + pad)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
+from sklearn.base import BaseEstimator
 
 from separatrix._report.plots import style
 from separatrix._runtime.arrays import Array
@@ -13,9 +14,12 @@ from separatrix._workflow.parts import Parts
 from separatrix._workflow.tuning import name_of_score
 
 _MOST_WRITTEN = 64  # Cells whose scores fit inside them.
+_LOG_SPAN = 20  # Values that span a larger factor get a logarithmic axis.
+_DARK_SHARE = 0.6  # A cell so far up the colours is dark enough for white print.
+_MOST_TICKS = 8
 
 
-def tuning_surface(model: Any, *, ax: Axes | None = None) -> Axes:
+def tuning_surface(model: BaseEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw the cross-validated score of each candidate: a curve over one parameter, or a map over two.
 
     Parameters
@@ -77,7 +81,7 @@ def _curve(ax: Axes, values: list[Any], scores: Array, spreads: Array, best: int
     ax.plot(x[best], scores[best], marker="o", markersize=11, markerfacecolor="none", color=style.COLOURS[1], mew=2)
     if not is_measured:
         ax.set_xticks(x, list(map(_short, values)))
-    elif 0 < 20 * x.min() < x.max():
+    elif 0 < _LOG_SPAN * x.min() < x.max():
         ax.set_xscale("log")
     band = style.marker("One standard deviation over the folds", marker="s", color=style.COLOURS[0], alpha=0.25)
     style.legend(ax, [band])
@@ -89,11 +93,11 @@ def _map(ax: Axes, grids: list[list[Any]], places: Array, scores: Array, best: i
     low, high = np.nanquantile(scores, [0.25, 1])  # Hopeless candidates would leave no colours for the close ones.
     image = ax.imshow(table, origin="lower", aspect="auto", cmap="Blues", vmin=low, vmax=high)
     bar = ax.figure.colorbar(image, ax=ax, extend="min", label=scoring)
-    bar.ax.tick_params(labelsize=9)
+    bar.ax.tick_params(labelsize=style.TICK_POINTS)
     for (x, y), score in zip(places, scores, strict=True) if len(scores) <= _MOST_WRITTEN else ():
-        colour = "white" if score > low + 0.6 * (high - low) else style.INK
-        ax.text(x, y, f"{score:.3f}", ha="center", va="center", fontsize=8.5, color=colour)
+        colour = "white" if score > low + _DARK_SHARE * (high - low) else style.INK
+        ax.text(x, y, f"{score:.3f}", ha="center", va="center", fontsize=style.REMARK_POINTS, color=colour)
     ax.add_patch(Rectangle(places[best] - 0.5, 1, 1, fill=False, edgecolor=style.COLOURS[1], lw=2.5, clip_on=False))
     for axis, values in zip((ax.xaxis, ax.yaxis), grids, strict=True):
-        step = -(-len(values) // 8)
+        step = -(-len(values) // _MOST_TICKS)
         axis.set_ticks(range(0, len(values), step), list(map(_short, values[::step])))

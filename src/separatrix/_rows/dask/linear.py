@@ -4,9 +4,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from separatrix._rows.dask.training import PartitionedSet
 from separatrix._rows.inference.dask import DaskInferenceRows
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.linear.dask.rows import DaskRows
 from separatrix._rows.linear.dask.survey import Survey
 from separatrix._rows.training import Columns
@@ -17,7 +20,9 @@ class DaskSet(PartitionedSet):
 
     suits_threads = False  # A partition remembers the scores of one problem.
 
-    def __init__(self, estimator: Any, X: Any, y: Any, sample_weight: Any, **more: Any) -> None:
+    def __init__(
+        self, estimator: BaseEstimator, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, **more: Any
+    ) -> None:
         super().__init__(estimator, X, y, sample_weight, **more)
         self.columns = Columns(self.shape[1])
         self._has_intercept = estimator.fit_intercept

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 
 from separatrix._rows.base import Rows
+from separatrix._rows.input.matrices import MatrixLike
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.dask.collections import Block, Collection
 
 
-def lazily(model: Any, method: str, X: Any, offset: Any = None) -> Any:
+def lazily(model: BaseEstimator, method: str, X: MatrixLike, offset: ArrayLike | None = None) -> Any:
     """The method's results as a Dask array, partitioned like X. A later fit of the model does not change them."""
     if method == "transform":
         _refuse_frame_output(model, X)
@@ -24,14 +26,14 @@ def lazily(model: Any, method: str, X: Any, offset: Any = None) -> Any:
     return collection.blocks().to_array(partial(_call, copy.deepcopy(model), method), collection.known_lengths, empty)
 
 
-def _refuse_frame_output(transformer: Any, X: Any) -> None:
+def _refuse_frame_output(transformer: BaseEstimator, X: MatrixLike) -> None:
     """scikit-learn would gather the lazy result to make the frame."""
     output = getattr(transformer, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
     if output != "default":
         refuse_dask(X, f"{type(transformer).__name__} with set_output(transform={output!r})")
 
 
-def accuracy(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+def accuracy(model: BaseEstimator, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None) -> float:
     def count(block: Block) -> Array:
         weights = np.broadcast_to(1.0 if block["sample_weight"] is None else block["sample_weight"], len(block["y"]))
         total = weights.sum()

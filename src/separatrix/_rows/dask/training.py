@@ -6,12 +6,13 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import validate_data
 
 from separatrix._rows.base import Check
 from separatrix._rows.input.groups import comparable_groups
-from separatrix._rows.input.matrices import check_rows, require_finite
+from separatrix._rows.input.matrices import MatrixLike, check_rows, require_finite
 from separatrix._rows.input.targets import (
     GivenClasses,
     Targets,
@@ -32,13 +33,13 @@ class PartitionedSet:
 
     def __init__(
         self,
-        estimator: Any,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
+        estimator: BaseEstimator,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
         *,
-        offset: Any = None,
-        groups: Any = None,
+        offset: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         reset: bool = True,
         check: Check = _CHECK_MATRIX,
         encode: Callable[..., Targets] = check_targets,
@@ -71,11 +72,11 @@ class PartitionedSet:
         self.parts.each(partial(_require_finite, self.stand_in))
 
 
-def _require_finite(estimator: Any, part: Part) -> None:
+def _require_finite(estimator: BaseEstimator, part: Part) -> None:
     require_finite(estimator, part.X)
 
 
-def _stand_in(estimator: Any) -> Any:
+def _stand_in(estimator: BaseEstimator) -> Any:
     """What the workers check rows for: the estimator, without the results of any earlier fit."""
     light = clone(estimator)
     vars(light).update({name: value for name, value in vars(estimator).items() if name.endswith("_in_")})
@@ -100,7 +101,7 @@ def _is_text(classes: Array) -> bool:
     return isinstance(classes[0], str)
 
 
-def _count_classes(estimator: Any, block: Block) -> _ClassTotals:
+def _count_classes(estimator: BaseEstimator, block: Block) -> _ClassTotals:
     n_rows = len(block["y"])
     classes, labels = encode_labels(estimator, block["y"], n_rows)
     weights = None if block.get("sample_weight") is None else weights_of(block, n_rows)

@@ -1,9 +1,11 @@
 """A user's X as a matrix of floats."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing, assert_all_finite
 from sklearn.utils.validation import validate_data
 
@@ -12,9 +14,13 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import is_on_device, on_device, to_device, to_host
 
+# X as a user gives it. Data frames and Dask collections are array-like.
+MatrixLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix
+
 _CSC = sp.csc_matrix, sp.csc_array
 _COMPRESSED = sp.csr_matrix, sp.csr_array, *_CSC
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_FEW_VALUES = 10_000
 
 
 def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True, csc: bool = False) -> Matrix:
@@ -55,7 +61,7 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, finite: bool = True, csc:
     return X
 
 
-def _check_device_rows(estimator: Any, X: Any, *, reset: bool, finite: bool) -> Matrix:
+def _check_device_rows(estimator: BaseEstimator, X: MatrixLike, *, reset: bool, finite: bool) -> Matrix:
     """A dense array stays where it is. Sparse rows are arranged in main memory, so they go there."""
     name = type(estimator).__name__
     if "device" not in vars(estimator):
@@ -79,11 +85,11 @@ def _is_plain(X: Any) -> bool:
     return X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
 
 
-def require_finite(estimator: Any, X: Matrix) -> None:
+def require_finite(estimator: BaseEstimator, X: Matrix) -> None:
     values = X
     if type(X) is not np.ndarray:
         values = X.data if sp.issparse(X) else np.array([float(X.min()), float(X.max())]) if is_on_device(X) else X
-    if values.size > 10_000 or not np.isfinite(values).all():  # scikit-learn's check is slow to start.
+    if values.size > _FEW_VALUES or not np.isfinite(values).all():  # scikit-learn's check is slow to start.
         with np.errstate(invalid="ignore"):
             assert_all_finite(values, estimator_name=type(estimator).__name__, input_name="X")
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from narwhals.dependencies import is_pandas_series
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -51,7 +52,11 @@ class Targets(NamedTuple):
 
 
 def all_targets(
-    estimator: Any, y: Any, n_rows: int, sample_weight: ArrayLike | None = None, class_weight: ClassWeight = None
+    estimator: BaseEstimator,
+    y: ArrayLike,
+    n_rows: int,
+    sample_weight: ArrayLike | None = None,
+    class_weight: ClassWeight = None,
 ) -> Targets:
     """Encode y and combine the weights. It warns if only one class has weight."""
     targets = weighted_labels(estimator, y, n_rows, sample_weight, class_weight)
@@ -60,19 +65,23 @@ def all_targets(
     return targets
 
 
-def warn_of_one_weighted_class(estimator: Any, weighted: Array) -> None:
+def warn_of_one_weighted_class(estimator: BaseEstimator, weighted: Array) -> None:
     message = f"Only the class {weighted.tolist()[0]!r} has weight, so {type(estimator).__name__} always predicts it."
     warnings.warn(message, UserWarning, stacklevel=5)
 
 
 def check_targets(
-    estimator: Any, y: Any, n_rows: int, sample_weight: ArrayLike | None = None, class_weight: ClassWeight = None
+    estimator: BaseEstimator,
+    y: ArrayLike,
+    n_rows: int,
+    sample_weight: ArrayLike | None = None,
+    class_weight: ClassWeight = None,
 ) -> Targets:
     """As `all_targets`, less the classes without weight. At least two must remain."""
     return of_weighted_classes(estimator, weighted_labels(estimator, y, n_rows, sample_weight, class_weight))
 
 
-def of_weighted_classes(estimator: Any, targets: Targets) -> Targets:
+def of_weighted_classes(estimator: BaseEstimator, targets: Targets) -> Targets:
     if targets.weights.all() or (has_weight := targets.has_weight()).all():
         return targets
     given = GivenClasses(targets.classes, has_weight)
@@ -88,7 +97,7 @@ def of_weighted_classes(estimator: Any, targets: Targets) -> Targets:
 
 
 def weighted_labels(
-    estimator: Any, y: Any, n_rows: int, sample_weight: ArrayLike | None, class_weight: ClassWeight
+    estimator: BaseEstimator, y: ArrayLike, n_rows: int, sample_weight: ArrayLike | None, class_weight: ClassWeight
 ) -> Targets:
     classes, labels = encode_labels(estimator, y, n_rows)
     sample_weights = check_weights(sample_weight, n_rows)
@@ -103,7 +112,7 @@ def weighted_labels(
     return Targets(classes, labels, sample_weights * class_weights[labels], sample_weights, class_weights)
 
 
-def check_one_class(estimator: Any, where: str, classes: Array) -> None:
+def check_one_class(estimator: BaseEstimator, where: str, classes: Array) -> None:
     """As in scikit-learn, only naive Bayes fits a single class."""
     if not getattr(estimator, "_fits_one_class", False):
         raise ValueError(_needs_two_classes(estimator, where, classes))
@@ -111,12 +120,12 @@ def check_one_class(estimator: Any, where: str, classes: Array) -> None:
     warnings.warn(message, UserWarning, stacklevel=2)
 
 
-def _needs_two_classes(estimator: Any, where: str, classes: Array) -> str:
+def _needs_two_classes(estimator: BaseEstimator, where: str, classes: Array) -> str:
     name = type(estimator).__name__
     return f"{name} needs at least two classes, but {where} only one class, {classes.tolist()[0]!r}."
 
 
-def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Array]:
+def encode_labels(estimator: BaseEstimator, y: ArrayLike, n_rows: int) -> tuple[Array, Array]:
     """The sorted classes of y, and each row's position among them."""
     _require_y(estimator, y)
     y = as_vector(y)
@@ -142,7 +151,7 @@ def check_real_targets(estimator: Any, y: Any, n_rows: int) -> Array:
     return np.asarray(y)
 
 
-def _require_y(estimator: Any, y: object) -> None:
+def _require_y(estimator: BaseEstimator, y: object) -> None:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
 
@@ -154,7 +163,7 @@ def _require_length(y: Array, n_rows: int) -> None:
         )
 
 
-def as_vector(y: Any) -> Array:
+def as_vector(y: ArrayLike) -> Array:
     y = to_host(y)
     plain = y.to_numpy() if is_pandas_series(y) and isinstance(y.dtype, np.dtype) else y
     is_vector = type(plain) is np.ndarray and plain.ndim == 1 and plain.dtype.kind in "biuUO"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from separatrix._math.cumulative_l1 import CumulativeL1
+from separatrix._rows.moments.memory import LINE
 from separatrix._rows.online.storage import StepStorage
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_in_order, compiled_without_allocation, inlined
@@ -68,7 +69,7 @@ class OnlineState(NamedTuple):
 
 
 def blank_tallies(count: int, n_scores: int) -> Array:
-    return np.zeros((count, WRONG + 1, -(-n_scores // 8) * 8))
+    return np.zeros((count, WRONG + 1, -(-n_scores // LINE) * LINE))
 
 
 @compiled_without_allocation

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import separatrix
@@ -67,7 +68,7 @@ def _loaded(record: Record, path: FilePath, n_features: int | None, zero_based: 
     return estimator_of(record, vectors.toarray() if is_dense else vectors, width)
 
 
-def save_libsvm(model: Any, path: FilePath, *, zero_based: bool = False) -> None:
+def save_libsvm(model: BaseEstimator, path: FilePath, *, zero_based: bool = False) -> None:
     """Write a fitted kernel SVM as a model file of LIBSVM. If writing fails, any old file is left whole.
 
     Parameters
@@ -128,7 +129,7 @@ def estimator_of(record: Record, vectors: Matrix | None, width: int) -> Any:
     return model
 
 
-def record_of(model: Any, first_index: int) -> Record:
+def record_of(model: BaseEstimator, first_index: int) -> Record:
     svm_type, kernel_type = _libsvm_names(model)
     check_is_fitted(model)
     fields: dict[str, Any] = {"degree": int(model.degree), "gamma": float(model.gamma_), "coef0": float(model.coef0)}
@@ -160,7 +161,7 @@ def _sign(n_classes: int) -> int:
     return -1 if n_classes == 2 else 1
 
 
-def _libsvm_names(model: Any) -> tuple[str, str]:
+def _libsvm_names(model: BaseEstimator) -> tuple[str, str]:
     # By name, because importing SVCCV would add a third to the time of a short run of svm-train.
     svm_types = {name: svm_type for svm_type, name in ESTIMATORS.items()} | {"SVCCV": "c_svc"}
     names = [kind.__name__ for kind in type(model).__mro__ if kind.__module__.startswith("separatrix.")]

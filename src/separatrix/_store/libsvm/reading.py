@@ -21,13 +21,18 @@ _MOST_DEGREE = 100
 _KEYWORDS = {"svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "nr_sv"}
 _KEYWORDS |= {"probA", "probB", "prob_density_marks"}
 
+_LONGEST_CAUSE = 300  # Letters of an error that are passed on.
+_LONGEST_WORD = 30
+
 
 def read_record(path: FilePath) -> Record:
     with open(path, "rb") as file:
         try:
             return _parse(file)
         except ValueError as error:
-            raise ValueError(f"{path} is not a valid LIBSVM model: {str(error)[:300].rstrip('.')}.") from None
+            raise ValueError(
+                f"{path} is not a valid LIBSVM model: {str(error)[:_LONGEST_CAUSE].rstrip('.')}."
+            ) from None
 
 
 class _Header:
@@ -44,7 +49,7 @@ class _Header:
             if keyword in _KEYWORDS:
                 self.lines[keyword] = values
             elif keyword:
-                raise ValueError(f"it has a line that begins with {keyword[:30]!r}")
+                raise ValueError(f"it has a line that begins with {keyword[:_LONGEST_WORD]!r}")
         raise ValueError("it ends before the line SV")
 
     def words(self, keyword: str, count: int) -> list[str]:
@@ -57,7 +62,7 @@ class _Header:
     def choice(self, keyword: str, options: Collection[str]) -> str:
         (word,) = self.words(keyword, 1)
         if word not in options:
-            raise ValueError(f"{keyword} is {word[:30]!r}, and not one of {', '.join(options)}")
+            raise ValueError(f"{keyword} is {word[:_LONGEST_WORD]!r}, and not one of {', '.join(options)}")
         return word
 
     def numbers(self, keyword: str, count: int) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from separatrix._store.onnx.formulas import term_outputs
 from separatrix._store.onnx.graph import ROWS, Graph, concatenate, refusal, where
@@ -42,7 +43,7 @@ def standardised(X: Any, centres: Any, scales: Any) -> Any:
     return X / (np.asarray(scales, float) if len(scales) > 1 else where(np.isnan(X), 1, float(scales[0])))
 
 
-def text_columns(model: Any) -> dict[int, list[str]]:
+def text_columns(model: BaseEstimator) -> dict[int, list[str]]:
     """The categories of each column in which `NaiveBayes` itself reads text."""
     return {
         j: categories
@@ -52,7 +53,7 @@ def text_columns(model: Any) -> dict[int, list[str]]:
     }
 
 
-def with_text_numbered(graph: Graph, model: Any) -> tuple[Any, Any]:
+def with_text_numbered(graph: Graph, model: BaseEstimator) -> tuple[Any, Any]:
     """A matrix in which such text is numbered from 1, and the model that takes it."""
     texts = text_columns(model)
     names = list(getattr(model, "feature_names_in_", [f"x{j}" for j in range(model.n_features_in_)]))

@@ -1,6 +1,8 @@
 """`to_onnx`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from sklearn.base import BaseEstimator
 
 from separatrix._runtime.extras import import_extra
 
@@ -8,7 +10,7 @@ if TYPE_CHECKING:
     import onnx
 
 
-def to_onnx(model: Any) -> "onnx.ModelProto":
+def to_onnx(model: BaseEstimator) -> "onnx.ModelProto":
     """Translate a fitted model, with its encoder, into standard ONNX operators.
 
     Parameters

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from separatrix._math.families import FAMILIES, Bernoulli, Categorical, Gaussian, Multinomial, Parameters
 from separatrix._models.closed_form.categorical_nb import CategoricalNB
@@ -15,16 +16,18 @@ from separatrix._runtime.arrays import Array
 from separatrix._store.onnx.answer import Answer
 from separatrix._store.onnx.graph import concatenate, refusal, total, where
 
+_IMPOSSIBLE = -1e307  # A log-likelihood below this stands for minus infinity.
 
-def posterior(model: Any, X: Any) -> Answer:
+
+def posterior(model: BaseEstimator, X: Any) -> Answer:
     log_priors = model._log_priors()
     scores = _log_likelihood(model, X) + log_priors
     # A row that is impossible in every class says nothing about them.
-    scores = where(scores.reduce("Max") < -1e307, log_priors, scores)
+    scores = where(scores.reduce("Max") < _IMPOSSIBLE, log_priors, scores)
     return Answer(scores.argmax(), scores.softmax(), len(log_priors))
 
 
-def _log_likelihood(model: Any, X: Any) -> Any:
+def _log_likelihood(model: BaseEstimator, X: Any) -> Any:
     """A column for each class, less any term that they share."""
     if isinstance(model, QuadraticDiscriminantAnalysis):
         return _quadratic(model, X)
@@ -42,7 +45,7 @@ def _log_likelihood(model: Any, X: Any) -> Any:
     return _exponential_family(Bernoulli(), parameters, bits, None)
 
 
-def _quadratic(model: Any, X: Any) -> Any:
+def _quadratic(model: BaseEstimator, X: Any) -> Any:
     used = 1.0 - model._common_columns()
     squares = [
         ((X - mean) @ (whitening * used).T).reduce("SumSquare")
@@ -51,7 +54,7 @@ def _quadratic(model: Any, X: Any) -> Any:
     return np.log(model.whitenings_.diagonal(0, 1, 2)) @ used - 0.5 * concatenate(squares)
 
 
-def _group(model: Any, group: Group, X: Any) -> Any:
+def _group(model: BaseEstimator, group: Group, X: Any) -> Any:
     if not isinstance(group["family"], str):
         raise refusal(model, f"its family {type(group['family']).__name__} is Python code")
     parameters = group["parameters"]
@@ -68,7 +71,7 @@ def _group(model: Any, group: Group, X: Any) -> Any:
     return _exponential_family(family, parameters, X, 1 - missing.astype(float))
 
 
-def _place(model: Any, column: Any, categories: Sequence[Any]) -> Any:
+def _place(model: BaseEstimator, column: Any, categories: Sequence[Any]) -> Any:
     """Each value's position among the categories, or -1."""
     if any(isinstance(category, str) or float(category) != category for category in categories):
         raise refusal(model, "a column's categories are not all text, or all numbers that a float64 holds")

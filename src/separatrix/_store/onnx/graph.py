@@ -7,7 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 import onnx
+from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
+from sklearn.base import BaseEstimator
 
 OPSET = 20  # The first with RegexFullMatch.
 MOST_BYTES = 2**31 - 2**24  # Protocol Buffers hold less than 2 GB.
@@ -51,13 +53,13 @@ class Graph:
         self._names: set[str] = outer._names if outer else {""}
         self._bytes = 0
 
-    def input(self, name: str, dtype: Any, shape: Shape | None, meaning: str = "") -> "Tensor":
+    def input(self, name: str, dtype: DTypeLike, shape: Shape | None, meaning: str = "") -> "Tensor":
         """Declare every input first, so that each gets the name it asks for."""
         tensor = Tensor(self, self._claim(name))
         self.inputs.append(helper.make_tensor_value_info(tensor.name, _element_type(dtype), shape, meaning))
         return tensor
 
-    def output(self, name: str, tensor: "Tensor", dtype: Any, shape: Shape | None) -> None:
+    def output(self, name: str, tensor: "Tensor", dtype: DTypeLike, shape: Shape | None) -> None:
         name = self._claim(name)
         self.nodes.append(helper.make_node("Identity", [tensor.name], [name]))
         self.outputs.append(helper.make_tensor_value_info(name, _element_type(dtype), shape))
@@ -121,7 +123,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def apply(self, operator: str, *others: Any, **attributes: Any) -> Any:
         return self.graph.apply(operator, self, *others, **attributes)
 
-    def astype(self, dtype: Any) -> Self:
+    def astype(self, dtype: DTypeLike) -> Self:
         return self.apply("Cast", to=_element_type(dtype))
 
     def take(self, indices: Any, axis: int = 1) -> Self:
@@ -157,7 +159,7 @@ def total(tensors: Sequence[Any]) -> Any:
     return sum(tensors[1:], tensors[0])
 
 
-def refusal(model: Any, cause: str) -> ValueError:
+def refusal(model: BaseEstimator, cause: str) -> ValueError:
     return ValueError(f"{type(model).__name__} cannot be exported to ONNX: {cause}.")
 
 
@@ -165,5 +167,5 @@ def _axes(axis: int) -> Any:
     return np.array([axis], np.int64)
 
 
-def _element_type(dtype: Any) -> int:
+def _element_type(dtype: DTypeLike) -> int:
     return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

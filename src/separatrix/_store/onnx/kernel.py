@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
 
 from separatrix._math import pairwise
 from separatrix._math.kernels import Kernel
@@ -20,7 +21,7 @@ _SPARSE_BLOCK = 32
 _FARTHEST_EXPANDED = 1e4  # Of gamma ‖vector‖². Beyond it, expanding the square would cancel too many digits.
 
 
-def kernel_machine(model: Any, X: Any) -> Answer:
+def kernel_machine(model: BaseEstimator, X: Any) -> Answer:
     count = len(model.classes_)
     values = machine_values(model, X)
     answer = _by_votes(model, values, count)
@@ -38,7 +39,7 @@ def kernel_machine(model: Any, X: Any) -> Answer:
     return Answer(probabilities.argmax() if model.decides_by_probability_ else answer.best, probabilities, count)
 
 
-def _by_votes(model: Any, values: Any, count: int) -> Answer:
+def _by_votes(model: BaseEstimator, values: Any, count: int) -> Answer:
     if count == 2:
         return Answer(winners(-values, 1), -values, 1)
     pairs, is_first = pairwise.pairs_of_class(count)
@@ -54,7 +55,7 @@ def _by_votes(model: Any, values: Any, count: int) -> Answer:
     return Answer(best, ranks, count)
 
 
-def machine_values(model: Any, X: Any) -> Any:
+def machine_values(model: BaseEstimator, X: Any) -> Any:
     """A column for each machine."""
     if not model._has_built_in_kernel:
         kind = "a Python function" if callable(model.kernel) else model.kernel
@@ -74,7 +75,7 @@ def machine_values(model: Any, X: Any) -> Any:
     return concatenate(by_class).take(columns).reduce("Sum", 2, keepdims=False) + intercepts
 
 
-def _blocks(model: Any, first: int, last: int) -> Iterator[tuple[slice, Matrix]]:
+def _blocks(model: BaseEstimator, first: int, last: int) -> Iterator[tuple[slice, Matrix]]:
     size = _SPARSE_BLOCK if sp.issparse(model.support_vectors_) else _DENSE_BLOCK
     for start in range(first, last, size):
         block = slice(start, min(start + size, last))
@@ -128,5 +129,5 @@ def _couple(log_odds: Any, count: int) -> Any:
     for k in range(count):
         row = system.take([k])
         system = system - (system.take([k], 2) - eye[:, [k]]) * (row / row.take([k], 2))
-    solution = np.maximum(system.take(count, 2), 1e-300)
+    solution = np.maximum(system.take(count, 2), pairwise.LEAST_COUPLED)
     return solution / solution.reduce("Sum")

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from separatrix._models.linear.binary import BinaryRegression, ProbitRegression
 from separatrix._models.online.sgd import SGDClassifier
@@ -13,12 +14,12 @@ from separatrix._store.onnx.graph import ROWS, concatenate, refusal, where
 _SIGNS = np.array([-1.0, 1.0])
 
 
-def linear_values(model: Any, X: Any) -> Any:
+def linear_values(model: BaseEstimator, X: Any) -> Any:
     coef, intercepts = model._coefficients()
     return X @ coef.T + np.asarray(intercepts, float)
 
 
-def linear(model: Any, X: Any) -> Answer:
+def linear(model: BaseEstimator, X: Any) -> Answer:
     scores = linear_values(model, X)
     width = len(model._coefficients()[0])
     if getattr(model, "has_offset_", False):
@@ -36,7 +37,7 @@ def linear(model: Any, X: Any) -> Answer:
     return Answer(best, probabilities, len(model.classes_), None if threshold else scores)
 
 
-def _moderated(model: Any, X: Any, scores: Any, width: int) -> Any:
+def _moderated(model: BaseEstimator, X: Any, scores: Any, width: int) -> Any:
     """As `moderated_scores`: each difference between two classes shrinks with its posterior variance."""
     Z = (X - model.centre_).apply("Pad", np.array([0, 0, 0, 1], np.int64), 1)
     n_leads = max(width - 1, 1)
@@ -55,7 +56,7 @@ def _moderated(model: Any, X: Any, scores: Any, width: int) -> Any:
     return -(top + np.log(np.exp(behind - top).reduce("Sum", 2))).take(0, 2)
 
 
-def _probabilities(model: Any, scores: Any, width: int) -> Any:
+def _probabilities(model: BaseEstimator, scores: Any, width: int) -> Any:
     link = _link(model)
     if link == "softmax":
         return logistic(scores, width)
@@ -69,7 +70,7 @@ def _probabilities(model: Any, scores: Any, width: int) -> Any:
     return shares / shares.reduce("Sum")
 
 
-def _link(model: Any) -> str:
+def _link(model: BaseEstimator) -> str:
     if isinstance(model, SGDClassifier):
         return "logit" if model.loss == "log_loss" else model.loss
     if isinstance(model, BinaryRegression):

@@ -9,6 +9,9 @@ from scipy.special import erfcx
 from separatrix._runtime.arrays import Array
 from separatrix._store.onnx.graph import where
 
+_SMALL_RATE = 1e-4  # Below this, 1 - exp(-rate) cancels, and its series is used.
+_SERIES_DEGREE = 42
+
 
 def log_logistic(score: Any) -> Any:
     return np.minimum(score, 0) - np.log(1 + np.exp(-abs(score)))
@@ -30,7 +33,7 @@ def complementary_log_log(score: Any) -> list[Any]:
     """The probabilities of the two classes."""
     rate = np.exp(score)
     negative = np.exp(-rate)
-    return [negative, where(rate < 1e-4, rate * (1 - rate / 2 * (1 - rate / 3)), 1 - negative)]
+    return [negative, where(rate < _SMALL_RATE, rate * (1 - rate / 2 * (1 - rate / 3)), 1 - negative)]
 
 
 # The logarithms of the distribution functions that are symmetric about zero.
@@ -39,7 +42,7 @@ SYMMETRIC = {"logit": log_logistic, "probit": log_normal, "cauchit": log_cauchy}
 
 def _series(function: Callable[[Array], Array], t: Any) -> Any:
     """A smooth function on (0, 1], to rounding error, by Clenshaw's sum of its Chebyshev series."""
-    first, *others = np.polynomial.Chebyshev.interpolate(function, 42, (0, 1)).coef.tolist()
+    first, *others = np.polynomial.Chebyshev.interpolate(function, _SERIES_DEGREE, (0, 1)).coef.tolist()
     twice = 4 * t - 2
     current = 0.0
     previous = 0.0

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
@@ -42,7 +42,7 @@ _VALUES = {
 }  # For models without classes. Each gives one column.
 
 
-def translate(model: Any) -> onnx.ModelProto:
+def translate(model: BaseEstimator) -> onnx.ModelProto:
     model, cutoff = without_cutoff(model)
     steps = [step for _, step in model.steps] if type(model) in (Pipeline, OffsetPipeline) else [model]
     steps = [_checked(step) for step in steps if step not in (None, "passthrough")]
@@ -73,7 +73,7 @@ def translate(model: Any) -> onnx.ModelProto:
     return graph.finish(type(classifier).__name__, metadata)
 
 
-def _checked(step: Any) -> Any:
+def _checked(step: BaseEstimator) -> Any:
     kind = type(step)
     if kind is not StandardScaler and not kind.__module__.startswith("separatrix."):
         raise ValueError(
@@ -84,12 +84,12 @@ def _checked(step: Any) -> Any:
     return step
 
 
-def _width(step: Any) -> int:
+def _width(step: BaseEstimator) -> int:
     """A model whose coefficients were set by hand has nothing else to tell it by."""
     return int(step.n_features_in_ if hasattr(step, "n_features_in_") else np.shape(step.coef_)[-1])
 
 
-def _transformed(step: Any, X: Any) -> Any:
+def _transformed(step: BaseEstimator, X: Any) -> Any:
     if isinstance(step, StandardScaler):
         zeros = np.zeros(step.n_features_in_)
         return columns.standardised(
@@ -102,7 +102,7 @@ def _transformed(step: Any, X: Any) -> Any:
     )
 
 
-def _with_offset_column(graph: Graph, X: Any, classifier: Any, roles: Roles) -> tuple[Any, Any]:
+def _with_offset_column(graph: Graph, X: Any, classifier: BaseEstimator, roles: Roles) -> tuple[Any, Any]:
     """The table's offset as one more column, with a coefficient of 1 for the positive class."""
     offsets = graph.input(str(roles.offset), float, [ROWS, 1], "float64 offsets.")
     widened = copy.copy(classifier)
@@ -112,14 +112,14 @@ def _with_offset_column(graph: Graph, X: Any, classifier: Any, roles: Roles) -> 
     return concatenate([X, offsets]), widened
 
 
-def _answer(classifier: Any, X: Any) -> Answer:
+def _answer(classifier: BaseEstimator, X: Any) -> Answer:
     for kind, translation in _TRANSLATIONS.items():
         if isinstance(classifier, kind):
             return translation(classifier, X)
     raise refusal(classifier, "it has no translation")
 
 
-def _at_cutoff(cutoff: Cutoff, classifier: Any, answer: Answer) -> Answer:
+def _at_cutoff(cutoff: Cutoff, classifier: BaseEstimator, answer: Answer) -> Answer:
     """As `Cutoff.decide`."""
     if cutoff.on_probability:
         values = answer.values.take(cutoff.positive)
@@ -133,7 +133,7 @@ def _at_cutoff(cutoff: Cutoff, classifier: Any, answer: Answer) -> Answer:
     return answer._replace(best=is_below.look_up(np.array([cutoff.positive, 1 - cutoff.positive], np.int64)))
 
 
-def _classes(classifier: Any) -> Array:
+def _classes(classifier: BaseEstimator) -> Array:
     labels = classifier.classes_.tolist()
     classes = np.array(labels)
     if classes.dtype.kind not in "bifU" or classifier.classes_.dtype.kind in "mM":
@@ -141,7 +141,7 @@ def _classes(classifier: Any) -> Array:
     return np.array(labels, object) if classes.dtype.kind == "U" else classes
 
 
-def _add_single_output(graph: Graph, model: Any, X: Any) -> None:
+def _add_single_output(graph: Graph, model: BaseEstimator, X: Any) -> None:
     """Of a regressor, or of a model that finds outliers."""
     translate_values = next(function for kind, function in _VALUES.items() if isinstance(model, kind))
     values = translate_values(model, X).take(0)
@@ -152,7 +152,7 @@ def _add_single_output(graph: Graph, model: Any, X: Any) -> None:
         graph.output("scores", values, float, [ROWS])
 
 
-def _add_outputs(graph: Graph, classifier: Any, classes: Array, answer: Answer) -> None:
+def _add_outputs(graph: Graph, classifier: BaseEstimator, classes: Array, answer: Answer) -> None:
     if getattr(classifier, "multilabel_", False):
         graph.output("label", answer.best, np.int64, [ROWS, answer.width])
     else:

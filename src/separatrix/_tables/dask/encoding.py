@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 Learnt = tuple[dict[str, Reading], dict[str, Any]]  # The readings and the profiles, by column.
 Weighted = tuple[Table, Array | None]
 Votes = Counter[tuple[str, str]]  # Filled cells, by column and kind.
+_EMPTY_VOTE = 1e-9  # A Counter would drop the vote of a column with no values.
 
 
 def fit_collection(encoder: "TableEncoder", X: Any, sample_weight: Any) -> None:
@@ -79,7 +80,7 @@ def _vote(encoder: "TableEncoder", rows: Weighted) -> tuple[Table, Votes]:
     table = rows[0]
     selection = encoder._selection(table)
     columns = map(table.column, table.without(selection.unused).cells.columns)
-    votes = {(cells.name, selection.kind(table, cells)): _count_filled(cells.values) + 1e-9 for cells in columns}
+    votes = {(cells.name, selection.kind(table, cells)): _count_filled(cells.values) + _EMPTY_VOTE for cells in columns}
     return table.slice(0, 0), Counter(votes)
 
 

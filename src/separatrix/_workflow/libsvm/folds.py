@@ -9,6 +9,11 @@ import numpy as np
 from separatrix._runtime.arrays import Array
 from separatrix._workflow.libsvm.data import classes_in_order
 
+# Of glibc's generator.
+_MULTIPLIER = 16807
+_SHORT_LAG = 3
+_LONG_LAG = 31
+
 
 def fold_numbers(y: Array, n_folds: int, *, stratified: bool) -> Array:
     """Each row's fold. Each class is shuffled and then cut into runs of equal length."""
@@ -25,12 +30,12 @@ def fold_numbers(y: Array, n_folds: int, *, stratified: bool) -> Array:
 
 
 def _glibc_rand() -> Iterator[int]:
-    """What `rand()` returns if it is never seeded: an additive generator with the lags 3 and 31."""
-    state = deque((pow(16807, i, 2**31 - 1) for i in range(31)), maxlen=31)
-    state.rotate(-3)
+    """What `rand()` returns if it is never seeded: an additive generator with two lags."""
+    state = deque((pow(_MULTIPLIER, i, 2**31 - 1) for i in range(_LONG_LAG)), maxlen=_LONG_LAG)
+    state.rotate(-_SHORT_LAG)
 
     def step() -> int:
-        state.append((state[0] + state[-3]) % 2**32)
+        state.append((state[0] + state[-_SHORT_LAG]) % 2**32)
         return state[-1] >> 1
 
-    return islice((step() for _ in count()), 310, None)
+    return islice((step() for _ in count()), 10 * _LONG_LAG, None)
