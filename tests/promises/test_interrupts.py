@@ -21,12 +21,16 @@ pytestmark = pytest.mark.filterwarnings("ignore:Perceptron")
 def ctrl_c_at(call):
     """Yields the calls that this thread makes in the engines, and is interrupted at that one of them."""
     calls = []
+    has_begun = False  # Until then the earlier model is untouched.
 
     def watch(frame, event, _):
+        nonlocal has_begun
+        has_begun |= event == "return" and frame.f_code.co_name == "_begin_fit"
         module = frame.f_globals.get("__name__", "")
         # A generator may be entered only to be closed, and Python discards what is raised there.
         is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR
-        if event == "call" and module.startswith(("separatrix._solvers", "separatrix._rows")) and not is_generator:
+        is_engine = module.startswith(("separatrix._solvers", "separatrix._rows"))
+        if has_begun and event == "call" and is_engine and not is_generator:
             calls.append(frame.f_code.co_name)
             if len(calls) == call:
                 signal.raise_signal(signal.SIGINT)

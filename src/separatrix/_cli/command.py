@@ -17,7 +17,8 @@ class Command(click.Command):
         }
         arguments_due = sum(isinstance(parameter, click.Argument) for parameter in self.params)
         spelt_out: list[str] = []
-        repeatable, words = None, iter(args)
+        repeatable = None
+        words = iter(args)
         for word in words:
             if option := options.get(word):
                 repeatable = word if option.multiple else None

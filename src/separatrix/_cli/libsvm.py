@@ -127,5 +127,6 @@ def predict(test_file: str, model_file: str, output_file: str, probability: int,
         click.echo(f"Mean squared error = {error:g} (regression)")
         click.echo(f"Squared correlation coefficient = {correlation:g} (regression)")
     else:
-        right, total = int((predictions.values == data.y).sum()), len(data.y)
+        right = int((predictions.values == data.y).sum())
+        total = len(data.y)
         click.echo(f"Accuracy = {100 * right / total:g}% ({right}/{total}) (classification)")

@@ -21,7 +21,8 @@ class Mistake(click.ClickException):
 
 @contextmanager
 def one_line_mistakes() -> Iterator[None]:
-    previous, warnings.showwarning = warnings.showwarning, _show_warning
+    previous = warnings.showwarning
+    warnings.showwarning = _show_warning
     try:
         yield
     except click.UsageError as error:

@@ -79,7 +79,8 @@ def past_foreign_steps(model: BaseEstimator, X: MatrixLike) -> tuple[Any, Any]:
         model = model.best_estimator_
     parts = Parts.of(model)
     if parts.encoder is None and parts.mixing_steps():
-        model, X = parts.estimator, model[:-1].transform(X)
+        X = model[:-1].transform(X)
+        model = parts.estimator
     cutoff = cutoff or parts.cutoff
     return deciding_at(cutoff, without_cutoff(model)[0]), X
 

@@ -74,7 +74,8 @@ def begin_fitting(
     if tune:
         estimator, notes = tuner_for(name, divided, settings)
     else:
-        estimator, notes = new_estimator(name, settings, sparse=not isinstance(examples.X, Table)), ()
+        estimator = new_estimator(name, settings, sparse=not isinstance(examples.X, Table))
+        notes = ()
     if decision:
         require_probabilities(name, estimator)
     if isinstance(examples.X, Table):
@@ -82,7 +83,9 @@ def begin_fitting(
         X = encoder.fit_transform(examples.X, sample_weight=examples.weights)
         model = pipeline_of(name, encoder, estimator, settings, roles)
     else:
-        encoder, X, model = None, examples.X, estimator
+        encoder = None
+        X = examples.X
+        model = estimator
         roles.note_on(model)
         if examples.first_index is not None:
             model.first_index_ = examples.first_index
@@ -172,7 +175,8 @@ def new_estimator(name: str, settings: Mapping[str, Any], *, sparse: bool = Fals
 
 
 def new_encoder(name: str, estimator: BaseEstimator, **choices: Any) -> TableEncoder:
-    recipe, parameters = MODELS[name], estimator.get_params()
+    recipe = MODELS[name]
+    parameters = estimator.get_params()
     unpenalised = parameters.get("C") == math.inf or parameters.get("penalty", "") is None or parameters.get("firth")
     by_name = parameters.get("penalty_weights")
     has_free_column = isinstance(by_name, Mapping) and 0 in by_name.values()

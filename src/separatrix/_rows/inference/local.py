@@ -8,7 +8,7 @@ from separatrix._rows.inference.products import with_ones
 from separatrix._rows.inference.protocol import Block, Pass, block_length
 from separatrix._rows.inference.responses import logits_of
 from separatrix._rows.linear.local import LocalRows
-from separatrix._rows.linear.scores import Storage
+from separatrix._rows.linear.storage import Storage
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.parallel import check_cancelled
 

@@ -21,13 +21,14 @@ from separatrix._runtime.parallel import (
 from separatrix._runtime.simd import WIDE_BYTES
 
 if TYPE_CHECKING:
-    from separatrix._rows.linear.scores import Storage
+    from separatrix._rows.linear.storage import Storage
 
 DOUBLE_ROUNDOFF = 2.0**-53  # The largest relative error of one rounding.
 MOST_LANES = 64  # A panel holds this many examples, or a divisor of it.
 _WHOLE = np.zeros((1, 1), np.intp)
 _STRIP = 192  # Rows of a square that are computed together: whole tiles, and whole panels.
 _PIECE_VALUES = 2**17  # Kernel values that are stored at a time on their way into a sum.
+_LEAST_TASKS = 3  # Fewer would be unequal shares of the threads.
 
 
 class KernelColumns(NamedTuple):
@@ -143,14 +144,15 @@ class KernelRows(ABC):
             mirror_rows(square, first, last)
 
         # A few strips would be unequal shares. `store` shares out each of them instead.
-        self.map(compute, reversed(range(0, count, _STRIP)), count**2 * self.nanoseconds / 2 * (count > 3 * _STRIP))
+        nanoseconds = count**2 * self.nanoseconds / 2 if count > _LEAST_TASKS * _STRIP else 0
+        self.map(compute, reversed(range(0, count, _STRIP)), nanoseconds)
         return square[:, :count]
 
     def map(
         self, task: Callable[[Item], Result], items: Iterable[Item], nanoseconds: float, at_once: float = math.inf
     ) -> list[Result]:
         """Run tasks that use these examples, side by side if that is safe and worth while."""
-        if self.is_thread_safe and nanoseconds > 3 * MIN_TASK_NANOSECONDS:
+        if self.is_thread_safe and nanoseconds > _LEAST_TASKS * MIN_TASK_NANOSECONDS:
             return parallel_map(task, items, at_once)
         return [task(item) for item in items]
 

@@ -12,8 +12,7 @@ from separatrix._rows.kernel.exact import ExactValues
 from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.prepare import inverted_index, prepare
 from separatrix._rows.kernel.tiles import DenseExamples, LazyBlock, Panels, SparseExamples, Terms
-from separatrix._rows.linear.scores import Storage
-from separatrix._rows.linear.storage import training_storage
+from separatrix._rows.linear.storage import Storage, training_storage
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.parallel import Chunking
 from separatrix._runtime.simd import WIDE_BYTES
@@ -28,6 +27,10 @@ WIDEST_BOUND = 0.7  # On the error of a decision value. With a wider one, too ma
 _NONE = np.empty(0)
 _SCRATCH_BYTES = 2**26
 _ROW_BYTES = 2**23  # The row side of one call is read once for each panel, so it should stay in the L3 cache.
+_LEAST_ROW_MULTIPLES = 4
+_BUSY_PIECES = 32  # Enough to keep many cores busy.
+_RARE_NANOSECONDS = 0.5
+_RARE_SHARING = 0.01  # The chance that another row has a given rare column.
 
 
 class BuiltInRows(MeasuredRows):
@@ -173,7 +176,7 @@ class BuiltInRows(MeasuredRows):
     def _most_pieces(self, mirrored: int) -> int:
         """Each has a panel and a mirror of its own. Beyond what keeps many cores busy, they get less memory."""
         panel = self.width * WIDE_BYTES
-        return max(2, min(32, _SCRATCH_BYTES // panel), _SCRATCH_BYTES // (8 * panel + 16 * mirrored))
+        return max(2, min(_BUSY_PIECES, _SCRATCH_BYTES // panel), _SCRATCH_BYTES // (8 * panel + 16 * mirrored))
 
     def empty_panels(self, length: int) -> Panels:
         memory = aligned_empty(length * (self.width + 1), self.dtype)
@@ -181,14 +184,14 @@ class BuiltInRows(MeasuredRows):
 
     @property
     def most_rows(self) -> int:
-        return _ROW_MULTIPLE * max(4, int(_ROW_BYTES / (self.terms + 1) / 8) // _ROW_MULTIPLE)
+        return _ROW_MULTIPLE * max(_LEAST_ROW_MULTIPLES, int(_ROW_BYTES / (self.terms + 1) / 8) // _ROW_MULTIPLE)
 
     @cached_property
     def _rare_nanoseconds(self) -> float:
-        """For one pair of rows: rare columns are shared about once in a hundred."""
+        """For one pair of rows."""
         if self.rare is None:
             return 0.0
-        return float(0.5 + len(self.rare.values) / len(self.sizes) / 100)
+        return float(_RARE_NANOSECONDS + _RARE_SHARING * len(self.rare.values) / len(self.sizes))
 
 
 class FixedPointRows(BuiltInRows):

@@ -20,6 +20,10 @@ from separatrix._runtime.devices import is_on_device, to_device, to_host
 
 _TYPICAL_ERROR = 0.01  # Of a kernel value that serves to find labels.
 _FEW = 12  # Fewer examples would leave most lanes of a panel empty.
+_MOSTLY_DISTINCT = 0.9
+# Sparse coefficients are held dense if they have no more than so many cells, and so many more for each non-zero.
+_FEW_CELLS = 2**22
+_CELLS_PER_ENTRY = 4
 
 
 class SumErrors(NamedTuple):
@@ -160,7 +164,7 @@ class BuiltInExpansion(Expansion):
 def _without_repeats(vectors: BuiltInRows, terms: Terms) -> tuple[BuiltInRows, Terms]:
     """Equal vectors of one segment become one, if there are enough of them to repay that."""
     count = len(vectors.sizes)
-    if len(np.unique(vectors.fingerprints)) >= 0.9 * count:
+    if len(np.unique(vectors.fingerprints)) >= _MOSTLY_DISTINCT * count:
         return vectors, terms
     segments = np.repeat(np.arange(len(terms.outputs)), np.diff(terms.bounds))
     distinct, positions = vectors.distinct(np.arange(count), segments)
@@ -171,8 +175,8 @@ def _without_repeats(vectors: BuiltInRows, terms: Terms) -> tuple[BuiltInRows, T
 
 class LinearExpansion(Expansion):
     def __init__(self, coef: Matrix) -> None:
-        # Held dense, unless that would take far more memory.
-        self.coef = coef.toarray() if sp.issparse(coef) and math.prod(coef.shape) < 2**22 + 4 * coef.nnz else coef
+        is_small = sp.issparse(coef) and math.prod(coef.shape) < _FEW_CELLS + _CELLS_PER_ENTRY * coef.nnz
+        self.coef = coef.toarray() if is_small else coef
 
     def sums(self, X: Matrix) -> Array:
         if is_on_device(X):

@@ -22,6 +22,10 @@ KernelFunction = Callable[[Examples, Examples], Matrix]
 
 _COPIED_ENTRIES = 2**17  # At a time, so that they stay in the cache.
 _SAMPLE = 384  # Examples whose Gram matrix is tested for symmetry and negative eigenvalues, in about a millisecond.
+_SLACK = 1e-5  # Of its largest value, since the user's values may have been computed in single precision.
+_BLOCK_VALUES = 2**20  # Asked of the kernel at a time,
+_EXTENDED_VALUES = 2**18  # or so many, if they are summed in extended precision.
+_DIAGONAL_BLOCK = 32  # Examples whose whole square is computed, for the sake of its diagonal.
 
 
 class _GivenRows(KernelRows):
@@ -38,14 +42,15 @@ class _GivenRows(KernelRows):
 
     def store(self, which: Array, columns: KernelColumns, out: Array, targets: Array) -> None:
         rows = np.lib.stride_tricks.sliding_window_view(out, columns.length, writeable=True)
-        for first, last in pieces(0, len(which), max(1, 2**20 // max(1, columns.length))):
+        for first, last in pieces(0, len(which), max(1, _BLOCK_VALUES // max(1, columns.length))):
             block = self.block(which[first:last], columns.prepared)[:, : columns.length]
             rows[targets[first:last], : block.shape[1]] = block
             rows[targets[first:last], block.shape[1] :] = 0
 
     def extended_product(self, which: Array, weights: Array, members: Array) -> Array:
         columns = self.prepare(which)
-        blocks = (self.block(members[a:b], columns) for a, b in pieces(0, len(members), 2**18 // len(which) + 1))
+        step = _EXTENDED_VALUES // len(which) + 1
+        blocks = (self.block(members[a:b], columns) for a, b in pieces(0, len(members), step))
         return np.concatenate([block.astype(np.longdouble) @ weights for block in blocks])
 
     @cached_property
@@ -62,7 +67,7 @@ class _GivenRows(KernelRows):
         """False if the diagonal or a sample shows a negative eigenvalue. A proof would cost the cube of the count."""
         sample = np.arange(0, self.count, -(-self.count // _SAMPLE))
         gram = self.block(sample, self.prepare(sample))
-        slack = 1e-5 * np.abs(gram).max()  # The user's values may have been computed in single precision.
+        slack = _SLACK * np.abs(gram).max()
         if np.abs(gram - gram.T).max() > slack:
             raise ValueError("The kernel is not symmetric: k(a, b) differs from k(b, a) on the training set.")
         ridge = slack * len(sample) ** 0.5 + 1e-300
@@ -117,7 +122,7 @@ class CallableRows(_GivenRows):
 
     @cached_property
     def diagonal(self) -> Array:  # type: ignore[override]
-        groups = (np.arange(*piece) for piece in pieces(0, self.count, 32))
+        groups = (np.arange(*piece) for piece in pieces(0, self.count, _DIAGONAL_BLOCK))
         return np.concatenate([self.block(group, self.prepare(group)).diagonal() for group in groups])
 
     def prepare(self, members: Array) -> Examples:

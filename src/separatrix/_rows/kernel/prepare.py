@@ -15,6 +15,8 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.parallel import Chunking, parallel_ranges
 
 _NO_OFFSETS = np.empty(0)
+_SCRATCH_ENTRIES = 2**18
+_KEPT_PROBE = 2**12  # Random numbers that are made once, since a generator is slow to start.
 
 
 class Prepared(NamedTuple):
@@ -98,7 +100,7 @@ def _compressed(raw: RawExamples, first: int, last: int) -> list[tuple[Array, Ar
     """The lengths, columns and values of these rows, in parts small enough to need little scratch."""
     width = raw.X.shape[1]
     parts = []
-    step = min(last - first, 2**18 // width + 1)
+    step = min(last - first, _SCRATCH_ENTRIES // width + 1)
     out = _room_for(step, step * width)
     for start, stop in pieces(first, last, step):
         compress(raw, start, stop, out)
@@ -119,9 +121,9 @@ def measure(formula: Formula, rows: RawExamples | SparseExamples, probe: Array, 
 
 def probe_for(width: int) -> Array:
     """The fixed random vector whose product with a row is its fingerprint."""
-    return _fixed_random_numbers()[:width] if width <= 2**12 else np.random.default_rng(0).random(width)
+    return _fixed_random_numbers()[:width] if width <= _KEPT_PROBE else np.random.default_rng(0).random(width)
 
 
 @cache
 def _fixed_random_numbers() -> Array:
-    return np.random.default_rng(0).random(2**12)
+    return np.random.default_rng(0).random(_KEPT_PROBE)

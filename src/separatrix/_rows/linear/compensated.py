@@ -4,11 +4,9 @@ Each factor is split into a head of 26 bits and a tail (Dekker, 1971), so the pr
 rounding error of each addition is recovered and summed apart (Ogita, Rump and Oishi, 2005).
 """
 
-from typing import Any
-
 import numpy as np
 
-from separatrix._rows.linear.scores import Storage
+from separatrix._rows.linear.storage import Storage
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_in_order
 from separatrix._runtime.parallel import parallel_ranges
@@ -52,7 +50,7 @@ def _add_product(total: float, error: float, a: float, b: float) -> tuple[float,
 
 
 @compiled_in_order
-def _score(X: Any, coef: Array, first: int, last: int, scores: Array) -> None:
+def _score(X: Storage, coef: Array, first: int, last: int, scores: Array) -> None:
     for row in range(first, last):
         start, stop = X.entries(row)
         for k in range(len(coef)):
@@ -65,7 +63,7 @@ def _score(X: Any, coef: Array, first: int, last: int, scores: Array) -> None:
 
 
 @compiled_in_order
-def _accumulate(X: Any, slopes: Array, totals: Array, errors: Array, magnitudes: Array) -> None:
+def _accumulate(X: Storage, slopes: Array, totals: Array, errors: Array, magnitudes: Array) -> None:
     for row in range(len(slopes)):
         slope = slopes[row]
         if slope == 0:

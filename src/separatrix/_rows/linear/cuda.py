@@ -14,10 +14,9 @@ from separatrix._math.losses import AT_KINK, CrammerSinger, Loss
 from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.linear.cuda_cholesky import DeviceCosts, solver_on_device
 from separatrix._rows.linear.hessian import add_ridge, own_pairs, score_pairs
-from separatrix._rows.linear.protocol import Costs, Precision, Sampling, Solve
+from separatrix._rows.linear.protocol import SURVEYED_ROWS, Costs, Precision, Sampling, Solve
 from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
-from separatrix._rows.linear.scores import Storage
-from separatrix._rows.linear.storage import training_storage
+from separatrix._rows.linear.storage import Storage, training_storage
 from separatrix._rows.linear.sweeps import State
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.cuda import device_function, kernel_family, launch_over
@@ -25,6 +24,12 @@ from separatrix._runtime.devices import DeviceArray, scratch_bytes, to_device, t
 from separatrix._runtime.gpu_sizes import MIN_CHOLESKY_SIZE
 
 _LAUNCH_NANOSECONDS = 5e5  # What a sweep takes, however few the rows.
+# The rest of the cost model, in nanoseconds.
+_ENTRY_COST = 0.01
+_HOST_ENTRY_COST = 0.25
+_GRAM_ROW_COST = 0.1
+_GRAM_COLUMN_COST = 0.02
+_GRAM_PAIR_COST = 5e-5
 
 
 @kernel_family
@@ -40,7 +45,7 @@ def loss_of_rows(formula: Any) -> Any:
 
 
 def _gram_row_cost(width: int, n_columns: int) -> float:
-    return 0.1 + width / 50 + n_columns**2 / 2e4
+    return _GRAM_ROW_COST + _GRAM_COLUMN_COST * width + _GRAM_PAIR_COST * n_columns**2
 
 
 class CudaLinearRows(ResidentRows):
@@ -66,12 +71,12 @@ class CudaLinearRows(ResidentRows):
         self._offsets = NO_SHIFTS if offsets is None else to_device(offsets)
         self._before = zeros = xp.zeros((self.n_scores, len(labels)))
         self._state = State(2.0 * self._labels - 1, to_device(weights), self._offsets, zeros, zeros, zeros)
-        few = np.sort(to_host(X.rows(to_device(self._kept[:: 1 + self.n_rows // 32]))), axis=0)
+        few = np.sort(to_host(X.rows(to_device(self._kept[:: 1 + self.n_rows // SURVEYED_ROWS]))), axis=0)
         self.centre = few[len(few) // 2] * has_intercept
         self.sizes = np.abs(few).mean(axis=0)
         entries = X.X.nnz if X.is_sparse else self.n_rows * self.n_columns
         # A problem that is tiny on a CPU counts as tiny here too.
-        sweep = min(entries * self.n_scores / 4, _LAUNCH_NANOSECONDS + entries / 100)
+        sweep = min(_HOST_ENTRY_COST * entries * self.n_scores, _LAUNCH_NANOSECONDS + _ENTRY_COST * entries)
         self.costs: Costs = DeviceCosts(
             sweep, partial(_gram_row_cost, self.n_columns), X.is_sparse, is_host_slower=True
         )

@@ -8,13 +8,17 @@ from separatrix._runtime.gpu_sizes import MIN_CHOLESKY_SIZE
 from separatrix._runtime.linalg import inflated_diagonals
 
 _JITTER = 8.0  # In units of rounding error.
+# Nanoseconds.
+_GRAM_COST = 8e4
+_CALL_COST = 2e6
+_CHOLESKY_COST = 1 / 1.5e4  # Times the cube of the size.
 
 
 class DeviceCosts(Costs):
     def hessian_solver(self, n_rows: int, n_columns: int, n_grams: int, size: int) -> float:
         if size < MIN_CHOLESKY_SIZE:
             return super().hessian_solver(n_rows, n_columns, n_grams, size)
-        return n_grams * 8e4 + 2e6 + size**3 / 1.5e4
+        return _GRAM_COST * n_grams + _CALL_COST + _CHOLESKY_COST * size**3
 
 
 def solver_on_device(matrix: DeviceArray, *, zero_diagonal: float) -> Solve:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from separatrix._rows.linear.protocol import SURVEYED_ROWS
 from separatrix._rows.linear.tiles import (
     add_first,
     add_tile,
@@ -44,6 +45,14 @@ _NARROW = 40  # In shorter rows, summing across lanes would cost more than the p
 _LONG = 400
 _MISS_NANOSECONDS = 8  # For a value that is in no cache.
 _CACHED = 2**20  # Values that the last cache is sure to hold.
+# The cost of a row, in nanoseconds. In a Gram matrix it is for the row, each column and each pair of columns.
+_GRAM_ROW_COST = 8
+_GRAM_COLUMN_COST = 0.5
+_GRAM_PAIR_COST = 1 / 110
+_ENTRY_COST = 0.1  # In a product,
+_SCORE_COST = 0.02  # and so much more for each score.
+_THREES_ADVANTAGE = 1.2  # Tiles of three scores may hold so much more padding than tiles of eight, and still win.
+_WORTH_SKIPPING = 64  # Columns from which rows without slope are looked for.
 
 
 class Dense(NamedTuple):
@@ -87,19 +96,19 @@ class Dense(NamedTuple):
 
     def centre_and_sizes(self) -> tuple[Array, Array]:
         """A typical value of each column and a typical magnitude, from a few rows."""
-        few = self.matrix(np.arange(0, len(self.starts), 1 + len(self.starts) // 32), np.zeros(self.width))
+        few = self.matrix(np.arange(0, len(self.starts), 1 + len(self.starts) // SURVEYED_ROWS), np.zeros(self.width))
         few.sort(axis=0)
         return few[len(few) // 2].copy(), np.add.reduce(np.abs(few)) / len(few)
 
     def gram_cost(self, n_columns: int) -> float:
-        return 8 + n_columns * (0.5 + n_columns / 110)
+        return _GRAM_ROW_COST + n_columns * (_GRAM_COLUMN_COST + _GRAM_PAIR_COST * n_columns)
 
     def row_size(self) -> float:
         return self.width
 
     def row_cost(self, n_scores: int) -> float:
         """Rough nanoseconds for one product with one row."""
-        return n_scores + self.width * (0.1 + 0.02 * n_scores)
+        return n_scores + self.width * (_ENTRY_COST + _SCORE_COST * n_scores)
 
     def arrange(self, coef: Array) -> Array:
         """Coefficients with a line for each score, in the layout that `score` reads."""
@@ -153,7 +162,7 @@ class Dense(NamedTuple):
         """Add each row, times its slopes, to the gradient."""
         if gradient.ndim == 1:
             _accumulate_once(self, slopes, first, last, gradient)
-        elif _padded(len(gradient), 3) * _padded(self.width, 32) < 1.2 * _padded(len(gradient), 8) * self.width:
+        elif _suits_threes(len(gradient), self.width):
             _accumulate_by_threes(self, slopes, first, last, gradient)
         else:
             steps = (slopes.shape[1], 1)
@@ -299,12 +308,17 @@ def _accumulate_once(X: Dense, slopes: Array, first: int, last: int, gradient: A
             at(slopes, row + 2) if row + 2 < last else 0.0,
             at(slopes, row + 3) if row + 3 < last else 0.0,
         )
-        if whole >= 64 and abs(factors[0]) + abs(factors[1]) + abs(factors[2]) + abs(factors[3]) == 0:
+        if whole >= _WORTH_SKIPPING and abs(factors[0]) + abs(factors[1]) + abs(factors[2]) + abs(factors[3]) == 0:
             continue
         for j in range(0, whole, lanes(zero)):
             add_to(gradient, j, _combine(load_four(zero, X.values, starts, j), factors))
         ends += _combine(load_four_ends(zero, X.values, starts, whole, rest), factors)
     add_first(gradient, whole, ends, rest)
+
+
+@inlined
+def _suits_threes(n_scores: int, width: int) -> bool:
+    return _padded(n_scores, 3) * _padded(width, 32) < _THREES_ADVANTAGE * _padded(n_scores, 8) * width
 
 
 @inlined

@@ -6,7 +6,8 @@ from typing import Protocol, Self
 from separatrix._rows.device_matrix import DeviceMatrix
 from separatrix._rows.inference.local import LocalInferenceRows
 from separatrix._rows.inference.protocol import InferenceRows
-from separatrix._rows.linear.scores import Storage, score_rows
+from separatrix._rows.linear.scores import score_rows
+from separatrix._rows.linear.storage import Storage
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_device, to_host
 

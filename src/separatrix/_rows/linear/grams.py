@@ -7,19 +7,31 @@ from scipy.linalg import get_blas_funcs
 
 from separatrix._rows.linear.dense import GRAM_BATCH, Dense
 from separatrix._rows.linear.protocol import Sampling
+from separatrix._rows.linear.storage import Storage
 from separatrix._runtime.arrays import Array, aligned_zeros
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import MAX_CHUNK_NANOSECONDS, Chunk, Chunking, check_cancelled, run_chunks
 from separatrix._runtime.simd import at, lanes, load, load_first, lowest_bit, narrow, put, to_bits
 
-_BLAS_FROM = 1000
+_BLAS_FROM = 1000  # Columns.
+_BLAS_ROWS = 256
+_NEGLIGIBLE = 1e-18  # Of all rows' curvature.
+_CHOICE_NANOSECONDS = 0.2  # To decide whether a row is in the sample.
+# Few pairs are shared out by rows too. Each such part has a result of its own, so there are two unless that is small.
+_FEW_PAIRS = 3
+_PART_NANOSECONDS = 20  # For each entry of a part's result.
+_SMALL_GRAM = 250
+_LONG_NANOSECONDS = 2e6
+_MOST_PARTS = 8
 
 # Multiples of the golden ratio are spread more evenly than random numbers.
-_DRAWS = np.arange(1, 4096 + 64) * (5**0.5 - 1) / 2 % 1
+_N_DRAWS = 4096
+_DRAW_STRIDE = 611  # Each pair, and each run of so many rows, starts elsewhere among the draws.
+_DRAWS = np.arange(1, _N_DRAWS + 64) * (5**0.5 - 1) / 2 % 1
 
 
 def weighted_grams(
-    X: Any,
+    X: Storage,
     factors: tuple[Array, Array],
     pairs: Array,
     columns: Array,
@@ -34,18 +46,17 @@ def weighted_grams(
     """
     n_rows = len(X.starts)
     size = len(columns) + 1
-    cost = n_rows * (0.2 + sampling.fraction * X.gram_cost(size)) + size**2
+    cost = n_rows * (_CHOICE_NANOSECONDS + sampling.fraction * X.gram_cost(size)) + size**2
 
     if isinstance(X, Dense) and size > _BLAS_FROM and sampling.fraction == 1:
         grams = np.zeros((len(pairs), size, size), dtype)
         for gram, (k, m) in zip(grams, pairs, strict=True):
             _fill_by_blas(X, factors[0][k] * factors[1][m], columns, centre, gram)
         return grams
-    # Few pairs are shared out by rows too. Each such part has a result of its own, so there are few of them.
-    most = 1 if len(pairs) > 3 or cost < 20 * size**2 else 8 if size < 250 and cost > 2e6 else 2
+    most = _most_parts(len(pairs), size, cost)
     n_parts = min(Chunking.of(n_rows, cost).n_chunks, most)
     n_stretches = int(1 + cost / (most * MAX_CHUNK_NANOSECONDS))
-    chunking = Chunking.of(len(pairs) * n_parts, len(pairs) * cost / n_stretches, most=8)
+    chunking = Chunking.of(len(pairs) * n_parts, len(pairs) * cost / n_stretches, most=_MOST_PARTS)
     grams = np.zeros((n_parts, len(pairs), size, size), dtype)
     batches = np.empty((chunking.n_chunks, GRAM_BATCH), np.int64), np.empty((chunking.n_chunks, GRAM_BATCH))
     scratch = *batches, X.gram_workspace(chunking.n_chunks, columns, dtype)
@@ -56,13 +67,19 @@ def weighted_grams(
     return grams[0] if n_parts == 1 else np.add.reduce(grams)
 
 
+def _most_parts(n_pairs: int, size: int, cost: float) -> int:
+    if n_pairs > _FEW_PAIRS or cost < _PART_NANOSECONDS * size**2:
+        return 1
+    return _MOST_PARTS if size < _SMALL_GRAM and cost > _LONG_NANOSECONDS else 2
+
+
 def _fill_by_blas(X: Dense, weights: Array, columns: Array, centre: Array, gram: Array) -> None:
     """A matrix too large for the cache needs the blocking that BLAS has."""
     syrk = get_blas_funcs("syrk", (gram,))
-    curved = np.flatnonzero(weights > 1e-18 * weights.sum())
-    for first in range(0, len(curved), 256):
+    curved = np.flatnonzero(weights > _NEGLIGIBLE * weights.sum())
+    for first in range(0, len(curved), _BLAS_ROWS):
         check_cancelled()
-        rows = curved[first : first + 256]
+        rows = curved[first : first + _BLAS_ROWS]
         block = np.ones((len(rows), len(gram)), gram.dtype)
         block[:, :-1] = X.matrix(rows, centre).take(columns, axis=1)
         block *= np.sqrt(weights[rows, None])
@@ -74,7 +91,7 @@ def _fill_by_blas(X: Dense, weights: Array, columns: Array, centre: Array, gram:
 @compiled_without_allocation
 def _add_grams(
     chunk: Chunk,
-    X: Any,
+    X: Storage,
     left: Array,
     right: Array,
     pairs: Array,
@@ -107,7 +124,8 @@ def _add_grams(
             vector = load_first(zero, left, a + row, last - row) * load_first(zero, right, b + row, last - row)
             if len(importances):
                 vector *= load_first(zero, importances, row, last - row)
-            bits = to_bits(vector > share * load(zero, draws, (row + 611 * (pair + (row >> 12))) & 4095))
+            draw = (row + _DRAW_STRIDE * (pair + row // _N_DRAWS)) & (_N_DRAWS - 1)
+            bits = to_bits(vector > share * load(zero, draws, draw))
             while bits:
                 hit = row + lowest_bit(bits)
                 X.fetch(hit)
@@ -125,7 +143,7 @@ def _add_grams(
     return 0.0
 
 
-def squared_lengths(X: Any, centre: Array, scales: Array | None = None) -> Array:
+def squared_lengths(X: Storage, centre: Array, scales: Array | None = None) -> Array:
     """Of each row less `centre`, with each column's square multiplied by its scale."""
     lengths = np.empty(len(X.starts))
     scales = np.ones(X.width) if scales is None else scales
@@ -134,7 +152,7 @@ def squared_lengths(X: Any, centre: Array, scales: Array | None = None) -> Array
 
 
 @compiled_without_allocation
-def _fill_lengths(chunk: Chunk, X: Any, centre: Array, scales: Array, lengths: Array) -> float:
+def _fill_lengths(chunk: Chunk, X: Storage, centre: Array, scales: Array, lengths: Array) -> float:
     if chunk.queue:
         return run_chunks(chunk)
     for row in range(chunk.first, chunk.last):
@@ -147,7 +165,7 @@ def _fill_lengths(chunk: Chunk, X: Any, centre: Array, scales: Array, lengths: A
     return 0.0
 
 
-def column_moments(X: Any, weights: Array, centre: Array) -> tuple[float, Array, Array]:
+def column_moments(X: Storage, weights: Array, centre: Array) -> tuple[float, Array, Array]:
     chunking = Chunking.of(len(weights), 2 * len(weights) * X.row_cost(1), most=4)
     moments = aligned_zeros((chunking.n_chunks, 2, X.width // 8 * 8 + 8))
     chunking.run(_add_moments, X, weights, centre, moments)
@@ -156,7 +174,7 @@ def column_moments(X: Any, weights: Array, centre: Array) -> tuple[float, Array,
 
 
 @compiled_without_allocation
-def _add_moments(chunk: Chunk, X: Any, weights: Array, centre: Array, moments: Array) -> float:
+def _add_moments(chunk: Chunk, X: Storage, weights: Array, centre: Array, moments: Array) -> float:
     if chunk.queue:
         return run_chunks(chunk)
     for row in range(chunk.first, chunk.last):

@@ -14,9 +14,10 @@ from separatrix._rows.linear.grams import column_moments, squared_lengths, weigh
 from separatrix._rows.linear.protocol import Costs, Precision, Sampling
 from separatrix._rows.linear.resident import NO_SHIFTS, ResidentRows
 from separatrix._rows.linear.sampled_hessian import SampledHessian
-from separatrix._rows.linear.scores import Storage, score_rows
+from separatrix._rows.linear.scores import score_rows
 from separatrix._rows.linear.single_softmax import SingleSoftmax
 from separatrix._rows.linear.sparse import Sparse
+from separatrix._rows.linear.storage import Storage
 from separatrix._rows.linear.sweeps import (
     State,
     add_by_class,
@@ -32,6 +33,13 @@ from separatrix._runtime.parallel import Chunking, parallel_map, parallel_ranges
 
 _SMALL_CLASS = 200  # A class of fewer rows is kept whole in a sample.
 _BLOCK_NANOSECONDS = 4000  # A block of rows that takes no longer is still in the cache for its gradient.
+_BLOCK_ROWS = 16, 256
+_LEAST_SOFTMAX_BLOCK_ROWS = 48
+# Each chunk of a sweep clears and adds a gradient of its own.
+_CHUNK_NANOSECONDS = 1e5
+_COEFFICIENT_NANOSECONDS = 40
+_MOST_CHUNKS = 16
+_SCORE_NANOSECONDS = 3.0  # For its loss.
 _COLUMNS_AT_ONCE = 1024  # Their sums stay in the cache.
 # With fewer scores or columns, a sweep waits for memory or for the loss, and BLAS gains nothing.
 _BLOCKED_SCORES = 8
@@ -90,9 +98,10 @@ class LocalRows(ResidentRows):
             has_random_access=True,
             has_single_sweeps=isinstance(X, Dense) and self.n_scores > 1 and offsets is None,
         )
-        self._block = int(min(max(_BLOCK_NANOSECONDS / row_cost, 16 if self.n_scores == 1 else 48), 256)) // 8 * 8
-        chunk_overhead = 1e5 + 40 * X.width * self.n_scores  # Each chunk clears and adds a gradient of its own.
-        most = 2 * int(min(max(self.costs.sweep / chunk_overhead, 1), 16))
+        least_block = _BLOCK_ROWS[0] if self.n_scores == 1 else _LEAST_SOFTMAX_BLOCK_ROWS
+        self._block = int(min(max(_BLOCK_NANOSECONDS / row_cost, least_block), _BLOCK_ROWS[1])) // 8 * 8
+        chunk_overhead = _CHUNK_NANOSECONDS + _COEFFICIENT_NANOSECONDS * X.width * self.n_scores
+        most = 2 * int(min(max(self.costs.sweep / chunk_overhead, 1), _MOST_CHUNKS))
         self._chunking = Chunking.of(self.n_rows, self.costs.sweep, most=most, multiple=8)
 
         if targets is not None:
@@ -191,7 +200,7 @@ class LocalRows(ResidentRows):
             change = state.scores - self._before
             values, slopes, _ = loss.derivatives(self._with_shifts(self._before + length * change), state.targets)
             return float(values @ state.weights), float((slopes * change[0]) @ state.weights)
-        chunking = Chunking.of(self.n_rows, 3.0 * state.scores.size, most=16, multiple=8)
+        chunking = Chunking.of(self.n_rows, _SCORE_NANOSECONDS * state.scores.size, most=_MOST_CHUNKS, multiple=8)
         workspace = between_workspace(chunking.n_chunks, self.n_scores)
         slopes = np.empty(chunking.n_chunks)
         return chunking.run(sweep_between, loss, state, self._before, length, workspace, slopes), sum(slopes.tolist())

@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 
 Solve = Callable[[Array], Array]  # Multiplies by the inverse of a matrix.
 
+SURVEYED_ROWS = 32  # From so many come each column's typical value and size.
+# Nanoseconds.
+_CHOICE_COST = 0.3  # To decide whether a row enters a Gram matrix.
+_ENTRY_COST = 2  # To move an entry of a Gram matrix or a factor.
+_CHOLESKY_COST = 1 / 200  # Times the cube of the size.
+
 
 class Precision(Enum):
     """Of the products with X."""
@@ -43,7 +49,7 @@ class Costs:
 
     def assembly(self, n_rows: int, n_columns: int, n_grams: int) -> float:
         """Choosing the rows of so many Gram matrices, and adding those to the Hessian."""
-        return n_grams * (0.3 * n_rows + 2 * n_columns**2)
+        return n_grams * (_CHOICE_COST * n_rows + _ENTRY_COST * n_columns**2)
 
     def hessian_solver(self, n_rows: int, n_columns: int, n_grams: int, size: int) -> float:
         """`LinearRows.hessian_solver`, less the rows of its Gram matrices."""
@@ -51,7 +57,7 @@ class Costs:
 
 
 def cholesky_cost(size: int) -> float:
-    return size**3 / 200 + 2 * size**2
+    return _CHOLESKY_COST * size**3 + _ENTRY_COST * size**2
 
 
 class Sampling(NamedTuple):

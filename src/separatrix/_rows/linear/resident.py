@@ -10,7 +10,7 @@ from separatrix._math.losses import NO_WIDTH, Loss
 from separatrix._rows.linear.compensated import compensated_gradient, compensated_scores
 from separatrix._rows.linear.hessian import AssembledRows
 from separatrix._rows.linear.protocol import Margins
-from separatrix._rows.linear.scores import Storage
+from separatrix._rows.linear.storage import Storage
 from separatrix._rows.linear.sweeps import State
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host

@@ -31,7 +31,7 @@ _ORDERS = 31
 _GRAM_ROWS = 2048  # So many are copied at once.
 
 
-class Terms(NamedTuple):
+class SampledTerms(NamedTuple):
     """The sampled classes of row i are at `starts[i]` to `starts[i + 1]`."""
 
     starts: Array
@@ -58,7 +58,7 @@ class SampledHessian:
         chunking.run(_count_terms, masses, thresholds, starts[1:])
         self._rows = softmax.by_class[starts[1:][softmax.by_class] > 0]  # Neighbours then share their classes.
         n_terms = int(np.cumsum(starts, out=starts)[-1])
-        self._terms = Terms(starts, np.zeros(n_terms, np.int32), np.zeros(n_terms, np.float32))
+        self._terms = SampledTerms(starts, np.zeros(n_terms, np.int32), np.zeros(n_terms, np.float32))
         chunking.run(_sample, masses, _class_orders(n_classes), thresholds, self._terms)
         self._softmax = softmax
         self._Z = Z
@@ -175,7 +175,7 @@ def _count_terms(chunk: Chunk, masses: Array, thresholds: Array, counts: Array) 
 
 
 @compiled_without_allocation
-def _sample(chunk: Chunk, masses: Array, orders: Array, thresholds: Array, terms: Terms) -> float:
+def _sample(chunk: Chunk, masses: Array, orders: Array, thresholds: Array, terms: SampledTerms) -> float:
     """Systematic sampling (Madow, 1949). Where rounding leaves a row one term short, that term has no mass."""
     if chunk.queue:
         return run_chunks(chunk)
@@ -199,7 +199,9 @@ def _sample(chunk: Chunk, masses: Array, orders: Array, thresholds: Array, terms
 
 
 @compiled_without_allocation
-def _multiply(chunk: Chunk, Z: Array, rows: Array, terms: Terms, step: Array, changes: Array, sums: Array) -> float:
+def _multiply(
+    chunk: Chunk, Z: Array, rows: Array, terms: SampledTerms, step: Array, changes: Array, sums: Array
+) -> float:
     if chunk.queue:
         return run_chunks(chunk)
     out = cleared(sums[chunk.number])
@@ -239,7 +241,7 @@ def _multiply(chunk: Chunk, Z: Array, rows: Array, terms: Terms, step: Array, ch
 
 @compiled_without_allocation
 def _add_moments(
-    chunk: Chunk, Z: Array, rows: Array, terms: Terms, curvatures: Array, sums: Array, squares: Array
+    chunk: Chunk, Z: Array, rows: Array, terms: SampledTerms, curvatures: Array, sums: Array, squares: Array
 ) -> float:
     if chunk.queue:
         return run_chunks(chunk)

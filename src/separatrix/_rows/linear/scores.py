@@ -8,6 +8,7 @@ from separatrix._math.losses import Loss
 from separatrix._rows import device_scores
 from separatrix._rows.linear.dense import Dense
 from separatrix._rows.linear.sparse import Sparse
+from separatrix._rows.linear.storage import Storage
 from separatrix._rows.linear.sweeps import nan_unless_finite, sweep_slopes
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import compiled_without_allocation, inlined
@@ -15,9 +16,14 @@ from separatrix._runtime.devices import is_on_device
 from separatrix._runtime.parallel import Chunk, Chunking, parallel_map, parallel_ranges, run_chunks
 from separatrix._runtime.simd import exp, lanes, load_first, log1p, maximum, narrow, store_first, where
 
-Storage = Dense | Sparse
-
 _ONE_ROW = Chunk(0, 0, 1)
+_WORTH_ARRANGING = 4  # Entries for each column. Fewer do not repay arranging the coefficients by column.
+_WORTH_THREADS = 20_000  # Entries.
+_FEW_SCORES = 2000  # NumPy finds their winners sooner than a compiled loop is called.
+_CACHED_SUMS = 32_768
+_LEAST_BLOCK = 256  # Rows.
+_MOST_CHUNKS = 8
+_LEAST_LOG = -690.0  # Of a probability that is not flushed to zero, clear of the slow subnormal numbers.
 
 
 def linear_scores(X: Matrix, coef: Array, intercepts: Array) -> tuple[Array, bool]:
@@ -27,7 +33,7 @@ def linear_scores(X: Matrix, coef: Array, intercepts: Array) -> tuple[Array, boo
             return device_scores.linear(X, coef, intercepts)
         if X.format == "csc":
             return _score_sparse_columns(Sparse.of(X), X.shape[0], coef, intercepts)
-        if len(coef) > 1 and X.nnz < 4 * X.shape[1]:  # Too few entries to repay arranging the coefficients.
+        if len(coef) > 1 and X.nnz < _WORTH_ARRANGING * X.shape[1]:
             return _score_class_by_class(Sparse.of(X), coef, intercepts)
         return score_rows(Sparse.of(X), coef, intercepts)
     if X.flags.f_contiguous and not X.flags.c_contiguous:
@@ -40,7 +46,8 @@ def _score_class_by_class(X: Sparse, coef: Array, intercepts: Array) -> tuple[Ar
         return score_rows(X, coef[k, None], intercepts[k, None])
 
     classes = range(len(coef))
-    lines, finite = zip(*(parallel_map(score, classes) if len(X.values) > 20_000 else map(score, classes)), strict=True)
+    results = parallel_map(score, classes) if len(X.values) > _WORTH_THREADS else map(score, classes)
+    lines, finite = zip(*results, strict=True)
     return np.vstack(lines), all(finite)
 
 
@@ -57,7 +64,7 @@ def score_rows(X: Storage, coef: Array, intercepts: Array) -> tuple[Array, bool]
 
 
 @compiled_without_allocation
-def _score(chunk: Chunk, X: Any, coef: Array, intercepts: Array, scores: Array) -> float:
+def _score(chunk: Chunk, X: Storage, coef: Array, intercepts: Array, scores: Array) -> float:
     if chunk.queue:
         return run_chunks(chunk)
     X.score(coef, intercepts, chunk.first, chunk.last, scores)
@@ -79,8 +86,8 @@ def _score_columns(columns: Dense, coef: Array, intercepts: Array) -> tuple[Arra
             products = part.as_lines(sums[0], n_scores)[:, :-1]
             np.add(products, intercepts[:, None], out=scores[:, start : start + part.width])
 
-    block = max(256, 32_768 // n_scores)  # The sums stay in the cache.
-    parallel_ranges(score, n_rows, len(columns.starts) * columns.row_cost(n_scores), most=8)
+    block = max(_LEAST_BLOCK, _CACHED_SUMS // n_scores)
+    parallel_ranges(score, n_rows, len(columns.starts) * columns.row_cost(n_scores), most=_MOST_CHUNKS)
     return scores, _all_finite(scores, coef, columns)
 
 
@@ -105,10 +112,10 @@ def winners(scores: Array) -> Array:
     """The number of each row's predicted class."""
     if len(scores) == 1:
         return (scores[0] > 0).view(np.uint8)
-    if scores.size < 2000:
+    if scores.size < _FEW_SCORES:
         return scores.argmax(axis=0)
     best = np.empty(scores.shape[1], np.intp)
-    Chunking.of(len(best), scores.size / 4, most=8, multiple=8).run(_argmax, scores, best)
+    Chunking.of(len(best), scores.size / 4, most=_MOST_CHUNKS, multiple=8).run(_argmax, scores, best)
     return best
 
 
@@ -128,13 +135,14 @@ def _top(scores: Array, row: int, count: int) -> Any:
     winner = zero
     for k in range(1, len(scores)):
         score = load_first(zero, scores, k * scores.shape[1] + row, count)
-        top, winner = maximum(score, top), where(score > top, k, winner)
+        winner = where(score > top, k, winner)
+        top = maximum(score, top)
     return top, winner
 
 
 def softmax(scores: Array, *, log: bool) -> Array:
     """Turn scores into probabilities or their logarithms, in place."""
-    Chunking.of(scores.shape[1], scores.size, most=8, multiple=8).run(_softmax, scores, log)
+    Chunking.of(scores.shape[1], scores.size, most=_MOST_CHUNKS, multiple=8).run(_softmax, scores, log)
     return scores
 
 
@@ -150,7 +158,7 @@ def _softmax(chunk: Chunk, scores: Array, log: bool) -> float:
         for k in range(len(scores)):
             index = k * scores.shape[1] + row
             behind = load_first(zero, scores, index, count) - top
-            odds = where(behind < -690.0, 0.0, exp(maximum(behind, -690.0)))
+            odds = where(behind < _LEAST_LOG, 0.0, exp(maximum(behind, _LEAST_LOG)))
             rivals += where(winner == k, 0.0, odds)
             store_first(scores, index, behind if log else odds, count)
         normaliser = log1p(rivals) if log else 1.0 / (1.0 + rivals)
@@ -164,7 +172,7 @@ def _softmax(chunk: Chunk, scores: Array, log: bool) -> float:
 def two_class_probabilities(loss: Loss, scores: Array, *, log: bool) -> Array:
     """Two lines of probabilities or their logarithms, for a loss that is a negative log-likelihood."""
     out = np.empty((2, len(scores)))
-    Chunking.of(len(scores), 3 * out.size, most=8, multiple=8).run(_likelihoods, loss, scores, log, out)
+    Chunking.of(len(scores), 3 * out.size, most=_MOST_CHUNKS, multiple=8).run(_likelihoods, loss, scores, log, out)
     return out
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from separatrix._rows.linear.protocol import SURVEYED_ROWS
 from separatrix._runtime.arrays import Array, Matrix, aligned_zeros
 from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.simd import (
@@ -23,6 +24,14 @@ from separatrix._runtime.simd import (
 )
 
 _LANES = REGISTER_BYTES // 8
+_FAR = 10  # A column is centred if its mean is so many times its spread.
+_COUNTED_ROWS = 256  # From so many comes the typical number of entries.
+# The cost of a row, in nanoseconds.
+_GRAM_ROW_COST = 8
+_GRAM_PAIR_COST = 0.3
+_ROW_COST = 2
+_ENTRY_COST = 0.4  # In a product,
+_SCORE_COST = 0.08  # and so much more for each score.
 
 
 class Sparse(NamedTuple):
@@ -60,13 +69,13 @@ class Sparse(NamedTuple):
         """Only a column without zeros can be centred. No other can lie far from 0 for its spread."""
         n_rows = len(self.starts)
         centre = np.zeros(self.width)
-        rows = np.arange(0, n_rows, 1 + n_rows // 32)
+        rows = np.arange(0, n_rows, 1 + n_rows // SURVEYED_ROWS)
         few = self.matrix(rows, centre)
         counts, sums = (np.bincount(few.indices, each, self.width) for each in (None, few.data))
         full = np.flatnonzero(counts == len(rows))
         if len(full):
             means = sums[full] / len(rows)
-            far = 10 * np.abs(few[:, full].toarray() - means).max(axis=0) < np.abs(means)
+            far = _FAR * np.abs(few[:, full].toarray() - means).max(axis=0) < np.abs(means)
             if far.any():
                 counts[:] = 0
                 _count_entries(self, counts)
@@ -75,7 +84,7 @@ class Sparse(NamedTuple):
 
     def gram_cost(self, n_columns: int) -> float:
         size = self.row_size()
-        return 8 + size + 0.3 * min(size, n_columns) * size * (n_columns / self.width) ** 0.5
+        return _GRAM_ROW_COST + size + _GRAM_PAIR_COST * min(size, n_columns) * size * (n_columns / self.width) ** 0.5
 
     def gram_workspace(self, n_chunks: int, columns: Array, dtype: Any) -> tuple[Array, Array, Array]:
         """The place of each column among `columns`, and room for the places and values of one row."""
@@ -85,12 +94,12 @@ class Sparse(NamedTuple):
         return places, np.empty(room, np.int64), np.empty(room)
 
     def row_size(self) -> float:
-        step = 1 + len(self.starts) // 256
+        step = 1 + len(self.starts) // _COUNTED_ROWS
         sizes = self.stops[::step] - self.starts[::step]
         return float(sizes.sum()) / max(1, len(sizes))
 
     def row_cost(self, n_scores: int) -> float:
-        return 2 + n_scores + self.row_size() * (0.4 + 0.08 * n_scores)
+        return _ROW_COST + n_scores + self.row_size() * (_ENTRY_COST + _SCORE_COST * n_scores)
 
     def arrange(self, coef: Array) -> Array:
         if len(coef) == 1:

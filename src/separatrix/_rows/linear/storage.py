@@ -3,7 +3,6 @@
 import numpy as np
 
 from separatrix._rows.linear.dense import Dense
-from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.sparse import Sparse
 from separatrix._rows.order import by_rows
 from separatrix._runtime.arrays import Array, Matrix
@@ -11,8 +10,14 @@ from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.parallel import parallel_ranges
 from separatrix._runtime.simd import at, lanes, load_first, lowest_bit, narrow, put, to_bits
 
+Storage = Dense | Sparse
+
 _WORTH_COMPRESSING = 0.2  # The share of non-zeros below which sparse passes are the faster.
 _CACHED = 2**22  # Entries. Fewer are read so fast that the share is half as large.
+_SMALL = 200_000  # Entries that are not worth a look.
+_SAMPLED_ROWS = 64
+_ROOM = 1.6  # For the non-zeros of a piece, over the most that are expected.
+_ENTRY_NANOSECONDS = 1 / 3
 
 
 def training_storage(X: Matrix) -> Storage:
@@ -20,8 +25,8 @@ def training_storage(X: Matrix) -> Storage:
     if not isinstance(X, np.ndarray):
         return Sparse.of(X)
     dense = Dense.of(by_rows(X))
-    if X.size > 200_000:
-        sample = X[:: 1 + len(X) // 64]
+    if X.size > _SMALL:
+        sample = X[:: 1 + len(X) // _SAMPLED_ROWS]
         if np.count_nonzero(sample) < _WORTH_COMPRESSING * sample.size / (1 + (X.size < _CACHED)):
             return _compressed(dense) or dense
     return dense
@@ -30,7 +35,7 @@ def training_storage(X: Matrix) -> Storage:
 def _compressed(X: Dense) -> Sparse | None:
     """Each piece gets room for more than the expected entries. Pages that stay untouched cost nothing."""
     n_rows = len(X.starts)
-    room = int(1.6 * _WORTH_COMPRESSING * X.width) + 1
+    room = int(_ROOM * _WORTH_COMPRESSING * X.width) + 1
     values = np.empty(n_rows * room, X.values.dtype)
     columns = np.empty(n_rows * room, np.int32)
     starts = np.empty(n_rows, np.int64)
@@ -38,7 +43,7 @@ def _compressed(X: Dense) -> Sparse | None:
     fits = parallel_ranges(
         lambda first, last: _compress(X, first, last, room, values, columns, starts, stops),
         n_rows,
-        X.values.size / 3,
+        _ENTRY_NANOSECONDS * X.values.size,
         most=4,
     )
     return Sparse(values, columns, starts, stops, X.width) if all(fits) else None

@@ -6,6 +6,7 @@ import numpy as np
 from numba.extending import overload
 
 from separatrix._math.losses import AT_KINK, CrammerSinger, Loss, Softmax
+from separatrix._rows.linear.storage import Storage
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.compile import compiled_without_allocation, inlined
 from separatrix._runtime.parallel import Chunk, run_chunks
@@ -138,7 +139,7 @@ def apply_loss(loss: Loss, state: State, first: int, last: int) -> float:
 
 @compiled_without_allocation
 def sweep(
-    chunk: Chunk, X: Any, loss: Loss, state: State, coef: Array, intercepts: Array, block: int, gradients: Array
+    chunk: Chunk, X: Storage, loss: Loss, state: State, coef: Array, intercepts: Array, block: int, gradients: Array
 ) -> float:
     """Scores, loss and gradient in one read of X: a block is still in the cache when it is used again."""
     if chunk.queue:
@@ -154,7 +155,7 @@ def sweep(
 
 
 @compiled_without_allocation
-def sweep_slopes(chunk: Chunk, X: Any, slopes: Array, gradients: Array) -> float:
+def sweep_slopes(chunk: Chunk, X: Storage, slopes: Array, gradients: Array) -> float:
     if chunk.queue:
         return run_chunks(chunk)
     gradient = cleared(gradients[chunk.number])
@@ -182,7 +183,7 @@ def nan_unless_finite(lines: Array, first: int, last: int) -> float:
 
 
 @inlined
-def add_gradient(X: Any, slopes: Array, first: int, last: int, gradient: Array) -> None:
+def add_gradient(X: Storage, slopes: Array, first: int, last: int, gradient: Array) -> None:
     X.accumulate(slopes, first, last, gradient)
     for k in range(len(slopes)):
         sums = zero = narrow(slopes)

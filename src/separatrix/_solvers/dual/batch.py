@@ -378,7 +378,6 @@ def _run(
     work = scratch.work[: 2 * n_vectors * limits.lanes].reshape(2, n_vectors * limits.lanes)
     masks = scratch.masks[: 3 * n_vectors].reshape(3, n_vectors)
     max_iter = min(rule.max_iter, limits.steps_per_variable * n + limits.extra_steps)
-    aim = rule.aim if certify else rule.tol
     n_iter = n_rounds = 0
     n_steps = 1
     while True:
@@ -386,12 +385,12 @@ def _run(
             drift = _sum_gradient(qp.table, pair, scratch, limits)
         kkt = kkt_of(qp)
         status = status_from(kkt, ObjectiveSums(*objective_sums(qp.table, kkt.intercepts)), rule.kind, certify, rule)
-        if certify and status.error <= aim and correction.apply(qp.table, kkt, pair, work.shape[1]):
+        if certify and status.error <= rule.aim and correction.apply(qp.table, kkt, pair, work.shape[1]):
             drift = math.inf
             continue
-        if status.error <= aim or not n_steps or n_iter >= max_iter or n_rounds == _MAX_ROUNDS:
+        if status.error <= rule.aim or not n_steps or n_iter >= max_iter or n_rounds == _MAX_ROUNDS:
             return status, n_iter, drift
-        goal = status.goal(aim, rule.kind == NU_MARGIN)
+        goal = status.goal(rule.aim, rule.kind == NU_MARGIN)
         n_steps, added = take_steps(
             qp, kkt.intercepts, pair.cache, pair.block, work, masks, limits.precision, goal, max_iter - n_iter
         )

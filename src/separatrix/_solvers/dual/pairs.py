@@ -183,7 +183,7 @@ class PairSolver:
                 weights[places] = task.weights[weighting, variables]
             rule = self._rule(C=1.0)
             if weighting >= task.n_certified:
-                rule = rule._replace(certify=False, aim=rule.tol)
+                rule = rule._replace(certify=False)
             solution = certified
             for k in np.flatnonzero(self.out.figures[weighting, :, number, CONVERGED] == 0).tolist():
                 solution = self._attempt(solve, weights, split, task.Cs[k], rule, solution)

@@ -10,7 +10,8 @@ import numpy as np
 
 from separatrix._math.losses import NO_WIDTH, EpsilonInsensitive, SmoothHinge
 from separatrix._rows.linear.local import LocalRows
-from separatrix._rows.linear.scores import Storage, score_rows
+from separatrix._rows.linear.scores import score_rows
+from separatrix._rows.linear.storage import Storage
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual.gap import StoppingRule, not_separable

@@ -12,7 +12,7 @@ import numpy as np
 
 from separatrix._math.losses import Loss
 from separatrix._rows.linear.grams import squared_lengths
-from separatrix._rows.linear.scores import Storage
+from separatrix._rows.linear.storage import Storage
 from separatrix._rows.linear.sweeps import State
 from separatrix._rows.order import shuffle
 from separatrix._runtime.arrays import Array
@@ -35,9 +35,11 @@ _MOST_PARTIAL = 20
 _FIRST_PROOF = 0.1
 _LONGEST_WAIT = 0.01
 _COUPLING = 0.03  # The square of the intercept's column, relative to a row's. More would tie all the rows together.
-# The ascent gives up when so many full passes have not divided its gain by 3. A hinge's gain falls in fits and starts.
+# The ascent gives up when so many full passes have not divided its gain by this. A hinge's gain falls unevenly.
+_LEAST_PROGRESS = 3
 _SMOOTH_WINDOW = 3
 _PIECEWISE_WINDOW = 25
+_FETCH_AHEAD = 4  # Rows.
 
 
 def ascend(problem: Problem, tol: float, run: Run) -> tuple[Array, Bound]:
@@ -51,7 +53,7 @@ def ascend(problem: Problem, tol: float, run: Run) -> tuple[Array, Bound]:
     for coefficients, gain in _full_passes(problem, slopes):
         gains.append(gain)
         run.n_iter += 1
-        is_slow = len(gains) > window + 1 and not gain < gains[-window - 1] / 3
+        is_slow = len(gains) > window + 1 and not gain < gains[-window - 1] / _LEAST_PROGRESS
         must_stop = is_slow or run.is_spent or not 0 < gain < math.inf
         if must_stop or gain <= worth_proving * sum(gains):
             point = problem.evaluate_finite(about_mean(coefficients()))
@@ -121,7 +123,7 @@ def _visit_two_classes(X: Storage, loss: Loss, state: State, rows: Array, scales
     gain = 0.0
     for position in range(len(rows)):
         row = rows[position]
-        X.fetch(rows[min(position + 4, len(rows) - 1)])
+        X.fetch(rows[min(position + _FETCH_AHEAD, len(rows) - 1)])
         score = X.dot(row, coef) + intercepts[0] + (at(state.shifts, row) if state.shifts.size else 0.0)
         slope = loss.dual_step(score, at(state.targets, row), at(slopes, row), at(diagonal, row))
         change = slope - at(slopes, row)

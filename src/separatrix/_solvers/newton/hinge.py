@@ -33,6 +33,9 @@ _WORTH_FINISHING = 0.7  # With less, the last stage is run to its proof.
 _LARGE_ERROR = 1e-3
 _FAST_RATE = 0.1
 _MOST_WIDENING = 1e4
+_WIDENING_MARGIN = 3  # Over the width at which rounding error would just allow the gap.
+_SMOOTHED_ERROR = 10  # How far a stage's error may exceed its estimate under smoothing.
+_CLEAR_VIOLATION = 0.1  # Of the lightest row's weight. A smaller loss may yet fall to zero.
 _SOFT_GAP = 0.1  # Of `tol`, for the soft margin that stands in for a hard one. Rescaling it takes the rest.
 _MOST_STAGES = 300
 _MOST_WIDENINGS = 6
@@ -108,12 +111,12 @@ def _run_stages(problem: Problem, descent: Descent, width: float, tol: float) ->
 def _widened(width: float, bound: Bound, wanted: float) -> float:
     """A width at which the slopes' rounding error would allow the wanted gap. Its cost falls as the width's square."""
     excess = bound.excess / (bound.primal * max(wanted, EPSILON))
-    return min(width * min(max(3 * math.sqrt(excess), _NARROWING), _MOST_WIDENING), _FIRST_WIDTH)
+    return min(width * min(max(_WIDENING_MARGIN * math.sqrt(excess), _NARROWING), _MOST_WIDENING), _FIRST_WIDTH)
 
 
 def _stage_accuracy(descent: Descent, width: float, error: float) -> float:
     """Where C is huge, a shortfall that costs the hinge much costs its smoothed form next to nothing."""
-    as_smoothed = 10 * error**2 * descent.point.value / (width * descent.point.coef.size)
+    as_smoothed = _SMOOTHED_ERROR * error**2 * descent.point.value / (width * descent.point.coef.size)
     return _STAGE_ACCURACY * min(error, as_smoothed)
 
 
@@ -174,7 +177,7 @@ def _separating_point(problem: Problem) -> Array:
         if margin > _CLEAR_MARGIN:
             return descent.point.coef / margin
         has_moved = descent.advance()
-        is_violated = descent.point.value > 0.1 * rows.least_weight
+        is_violated = descent.point.value > _CLEAR_VIOLATION * rows.least_weight
         is_minimum = is_violated and descent.step().decrement < _NO_DECREMENT * descent.point.value
         # Exact steps see nearly dependent columns, but in a wide table they would take far longer than the fit.
         is_final = descent.is_exact or descent.run.plan.shape.is_wide

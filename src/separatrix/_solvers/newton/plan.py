@@ -62,6 +62,7 @@ _ROW_SPACE_RANGE = 1e6  # Columns so much larger than the others would round tho
 _SAMPLE_SWEEP = 5e5
 _SAMPLE_ROWS_PER_COEFFICIENT = 25
 _LEAST_STRIDE = 8
+_STRIDE_FACTOR = 0.25  # Times the root of the rows for each coefficient.
 # A large model nearly separates the classes, and then Newton steps overshoot unless the penalty is eased slowly.
 _CONTINUATION_SIZE = 50
 _CONTINUATION_ROWS_PER_COEFFICIENT = 100
@@ -100,6 +101,19 @@ _HUGE_SQUARES = 1e10
 _MOST_HUGE_COEFFICIENTS = 300
 _CHEAP_STEPS_PER_BLOCK_STEP = 10
 _ACTIVE_SET_CHANGES = 30  # In a typical exact step of the lasso.
+_NARROW_COLUMNS = 100  # The Hessian of so few costs next to nothing, however few the rows.
+_LEAST_BLOCKED_SCORES = 4  # With fewer, a block for each class costs about as much as the whole Hessian.
+# The rest of the cost model, in nanoseconds.
+_UPDATE_COST = 10  # For each coefficient in an iteration of L-BFGS.
+_QR_COST = 1 / 15  # Times the cube of the size.
+_SPIKED_SWEEPS = 8
+_THIN_SAVING = 3  # The factor by which a thin Hessian is cheaper than its rows suggest.
+_SPARSE_PAIR_COST = 10  # For the product of two sparse rows, before their entries.
+_SPARSE_ENTRY_COST = 0.1
+_DENSE_ENTRY_COST = 0.025
+_GATHER_COST = 5  # For each entry of the rows that Woodbury's identity uses.
+_WOODBURY_PYTHON_COST = 1e5
+_WOODBURY_SQUARES = 6  # The matrices over its rows that it holds at once.
 
 
 class Shape(NamedTuple):
@@ -141,7 +155,7 @@ class Shape(NamedTuple):
     @property
     def is_wide(self) -> bool:
         """Whether the Hessian is both singular and too large to form for nothing."""
-        return self.n_columns > max(self.n_rows, 100)
+        return self.n_columns > max(self.n_rows, _NARROW_COLUMNS)
 
 
 class Preconditioner(NamedTuple):
@@ -167,11 +181,11 @@ class NewtonPlan:
 
     @property
     def iteration_cost(self) -> float:
-        return self.shape.costs.sweep + PYTHON_COST + 10 * self.shape.size
+        return self.shape.costs.sweep + PYTHON_COST + _UPDATE_COST * self.shape.size
 
     @property
     def sample_stride(self) -> int:
-        return max(_LEAST_STRIDE, int(math.sqrt(self.shape.n_rows / self.shape.size) / 4))
+        return max(_LEAST_STRIDE, int(_STRIDE_FACTOR * math.sqrt(self.shape.n_rows / self.shape.size)))
 
     def first_strength(self, variances: np.ndarray, penalty: Penalty) -> float:
         """The power of the continuation's factor that makes the penalty about as strong as one row."""
@@ -221,7 +235,7 @@ class NewtonPlan:
             return self.exact_steps_in_a_run * _CHEAP_STEPS_PER_BLOCK_STEP * self.iteration_cost
         shape = self.shape
         assembly = 2 * self.assembly_cost(min(size, shape.n_columns), shape.n_pairs, shape.n_rows / 2)
-        factoring = 3 * cholesky_cost(size) + is_lasso * (size**3 / 15 + _ACTIVE_SET_CHANGES * 3 * size**2)
+        factoring = 3 * cholesky_cost(size) + is_lasso * (_QR_COST * size**3 + _ACTIVE_SET_CHANGES * 3 * size**2)
         n_steps = self.exact_steps_in_a_run * (_PIECEWISE_RUN if self.is_piecewise else 1)
         return n_steps * (assembly + factoring + 3 * shape.costs.sweep + _EXACT_PYTHON_COST)
 
@@ -263,7 +277,7 @@ class NewtonPlan:
         if affordable:
             return min(affordable, key=lambda each: (not each.is_complete, each.cost))
         if is_correlated and Route.SPIKED in self.routes:
-            return Preconditioner(Route.SPIKED, 8 * shape.costs.sweep)
+            return Preconditioner(Route.SPIKED, _SPIKED_SWEEPS * shape.costs.sweep)
         return Preconditioner(Route.DIAGONAL, shape.costs.sweep)
 
     def hessian(self, effort: float, n_curved: int, dtype: type, *, is_thin: bool) -> Preconditioner | None:
@@ -273,7 +287,7 @@ class NewtonPlan:
         if shape.is_wide or not _fits(size, shape.n_columns, dtype):
             return None
         if is_thin:
-            cost = self._solver_cost(size, _THIN_SHARE_OF_ROWS * shape.n_rows * shape.n_scores) / 3
+            cost = self._solver_cost(size, _THIN_SHARE_OF_ROWS * shape.n_rows * shape.n_scores) / _THIN_SAVING
             return Preconditioner(Route.THIN_HESSIAN, cost, is_complete=True, dtype=dtype)
         n_rows = self.hessian_rows(shape.n_columns, effort)
         cost = self._solver_cost(size, min(n_rows, n_curved * shape.n_scores))
@@ -283,7 +297,7 @@ class NewtonPlan:
     def _class_blocks(self, dtype: type) -> Preconditioner | None:
         shape = self.shape
         n_bytes = 2 * shape.n_scores * shape.n_columns**2 * np.dtype(dtype).itemsize
-        if shape.is_wide or shape.n_scores <= 3 or n_bytes >= WORKSPACE_BYTES:
+        if shape.is_wide or shape.n_scores < _LEAST_BLOCKED_SCORES or n_bytes >= WORKSPACE_BYTES:
             return None
         n_rows = min(self.hessian_rows(shape.n_columns, 0.5), shape.n_rows)
         cost = self.assembly_cost(shape.n_columns, shape.n_scores, n_rows)
@@ -300,9 +314,11 @@ class NewtonPlan:
         shape = self.shape
         room = WORKSPACE_BYTES / 8 / shape.n_scores
         row_size = shape.costs.sweep / shape.n_rows if shape.costs.is_sparse else shape.n_columns
-        used = max(1, min(n_curved, int((room / 6) ** 0.5), int(room / 2 / row_size)))
-        product = used**2 * (10 + row_size / 10 if shape.costs.is_sparse else row_size / 40) + 5 * used * row_size
-        cost = shape.n_scores * (product + cholesky_cost(used) + 1e5)
+        used = max(1, min(n_curved, int((room / _WOODBURY_SQUARES) ** 0.5), int(room / 2 / row_size)))
+        sparse_pair = _SPARSE_PAIR_COST + _SPARSE_ENTRY_COST * row_size
+        pair = sparse_pair if shape.costs.is_sparse else _DENSE_ENTRY_COST * row_size
+        products = used**2 * pair + _GATHER_COST * used * row_size
+        cost = shape.n_scores * (products + cholesky_cost(used) + _WOODBURY_PYTHON_COST)
         return Preconditioner(Route.WOODBURY, cost, shape.n_scores == 1 and used >= n_curved, n_rows=used)
 
 

@@ -20,6 +20,8 @@ _INTERCEPT_COST = 1e-3  # Beside a column's 1, since only the columns are named.
 _COST_SCALE = 1e4  # It lifts `_LEAST_GAIN` above the solver's own tolerance.
 _MOST_COEFFICIENTS = 300
 _MOST_ENTRIES = 6000  # The coefficients, times the non-zeros of one constraint.
+_SAMPLED_CONSTRAINTS = 32  # From which those non-zeros are counted.
+_LEAST_BATCH = 100  # Constraints that are added at a time.
 _LEAST_INFLUENCE = 1e-3  # Of the largest. A column that contributes less to a direction is not named.
 
 
@@ -38,7 +40,7 @@ def is_programme_prompt(rows: LinearRows) -> bool:
         return False
     if n_coefficients * min(rows.n_scores, 2) * rows.n_columns <= _MOST_ENTRIES:
         return True
-    few = rows.least_margins(np.zeros((rows.n_scores, rows.n_columns + 1)), 32).X
+    few = rows.least_margins(np.zeros((rows.n_scores, rows.n_columns + 1)), _SAMPLED_CONSTRAINTS).X
     return n_coefficients * min(rows.n_scores, 2) * sp.csr_array(few).nnz / few.shape[0] <= _MOST_ENTRIES
 
 
@@ -95,7 +97,7 @@ class _Programme:
     def __init__(self, rows: LinearRows) -> None:
         self._rows = rows
         self._shape = (rows.n_scores, rows.n_columns + 1)
-        self._batch = 100 + 2 * rows.n_scores * rows.n_columns
+        self._batch = _LEAST_BATCH + 2 * rows.n_scores * rows.n_columns
         random = np.random.default_rng(0).normal(size=self._shape)
         first = rows.least_margins(random / np.append(np.where(rows.sizes > 0, rows.sizes, 1), 1), self._batch)
         entries = sp.coo_array(first.X)

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._rows.linear.scores import Storage
 from separatrix._rows.linear.sparse import Sparse
-from separatrix._rows.linear.storage import training_storage
+from separatrix._rows.linear.storage import Storage, training_storage
 from separatrix._rows.part import Part
 from separatrix._runtime.arrays import Array
 

@@ -16,12 +16,22 @@ _MOST_ROUNDS = 8
 _ACCURACY = 1e-4  # The share of the possible gain that may be left.
 _STALLED = 1e-3  # A round that adds less to the gain is the last.
 _LARGE_SUPPORT = 1000  # With a factor so large, many columns of the inverse cost little more than one.
+_SOLVED_AHEAD = 100  # How many such columns are found together.
+# Coordinate passes get about the time of a Newton step: so many entries of the Hessian, within these limits.
+_ENTRIES_PER_ROUND = 60_000
+_LEAST_PASSES = 6
+_MOST_PASSES = 30
+_PASS_ACCURACY = 0.01 * _ACCURACY
+# One Newton step holds at zero so many entries, and this share of the support more.
+_LEAST_HELD = 30
+_HELD_SHARE = 0.125
+_ROOM = 8  # The lanes of the widest Vector of doubles.
 
 
 def solve_lasso(hessian: Array, gradient: Array, start: Array, l1: Array) -> Array:
     x = start.copy()
     gradient = _with_room(gradient)
-    n_passes = max(6, min(30, 60_000 // len(x) ** 2))  # About the cost of a Newton step.
+    n_passes = max(_LEAST_PASSES, min(_MOST_PASSES, _ENTRIES_PER_ROUND // len(x) ** 2))
     total, left = _coordinate_passes(hessian, gradient, x, l1, n_passes, 0.0)
     for _ in range(_MOST_ROUNDS):
         check_cancelled()
@@ -37,8 +47,8 @@ def solve_lasso(hessian: Array, gradient: Array, start: Array, l1: Array) -> Arr
 
 def _with_room(vector: Array) -> Array:
     """A copy that is followed by enough zeros to be read and written in whole Vectors."""
-    copy = aligned_zeros(len(vector) + 8)
-    copy[:-8] = vector
+    copy = aligned_zeros(len(vector) + _ROOM)
+    copy[:-_ROOM] = vector
     return copy
 
 
@@ -65,7 +75,7 @@ def _coordinate_passes(
                     add_to(gradient, i, change * load_first(zero, hessian, j * len(x) + i, len(x) - i))
         total += gain
         left = 0.0 if gain == 0 else gain * before / (before - gain) if gain < before else np.inf
-        if left <= 0.01 * _ACCURACY * (earlier + total):
+        if left <= _PASS_ACCURACY * (earlier + total):
             break
     return total, left
 
@@ -82,7 +92,7 @@ def _newton_on_support(hessian: Array, gradient: Array, x: Array, l1: Array) -> 
     slope = gradient[support] + l1[support] * signs
     here = start.copy()
     rest = -factor.solve(slope).astype(float)
-    held = np.empty((min(len(support), 30 + len(support) // 8), len(support)))
+    held = np.empty((min(len(support), _LEAST_HELD + int(_HELD_SHARE * len(support))), len(support)))
     inverse: dict[int, Array] = {}
     for count in range(len(held) + 1):
         crossing = (signs * (here + rest) < 0).nonzero()[0]
@@ -100,7 +110,8 @@ def _newton_on_support(hessian: Array, gradient: Array, x: Array, l1: Array) -> 
             break
         # Column j of the inverse, given the entries that are already held, restores the minimum.
         if j not in inverse:
-            soonest = [j] if is_small else [other for other in crossing[:100].tolist() if other not in inverse]
+            ahead = crossing[: 1 if is_small else _SOLVED_AHEAD].tolist()
+            soonest = [other for other in ahead if other not in inverse]
             units = (np.arange(len(support)) == np.array(soonest)[:, None]).astype(hessian.dtype)
             inverse.update(zip(soonest, [factor.solve(units[0])] if is_small else factor.solve(units.T).T, strict=True))
         column = inverse[j] - held[:count, j] @ held[:count]

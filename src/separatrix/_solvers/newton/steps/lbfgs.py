@@ -35,6 +35,7 @@ _MANY_BUILDS = 8
 _OVERSHOOT = 0.7
 _CORRELATED_OVERSHOOT = 0.05
 _CORRELATED_CRAWL = 30  # The iterations that the diagonal would then waste. They are counted as spent at once.
+_LEAST_WAIT = 4  # Iterations for which a partial preconditioner is kept.
 
 
 class _Built(NamedTuple):
@@ -125,7 +126,8 @@ class Lbfgs:
             kind = choose_preconditioner(problem, plan, spent, effort, is_correlated=self._is_correlated)
         self._run.record(kind.route)
         # A partial one relies on its pairs, so they are thrown away ever less often.
-        wait = kind.cost / 2 if kind.is_complete else max(kind.cost, self._stepping_cost, 4 * plan.iteration_cost)
+        partial_wait = max(kind.cost, self._stepping_cost, _LEAST_WAIT * plan.iteration_cost)
+        wait = kind.cost / 2 if kind.is_complete else partial_wait
         exact_part = None if self._exact_columns is None else QuadraticModel.at(problem, point, self._exact_columns)
         self._built = _Built(kind, build_preconditioner(problem, plan, kind), exact_part, self._stepping_cost + wait)
         self._solved = self._precondition(self._built, point)

@@ -30,8 +30,12 @@ _MANY_BUILDS = 12
 _OVERSHOOT = 0.3  # A step that is cut to less calls for damping.
 _FIRST_DAMPING = 1e-7
 _LAST_DAMPING = 1e-12
+_DAMPING_FACTOR = 10
 _FLAT_DAMPING = 1e-3  # For a coefficient in which no row has curvature.
 _JITTER = {4: 2e-6, 8: 1e-11}  # Of the diagonal, by the bytes of a number. It outweighs the Hessian's rounding.
+_ENTRY_COST = 20  # Nanoseconds that a step spends on each entry of the Hessian.
+_LEAST_GAIN = 1e-14  # After a step that gains less, the change of the gradient is rounding error.
+_LEAST_CURVATURE = 0.05  # Of the expected, for an update of the Hessian.
 
 
 class _Model(NamedTuple):
@@ -123,14 +127,14 @@ class ProximalNewton:
         if self._model is None:
             return
         places, hessian, _, _ = self._model
-        self.spent += self._plan.shape.costs.sweep + PYTHON_COST + 20 * hessian.size
+        self.spent += self._plan.shape.costs.sweep + PYTHON_COST + _ENTRY_COST * hessian.size
         if length < _OVERSHOOT:
-            self._damping = max(10 * self._damping, _FIRST_DAMPING)
+            self._damping = max(_DAMPING_FACTOR * self._damping, _FIRST_DAMPING)
             self._model = self._model._replace(due=0.0)
             self._effort *= 1 if self._plan.is_piecewise else 2
         elif length == 1:
-            self._damping = self._damping / 10 if self._damping > _LAST_DAMPING else 0.0
-        if new.value < old.value * (1 - 1e-14):  # Else the change of the gradient is rounding error.
+            self._damping = self._damping / _DAMPING_FACTOR if self._damping > _LAST_DAMPING else 0.0
+        if new.value < old.value * (1 - _LEAST_GAIN):
             step = new.coef - old.coef
             step[:, -1] += step[:, :-1] @ self._problem.rows.centre
             change = self._problem.centred(new.gradient - old.gradient).take(places)
@@ -148,7 +152,7 @@ def _update(hessian: Array, step: Array, change: Array, expected: Array) -> None
         expected[i] = total
         curvature += step[i] * change[i]
         expected_curvature += step[i] * total
-    for i in range(len(step) if curvature > 0.05 * expected_curvature > 0 else 0):
+    for i in range(len(step) if curvature > _LEAST_CURVATURE * expected_curvature > 0 else 0):
         gained = change[i] / curvature
         lost = expected[i] / expected_curvature
         for j in range(len(step)):
