@@ -1,5 +1,6 @@
 """Seeded tables of shapes that the real ones lack. `load(name)` gives X, y, X_test, y_test."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,16 @@ def embeddings(rows: int, columns: int, classes: int, is_normalised: bool) -> tu
     X += rng.normal(size=columns)
     X = (X / np.linalg.norm(X, axis=1, keepdims=True) if is_normalised else X).astype(np.float32)
     return X[:rows], y, X[rows:]
+
+
+# Rows, columns, classes, and whether the rows have unit length.
+EMBEDDINGS = [(8000, 768, 10, True), (6000, 1536, 50, False), (4000, 4096, 20, True), (3000, 768, 1000, False)]
+
+
+def all_embeddings() -> Iterator[tuple[str, tuple[np.ndarray, ...]]]:
+    for rows, columns, classes, is_normalised in EMBEDDINGS:
+        name = f"{rows:,} × {columns:,}, {classes:,} classes, {'normalised' if is_normalised else 'raw'}"
+        yield name, embeddings(rows, columns, classes, is_normalised)
 
 
 TABLES = {

@@ -13,8 +13,6 @@ from sklearn.model_selection import GridSearchCV
 
 import separatrix
 
-# Rows, columns, classes, and whether the rows have unit length.
-EMBEDDINGS = [(8000, 768, 10, True), (6000, 1536, 50, False), (4000, 4096, 20, True), (3000, 768, 1000, False)]
 LARGEST = "sleep", "adult", "nursery", "pendigits"
 MANY_CLASSES = 200  # From here on, scikit-learn-intelex's cost for each pair makes it the slower peer.
 MANY_ROWS = 30_000  # From here on, LIBSVM is several times slower than scikit-learn-intelex.
@@ -25,16 +23,14 @@ def banking() -> Iterator[Case]:
     split = split._replace(X_test=split.X_test[:1000])
     yield make_case("RBF", split)
     yield make_case("linear", split, kernel="linear")
-    yield make_case("RBF, with probabilities", split, probability=True)._replace(
-        peers=("intelex",)
-    )  # LIBSVM is no faster.
+    calibrated = make_case("RBF, with probabilities", split, probability=True)
+    yield calibrated._replace(peers=("intelex",))  # LIBSVM is no faster.
 
 
 def other_embeddings() -> Iterator[Case]:
-    for rows, columns, classes, is_normalised in EMBEDDINGS:
-        name = f"{classes:,} classes, {'normalised' if is_normalised else 'raw'}"
-        case = make_case(name, generated.embeddings(rows, columns, classes, is_normalised))
-        yield case._replace(peers=("LIBSVM",)) if classes > MANY_CLASSES else case
+    for name, split in generated.all_embeddings():
+        case = make_case(name, split)
+        yield case._replace(peers=("LIBSVM",)) if case.y.max() > MANY_CLASSES else case
 
 
 def largest_tables() -> Iterator[Case]:
