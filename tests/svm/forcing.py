@@ -40,5 +40,6 @@ def limit_gathered_sets(monkeypatch, size):
 
 
 def stop_at_tol(monkeypatch):
-    """Tiny problems are otherwise solved to rounding error, and so never in single precision."""
+    """Tiny problems are otherwise solved to rounding error, and small ones never in single precision."""
+    monkeypatch.setattr(plan, "_QUICK_NANOSECONDS", 0)
     monkeypatch.setattr(plan, "_TINY", 0)

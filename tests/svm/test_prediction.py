@@ -7,6 +7,12 @@ from sklearn.metrics import log_loss
 from svm.oracle import blobs, documents, gram, one_hot
 
 from separatrix import SVC
+from separatrix._rows.kernel import expansion
+
+
+@pytest.fixture(autouse=True)
+def single_precision_at_any_size(monkeypatch):
+    monkeypatch.setattr(expansion, "_QUICK_NANOSECONDS", 0)
 
 
 @pytest.mark.parametrize("data", [blobs(600, 4), blobs(600, 70), one_hot(600), documents(600, 2)])

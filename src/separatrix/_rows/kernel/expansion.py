@@ -20,6 +20,7 @@ from separatrix._runtime.devices import is_on_device, to_device, to_host
 
 _TYPICAL_ERROR = 0.01  # Of a kernel value that serves to find labels.
 _FEW = 12  # Fewer examples would leave most lanes of a panel empty.
+_QUICK_NANOSECONDS = 2.5e5  # Single precision would save less than its bounds cost.
 _MOSTLY_DISTINCT = 0.9
 # Sparse coefficients are held dense if they have no more than so many cells, and so many more for each non-zero.
 _FEW_CELLS = 2**22
@@ -96,7 +97,8 @@ class BuiltInExpansion(Expansion):
         return out
 
     def rough_sums(self, X: Matrix) -> tuple[Array, SumErrors | None]:
-        if X.shape[0] < _FEW or self._single is self.vectors:
+        is_quick = X.shape[0] * len(self.vectors.sizes) * self.vectors.nanoseconds < _QUICK_NANOSECONDS
+        if X.shape[0] < _FEW or is_quick or self._single is self.vectors:
             return self.sums(X), None
         examples = self._examples(X)
         if isinstance(self._single, FixedPointRows):

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from separatrix._math.kernels import LINEAR
+from separatrix._math.kernels import RBF
 from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.prepare import measure
 from separatrix._rows.kernel.tiles import RawExamples
@@ -35,7 +35,8 @@ def entry_variance(X: Matrix, weights: Array) -> float:
         return second_moment - first_moment * first_moment
     centre = float(X[weights.argmax()].mean(dtype=np.float64))  # Near enough to the mean to stop cancellation.
     raw = RawExamples(np.ascontiguousarray(X), np.full(width, centre), 1.0, np.empty(0))
-    measures = measure(LINEAR.formula, raw, np.ones(width), count)
+    # Any formula that sums products would do. The default kernel's loop is needed anyway.
+    measures = measure(RBF(1.0), raw, np.ones(width), count)
     squares, sums = np.einsum("ki,i", measures, weights) / (weights.sum() * width)
     return float(squares - sums * sums)
 

@@ -179,6 +179,7 @@ _CACHED_WITH_MANY_SUPPORTS = _CACHED._replace(share=0.7)
 _TINY = 400  # Up to this many rows, solving to rounding error costs next to nothing...
 _ROUNDING_ERROR = 1e-12  # ...which is about this.
 _FINEST_SINGLE_TOL = 1e-5  # Single precision would need a correction for each further digit.
+_QUICK_NANOSECONDS = 4e5  # For all kernel values. Single precision would save less than its correction costs.
 _SMALL_GPU_CLASS = 5000  # Correcting each pair of such classes on its own takes longer than solving them all.
 _WIDE_ON_GPU = 200  # Columns at which the matrix product is all of the cost.
 
@@ -315,5 +316,7 @@ def _lazy_nanoseconds(totals: Array, smaller: Array, traits: Traits, settings: D
 
 def _is_double_as_fast(shape: DualShape) -> bool:
     sizes = shape.class_sizes
-    are_small = len(sizes) > 2 and sizes.mean() < _SMALL_GPU_CLASS
-    return bool(shape.traits.has_fast_doubles and (are_small or shape.traits.width > _WIDE_ON_GPU))
+    if shape.traits.is_on_gpu:
+        are_small = len(sizes) > 2 and sizes.mean() < _SMALL_GPU_CLASS
+        return bool(shape.traits.has_fast_doubles and (are_small or shape.traits.width > _WIDE_ON_GPU))
+    return bool(float(sizes.sum()) ** 2 * max(1, shape.n_searched) * shape.traits.nanoseconds < _QUICK_NANOSECONDS)

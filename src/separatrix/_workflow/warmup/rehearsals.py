@@ -100,7 +100,9 @@ _KERNEL_SHAPES = [
     TableShape(1100, 200, 11),  # Batches in blocks, in fixed point and then corrected.
     TableShape(1100, 200, 60),  # Likewise in double precision.
     TableShape(2400, 80, 2),  # Cached rows in fixed point.
-    TableShape(1200, 4, 2),  # Rows of kernel values are computed anew.
+    TableShape(500, 4, 2),  # Rows of kernel values are computed anew, in double precision.
+    TableShape(700, 8, 2, density=0.2),
+    TableShape(1200, 4, 2),  # Likewise in single.
     TableShape(4200, 12, 2),
 ]
 _LINEAR_SHAPES = [
