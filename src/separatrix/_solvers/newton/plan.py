@@ -76,7 +76,7 @@ _SINGLE_SIZE = 24
 _SINGLE_SPARSE_SIZE = 1000
 _SINGLE_LARGEST_VALUE = 1e12
 _SINGLE_LEAST_SQUARE = 1e-15
-_SINGLE_MOST_EFFORT = 8  # Beyond it, the Hessian has disappointed so often that rounding may be the cause.
+_SINGLE_SAMPLE_SCALE = 8  # If a sample this much larger still gives poor steps, rounding may be the cause.
 SMOOTH_WIDTH = 0.1  # A narrower hinge needs smoothing, and its Hessian is too ill-conditioned for single precision.
 # A sampled Hessian gets a sweep's time, but no fewer rows than make it a fair estimate.
 _LEAST_SAMPLING_TIME = 2e5
@@ -161,7 +161,7 @@ class Shape(NamedTuple):
 class Preconditioner(NamedTuple):
     route: Route
     cost: float
-    is_complete: bool = False  # Whether it tends to the Hessian's inverse as the effort grows.
+    is_complete: bool = False  # Whether it tends to the Hessian's inverse as its sample grows.
     is_sampled: bool = False
     n_rows: float = math.inf  # That it is built from, for each free score.
     dtype: type = np.float64
@@ -198,19 +198,19 @@ class NewtonPlan:
         n_stages = min(int(math.log(weakness, factor) + 1), _MOST_CONTINUATION_STAGES)
         return factor**n_stages
 
-    def hessian_dtype(self, size: int, effort: float, *, is_sharp: bool) -> type:
+    def hessian_dtype(self, size: int, sample_scale: float, *, is_sharp: bool) -> type:
         gains = size >= (_SINGLE_SPARSE_SIZE if self.shape.costs.is_sparse else _SINGLE_SIZE)
-        is_safe = not is_sharp and effort <= _SINGLE_MOST_EFFORT and Route.SINGLE_PRECISION in self.routes
+        is_safe = not is_sharp and sample_scale <= _SINGLE_SAMPLE_SCALE and Route.SINGLE_PRECISION in self.routes
         fits_double = _fits(size, min(size, self.shape.n_columns), np.float64)
         return np.float32 if (gains and is_safe) or not fits_double else np.float64
 
-    def hessian_rows(self, n_columns: int, effort: float) -> float:
-        """For each free score: all if that is cheap, else what a sweep's time buys, times `effort`."""
+    def hessian_rows(self, n_columns: int, sample_scale: float) -> float:
+        """For each free score: all if that is cheap, else what a sweep's time buys, times `sample_scale`."""
         shape = self.shape
         affordable = max(shape.costs.sweep, _LEAST_SAMPLING_TIME) / shape.costs.gram_row(n_columns)
         if 2 * affordable > shape.n_rows * shape.n_pairs:
             return math.inf
-        return effort * max(affordable / shape.n_free_scores, _SAMPLES_PER_COLUMN * (n_columns + 1))
+        return sample_scale * max(affordable / shape.n_free_scores, _SAMPLES_PER_COLUMN * (n_columns + 1))
 
     def assembly_cost(self, n_columns: int, n_grams: int, n_rows: float) -> float:
         shape = self.shape
@@ -251,17 +251,17 @@ class NewtonPlan:
         return squared_length > _THIN_LENGTH * self.shape.n_columns * ridge
 
     def preconditioner(
-        self, spent: float, effort: float, *, n_curved: int, is_sharp: bool, is_thin: bool, is_correlated: bool
+        self, spent: float, sample_scale: float, *, n_curved: int, is_sharp: bool, is_thin: bool, is_correlated: bool
     ) -> Preconditioner:
-        """The best one for about what the steps have `spent`. `effort` scales its sample of the `n_curved` rows.
+        """The best one for about what the steps have `spent`. `sample_scale` enlarges its sample of the rows.
 
         So an easy problem never pays for a large factor, and a hard one wastes a bounded share of its time before it
         gets one.
         """
         allowance = max(spent, _FIRST_ALLOWANCE * self.iteration_cost)
         shape = self.shape
-        dtype = self.hessian_dtype(shape.n_free_coefficients, effort, is_sharp=is_sharp)
-        hessian = self.hessian(effort, n_curved, dtype, is_thin=is_thin)
+        dtype = self.hessian_dtype(shape.n_free_coefficients, sample_scale, is_sharp=is_sharp)
+        hessian = self.hessian(sample_scale, n_curved, dtype, is_thin=is_thin)
         if hessian and is_thin:
             return hessian
         candidates = [each for each in (hessian, self._class_blocks(dtype)) if each]
@@ -280,7 +280,7 @@ class NewtonPlan:
             return Preconditioner(Route.SPIKED, _SPIKED_SWEEPS * shape.costs.sweep)
         return Preconditioner(Route.DIAGONAL, shape.costs.sweep)
 
-    def hessian(self, effort: float, n_curved: int, dtype: type, *, is_thin: bool) -> Preconditioner | None:
+    def hessian(self, sample_scale: float, n_curved: int, dtype: type, *, is_thin: bool) -> Preconditioner | None:
         """The whole Hessian, if it fits the workspace."""
         shape = self.shape
         size = shape.n_free_coefficients
@@ -289,7 +289,7 @@ class NewtonPlan:
         if is_thin:
             cost = self._solver_cost(size, _THIN_SHARE_OF_ROWS * shape.n_rows * shape.n_scores) / _THIN_SAVING
             return Preconditioner(Route.THIN_HESSIAN, cost, is_complete=True, dtype=dtype)
-        n_rows = self.hessian_rows(shape.n_columns, effort)
+        n_rows = self.hessian_rows(shape.n_columns, sample_scale)
         cost = self._solver_cost(size, min(n_rows, n_curved * shape.n_scores))
         is_sampled = n_rows < n_curved * max(1, shape.n_scores / 2)
         return Preconditioner(Route.HESSIAN, cost, True, is_sampled, n_rows, dtype)

@@ -15,7 +15,7 @@ _NEGLIGIBLE_TERM = 2.0  # Times the ridge.
 
 
 def choose_preconditioner(
-    problem: Problem, plan: NewtonPlan, spent: float, effort: float, *, is_correlated: bool
+    problem: Problem, plan: NewtonPlan, spent: float, sample_scale: float, *, is_correlated: bool
 ) -> Preconditioner:
     """Measure what the plan needs to know of the rows as they are now, and ask it."""
     rows = problem.rows
@@ -25,7 +25,7 @@ def choose_preconditioner(
         is_thin = plan.is_thin(float(squares.sum()) / total, problem.penalty.l2)
     return plan.preconditioner(
         spent,
-        effort,
+        sample_scale,
         n_curved=rows.count_curved() if plan.counts_curved_rows else rows.n_rows,
         is_sharp=is_sharp(problem.loss, problem.penalty),
         is_thin=is_thin,

@@ -57,7 +57,7 @@ class Lbfgs:
         self._solved = np.empty(0)  # The preconditioned gradient at the present point.
         self._n_pairs = 0
         self._age = 0  # Steps since the preconditioner was built.
-        self._effort = 1.0
+        self._sample_scale = 1.0  # Of the Hessian's sample of rows. It doubles when the steps are poor.
         self._is_correlated = False
         self._stepping_cost = 0.0
         self.spent = 0.0
@@ -79,7 +79,7 @@ class Lbfgs:
         if is_slow and self._age and (self._stepping_cost >= due or not step.decrement > 0):
             is_settled = step.decrement < _SETTLED_DECREMENT * point.value
             if kind.is_complete and (is_settled or self._n_builds > _MANY_BUILDS):
-                self._effort *= 2
+                self._sample_scale *= 2
             step = self._step(point, self._rebuild(point).kind)
         self._last_decrement = step.decrement
         return step
@@ -91,7 +91,7 @@ class Lbfgs:
         plan = self._run.plan
         is_complete = self._built.kind.is_complete
         if length < _OVERSHOOT and not self._age and is_complete and not plan.is_piecewise:
-            self._effort *= 2
+            self._sample_scale *= 2
         if length < _CORRELATED_OVERSHOOT and not (self._age or is_complete or self._is_correlated):
             self._is_correlated = True
             self._built = None
@@ -122,8 +122,7 @@ class Lbfgs:
             kind = last  # There is none better.
         else:
             spent = self._stepping_cost
-            effort = self._effort
-            kind = choose_preconditioner(problem, plan, spent, effort, is_correlated=self._is_correlated)
+            kind = choose_preconditioner(problem, plan, spent, self._sample_scale, is_correlated=self._is_correlated)
         self._run.record(kind.route)
         # A partial one relies on its pairs, so they are thrown away ever less often.
         partial_wait = max(kind.cost, self._stepping_cost, _LEAST_WAIT * plan.iteration_cost)

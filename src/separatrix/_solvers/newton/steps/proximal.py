@@ -53,7 +53,7 @@ class ProximalNewton:
     def __init__(self, problem: Problem, run: Run) -> None:
         run.record(Route.PROXIMAL)
         self._plan = run.plan
-        self._effort = 1.0
+        self._sample_scale = 1.0  # Of the Hessian's sample of rows. It doubles when the steps are poor.
         self._damping = 0.0
         self.spent = 0.0
         self.restart(problem)
@@ -70,7 +70,8 @@ class ProximalNewton:
         if self._model is not None and self._misses(self._model.places, point.coef, gradient):
             self._model = None
         elif self._model is not None and last > _SLOW * earlier and self.spent >= self._model.due:
-            self._effort *= 2 if last < _SETTLED_DECREMENT * point.value or self._n_builds > _MANY_BUILDS else 1
+            if last < _SETTLED_DECREMENT * point.value or self._n_builds > _MANY_BUILDS:
+                self._sample_scale *= 2
             self._model = None  # It can take hundreds of megabytes.
         places, hessian, lasso, _ = self._model = self._model or self._build(point.coef, gradient)
         start = point.coef.take(places)
@@ -101,8 +102,8 @@ class ProximalNewton:
         places = chosen.ravel().nonzero()[0]
         columns = places % (rows.n_columns + 1)
         n_columns = int(np.count_nonzero(chosen.any(axis=0)))
-        n_rows = plan.hessian_rows(n_columns, 2 * self._effort)
-        dtype = plan.hessian_dtype(len(places), self._effort, is_sharp=is_sharp(problem.loss, problem.penalty))
+        n_rows = plan.hessian_rows(n_columns, 2 * self._sample_scale)
+        dtype = plan.hessian_dtype(len(places), self._sample_scale, is_sharp=is_sharp(problem.loss, problem.penalty))
         for precision in dict.fromkeys([np.float32 if len(places) > _MOST_IN_DOUBLE else dtype, np.float64]):
             sampling = sample_by_curvature(rows, plan, score_pairs(rows.n_scores), n_rows, precision)
             hessian = rows.hessian(chosen, sampling, precision)
@@ -131,7 +132,7 @@ class ProximalNewton:
         if length < _OVERSHOOT:
             self._damping = max(_DAMPING_FACTOR * self._damping, _FIRST_DAMPING)
             self._model = self._model._replace(due=0.0)
-            self._effort *= 1 if self._plan.is_piecewise else 2
+            self._sample_scale *= 1 if self._plan.is_piecewise else 2
         elif length == 1:
             self._damping = self._damping / _DAMPING_FACTOR if self._damping > _LAST_DAMPING else 0.0
         if new.value < old.value * (1 - _LEAST_GAIN):
