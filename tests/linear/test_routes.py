@@ -79,3 +79,13 @@ def test_a_route_keeps_the_promises(route, loss, l1_ratio, force, capsys):
 
 def test_every_recorded_route_is_forced():
     assert set(Route) - set(CASES) == {Route.SCREENING, Route.SINGLE_PRECISION, Route.RESISTANCES}
+
+
+def test_one_wild_value_does_not_hold_up_a_softmax_too_large_for_exact_steps():
+    random = np.random.default_rng(0)
+    y = random.integers(0, 10, 600)
+    X = 0.05 * random.normal(size=(600, 500)) + 0.01 * random.normal(size=(10, 500))[y]
+    X[7, 3] = 99999
+    model = estimator("softmax", 0, max_iter=330).fit(X, y)
+    assert model.certificate_.converged
+    assert objective("softmax", X, y, model.coef_, model.intercept_, 1.0, 0, np.ones(600)) == pytest.approx(742.88797)

@@ -29,6 +29,9 @@ _SINGLE_PATIENCE = 2
 _SINGLE_END = 1e-10  # The relative decrement at which sweeps in single precision end.
 _STEPS_BETWEEN_REVIEWS = 4
 _STAGNANT_ALLOWANCE = 0.15  # Cheap steps that no longer halve the decrement get this share of the plan's allowance.
+# Newton-CG is given up when so many steps have not halved the decrement, and the last was cut to less than this.
+_BLOCKED_PATIENCE = 4
+_BLOCKED_LENGTH = 0.01
 _LARGEST_PLAIN_TERMS = 1e8  # The sum of their magnitudes. Beyond it, a score loses half its digits.
 _LONG_STEP = 0.05  # A relative decrement that leaves the gap certainly open.
 _NOISY_SINGLE_DECREMENT = 1e-5
@@ -180,7 +183,17 @@ class Descent:
             self.compensate_if_needed()
         elif self.run.n_iter % _STEPS_BETWEEN_REVIEWS == 0 and self._is_crawling():
             self._try_exact_steps()
+        if self._is_blocked() and not self.run.plan.allows_exact(self._exact_size(), is_lasso=False):
+            self._turn_to(Lbfgs(self.problem, self.run))
         return True
+
+    def _is_blocked(self) -> bool:
+        """Whether Newton-CG keeps meeting curvature that its Hessian lacks, as that of a row with one wild value.
+
+        L-BFGS learns such curvature from the steps themselves.
+        """
+        is_stagnant = self._history.slow_steps >= _BLOCKED_PATIENCE
+        return isinstance(self._stepper, NewtonCg) and is_stagnant and self.last_length < _BLOCKED_LENGTH
 
     def _is_crawling(self) -> bool:
         allowance = self.run.plan.exact_after(self._exact_size(), is_lasso=bool(self.problem.penalty.l1))
