@@ -89,3 +89,12 @@ def test_one_wild_value_does_not_hold_up_a_softmax_too_large_for_exact_steps():
     model = estimator("softmax", 0, max_iter=330).fit(X, y)
     assert model.certificate_.converged
     assert objective("softmax", X, y, model.coef_, model.intercept_, 1.0, 0, np.ones(600)) == pytest.approx(742.88797)
+
+
+def test_a_weak_lasso_on_wide_correlated_columns_takes_few_steps():
+    random = np.random.default_rng(0)
+    y = random.integers(0, 2, 200)
+    X = random.normal(size=(200, 12)) @ random.normal(size=(12, 1500)) + 0.03 * random.normal(size=(200, 1500))
+    proof = estimator("logistic", 1, max_iter=35).set_params(C=1e4).fit(X, y).certificate_
+    assert proof.converged
+    assert proof.primal == pytest.approx(2343.4091)

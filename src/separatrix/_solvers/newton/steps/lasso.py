@@ -22,8 +22,9 @@ _ENTRIES_PER_ROUND = 60_000
 _LEAST_PASSES = 6
 _MOST_PASSES = 30
 _PASS_ACCURACY = 0.01 * _ACCURACY
-# One Newton step holds at zero so many entries, and this share of the support more.
-_LEAST_HELD = 30
+# One Newton step holds at zero so many entries, and this share of the support more. On wide correlated tables the
+# coordinate passes leave hundreds more entries than there are rows, and a step gains little until those are held.
+_LEAST_HELD = 500
 _HELD_SHARE = 0.125
 _ROOM = 8  # The lanes of the widest Vector of doubles.
 
