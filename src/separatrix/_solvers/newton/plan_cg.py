@@ -34,11 +34,11 @@ class InverseCosts(NamedTuple):
     use: float
 
 
-def n_sampled_terms(shape: Shape, route: Route, effort: float) -> float:
+def n_sampled_terms(shape: Shape, route: Route, sample_scale: float) -> float:
     """With the whole inverse, products are few and should be exact."""
     if route == Route.HESSIAN:
         return math.inf
-    return effort * min(_TERMS_PER_ROW * shape.n_rows, _TERMS_PER_COEFFICIENT * shape.size)
+    return sample_scale * min(_TERMS_PER_ROW * shape.n_rows, _TERMS_PER_COEFFICIENT * shape.size)
 
 
 def inverse_costs(shape: Shape, route: Route) -> InverseCosts:

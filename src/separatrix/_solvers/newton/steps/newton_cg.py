@@ -27,7 +27,7 @@ from separatrix._solvers.newton.run import Run
 from separatrix._solvers.newton.softmax_inverses import WholeInverse, class_block_inverse
 
 _NEGLIGIBLE_TERM = 0.05  # Of the ridge.
-_EFFORT_GROWTH = 4
+_SAMPLE_GROWTH = 4
 # A step that is cut to less than this had too small a sample. The first one is cut whatever the sample.
 _OVERSHOOT = 0.2
 _OVERSHOOT_NEARBY = 0.7
@@ -54,7 +54,7 @@ class NewtonCg:
         self._solve: Solve | None = None
         self._n_products = 0  # In the last step.
         self._cost_since_build = 0.0
-        self._effort = 1.0
+        self._sample_scale = 1.0
         self._is_nearby = False
         self._is_slow = False
         self._last_decrement = math.inf
@@ -67,9 +67,10 @@ class NewtonCg:
     def propose(self, point: Point) -> Step:
         problem = self._problem
         plan = self._run.plan
-        effort = _EFFORT_GROWTH if self._route == Route.HESSIAN else self._effort  # There, steps are cut all the same.
-        negligible = _NEGLIGIBLE_TERM / effort * problem.penalty.l2 / self._squared_length
-        n_terms = n_sampled_terms(plan.shape, self._route, effort)
+        # With the whole inverse, a larger sample would not save steps from being cut.
+        sample_scale = _SAMPLE_GROWTH if self._route == Route.HESSIAN else self._sample_scale
+        negligible = _NEGLIGIBLE_TERM / sample_scale * problem.penalty.l2 / self._squared_length
+        n_terms = n_sampled_terms(plan.shape, self._route, sample_scale)
         hessian = problem.rows.in_memory().sampled_hessian(n_terms, negligible)
         product_cost = hessian.cost + PRODUCT_PYTHON_COST
         solve = self._preconditioner(hessian, product_cost)
@@ -97,7 +98,7 @@ class NewtonCg:
     def learn(self, old: Point, new: Point, length: float) -> None:
         is_noisy = length < (_OVERSHOOT_NEARBY if self._is_nearby else _OVERSHOOT if self._run.n_iter else 0)
         if is_noisy or self._is_slow:
-            self._effort = min(self._effort * _EFFORT_GROWTH, self._problem.rows.n_scores**2)
+            self._sample_scale = min(self._sample_scale * _SAMPLE_GROWTH, self._problem.rows.n_scores**2)
 
     def _preconditioner(self, hessian: SampledHessian, product_cost: float) -> Solve:
         problem = self._problem
