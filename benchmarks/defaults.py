@@ -35,6 +35,7 @@ ONLINE = "Perceptron", "SGDClassifier"
 NOTICEABLE = 0.02
 PATIENCE = 0.1
 HASHED_COLUMNS = 2**20, 2**22
+HASHED_PATIENCE = 3.0  # A first fit also waits for the system to find hundreds of megabytes.
 
 Table = tuple[Any, np.ndarray]
 
@@ -48,13 +49,13 @@ def is_separable(X: Any, y: np.ndarray) -> bool:
     return True
 
 
-def fit_times(name: str, X: Any, y: np.ndarray) -> list[float]:
+def fit_times(name: str, X: Any, y: np.ndarray, patience: float = PATIENCE) -> list[float]:
     """Ours and scikit-learn's. It raises `LinAlgError` where theirs refuses a singular covariance."""
     modules = separatrix, importlib.import_module(f"sklearn.{MODELS[name]}")
     seed = {"random_state": 0} if name in ONLINE else {}
     fits = [partial(getattr(module, name)(**seed).fit, X, y) for module in modules]
     fits[0]()  # Compiles.
-    return [best_time(fit, 3, PATIENCE, pause=0.01)[0] for fit in fits]
+    return [best_time(fit, 3, patience, pause=0.01)[0] for fit in fits]
 
 
 def noticeable_fits(name: str, tables: dict[str, Table]) -> Iterator[tuple[str, list[float]]]:
@@ -104,7 +105,7 @@ def hashed_text(figures: Figures) -> None:
     for name in "LinearSVC", *ONLINE:
         for width in HASHED_COLUMNS:
             for labels in y == np.bincount(y).argmax(), y:
-                ours, theirs = fit_times(name, hashed(X, width), labels)
+                ours, theirs = fit_times(name, hashed(X, width), labels, HASHED_PATIENCE)
                 shape = f"{width:,}", len(np.unique(labels))
                 figures.row(name, *shape, duration(ours), duration(theirs), f"{theirs / ours:.1f}×")
 

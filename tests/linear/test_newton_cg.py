@@ -67,15 +67,17 @@ def test_the_sampled_hessian_is_near_the_true_one(precision, n_terms, error):
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("route", [Route.SPIKED, Route.CLASS_BLOCKS, Route.HESSIAN])
 def test_each_preconditioner_reaches_the_optimum_of_nearly_separated_classes(route, fit_intercept, monkeypatch, capsys):
-    X, y = table(0, 500, 130, 4, noise=1)
+    X, y = table(0, 500, 130, 8, noise=1)
     X = 10 * X * (np.random.default_rng(0).random(X.shape) < np.geomspace(1, 0.01, 130))
     model = LogisticRegression(fit_intercept=fit_intercept, verbose=1)
     monkeypatch.setattr(newton_cg, "next_preconditioner", lambda *_: route)
     proof = model.fit(X, y).certificate_
-    assert route in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert Route.NEWTON_CG in printed
+    assert route in printed
     assert proof.converged
     assert proof.primal == pytest.approx(objective("softmax", X, y, model.coef_, model.intercept_, 1.0, 0.0))
-    slopes = model.predict_proba(X) - np.eye(4)[y]
+    slopes = model.predict_proba(X) - np.eye(8)[y]
     gradient = slopes.T @ (X - fit_intercept * X.mean(axis=0)) + model.coef_
     assert np.vdot(gradient, gradient) / 2 <= 10 * model.tol * proof.primal
 

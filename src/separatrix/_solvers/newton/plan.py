@@ -69,7 +69,9 @@ _CONTINUATION_ROWS_PER_COEFFICIENT = 100
 CONTINUATION_FACTOR = 8.0
 CG_CONTINUATION_FACTOR = 4.0  # Newton-CG takes only one step in each stage.
 _MOST_CONTINUATION_STAGES = 12
-_CG_COLUMNS = 128  # With fewer, the whole Hessian of a softmax is cheap enough to use from the start.
+# With fewer columns or coefficients, the whole Hessian of a softmax is cheap enough to use from the start.
+_CG_COLUMNS = 128
+_CG_SIZE = 900
 _SCREENING_COLUMNS = 2000  # With fewer, a lasso's candidates would be too large a share of the columns.
 # Single precision halves the cost of a Hessian, unless that is small or its entries leave the range.
 _SINGLE_SIZE = 24
@@ -370,6 +372,7 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
         Route.NEWTON_CG: suits_single
         and costs.has_single_sweeps
         and n_columns >= _CG_COLUMNS
+        and shape.n_free_coefficients >= _CG_SIZE
         and bool(penalty.l2)
         and not penalty.l1
         and not properties.is_piecewise
