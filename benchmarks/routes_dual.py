@@ -29,6 +29,9 @@ SHORTEST_SECONDS = 0.05
 LIMIT = 4  # A fit without its route is stopped at about this multiple of its time.
 SUITE_ROWS = 5000
 REAL = "spam", "letter", "adult", "reuters", "banking"
+LINEAR = "flights, linear"
+MANY_PAIRS = "banking, 900 rows, with probabilities"
+ALWAYS_TRIED = *REAL, LINEAR, MANY_PAIRS
 TRIED = 2  # Of the suite, the longest fits of each route.
 
 
@@ -69,6 +72,8 @@ class Fit(NamedTuple):
 def cases() -> Iterator[tuple[str, SVC, Callable[[], tuple[Any, ...]]]]:
     for name in REAL:
         yield name, SVC(), partial(datasets().load, name)
+    yield LINEAR, SVC(kernel="linear"), partial(datasets().load, "flights", rows=50_000)
+    yield MANY_PAIRS, SVC(probability=True), partial(datasets().load, "banking", rows=900)
     for name in datasets().suite_names():
         for kernel, C, scaled in ("rbf", 1, True), ("rbf", 1000, False), ("linear", 1, True), ("poly", 1, False):
             load = partial(datasets().suite_table, name, scaled=scaled, rows=SUITE_ROWS)
@@ -115,9 +120,10 @@ def main() -> None:
     fits = []
     threadpool_limits(1)
     for name, model, load in cases():
-        if is_chosen(name, options.words) and run(model, data := load())[0] >= SHORTEST_SECONDS:
+        shortest = 0 if name in ALWAYS_TRIED else SHORTEST_SECONDS
+        if is_chosen(name, options.words) and run(model, data := load())[0] >= shortest:
             seconds, report, plan = run(model, data)
-            if seconds >= SHORTEST_SECONDS:
+            if seconds >= shortest:
                 fits.append(Fit(seconds, name, model, load, report, plan))
     fits.sort(key=lambda fit: -fit.seconds)
 
@@ -125,7 +131,8 @@ def main() -> None:
     figures.table("Without each route", "Route", "Fits that take it", "Missed most by", "With", "Without", "Ratio")
     for name, switch in SWITCHES.items():
         takers = [fit for fit in fits if switch.route in fit.report and switch.applies(fit.plan)]
-        tried = [fit for fit in takers if fit.name in REAL] + [fit for fit in takers if fit.name not in REAL][:TRIED]
+        tried = [fit for fit in takers if fit.name in ALWAYS_TRIED]
+        tried += [fit for fit in takers if fit.name not in ALWAYS_TRIED][:TRIED]
         results = [(seconds_without(switch, fit) / fit.seconds, fit.name, fit.seconds) for fit in tried]
         if results:
             ratio, missed_by, seconds = max(results)
