@@ -30,7 +30,7 @@ LIMIT = 4  # A fit without its route is stopped at about this multiple of its ti
 SUITE_ROWS = 5000
 REAL = "spam", "letter", "adult", "reuters", "banking"
 LINEAR = "flights, linear"
-MANY_PAIRS = "banking, 900 rows, with probabilities"
+MANY_PAIRS = "letter, 390 rows, with probabilities"
 ALWAYS_TRIED = *REAL, LINEAR, MANY_PAIRS
 TRIED = 2  # Of the suite, the longest fits of each route.
 
@@ -73,7 +73,7 @@ def cases() -> Iterator[tuple[str, SVC, Callable[[], tuple[Any, ...]]]]:
     for name in REAL:
         yield name, SVC(), partial(datasets().load, name)
     yield LINEAR, SVC(kernel="linear"), partial(datasets().load, "flights", rows=50_000)
-    yield MANY_PAIRS, SVC(probability=True), partial(datasets().load, "banking", rows=900)
+    yield MANY_PAIRS, SVC(probability=True), partial(datasets().load, "letter", rows=390)
     for name in datasets().suite_names():
         for kernel, C, scaled in ("rbf", 1, True), ("rbf", 1000, False), ("linear", 1, True), ("poly", 1, False):
             load = partial(datasets().suite_table, name, scaled=scaled, rows=SUITE_ROWS)
