@@ -32,7 +32,7 @@ REAL = "spam", "letter", "adult", "reuters", "banking"
 LINEAR = "flights, linear"
 MANY_PAIRS = "letter, 390 rows, with probabilities"
 ALWAYS_TRIED = *REAL, LINEAR, MANY_PAIRS
-TRIED = 2  # Of the suite, the longest fits of each route.
+TRIED = 4  # Of the suite, the longest fits of each route.
 
 
 class Switch(NamedTuple):
