@@ -8,9 +8,14 @@ import matplotlib.pyplot as plt
 HERE = Path(__file__).parent
 # Each bar is a page, and which of its lines with a mean.
 BARS = {
+    "Kernel SVM, text embeddings": ("kernel-heavy", 0),
+    "Kernel SVM, generated embeddings": ("kernel-heavy", 2),
+    "Kernel SVM, largest tables": ("kernel-heavy", 4),
     "Kernel SVM, real tables": ("kernel-svm", 0),
     "Kernel SVM, other tables": ("kernel-svm", 2),
     "Kernel SVM, grid search": ("tuning", 0),
+    "Softmax, text embeddings": ("linear-heavy", 0),
+    "Softmax, generated embeddings": ("linear-heavy", 1),
     "Logistic and softmax": ("linear", 0),
     "Logistic, L1": ("linear", 4),
     "Logistic, path of C": ("tuning", 1),
@@ -29,7 +34,7 @@ def speed_ups(page, line):
 
 
 means, least = zip(*(speed_ups(*source) for source in BARS.values()), strict=True)
-figure, ax = plt.subplots(figsize=(7.5, 4.4), layout="constrained")
+figure, ax = plt.subplots(figsize=(7.5, 5.4), layout="constrained")
 ax.bar_label(ax.barh(list(BARS), means, color="#3b7dbf", label="Geometric mean"), fmt="%.1f×", padding=3)
 ax.plot(least, list(BARS), "|", color="black", markersize=11, label="Worst table")
 ax.set(xlabel="Times faster to fit than the fastest peer", xlim=(0, 1.12 * max(means)), ylim=(len(BARS) - 0.4, -0.6))
