@@ -139,6 +139,10 @@ class Descent:
             return np.empty(0, np.intp)
         return self.run.plan.huge_columns(self.problem.rows.moments(curved=False)[2], penalty.ridge)
 
+    def may_be_blind(self) -> bool:
+        """Whether the ridge is too weak to hide nearly dependent columns, which only exact steps tell apart."""
+        return not self.problem.penalty.l2 or len(self.huge_columns()) > 0
+
     def _exact_size(self) -> int:
         """About how many coefficients an exact step would move."""
         shape = self.run.plan.shape
@@ -197,7 +201,8 @@ class Descent:
 
     def _is_crawling(self) -> bool:
         allowance = self.run.plan.exact_after(self._exact_size(), is_lasso=bool(self.problem.penalty.l1))
-        is_stagnant = self._history.slow_steps >= _PATIENCE
+        # While rows cross a hinge's kink, the decrement stagnates under exact steps too.
+        is_stagnant = self._history.slow_steps >= _PATIENCE and (not self.run.plan.is_piecewise or self.may_be_blind())
         return self._stepper.spent > allowance * (_STAGNANT_ALLOWANCE if is_stagnant else 1)
 
     def compensate_if_needed(self) -> None:
