@@ -18,6 +18,9 @@ from separatrix._solvers.newton.run import Run, plan_for
 _STAGE_DECREMENT = 1e-3  # Relative. A stage of the continuation need only come near its optimum.
 _SHORT_STEP = 0.7  # Of the proposed one. The very first is cut whatever the stage.
 _LEAST_FACTOR = 1.5
+# Of steps that bring a descent back to the path. With less of the path left, it is quicker to go on to its end.
+_MOST_CORRECTOR_STEPS = 10
+_LEAST_CORRECTED_STRENGTH = 8.0
 _IDLE_PENALTY = 0.03  # A penalty that is less of the objective holds nothing back, so no weaker stage is needed.
 _SAMPLE_STEPS = 30
 _SAMPLE_ACCURACY = 0.1  # Of the sample's own noise. To come closer to its optimum is wasted.
@@ -41,8 +44,7 @@ def _ease_in_stages(descent: Descent, penalty: Penalty, strength: float) -> None
     """Continuation, from `strength` times the penalty. Each stage comes near its own optimum."""
     while strength > 1:
         descent.run_until(_STAGE_DECREMENT)
-        is_idle = descent.point.loss > (1 - _IDLE_PENALTY) * descent.point.value
-        strength = 1.0 if is_idle else strength / CONTINUATION_FACTOR
+        strength = 1.0 if _is_penalty_idle(descent) else strength / CONTINUATION_FACTOR
         descent.change_penalty(penalty.strengthened(strength))
 
 
@@ -52,9 +54,22 @@ def _ease_step_by_step(descent: Descent, penalty: Penalty, strength: float) -> N
     while strength > 1:
         descent.advance()
         if descent.last_length < _SHORT_STEP and descent.run.n_iter > 1:
+            if factor == _LEAST_FACTOR and strength > _LEAST_CORRECTED_STRENGTH:
+                _return_to_path(descent)
             factor = max(math.sqrt(factor), _LEAST_FACTOR)
         strength = max(strength / factor, 1.0)
         descent.change_penalty(penalty.strengthened(strength))
+
+
+def _return_to_path(descent: Descent) -> None:
+    """Stay in this stage until a step is not cut. Far from the path, every step under a weaker penalty would be."""
+    for _ in range(_MOST_CORRECTOR_STEPS):
+        if descent.last_length >= _SHORT_STEP or _is_penalty_idle(descent) or not descent.advance():
+            return
+
+
+def _is_penalty_idle(descent: Descent) -> bool:
+    return descent.point.loss > (1 - _IDLE_PENALTY) * descent.point.value
 
 
 def null_model(problem: Problem) -> Array:
