@@ -119,7 +119,7 @@ class Descent:
         if self.run.plan.allows_exact(self._exact_size(), is_lasso=bool(problem.penalty.l1)):
             self.run.record(Route.EXACT)
             self._turn_to(ExactNewton(problem))
-        elif len(columns := self.huge_columns()):
+        elif len(columns := self._huge_columns()):
             self.run.record(Route.HUGE_COLUMNS)
             self.exact_columns = np.union1d(columns, problem.penalty.free_columns)
             self._turn_to(Lbfgs(problem, self.run, self.exact_columns))
@@ -133,15 +133,15 @@ class Descent:
         self.precision = precision
         self.restart(self.problem, self.point.coef)
 
-    def huge_columns(self) -> Array:
+    def _huge_columns(self) -> Array:
         penalty = self.problem.penalty
         if penalty.l1 or not penalty.l2:
             return np.empty(0, np.intp)
         return self.run.plan.huge_columns(self.problem.rows.moments(curved=False)[2], penalty.ridge)
 
-    def may_be_blind(self) -> bool:
+    def is_ridge_weak(self) -> bool:
         """Whether the ridge is too weak to hide nearly dependent columns, which only exact steps tell apart."""
-        return not self.problem.penalty.l2 or len(self.huge_columns()) > 0
+        return not self.problem.penalty.l2 or len(self._huge_columns()) > 0
 
     def _exact_size(self) -> int:
         """About how many coefficients an exact step would move."""
@@ -202,7 +202,7 @@ class Descent:
     def _is_crawling(self) -> bool:
         allowance = self.run.plan.exact_after(self._exact_size(), is_lasso=bool(self.problem.penalty.l1))
         # While rows cross a hinge's kink, the decrement stagnates under exact steps too.
-        is_stagnant = self._history.slow_steps >= _PATIENCE and (not self.run.plan.is_piecewise or self.may_be_blind())
+        is_stagnant = self._history.slow_steps >= _PATIENCE and (not self.run.plan.is_piecewise or self.is_ridge_weak())
         return self._stepper.spent > allowance * (_STAGNANT_ALLOWANCE if is_stagnant else 1)
 
     def compensate_if_needed(self) -> None:

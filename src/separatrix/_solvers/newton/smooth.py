@@ -36,7 +36,7 @@ def fit_likelihood(problem: Problem, coef: Array | None, tol: float, run: Run) -
 
 def find_stationary_point(descent: Descent, tol: float) -> Solution:
     descent.run_until(TO_ROUNDING_ERROR if descent.run.takes(Route.POLISH) else _STATIONARY_DECREMENT * tol)
-    if descent.is_exact or (descent.may_be_blind() and descent.escalate()):
+    if descent.is_exact or (descent.is_ridge_weak() and descent.escalate()):
         descent.run_until(_STATIONARY_DECREMENT * tol)
     point = descent.point
     is_stationary = descent.step().decrement <= tol * point.value

@@ -18,9 +18,8 @@ from separatrix._solvers.newton.run import Run, plan_for
 _STAGE_DECREMENT = 1e-3  # Relative. A stage of the continuation need only come near its optimum.
 _SHORT_STEP = 0.7  # Of the proposed one. The very first is cut whatever the stage.
 _LEAST_FACTOR = 1.5
-# Of steps that bring a descent back to the path. With less of the path left, it is quicker to go on to its end.
-_MOST_CORRECTOR_STEPS = 10
-_LEAST_CORRECTED_STRENGTH = 8.0
+_MOST_CORRECTOR_STEPS = 10  # In one stage, to bring the descent back to the path.
+_LEAST_CORRECTED_STRENGTH = 8.0  # Nearer to the true penalty, it is quicker to go on than to correct.
 _IDLE_PENALTY = 0.03  # A penalty that is less of the objective holds nothing back, so no weaker stage is needed.
 _SAMPLE_STEPS = 30
 _SAMPLE_ACCURACY = 0.1  # Of the sample's own noise. To come closer to its optimum is wasted.
