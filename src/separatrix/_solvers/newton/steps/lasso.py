@@ -12,8 +12,9 @@ from separatrix._runtime.linalg import cholesky
 from separatrix._runtime.parallel import check_cancelled
 from separatrix._runtime.simd import add_to, lanes, load_first, narrow
 
+FINEST_ACCURACY = 1e-4
+
 _MOST_ROUNDS = 8
-_ACCURACY = 1e-4  # The share of the possible gain that may be left.
 _STALLED = 1e-3  # A round that adds less to the gain is the last.
 _LARGE_SUPPORT = 1000  # With a factor so large, many columns of the inverse cost little more than one.
 _SOLVED_AHEAD = 100  # How many such columns are found together.
@@ -21,7 +22,7 @@ _SOLVED_AHEAD = 100  # How many such columns are found together.
 _ENTRIES_PER_ROUND = 60_000
 _LEAST_PASSES = 6
 _MOST_PASSES = 30
-_PASS_ACCURACY = 0.01 * _ACCURACY
+_PASS_ACCURACY = 1e-6  # The share of the possible gain at which they stop early.
 # One Newton step holds at zero so many entries, and this share of the support more. On wide correlated tables the
 # coordinate passes leave hundreds more entries than there are rows, and a step gains little until those are held.
 _LEAST_HELD = 500
@@ -29,19 +30,20 @@ _HELD_SHARE = 0.125
 _ROOM = 8  # The lanes of the widest Vector of doubles.
 
 
-def solve_lasso(hessian: Array, gradient: Array, start: Array, l1: Array) -> Array:
+def solve_lasso(hessian: Array, gradient: Array, start: Array, l1: Array, accuracy: float = FINEST_ACCURACY) -> Array:
+    """`accuracy` is the share of the possible gain that may be left."""
     x = start.copy()
     gradient = _with_room(gradient)
     n_passes = max(_LEAST_PASSES, min(_MOST_PASSES, _ENTRIES_PER_ROUND // len(x) ** 2))
     total, left = _coordinate_passes(hessian, gradient, x, l1, n_passes, 0.0)
     for _ in range(_MOST_ROUNDS):
         check_cancelled()
-        if left <= _ACCURACY * total:
+        if left <= accuracy * total:
             break
         total += _newton_on_support(hessian, gradient, x, l1)
         gain, left = _coordinate_passes(hessian, gradient, x, l1, n_passes, total)
         total += gain
-        if gain <= _STALLED * total:
+        if gain <= max(_STALLED, accuracy) * total:
             break
     return x
 

@@ -14,7 +14,7 @@ from separatrix._solvers.newton.plan import PYTHON_COST, Route, is_sharp
 from separatrix._solvers.newton.problem import Point, Problem, Step
 from separatrix._solvers.newton.run import Run
 from separatrix._solvers.newton.sampling import sample_by_curvature
-from separatrix._solvers.newton.steps.lasso import solve_lasso
+from separatrix._solvers.newton.steps.lasso import FINEST_ACCURACY, solve_lasso
 from separatrix._solvers.newton.steps.working_set import kkt_violations, of_coefficients, working_set
 
 # The Hessian and the factor of its support must both fit the workspace, beside the Gram matrices.
@@ -23,6 +23,9 @@ _MOST_IN_SINGLE = 7000
 # So few coefficients and columns all make the working set, since choosing among them would save nothing.
 _FEW_COEFFICIENTS = 700
 _FEW_COLUMNS = 200
+# The share of its gain that a step may leave. Far from the optimum the quadratic model is itself rough, so this
+# follows the last relative decrement, like the forcing term of Dembo, Eisenstat and Steihaug (1982).
+_ROUGHEST_ACCURACY = 0.1
 _SLOW = 0.02  # A step that leaves more of the last one's decrement calls for a new Hessian.
 # A Hessian that must be rebuilt this near to the optimum, or this often, had too few rows.
 _SETTLED_DECREMENT = 1e-4
@@ -75,7 +78,8 @@ class ProximalNewton:
             self._model = None  # It can take hundreds of megabytes.
         places, hessian, lasso, _ = self._model = self._model or self._build(point.coef, gradient)
         start = point.coef.take(places)
-        end = solve_lasso(hessian, gradient.take(places), start, lasso)
+        accuracy = min(max(last / point.value, FINEST_ACCURACY), _ROUGHEST_ACCURACY)
+        end = solve_lasso(hessian, gradient.take(places), start, lasso, accuracy)
         step = np.zeros(gradient.shape)
         step.put(places, end - start)
         decrement = -inner(gradient, step) - float(lasso.dot(np.abs(end) - np.abs(start)))
