@@ -16,6 +16,7 @@ from sklearn.preprocessing import LabelBinarizer
 
 import separatrix
 from separatrix._compat.patch import sklearn_class
+from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 
 _LEAST_LOG = -708.0  # Of a normal number. scikit-learn would multiply -inf by a count of zero.
@@ -236,7 +237,7 @@ def _set_support(twin: Any, model: BaseEstimator) -> None:
     twin._n_support = np.array(model.n_support_ if hasattr(model, "classes_") else [count, count], np.int32)
     twin.support_ = model.support_.astype(np.int32)
     twin.shape_fit_ = tuple(model.shape_fit_)
-    dual_coef = np.array(model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_, order="C")
+    dual_coef = np.array(as_dense(model.dual_coef_), order="C")
     twin.dual_coef_ = _with_stored_zeros(dual_coef) if twin._sparse else dual_coef
     if callable(twin.kernel):  # It is called with the training rows, for which the support vectors will do.
         twin._BaseLibSVM__Xfit = copy.deepcopy(vectors)

@@ -11,12 +11,12 @@ from separatrix._models.parameters import CrossValidation
 from separatrix._report.reportable import Reportable
 from separatrix._rows.input.matrices import MatrixLike
 from separatrix._runtime.dask import refuse_dask
+from separatrix._tables.frames import as_rows
 from separatrix._tables.roles import Roles
 from separatrix._workflow.arguments import Column, examples_from
 from separatrix._workflow.comparison import compare_examples
 from separatrix._workflow.examples import with_weights_settled
 from separatrix._workflow.identifiers import with_groups_found
-from separatrix._workflow.parts import as_rows
 from separatrix._workflow.ranking import RankedModels
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
+from separatrix._rows.sparsity import stored_values
 from separatrix._store.records import is_record
 
 Sizes = dict[str, int]
@@ -36,7 +36,7 @@ def sizes_of(n_classes: int, n_columns: int) -> Sizes:
 
 def floats(shapes: str, *, sparse: bool = False, finite: bool = True) -> Field:
     def allows(value: Any, sizes: Sizes) -> bool:
-        entries = value.data if sparse and sp.issparse(value) else value
+        entries = stored_values(value) if sparse else value
         if not isinstance(entries, np.ndarray | np.floating | float):
             return False
         is_float = np.asarray(entries).dtype in (np.float32, np.float64)

@@ -10,6 +10,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from separatrix._rows.input.frames import is_missing
+from separatrix._runtime.arrays import Matrix
 from separatrix._tables.cells import Origin
 from separatrix._tables.description import Layout
 from separatrix._tables.limits import check_width
@@ -20,6 +21,11 @@ from separatrix._tables.table import Table
 _PERIODS = {"Y": "y", "A": "y", "Q": "q", "M": "mo", "W": "w", "D": "d", "h": "h", "min": "m", "s": "s"}
 _EPOCH = datetime(1970, 1, 1)
 _WEEK_ZERO = datetime(1969, 12, 22)  # A Monday.
+
+
+def as_rows(X: Any) -> Table | Matrix:
+    """Sparse input can be no table."""
+    return sp.csr_array(X) if sp.issparse(X) else as_table(X)
 
 
 def as_table(X: Any) -> Table:
@@ -56,7 +62,7 @@ def _columns(X: Any) -> dict[str, pl.Series]:
     if isinstance(frame, nw.DataFrame):
         return {str(column.name): _from_series(column) for column in frame.iter_columns()}
     if sp.issparse(X):
-        raise TypeError("Sparse input needs no TableEncoder: pass it straight to the model.")
+        raise TypeError("X is sparse, so it has no named columns. Fit a model to it without a TableEncoder.")
     array = X if isinstance(X, np.ndarray) else np.array(X, object)
     if array.ndim != 2:
         raise ValueError(f"X must be a data frame or a 2D array, not a {array.ndim}D {type(X).__name__}.")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.feature_selection import f_classif
 
-from separatrix._runtime.arrays import Array, Matrix
+from separatrix._rows.sparsity import stored_values, where_columns
+from separatrix._runtime.arrays import Array
 from separatrix._tables.labels import Examples
 from separatrix._workflow.examples import sample, take
 from separatrix._workflow.held_out import HeldOut
@@ -42,7 +42,7 @@ def importance(fold_models: Sequence[Any], examples: Examples, splits: Sequence[
         shuffled = X[np.random.default_rng(0).permutation(X.shape[0])]
         before = HeldOut.of(parts.estimator, X, test).measure(measure)
         for name in falls if before is not None else ():
-            after = HeldOut.of(parts.estimator, _mixed(X, shuffled, names == name), test).measure(measure)
+            after = HeldOut.of(parts.estimator, where_columns(names == name, shuffled, X), test).measure(measure)
             falls[name].append(before - after)  # type: ignore[operator]
     columns = [(str(name), float(np.mean(some)), float(np.std(some))) for name, some in falls.items() if some]
     return Importance(measure, sorted(columns, key=lambda column: -column[1]), len(falls) < len(set(sources)))
@@ -56,13 +56,8 @@ def _sources(parts: Parts) -> Array:
 def _likeliest(parts: Parts, examples: Examples) -> list[str]:
     """The columns that, each alone, say most about the class."""
     some = take(examples, sample(examples.labels, _ROWS))
-    X = parts.encode(some.X)
+    X = parts.encode(some.X).copy()
+    np.nan_to_num(stored_values(X), copy=False)
     with warnings.catch_warnings(action="ignore"):  # A constant column has no F.
-        strengths = np.nan_to_num(f_classif(X if sp.issparse(X) else np.nan_to_num(X), some.labels)[0])
+        strengths = np.nan_to_num(f_classif(X, some.labels)[0])
     return list(dict.fromkeys(_sources(parts)[np.argsort(-strengths, kind="stable")]))[:_MOST_COLUMNS]
-
-
-def _mixed(X: Matrix, shuffled: Matrix, chosen: Array) -> Matrix:
-    if sp.issparse(X):
-        return X @ sp.diags_array(1.0 - chosen) + shuffled @ sp.diags_array(1.0 * chosen)
-    return np.where(chosen, shuffled, X)

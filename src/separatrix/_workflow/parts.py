@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from separatrix._models.base import Classifier
 from separatrix._rows.input.frames import is_missing
 from separatrix._rows.input.matrices import MatrixLike
+from separatrix._rows.sparsity import as_matrix, is_numeric_matrix
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.cutoff import Cutoff, without_cutoff
 from separatrix._tables import text
@@ -56,7 +56,7 @@ class Parts(NamedTuple):
     def encode(self, X: MatrixLike) -> Matrix:
         if self.encoder:
             return self.encoder.transform(X)
-        if sp.issparse(X) or isinstance(X, np.ndarray | list):
+        if is_numeric_matrix(X) or isinstance(X, np.ndarray | list):
             return check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
         table = as_table(X)
         names = table.find(getattr(self.first_step, "feature_names_in_", ())) or table.cells.columns
@@ -66,7 +66,7 @@ class Parts(NamedTuple):
         """What the estimator sees."""
         for step in self.transformers:
             encoded = step.transform(encoded)
-        return encoded if sp.issparse(encoded) else np.asarray(encoded)
+        return as_matrix(encoded)
 
 
 def probabilities_decide(estimator: BaseEstimator) -> bool:
@@ -78,10 +78,6 @@ def probabilities_decide(estimator: BaseEstimator) -> bool:
 
 def count_of(rows: Table | Matrix) -> int:
     return len(rows) if isinstance(rows, Table) else int(rows.shape[0])
-
-
-def as_rows(X: MatrixLike) -> Table | Matrix:
-    return sp.csr_array(X) if sp.issparse(X) else as_table(X)
 
 
 def classes_of(y: Any, rows: Any) -> tuple[Array, Array]:

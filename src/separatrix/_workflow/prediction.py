@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_classifier
 
 from separatrix._models.base import Classifier
+from separatrix._rows.sparsity import as_matrix, is_numeric_matrix, stored_values
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.offset import read_offsets
 from separatrix._tables import text
@@ -68,13 +68,12 @@ class Predictor:
 
     def rows_of(self, X: Any) -> Table | Matrix:
         """Rows from Python, whose columns must be the model's own."""
-        is_matrix = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf" and not self.column_names()
-        if not (is_matrix or sp.issparse(X)):
+        if self.column_names() or not is_numeric_matrix(X):
             return as_table(X)
-        if not self.encoder and X.shape[1] != (width := self.first_step.n_features_in_):
+        if X.shape[1] != (width := self.first_step.n_features_in_):
             raise ValueError(f"X has {X.shape[1]:,} columns, but the model was fitted to {width:,}.")
         self.first_index = 0
-        return X if is_matrix else sp.csr_array(X)
+        return as_matrix(X)
 
     def offsets(self, rows: Table | Matrix) -> Array | None:
         return read_offsets(rows, self.roles, self.classes.to_list())
@@ -115,7 +114,8 @@ class Predictor:
     def pieces(self, rows: Table | Matrix) -> Iterator[Table | Matrix]:
         """The rows in pieces whose encoding and probabilities take bounded memory."""
         if not isinstance(rows, Table):
-            size = max(1, BATCH_CELLS // (len(self.classes) + (0 if sp.issparse(rows) else rows.shape[1])))
+            width = stored_values(rows).size // max(rows.shape[0], 1)
+            size = max(1, BATCH_CELLS // (width + len(self.classes)))
             return (rows[first : first + size] for first in range(0, max(rows.shape[0], 1), size))
         is_sparse = self.encoder and self.encoder.sparse_output_
         width = 2 * len(self.column_names()) if is_sparse else self.estimator.n_features_in_
@@ -160,7 +160,7 @@ class Predictor:
 
     def _matrix(self, rows: Table | Matrix) -> Any:
         if not isinstance(rows, Table):
-            return self._fitted_width(rows) if sp.issparse(rows) else rows
+            return self._fitted_width(rows)
         if self.encoder:
             X, surprises = self.encoder.encode(rows)
             self.surprises += surprises
@@ -181,6 +181,8 @@ class Predictor:
         """An svmlight file ends at its last used column, which may lie before or after the model's."""
         if self.column_names():
             raise ValueError("The model was fitted on named columns, and svmlight text has none.")
+        if not self.first_index and X.shape[1] == self.first_step.n_features_in_:
+            return X
         n_values = X.nnz
         check_width(self.first_step.n_features_in_, MOST_SPARSE_COLUMNS)
         X = X[:, self.first_index :]

@@ -1,28 +1,22 @@
 """Which of a table's columns pushed each row towards a linear model's prediction."""
 
-from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
-import scipy.sparse as sp
 from narwhals.dependencies import is_pandas_dataframe
 from sklearn.base import BaseEstimator
 
 from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.sparsity import as_dense
+from separatrix._rows.terms import NO_COLUMN, largest_terms, row_sums, score_terms, sum_by_group
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables import text
 from separatrix._tables.columns import Column, NumberColumn, Output, TextColumn, WordColumn
 from separatrix._workflow.parts import Parts
 from separatrix._workflow.prediction import Predictor
-
-Ranked = Iterator[tuple[Array, Array]]  # For the first reason, the second and so on: each row's column and its part.
-
-_NO_COLUMN = -1
-_BLOCK_CELLS = 2**16  # A block of rows then stays in the cache while its reasons are picked.
 
 
 def reasons(model: BaseEstimator, X: MatrixLike, n: int = 3) -> Any:
@@ -71,7 +65,7 @@ class Explainer:
     names: pl.Series  # Of the table's columns, and last that of any offset.
     n: int
     source_of: Array  # For each of the estimator's columns, a position among the names.
-    has_encoder: bool
+    is_grouped: bool  # If not, the estimator's columns are the table's, of which there may be millions.
     positive: int | None  # Only of two classes.
     sign: float  # Turns the estimator's score into that of the positive class.
     coef: Array  # A line for each score, as have the next two.
@@ -90,7 +84,7 @@ class Explainer:
         self.names = pl.Series(names, dtype=pl.Enum(names))
         self.n = min(int(n), len(names))
         self.source_of = np.array([place[name] for name in sources], np.int32)
-        self.has_encoder = parts.encoder is not None
+        self.is_grouped = parts.encoder is not None or len(names) != len(outputs)
 
         self.positive = predictor.positive if len(predictor.classes) == 2 else None
         self.sign = -1.0 if self.positive == 0 else 1.0
@@ -103,21 +97,18 @@ class Explainer:
     def __call__(self, X: Matrix, best: Array, offsets: Array | None) -> list[pl.Series]:
         """From the rows as the estimator takes them, and the position of each one's predicted class."""
         lines = best if len(self.coef) > 1 else 0
-        products = self._products(X, lines)
-        if sp.issparse(products) and not self.has_encoder:  # There may be millions of columns, nearly all zero.
-            total = products.sum(axis=1)
-            ranked = _rank_sparse(products, self._direction(best, total), self.n)
-        else:
-            parts = self._by_source(products)
+        parts = score_terms(X, self.coef, lines)
+        if self.is_grouped:
+            parts = sum_by_group(parts, self.source_of, len(self.names))
             parts -= self.mean_parts[lines]
-            if offsets is not None:
-                parts[:, -1] = self.sign * offsets
-            total = np.einsum("ij->i", parts)  # Several times as fast as `sum` over a short axis.
-            ranked = _rank_dense(parts, self._direction(best, total), self.n)
+        if offsets is not None:
+            parts[:, -1] = self.sign * offsets
+        total = row_sums(parts)
+        ranked = largest_terms(parts, self._direction(best, total), self.n)
         columns = []
         rest = total.copy()
         for rank, (sources, contributions) in enumerate(ranked, 1):
-            positions = pl.Series(sources).replace(_NO_COLUMN, None) if (sources < 0).any() else sources
+            positions = pl.Series(sources).replace(NO_COLUMN, None) if (sources < 0).any() else sources
             columns += [self.names.gather(positions).alias(f"reason_{rank}")]
             columns += [pl.Series(f"contribution_{rank}", contributions)]
             rest -= contributions
@@ -125,24 +116,6 @@ class Explainer:
         rest = rest if self.n < len(self.names) else np.zeros(len(rest))
         totals = {"contribution_rest": rest, "baseline": baselines, "score": baselines + total}
         return [*columns, *map(pl.Series, totals, totals.values())]
-
-    def _products(self, X: Matrix, lines: Array | int) -> Matrix:
-        """Each value times its coefficient in the row's line."""
-        if not sp.issparse(X):
-            return np.asarray(X, float) * self.coef[lines]
-        X = sp.csr_array(X)
-        entry_lines = lines if isinstance(lines, int) else lines.repeat(np.diff(X.indptr))
-        coef = self.coef.take(entry_lines * np.intp(X.shape[1]) + X.indices)
-        return sp.csr_array((X.data * coef, X.indices, X.indptr), X.shape)
-
-    def _by_source(self, products: Matrix) -> Array:
-        shape = products.shape[0], len(self.names)
-        if sp.issparse(products):  # Entries that share a column are summed.
-            sources = self.source_of.take(products.indices)
-            return sp.csr_array((products.data, sources, products.indptr), shape).toarray()
-        width = len(self.source_of)
-        sums = sp.csr_array((np.ones(width), self.source_of, np.arange(width + 1)), (width, shape[1]))
-        return np.ascontiguousarray(products @ sums)
 
     def _direction(self, best: Array, total: Array) -> Array:
         """+1 where a higher score favours the row's prediction, and -1 where a lower one does."""
@@ -192,38 +165,3 @@ def _shares(column: Column) -> dict[tuple[str, str | None], float]:
     return {("other", None): of_others, ("missing", None): of_missing} | {
         ("level", one): share for one, share in levels
     }
-
-
-def _rank_dense(parts: Array, direction: Array, n: int) -> Ranked:
-    sources = np.empty((n, len(parts)), np.intp)
-    contributions = np.empty((n, len(parts)))
-    size = 1 + _BLOCK_CELLS // parts.shape[1]
-    for first in range(0, len(parts), size):
-        block = slice(first, first + size)
-        pushes = parts[block] * direction[block, None]
-        starts = np.arange(0, pushes.size, pushes.shape[1])
-        for rank in range(n):
-            sources[rank, block] = pushes.argmax(axis=1)
-            cells = starts + sources[rank, block]
-            contributions[rank, block] = parts[block].take(cells)
-            pushes.put(cells, -np.inf)
-    return zip(sources, contributions, strict=True)
-
-
-def _rank_sparse(parts: sp.csr_array, direction: Array, n: int) -> Ranked:
-    """Only the columns that a row has a value in can be its reasons."""
-    lengths = np.diff(parts.indptr)
-    pushes = parts.data * direction.repeat(lengths)
-    filled = np.flatnonzero(lengths)
-    for rank in range(n):
-        sources = np.full(len(lengths), _NO_COLUMN)
-        contributions = np.zeros(len(lengths))
-        if len(filled):
-            greatest = np.maximum.reduceat(pushes, parts.indptr[filled])
-            is_greatest = np.flatnonzero(pushes == greatest.repeat(lengths[filled]))
-            rows = filled[lengths[filled] > rank]
-            entries = is_greatest[is_greatest.searchsorted(parts.indptr[rows])]
-            sources[rows] = parts.indices[entries]
-            contributions[rows] = parts.data[entries]
-            pushes[entries] = -np.inf
-        yield sources, contributions

@@ -1,10 +1,10 @@
 """The error for separated classes, in the words of the table."""
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 
 from separatrix._models.separation import NO_MAXIMUM, SeparationError, listed
+from separatrix._rows.sparsity import as_matrix
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables.columns import Output, TextColumn
 from separatrix._tables.encoder import TableEncoder
@@ -15,7 +15,7 @@ def in_the_tables_words(
     error: SeparationError, encoder: TableEncoder, estimator: BaseEstimator, X: Matrix, y: Array, weights: Array | None
 ) -> ValueError:
     """X holds the encoded rows. A level is to blame if its rows lack a class, or with ordered classes have but one."""
-    X = sp.csc_array(X) if sp.issparse(X) else np.asarray(X)
+    X = as_matrix(X)
     y = np.asarray(y)
     is_counted = np.ones(len(y), bool) if weights is None else weights > 0
     outputs = encoder.outputs_

@@ -4,20 +4,19 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from separatrix._models.inference.request import Request
 from separatrix._report.plots import style
 from separatrix._rows.input.matrices import MatrixLike
-from separatrix._rows.sparsity import as_dense
+from separatrix._rows.sparsity import as_dense, column_spreads
 from separatrix._runtime.arrays import Array
+from separatrix._tables.frames import as_rows
 from separatrix._tables.labels import Examples
 from separatrix._workflow.decisions import positive_of, roles_of
-from separatrix._workflow.parts import Parts, as_rows, classes_of
+from separatrix._workflow.parts import Parts, classes_of
 from separatrix._workflow.prediction import Predictor
 from separatrix._workflow.summary.table import summarise_table
 
@@ -127,10 +126,8 @@ def has_coefficients(parts: Parts) -> bool:
 
 def _comparable_steps(parts: Parts, X: MatrixLike) -> Array:
     """One standard deviation of each encoded column, or 1 for a column of zeros and ones."""
-    encoded = parts.encode(X)
-    spreads = np.sqrt(mean_variance_axis(encoded, axis=0)[1]) if sp.issparse(encoded) else encoded.std(axis=0)
     is_indicator = np.array([output.role not in ("number", "date") for output in parts.outputs()])
-    return np.where(is_indicator, 1.0, spreads)
+    return np.where(is_indicator, 1.0, column_spreads(parts.encode(X)))
 
 
 def _plain_lines(parts: Parts, positive: int) -> _Lines:

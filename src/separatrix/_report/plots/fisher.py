@@ -11,9 +11,10 @@ from separatrix._rows.input.matrices import MatrixLike
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
 from separatrix._tables.encoder import TableEncoder
+from separatrix._tables.frames import as_rows
 from separatrix._tables.table import Table
 from separatrix._workflow.examples import sample
-from separatrix._workflow.parts import as_rows, classes_of
+from separatrix._workflow.parts import classes_of
 
 _BIN_COUNTS = 12, 60  # The least and the most.
 _MOST_NAMED = 12

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
 from separatrix._models.closed_form.lda import LinearDiscriminantAnalysis
 from separatrix._report.plots.style import plain
-from separatrix._rows.sparsity import as_dense
+from separatrix._rows.sparsity import as_dense, shifted_if_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._tables import text
 from separatrix._tables.columns import Output
@@ -29,7 +28,7 @@ def fisher_plane(X: Matrix, labels: Array) -> Plane:
     # With as many directions as rows, any labels at all could be parted.
     most = min(_MOST_DIRECTIONS, max(X.shape[0] // 3, 2))
     if X.shape[1] > most:
-        X = X @ randomized_svd(X if sp.issparse(X) else X - X.mean(axis=0), most, n_iter=2, random_state=0)[2].T
+        X = X @ randomized_svd(shifted_if_dense(X, X.mean(axis=0)), most, n_iter=2, random_state=0)[2].T
     fisher = LinearDiscriminantAnalysis().fit(as_dense(X), labels)
     shares = fisher.explained_variance_ratio_
     names = [f"Fisher's direction {n} ({share:.0%} of the separation)" for n, share in enumerate(shares[:2], 1)]

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from separatrix._rows.linear.protocol import Solve
+from separatrix._rows.sparsity import as_dense, column_squares, scale_in_place
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.linalg import blas_threads, cholesky
 from separatrix._solvers.errors import NotFiniteError
@@ -139,20 +139,14 @@ def _woodbury(problem: Problem, score: int, most: int) -> Solve:
     A, curvatures = problem.rows.curved_rows(score, most)
     total = float(curvatures.sum())
     roots = np.sqrt(curvatures)
-    is_sparse = sp.issparse(A)
     if not total:
         return diagonal_inverse(problem)
     mean = curvatures @ A / total
-    squares = curvatures @ A.power(2) if is_sparse else np.einsum("i,ij,ij->j", curvatures, A, A)
-    damping = problem.penalty.ridge + _WOODBURY_DAMPING * squares
+    damping = problem.penalty.ridge + _WOODBURY_DAMPING * column_squares(A, curvatures)
     scales = np.sqrt(_reciprocals(damping))
-    if is_sparse:
-        A.data *= np.repeat(roots, np.diff(A.indptr)) * scales[A.indices]
-    else:
-        A *= roots[:, None]
-        A *= scales
+    scale_in_place(A, roots, scales)
     with blas_threads(A.shape[0] * A.size):
-        kernel = (A @ A.T).toarray(order="C") if is_sparse else A @ A.T
+        kernel = as_dense(A @ A.T)
     unit = roots / total**0.5 * problem.rows.has_intercept  # Subtracting the mean projects this out.
     along = kernel @ unit
     along -= 0.5 * (unit @ along) * unit

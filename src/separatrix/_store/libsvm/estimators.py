@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import separatrix
 from separatrix._math.pairwise import pairs_of_class
+from separatrix._rows.sparsity import as_dense
 from separatrix._rows.used_columns import renumbered
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._store.libsvm.reading import LARGEST_INT, read_record
@@ -142,7 +143,7 @@ def record_of(model: BaseEstimator, first_index: int) -> Record:
         vectors = _with_last_column(sp.csr_array(model.support_vectors_))
         vectors = renumbered(vectors, vectors.indices + first_index, vectors.shape[1] + first_index)
     sign = _sign(len(fields.get("label", ())))
-    coef = model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_
+    coef = as_dense(model.dual_coef_)
     return Record(svm_type, kernel_type, -sign * model.intercept_, sign * coef + 0.0, vectors, **fields)
 
 
