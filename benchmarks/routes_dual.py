@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from separatrix import SVC
 from separatrix._solvers.dual import plan as planning
-from separatrix._solvers.dual.plan import BatchSource, DualPlan, DualRoute
+from separatrix._solvers.dual.plan import DualPlan, DualRoute
 
 SHORTEST_SECONDS = 0.05
 LIMIT = 4  # A fit without its route is stopped at about this multiple of its time.
@@ -37,26 +37,22 @@ TRIED = 4  # Of the suite, the longest fits of each route.
 
 class Switch(NamedTuple):
     route: DualRoute
-    changes: Callable[[DualPlan], dict[str, Any]]
-    applies: Callable[[DualPlan], bool] = lambda plan: True
-
-
-def batch_switch(source: BatchSource, **changes: Any) -> Switch:
-    return Switch(DualRoute.BATCH, lambda plan: changes, lambda plan: plan.batch_source is source)
+    changes: dict[str, Any]  # To the plan.
 
 
 SWITCHES = {
-    "full matrix": Switch(DualRoute.FULL, lambda plan: {"store": DualRoute.CACHED}),
-    "recomputed values": Switch(DualRoute.RECOMPUTED, lambda plan: {"store": DualRoute.CACHED}),
-    "cached rows": Switch(DualRoute.CACHED, lambda plan: {"store": DualRoute.FULL}),
-    "single precision": Switch(DualRoute.RECOMPUTED, lambda plan: {"single_precision": False}),
-    "batch in a matrix": batch_switch(BatchSource.MATRIX, batched=False),
-    "batch in blocks": batch_switch(BatchSource.BLOCKS, batched=False),
-    "rough blocks": batch_switch(BatchSource.BLOCKS, rough_blocks=False),
-    "lazy batch": batch_switch(BatchSource.LAZY, batch_source=BatchSource.BLOCKS),
-    "primal problem": Switch(DualRoute.PRIMAL, lambda plan: {"primal_first": False, "primal_soon": False}),
-    "interior start": Switch(DualRoute.INTERIOR, lambda plan: {"interior_start": False}),
-    "Newton's method": Switch(DualRoute.NEWTON, lambda plan: {"newton": False, "interior_start": False}),
+    "full matrix": Switch(DualRoute.FULL, {"store": DualRoute.CACHED}),
+    "recomputed values": Switch(DualRoute.RECOMPUTED, {"store": DualRoute.CACHED}),
+    "cached rows": Switch(DualRoute.CACHED, {"store": DualRoute.FULL}),
+    "single precision": Switch(DualRoute.SINGLE, {"may_use_single": False}),
+    "fixed point": Switch(DualRoute.FIXED_POINT, {"may_use_fixed_point": False}),
+    "batch in a matrix": Switch(DualRoute.BATCH_MATRIX, {"batched": False}),
+    "batch in blocks": Switch(DualRoute.BATCH_BLOCKS, {"batched": False}),
+    "rough blocks": Switch(DualRoute.BATCH_BLOCKS, {"rough_blocks": False}),
+    "lazy batch": Switch(DualRoute.BATCH_LAZY, {"batch_route": DualRoute.BATCH_BLOCKS}),
+    "primal problem": Switch(DualRoute.PRIMAL, {"primal_only": False, "primal_after_short_smo": False}),
+    "interior start": Switch(DualRoute.INTERIOR, {"interior_start": False}),
+    "Newton's method": Switch(DualRoute.NEWTON, {"newton": False, "interior_start": False}),
 }
 
 
@@ -66,7 +62,6 @@ class Fit(NamedTuple):
     model: SVC
     load: Callable[[], tuple[Any, ...]]
     report: str
-    plan: DualPlan
 
 
 def cases() -> Iterator[tuple[str, SVC, Callable[[], tuple[Any, ...]]]]:
@@ -80,18 +75,17 @@ def cases() -> Iterator[tuple[str, SVC, Callable[[], tuple[Any, ...]]]]:
             yield f"{name}, {'scaled' if scaled else 'raw'}, {kernel}, C={C}", SVC(kernel=kernel, C=C), load
 
 
-def run(model: SVC, data: tuple[Any, ...], switch: Switch | None = None) -> tuple[float, str, DualPlan]:
-    """The seconds that a fit took, what it printed, and its plan."""
-    original, plans = planning.plan_dual, []
+def run(model: SVC, data: tuple[Any, ...], switch: Switch | None = None) -> tuple[float, str]:
+    """The seconds that a fit took, and what it printed."""
+    original = planning.plan_dual
 
     def plan_dual(*given: Any) -> DualPlan:
-        plans.append(plan := original(*given))
-        return replace(plan, **switch.changes(plan)) if switch else plan
+        return replace(original(*given), **(switch.changes if switch else {}))
 
     with mock.patch.object(planning, "plan_dual", plan_dual), contextlib.redirect_stdout(io.StringIO()) as report:
         start = time.process_time()
         clone(model).set_params(verbose=True).fit(*data[:2])
-        return time.process_time() - start, report.getvalue(), plans[0]
+        return time.process_time() - start, report.getvalue()
 
 
 class _TooSlowError(BaseException):
@@ -122,15 +116,15 @@ def main() -> None:
     for name, model, load in cases():
         shortest = 0 if name in ALWAYS_TRIED else SHORTEST_SECONDS
         if is_chosen(name, options.words) and run(model, data := load())[0] >= shortest:
-            seconds, report, plan = run(model, data)
+            seconds, report = run(model, data)
             if seconds >= shortest:
-                fits.append(Fit(seconds, name, model, load, report, plan))
+                fits.append(Fit(seconds, name, model, load, report))
     fits.sort(key=lambda fit: -fit.seconds)
 
     figures = Figures("routes-dual", "Routes of the dual engine", " ".join(["python", *sys.argv]))
     figures.table("Without each route", "Route", "Fits that take it", "Missed most by", "With", "Without", "Ratio")
     for name, switch in SWITCHES.items():
-        takers = [fit for fit in fits if switch.route in fit.report and switch.applies(fit.plan)]
+        takers = [fit for fit in fits if switch.route.explanation in fit.report]
         tried = [fit for fit in takers if fit.name in ALWAYS_TRIED]
         tried += [fit for fit in takers if fit.name not in ALWAYS_TRIED][:TRIED]
         results = [(seconds_without(switch, fit) / fit.seconds, fit.name, fit.seconds) for fit in tried]

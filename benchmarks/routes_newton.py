@@ -38,7 +38,7 @@ CASES = {
     Route.CONTINUATION: ["squared hinge: clean2"],
     Route.SPIKED: ["logistic: factors"],
     Route.NEWTON_CG: ["logistic: banking", "logistic, C = 100: banking"],
-    Route.CLASS_BLOCKS: ["logistic: images"],
+    Route.CLASS_BLOCKS: ["logistic: narrow banking"],
     Route.WOODBURY: ["hinge: wide factors"],
     Route.HESSIAN: ["logistic: adult"],
     Route.THIN_HESSIAN: ["logistic: small raw images"],
@@ -69,8 +69,9 @@ def load(name: str) -> tuple[Any, Any]:
     if name == "small raw images":
         X, y = datasets.load("fashion", scaled=False, rows=6000)[:2]
         return X.reshape(-1, 28, 28)[:, 3:25:2, 3:25:2].reshape(len(X), -1), y
-    if name == "images":
-        return datasets.load("fashion", rows=10_000)[:2]
+    if name == "narrow banking":
+        X, y = load("banking")
+        return 20 * X[:, :100], y
     if name == "timestamps and words":
         X, y = load("timestamps")
         return sp.hstack([X, sp.random_array((len(y), 8000), density=0.002, rng=0)], format="csr"), y

@@ -6,6 +6,7 @@ from pathlib import Path
 import separatrix
 
 SOURCE = Path(separatrix.__file__).parent
+ABOVE_ROWS = {path.name for path in SOURCE.iterdir() if path.is_dir()} - {"_runtime", "_math", "_rows"}
 
 
 def files_that_call(functions, layers):
@@ -19,9 +20,9 @@ def files_that_call(functions, layers):
 
 
 def test_no_layer_above_the_rows_asks_where_they_are():
-    above_rows = {path.name for path in SOURCE.iterdir() if path.is_dir()} - {"_runtime", "_math", "_rows"}
-    assert not files_that_call({"is_dask", "is_on_device"}, above_rows)
+    assert not files_that_call({"is_dask", "is_on_device"}, ABOVE_ROWS)
 
 
-def test_no_estimator_asks_whether_rows_are_sparse():
-    assert not files_that_call({"issparse"}, ["_models"])
+def test_above_the_rows_only_conversions_ask_whether_a_matrix_is_sparse():
+    conversions = {"_tables/frames.py", "_store/onnx/kernel.py", "_compat/equivalents.py"}
+    assert files_that_call({"issparse"}, ABOVE_ROWS) == conversions

@@ -27,8 +27,9 @@ def test_raw_columns_end_certified(name, classes):
 def test_a_fit_cut_short_warns_with_a_gap_that_still_holds(name):
     X, y = table(name, 2, count=600, width=12)
     single = {"C": 1.0, "Cs": [1.0], "gammas": [0.1]}
-    with pytest.warns(ConvergenceWarning, match="gap"):
+    with pytest.warns(ConvergenceWarning, match="gap") as caught:
         early = make(name, max_iter=1, **single).fit(X, y).certificate_
+    assert {warning.filename for warning in caught} == {__file__}
     assert not early.converged
     if name != "NuSVC":  # Its C depends on where it stops.
         final = make(name, **single).fit(X, y).certificate_

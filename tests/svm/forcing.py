@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 from separatrix._solvers.dual import plan
-from separatrix._solvers.dual.plan import BatchSource, DualRoute
+from separatrix._solvers.dual.plan import DualRoute
 
 _PLAN_DUAL = plan.plan_dual
-_GENERAL = {"batched": False, "primal_first": False, "single_precision": True}
+_GENERAL = {"batched": False, "primal_only": False, "may_use_single": True}
 _SMALL_SETS = _GENERAL | {"store": DualRoute.RECOMPUTED, "working_set_size": 64}
-_BLOCKS = {"batched": True, "batch_source": BatchSource.BLOCKS, "group_size": 200}
+_BLOCKS = {"batched": True, "batch_route": DualRoute.BATCH_BLOCKS, "group_size": 200}
 _IMPATIENT = _SMALL_SETS | {"steps_between_checks": 1}
 
 # What to change in the plan, and the route that the fit must then report.
 ROUTES = {
-    "batch in a matrix": ({"batched": True, "batch_source": BatchSource.MATRIX}, DualRoute.BATCH),
-    "batch in blocks": (_BLOCKS, DualRoute.BATCH),
-    "lazy batch": ({"batched": True, "batch_source": BatchSource.LAZY}, DualRoute.BATCH),
+    "batch in a matrix": ({"batched": True, "batch_route": DualRoute.BATCH_MATRIX}, DualRoute.BATCH_MATRIX),
+    "batch in blocks": (_BLOCKS, DualRoute.BATCH_BLOCKS),
+    "lazy batch": ({"batched": True, "batch_route": DualRoute.BATCH_LAZY}, DualRoute.BATCH_LAZY),
     "full": (_GENERAL | {"store": DualRoute.FULL}, DualRoute.FULL),
     "recomputed": (_SMALL_SETS, DualRoute.RECOMPUTED),
     "cached": (_GENERAL | {"store": DualRoute.CACHED}, DualRoute.CACHED),
@@ -25,7 +25,7 @@ ROUTES = {
         _IMPATIENT | {"interior_patience": 0.0, "interior_above_gap": 0.0, "newton": False},
         DualRoute.INTERIOR,
     ),
-    "primal": ({"batched": False, "primal_first": True}, DualRoute.PRIMAL),
+    "primal": ({"batched": False, "primal_only": True}, DualRoute.PRIMAL),
 }
 
 

@@ -129,7 +129,7 @@ def test_the_primal_route_gives_the_model_of_the_dual(model, monkeypatch):
     X, y = wave(200)
     weights = np.random.default_rng(0).choice([0, 0.3, 1, 4], len(y))
     dual = clone(model).set_params(kernel="linear").fit(X, y, weights)
-    force(monkeypatch, primal_first=True)
+    force(monkeypatch, primal_only=True)
     primal = clone(dual).fit(X, y, weights)
     assert primal.certificate_.dual <= dual.certificate_.primal * (1 + 1e-12) <= primal.certificate_.primal * (1 + 1e-6)
     np.testing.assert_allclose(primal.predict(X), dual.predict(X), atol=1e-3)

@@ -31,7 +31,7 @@ def fit_on_route(request, monkeypatch, capsys):
             pytest.skip("The Newton engine has no ν.")
         kernel = "linear" if expected is DualRoute.PRIMAL else "rbf"
         model = clone(model).set_params(kernel=kernel, gamma=0.3, tol=2e-5, verbose=True).fit(*data)
-        assert expected in capsys.readouterr().out
+        assert expected.explanation in capsys.readouterr().out
         return model
 
     return fit
@@ -68,6 +68,30 @@ def test_the_same_rows_in_any_form_give_the_same_model(fit_on_route):
         np.testing.assert_allclose(fit_on_route(model, rows, y, weights).decision_function(rows), expected, atol=1e-3)
 
 
+def printed_routes(capsys):
+    by_line = {route.explanation: route for route in DualRoute}
+    return [by_line[line] for line in capsys.readouterr().out.splitlines() if line.startswith(" ")]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_verbose_names_a_batch_whether_or_not_it_finishes(capsys):
+    X, y = overlapping()
+    SVC(verbose=True).fit(X, y)
+    assert printed_routes(capsys) == [DualRoute.BATCH_MATRIX, DualRoute.POLISH]
+    SVC(verbose=True, max_iter=3).fit(X, y)
+    assert printed_routes(capsys) == [DualRoute.BATCH_MATRIX, DualRoute.FULL, DualRoute.POLISH]
+
+
+def test_verbose_names_a_descent_in_single_precision(capsys):
+    SVC(verbose=True).fit(*blobs(5000, 2))
+    assert printed_routes(capsys) == [DualRoute.RECOMPUTED, DualRoute.SINGLE]
+
+
+def test_a_tol_near_rounding_error_is_proved_in_extended_precision(capsys):
+    assert SVC(C=1e4, tol=1e-9, verbose=True).fit(*blobs(80, 3, noise=0.6)).certificate_.converged
+    assert DualRoute.EXTENDED in printed_routes(capsys)
+
+
 def assert_expansion(model, X, y, queries):
     values = np.transpose([gram(model, queries, X) @ beta + intercept for _, beta, intercept in pairs(model, y)])
     expected = values if values.shape[1] > 1 else -values[:, 0]
@@ -88,7 +112,7 @@ def test_many_small_pairs_are_certified_under_weights(options, model, container,
     force(monkeypatch, **ROUTES["lazy batch"][0])
     model = clone(model).set_params(decision_function_shape="ovo", verbose=True, **options)
     model.fit(X, y, weights)
-    assert DualRoute.BATCH in capsys.readouterr().out
+    assert DualRoute.BATCH_LAZY in capsys.readouterr().out
     assert model.certificate_.converged
     assert_certified(model, X, y, weights, rtol=1e-8)
     assert_expansion(model, X, y, rng.normal(size=(30, 6)))

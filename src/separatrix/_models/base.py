@@ -2,7 +2,6 @@
 
 import copy
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
@@ -20,6 +19,7 @@ from separatrix._rows.linear.scores import winners
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.parallel import parallel_map
+from separatrix._runtime.warning import warn
 from separatrix._solvers.certificate import Certificate
 
 _BLOCK_SCORES = 2**17  # So many stay in the cache.
@@ -75,9 +75,11 @@ class Estimator(BaseEstimator):
         row = np.full((1, self.n_features_in_), np.nan if self.__sklearn_tags__().input_tags.allow_nan else 0.0)
         return np.asarray(getattr(nameless, method)(row))[:0]
 
-    def _warn_unless_converged(self, certificate: Certificate, *, hit_max_iter: bool) -> None:
+    def _warn_unless_converged(self, certificate: Certificate, n_iter: int) -> None:
+        """For a model with a `max_iter`, in which -1 is no limit."""
         if certificate.converged:
             return
+        hit_max_iter = 0 <= self.max_iter <= n_iter
         cause = "reached max_iter" if hit_max_iter else "was stopped by rounding error"
         state = (
             "before it found a stationary point"
@@ -85,7 +87,7 @@ class Estimator(BaseEstimator):
             else f"at a relative duality gap of {certificate.gap:.1e}"
         )
         cure = "Raise max_iter." if hit_max_iter else "Raise tol or lower C."
-        warnings.warn(f"{type(self).__name__} {cause} {state}. {cure}", ConvergenceWarning, stacklevel=3)
+        warn(f"{type(self).__name__} {cause} {state}. {cure}", ConvergenceWarning)
 
 
 class Classifier(ClassifierMixin, Estimator):

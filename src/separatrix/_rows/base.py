@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from separatrix._rows.moments import ClassRows
     from separatrix._rows.training import TrainingSet
 
+Method = TypeVar("Method")
 Check = Callable[..., Matrix]  # From a model, X and `reset` to the checked matrix.
 Labeller = Callable[[Any, Matrix, Targets], "ClassRows"]  # From a model, a checked matrix and its targets.
 
@@ -48,9 +49,9 @@ class Rows:
         """The context in which to run passes."""
         return nullcontext()
 
-    def fit(self, model: BaseEstimator, *args: object) -> Any:
+    def choose(self, *, whole: Method, partitioned: Method) -> Method:
         """For a model that has one algorithm for rows in one place, and another for partitions."""
-        return model._fit_whole(self.X, *args)
+        return whole
 
     def map_rows(self, method: Callable[..., Array], model: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
         """Call a method whose answer for a row depends on no other row. The answers go where X is."""

@@ -167,14 +167,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn each column's kind, and its mean and spread or its categories."""
-        open_rows(X).fit(self, sample_weight)
+        self._fit(X, sample_weight)
         return self
 
     def fit_transform(
         self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Matrix:
         """Fit and transform, reading the cells only once."""
-        return open_rows(X).fit(self, sample_weight)()
+        return self._fit(X, sample_weight)()
 
     @row_by_row
     def transform(self, X: MatrixLike) -> Matrix:
@@ -248,6 +248,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         shape = 0, len(self.outputs_)
         return sp.csr_array(shape) if self.sparse_output_ else np.empty(shape)
 
+    def _fit(self, X: Matrix, sample_weight: ArrayLike | None) -> Callable[[], Matrix]:
+        """The function returned encodes the same rows, from what fitting has read and computed."""
+        fit = open_rows(X).choose(whole=self._fit_whole, partitioned=self._fit_partitions)
+        return fit(X, sample_weight)
+
     def _fit_partitions(self, X: Matrix, sample_weight: ArrayLike | None) -> Callable[[], Matrix]:
         from separatrix._tables.dask.encoding import fit_collection  # It needs Dask.
 
@@ -255,7 +260,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return partial(self.transform, X)
 
     def _fit_whole(self, X: Matrix, sample_weight: ArrayLike | None) -> Callable[[], Matrix]:
-        """Fit. The function returned encodes the same rows, from what fitting has read and computed."""
         table = as_table(X)
         if not len(table):
             raise table.error("There are no rows to learn from.")

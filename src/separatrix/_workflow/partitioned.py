@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -15,6 +14,7 @@ from distributed import Client
 
 from separatrix._runtime.arrays import Array, are_whole
 from separatrix._runtime.dask.partitions import Partitions
+from separatrix._runtime.warning import warn
 from separatrix._tables import text
 from separatrix._tables.dask.encoding import encoded, fit_partitions, with_levels
 from separatrix._tables.files import columns_in_path, files_of, is_many
@@ -54,7 +54,7 @@ def connected(scheduler: str | None) -> Iterator[None]:
     with client:
         if not client.nthreads():  # An adaptive cluster starts them only when work arrives.
             advice = f"Unless its cluster starts them on demand, start some with: dask worker {scheduler}"
-            warnings.warn(f"Waiting for the scheduler at {scheduler} to have workers. {advice}", stacklevel=1)
+            warn(f"Waiting for the scheduler at {scheduler} to have workers. {advice}")
         yield
 
 

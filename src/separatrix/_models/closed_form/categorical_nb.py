@@ -1,6 +1,5 @@
 """Naive Bayes with columns of category numbers."""
 
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar
@@ -22,6 +21,7 @@ from separatrix._rows.moments.discrete import count_categories, largest_values
 from separatrix._rows.moments.memory import blocks
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
+from separatrix._runtime.warning import warn
 
 
 class CategoricalNB(Generative, DiscreteNB):
@@ -128,4 +128,4 @@ class CategoricalNB(Generative, DiscreteNB):
 def _warn_of(fraction: str | None) -> None:
     if fraction:
         message = f"Categories are whole numbers, but {fraction}. Fractions are rounded down."
-        warnings.warn(message, DataConversionWarning, stacklevel=5)
+        warn(message, DataConversionWarning)

@@ -1,6 +1,5 @@
 """Naive Bayes with columns of counts or bits."""
 
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar
@@ -21,6 +20,7 @@ from separatrix._rows.moments.likelihoods import binarized, linear_log_likelihoo
 from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
+from separatrix._runtime.warning import warn
 
 _LEAST_ALPHA = 1e-10  # As in scikit-learn.
 _SUM_ROUNDING = 1e-9
@@ -70,7 +70,7 @@ class DiscreteNB(Posterior):
                 raise ValueError(f"alpha must be one number, or {self.n_features_in_} numbers of at least 0.")
         if not self.force_alpha and np.min(alpha) < _LEAST_ALPHA:
             message = f"alpha too small will result in numeric errors, setting alpha = {_LEAST_ALPHA:.1e}."
-            warnings.warn(f"{message} With force_alpha=True it is kept.", UserWarning, stacklevel=2)
+            warn(f"{message} With force_alpha=True it is kept.")
             alpha = np.maximum(alpha, _LEAST_ALPHA)
         return Smoothing(alpha)
 

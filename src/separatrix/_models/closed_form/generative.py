@@ -1,6 +1,5 @@
 """What follows from a model of p(x | class) and P(class)."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from separatrix._models.placement import row_by_row
 from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.linear.scores import softmax
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.warning import warn
 
 
 class Posterior(ClosedForm):
@@ -116,7 +116,7 @@ def class_priors(priors: ArrayLike | None, counts: Array, *, rescale: bool = Fal
     if not np.isclose(given.sum(), 1):
         if not rescale:
             raise ValueError(f"The sum of the priors should be 1, not {given.sum():g}.")
-        warnings.warn("The priors do not sum to 1. Renormalizing.", UserWarning, stacklevel=5)
+        warn("The priors do not sum to 1. Renormalizing.")
     possible = given * (counts > 0)
     return possible / possible.sum() if possible.any() else counts / counts.sum()
 

@@ -1,6 +1,5 @@
 """Least squares on ±1 targets."""
 
-import warnings
 from collections.abc import Mapping
 from typing import ClassVar, Self
 
@@ -33,6 +32,7 @@ from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import to_host
+from separatrix._runtime.warning import warn
 from separatrix._solvers.moments.ridge import NormalEquations
 from separatrix._solvers.moments.scatter import Scatter
 from separatrix._solvers.moments.wide_ridge import WideProblem
@@ -174,7 +174,7 @@ class RidgeClassifier(ClosedForm, LeastSquares):
         solution = self._wide_problem(rows, table).solve(self.alpha, self.max_iter)
         if not solution.converged:
             message = f"RidgeClassifier stopped short of the solution after {solution.n_iter} iterations."
-            warnings.warn(f"{message} Raise max_iter or alpha.", ConvergenceWarning, stacklevel=3)
+            warn(f"{message} Raise max_iter or alpha.", ConvergenceWarning)
         self._set_coefficients(solution.coef, solution.intercepts, solution.n_iter, rows.counts())
 
     def _wide_problem(self, rows: RowsInMemory, table: Array) -> WideProblem:

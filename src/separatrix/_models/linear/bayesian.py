@@ -113,7 +113,7 @@ class BayesianLogisticRegression(Summarised):
         self.centred_covariance_ = posterior.covariance
         self._conclude(posterior.solution, training.classes, has_offset=offset is not None)
         self._restore_classes(training.given)
-        self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_[0])
+        self._warn_unless_converged(self.certificate_, self.n_iter_[0])
         return self
 
     @property

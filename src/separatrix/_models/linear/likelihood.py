@@ -75,7 +75,7 @@ class LikelihoodClassifier(LogisticProbabilities, Summarised):
             solution = self._solve(training.rows(), self._loss(len(training.classes)), training.columns)
         self._conclude(solution, training.classes, has_offset=offset is not None)
         self._restore_classes(training.given)
-        self._warn_unless_converged(solution.certificate, hit_max_iter=0 <= self.max_iter <= solution.n_iter)
+        self._warn_unless_converged(solution.certificate, solution.n_iter)
         return self
 
     def _solve(self, rows: InferenceRows, loss: Loss, columns: Columns) -> newton.Solution:

@@ -1,9 +1,9 @@
 """scikit-learn's `penalty`, which names what `l1_ratio` and `C` say in numbers."""
 
-import warnings
 from numbers import Integral
 
 from separatrix._models import parameters as rules
+from separatrix._runtime.warning import warn
 
 UNNAMED = "deprecated"  # scikit-learn's default, which leaves the choice to `l1_ratio` and `C`.
 PENALTY = rules.one_of("l2", "l1", "elasticnet", None, UNNAMED)
@@ -23,4 +23,4 @@ def warn_of_override(penalty: str | None, name: str, value: object) -> None:
         if penalty is None
         else f"Inconsistent values: penalty={penalty} with {name}={value}. The fit follows penalty and ignores {name}."
     )
-    warnings.warn(message, UserWarning, stacklevel=2)
+    warn(message)

@@ -1,6 +1,5 @@
 """Logistic regression under many strengths of its penalty."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
@@ -17,6 +16,7 @@ from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.input.targets import ClassWeight
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.warning import warn
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.newton.path import Settings, follow_path, strongest_C
 
@@ -110,6 +110,6 @@ def logistic_path(
     certificates = [path.certificates[place] for place in places]
     if short := [each.gap for each in certificates if not each.converged]:
         message = f"{len(short)} of the path's fits stopped short, at a relative duality gap of up to {max(short):.1e}."
-        warnings.warn(f"{message} Raise max_iter or tol, or lower Cs.", ConvergenceWarning, stacklevel=2)
+        warn(f"{message} Raise max_iter or tol, or lower Cs.", ConvergenceWarning)
     names = getattr(model, "feature_names_in_", None)
     return LogisticPath(Cs, coefs[..., :-1], intercepts, certificates, training.classes, names)

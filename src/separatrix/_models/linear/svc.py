@@ -139,7 +139,7 @@ class LinearSVC(CertifiedLinearClassifier):
         if not self.fit_intercept:
             self.intercept_ = 0.0
         self._restore_classes(training.given)
-        self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_)
+        self._warn_unless_converged(self.certificate_, self.n_iter_)
         return self
 
     @property

@@ -113,7 +113,7 @@ class LinearSVR(RegressorMixin, CertifiedLinearModel):
         self.certificate_ = solution.certificate
         self.intercept_ = coef[-1:].copy() if self.fit_intercept else 0.0
         self.coef_ = coef[:-1].copy()
-        self._warn_unless_converged(self.certificate_, hit_max_iter=0 <= self.max_iter <= self.n_iter_)
+        self._warn_unless_converged(self.certificate_, self.n_iter_)
         return self
 
     def _solve(self, X: MatrixLike, targets: Array, weights: Array) -> newton.Solution:

@@ -1,13 +1,12 @@
 """Rosenblatt's perceptron."""
 
-import warnings
-
 from sklearn.exceptions import ConvergenceWarning
 
 from separatrix._math.losses import Hinge
 from separatrix._models.online.base import OnlineClassifier
 from separatrix._models.parameters import RandomState
 from separatrix._rows.input.targets import ClassWeight
+from separatrix._runtime.warning import warn
 from separatrix._solvers.online.criteria import Criterion, OneAgainstRest
 from separatrix._solvers.online.stopping import Passes, StoppingRule, until_separated, until_stalled
 
@@ -106,4 +105,4 @@ class Perceptron(OnlineClassifier):
                 "separable. Raise max_iter, or use"
             )
         message = f"{cause} LinearSVC or LogisticRegression, which allow for overlap."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn(message, ConvergenceWarning)

@@ -1,7 +1,6 @@
 """Linear classifiers by stochastic gradient descent."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
@@ -18,6 +17,7 @@ from separatrix._rows.input.matrices import MatrixLike
 from separatrix._rows.input.targets import ClassWeight
 from separatrix._rows.linear.scores import softmax, two_class_probabilities, winners
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.warning import warn
 from separatrix._solvers.online import loop
 from separatrix._solvers.online.criteria import AllAtOnce, BothSides, Criterion, OneAgainstRest
 from separatrix._solvers.online.stopping import Passes, StoppingRule, until_stalled
@@ -202,4 +202,4 @@ class SGDClassifier(OnlineClassifier):
     def _conclude(self, passes: Passes) -> None:
         if self.tol is not None and not passes.converged:
             message = f"SGDClassifier was still improving after max_iter={self.max_iter} passes. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn(message, ConvergenceWarning)

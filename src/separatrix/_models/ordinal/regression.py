@@ -144,7 +144,7 @@ class OrdinalRegression(Classifier):
         self.n_iter_ = np.array([solution.n_iter], np.int32)
         self.has_offset_ = offset is not None
         self.classes_ = training.classes
-        self._warn_unless_converged(solution.certificate, hit_max_iter=solution.n_iter == self.max_iter)
+        self._warn_unless_converged(solution.certificate, solution.n_iter)
         return self
 
     def _training(

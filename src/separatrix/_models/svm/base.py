@@ -30,7 +30,7 @@ _WIDEST_COPIED = 1024  # Wider rows are read in place, or are sparse.
 _SCRATCH_VALUES = 16  # For each row, beside its copy and the values of the pairs.
 
 
-class KernelModel(Estimator):
+class KernelPredictor(Estimator):
     """A classifier has a machine for each pair of classes. Other models have one."""
 
     kernel: str | KernelFunction
@@ -62,11 +62,10 @@ class KernelModel(Estimator):
 
     @property
     def _sign(self) -> int:
-        """scikit-learn turns round the sign of a single pair of classes, so that positive means `classes_[1]`."""
-        return -1 if len(self.n_support_) == 2 else 1
+        return pair_sign(self.n_support_)
 
     def _machine_values(self, X: Examples) -> Array:
-        """A row for each machine. A pair's is positive where it favours the first class."""
+        """A line for each machine. A pair's is positive where it favours the first class."""
         values = self._expansion(X).sums(X)
         if math.isnan(values.max(initial=0)):
             raise overflow()
@@ -118,6 +117,11 @@ class KernelModel(Estimator):
             return single_sum(weights[0])
         bounds = np.concatenate([[0], self.n_support_]).cumsum(dtype=np.intp)
         return Terms(weights, bounds, pairwise.pairs_of_class(len(self.n_support_))[0])
+
+
+def pair_sign(n_support: Array) -> int:
+    """scikit-learn turns round the sign of a single pair of classes, so that positive means `classes_[1]`."""
+    return -1 if len(n_support) == 2 else 1
 
 
 def overflow() -> ValueError:

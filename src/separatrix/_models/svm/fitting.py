@@ -11,7 +11,7 @@ import numpy as np
 
 from separatrix._math.kernels import KERNELS
 from separatrix._models import parameters as rules
-from separatrix._models.svm.base import KernelModel, overflow
+from separatrix._models.svm.base import KernelPredictor, overflow, pair_sign
 from separatrix._rows.input.matrices import check_rows, require_finite
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.given import CallableRows, Examples, PrecomputedRows, take_in_double
@@ -24,7 +24,7 @@ from separatrix._runtime.dask import refuse_dask
 from separatrix._solvers import dual
 
 
-class KernelMachine(KernelModel):
+class KernelFitter(KernelPredictor):
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "kernel": rules.one_of(*KERNELS, "precomputed") | rules.Rule("a function", callable),
         "degree": rules.integer(0, 100),
@@ -45,7 +45,7 @@ class KernelMachine(KernelModel):
     shape_fit_: tuple[int, ...]
 
     def _settings(self) -> dual.DualSettings:
-        """A model without a C has that of 1."""
+        """C is 1 for `NuSVC` and `OneClassSVM`, which have no such parameter."""
         nu = float(self.nu) if hasattr(self, "nu") else None
         max_iter = sys.maxsize if self.max_iter == -1 else int(self.max_iter)
         return dual.DualSettings(float(getattr(self, "C", 1.0)), nu, float(self.tol), max_iter, self.cache_size * 2**20)
@@ -97,19 +97,24 @@ class KernelMachine(KernelModel):
             raise overflow()
         return 1 / (width() * found) if found > 1e-300 else 1.0
 
-    def _publish(self, X: Examples, machines: dual.Machines) -> None:
-        self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
-        self.support_ = machines.support.astype(np.int32 if self.shape_fit_[0] < 2**31 else np.int64)
+    def _publish(
+        self, X: Examples, machines: dual.Machines, part_of: tuple[tuple[int, ...], Array] | None = None
+    ) -> None:
+        """If X is only `part_of` the training rows, that has their shape and the number of each row of X."""
+        self.shape_fit_ = part_of[0] if part_of else X.shape if hasattr(X, "shape") else (len(X),)
+        support = part_of[1][machines.support] if part_of else machines.support
+        self.support_ = support.astype(np.int32 if self.shape_fit_[0] < 2**31 else np.int64)
         self.n_support_ = machines.n_support.astype(np.int32)
         self.support_vectors_ = (
             np.empty((0, 0)) if self.kernel == "precomputed" else take_in_double(X, machines.support)
         )
-        self.intercept_ = self._sign * machines.intercepts
-        dual_coef = machines.dual_coef if self._sign > 0 else -machines.dual_coef
+        sign = pair_sign(machines.n_support)
+        self.intercept_ = sign * machines.intercepts
+        dual_coef = machines.dual_coef if sign > 0 else -machines.dual_coef
         self.dual_coef_ = in_format_of(X, dual_coef)
         self.__dict__.pop("coef_", None)
         if machines.coef is not None:
-            self.coef_ = self._sign * machines.coef
+            self.coef_ = sign * machines.coef
         self.n_iter_: Any = machines.n_iter if len(self.n_support_) > 1 else int(machines.n_iter[0])
         self.fit_status_ = int(not machines.certificate.converged)
         self.certificate_ = machines.certificate
@@ -119,8 +124,9 @@ class KernelMachine(KernelModel):
         if self.verbose:
             name = type(self).__name__
             for routes, count in machines.routes.most_common():
-                print(f"{name}: {count} of {len(machines.n_iter)} solved by {', then '.join(routes)}")
+                print(f"{name}: {count} of {len(machines.n_iter)} problems took these routes, in this order:")
+                print(*(route.explanation for route in routes), sep="\n")
             steps = machines.n_iter.sum()
             gap = machines.certificate.gap
             print(f"{name}: {steps} steps, {len(machines.support)} support vectors, relative duality gap {gap:.1e}")
-        self._warn_unless_converged(machines.certificate, hit_max_iter=0 <= self.max_iter <= machines.n_iter.max())
+        self._warn_unless_converged(machines.certificate, machines.n_iter.max())

@@ -10,14 +10,14 @@ from separatrix._math.kernels import Kernel
 from separatrix._models import parameters as rules
 from separatrix._models.placement import on_its_device, row_by_row
 from separatrix._models.svm.base import overflow
-from separatrix._models.svm.fitting import KernelMachine
+from separatrix._models.svm.fitting import KernelFitter
 from separatrix._rows.input.targets import check_weights
 from separatrix._rows.kernel.given import Examples, KernelFunction, count_examples
 from separatrix._runtime.arrays import Array
 from separatrix._solvers import dual
 
 
-class OneClassSVM(OutlierMixin, KernelMachine):
+class OneClassSVM(OutlierMixin, KernelFitter):
     """The widest margin between the origin of feature space and all but a share `nu` of the rows.
 
     Parameters
@@ -37,7 +37,7 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         As in scikit-learn.
     """
 
-    _rules: ClassVar[dict[str, rules.Rule]] = KernelMachine._rules | {"nu": rules.number("(0, 1]")}
+    _rules: ClassVar[dict[str, rules.Rule]] = KernelFitter._rules | {"nu": rules.number("(0, 1]")}
     _fitted_mark = "fit_status_"  # A model from LIBSVM has no certificate.
 
     def __init__(

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from separatrix._math import pairwise
 from separatrix._models.base import Classifier
 from separatrix._models.placement import row_by_row
-from separatrix._models.svm.base import KernelModel, overflow
+from separatrix._models.svm.base import KernelPredictor, overflow
 from separatrix._rows.kernel.given import Examples
 from separatrix._runtime.arrays import Array
 
@@ -21,7 +21,7 @@ def _has_probabilities(model: "KernelClassifier") -> bool:
     return True
 
 
-class KernelClassifier(Classifier, KernelModel):
+class KernelClassifier(Classifier, KernelPredictor):
     probability: bool
     decision_function_shape: str
     break_ties: bool

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, ClassVar, Self, cast
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from separatrix._models import parameters as rules
 from separatrix._models.placement import on_its_device
 from separatrix._models.svm import weightless
-from separatrix._models.svm.fitting import KernelMachine
+from separatrix._models.svm.fitting import KernelFitter
 from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._models.weightless import allows_one_weighted_class
 from separatrix._rows.input.targets import ClassWeight, Targets, check_targets
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 MOST_CLASSES = 2000  # Each pair of classes is a problem of its own.
 
 
-class _OneVsOne(KernelClassifier, KernelMachine):
-    _rules: ClassVar[dict[str, rules.Rule]] = KernelMachine._rules | {
+class _OneVsOne(KernelClassifier, KernelFitter):
+    _rules: ClassVar[dict[str, rules.Rule]] = KernelFitter._rules | {
         "probability": rules.BOOLEAN,
         "class_weight": rules.CLASS_WEIGHT,
         "decision_function_shape": rules.one_of("ovr", "ovo"),
@@ -57,7 +57,8 @@ class _OneVsOne(KernelClassifier, KernelMachine):
             An integer weight equals repeating the row, and zero equals dropping it.
         """
         self._begin_fit()
-        return cast(Self, open_rows(X, self.device).fit(self, y, sample_weight))
+        fit = open_rows(X, self.device).choose(whole=self._fit_whole, partitioned=self._fit_partitions)
+        return fit(X, y, sample_weight)
 
     def _fit_whole(self, X: Examples, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
         X = self._examples_to_fit(X, finite=sample_weight is not None or self.class_weight is not None)
@@ -76,16 +77,17 @@ class _OneVsOne(KernelClassifier, KernelMachine):
     def _fit_partitions(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None) -> Self:
         from separatrix._solvers.dual.dask.examples import DaskExamples
 
-        if not hasattr(self, "C") or self.probability or not self._has_built_in_kernel:
-            what = "probability=True" if self.probability else "a kernel that is not built in"
-            refuse_dask(X, f"SVC with {what}" if hasattr(self, "C") else type(self).__name__)
+        if isinstance(self, NuSVC):
+            refuse_dask(X, type(self).__name__)
+        if self.probability:
+            refuse_dask(X, "SVC with probability=True")
+        if not self._has_built_in_kernel:
+            refuse_dask(X, "SVC with a kernel that is not built in")
         examples = DaskExamples(self, X, y, sample_weight)
         _check_class_count(examples.classes)
         self.gamma_ = self._numeric_gamma(lambda: examples.shape[1], lambda: examples.variance)
         numbers, vectors, machines = examples.fit(self._built_in_kernel(), self._settings())
-        self._publish(vectors, machines)
-        self.support_ = numbers[self.support_].astype(np.int32 if examples.shape[0] < 2**31 else np.int64)
-        self.shape_fit_ = examples.shape
+        self._publish(vectors, machines, part_of=(examples.shape, numbers))
         return self._conclude(machines, examples)
 
     def _check_feasible(self, targets: Targets) -> None:

@@ -7,15 +7,15 @@ from sklearn.base import RegressorMixin
 
 from separatrix._models import parameters as rules
 from separatrix._models.placement import on_its_device, row_by_row
-from separatrix._models.svm.fitting import KernelMachine
+from separatrix._models.svm.fitting import KernelFitter
 from separatrix._rows.input.targets import check_real_targets, check_weights
 from separatrix._rows.kernel.given import Examples, KernelFunction, count_examples
 from separatrix._runtime.arrays import Array
 from separatrix._solvers import dual
 
 
-class KernelRegressor(RegressorMixin, KernelMachine):
-    _rules: ClassVar[dict[str, rules.Rule]] = KernelMachine._rules | {"C": rules.POSITIVE}
+class KernelRegressor(RegressorMixin, KernelFitter):
+    _rules: ClassVar[dict[str, rules.Rule]] = KernelFitter._rules | {"C": rules.POSITIVE}
     _fitted_mark = "fit_status_"  # A model from LIBSVM has no certificate.
 
     @on_its_device

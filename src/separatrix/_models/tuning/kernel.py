@@ -16,7 +16,7 @@ from separatrix._rows.kernel.spread import column_moments
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
 from separatrix._solvers.dual.grid import Grid, folds_at_once
-from separatrix._solvers.dual.task import DistinctRows
+from separatrix._solvers.dual.task import Variables
 from separatrix._solvers.fit_counter import FitCounter
 
 _LEAST_SIZE = 1e-300  # Whose reciprocal is finite.
@@ -46,9 +46,9 @@ def score_on_shared_kernel(model: SVC, folded: FoldedSet, Cs: Array, counter: Fi
 def _grids(model: SVC, folded: FoldedSet, Cs: Array) -> Iterator[tuple[list[int], Grid]]:
     """Folds that can be solved together. They cannot where each learns its own gamma."""
 
-    def measured(targets: Targets) -> tuple[KernelRows, DistinctRows]:
+    def measured(targets: Targets) -> tuple[KernelRows, Variables]:
         rows = model._open_kernel(folded.X, targets.sample_weights)
-        return rows, DistinctRows.of(rows, folded.targets.labels, folded.targets.weights)
+        return rows, Variables.of(rows, folded.targets.labels, folded.targets.weights)
 
     rows, training = measured(folded.targets)
     learns_gamma = model.gamma == "scale" and model.gamma_ > 0

@@ -1,7 +1,6 @@
 """What the estimators that search a grid share."""
 
 import itertools
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple
@@ -22,6 +21,7 @@ from separatrix._rows.input.targets import ClassWeight, Targets, check_targets, 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask import refuse_dask
 from separatrix._runtime.devices import to_host
+from separatrix._runtime.warning import warn
 
 MOST_VALUES = 10_000  # Of one parameter.
 _RESULTS = "best_params_", "best_score_", "best_index_", "n_splits_", "cv_results_"
@@ -137,7 +137,7 @@ class Search(Classifier, CrossValidated):
         """`scores` has a line for each fold. The first of equally good candidates wins."""
         if unconverged:
             message = f"{unconverged} of {type(self).__name__}'s fits to folds stopped short of the optimum."
-            warnings.warn(f"{message} Raise max_iter or tol, or lower Cs.", ConvergenceWarning, stacklevel=3)
+            warn(f"{message} Raise max_iter or tol, or lower Cs.", ConvergenceWarning)
         self.cv_results_ = results_table(candidates, scores)
         self.n_splits_ = len(scores)
         self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())

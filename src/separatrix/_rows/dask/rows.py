@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from separatrix._rows.base import Check, Labeller, Rows
+from separatrix._rows.base import Check, Labeller, Method, Rows
 from separatrix._rows.dask import prediction
 from separatrix._rows.dask.linear import DaskSet
 from separatrix._rows.dask.training import PartitionedSet
@@ -21,8 +21,8 @@ from separatrix._runtime.arrays import Array
 class PartitionedRows(Rows):
     """Each partition is checked on its worker. So X is never a checked matrix, and has no passes of its own."""
 
-    def fit(self, model: BaseEstimator, *args: object) -> Any:
-        return model._fit_partitions(self.X, *args)
+    def choose(self, *, whole: Method, partitioned: Method) -> Method:
+        return partitioned
 
     def map_rows(self, method: Callable[..., Array], model: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
         return prediction.lazily(model, method.__name__, self.X, *args, **kwargs)

@@ -1,6 +1,5 @@
 """A user's labels, weights and offsets."""
 
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import to_host
+from separatrix._runtime.warning import warn
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -67,7 +67,7 @@ def all_targets(
 
 def warn_of_one_weighted_class(estimator: BaseEstimator, weighted: Array) -> None:
     message = f"Only the class {weighted.tolist()[0]!r} has weight, so {type(estimator).__name__} always predicts it."
-    warnings.warn(message, UserWarning, stacklevel=5)
+    warn(message)
 
 
 def check_targets(
@@ -117,7 +117,7 @@ def check_one_class(estimator: BaseEstimator, where: str, classes: Array) -> Non
     if not getattr(estimator, "_fits_one_class", False):
         raise ValueError(_needs_two_classes(estimator, where, classes))
     message = f"{where} only one class, {classes.tolist()[0]!r}, so {type(estimator).__name__} always predicts it."
-    warnings.warn(message, UserWarning, stacklevel=2)
+    warn(message)
 
 
 def _needs_two_classes(estimator: BaseEstimator, where: str, classes: Array) -> str:

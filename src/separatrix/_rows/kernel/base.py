@@ -64,6 +64,7 @@ class KernelRows(ABC):
     nanoseconds: float  # For one kernel value.
     device = "cpu"
     is_thread_safe = True
+    is_fixed_point = False
     noise = 5e-7  # The typical relative error of a term of a sum, if that is not in double precision.
     origin_size = 0.0  # ‖shift‖, if the rows are shifted and a linear model's intercept must make up for that.
 
@@ -157,7 +158,7 @@ class KernelRows(ABC):
         return [task(item) for item in items]
 
     def sums_of_stored_rows(self, columns: KernelColumns, terms: Terms, members: Array) -> Array:
-        """The weighted sums over `columns` at each of `members`, one row for each output."""
+        """The weighted sums over `columns` at each of `members`, one line for each output."""
         out = np.zeros((terms.outputs.max() + 1, len(members)))
         step = max(8, _PIECE_VALUES // max(1, columns.length))
 

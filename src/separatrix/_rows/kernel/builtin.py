@@ -198,6 +198,7 @@ class FixedPointRows(BuiltInRows):
     """Single-precision rows whose entries are rounded to whole numbers."""
 
     source: tiles.FixedPointExamples  # type: ignore[assignment]
+    is_fixed_point = True
     noise = _FIXED_POINT_LOSS * BuiltInRows.noise
 
     def __init__(self, precise: BuiltInRows) -> None:

@@ -117,31 +117,45 @@ class LocalRows(ResidentRows):
         if self._is_single:
             return self._single.evaluate(coef)
         targets, weights, shifts, scores, slopes, curvatures = self._state
-        self._state = state = State(targets, weights, shifts, self._before, slopes, curvatures)
+        self._state = State(targets, weights, shifts, self._before, slopes, curvatures)
         self._before = scores
-        compensated = precision == Precision.COMPENSATED
-        if self._blocked is not None and not compensated:
+        if precision == Precision.COMPENSATED or isinstance(loss, ArrayLoss):
+            return self._evaluate_in_stages(loss, coef, compensated=precision == Precision.COMPENSATED)
+        if self._blocked is not None:
+            return self._evaluate_by_blas(loss, coef)
+        return self._evaluate_in_one_sweep(loss, coef)
 
-            def loss_and_slopes(rows: slice, block: Array) -> tuple[float, Array]:
-                scores = np.add(coef[:, :-1] @ block.T, coef[:, -1:], out=state.scores[:, rows])
-                return apply_loss(loss, state, rows.start, rows.stop) + 0 * float(scores[0].sum()), slopes[:, rows]
+    def _evaluate_in_one_sweep(self, loss: Loss, coef: Array) -> tuple[float, Array]:
+        """The usual way: one compiled pass finds the scores, the loss and the gradient."""
+        X = self._X
+        intercepts = coef[:, -1].copy()
+        value = self._chunking.run(
+            sweep, X, loss, self._state, X.arrange(coef), intercepts, self._block, self._gradients
+        )
+        return value, self._summed_gradients()
 
-            value, gradient = blocked_gradient(self._blocked, self.n_scores, loss_and_slopes)
-            gradient[:, -1] *= self.has_intercept
-            return value, gradient
-        if not (compensated or isinstance(loss, ArrayLoss)):
-            X = self._X
-            intercepts = coef[:, -1].copy()
-            value = self._chunking.run(sweep, X, loss, state, X.arrange(coef), intercepts, self._block, self._gradients)
-            return value, self._summed_gradients()
-        state.scores[:] = self._compensated_scores(coef) if compensated else self._scores_of(coef)
+    def _evaluate_by_blas(self, loss: Loss, coef: Array) -> tuple[float, Array]:
+        state = self._state
+
+        def loss_and_slopes(rows: slice, block: Array) -> tuple[float, Array]:
+            scores = np.add(coef[:, :-1] @ block.T, coef[:, -1:], out=state.scores[:, rows])
+            nan_unless_finite = 0 * float(scores[0].sum())  # The loss alone could hide a bad value in X.
+            return apply_loss(loss, state, rows.start, rows.stop) + nan_unless_finite, state.slopes[:, rows]
+
+        return self._blocked_pass(loss_and_slopes)
+
+    def _evaluate_in_stages(self, loss: Loss, coef: Array, *, compensated: bool) -> tuple[float, Array]:
+        """For compensated sums, and for a loss that is not compiled."""
+        state = self._state
+        targets, weights, _, scores, slopes, curvatures = state
+        scores[:] = self._compensated_scores(coef) if compensated else self._scores_of(coef)
         if isinstance(loss, ArrayLoss):
-            values, slopes[0], curvatures[0] = loss.derivatives(self._with_shifts(state.scores), targets)
+            values, slopes[0], curvatures[0] = loss.derivatives(self._with_shifts(scores), targets)
             slopes *= weights
             value = float(values @ weights)
         else:
             value = apply_loss(loss, state, 0, self.n_rows)
-        return value if np.isfinite(state.scores).all() else np.nan, self._gradient(slopes, compensated)
+        return value if np.isfinite(scores).all() else np.nan, self._gradient(slopes, compensated)
 
     @cached_property
     def _gradients(self) -> Array:
@@ -170,7 +184,7 @@ class LocalRows(ResidentRows):
 
     def _plain_gradient(self, slopes: Array) -> Array:
         if self._blocked is not None:
-            return self._blocked_gradient(lambda rows: slopes[:, rows])
+            return self._blocked_pass(lambda rows, _: (0.0, slopes[:, rows]))[1]
         self._chunking.run(sweep_slopes, self._X, slopes, self._gradients)
         return self._summed_gradients()
 
@@ -178,13 +192,13 @@ class LocalRows(ResidentRows):
         if self._blocked is None or compensated:
             return super().scaled_gradient(class_factors, compensated)
         slopes = self._state.slopes
-        return self._blocked_gradient(lambda rows: slopes[:, rows] * class_factors[self._labels[rows]])
+        return self._blocked_pass(lambda rows, _: (0.0, slopes[:, rows] * class_factors[self._labels[rows]]))[1]
 
-    def _blocked_gradient(self, slopes_of: Callable[[slice], Array]) -> Array:
+    def _blocked_pass(self, loss_and_slopes: Callable[[slice, Array], tuple[float, Array]]) -> tuple[float, Array]:
         assert self._blocked is not None
-        gradient = blocked_gradient(self._blocked, self.n_scores, lambda rows, _: (0.0, slopes_of(rows)))[1]
+        value, gradient = blocked_gradient(self._blocked, self.n_scores, loss_and_slopes)
         gradient[:, -1] *= self.has_intercept
-        return gradient
+        return value, gradient
 
     def _summed_gradients(self) -> Array:
         gradient = np.ascontiguousarray(self._X.as_lines(np.add.reduce(self._gradients), self.n_scores))

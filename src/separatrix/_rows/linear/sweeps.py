@@ -241,12 +241,12 @@ def _change(scores: Array, before: Array, index: int, count: int) -> Any:
 @compiled_without_allocation
 def add_by_class(slopes: Array, labels: Array, sums: Array) -> None:
     if len(slopes) == 1:
-        negative = positive = 0.0
+        of_class_0 = of_class_1 = 0.0
         for row in range(len(labels)):
-            negative += max(at(slopes, row), 0.0)
-            positive += min(at(slopes, row), 0.0)
-        sums[0, 0] = negative
-        sums[1, 0] = positive
+            of_class_0 += max(at(slopes, row), 0.0)
+            of_class_1 += min(at(slopes, row), 0.0)
+        sums[0, 0] = of_class_0
+        sums[1, 0] = of_class_1
     else:
         for first in range(0, len(slopes), 8):  # Eight streams through memory, and eight independent sums.
             for row in range(len(labels)):

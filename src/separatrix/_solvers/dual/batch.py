@@ -27,7 +27,7 @@ from separatrix._solvers.dual.batch_values import (
     OwnSquares,
     Values,
 )
-from separatrix._solvers.dual.gap import NU_MARGIN, Doubt, Status, StoppingRule, proved, status_from, worst_case
+from separatrix._solvers.dual.gap import NU_MARGIN, Status, StoppingRule, WorstCase, proved, status_from, worst_case
 from separatrix._solvers.dual.plan import DualPlan
 from separatrix._solvers.dual.qp import (
     BETA,
@@ -409,7 +409,7 @@ def _proved(
     for t in range(len(errors)):
         publishing = PUBLISHING_ROUNDING * (mass * pair.magnitudes[t] + 1 + intercept_size)
         errors[t] = pair.rounding[t] * mass + drift + publishing
-    return proved(status, Doubt(*worst_case(table, status.kkt.intercepts, errors)), rule)
+    return proved(status, WorstCase(*worst_case(table, status.kkt.intercepts, errors)), rule)
 
 
 @inlined

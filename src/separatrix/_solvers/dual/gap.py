@@ -85,7 +85,7 @@ class Status(NamedTuple):
         return Certificate(self.primal, self.dual, self.gap, self.error <= tol)
 
 
-class Doubt(NamedTuple):
+class WorstCase(NamedTuple):
     """The worst that errors in the gradient can do."""
 
     square: float  # The most by which βᵀKβ can be off.
@@ -135,7 +135,7 @@ def status_from(kkt: KKT, sums: ObjectiveSums, kind: int, certify: bool, rule: S
 
 @compiled_brief
 def worst_case(table: Array, intercepts: tuple[float, float], errors: Array) -> tuple[float, float, float]:
-    """The fields of `Doubt`, if each variable's gradient is off by at most its entry of `errors`."""
+    """The fields of `WorstCase`, if each variable's gradient is off by at most its entry of `errors`."""
     n = table.shape[1]
     square = excess = 0.0
     shortfall = -np.inf
@@ -156,7 +156,7 @@ def worst_case(table: Array, intercepts: tuple[float, float], errors: Array) -> 
 
 
 @inlined
-def proved(status: Status, doubt: Doubt, rule: StoppingRule) -> Status:
+def proved(status: Status, doubt: WorstCase, rule: StoppingRule) -> Status:
     """The status with a gap that holds whatever the gradient's errors are."""
     if not rule.is_convex:
         return status

@@ -14,13 +14,13 @@ from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.pairs import PairSolver
 from separatrix._solvers.dual.plan import DualSettings, DualShape
-from separatrix._solvers.dual.task import CONVERGED, INTERCEPT, Answers, DistinctRows, Task
+from separatrix._solvers.dual.task import CONVERGED, INTERCEPT, Answers, Task, Variables
 from separatrix._solvers.fit_counter import FitCounter
 
 _BATCH_VALUES = 2**21  # Decision values that are held at a time.
 
 
-def folds_at_once(training: DistinctRows, n_Cs: int, settings: DualSettings) -> int:
+def folds_at_once(training: Variables, n_Cs: int, settings: DualSettings) -> int:
     """As many as keep a `Grid` to a quarter of the cache."""
     entries = (n_Cs * (len(training.bounds) - 2) + 1) * len(training.examples)
     return max(1, int(settings.cache_bytes / 4 / (16 * entries)))
@@ -29,7 +29,7 @@ def folds_at_once(training: DistinctRows, n_Cs: int, settings: DualSettings) -> 
 class Grid:
     """`weights` has a line for each fold, with an entry for each row. `Cs` ascend."""
 
-    def __init__(self, rows: KernelRows, training: DistinctRows, weights: Sequence[Array], Cs: Array) -> None:
+    def __init__(self, rows: KernelRows, training: Variables, weights: Sequence[Array], Cs: Array) -> None:
         self.rows = rows
         self.training = training
         self.Cs = Cs

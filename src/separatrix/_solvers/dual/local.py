@@ -16,9 +16,9 @@ from separatrix._solvers.dual.decomposition import DoubleStore
 from separatrix._solvers.dual.gap import (
     NU_MARGIN,
     THINNEST_MARGIN,
-    Doubt,
     Status,
     StoppingRule,
+    WorstCase,
     objective_noise,
     proved,
     status_of,
@@ -27,11 +27,11 @@ from separatrix._solvers.dual.gap import (
 from separatrix._solvers.dual.interior import interior_point
 from separatrix._solvers.dual.low_rank import LowRank
 from separatrix._solvers.dual.newton import NewtonStore
-from separatrix._solvers.dual.plan import DualRoute
+from separatrix._solvers.dual.plan import DualRoute, Routes
 from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, LOWER, QP, TARGET, UPPER, make_feasible
 from separatrix._solvers.dual.refine import Refiner
 from separatrix._solvers.dual.solve import solve_dual
-from separatrix._solvers.dual.store import KernelStore
+from separatrix._solvers.dual.store import KernelStore, precision_routes
 
 _NOISE_SAMPLE = 64  # Variables from which the noise is estimated. It decides when to correct, and never what is proved.
 _REMAINDER_SHARE = 1e-3  # Of the margin: how far what a low-rank factor leaves of one variable may move its row.
@@ -54,7 +54,7 @@ class DualSolution(NamedTuple):
     norm: float  # ‖w‖
     n_iter: int
     certificate: Certificate
-    routes: tuple[DualRoute, ...]
+    routes: Routes
     qp: QP | None  # At its last point, from which a similar problem can start.
     w: Array | None = None  # If the solver found it directly.
 
@@ -87,7 +87,12 @@ def solve_qp(
     margin, intercept, norm = status.scaling()
     values = (qp.table[TARGET] - qp.table[GRADIENT]) / margin + intercept
     certificate = status.certificate(rule.tol)
-    return DualSolution(qp.table[BETA] / margin, values, intercept, norm, n_iter, certificate, (*iterate.routes,), qp)
+    routes = *iterate.routes, *rule_routes(rule)
+    return DualSolution(qp.table[BETA] / margin, values, intercept, norm, n_iter, certificate, routes, qp)
+
+
+def rule_routes(rule: StoppingRule) -> Routes:
+    return (DualRoute.POLISH,) if rule.aim < rule.tol else ()
 
 
 def _feasible_start(qp: QP, nu: float | None, near: QP | None) -> Array:
@@ -107,19 +112,23 @@ class _LocalIterate:
         self.qp = qp
         self.rule = rule
         self.plan = store.plan
-        self.routes = [store.route]
+        self.routes = [store.route, *precision_routes(store.rows)]
         self.refiner = Refiner(store.rows, store.members, qp, drift)
         self.low_rank: LowRank | None = None
         self.n_iter = 0
 
     @property
+    def is_rough(self) -> bool:
+        return self.store.rows is not self.store.rows.precise
+
+    @property
     def noise(self) -> float:
-        if self.store.rows is self.store.rows.precise:
+        if not self.is_rough:
             return 0.0
         sample = self.qp.table[:, :_NOISE_SAMPLE]
         typical_term = np.abs((sample[UPPER] - sample[LOWER]) * sample[DIAGONAL]).mean()
         # Errors add up like a random walk.
-        return self.store.rows.noise * float(typical_term) * math.sqrt(len(self.store.members)) + 1e-300
+        return self.store.rows.noise * float(typical_term) * math.sqrt(len(self.store.members))
 
     def status(self) -> Status:
         return status_of(self.qp, self.rule)
@@ -128,7 +137,7 @@ class _LocalIterate:
         return objective_noise(self.qp)
 
     def descend(self, status: Status, goal: float, max_iter: int) -> int:
-        if self.rule.kind == NU_MARGIN and self.rule.is_convex and not self.noise and self._has_no_margin(status):
+        if self.rule.kind == NU_MARGIN and self.rule.is_convex and not self.is_rough and self._has_no_margin(status):
             raise NoMarginError
         if isinstance(self.store, NewtonStore):
             allowance = self.store.steps_between_checks
@@ -143,8 +152,8 @@ class _LocalIterate:
         """Whether the classes' reduced hulls nearly touch. They are at most ‖w‖ over half of Σα apart."""
         longest = math.sqrt(np.abs(self.qp.table[DIAGONAL]).max())
         distance = math.sqrt(max(status.sums.square, 0.0)) / (status.sums.linear / 2)
-        threads_noise = status.kkt.n_free > max(_MANY_FREE, _FREE_PER_COLUMN * self.store.rows.traits.width)
-        is_hopeless = threads_noise and status.margin < status.kkt.violation
+        has_many_free = status.kkt.n_free > max(_MANY_FREE, _FREE_PER_COLUMN * self.store.rows.traits.width)
+        is_hopeless = has_many_free and status.margin < status.kkt.violation
         return distance <= longest * (_THINNEST_AMONG_NOISE if is_hopeless else THINNEST_MARGIN)
 
     def change_method(self, status: Status, n_iter: int, has_stalled: bool) -> bool:
@@ -159,12 +168,12 @@ class _LocalIterate:
         # Beyond `tol`, the free variables are all but known, and Newton's method needs only a few steps.
         is_polishing = rule.aim < rule.tol and status.error <= rule.tol
         suits_newton = plan.newton and (is_polishing or plan.smo_crawls(n_variables, n_free, n_iter, status.gap))
-        is_blurred = rule.kind == NU_MARGIN and status.margin < plan.least_margin_to_noise * self.noise
+        is_margin_within_noise = rule.kind == NU_MARGIN and status.margin < plan.least_margin_to_noise * self.noise
         if (start := self._interior_start(status, spent)) is not None:
             self._restart_at(start, spent)
-        elif rule.is_convex and (suits_newton or (has_stalled and not self.noise)):
+        elif rule.is_convex and (suits_newton or (has_stalled and not self.is_rough)):
             self.store = NewtonStore(store, n_free)
-        elif self.noise and (has_stalled or is_blurred or self.refiner.n_rounds > plan.max_corrections):
+        elif self.is_rough and (has_stalled or is_margin_within_noise or self.refiner.n_rounds > plan.max_corrections):
             self.store = DoubleStore(store, plan.working_set_size)
         else:
             return False
@@ -199,17 +208,14 @@ class _LocalIterate:
             start = interior_point(self.qp, self.low_rank.factor, self.low_rank.remainder)
         # On a nearly flat optimum the start is its centre, where most rows are support vectors. SMO would find a
         # sparser point, so only a long crawl is worth that.
-        is_crowded = start is not None and self._count_free(start) > self.plan.few_free
+        is_crowded = start is not None and self.qp.is_free(start).sum() > self.plan.few_free
         return None if is_crowded and not is_long else start
-
-    def _count_free(self, beta: Array) -> int:
-        return int(((beta > self.qp.table[LOWER]) & (beta < self.qp.table[UPPER])).sum())
 
     def _restart_at(self, beta: Array, spent: float) -> None:
         """With many free variables, SMO goes on from there sooner than Newton's method."""
         table = self.qp.table
         self.routes.append(DualRoute.INTERIOR)
-        n_free = self._count_free(beta)
+        n_free = int(self.qp.is_free(beta).sum())
         if n_free <= self.plan.few_free or self.plan.newton_nanoseconds(len(beta), n_free) < spent:
             self.store = NewtonStore(self.store, n_free)
         table[BETA] = 0
@@ -234,4 +240,4 @@ class _LocalIterate:
         return self._allowing_for(self.refiner.errors(), self.status())
 
     def _allowing_for(self, errors: Array, status: Status) -> Status:
-        return proved(status, Doubt(*worst_case(self.qp.table, status.kkt.intercepts, errors)), self.rule)
+        return proved(status, WorstCase(*worst_case(self.qp.table, status.kkt.intercepts, errors)), self.rule)

@@ -16,7 +16,7 @@ from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.calibration import fit_sigmoids, with_folds
 from separatrix._solvers.dual.pairs import PairSolver
-from separatrix._solvers.dual.plan import DualRoute, DualSettings, DualShape
+from separatrix._solvers.dual.plan import DualSettings, DualShape, Routes
 from separatrix._solvers.dual.task import (
     CONVERGED,
     DUAL,
@@ -26,8 +26,8 @@ from separatrix._solvers.dual.task import (
     NORM,
     PRIMAL,
     Answers,
-    DistinctRows,
     Task,
+    Variables,
 )
 
 
@@ -41,7 +41,7 @@ class Machines(NamedTuple):
     norms: Array
     n_iter: Array
     certificate: Certificate
-    routes: Counter[tuple[DualRoute, ...]]  # How many machines took each sequence.
+    routes: Counter[Routes]  # How many machines took each sequence.
     coef: Matrix | None = None  # Under the linear kernel.
     sigmoids: Array | None = None  # Platt's A and B, in two lines.
 
@@ -55,7 +55,7 @@ def fit_one_vs_one(
     rows: KernelRows, labels: Array, weights: Array, settings: DualSettings, calibration: Calibration | None
 ) -> Machines:
     """Pose a problem for each pair of classes, plan the routes, solve, and gather the answers."""
-    training = DistinctRows.of(rows, labels, weights)
+    training = Variables.of(rows, labels, weights)
     merged = training.merged(weights)[None]
     no_values = np.zeros(merged.shape, bool)
     Cs = np.array([settings.C])
@@ -91,12 +91,12 @@ def _reporter(total: int) -> Callable[[int], None]:
 
 
 def gather(
-    training: DistinctRows,
+    training: Variables,
     weights: Array,
     beta: Array,
     figures: Array,
     C: float,
-    routes: Counter[tuple[DualRoute, ...]],
+    routes: Counter[Routes],
 ) -> Machines:
     """From the variables' `beta` and the machines' `figures`, as in `Answers`, to the rows' own coefficients."""
     kept = np.flatnonzero(np.take(beta.any(axis=0), training.variable_of))
@@ -128,7 +128,7 @@ def gather(
 
 
 def _linear_functions(
-    rows: MeasuredRows, training: DistinctRows, beta: Array, known: dict[int, Array]
+    rows: MeasuredRows, training: Variables, beta: Array, known: dict[int, Array]
 ) -> tuple[Matrix, Array]:
     """Each pair's w, and what to add to its intercept. `known` has those that were found directly."""
     n_classes = len(training.bounds) - 1

@@ -7,24 +7,48 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from separatrix._math import pairwise
 from separatrix._rows.kernel.base import KernelRows
+from separatrix._rows.linear.storage import Storage
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.dual.batch import Batch
 from separatrix._solvers.dual.gap import HARD_MARGIN, NU_MARGIN, SOFT_MARGIN, StoppingRule, largest_alpha_sum
-from separatrix._solvers.dual.local import DualSolution, NoMarginError, solve_qp
-from separatrix._solvers.dual.plan import BatchSource, DualPlan, DualRoute, DualSettings
+from separatrix._solvers.dual.local import DualSolution, NoMarginError, rule_routes, solve_qp
+from separatrix._solvers.dual.plan import DualPlan, DualRoute, DualSettings, Routes
 from separatrix._solvers.dual.qp import QP
-from separatrix._solvers.dual.store import Workspace
+from separatrix._solvers.dual.store import KernelStore, precision_routes
 from separatrix._solvers.dual.task import CONVERGED, N_ITER, Answers, Task
-from separatrix._solvers.dual.workspace import open_workspace, padded_classes, working_rows
+from separatrix._solvers.dual.workspace import batch_rows, open_workspace, padded_classes
 
-# It takes each variable's weight, C, a rule, and perhaps the solution of a similar problem.
-Solver = Callable[[Array, float, StoppingRule, DualSolution | None], DualSolution]
+
+class _Pair(NamedTuple):
+    """The classes a < b, with the variables of a first. A store may have padded either class."""
+
+    number: int
+    a: int
+    b: int
+    split: int  # Where the variables of b begin.
+    n_variables: int
+
+    def signs(self) -> Array:
+        return np.where(np.arange(self.n_variables) < self.split, 1.0, -1.0)
+
+
+class _Problem(NamedTuple):
+    """One of a pair's problems."""
+
+    weights: Array  # Of each variable.
+    C: float
+    needs_proof: bool
+    near: DualSolution | None  # The solution of a similar problem, to start from.
+
+
+Solver = Callable[[_Pair, _Problem], DualSolution]
 
 
 def margin_rule(settings: DualSettings, aim: float, is_convex: bool, largest_diagonal: float) -> StoppingRule:
@@ -62,26 +86,34 @@ class PairSolver:
         self.plan = plan
         self.out = out
         self.tick = tick
-        bounds = task.bounds.tolist()
-        self.classes = [task.examples[first:last] for first, last in itertools.pairwise(bounds)]
+        self.classes = [task.examples[first:last] for first, last in itertools.pairwise(task.bounds.tolist())]
         first, second = pairwise.classes_of_pairs(len(self.classes))
         self.pairs = np.column_stack([np.arange(len(first)), first, second])
-        self.largest_cost = settings.C * task.weights.max() ** 0.5  # Few rows have the largest weight.
-        # Of the first problem of each pair that was not solved in a batch:
-        self.routes: dict[int, tuple[DualRoute, ...]] = {}
+        # A large bound on β. The largest weight would overstate it, since few rows have that, so its root stands in.
+        self.largest_cost = settings.C * task.weights.max() ** 0.5
+        # Of the first problem of each pair that a batch did not solve:
+        self.later_routes: dict[int, Routes] = {}
         self.coefs: dict[int, Array] = {}  # Its w, if the solver found that directly.
 
-    def solve(self) -> Counter[tuple[DualRoute, ...]]:
+    def solve(self) -> Counter[Routes]:
         """Fill in `out`, and count the pairs that took each sequence of routes."""
         plan = self.plan
-        if len(batched := self._unsolved(plan.batched)):
-            self._solve_in_batch(batched)
-        if len(left := self._unsolved(np.logical_not(plan.primal_first))):
+        batch_routes: Routes = ()
+        if len(left := self._unsolved(plan.batched)):
+            batch_routes = self._solve_in_batch(left)
+        if len(left := self._unsolved(np.logical_not(plan.primal_only))):
             self._solve_in_stores(left)
-        if plan.primal_fallback and len(left := self._unsolved(plan.primal_soon | self._has_steps_left())):
+        if plan.primal_fallback and len(left := self._unsolved(plan.primal_after_short_smo | self._has_steps_left())):
             self._solve_in_primal(left)
-        n_batched = len(self.pairs) - len(self.routes)
-        return Counter(self.routes.values()) + Counter({(DualRoute.BATCH,): n_batched})
+        return self._count_routes(batch_routes)
+
+    def _count_routes(self, batch_routes: Routes) -> Counter[Routes]:
+        counts = Counter(
+            batch_routes * _of_pair(self.plan.batched, number) + routes for number, routes in self.later_routes.items()
+        )
+        if n_batched := len(self.pairs) - len(self.later_routes):
+            counts[batch_routes + rule_routes(self._soft_rule)] = n_batched
+        return counts
 
     def _unsolved(self, is_eligible: Array | bool) -> Array:
         return np.asarray(self.pairs[is_eligible & ~self.out.figures[..., CONVERGED].all(axis=(0, 1))])
@@ -89,135 +121,131 @@ class PairSolver:
     def _has_steps_left(self) -> Array:
         return np.asarray(self.out.figures[0, 0, :, N_ITER] < self.settings.max_iter)
 
-    def _rule(self, C: float, largest_diagonal: float = 0.0) -> StoppingRule:
-        return margin_rule(self.settings._replace(C=C), self.plan.aim, self.rows.convex, largest_diagonal)
+    @property
+    def _soft_rule(self) -> StoppingRule:
+        """It is the same for every finite C."""
+        return margin_rule(self.settings._replace(C=1.0), self.plan.aim, self.rows.convex, 0.0)
 
-    @cached_property
-    def _workspace(self) -> Workspace:
-        n_tasks = len(self.pairs) * len(self._weighting_groups)
-        return open_workspace(self.rows, self.classes, self.plan, self.settings.cache_bytes, self.largest_cost, n_tasks)
+    # ---- The three ways to solve pairs.
 
-    @cached_property
+    def _solve_in_batch(self, pairs: Array) -> Routes:
+        plan = self.plan
+        largest = np.diff(self.task.bounds)[pairs[:, 1:]].sum(axis=1).max()
+        rows, rough = batch_rows(self.rows, plan, self.largest_cost, largest, is_certified=self.task.n_certified > 0)
+        batch = Batch(rows, rough, self.task, self._soft_rule, plan, self.out, self.tick)
+        if plan.batch_route is DualRoute.BATCH_BLOCKS:
+            batch.solve_in_blocks(pairs, self.classes, self.settings.cache_bytes)
+        elif plan.batch_route is DualRoute.BATCH_LAZY:
+            batch.solve_lazily(pairs)
+        else:
+            batch.solve_in_matrix(pairs, padded_classes(rows, self.classes))
+        return plan.batch_route, *precision_routes(rough)
+
+    def _solve_in_stores(self, pairs: Array) -> None:
+        groups = self._weighting_groups()
+        n_tasks = len(self.pairs) * len(groups)
+        cache_bytes = self.settings.cache_bytes
+        workspace = open_workspace(self.rows, self.classes, self.plan, cache_bytes, self.largest_cost, n_tasks)
+
+        def solve_in_own_store(job: tuple[list[int], Sequence[int]]) -> None:
+            (number, a, b), weightings = job
+            with workspace.open((a, b)) as store:
+                pair = _Pair(number, a, b, len(workspace.classes[a]), len(store.members))
+                self._solve_each_problem(pair, weightings, partial(self._by_smo, store))
+
+        jobs = list(itertools.product(pairs.tolist(), groups))
+        workspace.map(solve_in_own_store, jobs, len(groups[0]) * len(self.task.Cs))
+
     def _weighting_groups(self) -> list[Sequence[int]]:
         """Those that share a store. The folds of a single pair need not, if no kernel value is worth keeping."""
         weightings = range(len(self.task.weights))
         are_apart = len(self.pairs) == 1 and self.plan.store is DualRoute.RECOMPUTED and not self.task.n_certified
         return [[weighting] for weighting in weightings] if are_apart else [weightings]
 
-    def _solve_in_batch(self, pairs: Array) -> None:
-        """A certificate needs double precision, except in blocks whose values can be corrected."""
+    def _by_smo(self, store: KernelStore, pair: _Pair, problem: _Problem) -> DualSolution:
         plan = self.plan
-        rows = rough = self.rows
-        in_blocks = plan.batch_source is BatchSource.BLOCKS
-        largest = np.diff(self.task.bounds)[pairs[:, 1:]].sum(axis=1).max() if in_blocks else math.inf
-        if not self.task.n_certified:
-            rows = rough = working_rows(rows, plan, self.largest_cost, largest)
-        elif in_blocks and plan.rough_blocks:
-            rough = working_rows(rows, plan, self.largest_cost, largest)
-        batch = Batch(rows, rough, self.task, self._rule(C=1.0), plan, self.out, self.tick)
-        if in_blocks:
-            batch.solve_in_blocks(pairs, self.classes, self.settings.cache_bytes)
-        elif plan.batch_source is BatchSource.LAZY:
-            batch.solve_lazily(pairs)
-        else:
-            batch.solve_in_matrix(pairs, padded_classes(rows, self.classes))
-
-    def _solve_in_stores(self, pairs: Array) -> None:
-        workspace = self._workspace
-        nu = self.settings.nu
-        primal_soon = np.broadcast_to(self.plan.primal_soon, len(self.pairs))
-
-        def solve_job(job: tuple[list[int], Sequence[int]]) -> None:
-            (number, a, b), weightings = job
-            with workspace.open((a, b)) as store:
-                split = len(workspace.classes[a])
-                diagonal = store.rows.diagonal.take(store.members)
-                signs = np.where(np.arange(len(diagonal)) < split, 1.0, -1.0)
-
-                def solve(weights: Array, C: float, rule: StoppingRule, near: DualSolution | None) -> DualSolution:
-                    if math.isinf(C):
-                        rule = self._rule(C, np.abs(diagonal).max())._replace(aim=rule.aim, certify=rule.certify)
-                    if primal_soon[number]:
-                        rule = rule._replace(max_iter=min(rule.max_iter, self.plan.steps_before_primal))
-                    qp = pose_pair(signs, weights, diagonal, C, by_sign=nu is not None)
-                    return solve_qp(store, qp, rule, nu, near and near.qp)
-
-                self._follow_paths(solve, (number, a, b), weightings, split, len(signs))
-
-        jobs = list(itertools.product(pairs.tolist(), self._weighting_groups))
-        workspace.map(solve_job, jobs, len(self._weighting_groups[0]) * len(self.task.Cs))
+        settings = self.settings._replace(C=problem.C)
+        if _of_pair(plan.primal_after_short_smo, pair.number):
+            settings = settings._replace(max_iter=min(settings.max_iter, plan.steps_before_primal))
+        diagonal = store.rows.diagonal.take(store.members)
+        rule = margin_rule(settings, plan.aim, self.rows.convex, np.abs(diagonal).max())
+        qp = pose_pair(pair.signs(), problem.weights, diagonal, problem.C, by_sign=settings.nu is not None)
+        near = problem.near and problem.near.qp
+        return solve_qp(store, qp, rule._replace(certify=problem.needs_proof), settings.nu, near)
 
     def _solve_in_primal(self, pairs: Array) -> None:
-        from separatrix._solvers.dual.primal import solve_primal  # The Newton engine is slow to import.
-
         all_rows = self.rows.linear_storage()
 
-        def solve_pair(pair: list[int]) -> None:
-            number, a, b = pair
-            split = len(self.classes[a])
-            storage = all_rows.take(np.concatenate([self.classes[a], self.classes[b]]))
-            signs = np.repeat([1.0, -1.0], [split, len(self.classes[b])])
+        def solve_in_own_rows(job: list[int]) -> None:
+            number, a, b = job
+            members = np.concatenate([self.classes[a], self.classes[b]])
+            pair = _Pair(number, a, b, len(self.classes[a]), len(members))
+            weightings = range(len(self.task.weights))
+            self._solve_each_problem(pair, weightings, partial(self._by_newton_engine, all_rows.take(members)))
 
-            def solve(weights: Array, C: float, rule: StoppingRule, near: DualSolution | None) -> DualSolution:
-                return solve_primal(storage, signs, weights, C, rule, near)
+        self.rows.map(solve_in_own_rows, pairs.tolist(), math.inf)
 
-            self._follow_paths(solve, (number, a, b), range(len(self.task.weights)), split, len(signs))
+    def _by_newton_engine(self, storage: Storage, pair: _Pair, problem: _Problem) -> DualSolution:
+        from separatrix._solvers.dual.primal import solve_primal  # The Newton engine is slow to import.
 
-        self.rows.map(solve_pair, pairs.tolist(), math.inf)
+        rule = self._soft_rule._replace(certify=problem.needs_proof)
+        return solve_primal(storage, pair.signs(), problem.weights, problem.C, rule, problem.near)
 
-    def _follow_paths(
-        self, solve: Solver, pair: tuple[int, int, int], weightings: Sequence[int], split: int, n_variables: int
-    ) -> None:
-        """Solve what is left of a pair's problems. Each starts from that of the last C, or from the certified one."""
+    # ---- A pair's problems, whichever way they are solved.
+
+    def _solve_each_problem(self, pair: _Pair, weightings: Sequence[int], solve: Solver) -> None:
+        """A plain fit has one. Otherwise each starts from that of the last C, or from the certified one."""
         task = self.task
-        (number, a, b) = pair
-        # For each class: its line in `Answers`, its variables in the task, and their places in the padded pair.
-        sides = [
-            (b - 1, slice(task.bounds[a], task.bounds[a + 1]), slice(0, len(self.classes[a]))),
-            (a, slice(task.bounds[b], task.bounds[b + 1]), slice(split, split + len(self.classes[b]))),
-        ]
         certified = None
         for weighting in weightings:
-            weights = np.zeros(n_variables)
-            for _, variables, places in sides:
+            weights = np.zeros(pair.n_variables)
+            for _, variables, places in self._sides(pair):
                 weights[places] = task.weights[weighting, variables]
-            rule = self._rule(C=1.0)
-            if weighting >= task.n_certified:
-                rule = rule._replace(certify=False)
+            needs_proof = weighting < task.n_certified
             solution = certified
-            for k in np.flatnonzero(self.out.figures[weighting, :, number, CONVERGED] == 0).tolist():
-                solution = self._attempt(solve, weights, split, task.Cs[k], rule, solution)
-                self._write(solution, weighting, k, number, sides)
-            certified = solution if rule.certify else certified
+            for k in np.flatnonzero(self.out.figures[weighting, :, pair.number, CONVERGED] == 0).tolist():
+                solution = self._solve_or_constant(solve, pair, _Problem(weights, task.Cs[k], needs_proof, solution))
+                self._write(pair, solution, weighting, k)
+            certified = solution if needs_proof else certified
 
-    def _attempt(
-        self, solve: Solver, weights: Array, split: int, C: float, rule: StoppingRule, near: DualSolution | None
-    ) -> DualSolution:
+    def _sides(self, pair: _Pair) -> list[tuple[int, slice, slice]]:
+        """For each class: its line in `Answers`, its variables in the task, and their places in the pair."""
+        _, a, b, split, _ = pair
+        bounds = self.task.bounds
+        return [
+            (b - 1, slice(bounds[a], bounds[a + 1]), slice(0, len(self.classes[a]))),
+            (a, slice(bounds[b], bounds[b + 1]), slice(split, split + len(self.classes[b]))),
+        ]
+
+    def _solve_or_constant(self, solve: Solver, pair: _Pair, problem: _Problem) -> DualSolution:
         """A fold that lacks a class, or leaves no margin, gives the same value to every row."""
-        has_first = weights[:split].any()
-        has_second = weights[split:].any()
+        has_first = problem.weights[: pair.split].any()
+        has_second = problem.weights[pair.split :].any()
         try:
             if has_first and has_second:
-                return solve(weights, C, rule, near)
+                return solve(pair, problem)
         except NoMarginError:
-            if rule.certify:
+            if problem.needs_proof:
                 nu = self.settings.nu
                 raise ValueError(f"With nu={nu} the classes overlap too much to leave any margin. Raise nu.") from None
-        return DualSolution.constant(float(has_first) - float(has_second), len(weights))
+        return DualSolution.constant(float(has_first) - float(has_second), pair.n_variables)
 
-    def _write(
-        self, solution: DualSolution, weighting: int, k: int, number: int, sides: list[tuple[int, slice, slice]]
-    ) -> None:
+    def _write(self, pair: _Pair, solution: DualSolution, weighting: int, k: int) -> None:
         out = self.out
-        for line, variables, places in sides:
+        for line, variables, places in self._sides(pair):
             if weighting < len(out.beta):
                 out.beta[weighting, k, line, variables] = solution.beta[places]
             if len(out.values):
                 values = out.values[min(weighting, len(out.values) - 1), k, line, variables]
                 np.copyto(values, solution.values[places], where=self.task.wants_value[weighting, variables])
-        out.figures[weighting, k, number] = solution.figures()
+        out.figures[weighting, k, pair.number] = solution.figures()
         if weighting == k == 0:
-            self.routes[number] = self.routes.get(number, ()) + solution.routes
+            self.later_routes[pair.number] = self.later_routes.get(pair.number, ()) + solution.routes
             if solution.w is not None:
-                self.coefs[number] = solution.w
+                self.coefs[pair.number] = solution.w
         self.tick(int(solution.certificate.converged))
+
+
+def _of_pair(choice: Array | bool, number: int) -> bool:
+    """A plan gives one answer, or one for each pair."""
+    return bool(choice[number] if isinstance(choice, np.ndarray) else choice)

@@ -6,7 +6,6 @@ Times are rough nanoseconds on one core, and only their ratios matter.
 
 import math
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -14,31 +13,37 @@ import numpy as np
 from separatrix._math import pairwise
 from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF, Traits
 from separatrix._runtime.arrays import Array
+from separatrix._solvers.routes import ExplainedRoute
 
 
-class DualRoute(StrEnum):
-    # Where SMO finds its kernel values.
-    FULL = "SMO on the full kernel matrix"
-    RECOMPUTED = "SMO on working sets, with kernel values recomputed"
-    CACHED = "SMO on cached kernel rows"
-    GPU = "SMO on a GPU"
-    PARTITIONS = "working sets gathered from partitions"
-    # What a pair of classes may try instead.
-    BATCH = "SMO on a batch of small problems"
-    PRIMAL = "the Newton engine on the primal problem"
-    # What a solve may go on with.
-    DOUBLE = "SMO in double precision"
-    INTERIOR = "an interior-point start"
-    NEWTON = "Newton's method"
-    EXTENDED = "a proof in extended precision"
+class DualRoute(ExplainedRoute):
+    # Many small problems in one compiled call, and where that finds its kernel values.
+    BATCH_MATRIX = "SMO in a batch, on one kernel matrix", "the problems are small, and all their values fit"
+    BATCH_BLOCKS = (
+        "SMO in a batch, on blocks between groups of classes",
+        "the problems are small and many",
+    )
+    BATCH_LAZY = "SMO in a batch, on kernel rows computed as needed", "the problems are small, and values cheap"
+    # Where SMO finds the kernel values of any other problem.
+    FULL = "SMO on the full kernel matrix", "it is small, or most of it will be needed"
+    RECOMPUTED = "SMO on working sets, with kernel values recomputed", "a value is computed sooner than it is fetched"
+    CACHED = "SMO on cached kernel rows", "a value is expensive"
+    GPU = "SMO on a GPU", "the rows are there"
+    PARTITIONS = "working sets gathered from partitions", "the rows are a Dask collection"
+    # Or, for the linear kernel:
+    PRIMAL = "the Newton engine on the primal problem", "it finds w sooner or more exactly than SMO does"
+    # The precision of the descent, if that is not double.
+    SINGLE = "a descent in single precision", "its errors are small enough to be corrected afterwards"
+    FIXED_POINT = "a descent on rows rounded to 16 bits", "they are wide, and the errors can be corrected afterwards"
+    # Changes of method.
+    DOUBLE = "SMO in double precision", "less precision stopped gaining"
+    INTERIOR = "an interior-point start", "SMO was slow, and the kernel's rank is low"
+    NEWTON = "Newton's method", "SMO was slow, or had only the last digits left to find"
+    EXTENDED = "a proof in extended precision", "the errors of double precision left the gap in doubt"
+    POLISH = "steps down to rounding error", "the problem is tiny"
 
 
-class BatchSource(StrEnum):
-    """Where a batch finds its kernel values."""
-
-    MATRIX = "one matrix"
-    BLOCKS = "blocks between groups of classes"
-    LAZY = "rows computed on demand"
+Routes = tuple[DualRoute, ...]  # Those that a problem took, in order.
 
 
 class DualSettings(NamedTuple):
@@ -61,15 +66,16 @@ class DualShape(NamedTuple):
 @dataclass(frozen=True)
 class DualPlan:
     store: DualRoute
-    aim: float  # The error to go on to.
-    single_precision: bool  # Whether to descend with it, or in fixed point, where the errors are small enough.
+    aim: float  # The tolerance that is used: `tol`, or rounding error for a tiny problem.
+    may_use_single: bool  # For the descent. `working_rows` takes it if the rows' errors are small enough...
+    may_use_fixed_point: bool = True  # ...and then this too, if they are wide and their errors smaller still.
     # One answer, or one for each pair of classes.
     batched: Array | bool = False
-    primal_first: Array | bool = False
-    primal_soon: Array | bool = False  # After `steps_before_primal` of SMO.
-    batch_source: BatchSource = BatchSource.MATRIX
+    primal_only: Array | bool = False  # Without any SMO.
+    primal_after_short_smo: Array | bool = False  # After `steps_before_primal` of SMO.
+    batch_route: DualRoute = DualRoute.BATCH_MATRIX
     rough_blocks: bool = False  # Whether a batch's blocks are in the working precision, and corrected afterwards.
-    primal_fallback: bool = False
+    primal_fallback: bool = False  # Whether the Newton engine takes the pairs that SMO skips or leaves unsolved.
     interior_start: bool = True
     newton: bool = True
 
@@ -211,30 +217,30 @@ def plan_dual(shape: DualShape, settings: DualSettings) -> DualPlan:
     is_hard = math.isinf(settings.C)
     store = _choose_store(shape, settings, is_tiny)
     aim = _aim(settings, is_tiny)
-    single_precision = aim >= _FINEST_SINGLE_TOL and not _is_double_as_fast(shape)
+    may_use_single = aim >= _FINEST_SINGLE_TOL and not _is_double_as_fast(shape)
     cancels = shape.largest_term * sizes.sum() * DOUBLE_ROUNDOFF > _LARGEST_CANCELLATION
     if store is DualRoute.GPU or len(sizes) == 1:
         # A ν-machine needs many primal fits, so it goes there only if it must.
-        primal_first = traits.is_linear and bool(cancels or (sizes[0] > _TALL and settings.nu is None))
-        return DualPlan(store, aim, single_precision, primal_first=primal_first, interior_start=not is_hard)
+        primal_only = traits.is_linear and bool(cancels or (sizes[0] > _TALL and settings.nu is None))
+        return DualPlan(store, aim, may_use_single, primal_only=primal_only, interior_start=not is_hard)
 
     first, second = sizes[pairwise.classes_of_pairs(len(sizes))]
     totals = first + second
     smaller = np.minimum(first, second)
-    source, batched = _choose_batch(totals, smaller, shape, settings, is_tiny)
+    batch_route, batched = _choose_batch(totals, smaller, shape, settings, is_tiny)
     has_primal = traits.is_linear and settings.nu is None and not is_search
     is_wide = traits.is_correctable and traits.width >= _WIDE
     is_tall = (totals > (_TALL_IF_WIDE if is_wide else _TALL)) & (smaller > _FEW_ROWS)
-    primal_first = has_primal & (is_hard | is_tall)
+    primal_only = has_primal & (is_hard | is_tall)
     return DualPlan(
         store,
         aim,
-        single_precision,
-        batched=batched & ~primal_first,
-        primal_first=primal_first,
-        primal_soon=has_primal & (cancels | (totals > _TALL)),
-        batch_source=source,
-        rough_blocks=single_precision and traits.is_correctable and np.median(smaller).item() >= _SMALLEST_ROUGH_CLASS,
+        may_use_single,
+        batched=batched & ~primal_only,
+        primal_only=primal_only,
+        primal_after_short_smo=has_primal & (cancels | (totals > _TALL)),
+        batch_route=batch_route,
+        rough_blocks=may_use_single and traits.is_correctable and np.median(smaller).item() >= _SMALLEST_ROUGH_CLASS,
         primal_fallback=has_primal,
         interior_start=not is_hard,
         steps_before_primal=_STEPS_PER_COLUMN * traits.width if is_wide else DualPlan.steps_before_primal,
@@ -244,7 +250,7 @@ def plan_dual(shape: DualShape, settings: DualSettings) -> DualPlan:
 
 def plan_partitions(n_rows: int, settings: DualSettings) -> DualPlan:
     """Each working set has a plan of its own."""
-    return DualPlan(DualRoute.PARTITIONS, _aim(settings, n_rows <= _TINY), single_precision=False)
+    return DualPlan(DualRoute.PARTITIONS, _aim(settings, n_rows <= _TINY), may_use_single=False)
 
 
 def _aim(settings: DualSettings, is_tiny: bool) -> float:
@@ -274,14 +280,14 @@ def _on_demand_costs(traits: Traits) -> _OnDemand:
 
 def _choose_batch(
     totals: Array, smaller: Array, shape: DualShape, settings: DualSettings, is_tiny: bool
-) -> tuple[BatchSource, Array]:
+) -> tuple[DualRoute, Array]:
     """Where the batch finds its kernel values, and which pairs it takes."""
     traits = shape.traits
     has_many_pairs = len(totals) >= _MANY_PAIRS
     room = settings.cache_bytes / 2 / _DOUBLE_BYTES  # A batch's values may take half of the cache.
     n_padded = shape.class_sizes.sum() + traits.padding * len(shape.class_sizes) / 2
     is_one_matrix = n_padded**2 <= room and (n_padded <= DualPlan.group_size or not has_many_pairs)
-    source = BatchSource.MATRIX if is_one_matrix else BatchSource.BLOCKS
+    source = DualRoute.BATCH_MATRIX if is_one_matrix else DualRoute.BATCH_BLOCKS
     fits = (totals**2 <= room) & (totals - smaller < _smallest_class_without_room(shape, room))
     if shape.n_searched or is_tiny:
         return source, fits & (totals <= _LARGEST_BATCHED_IN_SEARCH)
@@ -294,7 +300,7 @@ def _choose_batch(
     if traits.is_packable and has_many_pairs:
         lazy = _lazy_nanoseconds(totals, smaller, traits, settings)
         if np.minimum(lazy, unbatched).sum() < np.minimum(stored, unbatched).sum():
-            return BatchSource.LAZY, lazy < unbatched
+            return DualRoute.BATCH_LAZY, lazy < unbatched
     return source, stored < unbatched
 
 

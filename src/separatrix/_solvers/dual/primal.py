@@ -4,6 +4,7 @@ It also holds w itself. Under a huge C or on columns of very different sizes, β
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ def solve_primal(
         move = kkt.intercepts[0] if kkt.violation <= 0 else 0.0
         w = coef[0, :-1]
         intercept = float(coef[0, -1]) + move
-        certificate = Certificate(proof.primal, proof.dual, proof.gap, proof.gap <= rule.tol)
+        certificate = replace(proof, converged=proof.gap <= rule.tol)
         norm = float(np.linalg.norm(w))
         best = DualSolution(
             qp.table[BETA], values + move, intercept, norm, n_iter, certificate, (DualRoute.PRIMAL,), qp, w

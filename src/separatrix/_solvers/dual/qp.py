@@ -58,8 +58,10 @@ class QP(NamedTuple):
         """The problem in these variables, with all others fixed."""
         return QP(self.table.take(chosen, axis=1), self.by_sign)
 
-    def is_free(self) -> Array:
-        return np.asarray((self.table[BETA] > self.table[LOWER]) & (self.table[BETA] < self.table[UPPER]))
+    def is_free(self, beta: Array | None = None) -> Array:
+        """At the current point, or at another."""
+        beta = self.table[BETA] if beta is None else beta
+        return np.asarray((beta > self.table[LOWER]) & (beta < self.table[UPPER]))
 
     def groups(self) -> Array:
         """A line of zeros and ones for each group that keeps its sum."""

@@ -131,7 +131,10 @@ class Refiner:
 def list_doubtful(
     table: Array, errors: Array, limits: tuple[float, float], is_checked: Array, out: Array
 ) -> tuple[int, int]:
-    """List and mark the unchecked variables that matter in `out[0]`, support vectors first: (all, those)."""
+    """List and mark the unchecked variables that matter in `out[0]`, support vectors first.
+
+    Returns how many are listed, and how many of those are support vectors.
+    """
     n = errors.size
     n_supports = n_others = 0
     for t in range(n):

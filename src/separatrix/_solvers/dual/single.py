@@ -17,7 +17,7 @@ from separatrix._solvers.dual.local import DualSolution, solve_qp
 from separatrix._solvers.dual.one_vs_one import Machines, gather
 from separatrix._solvers.dual.plan import DualPlan, DualSettings, DualShape
 from separatrix._solvers.dual.qp import LOWER, QP, UPPER, make_feasible
-from separatrix._solvers.dual.task import DistinctRows
+from separatrix._solvers.dual.task import Variables
 from separatrix._solvers.dual.twins import TwinStore
 from separatrix._solvers.dual.workspace import open_workspace
 
@@ -53,7 +53,7 @@ def fit_regression(rows: KernelRows, y: Array, weights: Array, epsilon: float, s
     merged = training.merged(weights)
     shape = DualShape(np.diff(training.bounds), rows.traits, settings.C * merged.max() * float(rows.diagonal.max()))
     plan = planning.plan_dual(shape, settings)
-    if plan.primal_first:
+    if plan.primal_only:
         from separatrix._solvers.dual.primal import solve_primal_regression  # The Newton engine is slow to import.
 
         storage = rows.linear_storage().take(training.examples)
@@ -73,7 +73,7 @@ def fit_one_class(rows: KernelRows, weights: Array, settings: DualSettings) -> M
     Each row has a positive variable with the target 0, and they sum to ν times the total weight.
     """
     assert settings.nu is not None
-    training = DistinctRows.of(rows, np.zeros(len(weights), np.intp), weights)
+    training = Variables.of(rows, np.zeros(len(weights), np.intp), weights)
     mass = settings.nu * weights.sum()
     largest_value = np.abs(rows.diagonal[training.examples]).max()
     largest_sum = mass * largest_value or 1.0
@@ -91,7 +91,7 @@ def _power_of_two(number: float) -> float:
     return float(2.0 ** math.floor(math.log2(number)))
 
 
-def _merging_equal_rows(rows: KernelRows, y: Array, weights: Array) -> DistinctRows:
+def _merging_equal_rows(rows: KernelRows, y: Array, weights: Array) -> Variables:
     """Only rows with the same target can be one variable."""
     weighted = np.flatnonzero(weights)
     _, groups = rows.distinct(weighted, np.zeros(len(y), np.intp))
@@ -101,7 +101,7 @@ def _merging_equal_rows(rows: KernelRows, y: Array, weights: Array) -> DistinctR
     variable_of = np.empty(len(order), np.intp)
     variable_of[order] = is_new.cumsum() - 1
     examples = weighted[order[is_new]]
-    return DistinctRows(np.zeros(len(y), np.intp), weighted, variable_of, examples, np.array([0, len(examples)]))
+    return Variables(np.zeros(len(y), np.intp), weighted, variable_of, examples, np.array([0, len(examples)]))
 
 
 def _one_twin_of_each_row(qp: QP, nu: float) -> QP:
@@ -114,7 +114,7 @@ def _one_twin_of_each_row(qp: QP, nu: float) -> QP:
 
 
 def _solve(
-    rows: KernelRows, training: DistinctRows, problem: _Problem, settings: DualSettings, plan: DualPlan
+    rows: KernelRows, training: Variables, problem: _Problem, settings: DualSettings, plan: DualPlan
 ) -> DualSolution:
     """The solution has one β for each row, in the model's own units."""
     n_twins, n = problem.targets.shape
@@ -142,7 +142,7 @@ def _solve(
     )
 
 
-def _machine(rows: KernelRows, training: DistinctRows, weights: Array, solution: DualSolution, C: float) -> Machines:
+def _machine(rows: KernelRows, training: Variables, weights: Array, solution: DualSolution, C: float) -> Machines:
     machines = gather(
         training, weights, solution.beta[None], np.array([solution.figures()]), C, Counter([solution.routes])
     )

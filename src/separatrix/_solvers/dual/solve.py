@@ -7,7 +7,7 @@ from separatrix._runtime import progress
 from separatrix._solvers.dual.gap import NU_MARGIN, Status, StoppingRule
 
 _MAX_STALLS = 5  # Descents without gain, after which only rounding error is left.
-_LOOSEST_TARGET = 0.1  # However noisy the gradient, a correction any sooner would be wasted.
+_LOOSEST_STAGE_TOL = 0.1  # However noisy the gradient, a correction any sooner would be wasted.
 _LEAST_GAIN = 1e-13  # Of the objective, relatively.
 _SWAMPED = 1e-6  # Rounding error beyond this share of the objective makes smaller gains meaningless.
 
@@ -16,8 +16,12 @@ class Iterate(Protocol):
     """The current point of a QP, with the means to improve it."""
 
     @property
+    def is_rough(self) -> bool:
+        """Whether it descends in less than double precision."""
+
+    @property
     def noise(self) -> float:
-        """The typical error of the gradient while it descends, or 0 in double precision."""
+        """The typical error of the gradient while it descends, or 0 unless it is rough."""
 
     def status(self) -> Status: ...
 
@@ -38,20 +42,24 @@ class Iterate(Protocol):
 
 
 def solve_dual(iterate: Iterate, rule: StoppingRule) -> tuple[Status, int]:
-    """Returns the last status, and the number of steps."""
+    """Returns the last status, and the number of steps.
+
+    It descends to `stage_tol`, which is `rule.aim` once the gradient has been corrected. The proved error need only be
+    within `rule.tol`, which is larger for a tiny problem.
+    """
     status = iterate.status()
     n_iter = n_stalls = 0
     record = _Record()
     # It is no use converging below the error of single precision before that has been corrected.
-    target = max(rule.aim, min(_LOOSEST_TARGET, iterate.noise))
-    needs_correction = rule.certify or target > rule.aim
+    stage_tol = max(rule.aim, min(_LOOSEST_STAGE_TOL, iterate.noise))
+    needs_correction = rule.certify or stage_tol > rule.aim
     while True:
         is_last = n_iter >= rule.max_iter or n_stalls >= _MAX_STALLS
-        if is_last or status.error <= target:
-            target = rule.aim
+        if is_last or status.error <= stage_tol:
+            stage_tol = rule.aim
             if needs_correction:
                 status = iterate.corrected(status)
-                record = _Record(_objective(status, rule), status.kkt.violation) if iterate.noise else record
+                record = _Record(_objective(status, rule), status.kkt.violation) if iterate.is_rough else record
             if is_last or status.error <= rule.aim:
                 status = iterate.proved(status) if rule.certify else status
                 if n_stalls >= _MAX_STALLS and status.gap <= rule.tol:  # The violation is down to rounding error.
@@ -59,14 +67,15 @@ def solve_dual(iterate: Iterate, rule: StoppingRule) -> tuple[Status, int]:
                 if is_last or status.error <= rule.tol:
                     return status, n_iter
                 n_stalls += 1
-        if n_iter + n_stalls and iterate.change_method(status, n_iter, n_stalls > 0):
+        is_first_round = not (n_iter or n_stalls)
+        if not is_first_round and iterate.change_method(status, n_iter, n_stalls > 0):
             status = iterate.status()
             n_stalls = 0
             record = _Record()
 
-        n_iter += iterate.descend(status, status.goal(target, rule.kind == NU_MARGIN), rule.max_iter - n_iter)
+        n_iter += iterate.descend(status, status.goal(stage_tol, rule.kind == NU_MARGIN), rule.max_iter - n_iter)
         status = iterate.status()
-        if status.error > target:
+        if status.error > stage_tol:
             better = record.beaten_by(_objective(status, rule), status.kkt.violation, iterate.objective_noise())
             n_stalls += better is None
             record = better or record

@@ -11,7 +11,7 @@ from separatrix._rows.kernel.base import KernelRows
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_brief
 from separatrix._runtime.parallel import Item, Result
-from separatrix._solvers.dual.plan import DualPlan, DualRoute
+from separatrix._solvers.dual.plan import DualPlan, DualRoute, Routes
 from separatrix._solvers.dual.qp import BETA, DIAGONAL, GRADIENT, KKT, QP
 from separatrix._solvers.dual.smo import ABSENT, KernelCache, SmoProgress, Stored, run_smo, stored_product
 
@@ -73,6 +73,13 @@ class Workspace(ABC):
 
     def members(self, numbers: tuple[int, ...]) -> Array:
         return np.concatenate([self.classes[k] for k in numbers])
+
+
+def precision_routes(rows: KernelRows) -> Routes:
+    """What to record of a descent on these rows."""
+    if rows is rows.precise:
+        return ()
+    return (DualRoute.FIXED_POINT if rows.is_fixed_point else DualRoute.SINGLE,)
 
 
 def summing_drift(rows: KernelRows, qp: QP, n_terms: int, weight: float) -> float:

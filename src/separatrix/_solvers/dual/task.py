@@ -16,7 +16,7 @@ INTERCEPT, NORM, N_ITER, PRIMAL, DUAL, GAP, CONVERGED = range(7)
 N_FIGURES = 7
 
 
-class DistinctRows(NamedTuple):
+class Variables(NamedTuple):
     """The rows that carry weight, as variables. Equal rows of a class are one variable."""
 
     labels: Array  # Of all rows.
@@ -33,10 +33,6 @@ class DistinctRows(NamedTuple):
         return cls(
             labels, weighted, variable_of, examples, sorted_labels.searchsorted(np.arange(sorted_labels[-1] + 2))
         )
-
-    def classes(self) -> list[Array]:
-        bounds = self.bounds.tolist()
-        return [self.examples[bounds[k] : bounds[k + 1]] for k in range(len(bounds) - 1)]
 
     def merged(self, weights: Array) -> Array:
         """The weight of each variable, from that of each row."""

@@ -42,10 +42,23 @@ def open_workspace(
 
 def working_rows(rows: KernelRows, plan: DualPlan, largest_cost: float, n_variables: float = math.inf) -> KernelRows:
     """The precision to descend in. Given the size of a problem, that may be fixed point."""
-    if not plan.single_precision:
+    if not plan.may_use_single:
         return rows
-    mass = plan.likely_mass(largest_cost, n_variables) * float(rows.magnitudes.mean())
+    mass = math.inf
+    if plan.may_use_fixed_point:
+        mass = plan.likely_mass(largest_cost, n_variables) * float(rows.magnitudes.mean())
     return rows.working(plan.largest_noise / max(1.0, largest_cost), mass)
+
+
+def batch_rows(
+    rows: KernelRows, plan: DualPlan, largest_cost: float, n_variables: int, *, is_certified: bool
+) -> tuple[KernelRows, KernelRows]:
+    """Those for a batch's SMO, and for its blocks. A proof needs double precision, or blocks that can be corrected."""
+    in_blocks = plan.batch_route is DualRoute.BATCH_BLOCKS
+    if is_certified and not (in_blocks and plan.rough_blocks):
+        return rows, rows
+    rough = working_rows(rows, plan, largest_cost, n_variables if in_blocks else math.inf)
+    return rows if is_certified else rough, rough
 
 
 def padded_classes(rows: KernelRows, classes: Sequence[Array]) -> list[Array]:

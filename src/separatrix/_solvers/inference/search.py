@@ -22,6 +22,7 @@ from separatrix._solvers.inference.likelihood import Expandable, Likelihood
 from separatrix._solvers.inference.matrices import ColumnBasis, invert, require_chance_gain
 from separatrix._solvers.newton.descent import TO_ROUNDING_ERROR
 from separatrix._solvers.newton.plain import iterates
+from separatrix._solvers.newton.plan import Route
 from separatrix._solvers.newton.problem import Solution, Step
 from separatrix._solvers.newton.solve import minimise
 
@@ -128,7 +129,7 @@ def fit_firth(likelihood: Likelihood, tol: float, max_iter: int | None) -> Solut
         directions = np.eye(likelihood.size)[:, objective.kept]
         point, decrement, n_iter = minimum(objective, objective.at(start), directions, tolerance, max_iter)
     certificate = Certificate(point.value, math.nan, math.nan, bool(decrement <= max(tol**2, _STATIONARY * tol)))
-    return Solution(likelihood.coefficients(point.parameters), certificate, n_iter)
+    return Solution(likelihood.coefficients(point.parameters), certificate, n_iter, routes=frozenset([Route.FIRTH]))
 
 
 def _require_no_real_difference(likelihood: Likelihood, basis: ColumnBasis) -> None:

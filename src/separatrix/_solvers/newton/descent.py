@@ -1,6 +1,7 @@
 """The one iteration of the engine: propose a step, find its length, take it."""
 
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -53,6 +54,13 @@ class Stepper(Protocol):
     def learn(self, old: Point, new: Point, length: float) -> None: ...
 
 
+_FIRST_STEPPERS: dict[Route, Callable[[Problem, Run], Stepper]] = {
+    Route.LBFGS: Lbfgs,
+    Route.NEWTON_CG: NewtonCg,
+    Route.PROXIMAL: ProximalNewton,
+}
+
+
 class Descent:
     """A sequence of ever better points. The caller decides when to stop.
 
@@ -65,9 +73,9 @@ class Descent:
         self.last_length = 1.0  # Of the last step, as a share of the proposed one.
         self.is_exact = False
         self.exact_columns: Array | None = None  # If exact steps are taken in only some.
-        first = ProximalNewton if problem.penalty.l1 else NewtonCg if Route.NEWTON_CG in run.plan.routes else Lbfgs
-        self.precision = Precision.SINGLE if first is NewtonCg else Precision.DOUBLE
-        self._stepper: Stepper = first(problem, run)
+        first = run.plan.first_step(problem.penalty)
+        self.precision = Precision.SINGLE if first is Route.NEWTON_CG else Precision.DOUBLE
+        self._stepper = _FIRST_STEPPERS[first](problem, run)
         self.restart(problem, coef)
         if not run.plan.exact_steps_in_a_run:
             self.escalate()
@@ -107,7 +115,7 @@ class Descent:
             return True
         if isinstance(self._stepper, NewtonCg):  # Its Hessian is in single precision.
             self._turn_to(Lbfgs(self.problem, self.run))
-        elif self.is_exact and not self.is_compensated and self.run.takes(Route.COMPENSATED):
+        elif self.is_exact and not self.is_compensated and self.run.take_if_planned(Route.COMPENSATED):
             self._turn_to(self._stepper, Precision.COMPENSATED)
         else:
             return False

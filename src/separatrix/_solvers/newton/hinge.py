@@ -49,7 +49,7 @@ def fit_piecewise(problem: Problem, coef: Array | None, tol: float, run: Run) ->
     """The loss's slopes stay in the rows as the dual point."""
     width = 0.0 if problem.loss.width >= SMOOTH_WIDTH else _FIRST_WIDTH
     problem.rows.update_multipliers(0.0)
-    if coef is None and not run.is_spent and run.takes(Route.DUAL_ASCENT):
+    if coef is None and not run.is_spent and run.take_if_planned(Route.DUAL_ASCENT):
         coef, bound = ascend(problem, tol, run)
         if bound.gap <= tol or run.is_spent:
             return run.solution(coef, bound.certificate(tol), bound.class_factors)
@@ -73,7 +73,7 @@ def _run_stages(problem: Problem, descent: Descent, width: float, tol: float) ->
     early if exact steps take over.
     """
     run = descent.run
-    wanted = min(tol, _POLISHED_GAP) if not descent.is_exact and run.takes(Route.POLISH) else tol
+    wanted = min(tol, _POLISHED_GAP) if not descent.is_exact and run.take_if_planned(Route.POLISH) else tol
     enough = min(tol, _POLISHED_ENOUGH)
     error = 1.0
     least_width = _LEAST_WIDTH
@@ -133,7 +133,7 @@ def _smoothing_error(problem: Problem, descent: Descent) -> float:
 def _finish(problem: Problem, descent: Descent, tol: float, acceptable: float) -> Bound:
     """Descend until the gap is within `tol`, or the smoothing is what keeps it from that."""
     is_smoothed = descent.problem.loss != problem.loss
-    if not is_smoothed and descent.run.takes(Route.POLISH):
+    if not is_smoothed and descent.run.take_if_planned(Route.POLISH):
         descent.run_until(TO_ROUNDING_ERROR)
 
     def is_hopeless() -> bool:

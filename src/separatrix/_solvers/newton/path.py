@@ -49,17 +49,17 @@ class Path(NamedTuple):
 
 def strongest_C(rows: LinearRows, loss: Loss, settings: Settings) -> float:
     """The largest C at which every penalised coefficient is zero."""
-    largest = _null_pressures(rows, loss, settings)[1].max()
+    largest = _null_gradient_ratios(rows, loss, settings)[1].max()
     return max(settings.l1_ratio, _LEAST_L1_RATIO) / largest if largest > 0 else 1.0
 
 
-def _null_pressures(rows: LinearRows, loss: Loss, settings: Settings) -> tuple[Array, Array]:
-    """The fit of the intercepts and the unpenalised columns, and the `_pressures` there."""
+def _null_gradient_ratios(rows: LinearRows, loss: Loss, settings: Settings) -> tuple[Array, Array]:
+    """The fit of the intercepts and the unpenalised columns, and the `_gradient_ratios` there."""
     coef = minimise(rows, loss, C=_OVERWHELMING, **settings._replace(l1_ratio=1.0)._asdict()).coef
-    return coef, _pressures(rows.evaluate(loss, coef)[1][:, :-1], settings)
+    return coef, _gradient_ratios(rows.evaluate(loss, coef)[1][:, :-1], settings)
 
 
-def _pressures(gradients: Array, settings: Settings) -> Array:
+def _gradient_ratios(gradients: Array, settings: Settings) -> Array:
     """Each column's largest gradient over the scores, relative to its penalty's weight. It is 0 without a penalty."""
     largest = np.abs(gradients).max(axis=-2)
     weights = settings.penalty_weights
@@ -123,12 +123,12 @@ def _predicted(earlier: Array | Sequence[Array], Cs: Array, settings: Settings) 
 def _follow_screened(rows: LocalRows, loss: Loss, Cs: Array, settings: Settings, tick: Callable[[], None]) -> Path:
     path = _blank_path(rows, Cs)
     is_free = np.zeros(rows.n_columns, bool) if settings.penalty_weights is None else settings.penalty_weights == 0
-    latest, pressures = _null_pressures(rows, loss, settings)
+    latest, gradient_ratios = _null_gradient_ratios(rows, loss, settings)
     is_kept = is_free
     is_retry = False
     while (first := len(path.certificates)) < len(Cs):
         last = min(int(Cs.searchsorted(_BATCH_RANGE * Cs[first], side="right")), first + _LONGEST_BATCH)
-        columns = _candidates(is_kept | latest[:, :-1].any(axis=0), pressures)
+        columns = _candidates(is_kept | latest[:, :-1].any(axis=0), gradient_ratios)
         places = np.append(columns, -1)
         some = rows.with_columns(rows.exposed()[0].take_columns(columns))
         weights = None if settings.penalty_weights is None else settings.penalty_weights[columns]
@@ -147,10 +147,10 @@ def _follow_screened(rows: LocalRows, loss: Loss, Cs: Array, settings: Settings,
             duals.append(some.scaled_slopes(solution.class_factors))
         gradients = rows.gradients_of(np.concatenate(duals)).reshape(len(duals), rows.n_scores, -1)
         is_kept = is_free
-        for solution, pressures in zip(solutions, _pressures(gradients, settings), strict=True):
+        for solution, gradient_ratios in zip(solutions, _gradient_ratios(gradients, settings), strict=True):
             latest = np.zeros_like(latest)
             latest[:, places] = solution.coef
-            is_missed = pressures > settings.l1_ratio
+            is_missed = gradient_ratios > settings.l1_ratio
             is_missed[columns] = False
             is_retry = bool(is_missed.any())
             if is_retry:  # This C is solved again, with more candidates.
@@ -162,7 +162,7 @@ def _follow_screened(rows: LocalRows, loss: Loss, Cs: Array, settings: Settings,
     return path
 
 
-def _candidates(is_kept: Array, pressures: Array) -> Array:
+def _candidates(is_kept: Array, gradient_ratios: Array) -> Array:
     """The columns that are kept, and the others that are nearest to leaving zero."""
-    count = min(int(_CANDIDATES_PER_COLUMN * is_kept.sum()) + _LEAST_CANDIDATES, len(pressures))
-    return np.sort(np.argpartition(np.where(is_kept, np.inf, pressures), -count)[-count:])
+    count = min(int(_CANDIDATES_PER_COLUMN * is_kept.sum()) + _LEAST_CANDIDATES, len(gradient_ratios))
+    return np.sort(np.argpartition(np.where(is_kept, np.inf, gradient_ratios), -count)[-count:])

@@ -6,7 +6,6 @@ Costs are rough nanoseconds on one core.
 
 import math
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -15,29 +14,32 @@ from separatrix._math.losses import Loss
 from separatrix._math.penalty import Penalty
 from separatrix._rows.linear.hessian import GRAM_BATCH_BYTES
 from separatrix._rows.linear.protocol import Costs, LinearRows, cholesky_cost
+from separatrix._solvers.routes import ExplainedRoute
 
 
-class Route(StrEnum):
+class Route(ExplainedRoute):
     # Where the descent starts.
-    DUAL_ASCENT = "dual coordinate ascent"
-    ROW_SPACE = "a fit in the span of the rows"
-    SAMPLE = "a fit to a sample"
-    CONTINUATION = "a path from stronger penalties"
-    # Steps, and what they are preconditioned with.
-    LBFGS = "L-BFGS"
-    NEWTON_CG = "Newton-CG on the likely classes of each row"
-    DIAGONAL = "the diagonal"
-    SPIKED = "the diagonal and the dominant directions"
-    CLASS_BLOCKS = "a block for each class"
-    WOODBURY = "the rows with curvature"
-    HESSIAN = "a sampled Hessian"
-    THIN_HESSIAN = "the Hessian without its negligible terms"
-    # Other steps, and how the descent ends.
-    PROXIMAL = "proximal Newton on a working set"
-    EXACT = "exact Newton steps"
-    HUGE_COLUMNS = "exact steps in the huge columns alone"
-    COMPENSATED = "compensated sums"
-    POLISH = "steps down to rounding error"
+    DUAL_ASCENT = "dual coordinate ascent", "the rows are wide, and so nearly orthogonal"
+    ROW_SPACE = "a fit in the span of the rows", "there are far fewer rows than columns"
+    SAMPLE = "a fit to a sample", "there are far more rows than coefficients"
+    CONTINUATION = "a path from stronger penalties", "the penalty is weak for the columns' units"
+    # Steps.
+    NEWTON_CG = "Newton-CG on the likely classes of each row", "it is a softmax of many coefficients"
+    LBFGS = "L-BFGS", "there is no L1 penalty"
+    PROXIMAL = "proximal Newton on a working set", "there is an L1 penalty"
+    FIRTH = "Newton's method on the penalised likelihood", "Firth's penalty has no duality gap"
+    # What steps are preconditioned with.
+    DIAGONAL = "the diagonal", "no better preconditioner was affordable yet"
+    SPIKED = "the diagonal and the dominant directions", "no better preconditioner was affordable yet"
+    CLASS_BLOCKS = "a block for each class", "the whole Hessian would have cost too much"
+    WOODBURY = "the rows with curvature", "they give a smaller system than the columns do"
+    HESSIAN = "the Hessian of all rows or of a sample", "it was an affordable preconditioner"
+    THIN_HESSIAN = "the Hessian without its negligible terms", "most pairs of classes are nearly separated"
+    # How the descent ends.
+    EXACT = "exact Newton steps", "cheaper steps stalled, or cannot give the proof"
+    HUGE_COLUMNS = "exact steps in the huge columns alone", "cheaper steps stalled, and the Hessian is too large"
+    COMPENSATED = "compensated sums", "the terms of a score cancel"
+    POLISH = "steps down to rounding error", "the problem is tiny"
     # How paths are followed and Hessians built. These are not recorded.
     SCREENING = "a path on candidate columns"
     SINGLE_PRECISION = "Hessians in single precision"
@@ -180,6 +182,12 @@ class NewtonPlan:
 
     def without(self, *routes: Route) -> "NewtonPlan":
         return replace(self, routes=self.routes - set(routes))
+
+    def first_step(self, penalty: Penalty) -> Route:
+        """The kind of step with which a descent begins."""
+        if penalty.l1:
+            return Route.PROXIMAL
+        return Route.NEWTON_CG if Route.NEWTON_CG in self.routes else Route.LBFGS
 
     @property
     def iteration_cost(self) -> float:

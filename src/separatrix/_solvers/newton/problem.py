@@ -9,6 +9,7 @@ from separatrix._rows.linear.protocol import LinearRows, Precision
 from separatrix._runtime.arrays import Array
 from separatrix._solvers.certificate import Certificate
 from separatrix._solvers.errors import NotFiniteError
+from separatrix._solvers.newton.plan import Route
 
 
 class Point(NamedTuple):
@@ -71,7 +72,7 @@ class Solution(NamedTuple):
     certificate: Certificate
     n_iter: int
     class_factors: Array | None = None  # What makes the rows' remembered slopes a feasible dual point.
-    routes: tuple[str, ...] = ()  # Those that ran, in order.
+    routes: frozenset[Route] = frozenset()  # Those that ran.
 
     def with_objective_times(self, factor: float) -> "Solution":
         """The same solution, of a problem whose whole objective is multiplied by this factor."""
@@ -82,4 +83,7 @@ class Solution(NamedTuple):
         )
 
     def describe(self) -> str:
-        return f"relative gap {self.certificate.gap:.1e} after {self.n_iter} iterations, by {'; '.join(self.routes)}."
+        gap = self.certificate.gap
+        proof = "no duality gap exists" if math.isnan(gap) else f"relative duality gap {gap:.1e}"
+        routes = [route.explanation for route in Route if route in self.routes]
+        return "\n".join([f"{self.n_iter} iterations, {proof}. The start, steps and finish were:", *routes])

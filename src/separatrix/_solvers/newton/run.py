@@ -22,21 +22,20 @@ class Run:
     plan: NewtonPlan
     max_iter: float = math.inf
     n_iter: int = 0
-    routes: list[Route] = field(default_factory=list)
+    routes: set[Route] = field(default_factory=set)
 
     @property
     def is_spent(self) -> bool:
         return self.n_iter >= self.max_iter
 
     def record(self, route: Route) -> None:
-        if route not in self.routes:
-            self.routes.append(route)
+        self.routes.add(route)
 
-    def takes(self, route: Route) -> bool:
-        """Whether the plan has this route. If so, it is recorded."""
+    def take_if_planned(self, route: Route) -> bool:
+        """Record this route if the plan has it, and say whether it does."""
         if route in self.plan.routes:
             self.record(route)
         return route in self.plan.routes
 
     def solution(self, coef: Array, certificate: Certificate, class_factors: Array | None = None) -> Solution:
-        return Solution(coef, certificate, self.n_iter, class_factors, tuple(self.routes))
+        return Solution(coef, certificate, self.n_iter, class_factors, frozenset(self.routes))

@@ -17,25 +17,25 @@ _STATIONARY_DECREMENT = 1e-4  # Of `tol`. Without a proof, the decrement is the 
 
 
 def fit_likelihood(problem: Problem, coef: Array | None, tol: float, run: Run) -> Solution:
-    if coef is None and not run.is_spent and run.takes(Route.DUAL_ASCENT):
+    if coef is None and not run.is_spent and run.take_if_planned(Route.DUAL_ASCENT):
         coef, bound = ascend(problem, tol, run)
         if bound.gap <= tol:
             return run.solution(coef, bound.certificate(tol), bound.class_factors)
-    if coef is None and run.takes(Route.ROW_SPACE):
+    if coef is None and run.take_if_planned(Route.ROW_SPACE):
         coef = fit_in_row_space(
             problem, run, lambda smaller, inner: fit_likelihood(smaller, None, _ROW_SPACE_GAP * tol, inner).coef
         )
     descent = begin(problem, coef, run)
     if not problem.loss.properties.is_convex:
         return find_stationary_point(descent, tol)
-    if run.takes(Route.POLISH):
+    if run.take_if_planned(Route.POLISH):
         descent.run_until(TO_ROUNDING_ERROR)
     bound = certify(problem, descent, tol)
     return run.solution(descent.point.coef, bound.certificate(tol), bound.class_factors)
 
 
 def find_stationary_point(descent: Descent, tol: float) -> Solution:
-    descent.run_until(TO_ROUNDING_ERROR if descent.run.takes(Route.POLISH) else _STATIONARY_DECREMENT * tol)
+    descent.run_until(TO_ROUNDING_ERROR if descent.run.take_if_planned(Route.POLISH) else _STATIONARY_DECREMENT * tol)
     if descent.is_exact or (descent.is_ridge_weak() and descent.escalate()):
         descent.run_until(_STATIONARY_DECREMENT * tol)
     point = descent.point

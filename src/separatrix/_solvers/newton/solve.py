@@ -1,4 +1,4 @@
-"""The engine's front door."""
+"""`minimise` plans a fit, and picks the driver that suits its loss and penalty."""
 
 import math
 

@@ -97,8 +97,10 @@ def _fit_to_sample(problem: Problem, run: Run) -> Array:
     shape = run.plan.shape
     stride = run.plan.sample_stride
     # A sample overfits sooner, and may be separated where the whole is not.
-    is_held = problem.penalty and not len(problem.penalty.free_columns)
-    penalty = problem.penalty.strengthened(stride) if is_held else Penalty(problem.penalty.l1, shape.mean_weight)
+    is_all_penalised = problem.penalty and not len(problem.penalty.free_columns)
+    penalty = (
+        problem.penalty.strengthened(stride) if is_all_penalised else Penalty(problem.penalty.l1, shape.mean_weight)
+    )
     sample = Problem(problem.rows.subsample(stride), problem.loss, penalty)
     if 2 * sample.rows.n_rows > shape.n_rows:
         return null_model(problem)

@@ -8,6 +8,7 @@ as separated once the likelihood has stopped improving and the coefficients stil
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -57,11 +58,13 @@ def fit_unpenalised(problem: Problem, coef: Array | None, tol: float, run: Run) 
     if run.plan.allows_exact(run.plan.shape.size, is_lasso=False):
         _approach(descent, _NEAR)
         run.record(Route.EXACT)
-        solution = _take_exact_steps(descent, None, min(tol, _POLISHED_GAP) if run.takes(Route.POLISH) else tol)
+        solution = _take_exact_steps(
+            descent, None, min(tol, _POLISHED_GAP) if run.take_if_planned(Route.POLISH) else tol
+        )
         if not problem.loss.properties.is_convex:
             return find_stationary_point(descent, tol)
         proof = solution.certificate
-        return solution._replace(certificate=Certificate(proof.primal, proof.dual, proof.gap, proof.gap <= tol))
+        return solution._replace(certificate=replace(proof, converged=proof.gap <= tol))
     _approach(descent, _SETTLED)
     before = descent.point.coef
     _approach(descent, _STATIONARY)

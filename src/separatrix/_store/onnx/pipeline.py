@@ -15,7 +15,7 @@ from separatrix._models.closed_form.generative import Posterior
 from separatrix._models.closed_form.lda import LinearDiscriminantAnalysis
 from separatrix._models.linear.base import LinearClassifier, LinearModel
 from separatrix._models.ordinal.regression import OrdinalRegression
-from separatrix._models.svm.base import KernelModel
+from separatrix._models.svm.base import KernelPredictor
 from separatrix._models.svm.prediction import KernelClassifier
 from separatrix._runtime.arrays import Array
 from separatrix._store.cutoff import Cutoff, without_cutoff
@@ -38,7 +38,7 @@ _TRANSLATIONS = {
 }
 _VALUES = {
     LinearModel: linear_values,
-    KernelModel: machine_values,
+    KernelPredictor: machine_values,
 }  # For models without classes. Each gives one column.
 
 

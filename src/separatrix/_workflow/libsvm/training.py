@@ -1,7 +1,6 @@
 """What svm-train computes."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import separatrix
 from separatrix._models.svm.svc import check_feasible_nu
 from separatrix._rows.used_columns import in_columns, renumbered
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.warning import warn
 from separatrix._store.libsvm.estimators import record_of
 from separatrix._store.libsvm.reading import LARGEST_INT, N_DENSITY_MARKS
 from separatrix._store.libsvm.record import CLASSIFIERS, ESTIMATORS, KERNELS, REGRESSORS, Record
@@ -63,7 +63,7 @@ def check_data(data: Data, settings: TrainOptions) -> None:
             "For regression, use -s 3 or -s 4."
         )
     for label in sorted(settings.weights.keys() - set(data.y.tolist())):
-        warnings.warn(f"No row has the label {label}, so -w{label} has no effect.", stacklevel=2)
+        warn(f"No row has the label {label}, so -w{label} has no effect.")
 
 
 def train(data: Data, settings: TrainOptions) -> TrainedRecord:
@@ -117,7 +117,7 @@ def _new_estimator(settings: TrainOptions, labels: Array, last_index: int) -> An
 
 
 def _constant_record(svm_type: str, labels: Array) -> Record:
-    warnings.warn(f"Every training row has the label {labels[0]}, so the model always predicts it.", stacklevel=2)
+    warn(f"Every training row has the label {labels[0]}, so the model always predicts it.")
     nothing = {"rho": np.empty(0), "coef": np.empty((0, 0)), "vectors": sp.csr_array((0, 1))}
     return Record(svm_type, "linear", label=labels, nr_sv=np.zeros(1, np.intp), **nothing)
 
@@ -136,9 +136,7 @@ def _density_marks(values: Array) -> Array:
     n_negative = int((values < 0).sum())
     n_positive = len(values) - n_negative
     if min(n_negative, n_positive) < half:
-        warnings.warn(
-            f"Probabilities need {half} rows on each side of the boundary, so the model has none.", stacklevel=2
-        )
+        warn(f"Probabilities need {half} rows on each side of the boundary, so the model has none.")
         return np.empty(0)
     below = values[np.arange(half) * n_negative // half]
     above = values[n_negative - 1 + np.arange(1, half + 1) * n_positive // half]

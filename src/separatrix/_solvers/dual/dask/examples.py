@@ -21,8 +21,8 @@ from separatrix._runtime.arrays import Array, Matrix
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.dask.rounds import solve_pairs
 from separatrix._solvers.dual.one_vs_one import Machines, gather
-from separatrix._solvers.dual.plan import DualRoute, DualSettings
-from separatrix._solvers.dual.task import DistinctRows
+from separatrix._solvers.dual.plan import DualSettings, Routes
+from separatrix._solvers.dual.task import Variables
 
 
 class DaskExamples(PartitionedSet):
@@ -47,9 +47,9 @@ class DaskExamples(PartitionedSet):
         for (a, b), solution in zip(itertools.combinations(range(n_classes), 2), solutions, strict=True):
             beta[np.where(solution.beta > 0, b - 1, a), numbers.searchsorted(solution.support)] = solution.beta
         everyone = np.arange(len(numbers))
-        training = DistinctRows(labels, everyone, everyone, everyone, np.zeros(n_classes + 1))
+        training = Variables(labels, everyone, everyone, everyone, np.zeros(n_classes + 1))
         figures = np.array([solution.figures for solution in solutions])
-        routes: Counter[tuple[DualRoute, ...]] = Counter({(plan.store,): len(solutions)})
+        routes: Counter[Routes] = Counter({(plan.store,): len(solutions)})
         machines = gather(training, np.ones(len(numbers)), beta, figures, settings.C, routes)
         if kernel.is_linear:
             coef = np.array([np.zeros(width) if solution.w is None else solution.w for solution in solutions])

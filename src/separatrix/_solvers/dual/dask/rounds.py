@@ -7,16 +7,16 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import scipy.sparse as sp
 
 from separatrix._math.kernels import Kernel
 from separatrix._rows.part import stacked
+from separatrix._rows.sparsity import shifted_if_dense
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.dask.partitions import Partitions, sending_rows
 from separatrix._solvers.dual.dask import shares as beside
 from separatrix._solvers.dual.dask.shares import Change, Pair, Proposal, Recomputation
 from separatrix._solvers.dual.dask.working_set import solve_working_set
-from separatrix._solvers.dual.gap import Doubt, Status, StoppingRule, checked_status, proved
+from separatrix._solvers.dual.gap import Status, StoppingRule, WorstCase, checked_status, proved
 from separatrix._solvers.dual.pairs import margin_rule
 from separatrix._solvers.dual.plan import DualPlan, DualSettings
 from separatrix._solvers.dual.qp import KKT, ObjectiveSums, kkt_of_group
@@ -132,6 +132,7 @@ class _Cluster:
 class _PartitionedIterate:
     """The partitions keep the gradient in double precision, so it needs no correction."""
 
+    is_rough = False
     noise = 0.0
     kkt: KKT
     proposals: list[Proposal]
@@ -185,7 +186,7 @@ class _PartitionedIterate:
 
     def _allowing_for_errors(self, status: Status) -> Status:
         squares, excesses, shortfalls = zip(*(proposal.doubt for proposal in self.proposals), strict=True)
-        return proved(status, Doubt(sum(squares), sum(excesses), max(shortfalls)), self.rule)
+        return proved(status, WorstCase(sum(squares), sum(excesses), max(shortfalls)), self.rule)
 
     def record(self, change: Change) -> Change:
         """Keep track of the model, and return the change as the partitions need it."""
@@ -196,8 +197,7 @@ class _PartitionedIterate:
         if not self.cluster.kernel.is_linear:
             return change
         # The steps sum to zero, so any origin will do, and one among the rows keeps the digits.
-        vectors = change.vectors
-        moved = change.steps @ (vectors if sp.issparse(vectors) else vectors - vectors[:1].astype(np.float64))
+        moved = change.steps @ shifted_if_dense(change.vectors, change.vectors[:1].astype(np.float64))
         self.w = moved if self.w is None else self.w + moved
         return change._replace(vectors=self.w[None], steps=np.ones(1))
 

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from separatrix._math.kernels import Kernel
-from separatrix._rows.kernel.base import single_sum
+from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF, single_sum
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._rows.kernel.expansion import BuiltInExpansion, LinearExpansion
 from separatrix._rows.kernel.extended import ERROR_RATIO, extended_sums
@@ -56,7 +55,7 @@ class Recomputation(NamedTuple):
 
 
 class Proposal(NamedTuple):
-    """A partition's part of `ObjectiveSums` and of `Doubt`, and the variables that it offers for the working set."""
+    """A partition's part of `ObjectiveSums` and of `WorstCase`, and its candidates for the working set."""
 
     sums: tuple[float, float, float]
     doubt: tuple[float, float, float]
@@ -118,8 +117,8 @@ def _changed(part: Part, share: Share, change: Change, kernel: Kernel) -> Share:
 
 def _sums_and_errors(kernel: Kernel, vectors: Matrix, weights: Array, X: Matrix) -> tuple[Array, Array]:
     if kernel.is_linear:
-        sizes = abs(X) @ np.abs(vectors[0]) if sp.issparse(X) else np.einsum("ij,j", np.abs(X), np.abs(vectors[0]))
-        return LinearExpansion(vectors).sums(X)[0], sizes * (X.shape[1] + 1) * 2.0**-53
+        sizes = LinearExpansion(np.abs(vectors)).sums(abs(X))[0]
+        return LinearExpansion(vectors).sums(X)[0], sizes * (X.shape[1] + 1) * DOUBLE_ROUNDOFF
     sums, errors = BuiltInExpansion(single_sum(weights), vectors, kernel).sums_and_errors(X)
     return sums[0], errors
 

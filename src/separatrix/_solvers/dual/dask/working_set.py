@@ -26,7 +26,7 @@ def solve_working_set(
     rows = BuiltInRows(X, kernel)
     n = X.shape[0]
     plan = planning.plan_dual(DualShape(np.array([n]), rows.traits), settings)
-    plan = replace(plan, single_precision=plan.single_precision and may_round)
+    plan = replace(plan, may_use_single=plan.may_use_single and may_round)
     largest_cost = (before[UPPER] - before[LOWER]).max()
     workspace = open_workspace(rows, [np.arange(n)], plan, settings.cache_bytes, largest_cost, n_tasks=1)
     with workspace.open((0,)) as store:

@@ -31,7 +31,8 @@ _NOISY_DECREMENT = 0.1
 # A Hessian that must be rebuilt this near to the optimum, or this often, had too few rows.
 _SETTLED_DECREMENT = 1e-4
 _MANY_BUILDS = 8
-# So had one whose first step was cut to less than this. A diagonal is cut far more if the columns are correlated.
+# A Hessian also had too few rows if its first step was cut to less than this.
+# A diagonal's first step is cut far more if the columns are correlated.
 _OVERSHOOT = 0.7
 _CORRELATED_OVERSHOOT = 0.05
 _CORRELATED_CRAWL = 30  # The iterations that the diagonal would then waste. They are counted as spent at once.

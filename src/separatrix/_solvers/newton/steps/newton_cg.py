@@ -32,7 +32,7 @@ _SAMPLE_GROWTH = 4
 _OVERSHOOT = 0.2
 _OVERSHOOT_NEARBY = 0.7
 _NEARBY = 0.02  # A relative decrement.
-# So had one that leaves more than this share of a decrement that is already settled.
+# A step also had too small a sample if it leaves more than this share of a decrement that is already settled.
 _SLOW = 0.15
 _SETTLED = 1e-3
 # The iteration ends when its gain, times the number so far, is below this share of the total (Nash and Sofer, 1990).
