@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from linear.oracles import MANY_CLASSES, estimator, objective, table
 
+from separatrix import LogisticRegression
 from separatrix._solvers.newton import run
 from separatrix._solvers.newton.descent import Descent
 from separatrix._solvers.newton.plan import Route, plan_newton
@@ -32,6 +33,7 @@ CASES = {  # The routes that the plan is cut down to, the first of which must ru
     Route.COMPENSATED: ([Route.EXACT], (120, 5), ALL_LOSSES),
     Route.POLISH: ([Route.HESSIAN], SQUARE, ALL_LOSSES[:3]),
 }
+IN_MEMORY_ONLY = {Route.DUAL_ASCENT, Route.ROW_SPACE, Route.NEWTON_CG}
 
 
 @pytest.fixture
@@ -48,18 +50,25 @@ def force(monkeypatch):
     return force
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize(
-    ("route", "loss", "l1_ratio"), [(route, *problem) for route in CASES for problem in CASES[route][2]]
-)
-def test_a_route_keeps_the_promises(route, loss, l1_ratio, force, capsys):
+def every_case(routes):
+    cases = [(route, *problem) for route in routes for problem in CASES[route][2]]
+    return pytest.mark.parametrize(("route", "loss", "l1_ratio"), cases)
+
+
+def weighted_table(route, loss):
     shape = CASES[route][1]
     X, y = table(0, *shape, 8 if shape == MANY else 4 if loss in MANY_CLASSES else 2, noise=5)
     if route == Route.SPIKED:
         X += 30 * np.random.default_rng(0).normal(size=(len(X), 1))
     if route == Route.HUGE_COLUMNS:
         X[:, 0] *= 1e5
-    counts = 1 + np.arange(len(y)) % 3 - (np.arange(len(y)) % 7 == 0)
+    return X, y, 1 + np.arange(len(y)) % 3 - (np.arange(len(y)) % 7 == 0)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@every_case(CASES)
+def test_a_route_keeps_the_promises(route, loss, l1_ratio, force, capsys):
+    X, y, counts = weighted_table(route, loss)
     best = estimator(loss, l1_ratio, tol=1e-8).fit(X, y, counts).certificate_
     force(route)
     forms = [(X, y, counts), (X.repeat(counts, axis=0) + 1e3 * (route != Route.DUAL_ASCENT), y.repeat(counts))]
@@ -67,7 +76,7 @@ def test_a_route_keeps_the_promises(route, loss, l1_ratio, force, capsys):
         forms.append((sp.csr_array(X), y, counts))
     for form in forms:
         proof = estimator(loss, l1_ratio, verbose=1).fit(*form).certificate_
-        assert route in capsys.readouterr().out
+        assert route.explanation in capsys.readouterr().out
         assert proof.converged
         assert max(proof.dual, best.dual) <= min(proof.primal, best.primal) * (1 + 1e-9)
     early = estimator(loss, l1_ratio, max_iter=2).fit(X, y, counts)
@@ -77,8 +86,40 @@ def test_a_route_keeps_the_promises(route, loss, l1_ratio, force, capsys):
     )
 
 
+@every_case([route for route in CASES if route not in IN_MEMORY_ONLY])
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_a_route_reaches_the_same_optimum_on_partitions(route, loss, l1_ratio, container, force, capsys):
+    da = pytest.importorskip("dask.array")
+    if route == Route.SPIKED and container is sp.csr_array:
+        pytest.skip("It is for dense rows.")
+    X, y, counts = weighted_table(route, loss)
+    best = estimator(loss, l1_ratio, tol=1e-8).fit(X, y, counts).certificate_
+    force(route)
+    parts = da.from_array(X, (len(X) // 2 + 1, -1)).map_blocks(container, meta=container(X[:0]))
+    model = estimator(loss, l1_ratio, verbose=1).fit(parts, y, counts)
+    proof = model.certificate_
+    assert route.explanation in capsys.readouterr().out
+    assert proof.converged
+    assert proof.dual <= best.primal * (1 + 1e-9)
+    assert proof.primal == pytest.approx(objective(loss, X, y, model.coef_, model.intercept_, 1.0, l1_ratio, counts))
+
+
 def test_every_recorded_route_is_forced():
-    assert set(Route) - set(CASES) == {Route.SCREENING, Route.SINGLE_PRECISION, Route.RESISTANCES}
+    assert set(Route) - set(CASES) == {Route.SCREENING, Route.SINGLE_PRECISION, Route.RESISTANCES, Route.FIRTH}
+
+
+def test_verbose_gives_the_start_the_steps_and_the_finish_in_order(capsys):
+    LogisticRegression(verbose=1).fit(*table(0, 60, 3, 2, noise=5))
+    heading, *routes = capsys.readouterr().out.splitlines()
+    assert "relative duality gap" in heading
+    assert routes == [route.explanation for route in (Route.LBFGS, Route.HESSIAN, Route.POLISH)]
+
+
+def test_verbose_claims_no_gap_for_firths_fit(capsys):
+    LogisticRegression(C=np.inf, firth=True, verbose=1).fit(*table(0, 60, 3, 2, noise=5))
+    heading, route = capsys.readouterr().out.splitlines()
+    assert "no duality gap" in heading
+    assert route == Route.FIRTH.explanation
 
 
 def test_one_wild_value_does_not_hold_up_a_softmax_too_large_for_exact_steps():
