@@ -66,7 +66,8 @@ _SAMPLE_ROWS_PER_COEFFICIENT = 25
 _LEAST_STRIDE = 8
 _STRIDE_FACTOR = 0.25  # Times the root of the rows for each coefficient.
 # A large model nearly separates the classes, and then Newton steps overshoot unless the penalty is eased slowly.
-_CONTINUATION_SIZE = 50
+_CONTINUATION_SIZE = 500
+_PIECEWISE_CONTINUATION_SIZE = 50  # A hinge has no curvature beyond its kink, so far smaller models overshoot.
 _CONTINUATION_ROWS_PER_COEFFICIENT = 100
 CONTINUATION_FACTOR = 8.0
 CG_CONTINUATION_FACTOR = 4.0  # Newton-CG takes only one step in each stage.
@@ -361,6 +362,7 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
         else properties.is_piecewise and n_columns > max(_ASCENT_DENSE_COLUMNS, n_rows / 2)
     )
     suits_single = largest <= _SINGLE_LARGEST_VALUE and least**2 * shape.mean_weight >= _SINGLE_LEAST_SQUARE
+    continuation_size = _PIECEWISE_CONTINUATION_SIZE if properties.is_piecewise else _CONTINUATION_SIZE
     suits = {
         Route.DUAL_ASCENT: has_plain_ridge and properties.has_dual_step and is_nearly_orthogonal,
         Route.ROW_SPACE: has_plain_ridge
@@ -371,7 +373,7 @@ def plan_newton(shape: Shape, loss: Loss, penalty: Penalty) -> NewtonPlan:
         Route.SAMPLE: properties.is_convex
         and costs.sweep >= _SAMPLE_SWEEP
         and n_rows >= _SAMPLE_ROWS_PER_COEFFICIENT * shape.size,
-        Route.CONTINUATION: shape.size >= max(_CONTINUATION_SIZE, n_rows / _CONTINUATION_ROWS_PER_COEFFICIENT)
+        Route.CONTINUATION: shape.size >= max(continuation_size, n_rows / _CONTINUATION_ROWS_PER_COEFFICIENT)
         and 0 < penalty.l2 + penalty.l1**2 <= largest * largest,
         Route.SCREENING: bool(penalty.l1) and costs.has_random_access and n_columns >= _SCREENING_COLUMNS,
         Route.SPIKED: not costs.is_sparse and min(n_columns, n_rows / 2) > SPIKE_ROWS,
