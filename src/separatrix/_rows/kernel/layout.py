@@ -16,6 +16,7 @@ _WIDE = 2000
 _WIDE_SAMPLE = 15
 _NARROW = 256  # A matrix of no more columns goes into panels whole.
 _RARE = 1 / 12  # A column with fewer non-zeros is multiplied sooner through an inverted index.
+_MOSTLY_COMMON = 0.75  # With a larger share of common columns, setting the others apart costs more than it saves.
 # With a larger share of non-zeros, skipping the zeros costs more than it saves. A tiny panel is quicker to read.
 _DENSE = 0.4
 _TINY = 48
@@ -38,7 +39,8 @@ class KernelLayout(NamedTuple):
         common = None
         if X.shape[1] > _NARROW and (sp.issparse(X) or np.count_nonzero(sample) < _RARE * sample.size):
             common = _common_columns(sp.csr_array(X))
-            sample = sample[:, common]
+            common = common if len(common) < _MOSTLY_COMMON * X.shape[1] else None
+            sample = sample if common is None else sample[:, common]
         sample = np.sort(sample.toarray() if sp.issparse(sample) else sample, axis=0)
         shift = sample[len(sample) // 2].astype(np.float64) if kernel.is_shift_invariant else np.zeros(sample.shape[1])
         if common is not None:  # Filling in a sparse column repays its cost only where that saves digits.

@@ -101,7 +101,7 @@ class Dense(NamedTuple):
         return few[len(few) // 2].copy(), np.add.reduce(np.abs(few)) / len(few)
 
     def gram_cost(self, n_columns: int) -> float:
-        return _GRAM_ROW_COST + n_columns * (_GRAM_COLUMN_COST + _GRAM_PAIR_COST * n_columns)
+        return dense_gram_cost(n_columns)
 
     def row_size(self) -> float:
         return self.width
@@ -123,9 +123,7 @@ class Dense(NamedTuple):
         return gradient[..., None, : self.width + 1] if n_scores == 1 else gradient[..., : self.width + 1]
 
     def gram_workspace(self, n_chunks: int, columns: Array, dtype: Any) -> Array:
-        """Room for a batch of rows. An odd number of cache lines in each spreads them over the cache."""
-        per_line = 16 if dtype == np.float32 else 8
-        return aligned_empty((n_chunks, GRAM_BATCH, (len(columns) // per_line + 1 | 1) * per_line), dtype)
+        return packing_space(n_chunks, len(columns), dtype)
 
     @inlined
     def intercept_cell(self, score: int, gradient: Array) -> int:
@@ -218,10 +216,28 @@ class Dense(NamedTuple):
                     column = at(columns, j)
                     put(packed, i * stride + j, (at(self.values, start + column) - at(centre, column)) * root)
             put(packed, i * stride + size, root)
-            put(rows, i, i * stride)
-        for column in range(0, size + 1, lanes(narrow(gram))):
-            for line in range(column, size + 1, 8):
-                add_tile(packed, (1, stride), packed, rows, (0, count), (line, column), size + 1, gram)
+        add_packed_gram(packed, rows, count, gram)
+
+
+def dense_gram_cost(n_columns: int) -> float:
+    return _GRAM_ROW_COST + n_columns * (_GRAM_COLUMN_COST + _GRAM_PAIR_COST * n_columns)
+
+
+def packing_space(n_chunks: int, n_columns: int, dtype: Any) -> Array:
+    """Room for a batch of rows. An odd number of cache lines in each spreads them over the cache."""
+    per_line = 16 if dtype == np.float32 else 8
+    return aligned_empty((n_chunks, GRAM_BATCH, (n_columns // per_line + 1 | 1) * per_line), dtype)
+
+
+@inlined
+def add_packed_gram(packed: Array, scratch: Array, count: int, gram: Array) -> None:
+    """Add the outer squares of so many lines of `packed` to the lower triangle."""
+    stride = packed.shape[1]
+    for i in range(count):
+        put(scratch, i, i * stride)
+    for column in range(0, len(gram), lanes(narrow(gram))):
+        for line in range(column, len(gram), 8):
+            add_tile(packed, (1, stride), packed, scratch, (0, count), (line, column), len(gram), gram)
 
 
 @inlined

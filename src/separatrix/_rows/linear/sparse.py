@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from separatrix._rows.linear.dense import add_packed_gram, dense_gram_cost, packing_space
 from separatrix._rows.linear.protocol import SURVEYED_ROWS
 from separatrix._runtime.arrays import Array, Matrix, aligned_zeros
 from separatrix._runtime.compile import compiled_without_allocation, inlined
@@ -83,15 +84,22 @@ class Sparse(NamedTuple):
         return centre, np.bincount(few.indices, np.abs(few.data), self.width) / len(rows)
 
     def gram_cost(self, n_columns: int) -> float:
-        size = self.row_size()
-        return _GRAM_ROW_COST + size + _GRAM_PAIR_COST * min(size, n_columns) * size * (n_columns / self.width) ** 0.5
+        return min(self._gram_costs(n_columns))
 
-    def gram_workspace(self, n_chunks: int, columns: Array, dtype: Any) -> tuple[Array, Array, Array]:
-        """The place of each column among `columns`, and room for the places and values of one row."""
+    def _gram_costs(self, n_columns: int) -> tuple[float, float]:
+        """Entry by entry, and with each batch of rows packed densely."""
+        size = self.row_size()
+        pairs = _GRAM_PAIR_COST * min(size, n_columns) * size * (n_columns / self.width) ** 0.5
+        return _GRAM_ROW_COST + size + pairs, size + dense_gram_cost(n_columns)
+
+    def gram_workspace(self, n_chunks: int, columns: Array, dtype: Any) -> tuple[Array, Array, Array, Array]:
+        """The place of each column among `columns`, room for one row's places and values, and any for packing."""
         places = np.full(self.width, -1, np.int32)
         room = (n_chunks, len(columns) + 17)
         places[columns] = np.arange(len(columns))
-        return places, np.empty(room, np.int64), np.empty(room)
+        by_entries, by_packing = self._gram_costs(len(columns))
+        packed = packing_space(n_chunks * (by_packing < by_entries), len(columns), dtype)
+        return places, np.empty(room, np.int64), np.empty(room), packed
 
     def row_size(self) -> float:
         step = 1 + len(self.starts) // _COUNTED_ROWS
@@ -205,6 +213,7 @@ class Sparse(NamedTuple):
         places = workspace[0]
         chosen = workspace[1][chunk]
         values = workspace[2][chunk]
+        packed = workspace[3]
         for i in range(count):
             size = 0
             for p in range(at(self.starts, at(rows, i)), at(self.stops, at(rows, i))):
@@ -214,12 +223,30 @@ class Sparse(NamedTuple):
                 size += at(places, j) >= 0
             put(chosen, size, len(columns))
             put(values, size, 1.0)
-            for a in range(size + 1):
-                line = at(chosen, a) * gram.shape[1]
-                factor = at(weights, i) * at(values, a)
-                for b in range(a + 1):
-                    index = line + at(chosen, b)
-                    put(gram, index, at(gram, index) + factor * at(values, b))
+            if len(packed):
+                _pack(chosen, values, size + 1, np.sqrt(at(weights, i)), packed[chunk, i])
+            else:
+                _add_outer_square(chosen, values, size + 1, at(weights, i), gram)
+        if len(packed):
+            add_packed_gram(packed[chunk], rows, count, gram)
+
+
+@inlined
+def _pack(places: Array, values: Array, size: int, factor: float, line: Array) -> None:
+    for j in range(len(line)):
+        put(line, j, 0.0)
+    for a in range(size):
+        put(line, at(places, a), factor * at(values, a))
+
+
+@inlined
+def _add_outer_square(places: Array, values: Array, size: int, weight: float, gram: Array) -> None:
+    for a in range(size):
+        line = at(places, a) * gram.shape[1]
+        factor = weight * at(values, a)
+        for b in range(a + 1):
+            index = line + at(places, b)
+            put(gram, index, at(gram, index) + factor * at(values, b))
 
 
 @compiled_without_allocation

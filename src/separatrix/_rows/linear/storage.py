@@ -21,15 +21,21 @@ _ENTRY_NANOSECONDS = 1 / 3
 
 
 def training_storage(X: Matrix) -> Storage:
-    """X as it is, unless it is in Fortran order or a large dense array of mostly zeros."""
+    """X as it is, unless it is in Fortran order, or is large and would be read much faster in the other form."""
     if not isinstance(X, np.ndarray):
-        return Sparse.of(X)
+        return Dense.of(X.toarray()) if _is_nearly_full(X) else Sparse.of(X)
     dense = Dense.of(by_rows(X))
     if X.size > _SMALL:
         sample = X[:: 1 + len(X) // _SAMPLED_ROWS]
         if np.count_nonzero(sample) < _WORTH_COMPRESSING * sample.size / (1 + (X.size < _CACHED)):
             return _compressed(dense) or dense
     return dense
+
+
+def _is_nearly_full(X: Matrix) -> bool:
+    """Whether a dense copy is smaller than the sparse matrix itself, as with dense data from an svmlight file."""
+    n_entries = X.shape[0] * X.shape[1]
+    return bool(n_entries > _SMALL and n_entries * X.dtype.itemsize < X.data.nbytes + X.indices.nbytes)
 
 
 def _compressed(X: Dense) -> Sparse | None:

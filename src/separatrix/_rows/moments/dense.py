@@ -1,4 +1,4 @@
-"""The moments passes over a NumPy array."""
+"""The moments passes over a NumPy array, or over any matrix that is made dense a block at a time."""
 
 import math
 from collections.abc import Callable

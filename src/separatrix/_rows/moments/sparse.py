@@ -47,7 +47,10 @@ class SparseRows(RowsInMemory):
 
     def moments(self, form: Form) -> Moments:
         if form != "diagonal":
-            return self._full_moments(form, costs.sparse_product_row(self.X.nnz / self.shape[0]))
+            by_entries = costs.sparse_product_row(self.X.nnz / self.shape[0])
+            if costs.dense_product_row(self.shape[1]) < by_entries / 2:  # Each block must be made dense too.
+                return DenseRows(self.X, self.labels, self.weights, self.n_classes).moments(form)
+            return self._full_moments(form, by_entries)
         counts, origins = self._origins()
         deviations = self.X - sp.csr_array(origins)[self.labels]
         sums = self.with_values(deviations).sums().totals
