@@ -17,6 +17,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from unittest import mock
 
+import generated
 from harness import Figures, arguments, datasets, duration, is_chosen
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
@@ -27,11 +28,13 @@ from separatrix._solvers.dual.plan import DualPlan, DualRoute
 
 SHORTEST_SECONDS = 0.05
 LIMIT = 4  # A fit without its route is stopped at about this multiple of its time.
+TURNS = 2
 SUITE_ROWS = 5000
 REAL = "spam", "letter", "adult", "reuters", "banking"
 LINEAR = "flights, linear"
 MANY_PAIRS = "letter, 390 rows, with probabilities"
-ALWAYS_TRIED = *REAL, LINEAR, MANY_PAIRS
+WIDE = "embeddings of 4,096 columns"
+ALWAYS_TRIED = *REAL, LINEAR, MANY_PAIRS, WIDE
 TRIED = 4  # Of the suite, the longest fits of each route.
 
 
@@ -69,6 +72,7 @@ def cases() -> Iterator[tuple[str, SVC, Callable[[], tuple[Any, ...]]]]:
         yield name, SVC(), partial(datasets().load, name)
     yield LINEAR, SVC(kernel="linear"), partial(datasets().load, "flights", rows=50_000)
     yield MANY_PAIRS, SVC(probability=True), partial(datasets().load, "letter", rows=390)
+    yield WIDE, SVC(), partial(generated.embeddings, 4000, 4096, 20, is_normalised=True)
     for name in datasets().suite_names():
         for kernel, C, scaled in ("rbf", 1, True), ("rbf", 1000, False), ("linear", 1, True), ("poly", 1, False):
             load = partial(datasets().suite_table, name, scaled=scaled, rows=SUITE_ROWS)
@@ -96,16 +100,27 @@ def _stop(*_: object) -> None:
     raise _TooSlowError
 
 
-def seconds_without(switch: Switch, fit: Fit) -> float:
+def seconds_without(switch: Switch, model: SVC, data: tuple[Any, ...], limit: float) -> float:
     """It needs a Unix timer."""
-    data, best = fit.load(), math.inf
-    run(clone(fit.model).set_params(max_iter=10), data, switch)  # So that all is compiled.
     signal.signal(signal.SIGPROF, _stop)
-    signal.setitimer(signal.ITIMER_PROF, LIMIT * fit.seconds)
-    with contextlib.suppress(_TooSlowError):
-        best = run(fit.model, data, switch)[0]
-    signal.setitimer(signal.ITIMER_PROF, 0)
-    return best
+    signal.setitimer(signal.ITIMER_PROF, limit)
+    try:
+        return run(model, data, switch)[0]
+    except _TooSlowError:
+        return math.inf
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def compare(switch: Switch, fit: Fit) -> tuple[float, str, float]:
+    """The ratio, the fit's name and its time with the route. The two take turns, since a machine's speed drifts."""
+    data = fit.load()
+    run(clone(fit.model).set_params(max_iter=10), data, switch)  # So that all is compiled.
+    on = off = math.inf
+    for _ in range(TURNS):
+        on = min(on, run(fit.model, data)[0])
+        off = min(off, seconds_without(switch, fit.model, data, LIMIT * on))
+    return off / on, fit.name, on
 
 
 def main() -> None:
@@ -127,7 +142,7 @@ def main() -> None:
         takers = [fit for fit in fits if switch.route.explanation in fit.report]
         tried = [fit for fit in takers if fit.name in ALWAYS_TRIED]
         tried += [fit for fit in takers if fit.name not in ALWAYS_TRIED][:TRIED]
-        results = [(seconds_without(switch, fit) / fit.seconds, fit.name, fit.seconds) for fit in tried]
+        results = [compare(switch, fit) for fit in tried]
         if results:
             ratio, missed_by, seconds = max(results)
             shown = f"over {LIMIT}×" if math.isinf(ratio) else f"{ratio:.1f}×"

@@ -47,7 +47,7 @@ CASES = {
     Route.COMPENSATED: ["logistic: timestamps"],
     Route.SCREENING: ["lasso path: genes"],
     Route.SINGLE_PRECISION: ["lasso: GAMETES_Epistasis_2-Way_1000atts_0.4H_EDM-1_EDM-1_1"],
-    Route.RESISTANCES: ["logistic, C = 100: letter"],
+    Route.RESISTANCES: ["logistic: letter"],
 }
 
 
