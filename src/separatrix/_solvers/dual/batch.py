@@ -44,7 +44,7 @@ from separatrix._solvers.dual.qp import (
     make_feasible,
     objective_sums,
 )
-from separatrix._solvers.dual.refine import NEGLIGIBLE_DRIFT, PUBLISHING_ROUNDING
+from separatrix._solvers.dual.refine import NEGLIGIBLE_DRIFT, publishing_error
 from separatrix._solvers.dual.smo import add_rows, fetch_row, take_steps
 from separatrix._solvers.dual.store import FullMatrix
 from separatrix._solvers.dual.task import CONVERGED, Answers, Task
@@ -407,7 +407,7 @@ def _proved(
     mass = pair.mass(table)
     intercept_size = origin_size * math.sqrt(abs(status.sums.square))
     for t in range(len(errors)):
-        publishing = PUBLISHING_ROUNDING * (mass * pair.magnitudes[t] + 1 + intercept_size)
+        publishing = publishing_error(mass, pair.magnitudes[t], table[TARGET, t], intercept_size)
         errors[t] = pair.rounding[t] * mass + drift + publishing
     return proved(status, WorstCase(*worst_case(table, status.kkt.intercepts, errors)), rule)
 

@@ -6,19 +6,29 @@ remaining rows provably add nothing to the objective, the gap or the violation. 
 gap in doubt, the rows at the margin are recomputed in extended precision.
 """
 
+from typing import TypeVar
+
 import numpy as np
 
 from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.extended import ERROR_RATIO
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.compile import compiled_brief
+from separatrix._runtime.compile import compiled_brief, inlined
 from separatrix._runtime.simd import at, put
 from separatrix._solvers.dual.qp import BETA, GRADIENT, KKT, LOWER, QP, TARGET, UPPER
 from separatrix._solvers.dual.selection import kkt_violations
 
 NEGLIGIBLE_DRIFT = 1e-9  # Recomputing a double-precision gradient with less would gain too little.
 # β is rounded again when it is scaled or shared among equal rows, and so is the intercept of a shifted linear model.
-PUBLISHING_ROUNDING = 2.0**-52
+_PUBLISHING_ROUNDING = 2.0**-52
+
+Figures = TypeVar("Figures", float, Array)  # Of one variable, or of all.
+
+
+@inlined
+def publishing_error(mass: float, magnitude: Figures, target: Figures, intercept_size: float) -> Figures:
+    """What that rounding can add to a variable's gradient."""
+    return _PUBLISHING_ROUNDING * (mass * magnitude + abs(target) + intercept_size)
 
 
 class Refiner:
@@ -45,11 +55,11 @@ class Refiner:
 
     def _publishing_errors(self, mass: float) -> Array:
         table = self.qp.table
-        sizes = mass * self.magnitudes + np.abs(table[TARGET])
+        intercept_size = 0.0
         if self.rows.origin_size:
             square = np.einsum("i,i", table[BETA], table[TARGET] - table[GRADIENT])
-            sizes += self.rows.origin_size * abs(square) ** 0.5
-        return np.asarray(PUBLISHING_ROUNDING * sizes)
+            intercept_size = self.rows.origin_size * abs(square) ** 0.5
+        return publishing_error(mass, self.magnitudes, table[TARGET], intercept_size)
 
     def correct(self, kkt: KKT, everywhere: bool = False) -> bool:
         """Recompute the gradient that matters in double precision. False if none needed it."""
@@ -120,7 +130,7 @@ class Refiner:
         moved = np.flatnonzero(change)
         terms = members[moved], change[moved], members[self.checked]
         self.values -= precise.product(*terms)
-        self.checked_errors += precise.product_errors(*terms) + PUBLISHING_ROUNDING * np.abs(self.values)
+        self.checked_errors += precise.product_errors(*terms) + _PUBLISHING_ROUNDING * np.abs(self.values)
         table[GRADIENT, self.checked] = self.values
         self.anchor = table[BETA].copy()
         self.n_rounds += 1
