@@ -18,7 +18,7 @@ The caller takes every chunk that no worker has claimed, so it never waits for o
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -233,3 +233,10 @@ def _workers_of_this_thread() -> _Workers:
         this_thread.stop_workers()
         workers = this_thread.workers = _Workers(budget, _recent_limit.value)
     return workers
+
+
+def pieces(first: int, last: int, step: int) -> Iterator[tuple[int, int]]:
+    """The range in steps, between which the work may be cancelled."""
+    for start in range(first, last, step):
+        check_cancelled()
+        yield start, min(start + step, last)

@@ -11,7 +11,7 @@ from separatrix._math import pairwise
 from separatrix._math.kernels import KERNELS, Kernel
 from separatrix._models.base import Estimator
 from separatrix._models.derived import while_identical
-from separatrix._rows.kernel.base import MOST_LANES, pieces, single_sum
+from separatrix._rows.kernel.base import MOST_LANES, single_sum
 from separatrix._rows.kernel.expansion import (
     CallableExpansion,
     EmptyExpansion,
@@ -24,6 +24,7 @@ from separatrix._rows.kernel.tiles import Terms
 from separatrix._rows.open import open_rows
 from separatrix._rows.sparsity import as_dense, is_numeric_matrix, refuse_sparse
 from separatrix._runtime.arrays import Array, Matrix
+from separatrix._runtime.parallel import pieces
 
 _BATCH_VALUES = 2**21  # Bounds the memory that prediction takes, whatever the number of rows.
 _WIDEST_COPIED = 1024  # Wider rows are read in place, or are sparse.

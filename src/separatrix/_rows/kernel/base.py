@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,9 +14,9 @@ from separatrix._runtime.parallel import (
     MIN_TASK_NANOSECONDS,
     Item,
     Result,
-    check_cancelled,
     parallel_map,
     parallel_ranges,
+    pieces,
 )
 from separatrix._runtime.simd import WIDE_BYTES
 
@@ -183,9 +183,3 @@ class KernelRows(ABC):
 
 def single_sum(weights: Array) -> Terms:
     return Terms(weights[None], np.array([0, len(weights)]), _WHOLE)
-
-
-def pieces(first: int, last: int, step: int) -> Iterator[tuple[int, int]]:
-    for start in range(first, last, step):
-        check_cancelled()
-        yield start, min(start + step, last)

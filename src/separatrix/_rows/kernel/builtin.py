@@ -7,14 +7,14 @@ import numpy as np
 
 from separatrix._math.kernels import ByDifference, Formula
 from separatrix._rows.kernel import fixed_point, tiles
-from separatrix._rows.kernel.base import KernelColumns, Traits, pieces, single_sum
+from separatrix._rows.kernel.base import KernelColumns, Traits, single_sum
 from separatrix._rows.kernel.exact import ExactValues
 from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.prepare import inverted_index, prepare
 from separatrix._rows.kernel.tiles import DenseExamples, LazyBlock, Panels, SparseExamples, Terms
 from separatrix._rows.linear.storage import Storage, training_storage
 from separatrix._runtime.arrays import Array, aligned_empty
-from separatrix._runtime.parallel import Chunking
+from separatrix._runtime.parallel import Chunking, pieces
 from separatrix._runtime.simd import WIDE_BYTES
 
 _CHEAP_TERMS = 32  # Of sparse rows. With more, caching kernel values beats recomputing them.

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._math.kernels import Kernel
-from separatrix._rows.kernel.base import KernelColumns, pieces
+from separatrix._rows.kernel.base import KernelColumns
 from separatrix._rows.kernel.builtin import WIDEST_BOUND, BuiltInRows, FixedPointRows
 from separatrix._rows.kernel.few import sums_at_few
 from separatrix._rows.kernel.given import CallableRows, Examples, KernelFunction, PrecomputedRows, count_examples
@@ -17,6 +17,7 @@ from separatrix._rows.kernel.tiles import DenseExamples, RawExamples, SparseExam
 from separatrix._rows.linear.scores import linear_scores
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, to_device, to_host
+from separatrix._runtime.parallel import pieces
 
 _TYPICAL_ERROR = 0.01  # Of a kernel value that serves to find labels.
 _FEW = 12  # Fewer examples would leave most lanes of a panel empty.

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._rows.kernel.base import KernelColumns, KernelRows, pieces
+from separatrix._rows.kernel.base import KernelColumns, KernelRows
 from separatrix._rows.sparsity import is_numeric_matrix
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.devices import to_host
 from separatrix._runtime.linalg import try_cholesky
-from separatrix._runtime.parallel import Chunk, Chunking, parallel_ranges, run_chunks
+from separatrix._runtime.parallel import Chunk, Chunking, parallel_ranges, pieces, run_chunks
 from separatrix._runtime.simd import at, put
 
 Examples = Any  # A Matrix or, for a kernel function, a sequence of any objects.

@@ -9,11 +9,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._math.kernels import Kernel
-from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF, KernelRows, pieces
+from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF, KernelRows
 from separatrix._rows.kernel.extended import extended_sums
 from separatrix._rows.kernel.layout import FAR, KernelLayout, shifted
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import to_host
+from separatrix._runtime.parallel import pieces
 
 _SINGLE_ROUNDOFF = 2.0**-24
 _EXP2_ROUNDING = 200  # Unit roundoffs by which the compiled power of two errs in double precision.

@@ -7,12 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from separatrix._math.kernels import LOG2_E, Formula, Kernel
-from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.layout import FAR, KernelLayout, shifted
 from separatrix._rows.kernel.survey import compress, measure_dense, measure_sparse, split_columns, transpose
 from separatrix._rows.kernel.tiles import RawExamples, SparseExamples
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.parallel import Chunking, parallel_ranges
+from separatrix._runtime.parallel import Chunking, parallel_ranges, pieces
 
 _NO_OFFSETS = np.empty(0)
 _SCRATCH_ENTRIES = 2**18

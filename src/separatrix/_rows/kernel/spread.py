@@ -5,11 +5,11 @@ import scipy.sparse as sp
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from separatrix._math.kernels import RBF
-from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.prepare import measure
 from separatrix._rows.kernel.tiles import RawExamples
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.devices import is_on_device, scratch_bytes, to_device, to_host
+from separatrix._runtime.parallel import pieces
 
 _BLOCK_ENTRIES = 2**16
 

@@ -78,7 +78,7 @@ class CudaLinearRows(ResidentRows):
         # A problem that is tiny on a CPU counts as tiny here too.
         sweep = min(_HOST_ENTRY_COST * entries * self.n_scores, _LAUNCH_NANOSECONDS + _ENTRY_COST * entries)
         self.costs: Costs = DeviceCosts(
-            sweep, partial(_gram_row_cost, self.n_columns), X.is_sparse, is_host_slower=True
+            sweep, partial(_gram_row_cost, self.n_columns), X.is_sparse, is_host_slower=True, call=_LAUNCH_NANOSECONDS
         )
 
     def evaluate(self, loss: Loss, coef: Array, precision: Precision = Precision.DOUBLE) -> tuple[float, Array]:

@@ -11,6 +11,7 @@ from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation
 from separatrix._runtime.devices import placed_like
 from separatrix._runtime.linalg import cholesky
+from separatrix._runtime.parallel import pieces
 
 if TYPE_CHECKING:
     from separatrix._rows.linear.local import LocalRows
@@ -37,21 +38,37 @@ class AssembledRows(LinearRows):
     def hessian(self, chosen: Array, sampling: Sampling | None = None, dtype: DTypeLike = np.float64) -> Array:
         pairs = score_pairs(len(chosen))
         sampling = sampling or Sampling(np.zeros(len(pairs)))
-        columns = (chosen[0] if len(chosen) == 1 else np.logical_or.reduce(chosen))[:-1].nonzero()[0]
-        if len(chosen) == 1 and chosen[0, -1] and len(columns):
+        if len(chosen) == 1 and chosen[0, -1] and len(columns := chosen[0, :-1].nonzero()[0]):
             return self.grams(pairs, columns, sampling, dtype)[0]
-        chosen = chosen[:, np.append(columns, -1)]
-        places = np.ascontiguousarray(np.where(chosen, np.cumsum(chosen).reshape(chosen.shape) - 1, -1))
+        used = np.append(np.flatnonzero(chosen[:, :-1].any(axis=0)), -1)  # The columns, and then the intercept.
+        chosen = chosen[:, used]
+        places = np.where(chosen, np.cumsum(chosen).reshape(chosen.shape) - 1, -1)
         hessian = np.zeros((np.count_nonzero(chosen),) * 2, dtype)
-        batch = max(1, int(GRAM_BATCH_BYTES / (hessian.itemsize * chosen.shape[1] ** 2)))
-        for start in range(0, len(pairs), batch):
-            some = slice(start, start + batch)
-            if len(columns):
-                grams = self.grams(pairs[some], columns, sampling._replace(shares=sampling.shares[some]), dtype)
-            else:
-                grams = self.curvatures(pairs[some]).astype(dtype).reshape(-1, 1, 1)
-            _scatter(grams, pairs[some], places, hessian)
+        has_columns = np.count_nonzero(chosen[:, :-1], axis=1)[pairs].sum(axis=1) > 0
+        if len(bare := pairs[~has_columns]):
+            totals = self.curvatures(bare).astype(dtype).reshape(-1, 1, 1)
+            _scatter(totals, bare, places.take([-1], axis=1), hessian)
+        pairs = pairs[has_columns]
+        shares = sampling.shares[has_columns]
+        chosen[:, -1] = True  # Every Gram matrix has the intercept.
+        for first, last in pieces(0, len(pairs), self._batch_size(chosen, sampling, hessian.itemsize)):
+            some = pairs[first:last]
+            needed = np.flatnonzero(chosen[some].any(axis=(0, 1)))
+            grams = self.grams(some, used[needed[:-1]], sampling._replace(shares=shares[first:last]), dtype)
+            _scatter(grams, some, places.take(needed, axis=1), hessian)
         return hessian
+
+    def _batch_size(self, chosen: Array, sampling: Sampling, itemsize: int) -> int:
+        """How many pairs of scores share a call of `grams`.
+
+        Under a lasso each class has few columns of its own, and a pair that is alone needs only those of its two.
+        """
+        n_scores, n_columns = chosen.shape
+        of_a_pair = min(n_columns, 2 * np.count_nonzero(chosen) // n_scores)
+        n_rows = sampling.fraction * self.n_rows
+        if self.costs.call + self.costs.gram(n_rows, of_a_pair) < self.costs.gram(n_rows, n_columns):
+            return 1
+        return max(1, int(GRAM_BATCH_BYTES / (itemsize * n_columns**2)))
 
     def hessian_solver(self, chosen: Array, sampling: Sampling, dtype: DTypeLike, ridge: Array | float) -> Solve:
         hessian = self.hessian(chosen, sampling, dtype)

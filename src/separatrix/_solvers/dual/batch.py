@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF, KernelRows, pieces
+from separatrix._rows.kernel.base import DOUBLE_ROUNDOFF, KernelRows
 from separatrix._rows.kernel.builtin import BuiltInRows
 from separatrix._runtime.arrays import Array, aligned_empty
 from separatrix._runtime.compile import compiled_without_allocation, inlined
-from separatrix._runtime.parallel import parallel_ranges
+from separatrix._runtime.parallel import parallel_ranges, pieces
 from separatrix._solvers.dual.batch_values import (
     BlockValues,
     ExactCorrection,

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from separatrix._math import pairwise
-from separatrix._rows.kernel.base import MOST_LANES, KernelRows, pieces
+from separatrix._rows.kernel.base import MOST_LANES, KernelRows
 from separatrix._rows.kernel.measured import MeasuredRows
 from separatrix._rows.kernel.tiles import Terms
 from separatrix._rows.open import open_rows
 from separatrix._runtime.arrays import Array
+from separatrix._runtime.parallel import pieces
 from separatrix._solvers.dual import plan as planning
 from separatrix._solvers.dual.pairs import PairSolver
 from separatrix._solvers.dual.plan import DualSettings, DualShape

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from separatrix._rows.kernel.base import KernelColumns, Traits, pieces
+from separatrix._rows.kernel.base import KernelColumns, Traits
 from separatrix._rows.kernel.cuda import tiles
 from separatrix._rows.kernel.layout import KernelLayout, shifted
 from separatrix._rows.kernel.measured import MeasuredRows, rows_differ
@@ -30,6 +30,7 @@ from separatrix._runtime.devices import (
     to_device,
     to_host,
 )
+from separatrix._runtime.parallel import pieces
 
 _MOSTLY_ZERO = 1 / 12
 _WIDEST_BY_DIFFERENCE = 4096

@@ -19,6 +19,7 @@ from separatrix._runtime.dask.partitions import Merge, Partitions
 
 _FEWEST_SAMPLED = 25  # A class that would have fewer rows in a sample is kept whole.
 _WIDEST_AHEAD = 500  # Columns of a Gram matrix that is sent before it is asked for.
+_ROUND_COST = 3e7  # The nanoseconds that the scheduler takes for a pass.
 _SWEEPS_IN_A_READ = 10  # Reading and checking the rows takes at least as long as so many evaluations.
 
 
@@ -50,7 +51,7 @@ class DaskRows(AssembledRows):
         self.n_scores = 1 if len(self.class_weights) == 2 else len(self.class_weights)
         self.centre = np.where(survey.has_zeros | (not has_intercept), 0.0, survey.centre)
         row_cost = 2 * survey.row_cost(self.n_scores) + self.n_scores
-        self.costs = Costs(self.n_rows * row_cost, survey.gram_cost, survey.is_sparse)
+        self.costs = Costs(self.n_rows * row_cost, survey.gram_cost, survey.is_sparse, call=_ROUND_COST)
         self._journal = Journal.begin(Setup(labels, factors, self.centre, has_intercept))
 
     def _pass(self, task: Callable[[Replica], Any], merge: Merge) -> Any:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from separatrix._rows.kernel.base import pieces
 from separatrix._rows.kernel.cuda.rows import CudaRows, DeviceColumns, Segments
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.cuda import launch
 from separatrix._runtime.devices import DeviceArray, array_module, to_device, to_host
+from separatrix._runtime.parallel import pieces
 from separatrix._solvers.dual.cuda import selection, smo
 from separatrix._solvers.dual.qp import BETA, GRADIENT, QP, TARGET
 from separatrix._solvers.dual.smo import INNER_SLACK, SmoProgress

@@ -6,12 +6,12 @@ from typing import cast
 
 import numpy as np
 
-from separatrix._rows.kernel.base import KernelRows, pieces
+from separatrix._rows.kernel.base import KernelRows
 from separatrix._rows.kernel.cuda.rows import CudaRows
 from separatrix._runtime import gpu_sizes
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.devices import on_device
-from separatrix._runtime.parallel import Item, Result
+from separatrix._runtime.parallel import Item, Result, pieces
 from separatrix._solvers.dual.cuda.rounds import RoundRequest, Rounds
 from separatrix._solvers.dual.decomposition import Decomposition
 from separatrix._solvers.dual.plan import DualPlan, DualRoute
