@@ -132,6 +132,15 @@ def test_one_wild_value_does_not_hold_up_a_softmax_too_large_for_exact_steps():
     assert objective("softmax", X, y, model.coef_, model.intercept_, 1.0, 0, np.ones(600)) == pytest.approx(742.88797)
 
 
+def test_one_column_in_large_units_does_not_lengthen_the_path_from_stronger_penalties():
+    random = np.random.default_rng(0)
+    y = random.integers(0, 10, 2000)
+    X = 0.05 * random.normal(size=(2000, 200)) + 0.02 * random.normal(size=(10, 200))[y]
+    X[:, 0] = random.lognormal(10, 0.7, 2000)
+    model = estimator("softmax", 0, max_iter=15).fit(X, y)
+    assert model.certificate_.converged
+
+
 def test_a_weak_lasso_on_wide_correlated_columns_takes_few_steps():
     random = np.random.default_rng(0)
     y = random.integers(0, 2, 200)

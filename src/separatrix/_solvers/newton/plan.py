@@ -72,6 +72,7 @@ _CONTINUATION_ROWS_PER_COEFFICIENT = 100
 CONTINUATION_FACTOR = 8.0
 CG_CONTINUATION_FACTOR = 4.0  # Newton-CG takes only one step in each stage.
 _MOST_CONTINUATION_STAGES = 12
+_ORDINARY_COLUMNS = 0.9  # A quantile. A few larger columns, as of incomes beside embeddings, cannot separate classes.
 # With fewer columns or coefficients, the whole Hessian of a softmax is cheap enough to use from the start.
 _CG_COLUMNS = 128
 _CG_SIZE = 900
@@ -202,7 +203,10 @@ class NewtonPlan:
         """The power of the continuation's factor that makes the penalty about as strong as one row."""
         is_cg = Route.NEWTON_CG in self.routes
         factor = CG_CONTINUATION_FACTOR if is_cg else CONTINUATION_FACTOR
-        variance = float(variances.sum() / factor if is_cg else np.median(variances))
+        if is_cg:
+            variance = float(np.minimum(variances, np.quantile(variances, _ORDINARY_COLUMNS)).sum()) / factor
+        else:
+            variance = float(np.median(variances))
         weakness = variance * self.shape.mean_weight / (penalty.l2 + penalty.l1**2)
         if not (0.5 if is_cg else 2) < weakness < math.inf:
             return 1.0
