@@ -141,6 +141,13 @@ def test_one_column_in_large_units_does_not_lengthen_the_path_from_stronger_pena
     assert model.certificate_.converged
 
 
+def test_the_intercepts_of_rare_classes_take_few_steps():
+    y = np.repeat(np.arange(6), [1500, 300, 30, 10, 5, 3])
+    X = sp.random_array((len(y), 5000), density=0.004, rng=0, format="csr") / 3
+    model = estimator("softmax", 0, max_iter=25).fit(X, y)
+    assert model.certificate_.converged
+
+
 def test_a_weak_lasso_on_wide_correlated_columns_takes_few_steps():
     random = np.random.default_rng(0)
     y = random.integers(0, 2, 200)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from separatrix._rows.linear.hessian import own_pairs
 from separatrix._rows.linear.protocol import Solve
 from separatrix._rows.sparsity import as_dense, column_squares, scale_in_place
 from separatrix._runtime.arrays import Array
@@ -20,12 +21,12 @@ _SPIKE_RANGE = 1e-6  # Of the largest eigenvalue. Smaller ones are not told from
 _WOODBURY_DAMPING = 1e-11  # Of the diagonal. It bounds the condition number, whatever the units of the columns.
 
 
-def _about_mean(problem: Problem, total: float, mean: Array, solve_columns: Solve) -> Solve:
+def _about_mean(problem: Problem, total: float | Array, mean: Array, solve_columns: Solve) -> Solve:
     """About the curvature-weighted mean of the rows, the intercept is independent of the columns."""
     if not problem.rows.has_intercept:
         mean = np.zeros_like(mean)
         total = np.inf
-    total = total or problem.rows.class_weights.sum()
+    total = np.where(total, total, problem.rows.class_weights.sum())
 
     def solve(gradient: Array) -> Array:
         step = np.empty_like(gradient)
@@ -50,10 +51,12 @@ def _reciprocals(values: Array) -> Array:
     return 1 / np.where(values > 0, values, np.inf)
 
 
-def diagonal_inverse(problem: Problem) -> Solve:
+def diagonal_inverse(problem: Problem, scores: int | slice = slice(None)) -> Solve:
     total, mean, diagonal = _curved_moments(problem)
     inverse = _reciprocals(diagonal + problem.penalty.ridge)
-    return _about_mean(problem, total, mean, lambda gradient: gradient * inverse)
+    # No ridge holds an intercept, so that of a rare class has far less curvature than the mean.
+    totals = np.maximum(problem.rows.curvatures(own_pairs(problem.rows.n_scores)), _LEAST_CLASS_CURVATURE * total)
+    return _about_mean(problem, totals[scores], mean, lambda gradient: gradient * inverse)
 
 
 class Spikes(NamedTuple):
@@ -140,7 +143,7 @@ def _woodbury(problem: Problem, score: int, most: int) -> Solve:
     total = float(curvatures.sum())
     roots = np.sqrt(curvatures)
     if not total:
-        return diagonal_inverse(problem)
+        return diagonal_inverse(problem, score)
     mean = curvatures @ A / total
     damping = problem.penalty.ridge + _WOODBURY_DAMPING * column_squares(A, curvatures)
     scales = np.sqrt(_reciprocals(damping))
