@@ -119,12 +119,13 @@ def _add_grams(
         b = pairs[pair, 1] * left.shape[1]
         gram = grams[part, pair]
         share = shares[pair]
+        number = pairs[pair, 0] * len(left) + pairs[pair, 1]  # The same in any batch.
         count = 0
         for row in range(first, last, lanes(zero)):
             vector = load_first(zero, left, a + row, last - row) * load_first(zero, right, b + row, last - row)
             if len(importances):
                 vector *= load_first(zero, importances, row, last - row)
-            draw = (row + _DRAW_STRIDE * (pair + row // _N_DRAWS)) & (_N_DRAWS - 1)
+            draw = (row + _DRAW_STRIDE * (number + row // _N_DRAWS)) & (_N_DRAWS - 1)
             bits = to_bits(vector > share * load(zero, draws, draw))
             while bits:
                 hit = row + lowest_bit(bits)

@@ -15,9 +15,12 @@ _LEAST_ADDED = 100
 
 def kkt_violations(penalty: Penalty, coef: Array, gradient: Array) -> Array:
     """How far each coefficient's gradient is from its optimality condition. It is negative for a firm zero."""
-    w = coef[:, :-1]
-    violations = np.zeros(coef.shape)
-    violations[:, :-1] = np.abs(gradient[:, :-1] + penalty.lasso * np.sign(w)) - penalty.lasso * (w == 0)
+    violations = np.abs(gradient)
+    violations[:, :-1] -= penalty.lasso
+    support = np.flatnonzero(coef != 0)  # On wide tables, a small share.
+    lasso = of_coefficients(penalty.lasso, support % coef.shape[1], coef.shape[1] - 1)
+    violations.put(support, np.abs(gradient.take(support) + lasso * np.sign(coef.take(support))))
+    violations[:, -1] = 0
     return violations
 
 
