@@ -41,7 +41,7 @@ CASES = {
     Route.CLASS_BLOCKS: ["logistic: narrow banking"],
     Route.WOODBURY: ["hinge: wide factors"],
     Route.HESSIAN: ["logistic: adult"],
-    Route.THIN_HESSIAN: ["logistic: small raw images"],
+    Route.THIN_HESSIAN: ["logistic: small raw images", "logistic: more small raw images"],
     Route.EXACT: ["lasso: timestamps"],
     Route.HUGE_COLUMNS: ["logistic: timestamps and words"],
     Route.COMPENSATED: ["logistic: timestamps"],
@@ -66,8 +66,8 @@ def load(name: str) -> tuple[Any, Any]:
     if name == "wide factors":
         X, y = load("factors")
         return X[:600] + 30, y[:600]
-    if name == "small raw images":
-        X, y = datasets.load("fashion", scaled=False, rows=6000)[:2]
+    if name.endswith("small raw images"):
+        X, y = datasets.load("fashion", scaled=False, rows=12_000 if name.startswith("more") else 6000)[:2]
         return X.reshape(-1, 28, 28)[:, 3:25:2, 3:25:2].reshape(len(X), -1), y
     if name == "narrow banking":
         X, y = load("banking")
