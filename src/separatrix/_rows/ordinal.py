@@ -18,7 +18,7 @@ from separatrix._rows.moments.memory import LINE
 from separatrix._rows.sparsity import as_dense
 from separatrix._runtime.arrays import Array, Matrix
 from separatrix._runtime.compile import compiled_without_allocation
-from separatrix._runtime.parallel import Chunk, Chunking, check_cancelled, run_chunks
+from separatrix._runtime.parallel import Chunk, Chunking, pieces, run_chunks
 from separatrix._runtime.simd import lanes, load_first, narrow, store_first
 
 _NANOSECONDS_PER_ROW = 12.0
@@ -89,10 +89,8 @@ class OrdinalRows:
         shared = _curvatures_with_score(losses)
         roots = np.sqrt(np.maximum(shared.upper + shared.lower, 0))
         gram = np.zeros((len(columns), len(columns)))
-        length = block_length(len(columns) + 1)
-        for first in range(0, self.n_rows, length):
-            check_cancelled()
-            rows = slice(first, first + length)
+        for first, last in pieces(0, self.n_rows, block_length(len(columns) + 1)):
+            rows = slice(first, last)
             weighted = weighted_rows(roots[rows], X[rows])
             gram += as_dense(weighted.T @ weighted)
         mixed = -as_dense(threshold_matrix(shared, self.labels, self.n_thresholds).T @ X)

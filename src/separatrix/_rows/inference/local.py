@@ -10,7 +10,7 @@ from separatrix._rows.inference.responses import logits_of
 from separatrix._rows.linear.local import LocalRows
 from separatrix._rows.linear.storage import Storage
 from separatrix._runtime.arrays import Array
-from separatrix._runtime.parallel import check_cancelled
+from separatrix._runtime.parallel import pieces
 
 
 class LocalInferenceRows(LocalRows):
@@ -69,7 +69,5 @@ def add_up(results: Iterator[Array]) -> Array:
 
 
 def batches(rows: Array, n_parameters: int) -> Iterator[Array]:
-    length = block_length(n_parameters)
-    for first in range(0, len(rows), length):
-        check_cancelled()
-        yield rows[first : first + length]
+    for first, last in pieces(0, len(rows), block_length(n_parameters)):
+        yield rows[first:last]

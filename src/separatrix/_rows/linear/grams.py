@@ -10,7 +10,7 @@ from separatrix._rows.linear.protocol import Sampling
 from separatrix._rows.linear.storage import Storage
 from separatrix._runtime.arrays import Array, aligned_zeros
 from separatrix._runtime.compile import compiled_without_allocation
-from separatrix._runtime.parallel import MAX_CHUNK_NANOSECONDS, Chunk, Chunking, check_cancelled, run_chunks
+from separatrix._runtime.parallel import MAX_CHUNK_NANOSECONDS, Chunk, Chunking, pieces, run_chunks
 from separatrix._runtime.simd import at, lanes, load, load_first, lowest_bit, narrow, put, to_bits
 
 _BLAS_FROM = 1000  # Columns.
@@ -77,9 +77,8 @@ def _fill_by_blas(X: Dense, weights: Array, columns: Array, centre: Array, gram:
     """A matrix too large for the cache needs the blocking that BLAS has."""
     syrk = get_blas_funcs("syrk", (gram,))
     curved = np.flatnonzero(weights > _NEGLIGIBLE * weights.sum())
-    for first in range(0, len(curved), _BLAS_ROWS):
-        check_cancelled()
-        rows = curved[first : first + _BLAS_ROWS]
+    for first, last in pieces(0, len(curved), _BLAS_ROWS):
+        rows = curved[first:last]
         block = np.ones((len(rows), len(gram)), gram.dtype)
         block[:, :-1] = X.matrix(rows, centre).take(columns, axis=1)
         block *= np.sqrt(weights[rows, None])

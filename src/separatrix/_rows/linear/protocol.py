@@ -22,7 +22,7 @@ SURVEYED_ROWS = 32  # From so many come each column's typical value and size.
 # Nanoseconds.
 _CHOICE_COST = 0.3  # To decide whether a row enters a Gram matrix.
 _ENTRY_COST = 2  # To move an entry of a Gram matrix or a factor.
-_CALL_COST = 6e4  # Of `grams` in main memory, however little it computes.
+_CALL_COST = 6e4  # In main memory.
 _CHOLESKY_COST = 1 / 200  # Times the cube of the size.
 
 
@@ -47,7 +47,7 @@ class Costs:
     has_random_access: bool = False  # Whether `in_memory` works, so that rows can be visited one at a time.
     has_single_sweeps: bool = False
     is_host_slower: bool = False  # Whether a preconditioner that is applied in main memory takes longer than a sweep.
-    call: float = _CALL_COST
+    call: float = _CALL_COST  # One call of `grams`, however little it computes.
 
     def gram(self, n_rows: float, n_columns: int) -> float:
         """One Gram matrix from a sample of so many rows, and adding it to the Hessian."""

@@ -19,9 +19,9 @@ from separatrix._runtime.parallel import (
     MIN_TASK_NANOSECONDS,
     Chunk,
     Chunking,
-    check_cancelled,
     parallel_map,
     parallel_ranges,
+    pieces,
 )
 
 WIDE_COLUMNS = 200  # With no more, a matrix of columns by columns is cheap whatever the rows.
@@ -117,9 +117,8 @@ def loop_ready(X: Matrix) -> Array:
 def blocks(X: Matrix, first: int, last: int, *, short: bool = False) -> Iterator[tuple[slice, Array]]:
     """A range of rows, ready for loops. It comes in short blocks on request, or if they must be copied."""
     size = last - first if is_loop_ready(X) and not short else max(_LEAST_BLOCK_ROWS, BLOCK_ENTRIES // X.shape[1])
-    for start in range(first, last, size):
-        check_cancelled()
-        part = slice(start, min(start + size, last))
+    for start, stop in pieces(first, last, size):
+        part = slice(start, stop)
         yield part, loop_ready(X[part])
 
 

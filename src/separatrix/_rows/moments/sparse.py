@@ -13,7 +13,7 @@ from separatrix._rows.moments.dense import DenseRows, reduce_blocks
 from separatrix._rows.moments.memory import LINE, MOST_ENTRIES, WIDE_COLUMNS, RowsInMemory, padded_zeros
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation
-from separatrix._runtime.parallel import Chunk, Chunking, check_cancelled, parallel_map, run_chunks
+from separatrix._runtime.parallel import Chunk, Chunking, parallel_map, pieces, run_chunks
 from separatrix._runtime.simd import at, fma, prefetch, put
 
 _ENTRIES_PER_TOTAL = 8  # With fewer, adding up each chunk's totals would take as long as the pass.
@@ -67,9 +67,8 @@ class SparseRows(RowsInMemory):
         sums = padded_zeros(self.n_classes, d)
         products = padded_zeros(d, d)
         size = 1 + int(_STEP_NANOSECONDS / costs.sparse_product_row(_ROW_OVERHEAD + self.X.nnz / self.shape[0]))
-        for start in range(0, len(rows), size):
-            check_cancelled()
-            part = rows[start : start + size]
+        for start, stop in pieces(0, len(rows), size):
+            part = rows[start:stop]
             labels = self.labels[part]
             deviations = self.X[part] - sparse_origins[labels]
             deviations.sort_indices()

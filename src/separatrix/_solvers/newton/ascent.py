@@ -17,7 +17,7 @@ from separatrix._rows.linear.sweeps import State
 from separatrix._rows.order import shuffle
 from separatrix._runtime.arrays import Array
 from separatrix._runtime.compile import compiled_without_allocation
-from separatrix._runtime.parallel import check_cancelled
+from separatrix._runtime.parallel import pieces
 from separatrix._runtime.progress import report
 from separatrix._runtime.simd import at, put
 from separatrix._solvers.newton.bounds import Bound
@@ -108,9 +108,8 @@ def _full_passes(problem: Problem, slopes: Array) -> Iterator[tuple[Callable[[],
         n_visits = 0 if is_full_due else n_visits + len(order)
         seed = shuffle(order, seed)
         gain = 0.0
-        for start in range(0, len(order), _ROWS_PER_CALL):
-            check_cancelled()
-            gain += visit(X, problem.loss, state, order[start : start + _ROWS_PER_CALL], scales, dual)
+        for start, stop in pieces(0, len(order), _ROWS_PER_CALL):
+            gain += visit(X, problem.loss, state, order[start:stop], scales, dual)
         dual.intercepts[:] -= coupling * (costs @ slopes)
         if len(order) == n_rows:
             yield coefficients, gain * problem.penalty.l2

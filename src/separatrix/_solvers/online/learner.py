@@ -9,7 +9,7 @@ import numpy as np
 from separatrix._rows.online.storage import StepStorage
 from separatrix._rows.order import shuffle
 from separatrix._runtime.arrays import Array, Matrix
-from separatrix._runtime.parallel import Chunk, Chunking, check_cancelled
+from separatrix._runtime.parallel import Chunk, Chunking, pieces
 from separatrix._solvers.errors import NotFiniteError
 from separatrix._solvers.online import loop
 from separatrix._solvers.online.criteria import AllAtOnce, Criterion
@@ -79,9 +79,8 @@ class Learner:
         size = max(1, int(_STEP_WORK * self.X.shape[0] / (max(self.X.size, 1) * self.count)))
         arguments = self.storage, self.y, self.order, self.plan.criterion, self.rule, self.state, tallies
         squares = 0.0
-        for start in range(0, len(self.order), size):
-            check_cancelled()
-            squares += loop.run_rows(Chunk(0, start, min(start + size, len(self.order))), *arguments)
+        for start, stop in pieces(0, len(self.order), size):
+            squares += loop.run_rows(Chunk(0, start, stop), *arguments)
         tally = tallies[0, :, : self.count]
         if self.rule.l1:
             loop.pay_all(self.state)
